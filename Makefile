@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+# DVC starts each stage with the `python` that it finds on PATH.
+WITH_VENV := PATH="$$PWD/$(BIN):$$PATH"
+
+.PHONY: all setup test repository
+
+all: setup repository
+	$(WITH_VENV) dvc repro
+	@$(BIN)/tamis summary
+
+setup: $(INSTALLED)
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(WITH_VENV) pytest
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+		"Tamis needs Python 3.11 or newer. Name one with: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --requirement requirements.txt
+	@touch $@
+
+# DVC needs a git repository, and loses experiments in a shallow one.
+repository:
+	@test -e .git || git rev-parse --git-dir >/dev/null 2>&1 || git init --quiet
+	@test "$$(git rev-parse --is-shallow-repository)" = false || git fetch --unshallow || \
+		echo "This clone is shallow. Run 'git fetch --unshallow' before 'dvc exp run'."

@@ -1,0 +1,165 @@
+# Every hyperparameter of Tamis. docs/params.md says more about each.
+# Try a change with: dvc exp run -S filter.preset=loose
+
+seed: 1                        # initial weights, data order and dropout; never the split
+device: auto                   # auto (CUDA when present), cpu or cuda
+
+corpus:
+  preset: demo                 # demo, files, wmt14, wmt17, opus100 or hub
+  src: en                      # the language to translate from
+  tgt: fr                      # the language to translate into
+  seed: 1                      # held-out sets and samples
+  max_pairs: null              # train on a random sample of this size; null for all
+  held_out:                    # for a corpus that brings no valid or test set
+    pairs: 1000                # in each of the two
+    max_share: 0.05            # of the corpus, for each
+  files:                       # prefixes: data/train stands for data/train.en and data/train.fr
+    train: ""                  # one prefix, or a list of them
+    valid: ""                  # empty: held out of train
+    test: ""                   # empty: held out of train
+  demo:                        # Home Assistant's community translations (Apache-2.0)
+    wheel: homeassistant==2026.12.4
+    sha256: 6ae7df2b2a90bae19524e4b20333c69bc7823c8c89f63f9a9c76f37e4eaff586
+    python_version: 3.14.2     # the Python that the wheel asks for; it is never installed
+  hub:
+    name: ""                   # a data set on the Hugging Face Hub, or a folder laid out like one
+    config: auto               # auto: the one named after the two languages
+    revision: main             # a commit keeps the data from changing
+  wmt14:                       # en-fr and en-de
+    name: wmt/wmt14
+    config: auto
+    revision: b199e406369ec1b7634206d3ded5ba45de2fe696
+  wmt17:                       # zh-en
+    name: wmt/wmt17
+    config: auto
+    revision: main
+  opus100:                     # English and 99 other languages
+    name: Helsinki-NLP/opus-100
+    config: auto
+    revision: main
+
+filter:
+  preset: strict               # strict, loose or none; null turns one rule off
+  strict:
+    min_words: 1               # on each side
+    max_words: 200             # on each side
+    max_length_ratio: 2.0      # either way, against the corpus's usual ratio
+    min_script_share: 0.9      # of letters, in the language's own script
+    max_sources_per_target: 50 # a target with more different sources is boilerplate
+    max_copies: 1              # of the very same pair; later ones are dropped
+  loose:
+    min_words: 1
+    max_words: 400
+    max_length_ratio: 5.0
+    min_script_share: 0.3
+    max_sources_per_target: 1000
+    max_copies: 1000
+  none:                        # still drops empty, leaked and too long pairs
+    min_words: null
+    max_words: null
+    max_length_ratio: null
+    min_script_share: null
+    max_sources_per_target: null
+    max_copies: null
+
+tokenizer:
+  vocab_size: auto             # pieces; auto grows with the corpus and its alphabet
+  max_auto_size: 32000         # the most that auto chooses
+  auto_growth: 2.0             # merges for auto: this times the root of the corpus's bytes
+  fit_on: raw                  # raw (the same under every filter) or clean (the kept pairs)
+  sample_pairs: 1000000        # fitted on at most this many
+  character_coverage: 0.9995   # rarer characters are spelled in bytes
+
+model:
+  preset: tiny                 # tiny, small, base or big
+  max_bytes: 1500              # a training pair with a longer side is dropped, never cut
+  tiny:                        # for two cores
+    width: 128                 # of embeddings and layers
+    heads: 4                   # in each attention
+    encoder_layers: 3
+    decoder_layers: 2
+    feed_forward: 512          # the width inside each feed-forward block
+    dropout: 0.0               # on embeddings and on each block's output
+  small:
+    width: 256
+    heads: 4
+    encoder_layers: 4
+    decoder_layers: 3
+    feed_forward: 1024
+    dropout: 0.1
+  base:
+    width: 512
+    heads: 8
+    encoder_layers: 6
+    decoder_layers: 6
+    feed_forward: 2048
+    dropout: 0.1
+  big:
+    width: 1024
+    heads: 16
+    encoder_layers: 6
+    decoder_layers: 6
+    feed_forward: 4096
+    dropout: 0.2
+
+train:
+  preset: auto                 # the recipe: muon, classic, or auto (see by_model)
+  max_tokens: auto             # the budget of target tokens; auto: see by_model
+  max_auto_passes: 30          # over the unfiltered corpus, however small it is
+  update_tokens: auto          # target tokens an update; auto: the root of the budget
+  max_auto_update_tokens: 25000 # the most that auto chooses
+  batch_tokens:                # in memory at once; larger updates are accumulated
+    cpu: 2048
+    cuda: 16384
+  label_smoothing: 0.1         # the share of each label that is spread over the vocabulary
+  clip_norm: 1.0               # the longest gradient
+  checkpoints: 20              # validations, evenly spread over the run
+  average_last: 5              # checkpoints that are kept and averaged
+  adam:                        # in both recipes
+    beta1: 0.9
+    beta2: 0.98
+    epsilon: 1.0e-09
+  classic:                     # Adam with the Noam schedule
+    min_rate: 1.0e-05          # the floor after warm-up
+    max_warmup_share: 0.4      # of the updates; shortens the warm-up of a short run
+  muon:                        # Muon on the layers' matrices, Adam on the rest, linear decay
+    rate: 0.01                 # Muon's peak rate
+    adam_rate: 0.08            # Adam's peak rate, times the root of the model's width
+    momentum: 0.9
+    weight_decay: 0.0          # on the matrices
+    newton_schulz_steps: 5     # to orthogonalize each update
+    warmup_share: 0.05         # of the updates
+    decay_share: 0.6           # the last updates, over which the rate falls to zero
+  by_model:
+    tiny:
+      recipe: muon             # for train.preset auto
+      passes: 4                # the auto budget, in passes over the unfiltered corpus,
+      min_tokens: 1000000      # but at least this
+      max_tokens: 20000000     # and at most this
+      classic_warmup: 400      # updates
+      classic_rate: 1.0        # times the Noam rate
+    small:
+      recipe: muon
+      passes: 4
+      min_tokens: 4000000
+      max_tokens: 400000000
+      classic_warmup: 1000
+      classic_rate: 1.0
+    base:
+      recipe: classic
+      passes: 4
+      min_tokens: 100000000
+      max_tokens: 10000000000
+      classic_warmup: 4000
+      classic_rate: 1.0
+    big:
+      recipe: classic
+      passes: 4
+      min_tokens: 100000000
+      max_tokens: 20000000000
+      classic_warmup: 8000
+      classic_rate: 1.5
+
+decode:
+  beam: 5                      # hypotheses kept for each sentence; 1 is greedy
+  length_penalty: 1.0          # scores are divided by the length to this power

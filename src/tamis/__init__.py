@@ -1,0 +1,1 @@
+"""Tamis trains translation models from scratch and measures whether a change helped."""

@@ -1,0 +1,24 @@
+"""Faults that the user can mend, and how they are shown."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class UserError(Exception):
+    """Bad input. The message names the place, the cause and the remedy."""
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End the process with one message instead of a traceback."""
+    try:
+        yield
+    except BrokenPipeError:
+        sys.exit(128 + signal.SIGPIPE)
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except KeyboardInterrupt:
+        # DVC would record an exit status of 0 as a finished stage.
+        sys.exit(128 + signal.SIGINT)

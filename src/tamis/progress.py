@@ -1,0 +1,70 @@
+"""Progress and time left: a live bar on a terminal, a line now and then in a log."""
+
+import sys
+import time
+from typing import Self
+
+from rich import progress as rich_progress
+from rich.console import Console
+
+LOG_EVERY_SECONDS = 20
+
+
+def say(message: str) -> None:
+    """Talk on standard error, which leaves standard output to results."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
+
+
+class Progress:
+    def __init__(self, label: str, total: int | None) -> None:
+        self._label = label
+        self._total = total
+        self._done = 0
+        self._note = ""
+        self._started = self._logged = time.monotonic()
+        self._bar = rich_progress.Progress(
+            rich_progress.TextColumn("{task.description}", markup=False),
+            rich_progress.BarColumn(bar_width=20),
+            rich_progress.TextColumn("{task.fields[status]}", markup=False),
+            console=Console(stderr=True),
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task(label, total=total, status="")
+        self._on_terminal = sys.stderr.isatty()
+
+    def __enter__(self) -> Self:
+        if self._on_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._on_terminal:
+            self._bar.stop()
+
+    def advance(self, amount: int, note: str | None = None) -> None:
+        self._done += amount
+        self._note = note or self._note
+        now = time.monotonic()
+        if self._on_terminal:
+            self._bar.update(self._task, completed=self._done, status=self._status(now))
+        elif now - self._logged >= LOG_EVERY_SECONDS:
+            self._logged = now
+            say(f"{self._label}: {self._status(now)}")
+
+    def _status(self, now: float) -> str:
+        if self._total and self._done:
+            left = (now - self._started) * max(0, self._total - self._done) / self._done
+            status = f"{self._done / self._total:.0%}, {duration(left)} left"
+        else:
+            status = f"{self._done:,} so far"
+        return f"{status}, {self._note}" if self._note else status
