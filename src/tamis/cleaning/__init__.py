@@ -1,0 +1,1 @@
+"""Scores for every pair, and the rules that drop pairs by them."""

@@ -1,0 +1,55 @@
+"""Which letters a language is written in."""
+
+import langcodes
+import polars as pl
+from langcodes.data_dicts import LIKELY_SUBTAGS
+
+# ISO 15924 codes that stand for a style or a mix of Unicode's scripts.
+UNICODE_SCRIPTS = {
+    "Hans": ("Hani",),
+    "Hant": ("Hani", "Bopo"),
+    "Jpan": ("Hani", "Hira", "Kana"),
+    "Kore": ("Hang", "Hani"),
+}
+
+
+def letters_of(language: str) -> str | None:
+    """A regular expression class for the language's letters, or None if they are not known."""
+    # File endings such as `src` and `tgt` happen to be the codes of real languages.
+    if language.lower() in {"src", "tgt", "trg"} or not langcodes.tag_is_valid(language):
+        return None
+    tag = langcodes.Language.get(language).prefer_macrolanguage()
+    if not tag.script and tag.language not in LIKELY_SUBTAGS:
+        return None
+    script = tag.maximize().script or ""
+    names = "".join(rf"\p{{scx={name}}}" for name in UNICODE_SCRIPTS.get(script, (script,)))
+    letters = rf"[\p{{L}}&&[{names}]]"
+    try:
+        pl.Series([""]).str.contains(letters)
+    except pl.exceptions.ComputeError:
+        return None
+    return letters
+
+
+def script_share(pairs: pl.DataFrame, side: str, other_side: str, letters: str) -> pl.Series:
+    """The share of each sentence's letters that are in its language's script.
+
+    Foreign words that the other side has too are names or placeholders, and are not counted,
+    unless the sentence has no letter of its own.
+    """
+    foreign_word = rf"[\p{{L}}--{letters}--\p{{sc=Common}}]+"
+    shares = pl.repeat(1.0, pairs.height, dtype=pl.Float32, eager=True)
+    mixed = pairs[side].str.contains(foreign_word).arg_true()
+
+    def foreign_words(column: str) -> pl.Expr:
+        return pl.col(column).str.to_lowercase().str.extract_all(foreign_word)
+
+    def count_letters(words: pl.Expr) -> pl.Expr:
+        return words.list.join("").str.len_chars()
+
+    copied = foreign_words(side).list.set_intersection(foreign_words(other_side))
+    all_copied = foreign_words(side).list.set_difference(copied).list.len() == 0
+    foreign = count_letters(foreign_words(side)) - count_letters(copied)
+    own = pl.col(side).str.count_matches(letters)
+    share = pl.when(own == 0).then(0.0).when(all_copied).then(1.0).otherwise(own / (own + foreign))
+    return shares.scatter(mixed, pairs[mixed].select(share.cast(pl.Float32)).to_series())

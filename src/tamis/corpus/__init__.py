@@ -1,0 +1,1 @@
+"""Sources, file formats and splits, all ending in Parquet tables."""

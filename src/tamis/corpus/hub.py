@@ -1,0 +1,102 @@
+"""Data sets on the Hugging Face Hub, or in a local folder of the same layout."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import datasets
+import polars as pl
+
+from tamis.corpus.paths import local_dataset
+from tamis.corpus.settings import HubSource, Languages
+from tamis.corpus.tables import BATCH_PAIRS, make_pairs
+from tamis.errors import UserError
+
+SPLIT_NAMES = {"train": ("train",), "valid": ("validation", "valid", "dev"), "test": ("test",)}
+
+
+class HubCorpus:
+    def __init__(self, source: HubSource, languages: Languages, root: Path) -> None:
+        self._name = source.name or ""
+        self._languages = languages
+        folder = local_dataset(self._name, root)
+        location = str(folder or self._name)
+        revision = None if folder else source.revision
+        with self._explained_errors():
+            config = source.config
+            if config == "auto":
+                offered = datasets.get_dataset_config_names(location, revision=revision)
+                config = self._config_for_languages(offered)
+            builder = datasets.load_dataset_builder(location, config, revision=revision)
+            # Only the Parquet loader takes a batch size.
+            options = {"batch_size": BATCH_PAIRS} if hasattr(builder.config, "batch_size") else {}
+            streams = datasets.load_dataset(
+                location, config, revision=revision, streaming=True, **options
+            )
+        self._streams = {
+            split: streams[name]
+            for split, names in SPLIT_NAMES.items()
+            for name in reversed(names)
+            if name in streams
+        }
+        if "train" not in self._streams:
+            raise UserError(
+                f"{self._name} has no train split, only {', '.join(streams)}. "
+                "Choose another data set or config."
+            )
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self._streams)
+
+    def size(self, split: str) -> int | None:
+        """The number of rows, where the data set's card gives it."""
+        stream = self._streams[split]
+        declared = (stream.info.splits or {}).get(str(stream.split))
+        return declared.num_examples if declared else None
+
+    def read(self, split: str) -> Iterator[pl.DataFrame]:
+        line = 1
+        with self._explained_errors():
+            for batch in self._streams[split].with_format("arrow").iter(BATCH_PAIRS):
+                rows = pl.DataFrame(batch)
+                if "translation" in rows.columns:
+                    rows = rows["translation"].struct.unnest()
+                src = self._column(rows, self._languages.src)
+                tgt = self._column(rows, self._languages.tgt)
+                yield make_pairs(src, tgt, self._name, first_line=line)
+                line += rows.height
+
+    def _config_for_languages(self, offered: list[str]) -> str:
+        src, tgt = self._languages.src, self._languages.tgt
+        by_lowercase = {config.lower(): config for config in offered}
+        for wanted in (f"{src}-{tgt}", f"{tgt}-{src}"):
+            if wanted.lower() in by_lowercase:
+                return by_lowercase[wanted.lower()]
+        if len(offered) == 1:
+            return offered[0]
+        raise UserError(
+            f"{self._name} has no {src}-{tgt} pairs. It offers {', '.join(offered)}: "
+            "set corpus.src and corpus.tgt, or the data set's config, to match one."
+        )
+
+    def _column(self, rows: pl.DataFrame, language: str) -> pl.Series:
+        for column in rows.columns:
+            if column.lower() == language.lower():
+                return rows[column]
+        raise UserError(
+            f"{self._name} has no language {language}. Set corpus.src and corpus.tgt to two of: "
+            f"{', '.join(rows.columns)}."
+        )
+
+    @contextmanager
+    def _explained_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError:
+            raise
+        except Exception as error:  # datasets passes on the errors of a dozen libraries
+            raise UserError(
+                f"The data set {self._name} cannot be read ({' '.join(str(error).split())}). "
+                "Check its name, config and revision in params.yaml, and the network."
+            ) from None
