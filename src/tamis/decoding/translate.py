@@ -1,0 +1,89 @@
+"""Lines of text in, lines of text out."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tamis.decoding.beam import PieceRules, beam_search
+from tamis.decoding.parts import split_to_fit
+from tamis.decoding.settings import SearchSettings
+from tamis.model_folder import TrainedModel
+from tamis.text import UNSPACED, base_language, tidy
+
+# Source tokens times beams in one batch.
+BATCH_TOKENS = {"cpu": 8_000, "cuda": 50_000}
+# A translation may run to twice its usual length and a little more. Only a loop gets that far.
+LENGTH_FACTOR = 2
+LENGTH_MARGIN = 10
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    parts: int  # over 1 if the line was too long to translate whole
+    reached_limit: bool  # the model was stopped before it had ended
+
+
+class LineTranslator:
+    def __init__(self, model: TrainedModel, settings: SearchSettings) -> None:
+        self._model = model
+        self._settings = settings
+        self._rules = PieceRules.of(model.tokenizer, model.network.device)
+        self._joiner = "" if base_language(model.config.tgt) in UNSPACED else " "
+
+    def translate(
+        self, lines: Sequence[str], advance: Callable[[int], None] = lambda _: None
+    ) -> list[Translation]:
+        """One translation for each line. `advance` hears how many more lines are done."""
+        tokenizer = self._model.tokenizer
+        parts_by_line = self._parts([tidy(line) for line in lines])
+        sources = [source for parts in parts_by_line for source in parts]
+        limits = [self._limit(source) for source in sources]
+        outputs: dict[int, list[int]] = {}
+        reported = 0
+        for batch in self._batches(sources):
+            hypotheses = beam_search(
+                self._model.network,
+                [sources[part] for part in batch],
+                [limits[part] for part in batch],
+                self._settings,
+                self._rules,
+            )
+            outputs.update(zip(batch, (found.ids for found in hypotheses), strict=True))
+            done = len(lines) * len(outputs) // len(sources)
+            advance(done - reported)
+            reported = done
+
+        translations = []
+        first = 0
+        for parts in parts_by_line:
+            own = range(first, first + len(parts))
+            first += len(parts)
+            text = self._joiner.join(tidy(tokenizer.decode(outputs[part])) for part in own)
+            reached_limit = any(len(outputs[part]) == limits[part] for part in own)
+            translations.append(Translation(text, len(parts), reached_limit))
+        return translations
+
+    def _parts(self, lines: list[str]) -> list[list[list[int]]]:
+        tokenizer, max_tokens = self._model.tokenizer, self._model.config.max_source_tokens
+        parts_by_line: list[list[list[int]]] = []
+        for line, ids in zip(lines, tokenizer.encode(lines), strict=True):
+            if len(ids) > max_tokens:
+                parts_by_line.append(tokenizer.encode(split_to_fit(line, tokenizer, max_tokens)))
+            else:
+                parts_by_line.append([ids] if line else [])
+        return parts_by_line
+
+    def _limit(self, source: list[int]) -> int:
+        usual = len(source) * max(1.0, self._model.config.target_tokens_per_source_token)
+        return math.ceil(LENGTH_FACTOR * usual) + LENGTH_MARGIN
+
+    def _batches(self, sources: list[list[int]]) -> Iterator[list[int]]:
+        """Longest first, so that a lack of memory shows at once."""
+        order = sorted(range(len(sources)), key=lambda part: -len(sources[part]))
+        room = BATCH_TOKENS[self._model.network.device.type] // self._settings.beam
+        start = 0
+        while start < len(order):
+            size = max(1, room // (len(sources[order[start]]) + LENGTH_MARGIN))
+            yield order[start : start + size]
+            start += size

@@ -1,0 +1,42 @@
+"""Translate a held-out set, and measure the model on it in every way."""
+
+import json
+from dataclasses import dataclass
+
+from tamis.decoding.settings import SearchSettings
+from tamis.decoding.translate import LineTranslator
+from tamis.evaluation.likelihood import likelihood
+from tamis.evaluation.overlap import bleu, chrf
+from tamis.model_folder import TrainedModel
+from tamis.progress import Progress
+from tamis.storage import fingerprint
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    translations: list[str]
+    scores: dict[str, float]
+    signatures: dict[str, str]
+    fingerprint: str  # of the set: scores are comparable only where it is the same
+
+
+def evaluate(
+    model: TrainedModel, sources: list[str], references: list[str], search: SearchSettings
+) -> Evaluation:
+    with Progress("Translating", len(sources)) as progress:
+        found = LineTranslator(model, search).translate(sources, progress.advance)
+    translations = [translation.text for translation in found]
+    overlaps = {
+        "bleu": bleu(translations, references, model.config.tgt),
+        "chrf": chrf(translations, references),
+    }
+    fit = likelihood(model, sources, references)
+    scores = {name: round(score.value, 2) for name, score in overlaps.items()}
+    scores["perplexity"] = round(fit.perplexity, 3)
+    scores["bits_per_byte"] = round(fit.bits_per_byte, 4)
+    return Evaluation(
+        translations,
+        scores,
+        {name: score.signature for name, score in overlaps.items()},
+        fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode()),
+    )

@@ -1,0 +1,27 @@
+"""Sinusoidal and rotary positions. Both are computed, so no length is too long for them."""
+
+import torch
+from torch import Tensor
+
+LONGEST_WAVELENGTH = 10_000.0
+
+
+def _angles(positions: Tensor, size: int) -> Tensor:
+    steps = torch.arange(0, size, 2, device=positions.device, dtype=torch.float32)
+    return positions[..., None] * LONGEST_WAVELENGTH ** (-steps / size)  # [..., size / 2]
+
+
+def sinusoids(positions: Tensor, width: int) -> Tensor:
+    angles = _angles(positions, width)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)  # [rows, length, width]
+
+
+def rotations(positions: Tensor, head_width: int) -> Tensor:
+    angles = _angles(positions, head_width)
+    return torch.complex(angles.cos(), angles.sin())[:, :, None]  # [rows, length, 1, head / 2]
+
+
+def rotate(heads: Tensor, rotation: Tensor) -> Tensor:
+    """Turn neighbouring dimensions of [rows, length, heads, head] by their position's angle."""
+    pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * rotation).flatten(-2).type_as(heads)

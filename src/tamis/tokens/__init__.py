@@ -1,0 +1,1 @@
+"""SentencePiece, packed token arrays and batches."""

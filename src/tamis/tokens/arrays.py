@@ -1,0 +1,88 @@
+"""Encoded sentences, end to end in one array that can be memory-mapped."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.storage import read_json, write_json
+
+FACTS = "corpus.json"
+ID_TYPE = np.dtype("<u2")
+OFFSET_TYPE = np.dtype("<i8")
+Indices = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Sentences:
+    ids: NDArray[np.uint16]
+    offsets: Indices  # sentence i is ids[offsets[i]:offsets[i + 1]], with its EOS
+
+    @classmethod
+    def from_lists(cls, sentences: Sequence[Sequence[int]]) -> Self:
+        offsets = np.cumsum([0, *map(len, sentences)], dtype=OFFSET_TYPE)
+        return cls(np.fromiter(chain.from_iterable(sentences), ID_TYPE, offsets[-1]), offsets)
+
+    @classmethod
+    def open(cls, stem: Path) -> Self:
+        ids = np.memmap(f"{stem}.ids", ID_TYPE, "r")
+        return cls(np.asarray(ids), np.asarray(np.memmap(f"{stem}.offsets", OFFSET_TYPE, "r")))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def lengths(self, rows: Indices) -> Indices:
+        return self.offsets[rows + 1] - self.offsets[rows]
+
+
+@dataclass(frozen=True)
+class EncodedPairs:
+    src: Sentences
+    tgt: Sentences
+
+    @classmethod
+    def open(cls, folder: Path, split: str) -> Self:
+        return cls(Sentences.open(folder / f"{split}.src"), Sentences.open(folder / f"{split}.tgt"))
+
+    def __len__(self) -> int:
+        return len(self.tgt)
+
+
+@dataclass(frozen=True)
+class CorpusFacts:
+    src: str
+    tgt: str
+    vocab_size: int
+    unfiltered_target_tokens: int
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / FACTS, asdict(self))
+
+
+@dataclass(frozen=True)
+class EncodedCorpus:
+    """All that training reads."""
+
+    train: EncodedPairs
+    valid: EncodedPairs
+    facts: CorpusFacts
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        facts = CorpusFacts(**read_json(folder / FACTS))
+        return cls(EncodedPairs.open(folder, "train"), EncodedPairs.open(folder, "valid"), facts)
+
+
+def write_sentences(stem: Path, batches: Iterable[Sentences]) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{stem}.ids", "wb") as ids, open(f"{stem}.offsets", "wb") as offsets:
+        written = 0
+        np.zeros(1, OFFSET_TYPE).tofile(offsets)
+        for batch in batches:
+            batch.ids.tofile(ids)
+            (batch.offsets[1:] + written).tofile(offsets)
+            written += len(batch.ids)

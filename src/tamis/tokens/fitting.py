@@ -1,0 +1,85 @@
+"""Fit one BPE model for both languages."""
+
+import io
+import math
+from collections import Counter
+from itertools import accumulate
+from pathlib import Path
+
+from sentencepiece import SentencePieceTrainer
+
+from tamis.corpus.tables import count_rows, read_sample
+from tamis.errors import UserError
+from tamis.progress import Progress
+from tamis.tokens.settings import TokenizerSettings
+from tamis.tokens.tokenizer import BOS, EOS, PAD, UNK, Tokenizer, escape
+
+RESERVED_PIECES = 256 + len((PAD, UNK, BOS, EOS))
+# SentencePiece skips longer sentences and stores its thread count, so both are fixed here.
+FITTED_CHARACTERS = 1000
+THREADS = 8
+
+
+def fit_on_table(table: Path, settings: TokenizerSettings, seed: int) -> Tokenizer:
+    sample = read_sample(table, settings.sample_pairs, seed)
+    sentences = [*sample["src"], *sample["tgt"]]
+    return fit_tokenizer(sentences, settings, sampled_share=sample.height / count_rows(table))
+
+
+def fit_tokenizer(
+    sentences: list[str], settings: TokenizerSettings, sampled_share: float = 1.0
+) -> Tokenizer:
+    sentences = [escape(sentence[:FITTED_CHARACTERS]) for sentence in sentences]
+    characters: Counter[str] = Counter()
+    with Progress("Counting characters", len(sentences)) as progress:
+        for start in range(0, len(sentences), 10_000):
+            chunk = sentences[start : start + 10_000]
+            characters.update(" ".join(chunk))
+            progress.advance(len(chunk))
+    alphabet = _alphabet_size(characters, settings.character_coverage)
+    size = settings.vocab_size
+    if size == "auto":
+        sample_bytes = sum(len(letter.encode()) * count for letter, count in characters.items())
+        size = auto_size(sample_bytes / sampled_share, alphabet, settings)
+    model = io.BytesIO()
+    try:
+        with Progress(f"Fitting {size:,} pieces", total=None):
+            SentencePieceTrainer.train(
+                sentence_iterator=iter(sentences),
+                model_writer=model,
+                model_type="bpe",
+                vocab_size=size,
+                hard_vocab_limit=False,
+                character_coverage=settings.character_coverage,
+                byte_fallback=True,
+                normalization_rule_name="identity",
+                remove_extra_whitespaces=False,
+                max_sentence_length=4 * FITTED_CHARACTERS,
+                pad_id=PAD,
+                unk_id=UNK,
+                bos_id=BOS,
+                eos_id=EOS,
+                num_threads=THREADS,
+                minloglevel=2,
+            )
+    except RuntimeError as error:
+        if "smaller than required_chars" not in str(error):
+            raise
+        raise UserError(
+            f"{size:,} pieces cannot hold this corpus's {alphabet:,} characters and the "
+            f"{RESERVED_PIECES} reserved pieces. Raise tokenizer.vocab_size, or set it to auto."
+        ) from None
+    return Tokenizer(model.getvalue())
+
+
+def auto_size(corpus_bytes: float, alphabet: int, settings: TokenizerSettings) -> int:
+    """Merges grow with the root of the text's size, as its vocabulary does (Heaps' law)."""
+    wanted = RESERVED_PIECES + alphabet + settings.auto_growth * math.sqrt(corpus_bytes)
+    # Rounded, so that a small edit of the corpus keeps the size. Multiples of 128 suit GPUs.
+    return min(settings.max_auto_size, 128 * math.ceil(wanted / 128))
+
+
+def _alphabet_size(characters: Counter[str], coverage: float) -> int:
+    running_totals = accumulate(count for _, count in characters.most_common())
+    needed = coverage * characters.total()
+    return 1 + sum(total < needed for total in running_totals)
