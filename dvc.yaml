@@ -1,0 +1,153 @@
+# A stage depends on the library through its stamp, which `source` rewrites on every run.
+# docs/architecture.md says why.
+stages:
+  source:
+    desc: Check params.yaml, and hash the library's code and the user's corpus files
+    cmd: python -m stages.source
+    always_changed: true
+    outs:
+      - data/stamps
+
+  download:
+    desc: Read the corpus into train, valid and test tables
+    cmd: python -m stages.download
+    deps:
+      - stages/download.py
+      - data/stamps/download.json
+      - data/stamps/user-files.json
+    params:
+      - corpus.preset
+      - corpus.${corpus.preset}
+      - corpus.src
+      - corpus.tgt
+      - corpus.seed
+      - corpus.max_pairs
+      - corpus.held_out
+    outs:
+      - data/raw/train.parquet
+      - data/raw/valid.parquet
+      - data/raw/test.parquet
+    metrics:
+      - metrics/corpus.json:
+          cache: false
+
+  score:
+    desc: Measure every training pair
+    cmd: python -m stages.score
+    deps:
+      - stages/score.py
+      - data/stamps/score.json
+      - data/raw/train.parquet
+      - data/raw/valid.parquet
+      - data/raw/test.parquet
+    params:
+      - corpus.src
+      - corpus.tgt
+    outs:
+      - data/scores.parquet
+
+  filter:
+    desc: Keep or reject each pair by its scores
+    cmd: python -m stages.filter
+    deps:
+      - stages/filter.py
+      - data/stamps/filter.json
+      - data/raw/train.parquet
+      - data/scores.parquet
+    params:
+      - filter.preset
+      - filter.${filter.preset}
+      - model.max_bytes
+    outs:
+      - data/clean/train.parquet
+      - data/clean/rejected.parquet
+    metrics:
+      - metrics/filter.json:
+          cache: false
+
+  tokenizer:
+    desc: Fit one BPE model for both languages
+    cmd: python -m stages.tokenizer
+    deps:
+      - stages/tokenizer.py
+      - data/stamps/tokenizer.json
+      - data/${tokenizer.fit_on}/train.parquet
+    params:
+      - tokenizer
+      - corpus.seed
+    outs:
+      - data/tokenizer.model
+    metrics:
+      - metrics/tokenizer.json:
+          cache: false
+
+  encode:
+    desc: Turn the kept pairs into token arrays
+    cmd: python -m stages.encode
+    deps:
+      - stages/encode.py
+      - data/stamps/encode.json
+      - data/clean/train.parquet
+      - data/raw/train.parquet
+      - data/raw/valid.parquet
+      - data/tokenizer.model
+    params:
+      - corpus.src
+      - corpus.tgt
+      - corpus.seed
+    outs:
+      - data/encoded
+
+  train:
+    desc: Train the Transformer
+    cmd: python -m stages.train
+    deps:
+      - stages/train.py
+      - data/stamps/train.json
+      - data/encoded
+    params:
+      - seed
+      - device
+      - model.preset
+      - model.${model.preset}
+      - train
+    outs:
+      - models/checkpoints
+    metrics:
+      - metrics/train.json:
+          cache: false
+
+  average:
+    desc: Average the last checkpoints, and keep that or the best one
+    cmd: python -m stages.average
+    deps:
+      - stages/average.py
+      - data/stamps/average.json
+      - data/raw/valid.parquet
+      - data/tokenizer.model
+      - models/checkpoints
+    params:
+      - device
+    outs:
+      - models/final
+    metrics:
+      - metrics/average.json:
+          cache: false
+
+  evaluate:
+    desc: Translate and score the valid and test sets
+    cmd: python -m stages.evaluate
+    deps:
+      - stages/evaluate.py
+      - data/stamps/evaluate.json
+      - data/raw/valid.parquet
+      - data/raw/test.parquet
+      - models/final
+    params:
+      - device
+      - decode
+    outs:
+      - models/translations
+    metrics:
+      - metrics/eval.json:
+          cache: false

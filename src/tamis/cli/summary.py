@@ -1,0 +1,42 @@
+"""`tamis summary`."""
+
+import random
+from pathlib import Path
+
+from tamis.errors import UserError
+from tamis.progress import duration
+from tamis.storage import read_json
+
+TRANSLATIONS = Path("models/translations")
+EXAMPLES = 4
+NEXT_STEPS = """Try next, after `source .venv/bin/activate`:
+  tamis translate                       type sentences and see them translated
+  dvc exp run -S filter.preset=loose    train again with one change
+  dvc metrics diff                      see whether it helped
+  docs/corpora.md                       use your own files, or other languages"""
+
+
+def print_summary() -> None:
+    if not (TRANSLATIONS / "test.txt").exists():
+        raise UserError(f"{TRANSLATIONS} has no run to show. Run `dvc repro` in the project first.")
+    pairs = read_json(Path("metrics/filter.json"))["pairs"]
+    train = read_json(Path("metrics/train.json"))["train"]
+    scores = read_json(Path("metrics/eval.json"))
+    print(
+        f"\nTrained on {pairs['kept']:,} of {pairs['raw']:,} pairs: "
+        f"{train['tokens']:,} target tokens in {duration(train['seconds'])}.\n"
+    )
+    print("         BLEU    chrF  perplexity  bits per byte")
+    for split in ("valid", "test"):
+        row = "{split:5} {bleu:7.2f} {chrf:7.2f} {perplexity:11.2f} {bits_per_byte:14.3f}"
+        print(row.format(split=split, **scores[split]))
+    columns = [
+        (TRANSLATIONS / name).read_text(encoding="utf-8").splitlines()
+        for name in ("test.source.txt", "test.reference.txt", "test.txt")
+    ]
+    rows = list(zip(*columns, strict=True))
+    readable = [row for row in rows if 20 <= len(row[0]) <= 80] or rows
+    print("\nFrom the test set, at random:")
+    for example in random.Random(0).sample(readable, min(EXAMPLES, len(readable))):
+        print("  source     {}\n  reference  {}\n  Tamis      {}\n".format(*example))
+    print(NEXT_STEPS)

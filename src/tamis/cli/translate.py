@@ -1,0 +1,84 @@
+"""`tamis translate`."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+from queue import Queue
+from threading import Thread
+
+import tamis
+from tamis.corpus.streams import read_file_lines
+from tamis.decoding.settings import SearchSettings
+from tamis.decoding.translate import LineTranslator
+from tamis.devices import choose_device
+from tamis.model_folder import load_model
+from tamis.pipeline.params import Params
+from tamis.progress import say
+from tamis.text import read_lines
+
+# In a checkout this is a link to the project's own file, so it gives the search that was scored.
+DEFAULT_PARAMS = Path(tamis.__file__).parent / "params.yaml"
+LINES_AT_ONCE = 2000
+
+
+def translate_input(file: Path | None, folder: Path, beam: int | None) -> None:
+    search = Params(DEFAULT_PARAMS.resolve()).get("decode", SearchSettings)
+    model = load_model(folder, choose_device())
+    translator = LineTranslator(model, replace(search, beam=beam or search.beam))
+    groups: Iterable[list[str]]
+    if file and str(file) != "-":
+        groups = _as_they_arrive(read_file_lines(file))
+    elif sys.stdin.isatty():
+        groups = _prompted(model.config.src, model.config.tgt)
+    else:
+        # Not sys.stdin itself: Python cannot shut down while a thread waits on that.
+        stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+        groups = _as_they_arrive(read_lines(stream, "standard input"))
+    number = 0
+    for lines in groups:
+        for translation in translator.translate(lines):
+            number += 1
+            if translation.parts > 1:
+                say(f"Line {number} is long, and was translated in {translation.parts} parts.")
+            if translation.reached_limit:
+                say(f"Line {number}: the model did not end its translation, and was stopped.")
+            sys.stdout.buffer.write(f"{translation.text}\n".encode())
+        sys.stdout.buffer.flush()
+
+
+def _prompted(src: str, tgt: str) -> Iterator[list[str]]:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (gives `input` editing and history)
+    say(f"Translating {src} to {tgt}. Ctrl+D ends.")
+    with suppress(EOFError):
+        while True:
+            # Only a terminal on both ends gets the prompt, which would otherwise go in the output.
+            typed = input(f"{src}> " if sys.stdout.isatty() else "")
+            yield list(read_lines(BytesIO(os.fsencode(typed) + b"\n"), "the typed text"))
+    say("")
+
+
+def _as_they_arrive(lines: Iterator[str]) -> Iterator[list[str]]:
+    """Large groups from a file, yet no wait for a program that sends a line and expects a reply."""
+    arrived: Queue[str | Exception | None] = Queue(LINES_AT_ONCE)
+
+    def read() -> None:
+        try:
+            for line in lines:
+                arrived.put(line)
+            arrived.put(None)
+        except Exception as error:
+            arrived.put(error)
+
+    Thread(target=read, daemon=True).start()
+    while True:
+        items = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+        yield [item for item in items if isinstance(item, str)]
+        if isinstance(items[-1], Exception):
+            raise items[-1]
+        if items[-1] is None:
+            return

@@ -1,0 +1,156 @@
+"""Read params.yaml into settings classes, with errors that name the line and the remedy."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from tamis.errors import UserError
+from tamis.text import read_lines
+
+T = TypeVar("T")
+
+VALIDATION = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Params:
+    """The file's values by dotted key. It remembers which ones were read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with path.open("rb") as stream:
+            self._text = "".join(read_lines(stream, str(path)))
+        try:
+            # YAML 1.2, as in DVC: `1e-4` is a number and `no` is Norwegian.
+            self._tree = YAML(typ="safe", pure=True).load(self._text)
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            place = f"{path}, line {mark.line + 1}" if mark else path
+            problem = getattr(error, "problem", "not YAML")
+            raise UserError(f"{place}: {problem}. Check the indentation and quotes.") from None
+        self._read: dict[str, Any] = {}
+
+    @overload
+    def get(self, key: str, kind: type[T]) -> T: ...
+
+    @overload
+    def get(self, key: str, kind: object) -> Any: ...
+
+    def get(self, key: str, kind: object) -> Any:
+        value = self._lookup(key)
+        try:
+            # A dataclass takes no config of its own, but inherits a tuple's.
+            [settings] = TypeAdapter(tuple[kind], config=VALIDATION).validate_python([value])  # type: ignore[valid-type]
+        except ValidationError as error:
+            raise self._explain(key, error) from None
+        for leaf, setting in _leaves(key, settings):
+            self._read[leaf] = written = self._lookup(leaf)
+            # Pydantic takes false for 0, but whoever writes `max_words: false` does not mean 0.
+            if isinstance(written, bool) and not isinstance(setting, bool):
+                raise self.error(leaf, f"is {written}, but should be a number")
+        return settings
+
+    def presets(self, section: str) -> list[str]:
+        """The names of the mappings in a section."""
+        return [name for name, value in self._children(section).items() if isinstance(value, dict)]
+
+    def preset_name(self, section: str) -> str:
+        key = f"{section}.preset"
+        name = self.get(key, str)
+        if name not in (offered := self.presets(section)):
+            raise self.error(key, f"is {name!r}, but must be one of {', '.join(offered)}")
+        return name
+
+    def preset(self, section: str, kind: type[T]) -> T:
+        return self.get(f"{section}.{self.preset_name(section)}", kind)
+
+    def reject_unread(self) -> None:
+        """Once every setting has been read, any key that is left over is a mistake."""
+        for key in self._unread_keys(""):
+            section, _, name = key.rpartition(".")
+            similar = _closest(name, set(self._children(section)) - {name})
+            remedy = f"Did you mean {similar}?" if similar else "Remove it."
+            raise UserError(f"{self._place(key)}: {key} is not a param of Tamis. {remedy}")
+
+    def changed_on_disk(self) -> list[str]:
+        """The keys that were read here and now have another value in the file."""
+        now = Params(self._path)
+        return [key for key, value in self._read.items() if now._lookup(key) != value]
+
+    def error(self, key: str, complaint: str) -> UserError:
+        return UserError(f"{self._place(key)}: {key} {complaint}.")
+
+    def _lookup(self, key: str) -> Any:
+        section, _, name = key.rpartition(".")
+        if name not in (siblings := self._children(section)):
+            raise self._missing(key)
+        return siblings[name]
+
+    def _children(self, section: str) -> dict[str, Any]:
+        node = self._lookup(section) if section else self._tree
+        return {str(name): value for name, value in node.items()} if isinstance(node, dict) else {}
+
+    def _unread_keys(self, section: str) -> Iterator[str]:
+        for name in self._children(section):
+            key = f"{section}.{name}".removeprefix(".")
+            if any(read.startswith(key + ".") for read in self._read):
+                yield from self._unread_keys(key)
+            elif key not in self._read:
+                yield key
+
+    def _missing(self, key: str) -> UserError:
+        section, dot, name = key.rpartition(".")
+        if typo := _closest(name, self._children(section)):
+            place = self._place(section + dot + typo)
+            return UserError(f"{place}: {key} is missing. Is {typo} a slip for {name}?")
+        return self.error(key, "is missing. Add it (docs/params.md lists every param)")
+
+    def _explain(self, key: str, error: ValidationError) -> UserError:
+        first = error.errors()[0]
+        # A fault's location is its keys, then the member of a union that it was tried as.
+        depth = 1
+        for step in first["loc"][1:]:
+            if first["type"] != "missing" and step not in self._children(key):
+                break
+            key, depth = f"{key}.{step}", depth + 1
+        if first["type"] == "missing":
+            return self._missing(key)
+        if first["type"] == "value_error":
+            return UserError(f"{self._place(key)}: in {key}, {first['ctx']['error']}.")
+        if first["type"] == "dataclass_type":
+            return self.error(key, f"is {first['input']!r}, but should be a section of params")
+        wanted = [
+            fault["msg"].removeprefix("Input should be ").partition(", unable")[0]
+            for fault in error.errors()
+            if fault["loc"][:depth] == first["loc"][:depth]
+        ]
+        return self.error(key, f"is {first['input']!r}, but should be {' or '.join(wanted)}")
+
+    def _place(self, key: str) -> str:
+        """The file, and the line of the key or of the nearest section around it."""
+        node, place = YAML().load(self._text), str(self._path)
+        for name in key.split("."):
+            if not isinstance(node, dict) or name not in node:
+                break
+            place = f"{self._path}, line {cast(Any, node).lc.key(name)[0] + 1}"
+            node = node[name]
+        return place
+
+
+def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:
+    if dataclasses.is_dataclass(settings):
+        for field in dataclasses.fields(settings):
+            yield from _leaves(f"{key}.{field.name}", getattr(settings, field.name))
+    else:
+        yield key, settings
+
+
+def _closest(name: str, others: Iterable[str]) -> str | None:
+    by_lowercase = {other.lower(): other for other in others}
+    matches = get_close_matches(name.lower(), by_lowercase, n=1, cutoff=0.75)
+    return by_lowercase[matches[0]] if matches else None

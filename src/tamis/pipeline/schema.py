@@ -1,0 +1,43 @@
+"""Check the whole of params.yaml, before any stage does any work."""
+
+from tamis.bounds import Count, DeviceName, Seed
+from tamis.cleaning.settings import Thresholds
+from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
+from tamis.decoding.settings import SearchSettings
+from tamis.models.settings import Shape
+from tamis.pipeline.params import Params
+from tamis.progress import say
+from tamis.tokens.settings import TokenizerSettings
+from tamis.training.settings import ModelTraining, TrainSettings
+
+
+def validate(params: Params) -> None:
+    params.get("seed", Seed)
+    params.get("device", DeviceName)
+    _validate_corpus(params)
+    for name in params.presets("filter"):
+        params.get(f"filter.{name}", Thresholds)
+    params.preset_name("filter")
+    params.get("tokenizer", TokenizerSettings)
+    for name in params.presets("model"):
+        params.get(f"model.{name}", Shape)
+        params.get(f"train.by_model.{name}", ModelTraining)
+    params.preset_name("model")
+    params.get("model.max_bytes", Count)
+    params.get("train", TrainSettings)
+    params.get("decode", SearchSettings)
+    params.reject_unread()
+
+
+def _validate_corpus(params: Params) -> None:
+    preset = params.get("corpus", CorpusSettings).preset
+    sources = {name: params.get(f"corpus.{name}", kind) for name, kind in SOURCE_KINDS.items()}
+    source = sources[preset]
+    if isinstance(source, HubSource) and not source.name:
+        raise params.error(f"corpus.{preset}.name", "is empty. Name a data set or its folder")
+    files = params.get("corpus.files", FilesSource).by_split()
+    if preset == "files" and "train" not in files:
+        remedy = "Give the prefix of two files, such as data/train for data/train.en"
+        raise params.error("corpus.files.train", f"is empty. {remedy}")
+    if preset != "files" and files:
+        say(f"Note: corpus.files is not used, because corpus.preset is {preset}.")

@@ -1,0 +1,43 @@
+"""The frame that a stage script runs in."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from tamis.errors import UserError, plain_errors
+from tamis.pipeline.params import Params
+from tamis.pipeline.stamps import code_stamp, stamp_path
+from tamis.storage import read_json
+
+PARAMS = Path("params.yaml")
+
+
+def project_root() -> Path:
+    """Where the user's paths start: the real workspace, also in a queued experiment."""
+    return Path(os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+def run_stage(main: Callable[[Params], None]) -> None:
+    """Run a stage, and fail rather than let DVC record its outputs under the wrong inputs."""
+    script = Path(sys.modules[main.__module__].__file__ or "")
+    with plain_errors():
+        stamp = stamp_path(script)
+        if not stamp.exists() or read_json(stamp) != code_stamp(script):
+            raise UserError(
+                f"Tamis's code has changed since the stage `source` last ran. Run "
+                f"`dvc repro {script.stem}`, without --single-item or --downstream."
+            )
+        script_text = script.read_bytes()
+        params = Params(PARAMS)
+        main(params)
+        # DVC reads a stage's params and deps only after it has ended.
+        changed = params.changed_on_disk()
+        if script.read_bytes() != script_text:
+            changed.append(script.name)
+        if changed:
+            raise UserError(
+                f"{', '.join(changed)} changed while the stage `{script.stem}` ran, so its result "
+                "would be recorded under settings that did not make it. Run `dvc repro` again. "
+                "To edit during a run, start it with `dvc exp run --temp`."
+            )

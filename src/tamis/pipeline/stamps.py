@@ -1,0 +1,60 @@
+"""How a stage depends on code: through a stamp, a file that lists the hashes of its modules.
+
+A stamp is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both.
+"""
+
+import ast
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import tamis
+from tamis.storage import fingerprint
+
+STAMPS = Path("data/stamps")
+USER_FILES_STAMP = STAMPS / "user-files.json"
+LIBRARY = Path(tamis.__file__).parent
+
+
+def stamp_path(script: Path) -> Path:
+    return STAMPS / f"{script.stem}.json"
+
+
+def code_stamp(script: Path) -> dict[str, str]:
+    """A hash of every Tamis module that the script can import, directly or not."""
+    hashes: dict[str, str] = {}
+    waiting = [script]
+    while waiting:
+        for module in _imports(waiting.pop()):
+            if module not in hashes and (path := _locate(module)):
+                hashes[module] = fingerprint(path.read_text(encoding="utf-8").encode())
+                waiting.append(path)
+    return dict(sorted(hashes.items()))
+
+
+@cache
+def _imports(path: Path) -> list[str]:
+    """Every name that an import in this file might load as a module, with its packages."""
+    names: list[str] = []
+    for node in ast.walk(ast.parse(path.read_bytes(), path)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    return [package for name in names for package in _with_packages(name)]
+
+
+def _with_packages(name: str) -> Iterator[str]:
+    while name:
+        yield name
+        name = name.rpartition(".")[0]
+
+
+def _locate(module: str) -> Path | None:
+    package, *inner = module.split(".")
+    # A class such as `Params` is no module, even where the disk ignores case.
+    if package != "tamis" or not module.islower():
+        return None
+    stem = LIBRARY.joinpath(*inner)
+    candidates = (stem / "__init__.py", stem.with_suffix(".py"))
+    return next((path for path in candidates if path.is_file()), None)

@@ -1,0 +1,31 @@
+"""Average the last checkpoints, and keep that or the best single one as the final model."""
+
+from pathlib import Path
+
+from tamis.bounds import DeviceName
+from tamis.corpus.tables import read_table
+from tamis.devices import choose_device
+from tamis.model_folder import save_model
+from tamis.pipeline.params import Params
+from tamis.pipeline.stage import run_stage
+from tamis.storage import write_json
+from tamis.tokens.tokenizer import Tokenizer
+from tamis.training.checkpoints import Checkpoints
+from tamis.training.selection import choose_final
+
+
+def main(params: Params) -> None:
+    valid = read_table(Path("data/raw/valid.parquet"))
+    model, metrics = choose_final(
+        Checkpoints.open(Path("models/checkpoints")),
+        Tokenizer(Path("data/tokenizer.model").read_bytes()),
+        valid["src"].to_list(),
+        valid["tgt"].to_list(),
+        choose_device(params.get("device", DeviceName)),
+    )
+    save_model(model, Path("models/final"))
+    write_json(Path("metrics/average.json"), {"final": metrics})
+
+
+if __name__ == "__main__":
+    run_stage(main)

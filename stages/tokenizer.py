@@ -1,0 +1,25 @@
+"""Fit the tokenizer that both languages share."""
+
+from pathlib import Path
+
+from tamis.bounds import Seed
+from tamis.pipeline.params import Params
+from tamis.pipeline.stage import run_stage
+from tamis.progress import say
+from tamis.storage import fingerprint, write_json
+from tamis.tokens.fitting import fit_on_table
+from tamis.tokens.settings import TokenizerSettings
+
+
+def main(params: Params) -> None:
+    settings = params.get("tokenizer", TokenizerSettings)
+    table = Path("data", settings.fit_on, "train.parquet")
+    tokenizer = fit_on_table(table, settings, params.get("corpus.seed", Seed))
+    Path("data/tokenizer.model").write_bytes(tokenizer.serialized)
+    metrics = {"pieces": len(tokenizer), "fingerprint": fingerprint(tokenizer.serialized)}
+    write_json(Path("metrics/tokenizer.json"), {"tokenizer": metrics})
+    say(f"The tokenizer has {len(tokenizer):,} pieces.")
+
+
+if __name__ == "__main__":
+    run_stage(main)

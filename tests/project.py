@@ -1,0 +1,101 @@
+"""A copy of the repository that the real `dvc` runs in."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from ruamel.yaml import YAML
+from toy import ROOT, SHAPE, toy_pairs, write_aligned
+
+BIN = Path(sys.executable).parent
+GIT_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "test"), ("EMAIL", "test@example.org"))
+}
+
+
+def set_params(path, changes):
+    yaml = YAML()
+    tree = yaml.load(path)
+    for key, value in changes.items():
+        *sections, name = key.split(".")
+        node = tree
+        for section in sections:
+            node = node[section]
+        node[name] = value
+    yaml.dump(tree, path)
+
+
+@dataclass
+class Project:
+    root: Path
+
+    @classmethod
+    def create(cls, root):
+        """500 pairs, of which `strict` drops ten lopsided ones, and a model of toy size."""
+        for folder in ("src", "stages"):
+            skip = shutil.ignore_patterns("__pycache__", "*.egg-info")
+            shutil.copytree(ROOT / folder, root / folder, symlinks=True, ignore=skip)
+        (root / ".dvc").mkdir()
+        for name in ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore"):
+            shutil.copy(ROOT / name, root / name)
+        for name in ("config", ".gitignore"):
+            shutil.copy(ROOT / ".dvc" / name, root / ".dvc" / name)
+        pairs = toy_pairs(500)
+        pairs[:10] = [(src, f"{tgt} " * 5) for src, tgt in pairs[:10]]
+        write_aligned(root / "data/my corpus/train", pairs)
+        project = cls(root)
+        project.set({"corpus.preset": "files", "corpus.files.train": "data/my corpus/train"})
+        project.set({"model.tiny": asdict(SHAPE), "train.by_model.tiny.min_tokens": 20_000})
+        project.run("git", "init", "--quiet")
+        project.commit()
+        return project
+
+    def copy(self, root):
+        shutil.copytree(self.root, root, symlinks=True)
+        return Project(root)
+
+    def run(self, *command, status=0, input=None, **environment):
+        """What the command printed. It must end with this status; None means any failure."""
+        environment = {
+            **os.environ,
+            **GIT_IDENTITY,
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "DVC_SITE_CACHE_DIR": str(self.root.parent / "site-cache"),
+            **environment,
+        }
+        done = subprocess.run(
+            command,
+            cwd=self.root,
+            env=environment,
+            input=input,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+        assert done.returncode != 0 if status is None else done.returncode == status, done.stdout
+        assert "Traceback" not in done.stdout, done.stdout
+        return done.stdout
+
+    def stages_run_by(self, *arguments):
+        return set(re.findall(r"Running stage '(\w+)'", self.run("dvc", *arguments))) - {"source"}
+
+    def set(self, changes):
+        set_params(self.root / "params.yaml", changes)
+
+    def commit(self):
+        self.run("git", "add", "--all")
+        self.run("git", "commit", "--quiet", "--message", "Change")
+
+    def metrics(self, name):
+        return json.loads((self.root / f"metrics/{name}.json").read_text())
+
+    def metrics_diff(self, *revisions):
+        files = json.loads(self.run("dvc", "metrics", "diff", "--json", *revisions))
+        return {key: change for changes in files.values() for key, change in changes.items()}

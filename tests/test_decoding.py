@@ -1,0 +1,111 @@
+import copy
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from toy import CPU, SHAPE, encoded_pairs, toy_sentences
+
+from tamis.decoding.beam import PieceRules, beam_search
+from tamis.decoding.parts import split_to_fit
+from tamis.decoding.settings import GREEDY, SearchSettings
+from tamis.decoding.translate import LineTranslator
+from tamis.models.translator import Translator
+from tamis.text import tidy
+from tamis.tokens.batches import pack_batches
+from tamis.tokens.tokenizer import EOS
+
+BEAM = SearchSettings(5, 1.0)
+VOCABULARY = 7
+RULES = PieceRules(torch.arange(VOCABULARY) <= EOS)
+
+
+def random_network(seed):
+    torch.manual_seed(seed)
+    network = Translator(SHAPE, VOCABULARY).eval()
+    for parameter in network.parameters():
+        parameter.data = 0.25 * torch.randn_like(parameter)
+    return network
+
+
+@torch.no_grad()
+def uncached_logits(network, source, target):
+    [batch] = pack_batches(encoded_pairs([source], [target]), np.arange(1), 1000, CPU)
+    return network(batch) @ network.embedding.weight.T
+
+
+def uncached_score(network, source, ids, penalty):
+    target = [*ids, EOS]
+    log_probabilities = uncached_logits(network, source, target).log_softmax(-1)
+    return log_probabilities[range(len(target)), target].sum().item() / len(target) ** penalty
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_a_beam_wide_enough_finds_the_best_of_all_outputs(seed, penalty):
+    network, source = random_network(seed), [4, 6, 5, EOS]
+    outputs = [list(ids) for n in (1, 2, 3) for ids in itertools.product((4, 5, 6), repeat=n)]
+    best = max(outputs, key=lambda ids: uncached_score(network, source, ids, penalty))
+    [found] = beam_search(network, [source], [3], SearchSettings(40, penalty), RULES)
+    assert found.ids == best
+    assert found.score == pytest.approx(uncached_score(network, source, best, penalty), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_beam_of_one_is_uncached_greedy_search(seed):
+    network, source, ids = random_network(seed), [5, 5, 4, EOS], []
+    while len(ids) < 8:
+        first = EOS if ids else EOS + 1
+        piece = first + int(uncached_logits(network, source, [*ids, EOS])[-1, first:].argmax())
+        if piece == EOS:
+            break
+        ids.append(piece)
+    assert beam_search(network, [source], [8], GREEDY, RULES)[0].ids == ids
+
+
+@given(
+    st.lists(st.lists(st.integers(4, 6), max_size=12), min_size=2, max_size=6), st.integers(0, 9)
+)
+def test_a_translation_does_not_depend_on_its_batch(sentences, seed):
+    network, sources = random_network(seed), [[*ids, EOS] for ids in sentences]
+    limits = [len(source) + 2 for source in sources]
+    together = beam_search(network, sources, limits, BEAM, RULES)
+    for source, limit, found in zip(sources, limits, together, strict=True):
+        assert beam_search(network, [source], [limit], BEAM, RULES)[0].ids == found.ids
+        assert found.score == pytest.approx(uncached_score(network, source, found.ids, 1), abs=1e-4)
+
+
+@pytest.mark.parametrize("favourite", ["", " ", "\n", "\r"])
+@pytest.mark.parametrize("search", [GREEDY, BEAM])
+def test_a_model_that_would_say_nothing_still_gives_one_line(copy_model, favourite, search):
+    network = copy.deepcopy(copy_model.network)
+    pieces = copy_model.tokenizer.encode([favourite])[0]
+    network.embedding.weight.data[pieces] = 1.0
+    network.decoder_norm.bias.data += 5.0
+    [found] = LineTranslator(replace(copy_model, network=network), search).translate(["red cat"])
+    assert found.text == tidy(found.text) != ""
+
+
+def test_blank_and_overlong_lines_keep_their_places(copy_model):
+    sentences = toy_sentences(12, seed=5)
+    lines = ["", sentences[0], " \t", " ".join(sentences), sentences[1]]
+    found = LineTranslator(copy_model, BEAM).translate(lines)
+    assert [found[n].text for n in (0, 1, 2, 4)] == ["", sentences[0], "", sentences[1]]
+    assert found[3].parts > 5
+    assert len(found[3].text.split()) == pytest.approx(len(lines[3].split()), rel=0.1)
+    assert not any(translation.reached_limit for translation in found)
+
+
+@given(line=st.text('cat dog.!?,"。，猫\xa0', max_size=200).map(tidy), limit=st.integers(6, 30))
+def test_parts_fit_and_lose_no_character(copy_model, line, limit):
+    parts = split_to_fit(line, copy_model.tokenizer, limit)
+    assert "".join("".join(parts).split()) == "".join(line.split())
+    assert all(1 < len(ids) <= limit for ids in copy_model.tokenizer.encode(parts))
+
+
+def test_lines_are_split_at_sentences_first(copy_model):
+    parts = split_to_fit('cat eats. "dog sees!" 猫。bird', copy_model.tokenizer, 20)
+    assert parts == ["cat eats.", '"dog sees!"', "猫。", "bird"]

@@ -1,0 +1,63 @@
+"""The demo's real path, through pip, on a made-up wheel."""
+
+import json
+from dataclasses import replace
+from zipfile import ZipFile
+
+import polars as pl
+import pytest
+from toy import CORPUS, toy_pairs
+
+from tamis.corpus.download import download
+from tamis.corpus.settings import DemoSource
+from tamis.errors import UserError
+from tamis.storage import file_sha256
+
+PAIRS = toy_pairs(600)
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    wheel = tmp_path / "strings-1.0-py3-none-any.whl"
+    with ZipFile(wheel, "w") as archive:
+        metadata = "Metadata-Version: 2.1\nName: strings\nVersion: 1.0\nRequires-Python: >=3.14\n"
+        archive.writestr("strings-1.0.dist-info/METADATA", metadata)
+        archive.writestr("strings-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+        for number in range(200):
+            own = [*PAIRS[3 * number : 3 * number + 3], ("Password", "Mot de passe")]
+            own.append((f"Brand {number}",) * 2)
+            english = {"only_english": "Lost", "step": {str(k): p[0] for k, p in enumerate(own)}}
+            french = {"step": {str(k): p[1] for k, p in reversed(list(enumerate(own)))}}
+            folder = f"homeassistant/components/part{number}/translations"
+            archive.writestr(f"{folder}/en.json", json.dumps(english))
+            archive.writestr(f"{folder}/fr.json", json.dumps(french))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.setattr("tamis.corpus.wheels.user_cache_path", lambda *_, **__: tmp_path / "cache")
+    (tmp_path / "cache").mkdir()
+    return DemoSource("strings==1.0", file_sha256(wheel), "3.14.2")
+
+
+def test_components_are_held_out_whole_and_without_what_train_has(source, tmp_path):
+    sizes = download(CORPUS, source, tmp_path, tmp_path)
+    train, valid, test = (pl.read_parquet(tmp_path / f"{split}.parquet") for split in sizes)
+    assert sizes == {"train": 830, "valid": 51, "test": 51}
+    assert sum(table["origin"].n_unique() for table in (train, valid, test)) == 200
+    assert set(pl.concat([valid, test]).select("src", "tgt").rows()) < set(PAIRS)
+    assert not set(train["src"]) & {*valid["src"], *test["src"]}
+
+    next(tmp_path.glob("*.whl")).unlink()  # from now on only the cache has it
+    assert download(replace(CORPUS, src="FR", tgt="en"), source, tmp_path, tmp_path) == sizes
+    with pytest.raises(UserError, match=r"no language de.*: en, fr"):
+        download(replace(CORPUS, tgt="de"), source, tmp_path, tmp_path)
+
+
+def test_a_wheel_with_another_hash_is_neither_used_nor_kept(source, tmp_path):
+    with pytest.raises(UserError, match=f"has sha256 {source.sha256}"):
+        download(CORPUS, replace(source, sha256="0" * 64), tmp_path, tmp_path)
+    assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_failed_download_is_explained(source, tmp_path):
+    with pytest.raises(UserError, match=r"pip could not download strings==2\.0"):
+        download(CORPUS, replace(source, wheel="strings==2.0"), tmp_path, tmp_path)

@@ -1,0 +1,167 @@
+"""The user's line-aligned files."""
+
+import bz2
+import gzip
+import lzma
+import unicodedata
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toy import CORPUS, toy_pairs, write_aligned
+
+from tamis.corpus import aligned, tables
+from tamis.corpus.download import download
+from tamis.corpus.settings import FilesSource
+from tamis.errors import UserError
+from tamis.text import MAX_LINE_BYTES, tidy
+
+PAIRS = [("a cat", "un chat"), ("null", "007"), ('say "yes', "dis «\xa0oui")]
+ENGLISH, FRENCH = ("\n".join(side).encode() + b"\n" for side in zip(*PAIRS, strict=True))
+
+
+def load(folder, corpus=CORPUS, train="train", valid=None, test=None):
+    download(corpus, FilesSource(train, valid, test), folder, folder / "raw")
+    return {s: pl.read_parquet(folder / f"raw/{s}.parquet") for s in ("train", "valid", "test")}
+
+
+def read(folder, english=ENGLISH, french=FRENCH, name="train.fr"):
+    (folder / "train.en").write_bytes(english)
+    (folder / name).write_bytes(french)
+    return load(folder, valid="train", test="train")["train"]
+
+
+def texts(table):
+    return table.select("src", "tgt").rows()
+
+
+@pytest.mark.parametrize(
+    "french",
+    [
+        FRENCH.replace(b"\n", b"\r\n"),
+        FRENCH[:-1],
+        FRENCH + b"\n \r\n",
+        b"\xef\xbb\xbf" + FRENCH.replace(b"007", b"\xef\xbb\xbf007"),
+        *(FRENCH.replace(b" ", gap.encode()) for gap in "\r\t\0\x0b\x0c\x1c\x85\u2028\u2029"),
+    ],
+)
+def test_only_a_line_feed_ends_a_line(tmp_path, french):
+    assert texts(read(tmp_path, french=french)) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("name", "compress"),
+    [
+        ("train.fr.gz", gzip.compress),
+        ("train.FR.GZ", gzip.compress),
+        ("train.fr.bz2", bz2.compress),
+        ("train.fr.xz", lzma.compress),
+    ],
+)
+def test_compressed_files(tmp_path, name, compress):
+    assert texts(read(tmp_path, french=compress(FRENCH), name=name)) == PAIRS
+
+
+@pytest.mark.parametrize("batch", [1, 2, 4, 100])
+def test_line_numbers_count_blank_rows_and_a_half_blank_row_stays(tmp_path, monkeypatch, batch):
+    monkeypatch.setattr(aligned, "BATCH_PAIRS", batch)
+    table = read(tmp_path, b"a\n\nb\nc\n", b"x\n \n\nz\n")
+    assert table.rows() == [("a", "x", "train", 1), ("b", "", "train", 3), ("c", "z", "train", 4)]
+
+
+@pytest.mark.parametrize(
+    ("french", "expected"),
+    [
+        (FRENCH + b"de trop\n", r"train.en has 3 lines but .*train.fr has 4"),
+        (b"un chat\n", r"train.en has 3 lines but .*train.fr has 1"),
+        (FRENCH.decode().encode("cp1252"), r"train.fr, line 3: byte 0xAB is not UTF-8"),
+        (FRENCH.decode().encode("utf-16"), r"train.fr, line 1: .* not UTF-8"),
+        (FRENCH.replace(b"\n", b"\r"), r"train.fr, line 1: .*carriage returns but no line feed"),
+        (b"a\n" + b"b" * MAX_LINE_BYTES + b"\nc\n", r"train.fr, line 2: longer than the limit"),
+        (b"a\n" + b"b" * 20_000 + b"\nc\n", r"train, line 2: a valid sentence may have at most"),
+        (b"", r"train.fr is empty"),
+        (b"\n\n\n", r"train.fr is empty"),
+        (gzip.compress(FRENCH)[:-12], r"train.fr cannot be read"),
+    ],
+    ids=range(10),
+)
+def test_bad_files(tmp_path, french, expected):
+    with pytest.raises(UserError, match=expected):
+        read(tmp_path, french=french)
+
+
+def test_missing_and_ambiguous_files(tmp_path):
+    with pytest.raises(UserError, match=r"train\.en does not exist"):
+        load(tmp_path)
+    write_aligned(tmp_path / "train", PAIRS, ("en", "de"))
+    with pytest.raises(UserError, match=r"train\.fr does not exist.*train\.de, train\.en"):
+        load(tmp_path)
+    (tmp_path / "train.en.gz").touch()
+    with pytest.raises(UserError, match=r"could mean train\.en and train\.en\.gz"):
+        load(tmp_path)
+
+
+def test_several_corpora_in_the_other_direction(tmp_path):
+    write_aligned(tmp_path / "news.v8", PAIRS[:2])
+    write_aligned(tmp_path / "web/train", PAIRS[2:])
+    corpus = replace(CORPUS, src="fr", tgt="en")
+    table = load(tmp_path, corpus, ["news.v8", "web/train"], "news.v8", "news.v8")["train"]
+    assert texts(table) == [pair[::-1] for pair in PAIRS]
+    assert table.select("origin", "line").rows() == [
+        ("news.v8", 1),
+        ("news.v8", 2),
+        ("web/train", 1),
+    ]
+
+
+def test_held_out_sets_keep_a_source_together_and_ignore_order(tmp_path):
+    pairs = toy_pairs(300)
+    pairs += [(src.upper() + "!", tgt + " aussi") for src, tgt in pairs]
+    write_aligned(tmp_path / "train", pairs)
+    splits = load(tmp_path)
+    assert [table.height for table in splits.values()] == [540, 30, 30]
+    assert sorted(pair for table in splits.values() for pair in texts(table)) == sorted(pairs)
+    sources = [{src.lower().strip("!") for src in table["src"]} for table in splits.values()]
+    assert sum(map(len, sources)) == 300
+
+    write_aligned(tmp_path / "train", pairs[::-1])
+    assert set(texts(load(tmp_path)["test"])) == set(texts(splits["test"]))
+    assert set(texts(load(tmp_path, replace(CORPUS, seed=2))["test"])) != set(texts(splits["test"]))
+
+
+def test_the_cap_samples_the_whole_corpus_and_leaves_the_test_set(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "BATCH_PAIRS", 300)
+    write_aligned(tmp_path / "train", toy_pairs(2000))
+    whole, capped = load(tmp_path), load(tmp_path, replace(CORPUS, max_pairs=200))
+    assert capped["train"].height == 200
+    assert 850 < capped["train"]["line"].median() < 1150
+    assert set(capped["train"].rows()) < set(whole["train"].rows())
+    assert capped["test"].equals(whole["test"])
+
+
+def test_a_corpus_too_small_to_split(tmp_path):
+    write_aligned(tmp_path / "train", PAIRS[:1] * 50)
+    with pytest.raises(UserError, match="too few different pairs"):
+        load(tmp_path)
+
+
+def test_a_table_from_a_later_release_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr(tables, "FORMAT_VERSION", tables.FORMAT_VERSION + 1)
+        read(tmp_path)
+    with pytest.raises(UserError, match="Upgrade Tamis"):
+        tables.read_table(tmp_path / "raw/train.parquet")
+
+
+@given(
+    st.text(
+        st.sampled_from("a \t\r\n\0\x1f\x85\xa0\u2003\u2028\ufeff\u200d")
+        | st.characters(codec="utf-8")
+    )
+)
+def test_corpora_and_input_are_tidied_alike(text):
+    [tidied] = tables.make_pairs([text], ["x"], "origin")["src"]
+    assert tidied == tidy(text) == tidy(tidied)
+    assert not any(unicodedata.category(letter) in {"Cc", "Zl", "Zp"} for letter in tidied)

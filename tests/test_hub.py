@@ -1,0 +1,86 @@
+"""The real `datasets` calls, on a folder laid out like a Hub data set."""
+
+import json
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from toy import CORPUS, toy_pairs
+
+from tamis.corpus.download import download
+from tamis.corpus.paths import hash_user_files
+from tamis.corpus.settings import HubSource
+from tamis.errors import UserError
+
+PAIRS = toy_pairs(440)
+SPLITS = {"train": PAIRS[:400], "validation": PAIRS[400:420], "test": PAIRS[420:]}
+SOURCE = HubSource("wmt", "auto", "main")
+
+
+def write_dataset(folder, splits):
+    card = ["---", "configs:"]
+    for config, language in (("de-en", "de"), ("fr-en", "fr")):
+        card += [f"- config_name: {config}", "  data_files:"]
+        (folder / config).mkdir(parents=True, exist_ok=True)
+        for split, pairs in splits.items():
+            card += [f"  - split: {split}", f"    path: {config}/{split}-*"]
+            for shard, part in enumerate((pairs[:10], pairs[10:])):
+                rows = [{"translation": {"en": src, language: tgt}} for src, tgt in part]
+                pl.DataFrame(rows).write_parquet(folder / config / f"{split}-{shard}.parquet")
+    (folder / "README.md").write_text("\n".join([*card, "---\n"]))
+
+
+def load(root, source=SOURCE, **changes):
+    download(replace(CORPUS, **changes), source, root, root / "raw")
+    paths = [root / f"raw/{split}.parquet" for split in ("train", "valid", "test")]
+    return [pl.read_parquet(path).select("src", "tgt").rows() for path in paths]
+
+
+def test_either_direction_comes_from_one_config(tmp_path):
+    write_dataset(tmp_path / "wmt", SPLITS)
+    assert load(tmp_path) == list(SPLITS.values())
+    assert load(tmp_path, src="fr", tgt="en")[0] == [pair[::-1] for pair in SPLITS["train"]]
+
+
+def test_line_breaks_and_nulls_do_not_shift_pairs(tmp_path):
+    odd = [("one\rtwo", "un\ndeux"), ("three", None)]
+    write_dataset(tmp_path / "wmt", {**SPLITS, "train": odd + SPLITS["train"]})
+    assert load(tmp_path)[0] == [("one two", "un deux"), ("three", ""), *SPLITS["train"]]
+
+
+def test_the_cap_reaches_past_the_head(tmp_path):
+    write_dataset(tmp_path / "wmt", SPLITS)
+    train, _, test = load(tmp_path, max_pairs=40)
+    assert len(train) == 40
+    assert {PAIRS.index(pair) // 100 for pair in train} == {0, 1, 2, 3}
+    assert test == SPLITS["test"]
+
+
+def test_missing_splits_are_held_out_and_an_edit_is_seen(tmp_path):
+    write_dataset(tmp_path / "wmt", SPLITS)
+    before = hash_user_files(SOURCE, CORPUS, tmp_path)
+    load(tmp_path)
+    write_dataset(tmp_path / "wmt", {"train": PAIRS[:200]})
+    assert hash_user_files(SOURCE, CORPUS, tmp_path) != before
+    assert [len(split) for split in load(tmp_path)] == [180, 10, 10]
+
+
+def test_json_lines_with_a_column_for_each_language(tmp_path):
+    (tmp_path / "wmt").mkdir()
+    rows = [json.dumps({"EN": src, "FR": tgt}) for src, tgt in PAIRS]
+    (tmp_path / "wmt/train.jsonl").write_text("\n".join(rows))
+    assert sorted(pair for split in load(tmp_path) for pair in split) == sorted(PAIRS)
+
+
+@pytest.mark.parametrize(
+    ("config", "tgt", "expected"),
+    [
+        ("auto", "ja", "wmt has no en-ja pairs. It offers de-en, fr-en"),
+        ("de-en", "fr", "wmt has no language fr.*en, de"),
+        ("cs-en", "fr", "wmt cannot be read.*cs-en"),
+    ],
+)
+def test_a_language_that_the_data_set_lacks(tmp_path, config, tgt, expected):
+    write_dataset(tmp_path / "wmt", SPLITS)
+    with pytest.raises(UserError, match=expected):
+        load(tmp_path, replace(SOURCE, config=config), tgt=tgt)

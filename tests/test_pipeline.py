@@ -1,0 +1,173 @@
+"""The real `dvc` on a corpus of 500 pairs."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from project import BIN, Project
+from ruamel.yaml import YAML
+
+from tamis.storage import read_json
+
+STAGES = ["download", "score", "filter", "tokenizer", "encode", "train", "average", "evaluate"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    project = Project.create(tmp_path_factory.mktemp("pipeline") / "été 2026")
+    assert project.stages_run_by("repro") == set(STAGES)
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return finished.copy(tmp_path / "a copy")
+
+
+def test_every_pair_is_accounted_for(finished):
+    sizes, counts = finished.metrics("corpus")["corpus"], finished.metrics("filter")
+    assert sizes == {"train": 450, "valid": 25, "test": 25}
+    assert (
+        counts["pairs"]["raw"] == 450 == counts["pairs"]["kept"] + sum(counts["dropped"].values())
+    )
+    rejected = pl.read_parquet(finished.root / "data/clean/rejected.parquet")
+    assert rejected.columns == ["src", "tgt", "origin", "line", "reason"]
+    assert set(rejected["reason"]) == {"length_ratio"}
+    assert set(rejected["line"]) <= set(range(1, 11))
+
+
+def test_sacrebleus_own_command_gives_the_same_scores(finished):
+    files = ["models/translations/test.reference.txt", "-i", "models/translations/test.txt"]
+    printed = finished.run("sacrebleu", *files, "-m", "bleu", "chrf", "-b", "-w", "2")
+    scores = finished.metrics("eval")["test"]
+    assert list(map(float, re.findall(r"[\d.]+", printed))) == [scores["bleu"], scores["chrf"]]
+    assert scores["bleu"] > 0
+
+
+def test_summary_shows_the_scores(finished):
+    printed = finished.run("tamis", "summary")
+    assert f"{finished.metrics('eval')['test']['bleu']:.2f}" in printed
+    assert "dvc exp run" in printed
+
+
+def test_a_second_repro_changes_nothing(project):
+    assert project.stages_run_by("repro") == set()
+    assert project.run("git", "status", "--porcelain") == ""
+
+
+def test_another_filter_shares_tokenizer_and_budget_and_going_back_is_free(project):
+    ran = project.stages_run_by("exp", "run", "-S", "filter.preset=loose")
+    assert ran == {"filter", "encode", "train", "average", "evaluate"}
+    changed = project.metrics_diff()
+    assert changed["pairs.kept"]["diff"] > 0
+    assert {"test.bleu", "test.perplexity"} <= changed.keys()
+    same = {"tokenizer.fingerprint", "train.budget", "train.steps", "test.fingerprint"}
+    assert same <= project.metrics_diff("--all").keys() - changed.keys()
+
+    assert project.stages_run_by("exp", "run", "-S", "filter.preset=strict") == set()
+    assert project.metrics_diff() == {}
+
+
+def test_another_beam_reruns_only_evaluation(project):
+    assert project.stages_run_by("exp", "run", "-S", "decode.beam=2") == {"evaluate"}
+
+
+def test_an_edit_of_the_corpus_is_rebuilt_and_compared(project):
+    line = pl.read_parquet(project.root / "data/clean/train.parquet")["line"][0]
+    path = project.root / "data/my corpus/train.fr"
+    lines = path.read_text().split("\n")
+    lines[line - 1] = ""
+    path.write_text("\n".join(lines))
+    assert project.stages_run_by("repro") == set(STAGES)
+    project.commit()
+    changed = project.metrics_diff("HEAD~1", "HEAD")
+    assert changed["pairs.kept"]["diff"] == -1
+    assert "test.fingerprint" not in changed
+
+
+def test_a_pulled_model_translates_as_it_was_scored(project, tmp_path):
+    project.run("dvc", "remote", "add", "--default", "store", str(tmp_path / "remote"))
+    project.commit()
+    project.run("dvc", "push")
+    project.run("git", "clone", "--quiet", ".", str(tmp_path / "clone"))
+    clone = Project(tmp_path / "clone")
+    clone.run("dvc", "pull", "--allow-missing")
+    folder = project.root / "models/translations"
+    clone.run(
+        "sh", "-c", "tamis translate > out.txt", input=(folder / "test.source.txt").read_text()
+    )
+    assert (clone.root / "out.txt").read_text() == (folder / "test.txt").read_text()
+
+
+def test_a_temporary_experiment_runs_its_own_code_on_the_users_files(project):
+    # The installed library lacks this edit, and the corpus is ignored by git.
+    module = project.root / "src/tamis/corpus/download.py"
+    module.write_text(module.read_text() + 'print("running", __file__)\n')
+    printed = project.run("dvc", "exp", "run", "--temp", "download")
+    assert re.search(r"running .*\.dvc/tmp/exps/.*/src/tamis/corpus/download.py", printed)
+    assert "Pairs: 450 train" in printed
+
+
+def test_an_edit_of_the_library_reruns_only_the_stages_that_import_it(project):
+    module = project.root / "src/tamis/cleaning/rules.py"
+    module.write_text(module.read_text() + "# edited\n")
+    assert "without --single-item" in project.run("dvc", "repro", "-sf", "filter", status=None)
+    assert project.stages_run_by("repro") == {"filter"}
+
+
+def test_the_pipeline_runs_from_an_installed_library(project):
+    shutil.rmtree(project.root / "src")
+    assert project.stages_run_by("repro") == set()
+    assert project.stages_run_by("repro", "--force", "download") == {"download"}
+
+
+def test_dvc_finds_the_venv_when_another_python_is_on_the_path(project, tmp_path):
+    project.run(sys.executable, "-m", "venv", "--without-pip", str(tmp_path / "bare"))
+    (project.root / ".venv").symlink_to(sys.prefix)
+    path = f"{tmp_path / 'bare/bin'}:/usr/bin:/bin"
+    assert "Pairs: 450" in project.run(str(BIN / "dvc"), "repro", "-f", "download", PATH=path)
+
+
+def test_a_mistyped_param_stops_the_run_before_any_work(project):
+    printed = project.run("dvc", "exp", "run", "-S", "model.preset=bsae", status=None)
+    assert "model.preset is 'bsae', but must be one of tiny, small, base, big" in printed
+    assert re.findall(r"Running stage '(\w+)'", printed) == ["source"]
+
+
+def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(project):
+    script = project.root / "stages/filter.py"
+    edit = "    import os; os.system('sed -i.old s/1500/1400/ params.yaml')\n"
+    script.write_text(script.read_text().replace("    pairs = {", edit + "    pairs = {"))
+    assert "model.max_bytes changed while" in project.run("dvc", "repro", status=None)
+    assert "1400" not in str(YAML().load(project.root / "dvc.lock")["stages"]["filter"]["params"])
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_needs_only_what_it_declares_and_writes_the_same_bytes(finished, tmp_path, name):
+    """Run it alone with just its deps, its params and the modules in its stamp."""
+    locked = YAML(typ="safe").load(finished.root / "dvc.lock")["stages"][name]
+    needed = ["stages/__init__.py", *(dep["path"] for dep in locked["deps"])]
+    for module in read_json(finished.root / f"data/stamps/{name}.json"):
+        stem = Path("src", *module.split("."))
+        needed.append(f"{stem}/__init__.py" if (finished.root / stem).is_dir() else f"{stem}.py")
+    for path in needed:
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        copy = shutil.copytree if (finished.root / path).is_dir() else shutil.copy
+        copy(finished.root / path, tmp_path / path)
+    params = {}
+    for key, value in locked.get("params", {}).get("params.yaml", {}).items():
+        section, _, inner = key.partition(".")
+        params[section] = {**params.get(section, {}), inner: value} if inner else value
+    YAML().dump(params, tmp_path / "params.yaml")
+
+    Project(tmp_path).run(*locked["cmd"].split(), DVC_ROOT=str(finished.root))
+
+    outputs = [tmp_path / out["path"] for out in locked["outs"]]
+    files = [file for out in outputs for file in (out.iterdir() if out.is_dir() else [out])]
+    for file in files:
+        if file != tmp_path / "metrics/train.json":  # it holds the time taken
+            assert file.read_bytes() == (finished.root / file.relative_to(tmp_path)).read_bytes()

@@ -1,0 +1,105 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from toy import CPU, TOKENIZER, encoded_pairs, toy_pairs
+
+from tamis.corpus.tables import make_pairs, write_table
+from tamis.errors import UserError
+from tamis.tokens.arrays import EncodedPairs
+from tamis.tokens.batches import pack_batches, shuffled_updates
+from tamis.tokens.encoding import count_target_tokens, encode_table
+from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer
+from tamis.tokens.tokenizer import BOS, EOS, STAND_IN, UNK
+
+PAIRS = toy_pairs(400)
+FITTED = fit_tokenizer([side for pair in PAIRS for side in pair], TOKENIZER)
+LENGTHS = st.lists(st.tuples(st.integers(1, 150), st.integers(1, 150)), min_size=1, max_size=60)
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters=STAND_IN)))
+@example("Été, e\u0301te\u0301 et ﬁn\xa0!")
+@example("你好，世界！（１２３）")
+@example("👩\u200d💻 می\u200cخواهم")
+@example("{name} has {count, plural} <s> </s> <unk> <0x0A>")
+@example("  bars ▁▂▃ and  spaces ")
+def test_any_text_survives_a_round_trip(text):
+    [ids] = FITTED.encode([text])
+    assert UNK not in ids
+    assert ids.index(EOS) == len(ids) - 1
+    assert FITTED.decode(ids) == text
+
+
+def test_the_size_grows_with_the_corpus_and_its_alphabet():
+    small, captions, chinese = (
+        auto_size(size, alphabet, TOKENIZER)
+        for size, alphabet in ((6e4, 70), (4e6, 70), (4e6, 3000))
+    )
+    assert small < 1000 < captions < 5000 < chinese
+    assert auto_size(1.2e9, 150, TOKENIZER) == 32_000
+
+
+def test_too_few_pieces_for_the_alphabet():
+    chinese = ["".join(map(chr, range(start, start + 10))) for start in range(0x4E00, 0x5000, 10)]
+    with pytest.raises(UserError, match=r"300 pieces cannot hold.*Raise tokenizer\.vocab_size"):
+        fit_tokenizer(chinese, replace(TOKENIZER, vocab_size=300))
+
+
+def test_the_sample_is_seeded_and_arrays_follow_the_table(tmp_path):
+    table = make_pairs(*zip(*PAIRS, strict=True), "train")
+    write_table(tmp_path / "table", [table[:150], table[150:]])
+    settings = replace(TOKENIZER, sample_pairs=30)
+    first, again, other = (fit_on_table(tmp_path / "table", settings, seed) for seed in (1, 1, 2))
+    assert first.serialized == again.serialized != other.serialized
+
+    encode_table(tmp_path / "table", first, tmp_path, "train")
+    targets = EncodedPairs.open(tmp_path, "train").tgt
+    decoded = [first.decode(ids.tolist()) for ids in np.split(targets.ids, targets.offsets[1:-1])]
+    assert decoded == table["tgt"].to_list()
+    assert count_target_tokens(tmp_path / "table", first, seed=1) == len(targets.ids)
+
+
+def numbered(lengths):
+    """Pairs in which every id tells its sentence, side and position."""
+    return [
+        [
+            [10 + 300 * n + 150 * side + i for i in range(pair[side])]
+            for n, pair in enumerate(lengths)
+        ]
+        for side in (0, 1)
+    ]
+
+
+@given(LENGTHS, st.integers(1, 3000))
+def test_packing_keeps_every_pair_whole_and_together(lengths, batch_tokens):
+    sources, targets = numbered(lengths)
+    found = []
+    rows = np.arange(len(lengths))
+    for batch in pack_batches(encoded_pairs(sources, targets), rows, batch_tokens, CPU):
+        assert len(batch.labels) <= batch_tokens + 150
+        label_sentences = batch.target.sentences.flatten()[batch.label_slots]
+        for number in range(1, int(batch.source.sentences.max()) + 1):
+            in_source, in_target = (
+                batch.source.sentences == number,
+                batch.target.sentences == number,
+            )
+            assert in_source.any(1).equal(in_target.any(1))
+            labels = batch.labels[label_sentences == number].tolist()
+            assert batch.target.ids[in_target].tolist() == [BOS, *labels[:-1]]
+            assert batch.target.positions[in_target].tolist() == list(range(len(labels)))
+            found.append((batch.source.ids[in_source].tolist(), labels))
+    assert sorted(found) == list(zip(sources, targets, strict=True))
+
+
+@given(LENGTHS, st.integers(1, 30), st.integers(150, 900))
+def test_updates_spend_the_budget_and_see_each_pair_once_a_pass(lengths, count, size):
+    pairs = encoded_pairs(*numbered(lengths))
+    updates = list(shuffled_updates(pairs, count * size, count, seed=1))
+    assert len(updates) == count
+    spent = np.cumsum([pairs.tgt.lengths(rows).sum() for rows in updates])
+    surplus = spent - size * np.arange(1, count + 1)
+    assert ((surplus >= 0) & (surplus < 150)).all()
+    seen = np.bincount(np.concatenate(updates), minlength=len(lengths))
+    assert seen.max() - seen.min() <= 1

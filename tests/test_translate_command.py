@@ -1,0 +1,74 @@
+import os
+import pty
+import shutil
+import subprocess
+
+import pytest
+from project import BIN
+from toy import CPU, toy_sentences
+
+from tamis.errors import UserError
+from tamis.model_folder import CONFIG, TOKENIZER, WEIGHTS, load_model, save_model
+
+FIRST, SECOND = toy_sentences(2, seed=5)
+
+
+@pytest.fixture(scope="module")
+def folder(copy_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a model")
+    save_model(copy_model, folder)
+    return folder
+
+
+def start(folder, *arguments, **streams):
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
+    command = [BIN / "tamis", "translate", "--model", folder, *arguments]
+    return subprocess.Popen(command, cwd=folder, **streams)
+
+
+def test_one_line_out_for_each_line_of_a_file(folder, tmp_path):
+    split = FIRST.replace(" ", "\r", 1).replace(" ", "\u2028", 1)
+    text = f"\ufeff{split}\r\n\r\n{'red cat ' * 100}\n{SECOND}"
+    (tmp_path / "input").write_bytes(text.encode())
+    output, notes = start(folder, "--beam", "2", tmp_path / "input").communicate()
+    first, blank, overlong, last, end = output.decode().split("\n")
+    assert (first, blank, last, end) == (FIRST, "", SECOND, "")
+    assert len(overlong.split()) > 150
+    assert b"Line 3 is long" in notes
+
+
+def test_a_pipe_gets_each_answer_at_once_and_bad_bytes_get_their_line(folder):
+    process = start(folder)
+    process.stdin.write(f"{FIRST}\n".encode())
+    process.stdin.flush()
+    assert process.stdout.readline().decode() == f"{FIRST}\n"
+    output, error = process.communicate(f"{SECOND}\n".encode() + b"caf\xe9\n")
+    assert (process.returncode, output.decode()) == (1, f"{SECOND}\n")
+    assert error.startswith(b"Error: standard input, line 3: byte 0xE9 is not UTF-8")
+
+
+def test_a_terminal_is_prompted(folder):
+    keyboard, terminal = pty.openpty()
+    process = start(folder, stdin=terminal)
+    os.write(keyboard, f"{FIRST}\n\x04".encode())
+    output, notes = process.communicate()
+    assert (process.returncode, output.decode()) == (0, f"{FIRST}\n")
+    assert b"Translating en to fr" in notes
+
+
+@pytest.mark.parametrize("name", [CONFIG, WEIGHTS, TOKENIZER])
+def test_a_cut_or_missing_file_is_named(folder, tmp_path, name):
+    path = shutil.copytree(folder, tmp_path / "copy") / name
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(UserError, match=f"{name} is damaged"):
+        load_model(path.parent, CPU)
+    path.unlink()
+    with pytest.raises(UserError, match=f"{name} does not exist"):
+        load_model(path.parent, CPU)
+
+
+def test_a_model_from_a_later_release_is_refused(folder, tmp_path):
+    path = shutil.copytree(folder, tmp_path / "copy") / CONFIG
+    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 99'))
+    with pytest.raises(UserError, match=r"model format 99.*Upgrade Tamis"):
+        load_model(path.parent, CPU)
