@@ -133,8 +133,8 @@ train:
   by_model:
     tiny:
       recipe: muon             # for train.preset auto
-      passes: 4                # the auto budget, in passes over the unfiltered corpus,
-      min_tokens: 1000000      # but at least this
+      passes: 3                # the auto budget, in passes over the unfiltered corpus,
+      min_tokens: 1500000      # but at least this
       max_tokens: 20000000     # and at most this
       classic_warmup: 400      # updates
       classic_rate: 1.0        # times the Noam rate
