@@ -9,7 +9,7 @@ stages:
       - data/stamps
 
   download:
-    desc: Read the corpus into train, valid and test tables
+    desc: Read and audit the corpus, and settle train, valid and test
     cmd: python -m stages.download
     deps:
       - stages/download.py
@@ -23,13 +23,33 @@ stages:
       - corpus.seed
       - corpus.max_pairs
       - corpus.held_out
+      - audit
     outs:
       - data/raw/train.parquet
       - data/raw/valid.parquet
       - data/raw/test.parquet
+      - data/raw/audit.json
+      - data/raw/origins.json
+      # In git, and read by the next run, so that a corpus that grows keeps its held-out sets.
+      - held-out.json:
+          cache: false
+          persist: true
     metrics:
       - metrics/corpus.json:
           cache: false
+
+  noise:
+    desc: Corrupt a share of the training pairs; by default none
+    cmd: python -m stages.noise
+    deps:
+      - stages/noise.py
+      - data/stamps/noise.json
+      - data/raw/train.parquet
+    params:
+      - noise
+      - corpus.seed
+    outs:
+      - data/noise.parquet
 
   score:
     desc: Measure every training pair
@@ -40,9 +60,13 @@ stages:
       - data/raw/train.parquet
       - data/raw/valid.parquet
       - data/raw/test.parquet
+      - data/raw/audit.json
+      - data/noise.parquet
     params:
       - corpus.src
       - corpus.tgt
+      - corpus.seed
+      - score
     outs:
       - data/scores.parquet
 
@@ -53,11 +77,18 @@ stages:
       - stages/filter.py
       - data/stamps/filter.json
       - data/raw/train.parquet
+      - data/raw/origins.json
+      - data/noise.parquet
       - data/scores.parquet
     params:
       - filter.preset
       - filter.${filter.preset}
+      - filter.min_own_score
+      - filter.best_own_share
+      - filter.random_share
       - model.max_bytes
+      - audit
+      - corpus.seed
     outs:
       - data/clean/train.parquet
       - data/clean/rejected.parquet
@@ -71,6 +102,7 @@ stages:
     deps:
       - stages/tokenizer.py
       - data/stamps/tokenizer.json
+      - data/raw/origins.json
       - data/${tokenizer.fit_on}/train.parquet
     params:
       - tokenizer
@@ -87,6 +119,7 @@ stages:
     deps:
       - stages/encode.py
       - data/stamps/encode.json
+      - data/raw/origins.json
       - data/clean/train.parquet
       - data/raw/train.parquet
       - data/raw/valid.parquet
@@ -123,6 +156,7 @@ stages:
     deps:
       - stages/average.py
       - data/stamps/average.json
+      - data/raw/origins.json
       - data/raw/valid.parquet
       - data/tokenizer.model
       - models/checkpoints
@@ -140,6 +174,7 @@ stages:
     deps:
       - stages/evaluate.py
       - data/stamps/evaluate.json
+      - data/raw/origins.json
       - data/raw/valid.parquet
       - data/raw/test.parquet
       - models/final

@@ -13,10 +13,14 @@ corpus:
   held_out:                    # for a corpus that brings no valid or test set
     pairs: 1000                # in each of the two
     max_share: 0.05            # of the corpus, for each
-  files:                       # prefixes: data/train stands for data/train.en and data/train.fr
-    train: ""                  # one prefix, or a list of them
+  files:                       # a file, or a prefix: data/train for data/train.en and data/train.fr
+    train: ""                  # or a list, whose items may be {path: ..., weight: 2, domain: news}
     valid: ""                  # empty: held out of train
     test: ""                   # empty: held out of train
+    encoding: UTF-8            # of the formats that do not declare their own
+    src_column: null           # a name, or a number from 1; null finds it by the header
+    tgt_column: null
+    score_column: null         # your own score, for filter.min_own_score and best_own_share
   demo:                        # Home Assistant's community translations (Apache-2.0)
     wheel: homeassistant==2026.12.4
     sha256: 6ae7df2b2a90bae19524e4b20333c69bc7823c8c89f63f9a9c76f37e4eaff586
@@ -38,29 +42,60 @@ corpus:
     config: auto
     revision: main
 
+audit:                         # of shifted lines and swapped sides
+  action: stop                 # stop, drop (go on without shifted pairs) or keep (train on them)
+  max_shifted_share: 0.01      # up to this share, shifted pairs are dropped without stopping
+
+noise:                         # injected on purpose, to measure a filter
+  rate: 0.0                    # the share of training pairs that is corrupted
+  kinds: [misaligned, wrong_language, untranslated, misordered, cut_short]
+
+score:
+  meaning: lexicon             # lexicon (learned from the corpus) or encoder (downloaded; an extra)
+  encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+  min_pairs: 500               # with fewer different pairs, the meaning rule drops nothing
+  sample_pairs: 150000         # the most that it learns from
+  max_links: 20000000          # the most word pairs, which bounds its time and memory
+
 filter:
-  preset: strict               # strict, loose or none; null turns one rule off
+  preset: strict               # strict, loose, none or oracle; null turns one rule off
+  min_own_score: null          # of the kept pairs, keep those that your own score puts this high,
+  best_own_share: null         # or the share of them that it puts highest,
+  random_share: null           # or this share at random, to tell quality from quantity
   strict:
     min_words: 1               # on each side
     max_words: 200             # on each side
     max_length_ratio: 2.0      # either way, against the corpus's usual ratio
     min_script_share: 0.9      # of letters, in the language's own script
+    max_other_language: 0.9    # how sure it may be that a side is in another language
+    max_copied_share: 0.8      # of the target's words, from the source
+    max_number_mismatch: 0.5   # the share of numbers that differ
+    max_placeholder_mismatch: 0 # placeholders on one side only
+    max_mojibake: 0            # wrongly decoded places
+    max_markup_share: 0.1      # of characters, in HTML tags and entities
+    min_meaning: 0.1           # 0 is unrelated, 0.5 no telling, 1 a translation
     max_sources_per_target: 50 # a target with more different sources is boilerplate
     max_copies: 1              # of the very same pair; later ones are dropped
+    max_near_copies: 1         # of a pair, apart from case, punctuation and numbers
   loose:
     min_words: 1
     max_words: 400
     max_length_ratio: 5.0
     min_script_share: 0.3
+    max_other_language: 0.9999
+    max_copied_share: 0.99
+    max_number_mismatch: 1.0
+    max_placeholder_mismatch: 4
+    max_mojibake: 5
+    max_markup_share: 0.6
+    min_meaning: 0.001
     max_sources_per_target: 1000
     max_copies: 1000
-  none:                        # still drops empty, leaked and too long pairs
-    min_words: null
-    max_words: null
-    max_length_ratio: null
-    min_script_share: null
-    max_sources_per_target: null
-    max_copies: null
+    max_near_copies: 1000
+  none:                        # still drops shifted, empty, leaked and too long pairs
+    drop_injected: false
+  oracle:                      # the best that a filter could do against noise.rate
+    drop_injected: true
 
 tokenizer:
   vocab_size: auto             # pieces; auto grows with the corpus and its alphabet

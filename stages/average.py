@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tamis.bounds import DeviceName
+from tamis.corpus.origins import Origins
 from tamis.corpus.tables import read_table
 from tamis.devices import choose_device
 from tamis.model_folder import save_model
@@ -22,6 +23,7 @@ def main(params: Params) -> None:
         valid["src"].to_list(),
         valid["tgt"].to_list(),
         choose_device(params.get("device", DeviceName)),
+        Origins.read(Path("data/raw/origins.json")).domains_of(valid),
     )
     save_model(model, Path("models/final"))
     write_json(Path("metrics/average.json"), {"final": metrics})

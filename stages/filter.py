@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from tamis.bounds import Count
-from tamis.cleaning.filtering import filter_table
+from tamis.bounds import Count, Seed
+from tamis.cleaning.filtering import decide, divide
+from tamis.cleaning.noise import with_noise
 from tamis.cleaning.rules import rules_for
-from tamis.cleaning.settings import Thresholds
-from tamis.corpus.tables import count_rows
+from tamis.cleaning.settings import AuditSettings, Selection, Thresholds
+from tamis.corpus.origins import Origins
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import run_stage
 from tamis.progress import say
@@ -14,16 +15,27 @@ from tamis.storage import write_json
 
 
 def main(params: Params) -> None:
-    preset = params.preset_name("filter")
-    max_bytes = params.get("model.max_bytes", Count)
-    rules = rules_for(params.preset("filter", Thresholds), preset, max_bytes)
-    raw, kept = Path("data/raw/train.parquet"), Path("data/clean/train.parquet")
-    rejected = Path("data/clean/rejected.parquet")
-    dropped = filter_table(raw, Path("data/scores.parquet"), rules, kept, rejected)
-    pairs = {"raw": count_rows(raw), "kept": count_rows(kept)}
-    write_json(Path("metrics/filter.json"), {"pairs": pairs, "dropped": dropped})
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
-    say(f"Kept {pairs['kept']:,} of {pairs['raw']:,} pairs. Dropped: {reasons or 'none'}.")
+    rules = rules_for(
+        params.preset("filter", Thresholds),
+        params.preset_name("filter"),
+        params.get("model.max_bytes", Count),
+        keep_shifted=params.get("audit", AuditSettings).action == "keep",
+    )
+    selection, seed = params.get("filter", Selection), params.get("corpus.seed", Seed)
+    tally = divide(
+        with_noise(Path("data/raw/train.parquet"), Path("data/noise.parquet")),
+        decide(Path("data/scores.parquet"), rules, selection, seed),
+        Path("data/clean/train.parquet"),
+        Path("data/clean/rejected.parquet"),
+    )
+    metrics = tally.metrics(
+        by_corpus="train" in Origins.read(Path("data/raw/origins.json")).several
+    )
+    write_json(Path("metrics/filter.json"), metrics)
+    dropped = ", ".join(f"{n:,} {reason}" for reason, n in metrics["dropped"].items() if n)
+    say(
+        "Kept {kept:,} of {raw:,} pairs. Dropped: {}.".format(dropped or "none", **metrics["pairs"])
+    )
 
 
 if __name__ == "__main__":

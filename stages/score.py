@@ -4,21 +4,29 @@ from pathlib import Path
 
 import polars as pl
 
-from tamis.cleaning.scores import score_pairs
+from tamis.bounds import Seed
+from tamis.cleaning.audit import Findings
+from tamis.cleaning.noise import with_noise
+from tamis.cleaning.scores import score_table
+from tamis.cleaning.settings import ScoreSettings
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import count_rows, read_batches, read_table, write_table
+from tamis.corpus.tables import count_rows, read_table
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import run_stage
 
 
 def main(params: Params) -> None:
-    languages = params.get("corpus", Languages)
     train = Path("data/raw/train.parquet")
-    held_out = pl.concat(
-        read_table(Path(f"data/raw/{split}.parquet")) for split in ("valid", "test")
+    score_table(
+        lambda: with_noise(train, Path("data/noise.parquet")),
+        count_rows(train),
+        pl.concat(read_table(Path(f"data/raw/{split}.parquet")) for split in ("valid", "test")),
+        Findings.read(Path("data/raw/audit.json")).in_shifted_run(),
+        params.get("corpus", Languages),
+        params.get("score", ScoreSettings),
+        params.get("corpus.seed", Seed),
+        Path("data/scores.parquet"),
     )
-    scores = score_pairs(read_batches(train), count_rows(train), held_out, languages)
-    write_table(Path("data/scores.parquet"), [scores], scores.schema)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tamis.bounds import Seed
+from tamis.corpus.origins import Origins
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import run_stage
 from tamis.progress import say
@@ -14,7 +15,8 @@ from tamis.tokens.settings import TokenizerSettings
 def main(params: Params) -> None:
     settings = params.get("tokenizer", TokenizerSettings)
     table = Path("data", settings.fit_on, "train.parquet")
-    tokenizer = fit_on_table(table, settings, params.get("corpus.seed", Seed))
+    domains = Origins.read(Path("data/raw/origins.json")).domain_names
+    tokenizer = fit_on_table(table, settings, params.get("corpus.seed", Seed), domains)
     Path("data/tokenizer.model").write_bytes(tokenizer.serialized)
     metrics = {"pieces": len(tokenizer), "fingerprint": fingerprint(tokenizer.serialized)}
     write_json(Path("metrics/tokenizer.json"), {"tokenizer": metrics})

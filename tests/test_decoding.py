@@ -20,7 +20,7 @@ from tamis.tokens.tokenizer import EOS
 
 BEAM = SearchSettings(5, 1.0)
 VOCABULARY = 7
-RULES = PieceRules(torch.arange(VOCABULARY) <= EOS)
+RULES = PieceRules(torch.arange(EOS), torch.arange(VOCABULARY) <= EOS)
 
 
 def random_network(seed):

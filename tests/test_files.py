@@ -6,35 +6,28 @@ import lzma
 import unicodedata
 from dataclasses import replace
 
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toy import CORPUS, toy_pairs, write_aligned
+from toy import CORPUS, download, texts, toy_pairs, write_aligned
 
-from tamis.corpus import aligned, tables
-from tamis.corpus.download import download
+from tamis.corpus import files, tables
 from tamis.corpus.settings import FilesSource
 from tamis.errors import UserError
-from tamis.text import MAX_LINE_BYTES, tidy
+from tamis.text import MAX_LINE_LENGTH, tidy
 
 PAIRS = [("a cat", "un chat"), ("null", "007"), ('say "yes', "dis «\xa0oui")]
 ENGLISH, FRENCH = ("\n".join(side).encode() + b"\n" for side in zip(*PAIRS, strict=True))
 
 
 def load(folder, corpus=CORPUS, train="train", valid=None, test=None):
-    download(corpus, FilesSource(train, valid, test), folder, folder / "raw")
-    return {s: pl.read_parquet(folder / f"raw/{s}.parquet") for s in ("train", "valid", "test")}
+    return download(corpus, FilesSource(train=train, valid=valid, test=test), folder)
 
 
 def read(folder, english=ENGLISH, french=FRENCH, name="train.fr"):
     (folder / "train.en").write_bytes(english)
     (folder / name).write_bytes(french)
     return load(folder, valid="train", test="train")["train"]
-
-
-def texts(table):
-    return table.select("src", "tgt").rows()
 
 
 @pytest.mark.parametrize(
@@ -66,7 +59,7 @@ def test_compressed_files(tmp_path, name, compress):
 
 @pytest.mark.parametrize("batch", [1, 2, 4, 100])
 def test_line_numbers_count_blank_rows_and_a_half_blank_row_stays(tmp_path, monkeypatch, batch):
-    monkeypatch.setattr(aligned, "BATCH_PAIRS", batch)
+    monkeypatch.setattr(files, "BATCH_PAIRS", batch)
     table = read(tmp_path, b"a\n\nb\nc\n", b"x\n \n\nz\n")
     assert table.rows() == [("a", "x", "train", 1), ("b", "", "train", 3), ("c", "z", "train", 4)]
 
@@ -79,7 +72,7 @@ def test_line_numbers_count_blank_rows_and_a_half_blank_row_stays(tmp_path, monk
         (FRENCH.decode().encode("cp1252"), r"train.fr, line 3: byte 0xAB is not UTF-8"),
         (FRENCH.decode().encode("utf-16"), r"train.fr, line 1: .* not UTF-8"),
         (FRENCH.replace(b"\n", b"\r"), r"train.fr, line 1: .*carriage returns but no line feed"),
-        (b"a\n" + b"b" * MAX_LINE_BYTES + b"\nc\n", r"train.fr, line 2: longer than the limit"),
+        (b"a\n" + b"b" * MAX_LINE_LENGTH + b"\nc\n", r"train.fr, line 2: longer than the limit"),
         (b"a\n" + b"b" * 20_000 + b"\nc\n", r"train, line 2: a valid sentence may have at most"),
         (b"", r"train.fr is empty"),
         (b"\n\n\n", r"train.fr is empty"),
@@ -127,6 +120,7 @@ def test_held_out_sets_keep_a_source_together_and_ignore_order(tmp_path):
     assert sum(map(len, sources)) == 300
 
     write_aligned(tmp_path / "train", pairs[::-1])
+    (tmp_path / "held-out.json").unlink()
     assert set(texts(load(tmp_path)["test"])) == set(texts(splits["test"]))
     assert set(texts(load(tmp_path, replace(CORPUS, seed=2))["test"])) != set(texts(splits["test"]))
 
@@ -139,6 +133,37 @@ def test_the_cap_samples_the_whole_corpus_and_leaves_the_test_set(tmp_path, monk
     assert 850 < capped["train"]["line"].median() < 1150
     assert set(capped["train"].rows()) < set(whole["train"].rows())
     assert capped["test"].equals(whole["test"])
+
+
+def test_held_out_sets_stay_while_the_corpus_grows_until_a_new_draw_is_asked_for(tmp_path):
+    pairs = toy_pairs(2000)
+    write_aligned(tmp_path / "train", pairs[:400])
+    first = load(tmp_path)
+    record = (tmp_path / "held-out.json").read_text()
+    assert "chat" not in record
+
+    write_aligned(tmp_path / "other", [(f"{n} dogs", f"{n} chiens") for n in range(300)])
+    assert load(tmp_path, train="other")["test"].height == 15
+
+    retranslated = [(src, f"{tgt} encore") for src, tgt in texts(first["test"])]
+    write_aligned(tmp_path / "renamed", retranslated + pairs[::-1])
+    grown = load(tmp_path, train="renamed")
+    for split in ("valid", "test"):
+        assert sorted(texts(grown[split])) == sorted(texts(first[split]))
+
+    (tmp_path / "held-out.json").unlink()
+    assert load(tmp_path, train="renamed")["test"].height >= 100
+
+
+def test_an_edit_of_held_out_pairs_is_followed_and_announced(tmp_path, capsys):
+    pairs = toy_pairs(400)
+    write_aligned(tmp_path / "train", pairs)
+    removed, corrected, *others = texts(load(tmp_path)["test"])
+    pairs.remove(removed)
+    pairs[pairs.index(corrected)] = (corrected[0], "corrigé")
+    write_aligned(tmp_path / "train", pairs)
+    assert texts(load(tmp_path)["test"]) == [(corrected[0], "corrigé"), *others]
+    assert "2 of the 20 held-out test pairs were edited or removed" in capsys.readouterr().err
 
 
 def test_a_corpus_too_small_to_split(tmp_path):

@@ -1,32 +1,67 @@
+import json
+import sys
+from dataclasses import replace
+from itertools import pairwise
+from types import SimpleNamespace
+
+import numpy as np
 import polars as pl
 import pytest
-from toy import PARAMS, toy_pairs
+from hypothesis import given
+from hypothesis import strategies as st
+from toy import FRENCH, PARAMS, natural_pairs, texts, toy_pairs
 
-from tamis.cleaning.filtering import filter_table
-from tamis.cleaning.rules import first_reason, rules_for
-from tamis.cleaning.scores import score_pairs
+from tamis.cleaning.filtering import decide, divide
+from tamis.cleaning.noise import make_noise, with_noise
+from tamis.cleaning.rules import first_reasons, rules_for
+from tamis.cleaning.scores import _running_counts, score_table
 from tamis.cleaning.scripts import letters_of
-from tamis.cleaning.settings import Thresholds
+from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection, Thresholds
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import make_pairs, write_table
+from tamis.corpus.tables import make_pairs, read_batches, write_table
 from tamis.errors import UserError
 
-BACKGROUND = toy_pairs(100)
+BACKGROUND = [(f"Room {n} is open", f"La salle {n} ouvre") for n in range(100, 200)]
 HELD_OUT = make_pairs(["Where is the station?"], ["Où est la gare ?"], "test")
+SCORE = PARAMS.get("score", ScoreSettings)
+NO_SELECTION = Selection(None, None, None)
 
 
 def rules(preset):
     return rules_for(PARAMS.get(f"filter.{preset}", Thresholds), preset, max_bytes=1500)
 
 
-def scored(pairs, tgt="fr"):
-    table = make_pairs(*zip(*pairs, strict=True), "train")
-    halves = [table[:50], table[50:]]
-    return table, score_pairs(halves, table.height, HELD_OUT, Languages("en", tgt))
+class Bench:
+    def __init__(self, folder):
+        self.raw, self.noise, self.scores = folder / "raw", folder / "noise", folder / "scores"
+        self.outputs = folder / "kept", folder / "rejected"
+
+    def score(self, pairs, src="en", tgt="fr", rate=0.0, own_scores=None, settings=SCORE):
+        table = make_pairs(*zip(*pairs, strict=True), "train", scores=own_scores)
+        write_table(self.raw, [table[:50], table[50:]])
+        noise = replace(PARAMS.get("noise", NoiseSettings), rate=rate)
+        write_table(self.noise, make_noise(read_batches(self.raw), noise, seed=1))
+        shifted, languages = pl.col("line").is_null(), Languages(src, tgt)
+        score_table(
+            self.batches, table.height, HELD_OUT, shifted, languages, settings, 1, self.scores
+        )
+        return self
+
+    def batches(self):
+        return with_noise(self.raw, self.noise)
+
+    def reasons(self, preset="strict"):
+        return first_reasons(read_batches(self.scores), rules(preset)).to_list()
+
+    def filter(self, preset="strict", selection=NO_SELECTION, seed=1):
+        reasons = decide(self.scores, rules(preset), selection, seed)
+        metrics = divide(self.batches(), reasons, *self.outputs).metrics()
+        return metrics, *map(pl.read_parquet, self.outputs)
 
 
-def reasons(pairs, preset="strict", tgt="fr"):
-    return first_reason(scored(pairs, tgt)[1], rules(preset)).to_list()
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -43,19 +78,48 @@ def reasons(pairs, preset="strict", tgt="fr"):
         ("A long sentence that goes on and on and on.", "Une", "length_ratio", None, None),
         ("The weather is fine", "Погода хорошая", "script", "script", None),
         ("The weather is fine", "Le temps est хорошая", "script", None, None),
+        (
+            "The children are playing in the garden",
+            "Die Kinder spielen heute im Garten",
+            "language",
+            "language",
+            None,
+        ),
+        ("Good morning", "Guten Morgen", None, None, None),
+        ("Save the file", "save the file.", "untranslated", "untranslated", None),
+        (
+            "Buy the new red garden chair here",
+            "Buy the new red garden chair ici",
+            "language",
+            None,
+            None,
+        ),
+        ("UTF-8 mode", "Mode UTF-8", None, None, None),
+        ("It costs 25 euros", "Cela coûte 52 euros", "numbers", None, None),
+        ("It costs 1,250.50", "Cela coûte 1\u202f250,5", None, None, None),
+        ("I have 2 cats", "J'ai deux chats", None, None, None),
+        ("Hello {name}", "Bonjour {nom}", "placeholders", None, None),
+        ("%s of %d files", "%2$d fichiers : %1$s", None, None, None),
+        ("Up by 10% in a day", "Hausse de 10%d'un coup", None, None, None),
+        ("The summer", "L'Ã©tÃ©", "mojibake", None, None),
+        ("The summer", "L'\ufffdt\ufffd", "mojibake", None, None),
+        ("Created, at last", "Créé «\xa0à\xa0» l'été", None, None, None),
+        ("<div><b>Save</b></div>", "<div><b>Sauver</b></div>", "markup", "markup", None),
+        ("If a < b and c > d", "Si a < b et c > d", None, None, None),
     ],
-    ids=range(11),
+    ids=lambda value: str(value)[:12],
 )
-def test_each_preset_on_one_pair(src, tgt, strict, loose, none):
+def test_each_preset_on_one_pair(bench, src, tgt, strict, loose, none):
+    bench.score([*BACKGROUND, (src, tgt)])
     for preset, expected in (("strict", strict), ("loose", loose), ("none", none)):
-        assert reasons([*BACKGROUND, (src, tgt)], preset) == [None] * 100 + [expected]
+        assert bench.reasons(preset) == [None] * 100 + [expected]
 
 
 @pytest.mark.parametrize(
     ("language", "src", "tgt", "expected"),
     [
         ("zh-Hans", "Connect to {name} over Bluetooth", "通过 Bluetooth 连接到 {name}", None),
-        ("zh", "The weather is fine today", "The weather is fine today", "script"),
+        ("zh", "The weather is fine today", "The day is nice and warm", "script"),
         ("ja", "Restart the server", "サーバーを再起動します", None),
         ("ko", "Restart the server", "서버를 다시 시작합니다", None),
         ("ru", "Wi-Fi signal", "Сигнал Wi-Fi", None),
@@ -64,49 +128,156 @@ def test_each_preset_on_one_pair(src, tgt, strict, loose, none):
         ("sr-Latn", "Restart the server", "Ponovo pokreni server", None),
     ],
 )
-def test_other_scripts(language, src, tgt, expected):
-    assert reasons([(src, tgt)], tgt=language) == [expected]
+def test_other_scripts(bench, language, src, tgt, expected):
+    assert bench.score([(src, tgt)], tgt=language).reasons() == [expected]
 
 
 @pytest.mark.parametrize("code", ["tgt", "xx", "qaa", "simple_text"])
-def test_an_unknown_language_is_skipped_aloud(code, capsys):
+def test_an_unknown_language_is_skipped_aloud(bench, code, capsys):
     assert letters_of(code) is None
-    assert reasons([("Good day", "Добрый день")], tgt=code) == [None]
-    assert f"script of '{code}' is not known" in capsys.readouterr().err
+    pair = ("Good day to you, my dear friend", "Добрый день тебе, мой дорогой друг")
+    assert bench.score([pair], tgt=code).reasons() == [None]
+    said = capsys.readouterr().err
+    for rule in ("script", "language"):
+        assert f"The {rule} rule does not know the language '{code}'" in said
 
 
-def test_the_ratio_is_taken_against_the_corpus_own():
+def test_the_ratio_is_taken_against_the_corpus_own(bench):
     wordy = [(src, " ".join([tgt] * 5)) for src, tgt in BACKGROUND]
-    assert reasons(wordy) == [None] * 100
+    assert bench.score(wordy).reasons() == [None] * 100
 
 
-def test_one_copy_of_a_common_string_stays_but_boilerplate_goes():
+def test_one_copy_of_a_common_string_stays_but_boilerplate_goes(bench):
     common = [("Password", "Mot de passe")] * 60
-    boilerplate = [(src, "Accepter tous les cookies") for src, _ in BACKGROUND[:51]]
+    boilerplate = [(src, "Accepter les cookies") for src, _ in BACKGROUND[:51]]
     expected = [None] + ["duplicate"] * 59 + ["repeated_target"] * 51
-    assert reasons(common + boilerplate) == expected
-    assert reasons(boilerplate[:50]) == [None] * 50
+    assert bench.score(common + boilerplate).reasons() == expected
+    assert bench.score(boilerplate[:50]).reasons() == [None] * 50
 
 
-def run_filter(folder, pairs, tgt="fr"):
-    table, scores = scored(pairs, tgt)
-    write_table(folder / "raw", [table[:7], table[7:]])
-    write_table(folder / "scores", [scores], scores.schema)
-    paths = (folder / "kept", folder / "rejected")
-    dropped = filter_table(folder / "raw", folder / "scores", rules("strict"), *paths)
-    return dropped, *map(pl.read_parquet, paths)
+def test_near_duplicates(bench):
+    pairs = [
+        ("You have 3 new messages today.", "Vous avez 3 nouveaux messages."),
+        ("you have 14 new messages today", "Vous avez 14 nouveaux messages !"),
+        ("Button 1", "Bouton 1"),
+        ("Button 2", "Bouton 2"),
+        ("BUTTON 2.", "Bouton 2"),
+    ]
+    assert bench.score(pairs).reasons() == [None, "near_duplicate", None, None, "near_duplicate"]
 
 
-def test_every_dropped_pair_is_kept_with_its_reason(tmp_path):
-    dropped, kept, rejected = run_filter(tmp_path, [("Hi", ""), *BACKGROUND, BACKGROUND[0]])
-    assert kept.select("src", "tgt").rows() == BACKGROUND
+@given(st.lists(st.integers(0, 5), min_size=1))
+def test_copies_are_numbered_in_order(values):
+    expected = [values[: n + 1].count(value) for n, value in enumerate(values)]
+    assert _running_counts(np.array(values, np.uint64)).tolist() == expected
+
+
+def test_every_dropped_pair_is_kept_with_its_reason(bench):
+    metrics, kept, rejected = bench.score([("Hi", ""), *BACKGROUND, BACKGROUND[0]]).filter()
+    assert texts(kept) == BACKGROUND
     assert rejected.rows() == [
         ("Hi", "", "train", 1, "empty"),
         (*BACKGROUND[0], "train", 102, "duplicate"),
     ]
-    assert {reason: n for reason, n in dropped.items() if n} == {"empty": 1, "duplicate": 1}
+    assert metrics["pairs"] == {"raw": 102, "kept": 100}
+    assert {r: n for r, n in metrics["dropped"].items() if n} == {"empty": 1, "duplicate": 1}
 
 
-def test_a_filter_that_keeps_nothing_names_the_rule(tmp_path):
+def test_a_filter_that_keeps_nothing_names_the_rule(bench):
     with pytest.raises(UserError, match=r"'script' drops 100 .*filter\.strict\.min_script_share"):
-        run_filter(tmp_path, BACKGROUND, tgt="ru")
+        bench.score(BACKGROUND, tgt="ru").filter()
+
+
+def test_the_users_own_score_by_threshold_and_by_share(bench):
+    bench.score(BACKGROUND, own_scores=pl.Series([None, *range(1, 100)], dtype=pl.Float64))
+    _, kept, _ = bench.filter(selection=Selection(97.0, None, None))
+    assert kept["score"].to_list() == [None, 97, 98, 99]
+    metrics, kept, _ = bench.filter(selection=Selection(None, 1 / 3, None))
+    assert (kept["score"].min(), metrics["dropped"]["own_score"]) == (67, 66)
+
+
+def test_a_random_share_is_exact_and_seeded(bench):
+    bench.score([*BACKGROUND, *BACKGROUND])
+    first, again, other = (
+        bench.filter(selection=Selection(None, None, 0.3), seed=seed)[1] for seed in (1, 1, 2)
+    )
+    assert first.height == 30
+    assert first.equals(again)
+    assert not first.equals(other)
+
+
+def test_known_noise_is_found_and_the_oracle_keeps_just_the_untouched(bench):
+    pairs = natural_pairs(3000)
+    metrics, _, rejected = bench.score(pairs, "qaa", "qab", rate=0.4).filter()
+    noise = metrics["noise"]
+    assert noise["pairs"] == pytest.approx(1200, abs=10)
+    assert noise["recall"]["untranslated"] == 1
+    assert noise["recall"]["misaligned"] > 0.95
+    assert noise["clean_loss"] < 0.02
+    caught = (rejected["noise"] == "misaligned").sum()
+    assert noise["recall"]["misaligned"] == pytest.approx(caught / 240, abs=1e-4)
+    json.dumps(metrics, allow_nan=False)
+
+    metrics, kept, _ = bench.filter("oracle")
+    assert kept.height == 3000 - noise["pairs"]
+    assert set(texts(kept)) < set(pairs)
+    assert metrics["noise"]["clean_loss"] == 0
+
+
+def test_each_kind_of_noise_is_what_it_says(bench):
+    pairs = toy_pairs(500)
+    sources, targets = zip(*pairs, strict=True)
+    noisy = pl.concat(bench.score(pairs, rate=1.0).batches()).drop_nulls("noise")
+    assert noisy["noise"].n_unique() == 5
+    for tgt, line, kind in noisy.select("tgt", "line", "noise").rows():
+        source, target = pairs[line - 1]
+        assert tgt != target
+        assert {
+            "misaligned": tgt in targets,
+            "wrong_language": tgt in sources and tgt != source,
+            "untranslated": tgt == source,
+            "misordered": sorted(tgt.split()) == sorted(target.split()),
+            "cut_short": target.startswith(tgt + " "),
+        }[kind]
+
+
+def test_misaligned_boilerplate_does_not_vouch_for_itself(bench):
+    pairs = natural_pairs(2000)
+    source, target = next((a[0], b[1]) for a, b in pairwise(pairs) if len(a[0]) == len(b[1]) > 70)
+    boilerplate = [(f"{source} {n}", f"{target} {n}") for n in range(1000, 1400)]
+    bench.score(pairs[500:] + boilerplate, "qaa", "qab")
+    meaning = pl.read_parquet(bench.scores)["meaning"]
+    assert meaning[1500:].median() < 0.1 < 0.9 < meaning[:1500].median()
+
+
+def test_meaning_drops_nothing_where_it_cannot_be_learned(bench, capsys):
+    sources, targets = zip(*natural_pairs(1500), strict=True)
+    for count, why in ((300, "too few"), (1499, "cannot tell")):
+        bench.score(list(zip(sources[:count], targets[::-1], strict=False)), "qaa", "qab")
+        assert "meaning" not in bench.reasons()
+        assert why in capsys.readouterr().err
+
+
+def test_an_encoder_can_judge_meaning(bench, monkeypatch):
+    english = {french: word for word, french in FRENCH.items()}
+
+    class WordCounter:
+        """Stands in for a downloaded encoder: it knows the toy lexicon."""
+
+        def __init__(self, name, trust_remote_code, model_kwargs):
+            assert not trust_remote_code
+
+        def encode(self, sentences, **_):
+            split = [[english.get(word, word) for word in text.split()] for text in sentences]
+            counts = np.array([[words.count(word) for word in FRENCH] for words in split], float)
+            return counts / np.linalg.norm(counts, axis=1, keepdims=True).clip(1)
+
+    settings = replace(SCORE, meaning="encoder", min_pairs=50)
+    pairs = [*toy_pairs(300), ("red cat sees", "eau hiver route")]
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+    with pytest.raises(UserError, match="needs an extra"):
+        bench.score(pairs, settings=settings)
+    module = SimpleNamespace(SentenceTransformer=WordCounter)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", module)
+    reasons = bench.score(pairs, "qaa", "qab", settings=settings).reasons()
+    assert [n for n, reason in enumerate(reasons) if reason == "meaning"] == [300]

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from toy import CORPUS, toy_pairs
+from toy import CORPUS, download, texts, toy_pairs
 
-from tamis.corpus.download import download
 from tamis.corpus.paths import hash_user_files
 from tamis.corpus.settings import HubSource
 from tamis.errors import UserError
@@ -31,9 +30,7 @@ def write_dataset(folder, splits):
 
 
 def load(root, source=SOURCE, **changes):
-    download(replace(CORPUS, **changes), source, root, root / "raw")
-    paths = [root / f"raw/{split}.parquet" for split in ("train", "valid", "test")]
-    return [pl.read_parquet(path).select("src", "tgt").rows() for path in paths]
+    return list(map(texts, download(replace(CORPUS, **changes), source, root).values()))
 
 
 def test_either_direction_comes_from_one_config(tmp_path):
@@ -76,7 +73,7 @@ def test_json_lines_with_a_column_for_each_language(tmp_path):
     ("config", "tgt", "expected"),
     [
         ("auto", "ja", "wmt has no en-ja pairs. It offers de-en, fr-en"),
-        ("de-en", "fr", "wmt has no language fr.*en, de"),
+        ("de-en", "fr", "wmt: there is no column for fr among 'en', 'de'"),
         ("cs-en", "fr", "wmt cannot be read.*cs-en"),
     ],
 )

@@ -9,10 +9,21 @@ import polars as pl
 import pytest
 from project import BIN, Project
 from ruamel.yaml import YAML
+from toy import natural_pairs, toy_pairs, write_aligned
 
 from tamis.storage import read_json
 
-STAGES = ["download", "score", "filter", "tokenizer", "encode", "train", "average", "evaluate"]
+STAGES = [
+    "download",
+    "noise",
+    "score",
+    "filter",
+    "tokenizer",
+    "encode",
+    "train",
+    "average",
+    "evaluate",
+]
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +47,8 @@ def test_every_pair_is_accounted_for(finished):
     )
     rejected = pl.read_parquet(finished.root / "data/clean/rejected.parquet")
     assert rejected.columns == ["src", "tgt", "origin", "line", "reason"]
-    assert set(rejected["reason"]) == {"length_ratio"}
-    assert set(rejected["line"]) <= set(range(1, 11))
+    assert set(rejected.filter(pl.col("line") <= 10)["reason"]) == {"length_ratio"}
+    assert rejected.height == sum(counts["dropped"].values())
 
 
 def test_sacrebleus_own_command_gives_the_same_scores(finished):
@@ -87,6 +98,48 @@ def test_an_edit_of_the_corpus_is_rebuilt_and_compared(project):
     changed = project.metrics_diff("HEAD~1", "HEAD")
     assert changed["pairs.kept"]["diff"] == -1
     assert "test.fingerprint" not in changed
+
+
+def test_a_clone_keeps_the_test_set_of_a_corpus_that_has_grown(project, tmp_path):
+    project.run("git", "clone", "--quiet", ".", str(tmp_path / "clone"))
+    clone = Project(tmp_path / "clone")
+    shutil.copytree(project.root / "data/my corpus", clone.root / "data/my corpus")
+    write_aligned(clone.root / "data/more", toy_pairs(900, seed=1))
+    grown = "corpus.files.train=[data/more,'data/my corpus/train']"
+    clone.run("dvc", "exp", "run", "-S", grown, "filter")
+    before, after = (pl.read_parquet(p.root / "data/raw/test.parquet") for p in (project, clone))
+    assert after.equals(before)
+    assert clone.metrics("filter")["origins"]["data/more"]["raw"] == 900
+
+
+def test_domains_choose_the_translation_and_get_their_own_figures(project):
+    pairs = toy_pairs(1200)
+    write_aligned(project.root / "data/plain", pairs[:600])
+    write_aligned(project.root / "data/polite", [(s, f"merci {t}") for s, t in pairs[600:]])
+    corpora = [{"path": f"data/{name}", "domain": name} for name in ("plain", "polite")]
+    project.set({"corpus.files.train": corpora, "train.max_tokens": 40_000, "corpus.seed": 2})
+    project.run("dvc", "repro")
+    assert project.metrics("eval")["test"]["origins"].keys() == {"data/plain", "data/polite"}
+    for domain in ("plain", "polite"):
+        said = project.run("tamis", "translate", "--domain", domain, input="red cat sees dog\n")
+        assert said.startswith("merci") == (domain == "polite")
+    unknown = project.run("tamis", "translate", "--domain", "law", input="", status=1)
+    assert "It knows plain, polite" in unknown
+
+
+def test_a_shifted_corpus_stops_the_pipeline_unless_it_is_to_be_studied(project):
+    sources, targets = zip(*natural_pairs(1000), strict=True)
+    slipped = zip(sources, targets[:600] + targets[601:], strict=False)
+    write_aligned(project.root / "data/my corpus/train", slipped)
+    record = (project.root / "held-out.json").read_bytes()
+    stopped = project.run("dvc", "repro", status=None)
+    assert "data/my corpus/train, lines 601 to 999: shifted with offset -1" in stopped
+    assert (project.root / "held-out.json").read_bytes() == record
+    for action, dropped in (("drop", 399), ("keep", 0)):
+        project.set({"audit.action": action, "filter.preset": "none"})
+        project.run("dvc", "repro", "filter")
+        assert project.metrics("filter")["dropped"]["shifted"] == dropped
+        assert pl.read_parquet(project.root / "data/raw/test.parquet")["line"].max() <= 600
 
 
 def test_a_pulled_model_translates_as_it_was_scored(project, tmp_path):
@@ -141,7 +194,7 @@ def test_a_mistyped_param_stops_the_run_before_any_work(project):
 def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(project):
     script = project.root / "stages/filter.py"
     edit = "    import os; os.system('sed -i.old s/1500/1400/ params.yaml')\n"
-    script.write_text(script.read_text().replace("    pairs = {", edit + "    pairs = {"))
+    script.write_text(script.read_text().replace("    tally = ", edit + "    tally = "))
     assert "model.max_bytes changed while" in project.run("dvc", "repro", status=None)
     assert "1400" not in str(YAML().load(project.root / "dvc.lock")["stages"]["filter"]["params"])
 
@@ -154,6 +207,8 @@ def test_a_stage_needs_only_what_it_declares_and_writes_the_same_bytes(finished,
     for module in read_json(finished.root / f"data/stamps/{name}.json"):
         stem = Path("src", *module.split("."))
         needed.append(f"{stem}/__init__.py" if (finished.root / stem).is_dir() else f"{stem}.py")
+    if name == "download":
+        needed.append("held-out.json")
     for path in needed:
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         copy = shutil.copytree if (finished.root / path).is_dir() else shutil.copy

@@ -6,6 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from toy import CPU, TOKENIZER, encoded_pairs, toy_pairs
 
+from tamis.corpus.origins import Origins
 from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
 from tamis.tokens.arrays import EncodedPairs
@@ -54,7 +55,7 @@ def test_the_sample_is_seeded_and_arrays_follow_the_table(tmp_path):
     first, again, other = (fit_on_table(tmp_path / "table", settings, seed) for seed in (1, 1, 2))
     assert first.serialized == again.serialized != other.serialized
 
-    encode_table(tmp_path / "table", first, tmp_path, "train")
+    encode_table(tmp_path / "table", first, Origins(), tmp_path, "train")
     targets = EncodedPairs.open(tmp_path, "train").tgt
     decoded = [first.decode(ids.tolist()) for ids in np.split(targets.ids, targets.offsets[1:-1])]
     assert decoded == table["tgt"].to_list()
@@ -103,3 +104,12 @@ def test_updates_spend_the_budget_and_see_each_pair_once_a_pass(lengths, count, 
     assert ((surplus >= 0) & (surplus < 150)).all()
     seen = np.bincount(np.concatenate(updates), minlength=len(lengths))
     assert seen.max() - seen.min() <= 1
+
+
+def test_a_pass_takes_each_corpus_as_often_as_its_weight_says():
+    pairs = encoded_pairs([[5]] * 300, [[5]] * 300)
+    stretches = [(100, 1.0), (100, 2.5), (100, 0.2)]
+    first, second = shuffled_updates(pairs, 740, 2, seed=1, stretches=stretches)
+    assert np.bincount(first // 100).tolist() == [100, 250, 20]
+    assert set(np.bincount(first)[100:200]) == {2, 3}
+    assert set(first[first >= 200]) != set(second[second >= 200])

@@ -2,10 +2,14 @@
 
 import random
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 
+import polars as pl
 import torch
 
+from tamis.corpus.download import read_source, settle_splits
+from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import CorpusSettings
 from tamis.model_folder import TrainedModel, build_network
 from tamis.models.settings import Shape
@@ -53,6 +57,40 @@ def write_aligned(prefix, pairs, languages=("en", "fr")):
     prefix.parent.mkdir(parents=True, exist_ok=True)
     for language, side in zip(languages, zip(*pairs, strict=True), strict=True):
         Path(f"{prefix}.{language}").write_bytes("".join(f"{line}\n" for line in side).encode())
+
+
+def download(corpus, source, root):
+    """The three tables, as the download stage makes them of a corpus with no shifted lines."""
+    read = read_source(corpus, source, root, root / "scratch")
+    record = DrawRecord(root / "held-out.json")
+    sizes = settle_splits(read, corpus, pl.lit(False), record, root / "raw")
+    return {split: pl.read_parquet(root / f"raw/{split}.parquet") for split in sizes}
+
+
+def texts(table):
+    return table.select("src", "tgt").rows()
+
+
+def natural_pairs(count, seed=0):
+    """Two made-up languages with a real one's spread of word frequencies, lengths and marks."""
+    words = random.Random(0)
+    lexicon = []
+    for _ in range(1500):
+        size = words.randint(2, 9)
+        sizes = (size, max(2, size + words.randint(-1, 2)))
+        alphabets = ("aeibdfghklm", "ouynprstvwz")
+        lexicon.append(
+            ["".join(words.choices(a, k=n)) for a, n in zip(alphabets, sizes, strict=True)]
+        )
+    weights = list(accumulate(1 / rank for rank in range(1, len(lexicon) + 1)))
+    draw = random.Random(seed)
+    pairs = []
+    for _ in range(count):
+        chosen = draw.choices(lexicon, cum_weights=weights, k=4 + int(draw.gammavariate(2, 4)))
+        ending = draw.choice("....?!")
+        sides = ([word[side] for word in chosen if draw.random() > 0.05] for side in (0, 1))
+        pairs.append(tuple(" ".join(side).capitalize() + ending for side in sides))
+    return pairs
 
 
 def encoded_pairs(sources, targets):

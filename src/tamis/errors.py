@@ -11,14 +11,15 @@ class UserError(Exception):
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
+def plain_errors(status: int = 1) -> Iterator[None]:
     """End the process with one message instead of a traceback."""
     try:
         yield
     except BrokenPipeError:
         sys.exit(128 + signal.SIGPIPE)
     except (UserError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(status)
     except KeyboardInterrupt:
         # DVC would record an exit status of 0 as a finished stage.
         sys.exit(128 + signal.SIGINT)

@@ -1,6 +1,6 @@
 """A trained model on disk: weights, settings and tokenizer. Loading it runs no code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -27,6 +27,7 @@ class ModelConfig:
     shape: Shape
     max_source_tokens: int  # longer input is translated in parts
     target_tokens_per_source_token: float
+    domains: Sequence[str]
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from io import TextIOWrapper
 from typing import IO
 
 from tamis.errors import UserError
 
-MAX_LINE_BYTES = 1_000_000
+MAX_LINE_LENGTH = 1_000_000
 BYTE_ORDER_MARK = "\ufeff"
 # Runs of spaces, control characters and whatever else some program takes for a line end.
 # Python and Polars read this pattern alike. No-break spaces are text and stay.
@@ -27,23 +28,32 @@ def base_language(code: str) -> str:
     return re.split("[-_]", code)[0].lower()
 
 
-def read_lines(stream: IO[bytes], name: str) -> Iterator[str]:
+def read_lines(
+    stream: IO[bytes], name: str, encoding: str = "UTF-8", hint: str = ""
+) -> Iterator[str]:
     """Decode a stream line by line. Only a line feed ends a line."""
-    for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), b""), 1):
-        if number == 1 and not line.endswith(b"\n") and b"\r" in line.rstrip():
+    # Bad bytes come through as surrogates, so that the line they are on is known.
+    text = TextIOWrapper(stream, encoding, errors="surrogateescape", newline="\n")
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE_LENGTH + 1), ""), 1):
+        if number == 1 and not line.endswith("\n") and "\r" in line.rstrip():
             raise UserError(
                 f"{name}, line 1: there are carriage returns but no line feed, so it is unclear "
                 "where lines end. Save it with LF or CRLF line ends."
             )
-        if len(line) > MAX_LINE_BYTES:
-            raise UserError(
-                f"{name}, line {number}: longer than the limit of {MAX_LINE_BYTES:,} bytes. "
-                "Put one sentence on each line."
-            )
+        if len(line) > MAX_LINE_LENGTH:
+            raise too_long(name, number)
         try:
-            yield line.decode("utf-8")
-        except UnicodeDecodeError as error:
+            line.encode()
+        except UnicodeEncodeError as error:
             raise UserError(
-                f"{name}, line {number}: byte 0x{line[error.start]:02X} is not UTF-8. "
-                "Save the text as UTF-8, or convert it with iconv."
+                f"{name}, line {number}: byte 0x{ord(line[error.start]) & 0xFF:02X} is not "
+                f"{encoding}. Save the text as UTF-8{hint}."
             ) from None
+        yield line
+
+
+def too_long(name: str, line: int) -> UserError:
+    return UserError(
+        f"{name}, line {line}: longer than the limit of {MAX_LINE_LENGTH:,} characters. "
+        "Split the text into sentences."
+    )

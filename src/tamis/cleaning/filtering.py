@@ -1,39 +1,112 @@
-"""Divide a scored table into kept and rejected pairs."""
+"""Divide a scored table into kept and rejected pairs, and count what went where."""
 
+from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, cast
 
 import polars as pl
 
-from tamis.cleaning.rules import Rule, first_reason
-from tamis.corpus.tables import PAIR_SCHEMA, TableWriter, read_batches
+from tamis.cleaning.rules import Rule, first_reasons, remedies, select
+from tamis.cleaning.settings import Selection
+from tamis.corpus.tables import TableWriter, read_batches
 from tamis.errors import UserError
 from tamis.progress import Progress
 
-REJECTED_SCHEMA = pl.Schema({**PAIR_SCHEMA, "reason": pl.String()})
+# A clean pair that is dropped for one of these is no loss.
+REDUNDANT = ("leak", "duplicate", "near_duplicate")
 
 
-def filter_table(
-    raw: Path, scores: Path, rules: list[Rule], kept_path: Path, rejected_path: Path
-) -> dict[str, int]:
-    """Write both tables, and return how many pairs each rule dropped."""
-    reasons = pl.concat(first_reason(batch, rules) for batch in read_batches(scores))
-    dropped = {rule.reason: int((reasons == rule.reason).sum()) for rule in rules}
+def decide(scores: Path, rules: list[Rule], selection: Selection, seed: int) -> pl.Series:
+    """Why each pair is dropped, or null if it is kept."""
+    own_scores = None
+    if selection.uses_own_score:
+        own_scores = pl.concat(batch["score"] for batch in read_batches(scores, ["score"]))
+        if own_scores.null_count() == len(own_scores):
+            raise UserError("No pair has a score of its own. Check corpus.files.score_column.")
+    reasons = select(first_reasons(read_batches(scores), rules), own_scores, selection, seed)
     if not reasons.has_nulls():
-        worst = max(rules, key=lambda rule: dropped[rule.reason])
+        worst, count = reasons.value_counts().sort("count", "reason").row(-1)
         raise UserError(
-            f"The filter keeps none of the {len(reasons):,} pairs. The rule '{worst.reason}' "
-            f"drops {dropped[worst.reason]:,} of them: {worst.remedy}."
+            f"The filter keeps none of the {len(reasons):,} pairs. The rule '{worst}' "
+            f"drops {count:,} of them: {remedies(rules)[worst]}."
         )
+    return reasons
+
+
+@dataclass
+class Tally:
+    reasons: list[str]
+    # Pairs by origin, kind of injected noise and reason. None is no noise, or kept.
+    counts: Counter[tuple[str, str | None, str | None]] = field(default_factory=Counter)
+
+    def add(self, pairs: pl.DataFrame) -> None:
+        noise = pl.col("noise") if "noise" in pairs.columns else pl.lit(None).alias("noise")
+        groups = pairs.select("origin", noise, "reason").group_by(pl.all()).len()
+        self.counts.update({(origin, kind, reason): n for origin, kind, reason, n in groups.rows()})
+
+    def metrics(self, by_corpus: bool = False) -> dict[str, Any]:
+        by_reason: Counter[str | None] = Counter()
+        by_origin: dict[str, Counter[str | None]] = {}
+        by_noise: dict[str | None, Counter[str | None]] = {}
+        for (origin, kind, reason), count in self.counts.items():
+            by_reason[reason] += count
+            by_origin.setdefault(origin, Counter())[reason] += count
+            by_noise.setdefault(kind, Counter())[reason] += count
+        metrics: dict[str, Any] = {
+            "pairs": {"raw": by_reason.total(), "kept": by_reason[None]},
+            "dropped": {reason: by_reason[reason] for reason in self.reasons},
+        }
+        if by_corpus:
+            metrics["origins"] = {
+                origin: {
+                    "raw": own.total(),
+                    "kept": own[None],
+                    "dropped": {reason: own[reason] for reason in self.reasons if own[reason]},
+                }
+                for origin, own in sorted(by_origin.items())
+            }
+        clean = by_noise.pop(None, Counter())
+        if by_noise:
+            for reason in REDUNDANT:
+                del clean[reason]
+            metrics["noise"] = {
+                "pairs": sum(own.total() for own in by_noise.values()),
+                "recall": {
+                    kind: _dropped_share(by_noise[kind]) for kind in sorted(filter(None, by_noise))
+                },
+                "clean_loss": _dropped_share(clean),
+            }
+        return metrics
+
+
+def _dropped_share(by_reason: Counter[str | None]) -> float:
+    return round((by_reason.total() - by_reason[None]) / max(1, by_reason.total()), 4)
+
+
+def divide(
+    batches: Iterable[pl.DataFrame], reasons: pl.Series, kept_path: Path, rejected_path: Path
+) -> Tally:
+    tally = Tally(cast(pl.Enum, reasons.dtype).categories.to_list())
     with (
         TableWriter(kept_path) as kept,
-        TableWriter(rejected_path, REJECTED_SCHEMA) as rejected,
+        TableWriter(rejected_path) as rejected,
         Progress("Filtering pairs", len(reasons)) as progress,
+        ThreadPoolExecutor(1) as background,  # compresses one batch while the next is read
     ):
         start = 0
-        for pairs in read_batches(raw):
-            reason = reasons.slice(start, pairs.height).cast(pl.String)
-            kept.write(pairs.filter(reason.is_null()))
-            rejected.write(pairs.with_columns(reason).drop_nulls("reason"))
+        writing = background.submit(lambda: None)
+        for pairs in batches:
+            pairs = pairs.with_columns(reasons.slice(start, pairs.height).cast(pl.String))
+            tally.add(pairs)
+            rejected.write(pairs.drop_nulls("reason"))
+            writing.result()
+            writing = background.submit(
+                kept.write, pairs.filter(pl.col("reason").is_null()).drop("reason")
+            )
             start += pairs.height
             progress.advance(pairs.height)
-    return dropped
+        writing.result()
+    return tally

@@ -1,10 +1,15 @@
 """The rules that drop a pair, as conditions on its scores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from tamis.cleaning.settings import Thresholds
+from tamis.cleaning.settings import Selection, Thresholds
+
+# Keeps this draw apart from others that use the same seed.
+STREAM = 2
 
 
 @dataclass(frozen=True)
@@ -14,40 +19,96 @@ class Rule:
     remedy: str
 
 
-def rules_for(limits: Thresholds, preset: str, max_bytes: int) -> list[Rule]:
-    """Every rule, in the order in which it claims a pair. The first three hold in any preset."""
-    sizes = pl.col("src_bytes", "tgt_bytes")
-    words = pl.col("src_words", "tgt_words")
-    script_shares = pl.col("src_script_share", "tgt_script_share")
+def rules_for(
+    limits: Thresholds, preset: str, max_bytes: int, keep_shifted: bool = False
+) -> list[Rule]:
+    """Every rule, in the order in which it claims a pair. The first four hold in any preset."""
     ratio = pl.max_horizontal(pl.col("length_ratio"), 1 / pl.col("length_ratio"))
+    check_languages = "check corpus.src and corpus.tgt, or "
 
-    def below(reason: str, score: pl.Expr, name: str, advice: str = "") -> Rule:
+    def sides(score: str) -> pl.Expr:
+        return pl.col(f"src_{score}", f"tgt_{score}")
+
+    def rule(reason: str, score: pl.Expr | str, name: str, advice: str = "") -> Rule:
+        score = pl.col(score) if isinstance(score, str) else score
         limit = pl.lit(getattr(limits, name), pl.Float32)
-        return Rule(reason, score < limit, f"{advice}lower filter.{preset}.{name}")
+        if name.startswith("min_"):
+            return Rule(reason, score < limit, f"{advice}lower filter.{preset}.{name}")
+        return Rule(reason, score > limit, f"{advice}raise filter.{preset}.{name}")
 
-    def above(reason: str, score: pl.Expr, name: str) -> Rule:
-        limit = pl.lit(getattr(limits, name), pl.Float32)
-        return Rule(reason, score > limit, f"raise filter.{preset}.{name}")
-
+    injected = pl.any_horizontal(pl.lit(False), pl.col("^noise$").is_not_null())
     return [
-        Rule("empty", sizes == 0, "check that the two sides line up"),
+        Rule("shifted", pl.col("shifted") & (not keep_shifted), "line the two sides up"),
+        Rule("empty", sides("bytes") == 0, "give pairs that have text on both sides"),
         Rule("leak", pl.col("leak"), "use valid and test sets that are not the training set"),
         Rule(
-            "too_long", sizes > max_bytes, "split the text into sentences or raise model.max_bytes"
+            "too_long",
+            sides("bytes") > max_bytes,
+            "split it into sentences, or raise model.max_bytes",
         ),
-        above("repeated_target", pl.col("sources_per_target"), "max_sources_per_target"),
-        below("too_few_words", words, "min_words"),
-        above("too_many_words", words, "max_words"),
-        above("length_ratio", ratio, "max_length_ratio"),
-        below("script", script_shares, "min_script_share", "check corpus.src and corpus.tgt, or "),
-        above("duplicate", pl.col("copy_number"), "max_copies"),
+        Rule("injected", injected & limits.drop_injected, "lower noise.rate"),
+        rule("duplicate", "copy_number", "max_copies"),
+        rule("repeated_target", "sources_per_target", "max_sources_per_target"),
+        rule("mojibake", "mojibake", "max_mojibake", "mend the files' encoding, or "),
+        rule("markup", "markup_share", "max_markup_share"),
+        rule("untranslated", "copied_share", "max_copied_share"),
+        rule("too_few_words", sides("words"), "min_words"),
+        rule("too_many_words", sides("words"), "max_words"),
+        rule("length_ratio", ratio, "max_length_ratio"),
+        rule("script", sides("script_share"), "min_script_share", check_languages),
+        rule("language", sides("other_language"), "max_other_language", check_languages),
+        rule("numbers", "number_mismatch", "max_number_mismatch"),
+        rule("placeholders", "placeholder_mismatch", "max_placeholder_mismatch"),
+        rule("meaning", "meaning", "min_meaning"),
+        rule("near_duplicate", "near_copy_number", "max_near_copies"),
     ]
 
 
-def first_reason(scores: pl.DataFrame, rules: list[Rule]) -> pl.Series:
+SELECTION_REMEDIES = {
+    "own_score": "check corpus.files.score_column, filter.min_own_score and filter.best_own_share",
+    "random": "raise filter.random_share",
+}
+
+
+def remedies(rules: list[Rule]) -> dict[str, str]:
+    """For every reason that a pair can be dropped for."""
+    return {rule.reason: rule.remedy for rule in rules} | SELECTION_REMEDIES
+
+
+def first_reasons(scores: Iterable[pl.DataFrame], rules: list[Rule]) -> pl.Series:
     """Why each pair is dropped, or null if it is kept. A null score or threshold drops nothing."""
-    reasons = pl.Enum([rule.reason for rule in rules])
-    claims = (
+    reasons = pl.Enum(list(remedies(rules)))
+    claims = [
         pl.when(pl.any_horizontal(rule.drops)).then(pl.lit(rule.reason, reasons)) for rule in rules
-    )
-    return scores.select(reason=pl.coalesce(claims)).to_series()
+    ]
+    return pl.concat(batch.select(reason=pl.coalesce(claims)).to_series() for batch in scores)
+
+
+def select(
+    reasons: pl.Series, own_scores: pl.Series | None, selection: Selection, seed: int
+) -> pl.Series:
+    """Drop more of the kept pairs: by the user's own score, then at random.
+
+    A pair that has no score of the user's is not judged by it.
+    """
+
+    def drop(rows: np.ndarray, reason: str) -> pl.Series:
+        dropped = np.zeros(len(reasons), bool)
+        dropped[rows] = True
+        marked = pl.when(pl.Series(dropped)).then(pl.lit(reason, reasons.dtype)).otherwise(reasons)
+        return pl.select(reason=marked).to_series()
+
+    if own_scores is not None:
+        judged = np.flatnonzero(reasons.is_null() & own_scores.is_not_null())
+        scores = own_scores.to_numpy()
+        best_first = judged[np.argsort(-scores[judged], kind="stable")]
+        count = len(judged)
+        if selection.best_own_share is not None:
+            count = round(selection.best_own_share * count)
+        if selection.min_own_score is not None:
+            count = min(count, int((scores[judged] >= selection.min_own_score).sum()))
+        reasons = drop(best_first[count:], "own_score")
+    if selection.random_share is not None:
+        kept = np.random.default_rng([seed, STREAM]).permutation(np.flatnonzero(reasons.is_null()))
+        reasons = drop(kept[round(selection.random_share * len(kept)) :], "random")
+    return reasons

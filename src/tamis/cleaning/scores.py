@@ -1,87 +1,156 @@
 """Measure every training pair once, so that trying another filter only compares numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 import polars as pl
 
+from tamis.cleaning import surface
+from tamis.cleaning.identification import is_identifiable, other_language
+from tamis.cleaning.lengths import length_ratio, words
+from tamis.cleaning.meaning import MeaningScorer, learn_meaning
 from tamis.cleaning.scripts import letters_of, script_share
-from tamis.corpus.matching import shares_a_sentence_with
+from tamis.cleaning.settings import ScoreSettings
+from tamis.corpus import tables
+from tamis.corpus.matching import is_among, sentence_key, template_key
 from tamis.corpus.settings import Languages
+from tamis.parallel import map_in_order
 from tamis.progress import Progress, say
 
-# Scripts without spaces have no words to count, so a typical word length stands in.
-CHARACTERS_PER_WORD = {
-    r"[\p{Han}\p{Hiragana}\p{Katakana}]": 2,
-    r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 5,
-}
-# One of these says about as much as three Latin letters.
-DENSE_CHARACTER = r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]"
-DENSE_WEIGHT = 3
-# Added to both lengths, since "On" for "Activé" is no sign of misalignment.
-RATIO_SMOOTHING = 20
+SIDES = ("src", "tgt")
+# In a shorter string a number is much of the meaning: "Button 1" is no copy of "Button 2".
+MIN_WORDS_OF_A_TEMPLATE = 5
 
 
-def score_pairs(
-    batches: Iterable[pl.DataFrame], total: int, held_out: pl.DataFrame, languages: Languages
-) -> pl.DataFrame:
-    """One row of scores for each pair, in the pairs' order."""
-    letters = {"src": letters_of(languages.src), "tgt": letters_of(languages.tgt)}
-    for side, code in (("src", languages.src), ("tgt", languages.tgt)):
-        if letters[side] is None:
-            say(f"The script of '{code}' is not known, so the script rule skips that side.")
-    leak = shares_a_sentence_with(held_out)
-    scored = []
-    with Progress("Scoring pairs", total) as progress:
-        for batch in batches:
-            scored.append(_score_batch(batch, letters, leak))
-            progress.advance(batch.height)
-    return _compare_with_corpus(pl.concat(scored))
+@dataclass(frozen=True)
+class Scorer:
+    languages: dict[str, str | None]  # by side, where they can be identified
+    letters: dict[str, str | None]  # by side, where they are known
+    meaning: MeaningScorer | None
+    leak: pl.Expr
+    shifted: pl.Expr
 
-
-def _score_batch(
-    pairs: pl.DataFrame, letters: dict[str, str | None], leak: pl.Expr
-) -> pl.DataFrame:
-    shares = {
-        f"{side}_script_share": script_share(pairs, side, other_side, own)
-        if (own := letters[side])
-        else pl.lit(None, pl.Float32)
-        for side, other_side in (("src", "tgt"), ("tgt", "src"))
-    }
-    return pairs.select(
-        src_bytes=pl.col("src").str.len_bytes(),
-        tgt_bytes=pl.col("tgt").str.len_bytes(),
-        src_words=_words("src"),
-        tgt_words=_words("tgt"),
-        length_ratio=(_length("tgt") / _length("src")).cast(pl.Float32),
-        leak=leak,
-        src_hash=pl.col("src").hash(),
-        tgt_hash=pl.col("tgt").hash(),
-        **shares,
-    )
-
-
-def _words(side: str) -> pl.Expr:
-    text = pl.col(side)
-    spaced = text.str.count_matches(" ", literal=True) + (text != "")
-    unspaced = pl.sum_horizontal(
-        text.str.count_matches(script) // length for script, length in CHARACTERS_PER_WORD.items()
-    )
-    return pl.max_horizontal(spaced, unspaced)
-
-
-def _length(side: str) -> pl.Expr:
-    text = pl.col(side)
-    dense = text.str.count_matches(DENSE_CHARACTER)
-    return text.str.len_chars() + (DENSE_WEIGHT - 1) * dense + RATIO_SMOOTHING
-
-
-def _compare_with_corpus(scores: pl.DataFrame) -> pl.DataFrame:
-    ratio = pl.col("length_ratio")
-    return (
-        scores.with_columns(
-            length_ratio=ratio / ratio.median(),
-            copy_number=pl.int_range(1, pl.len() + 1, dtype=pl.UInt32).over("src_hash", "tgt_hash"),
+    def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """The scores that a pair has on its own, and hashes for those that need the corpus."""
+        unknown = pl.lit(None, pl.Float32)
+        pairs = pairs.with_columns(
+            *(sentence_key(side).alias(f"{side}_key") for side in SIDES),
+            *(template_key(side).alias(f"{side}_template") for side in SIDES),
+            **basic_scores(pairs, self.letters),
         )
-        .with_columns(sources_per_target=(pl.col("copy_number") == 1).sum().over("tgt_hash"))
-        .drop("src_hash", "tgt_hash")
+        has_template = pl.col("src_words") >= MIN_WORDS_OF_A_TEMPLATE
+        templates, keys = (pl.struct(f"src_{n}", f"tgt_{n}").hash() for n in ("template", "key"))
+        return pairs.select(
+            "^(src|tgt)_(words|script_share)$",
+            "length_ratio",
+            "^(score|noise)$",
+            **{
+                f"{side}_other_language": other_language(pairs[side], code) if code else unknown
+                for side, code in self.languages.items()
+            },
+            src_bytes=pl.col("src").str.len_bytes(),
+            tgt_bytes=pl.col("tgt").str.len_bytes(),
+            copied_share=surface.copied_share(pairs),
+            number_mismatch=surface.number_mismatch(pairs),
+            placeholder_mismatch=surface.placeholder_mismatch(pairs),
+            markup_share=surface.markup_share(pairs),
+            mojibake=surface.mojibake(pairs),
+            meaning=self.meaning.score(pairs) if self.meaning else unknown,
+            leak=self.leak,
+            shifted=self.shifted,
+            tgt_hash=pl.col("tgt").hash(),
+            pair_hash=pl.struct(SIDES).hash(),
+            near_hash=pl.when(has_template, pl.col("src_template") != "")
+            .then(templates)
+            .otherwise(keys),
+        )
+
+
+def basic_scores(
+    pairs: pl.DataFrame, letters: dict[str, str | None]
+) -> dict[str, pl.Expr | pl.Series]:
+    """Words, length ratio and script."""
+    scores: dict[str, pl.Expr | pl.Series] = {"length_ratio": length_ratio()}
+    for side, other_side in (SIDES, SIDES[::-1]):
+        own = letters[side]
+        scores[f"{side}_words"] = words(side)
+        scores[f"{side}_script_share"] = (
+            script_share(pairs, side, other_side, own) if own else pl.lit(None, pl.Float32)
+        )
+    return scores
+
+
+def score_table(
+    batches: Callable[[], Iterable[pl.DataFrame]],
+    total: int,
+    held_out: pl.DataFrame,
+    shifted: pl.Expr,
+    languages: Languages,
+    settings: ScoreSettings,
+    seed: int,
+    path: Path,
+) -> None:
+    """Write one row of scores for each of the `total` pairs in `batches`, in their order."""
+    codes = {"src": languages.src, "tgt": languages.tgt}
+    letters = {side: letters_of(code) for side, code in codes.items()}
+    identifiable = {side: code if is_identifiable(code) else None for side, code in codes.items()}
+    for rule, known in (("script", letters), ("language", identifiable)):
+        for side in SIDES:
+            if not known[side]:
+                say(f"The {rule} rule does not know the language '{codes[side]}', and skips it.")
+    rows = tables.sample_rows(total, settings.sample_pairs, seed)
+    sample = pl.concat(tables.take_rows(batches(), rows)).filter(~shifted)
+    meaning = learn_meaning(sample, settings, seed)
+    del sample
+    scorer = Scorer(
+        identifiable, letters, meaning, is_among(held_out, pl.col("src_key", "tgt_key")), shifted
     )
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as scratch:
+        alone = Path(scratch) / "alone.parquet"
+        with tables.TableWriter(alone) as writer, Progress("Scoring pairs", total) as progress:
+            for scores in map_in_order(scorer.score, batches()):
+                writer.write(scores)
+                progress.advance(scores.height)
+        tables.write_table(path, _compared_with_corpus(alone))
+
+
+def _compared_with_corpus(alone: Path) -> Iterator[pl.DataFrame]:
+    def column(name: str) -> np.ndarray:
+        return np.concatenate(
+            [batch[name].to_numpy() for batch in tables.read_batches(alone, [name])]
+        )
+
+    copy_number = _running_counts(column("pair_hash"))
+    is_first = copy_number == 1
+    # Exact copies have a rule of their own, and are not counted again as near ones.
+    near_copy_number = np.ones_like(copy_number)
+    near_copy_number[is_first] = _running_counts(column("near_hash")[is_first])
+    targets, sources = np.unique(column("tgt_hash")[is_first], return_counts=True)
+    sources = sources.astype(np.uint32)
+    usual_ratio = float(np.median(column("length_ratio")[is_first]))
+    start = 0
+    for scores in tables.read_batches(alone):
+        rows = slice(start, start + scores.height)
+        start += scores.height
+        yield scores.drop("^.*_hash$").with_columns(
+            length_ratio=pl.col("length_ratio") / usual_ratio,
+            copy_number=copy_number[rows],
+            near_copy_number=near_copy_number[rows],
+            sources_per_target=sources[np.searchsorted(targets, scores["tgt_hash"].to_numpy())],
+        )
+
+
+def _running_counts(hashes: np.ndarray) -> np.ndarray:
+    """1 where a hash first occurs, 2 where it occurs again, and so on."""
+    order = np.argsort(hashes, kind="stable")
+    in_order = hashes[order]
+    places = np.arange(len(hashes), dtype=np.uint32)
+    firsts = np.where(np.append(True, in_order[1:] != in_order[:-1]), places, 0)
+    counts = np.empty_like(places)
+    counts[order] = places - np.maximum.accumulate(firsts) + 1
+    return counts

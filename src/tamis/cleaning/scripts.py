@@ -1,8 +1,9 @@
 """Which letters a language is written in."""
 
-import langcodes
 import polars as pl
 from langcodes.data_dicts import LIKELY_SUBTAGS
+
+from tamis.corpus.languages import parse_language
 
 # ISO 15924 codes that stand for a style or a mix of Unicode's scripts.
 UNICODE_SCRIPTS = {
@@ -15,11 +16,8 @@ UNICODE_SCRIPTS = {
 
 def letters_of(language: str) -> str | None:
     """A regular expression class for the language's letters, or None if they are not known."""
-    # File endings such as `src` and `tgt` happen to be the codes of real languages.
-    if language.lower() in {"src", "tgt", "trg"} or not langcodes.tag_is_valid(language):
-        return None
-    tag = langcodes.Language.get(language).prefer_macrolanguage()
-    if not tag.script and tag.language not in LIKELY_SUBTAGS:
+    tag = parse_language(language)
+    if tag is None or not (tag.script or tag.language in LIKELY_SUBTAGS):
         return None
     script = tag.maximize().script or ""
     names = "".join(rf"\p{{scx={name}}}" for name in UNICODE_SCRIPTS.get(script, (script,)))

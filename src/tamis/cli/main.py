@@ -13,7 +13,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 @app.callback()
 def tamis() -> None:
-    """Use the translation models that `dvc repro` trains."""
+    """Check a parallel corpus, and use the models that `dvc repro` trains on it."""
 
 
 @app.command()
@@ -28,12 +28,43 @@ def translate(
         int | None,
         typer.Option(min=1, max=MAX_BEAM, metavar="N", help="Instead of decode.beam; 1 is greedy."),
     ] = None,
+    domain: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Translate like the corpus with this tag.")
+    ] = None,
 ) -> None:
     """Translate text: one line out for each line in."""
     with plain_errors():
         from tamis.cli.translate import translate_input
 
-        translate_input(file, model, beam)
+        translate_input(file, model, beam, domain)
+
+
+@app.command()
+def audit(
+    file: Annotated[Path, typer.Argument(help="The source file, or one file with both sides.")],
+    target_file: Annotated[Path | None, typer.Argument(help="Line-aligned with the first.")] = None,
+    *,
+    src: Annotated[str, typer.Option(metavar="CODE", help="The source language.")],
+    tgt: Annotated[str, typer.Option(metavar="CODE", help="The target language.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of plain text files.")] = "UTF-8",
+    src_column: Annotated[str | None, typer.Option(help="A name, or a number from 1.")] = None,
+    tgt_column: Annotated[str | None, typer.Option(help="A name, or a number from 1.")] = None,
+) -> None:
+    """Find shifted lines and swapped sides, and show what the strict filter would drop.
+
+    Exits with 1 for a shift or a swap, 2 for input that cannot be read, and otherwise 0.
+    """
+    with plain_errors(status=2):
+        from tamis.cli.audit import audit_files
+
+        columns = {
+            key: int(name) if name and name.isdecimal() and int(name) else name
+            for key, name in (("src_column", src_column), ("tgt_column", tgt_column))
+        }
+        files = [file, target_file] if target_file else [file]
+        status = audit_files(files, src, tgt, as_json, encoding=encoding, **columns)
+    raise typer.Exit(status)
 
 
 @app.command()

@@ -10,28 +10,29 @@ from pathlib import Path
 from queue import Queue
 from threading import Thread
 
-import tamis
-from tamis.corpus.streams import read_file_lines
+from tamis.corpus.streams import InputFile
 from tamis.decoding.settings import SearchSettings
 from tamis.decoding.translate import LineTranslator
 from tamis.devices import choose_device
+from tamis.errors import UserError
 from tamis.model_folder import load_model
-from tamis.pipeline.params import Params
+from tamis.pipeline.params import default_params
 from tamis.progress import say
 from tamis.text import read_lines
 
-# In a checkout this is a link to the project's own file, so it gives the search that was scored.
-DEFAULT_PARAMS = Path(tamis.__file__).parent / "params.yaml"
 LINES_AT_ONCE = 2000
 
 
-def translate_input(file: Path | None, folder: Path, beam: int | None) -> None:
-    search = Params(DEFAULT_PARAMS.resolve()).get("decode", SearchSettings)
+def translate_input(file: Path | None, folder: Path, beam: int | None, domain: str | None) -> None:
+    search = default_params().get("decode", SearchSettings)
     model = load_model(folder, choose_device())
     translator = LineTranslator(model, replace(search, beam=beam or search.beam))
+    if domain and domain not in (known := model.config.domains):
+        offer = f"It knows {', '.join(known)}" if known else "It was trained without domains"
+        raise UserError(f"The model in {folder} has no domain {domain}. {offer}.")
     groups: Iterable[list[str]]
     if file and str(file) != "-":
-        groups = _as_they_arrive(read_file_lines(file))
+        groups = _as_they_arrive(InputFile(file).lines())
     elif sys.stdin.isatty():
         groups = _prompted(model.config.src, model.config.tgt)
     else:
@@ -40,7 +41,7 @@ def translate_input(file: Path | None, folder: Path, beam: int | None) -> None:
         groups = _as_they_arrive(read_lines(stream, "standard input"))
     number = 0
     for lines in groups:
-        for translation in translator.translate(lines):
+        for translation in translator.translate(lines, [domain] * len(lines)):
             number += 1
             if translation.parts > 1:
                 say(f"Line {number} is long, and was translated in {translation.parts} parts.")

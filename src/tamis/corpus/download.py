@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
 from tamis.corpus import tables
-from tamis.corpus.aligned import read_aligned
 from tamis.corpus.demo import read_demo
-from tamis.corpus.paths import find_aligned
-from tamis.corpus.settings import CorpusSettings, DemoSource, FilesSource, Source
+from tamis.corpus.draws import DrawRecord
+from tamis.corpus.files import read_rows, to_batches
+from tamis.corpus.formats.rows import Reading
+from tamis.corpus.paths import find_files
+from tamis.corpus.settings import CorpusSettings, DemoSource, FileEntry, FilesSource, Source
 from tamis.corpus.splits import (
     FITS_HELD_OUT,
     HELD_OUT_SPLITS,
     MAX_HELD_OUT_BYTES,
     SCORABLE,
+    SourceDraw,
     draw_by_origin,
-    draw_by_source,
 )
 from tamis.corpus.wheels import fetch_wheel
 from tamis.errors import UserError
@@ -27,35 +28,51 @@ from tamis.progress import Progress
 Batches = Iterable[pl.DataFrame]
 
 
-def download(corpus: CorpusSettings, source: Source, root: Path, folder: Path) -> dict[str, int]:
-    """Write `train`, `valid` and `test.parquet` in `folder`, and return their sizes."""
+def read_source(
+    corpus: CorpusSettings, source: Source, root: Path, folder: Path
+) -> dict[str, Path]:
+    """Write a table for each split that the source has, whole and in its own order."""
     given = _open_source(corpus, source, root)
-    paths = {split: folder / f"{split}.parquet" for split in ("train", *HELD_OUT_SPLITS)}
     # The small sets come first, so that a fault in them shows before a long download.
-    for split in HELD_OUT_SPLITS:
-        if split in given:
-            tables.write_table(paths[split], given[split])
-            _check_held_out(split, tables.read_table(paths[split]))
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder) as scratch:
-        everything = Path(scratch) / "everything.parquet"
-        tables.write_table(everything, given["train"])
-        total = tables.count_rows(everything)
-        in_train = np.ones(total, dtype=bool)
-        for split in HELD_OUT_SPLITS:
-            if total and split not in given:
-                rows = draw_by_source(everything, split, corpus)
-                tables.write_table(paths[split], [pl.concat(tables.read_rows(everything, rows))])
-                in_train[rows] = False
-        rows = np.flatnonzero(in_train)
-        if not len(rows):
+    paths = {s: folder / f"{s}.parquet" for s in (*HELD_OUT_SPLITS, "train") if s in given}
+    for split, path in paths.items():
+        tables.write_table(path, given[split])
+        if split in HELD_OUT_SPLITS:
+            _check_held_out(split, tables.read_table(path))
+        elif not tables.count_rows(path):
             raise UserError("The corpus has no pair to train on. Add pairs to its train split.")
-        if corpus.max_pairs:
-            rows = rows[tables.sample_rows(len(rows), corpus.max_pairs, corpus.seed)]
-        if len(rows) == total:
-            everything.replace(paths["train"])
+    return paths
+
+
+def settle_splits(
+    read: dict[str, Path], corpus: CorpusSettings, unfit: pl.Expr, record: DrawRecord, folder: Path
+) -> dict[str, int]:
+    """Move the tables into `folder`, drawing the missing splits and the cap. Return their sizes.
+
+    Pairs that are `unfit` are never drawn for a valid or a test set.
+    """
+    paths = {split: folder / f"{split}.parquet" for split in ("train", *HELD_OUT_SPLITS)}
+    folder.mkdir(parents=True, exist_ok=True)
+    everything = read["train"]
+    in_train = np.ones(tables.count_rows(everything), dtype=bool)
+    draw = SourceDraw(everything, corpus, unfit, record)
+    for split in HELD_OUT_SPLITS:
+        if split in read:
+            read[split].replace(paths[split])
         else:
-            tables.write_table(paths["train"], tables.read_rows(everything, rows))
+            rows = draw.rows(split)
+            tables.write_table(paths[split], [pl.concat(tables.read_rows(everything, rows))])
+            in_train[rows] = False
+    rows = np.flatnonzero(in_train)
+    if not len(rows):
+        raise UserError("No pair is left to train on once valid and test are held out. Add pairs.")
+    if corpus.max_pairs:
+        rows = rows[tables.sample_rows(len(rows), corpus.max_pairs, corpus.seed)]
+    if len(rows) == len(in_train):
+        everything.replace(paths["train"])
+    else:
+        tables.write_table(paths["train"], tables.read_rows(everything, rows))
+    record.save()
     return {split: tables.count_rows(path) for split, path in paths.items()}
 
 
@@ -66,9 +83,10 @@ def _open_source(corpus: CorpusSettings, source: Source, root: Path) -> dict[str
         splits = draw_by_origin(read_demo(wheel, corpus), corpus)
         return {split: [pairs] for split, pairs in splits.items()}
     if isinstance(source, FilesSource):
+        reading = Reading(corpus, source)
         return {
-            split: _with_progress(split, _read_files(prefixes, corpus, root), total=None)
-            for split, prefixes in source.by_split().items()
+            split: _with_progress(split, _read_files(entries, reading, root), total=None)
+            for split, entries in source.by_split().items()
         }
     from tamis.corpus.hub import HubCorpus  # importing datasets takes seconds
 
@@ -76,9 +94,11 @@ def _open_source(corpus: CorpusSettings, source: Source, root: Path) -> dict[str
     return {split: _with_progress(split, hub.read(split), hub.size(split)) for split in hub.splits}
 
 
-def _read_files(prefixes: list[str], corpus: CorpusSettings, root: Path) -> Batches:
-    for prefix in prefixes:
-        yield from read_aligned(*find_aligned(prefix, corpus, root), origin=prefix)
+def _read_files(entries: list[FileEntry], reading: Reading, root: Path) -> Batches:
+    with_scores = reading.settings.score_column is not None
+    for entry in entries:
+        rows = read_rows(find_files(entry.path, reading.languages, root), reading)
+        yield from to_batches(rows, entry.path, with_scores)
 
 
 def _with_progress(split: str, batches: Batches, total: int | None) -> Iterator[pl.DataFrame]:

@@ -7,8 +7,10 @@ from pathlib import Path
 import datasets
 import polars as pl
 
+from tamis.corpus.formats.records import select_sides
+from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import local_dataset
-from tamis.corpus.settings import HubSource, Languages
+from tamis.corpus.settings import HubSource, Languages, ReadingSettings
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs
 from tamis.errors import UserError
 
@@ -18,7 +20,7 @@ SPLIT_NAMES = {"train": ("train",), "valid": ("validation", "valid", "dev"), "te
 class HubCorpus:
     def __init__(self, source: HubSource, languages: Languages, root: Path) -> None:
         self._name = source.name or ""
-        self._languages = languages
+        self._reading = Reading(languages, ReadingSettings())
         folder = local_dataset(self._name, root)
         location = str(folder or self._name)
         revision = None if folder else source.revision
@@ -59,16 +61,12 @@ class HubCorpus:
         line = 1
         with self._explained_errors():
             for batch in self._streams[split].with_format("arrow").iter(BATCH_PAIRS):
-                rows = pl.DataFrame(batch)
-                if "translation" in rows.columns:
-                    rows = rows["translation"].struct.unnest()
-                src = self._column(rows, self._languages.src)
-                tgt = self._column(rows, self._languages.tgt)
-                yield make_pairs(src, tgt, self._name, first_line=line)
-                line += rows.height
+                src, tgt, _ = select_sides(pl.DataFrame(batch), self._reading, self._name)
+                yield make_pairs(src, tgt, self._name, range(line, line + len(src)))
+                line += len(src)
 
     def _config_for_languages(self, offered: list[str]) -> str:
-        src, tgt = self._languages.src, self._languages.tgt
+        src, tgt = self._reading.languages.src, self._reading.languages.tgt
         by_lowercase = {config.lower(): config for config in offered}
         for wanted in (f"{src}-{tgt}", f"{tgt}-{src}"):
             if wanted.lower() in by_lowercase:
@@ -78,15 +76,6 @@ class HubCorpus:
         raise UserError(
             f"{self._name} has no {src}-{tgt} pairs. It offers {', '.join(offered)}: "
             "set corpus.src and corpus.tgt, or the data set's config, to match one."
-        )
-
-    def _column(self, rows: pl.DataFrame, language: str) -> pl.Series:
-        for column in rows.columns:
-            if column.lower() == language.lower():
-                return rows[column]
-        raise UserError(
-            f"{self._name} has no language {language}. Set corpus.src and corpus.tgt to two of: "
-            f"{', '.join(rows.columns)}."
         )
 
     @contextmanager

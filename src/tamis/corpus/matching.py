@@ -4,6 +4,9 @@ import hashlib
 
 import polars as pl
 
+# {name}, {{name}}, {0:.2f}, %s, %1$d and %(name)s.
+PLACEHOLDER = r"\{+\s?[\w.]*(?::[^{}\s]*)?\s?\}+|\B%(?:\d+\$|\(\w+\))?(?:\.\d+)?l{0,2}[sdif]\b"
+
 
 def sentence_key(side: str) -> pl.Expr:
     """The sentence without case, spacing and punctuation, unless that is all it has."""
@@ -12,11 +15,21 @@ def sentence_key(side: str) -> pl.Expr:
     return pl.when(bare == "").then(text).otherwise(bare)
 
 
-def shares_a_sentence_with(others: pl.DataFrame) -> pl.Expr:
-    """Whether a pair's source or target is on either side of a pair in `others`."""
-    keys = pl.concat(others.select(sentence_key(side)).to_series() for side in ("src", "tgt"))
-    known = keys.filter(keys != "").unique().implode()
-    return sentence_key("src").is_in(known) | sentence_key("tgt").is_in(known)
+def template_key(side: str) -> pl.Expr:
+    """The sentence's letters alone, so that "Page 2" and "page 3." are one template."""
+    return (
+        pl.col(side)
+        .str.to_lowercase()
+        .str.replace_all(PLACEHOLDER, "")
+        .str.replace_all(r"[^\p{L}\p{M}]+", "")
+    )
+
+
+def is_among(others: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
+    """Whether any of these sentence keys is on either side of a pair in `others`."""
+    sides = pl.concat(others.select(sentence_key(side)).to_series() for side in ("src", "tgt"))
+    known = sides.filter(sides != "").unique().implode()
+    return pl.any_horizontal(key.is_in(known) for key in keys)
 
 
 def lottery_number(text: str, seed: int) -> int:

@@ -3,40 +3,43 @@
 from pathlib import Path
 
 from tamis.corpus.settings import FilesSource, HubSource, Languages, Source
+from tamis.corpus.streams import COMPRESSIONS
 from tamis.errors import UserError
 from tamis.storage import file_sha256
-
-COMPRESSIONS = ("", ".gz", ".bz2", ".xz", ".zst")
 
 
 def resolve(name: str, root: Path) -> Path:
     return root / Path(name).expanduser()
 
 
-def find_aligned(prefix: str, languages: Languages, root: Path) -> tuple[Path, Path]:
-    """The source file and the target file that a prefix stands for."""
-    return _find_side(prefix, languages.src, root), _find_side(prefix, languages.tgt, root)
+def find_files(name: str, languages: Languages, root: Path) -> list[Path]:
+    """The file of this name, or the source file and the target file that it is the prefix of."""
+    if (path := resolve(name, root)).is_file():
+        return [path]
+    return [_find_side(name, language, root) for language in (languages.src, languages.tgt)]
 
 
 def _find_side(prefix: str, language: str, root: Path) -> Path:
     stem = resolve(prefix.removesuffix("."), root)
     neighbours = sorted(stem.parent.iterdir()) if stem.parent.is_dir() else []
     siblings = [path for path in neighbours if path.name.startswith(stem.name + ".")]
-    endings = {f".{language.lower()}{compression}" for compression in COMPRESSIONS}
+    endings = {f".{language.lower()}{packing}" for packing in ("", ".zip", *COMPRESSIONS)}
     found = [path for path in siblings if path.name.removeprefix(stem.name).lower() in endings]
     if len(found) == 1:
         return found[0]
     if found:
         names = " and ".join(path.name for path in found)
         raise UserError(f"{prefix} could mean {names}. Move or rename all but one.")
-    if stem.exists():
-        remedy = "Give the prefix that two files share, such as data/train for data/train.en."
-    elif siblings:
+    if siblings:
         names = ", ".join(path.name for path in siblings)
-        remedy = f"There are {names}: check corpus.src and corpus.tgt."
-    else:
-        remedy = f"Check corpus.files in params.yaml. Relative paths start at {root}."
-    raise UserError(f"{prefix}.{language} does not exist, plain or compressed. {remedy}")
+        raise UserError(
+            f"{prefix}.{language} does not exist. There are {names}: check corpus.src and "
+            "corpus.tgt, or give a file's whole name."
+        )
+    raise UserError(
+        f"There is no file {prefix}, and {prefix}.{language} does not exist either. "
+        f"Check corpus.files in params.yaml. Relative paths start at {root}."
+    )
 
 
 def local_dataset(name: str, root: Path) -> Path | None:
@@ -49,9 +52,9 @@ def hash_user_files(source: Source, languages: Languages, root: Path) -> dict[st
     """A hash of each local file that the corpus is read from, under a name that is portable."""
     files: dict[str, Path] = {}
     if isinstance(source, FilesSource):
-        for split, prefixes in source.by_split().items():
-            for number, prefix in enumerate(prefixes, 1):
-                for path in find_aligned(prefix, languages, root):
+        for split, entries in source.by_split().items():
+            for number, entry in enumerate(entries, 1):
+                for path in find_files(entry.path, languages, root):
                     files[f"{split} {number}: {path.name}"] = path
     elif isinstance(source, HubSource) and (folder := local_dataset(source.name or "", root)):
         for path in sorted(folder.rglob("*")):

@@ -45,18 +45,65 @@ class DemoSource:
 
 
 @dataclass(frozen=True)
-class FilesSource:
-    train: str | list[str] | None
-    valid: str | None
-    test: str | None
+class ReadingSettings:
+    """A column is given by its name, or by its number from 1."""
 
-    def by_split(self) -> dict[str, list[str]]:
-        """The names given for each split, without the splits that were left empty."""
-        train = self.train if isinstance(self.train, list) else [self.train]
-        given = {"train": train, "valid": [self.valid], "test": [self.test]}
-        return {
-            split: [name for name in names if name] for split, names in given.items() if any(names)
-        }
+    encoding: str = "UTF-8"
+    src_column: Count | str | None = None
+    tgt_column: Count | str | None = None
+    score_column: Count | str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, UnicodeError):
+            raise ValueError(f"{self.encoding!r} is no encoding. Try cp1252 or UTF-16") from None
+
+    def without_columns(self) -> "ReadingSettings":
+        return ReadingSettings(self.encoding)
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    __pydantic_config__ = {"extra": "forbid", "coerce_numbers_to_str": True}  # noqa: RUF012
+
+    path: str
+    weight: Annotated[float, Bounds(gt=0, le=1000)] = 1.0
+    domain: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.domain is not None and not re.fullmatch(r"[\w-]+", self.domain):
+            raise ValueError(f"a domain is one word, not {self.domain!r}")
+
+
+Entries = list[FileEntry | str] | FileEntry | str | None
+
+
+@dataclass(frozen=True)
+class FilesSource(ReadingSettings):
+    train: Entries = None
+    valid: Entries = None
+    test: Entries = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        splits = self.by_split()
+        trained = {entry.domain for entry in splits.get("train", [])}
+        for split, entries in splits.items():
+            paths = [entry.path for entry in entries]
+            for entry in entries:
+                if paths.count(entry.path) > 1:
+                    raise ValueError(f"{split} lists {entry.path} twice. Give it a weight instead")
+                if entry.domain and entry.domain not in trained:
+                    raise ValueError(f"no corpus in train has the domain {entry.domain}")
+
+    def by_split(self) -> dict[str, list[FileEntry]]:
+        """The corpora of each split, without the splits that were left empty."""
+        splits = {}
+        for split, given in (("train", self.train), ("valid", self.valid), ("test", self.test)):
+            entries = filter(None, given if isinstance(given, list) else [given])
+            splits[split] = [FileEntry(each) if isinstance(each, str) else each for each in entries]
+        return {split: entries for split, entries in splits.items() if entries}
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """Hold valid and test sets out of a corpus that comes without them."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tamis.corpus.matching import lottery_number, sentence_key, shares_a_sentence_with
+from tamis.corpus.draws import DrawRecord
+from tamis.corpus.matching import is_among, lottery_number, sentence_key
 from tamis.corpus.settings import CorpusSettings
-from tamis.corpus.tables import read_batches, read_rows
+from tamis.corpus.tables import count_rows, read_batches, read_rows
 from tamis.errors import UserError
+from tamis.progress import Progress, say
 
 HELD_OUT_SPLITS = ("valid", "test")
 # Perplexity needs a whole pair in memory at once, at a cost that grows with its square.
@@ -20,30 +23,83 @@ SCORABLE = FITS_HELD_OUT & pl.all_horizontal(pl.col("src", "tgt") != "")
 MAX_GROUP_SHARE = 0.25
 
 
-def draw_by_source(table: Path, split: str, corpus: CorpusSettings) -> NDArray[np.int64]:
-    """Sorted numbers of the rows to hold out. A source's translations stay together.
+class SourceDraw:
+    """Draws by source sentence, so that a source's several translations stay together.
 
     A source's own text decides whether it is drawn, so the order of the corpus plays no part.
     """
-    tickets = np.concatenate([_tickets(batch, corpus.seed) for batch in read_batches(table)])
-    size = corpus.held_out.size(len(tickets))
-    in_draw = tickets % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
-    # Ten times what is needed leaves room for the groups that turn out unfit.
-    shortlist = np.unique(tickets[in_draw])[: 10 * size]
-    rows = np.flatnonzero(np.isin(tickets, shortlist))
-    candidates = (
-        pl.concat(read_rows(table, rows))
-        .with_columns(row=rows, ticket=tickets[rows])
-        .filter(SCORABLE)
-        .unique(["src", "tgt"], keep="first", maintain_order=True)
-    )
-    drawn = _first_groups(candidates, size)
-    if drawn.is_empty():
-        raise UserError(
-            f"The corpus has too few different pairs to hold out a {split} set "
-            f"({len(tickets):,} in all). Add pairs, or name files in corpus.files.{split}."
+
+    def __init__(
+        self, table: Path, corpus: CorpusSettings, unfit: pl.Expr, record: DrawRecord
+    ) -> None:
+        self._table, self._corpus, self._unfit, self._record = table, corpus, unfit, record
+
+    def rows(self, split: str) -> NDArray[np.int64]:
+        """Sorted numbers of the rows to hold out: those of an earlier draw, if there was one."""
+        drawn = self._as_recorded(split)
+        if drawn is None:
+            drawn = self._afresh(split)
+            self._record.add(split, self._corpus, drawn.select("ticket", "exact").rows())
+        return np.sort(drawn["row"].to_numpy())
+
+    @cached_property
+    def _tickets(self) -> NDArray[np.uint64]:
+        with Progress("Drawing held-out pairs", count_rows(self._table)) as progress:
+            tickets = []
+            for batch in read_batches(self._table, ["src"]):
+                tickets.append(self._lottery(batch.select(sentence_key("src")).to_series()))
+                progress.advance(batch.height)
+        return np.concatenate(tickets)
+
+    def _lottery(self, texts: pl.Series) -> NDArray[np.uint64]:
+        numbers = (lottery_number(text, self._corpus.seed) for text in texts)
+        return np.fromiter(numbers, np.uint64, len(texts))
+
+    def _candidates(self, tickets: NDArray[np.uint64]) -> pl.DataFrame:
+        rows = np.flatnonzero(pl.Series(self._tickets).is_in(pl.Series(tickets).implode()))
+        pairs = pl.concat(read_rows(self._table, rows))
+        exact = self._lottery(pairs["src"] + "\n" + pairs["tgt"])
+        return (
+            pairs.with_columns(row=rows, ticket=self._tickets[rows], exact=exact)
+            .filter(SCORABLE, ~self._unfit)
+            .filter(pl.col("exact").is_first_distinct())
         )
-    return np.sort(drawn["row"].to_numpy())
+
+    def _afresh(self, split: str) -> pl.DataFrame:
+        tickets = self._tickets
+        size = self._corpus.held_out.size(len(tickets))
+        in_draw = tickets % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
+        # Ten times what is needed leaves room for the groups that turn out unfit.
+        drawn = _first_groups(self._candidates(np.unique(tickets[in_draw])[: 10 * size]), size)
+        if drawn.is_empty():
+            raise UserError(
+                f"The corpus has too few different pairs with text on both sides to hold out a "
+                f"{split} set. Add pairs, or name files in corpus.files.{split}."
+            )
+        return drawn
+
+    def _as_recorded(self, split: str) -> pl.DataFrame | None:
+        for marks in self._record.earlier(split, self._corpus):
+            schema = {"ticket": pl.UInt64, "exact": pl.UInt64}
+            recorded = pl.DataFrame(marks, schema, orient="row")
+            candidates = self._candidates(recorded["ticket"].to_numpy())
+            same = candidates.join(recorded, "exact", how="semi")
+            # A pair whose translation was corrected is still held out.
+            edited = recorded.join(same, "exact", how="anti")
+            stand_ins = candidates.join(same, "exact", how="anti", maintain_order="left").filter(
+                pl.col("ticket").is_in(edited["ticket"].implode()),
+                pl.col("ticket").is_first_distinct(),
+            )
+            found = pl.concat([same, stand_ins])
+            if 2 * found.height < recorded.height:
+                continue  # a draw from another corpus
+            if edited.height:
+                say(
+                    f"Note: {edited.height} of the {recorded.height} held-out {split} pairs were "
+                    f"edited or removed. Scores on this set are not comparable with earlier ones."
+                )
+            return found
+        return None
 
 
 def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.DataFrame]:
@@ -64,7 +120,7 @@ def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.
         splits[split] = drawn.drop("ticket")
     splits["train"] = pairs.drop("ticket")
     # What is left to catch here is a source that another origin has as a target.
-    in_train = shares_a_sentence_with(splits["train"])
+    in_train = is_among(splits["train"], sentence_key("src"), sentence_key("tgt"))
     for split in HELD_OUT_SPLITS:
         splits[split] = splits[split].filter(~in_train)
     if any(table.is_empty() for table in splits.values()):
@@ -79,11 +135,6 @@ def _sentence_in_other_origin() -> pl.Expr:
     return pl.any_horizontal(
         pl.col("origin").n_unique().over(sentence_key(side)) > 1 for side in ("src", "tgt")
     )
-
-
-def _tickets(batch: pl.DataFrame, seed: int) -> NDArray[np.uint64]:
-    keys = batch.select(sentence_key("src")).to_series()
-    return np.fromiter((lottery_number(key, seed) for key in keys), np.uint64, batch.height)
 
 
 def _first_groups(candidates: pl.DataFrame, size: int) -> pl.DataFrame:

@@ -1,68 +1,84 @@
 """Corpus tables: Parquet files with one pair a row, read and written in batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tamis.errors import UserError
-from tamis.text import BYTE_ORDER_MARK, GAPS
+from tamis.text import BYTE_ORDER_MARK, GAPS, MAX_LINE_LENGTH, too_long
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"tamis.format"
-BATCH_PAIRS = 100_000
+BATCH_PAIRS = 50_000
 PAIR_SCHEMA = pl.Schema({"src": pl.String, "tgt": pl.String, "origin": pl.String, "line": pl.Int64})
 
 
 def make_pairs(
-    src: Iterable[str | None], tgt: Iterable[str | None], origin: str, first_line: int = 1
+    src: Iterable[str | None],
+    tgt: Iterable[str | None],
+    origin: str,
+    lines: Iterable[int] | None = None,
+    scores: pl.Series | None = None,
 ) -> pl.DataFrame:
-    """Number and tidy pairs as they are read. A row that is blank on both sides is no pair."""
+    """Tidy pairs as they are read. A row that is blank on both sides is no pair."""
     sides = pl.col("src", "tgt")
-    return (
-        pl.DataFrame({"src": src, "tgt": tgt}, schema={"src": pl.String, "tgt": pl.String})
-        .lazy()
-        .with_columns(
-            sides.fill_null("")
-            .str.replace_all(BYTE_ORDER_MARK, "", literal=True)
-            .str.replace_all(GAPS, " ")
-            .str.strip_chars(),
-            origin=pl.lit(origin),
-            line=pl.int_range(pl.len(), dtype=pl.Int64) + first_line,
+    pairs = pl.DataFrame({"src": src, "tgt": tgt}, schema={"src": pl.String, "tgt": pl.String})
+    numbers = pl.Series(lines or range(1, pairs.height + 1), dtype=pl.Int64)
+    pairs = pairs.with_columns(origin=pl.lit(origin), line=numbers)
+    for line in pairs.filter(pl.any_horizontal(sides.str.len_chars() > MAX_LINE_LENGTH))["line"]:
+        raise too_long(origin, line)
+    if scores is not None:
+        pairs = pairs.with_columns(score=scores)
+    tidied = sides.fill_null("").str.replace_all(BYTE_ORDER_MARK, "", literal=True)
+    tidied = tidied.str.replace_all(GAPS, " ").str.strip_chars()
+    return pairs.with_columns(tidied).filter(pl.any_horizontal(sides != ""))
+
+
+def parse_scores(written: pl.Series, lines: Sequence[int], origin: str) -> pl.Series:
+    """The user's own scores. A blank cell is no score, and a decimal comma is a point."""
+    written = written.str.strip_chars()
+    scores = written.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    for row in (scores.is_null() & (written != "")).arg_true():
+        raise UserError(
+            f"{origin}, line {lines[row]}: the score {written[row][:40]!r} is not a number. "
+            "Mend it, or check corpus.files.score_column."
         )
-        .filter(pl.any_horizontal(sides != ""))
-        .collect()
-    )
+    return scores.fill_nan(None)
 
 
 class TableWriter:
-    def __init__(self, path: Path, schema: pl.Schema = PAIR_SCHEMA) -> None:
+    """Takes its columns from the first batch, which may be empty."""
+
+    def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        arrow_schema: pa.Schema = pl.DataFrame(schema=schema).to_arrow().schema
-        versioned = arrow_schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
-        self._writer = pq.ParquetWriter(path, versioned, compression="zstd")
+        self._path = path
+        self._writer: pq.ParquetWriter | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._writer.close()
+        if self._writer is None:
+            self.write(pl.DataFrame(schema=PAIR_SCHEMA))
+        cast(pq.ParquetWriter, self._writer).close()
 
     def write(self, batch: pl.DataFrame) -> None:
+        # One chunk, so that the bytes do not depend on how threads divided the work.
+        table = batch.rechunk().to_arrow()
+        if self._writer is None:
+            schema = table.schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+            self._writer = pq.ParquetWriter(self._path, schema, compression="zstd")
         if batch.height:
-            # One chunk, so that the bytes do not depend on how threads divided the work.
-            self._writer.write_table(batch.rechunk().to_arrow(), row_group_size=BATCH_PAIRS)
+            self._writer.write_table(table, row_group_size=BATCH_PAIRS)
 
 
-def write_table(
-    path: Path, batches: Iterable[pl.DataFrame], schema: pl.Schema = PAIR_SCHEMA
-) -> None:
-    with TableWriter(path, schema) as writer:
+def write_table(path: Path, batches: Iterable[pl.DataFrame]) -> None:
+    with TableWriter(path) as writer:
         for batch in batches:
             writer.write(batch)
 
@@ -86,18 +102,24 @@ def read_table(path: Path) -> pl.DataFrame:
     return pl.DataFrame(_open(path).read())
 
 
-def read_batches(path: Path) -> Iterator[pl.DataFrame]:
+def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
     table = _open(path)
     for group in range(table.num_row_groups):
-        yield pl.DataFrame(table.read_row_group(group))
+        yield pl.DataFrame(table.read_row_group(group, columns))
 
 
 def read_rows(path: Path, rows: NDArray[np.int64]) -> Iterator[pl.DataFrame]:
+    return take_rows(read_batches(path), rows)
+
+
+def take_rows(batches: Iterable[pl.DataFrame], rows: NDArray[np.int64]) -> Iterator[pl.DataFrame]:
     """The rows with these sorted numbers, in batches."""
     start = 0
-    for batch in read_batches(path):
+    for batch in batches:
         low, high = np.searchsorted(rows, [start, start + batch.height])
-        yield batch[rows[low:high] - start]
+        taken = batch[rows[low:high] - start]
+        # Through Arrow, since a slice of Polars strings keeps its whole batch in memory.
+        yield pl.DataFrame(taken.to_arrow())
         start += batch.height
 
 

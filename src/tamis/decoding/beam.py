@@ -10,7 +10,7 @@ from tamis.decoding.settings import SearchSettings
 from tamis.models.translator import Translator
 from tamis.text import tidy
 from tamis.tokens.batches import one_sentence_a_row
-from tamis.tokens.tokenizer import BOS, EOS, PAD, UNK, Tokenizer
+from tamis.tokens.tokenizer import BOS, EOS, Tokenizer
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,18 @@ class Hypothesis:
 class PieceRules:
     """Which pieces may come next."""
 
+    banned: Tensor  # ids of the pieces that are not text, other than EOS
     blank: Tensor  # [vocabulary], pieces with nothing visible, EOS among them
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, device: torch.device) -> Self:
         blank = [not tidy(tokenizer.decode([piece])) for piece in range(len(tokenizer))]
-        return cls(torch.tensor(blank, device=device))
+        banned = [p for p in range(len(tokenizer)) if p != EOS and not tokenizer.is_text(p)]
+        return cls(torch.tensor(banned, device=device), torch.tensor(blank, device=device))
 
     def apply(self, log_probabilities: Tensor, history: Tensor, at_limit: Tensor) -> None:
         """Rule pieces out of [sentences, beams, vocabulary], in place."""
-        log_probabilities[..., [PAD, UNK, BOS]] = -torch.inf
+        log_probabilities[..., self.banned] = -torch.inf
         # A bare space may open a translation, but text must follow before it can end.
         if history.shape[-1] == 1:
             log_probabilities[..., EOS] = -torch.inf

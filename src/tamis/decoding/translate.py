@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from tamis.decoding.beam import PieceRules, beam_search
 from tamis.decoding.parts import split_to_fit
@@ -32,12 +33,16 @@ class LineTranslator:
         self._joiner = "" if base_language(model.config.tgt) in UNSPACED else " "
 
     def translate(
-        self, lines: Sequence[str], advance: Callable[[int], None] = lambda _: None
+        self,
+        lines: Sequence[str],
+        domains: Sequence[str | None] = (),
+        advance: Callable[[int], None] = lambda _: None,
     ) -> list[Translation]:
         """One translation for each line. `advance` hears how many more lines are done."""
         tokenizer = self._model.tokenizer
         parts_by_line = self._parts([tidy(line) for line in lines])
-        sources = [source for parts in parts_by_line for source in parts]
+        tagged = zip_longest(parts_by_line, domains)
+        sources = [tokenizer.tag(source, domain) for parts, domain in tagged for source in parts]
         limits = [self._limit(source) for source in sources]
         outputs: dict[int, list[int]] = {}
         reported = 0

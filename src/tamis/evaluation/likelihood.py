@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import starmap, zip_longest
 
 import numpy as np
 import torch
@@ -33,10 +34,14 @@ def mean_loss(network: Translator, pairs: EncodedPairs) -> float:
 
 
 def likelihood(
-    model: TrainedModel, sources: Sequence[str], references: Sequence[str]
+    model: TrainedModel,
+    sources: Sequence[str],
+    references: Sequence[str],
+    domains: Sequence[str | None] = (),
 ) -> Likelihood:
+    tagged = zip_longest(model.tokenizer.encode(sources), domains)
     pairs = EncodedPairs(
-        Sentences.from_lists(model.tokenizer.encode(sources)),
+        Sentences.from_lists(list(starmap(model.tokenizer.tag, tagged))),
         Sentences.from_lists(model.tokenizer.encode(references)),
     )
     loss = mean_loss(model.network, pairs)

@@ -1,6 +1,7 @@
 """Translate a held-out set, and measure the model on it in every way."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tamis.decoding.settings import SearchSettings
@@ -21,16 +22,20 @@ class Evaluation:
 
 
 def evaluate(
-    model: TrainedModel, sources: list[str], references: list[str], search: SearchSettings
+    model: TrainedModel,
+    sources: list[str],
+    references: list[str],
+    search: SearchSettings,
+    domains: Sequence[str | None] = (),
 ) -> Evaluation:
     with Progress("Translating", len(sources)) as progress:
-        found = LineTranslator(model, search).translate(sources, progress.advance)
+        found = LineTranslator(model, search).translate(sources, domains, progress.advance)
     translations = [translation.text for translation in found]
     overlaps = {
         "bleu": bleu(translations, references, model.config.tgt),
         "chrf": chrf(translations, references),
     }
-    fit = likelihood(model, sources, references)
+    fit = likelihood(model, sources, references, domains)
     scores = {name: round(score.value, 2) for name, score in overlaps.items()}
     scores["perplexity"] = round(fit.perplexity, 3)
     scores["bits_per_byte"] = round(fit.bits_per_byte, 4)
@@ -40,3 +45,18 @@ def evaluate(
         {name: score.signature for name, score in overlaps.items()},
         fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode()),
     )
+
+
+def scores_by_origin(
+    origins: Sequence[str], translations: list[str], references: list[str], language: str
+) -> dict[str, dict[str, float]]:
+    scores = {}
+    for origin in sorted(set(origins)):
+        rows = [row for row, own in enumerate(origins) if own == origin]
+        texts = [translations[row] for row in rows], [references[row] for row in rows]
+        scores[origin] = {
+            "pairs": len(rows),
+            "bleu": round(bleu(*texts, language).value, 2),
+            "chrf": round(chrf(*texts).value, 2),
+        }
+    return scores

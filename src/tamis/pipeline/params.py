@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+import tamis
 from tamis.errors import UserError
 from tamis.text import read_lines
 
@@ -49,7 +51,7 @@ class Params:
         except ValidationError as error:
             raise self._explain(key, error) from None
         for leaf, setting in _leaves(key, settings):
-            self._read[leaf] = written = self._lookup(leaf)
+            self._read[leaf] = written = self._written(leaf)
             # Pydantic takes false for 0, but whoever writes `max_words: false` does not mean 0.
             if isinstance(written, bool) and not isinstance(setting, bool):
                 raise self.error(leaf, f"is {written}, but should be a number")
@@ -80,7 +82,7 @@ class Params:
     def changed_on_disk(self) -> list[str]:
         """The keys that were read here and now have another value in the file."""
         now = Params(self._path)
-        return [key for key, value in self._read.items() if now._lookup(key) != value]
+        return [key for key, value in self._read.items() if now._written(key) != value]
 
     def error(self, key: str, complaint: str) -> UserError:
         return UserError(f"{self._place(key)}: {key} {complaint}.")
@@ -91,8 +93,15 @@ class Params:
             raise self._missing(key)
         return siblings[name]
 
+    def _written(self, key: str) -> Any:
+        """None for a key that is left out, as one with a default may be."""
+        section, _, name = key.rpartition(".")
+        return self._children(section).get(name)
+
     def _children(self, section: str) -> dict[str, Any]:
         node = self._lookup(section) if section else self._tree
+        if isinstance(node, list):
+            return {str(index): item for index, item in enumerate(node)}
         return {str(name): value for name, value in node.items()} if isinstance(node, dict) else {}
 
     def _unread_keys(self, section: str) -> Iterator[str]:
@@ -111,25 +120,34 @@ class Params:
         return self.error(key, "is missing. Add it (docs/params.md lists every param)")
 
     def _explain(self, key: str, error: ValidationError) -> UserError:
-        first = error.errors()[0]
-        # A fault's location is its keys, then the member of a union that it was tried as.
-        depth = 1
-        for step in first["loc"][1:]:
-            if first["type"] != "missing" and step not in self._children(key):
-                break
-            key, depth = f"{key}.{step}", depth + 1
+        faults = [self._located(key, fault) for fault in error.errors()]
+        # A union reports a fault for each of its members. The deepest is the one that was meant.
+        key, first = max(
+            faults, key=lambda fault: (fault[0].count("."), fault[1]["type"] == "value_error")
+        )
         if first["type"] == "missing":
             return self._missing(key)
+        if first["type"] == "unexpected_keyword_argument":
+            return self.error(key, "is not a param of Tamis. Check its spelling")
         if first["type"] == "value_error":
             return UserError(f"{self._place(key)}: in {key}, {first['ctx']['error']}.")
-        if first["type"] == "dataclass_type":
-            return self.error(key, f"is {first['input']!r}, but should be a section of params")
-        wanted = [
-            fault["msg"].removeprefix("Input should be ").partition(", unable")[0]
-            for fault in error.errors()
-            if fault["loc"][:depth] == first["loc"][:depth]
-        ]
+        wanted = {
+            "a section of params"
+            if fault["type"] == "dataclass_type"
+            else fault["msg"].removeprefix("Input should be ").partition(", unable")[0]: None
+            for own_key, fault in faults
+            if own_key == key
+        }
         return self.error(key, f"is {first['input']!r}, but should be {' or '.join(wanted)}")
+
+    def _located(self, key: str, fault: ErrorDetails) -> tuple[str, ErrorDetails]:
+        """A fault's location mixes keys with the names of union members. Keep the keys."""
+        steps = [str(step) for step in fault["loc"][1:]]
+        missing = [steps.pop()] if fault["type"] == "missing" else []
+        for step in steps:
+            if step in self._children(key):
+                key = f"{key}.{step}"
+        return ".".join([key, *missing]), fault
 
     def _place(self, key: str) -> str:
         """The file, and the line of the key or of the nearest section around it."""
@@ -140,6 +158,11 @@ class Params:
             place = f"{self._path}, line {cast(Any, node).lc.key(name)[0] + 1}"
             node = node[name]
         return place
+
+
+def default_params() -> Params:
+    """What commands use outside a pipeline. In a checkout, this links to the project's own file."""
+    return Params((Path(tamis.__file__).parent / "params.yaml").resolve())
 
 
 def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:

@@ -1,7 +1,13 @@
 """Check the whole of params.yaml, before any stage does any work."""
 
 from tamis.bounds import Count, DeviceName, Seed
-from tamis.cleaning.settings import Thresholds
+from tamis.cleaning.settings import (
+    AuditSettings,
+    NoiseSettings,
+    ScoreSettings,
+    Selection,
+    Thresholds,
+)
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
 from tamis.decoding.settings import SearchSettings
 from tamis.models.settings import Shape
@@ -15,6 +21,10 @@ def validate(params: Params) -> None:
     params.get("seed", Seed)
     params.get("device", DeviceName)
     _validate_corpus(params)
+    params.get("audit", AuditSettings)
+    params.get("noise", NoiseSettings)
+    params.get("score", ScoreSettings)
+    _validate_selection(params)
     for name in params.presets("filter"):
         params.get(f"filter.{name}", Thresholds)
     params.preset_name("filter")
@@ -29,6 +39,16 @@ def validate(params: Params) -> None:
     params.reject_unread()
 
 
+def _validate_selection(params: Params) -> None:
+    has_scores = (
+        params.get("corpus.preset", str) == "files"
+        and params.get("corpus.files", FilesSource).score_column
+    )
+    if params.get("filter", Selection).uses_own_score and not has_scores:
+        complaint = "must name a column of your files for filter.min_own_score or best_own_share"
+        raise params.error("corpus.files.score_column", complaint)
+
+
 def _validate_corpus(params: Params) -> None:
     preset = params.get("corpus", CorpusSettings).preset
     sources = {name: params.get(f"corpus.{name}", kind) for name, kind in SOURCE_KINDS.items()}
@@ -37,7 +57,7 @@ def _validate_corpus(params: Params) -> None:
         raise params.error(f"corpus.{preset}.name", "is empty. Name a data set or its folder")
     files = params.get("corpus.files", FilesSource).by_split()
     if preset == "files" and "train" not in files:
-        remedy = "Give the prefix of two files, such as data/train for data/train.en"
+        remedy = "Give a file, or the prefix of two, such as data/train for data/train.en"
         raise params.error("corpus.files.train", f"is empty. {remedy}")
     if preset != "files" and files:
         say(f"Note: corpus.files is not used, because corpus.preset is {preset}.")

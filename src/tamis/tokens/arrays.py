@@ -58,6 +58,8 @@ class CorpusFacts:
     tgt: str
     vocab_size: int
     unfiltered_target_tokens: int
+    domains: Sequence[str] = ()
+    stretches: Sequence[tuple[int, float]] = ()  # (pairs, weight), in the order of the train array
 
     def write(self, folder: Path) -> None:
         write_json(folder / FACTS, asdict(self))

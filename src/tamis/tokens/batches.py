@@ -4,7 +4,7 @@ Packing makes it cheap to mix lengths, so a batch is a plain random sample of th
 """
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -40,10 +40,14 @@ class PairBatch:
 
 
 def shuffled_updates(
-    pairs: EncodedPairs, total_tokens: int, updates: int, seed: int
+    pairs: EncodedPairs,
+    total_tokens: int,
+    updates: int,
+    seed: int,
+    stretches: Sequence[tuple[int, float]] = (),
 ) -> Iterator[Indices]:
     """The pairs of each update, pass after pass. Together they reach `total_tokens`."""
-    stream = _shuffled_passes(len(pairs), seed)
+    stream = _shuffled_passes(stretches or [(len(pairs), 1.0)], seed)
     waiting = np.empty(0, np.int64)
     totals = np.empty(0, np.int64)  # target tokens so far, after each waiting pair
     queued = 0
@@ -59,10 +63,20 @@ def shuffled_updates(
         waiting, totals = waiting[taken:], totals[taken:]
 
 
-def _shuffled_passes(size: int, seed: int) -> Iterator[Indices]:
+def _shuffled_passes(stretches: Sequence[tuple[int, float]], seed: int) -> Iterator[Indices]:
+    """A pass has a pair as often as its weight says. A fraction takes a new sample each time."""
     for number in count():
-        order = np.random.default_rng([seed, number]).permutation(size)
-        for start in range(0, size, LOOKAHEAD_PAIRS):
+        random = np.random.default_rng([seed, number])
+        parts, first = [], 0
+        for size, weight in stretches:
+            whole, extra = divmod(max(1, round(size * weight)), size)
+            parts += [np.arange(first, first + size)] * whole
+            parts.append(first + random.choice(size, extra, replace=False))
+            first += size
+        order = np.concatenate(parts)
+        del parts
+        random.shuffle(order)
+        for start in range(0, len(order), LOOKAHEAD_PAIRS):
             yield order[start : start + LOOKAHEAD_PAIRS]
 
 

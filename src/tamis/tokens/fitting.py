@@ -3,6 +3,7 @@
 import io
 import math
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tamis.corpus.tables import count_rows, read_sample
 from tamis.errors import UserError
 from tamis.progress import Progress
 from tamis.tokens.settings import TokenizerSettings
-from tamis.tokens.tokenizer import BOS, EOS, PAD, UNK, Tokenizer, escape
+from tamis.tokens.tokenizer import BOS, EOS, PAD, UNK, Tokenizer, domain_piece, escape
 
 RESERVED_PIECES = 256 + len((PAD, UNK, BOS, EOS))
 # SentencePiece skips longer sentences and stores its thread count, so both are fixed here.
@@ -20,14 +21,21 @@ FITTED_CHARACTERS = 1000
 THREADS = 8
 
 
-def fit_on_table(table: Path, settings: TokenizerSettings, seed: int) -> Tokenizer:
+def fit_on_table(
+    table: Path, settings: TokenizerSettings, seed: int, domains: Sequence[str] = ()
+) -> Tokenizer:
     sample = read_sample(table, settings.sample_pairs, seed)
     sentences = [*sample["src"], *sample["tgt"]]
-    return fit_tokenizer(sentences, settings, sampled_share=sample.height / count_rows(table))
+    return fit_tokenizer(
+        sentences, settings, domains, sampled_share=sample.height / count_rows(table)
+    )
 
 
 def fit_tokenizer(
-    sentences: list[str], settings: TokenizerSettings, sampled_share: float = 1.0
+    sentences: list[str],
+    settings: TokenizerSettings,
+    domains: Sequence[str] = (),
+    sampled_share: float = 1.0,
 ) -> Tokenizer:
     sentences = [escape(sentence[:FITTED_CHARACTERS]) for sentence in sentences]
     characters: Counter[str] = Counter()
@@ -55,6 +63,7 @@ def fit_tokenizer(
                 normalization_rule_name="identity",
                 remove_extra_whitespaces=False,
                 max_sentence_length=4 * FITTED_CHARACTERS,
+                control_symbols=[domain_piece(domain) for domain in domains],
                 pad_id=PAD,
                 unk_id=UNK,
                 bos_id=BOS,

@@ -15,6 +15,11 @@ def escape(text: str) -> str:
     return text.replace(SPACE_MARK, STAND_IN)
 
 
+def domain_piece(domain: str) -> str:
+    """A control piece, which no text is ever encoded as."""
+    return f"<domain:{domain}>"
+
+
 class Tokenizer:
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
@@ -28,6 +33,16 @@ class Tokenizer:
         """The ids of each sentence, ending in EOS."""
         escaped = [escape(sentence) for sentence in sentences]
         return list(self._pieces.encode(escaped, add_eos=True))
+
+    def domain_id(self, domain: str) -> int:
+        return int(self._pieces.piece_to_id(domain_piece(domain)))
+
+    def tag(self, ids: list[int], domain: str | None) -> list[int]:
+        """A source starts with its domain, if it has one."""
+        return [self.domain_id(domain), *ids] if domain else ids
+
+    def is_text(self, piece: int) -> bool:
+        return not (self._pieces.is_control(piece) or self._pieces.is_unknown(piece))
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._pieces.decode(list(ids))).replace(STAND_IN, SPACE_MARK)

@@ -1,5 +1,7 @@
 """Choose between the averaged checkpoints and the best single one."""
 
+from collections.abc import Sequence
+
 import torch
 
 from tamis.decoding.settings import GREEDY
@@ -15,6 +17,7 @@ def choose_final(
     sources: list[str],
     references: list[str],
     device: torch.device,
+    domains: Sequence[str | None] = (),
 ) -> tuple[TrainedModel, dict[str, object]]:
     """The candidate with the higher valid BLEU, and the scores of both.
 
@@ -27,7 +30,8 @@ def choose_final(
         for name, weights in candidates.items()
     }
     scores = {
-        name: evaluate(model, sources, references, GREEDY).scores for name, model in models.items()
+        name: evaluate(model, sources, references, GREEDY, domains).scores
+        for name, model in models.items()
     }
     chosen = max(scores, key=lambda name: (scores[name]["bleu"], -scores[name]["perplexity"]))
     metrics = {

@@ -42,7 +42,8 @@ class TranslationTask:
     def updates(self) -> Iterator[Update[PairBatch]]:
         pairs = self.corpus.train
         batch_tokens = getattr(self.settings.batch_tokens, self.device.type)
-        for rows in shuffled_updates(pairs, self.plan.tokens, self.plan.updates, self.seed):
+        plan, stretches = self.plan, self.corpus.facts.stretches
+        for rows in shuffled_updates(pairs, plan.tokens, plan.updates, self.seed, stretches):
             batches = list(pack_batches(pairs, rows, batch_tokens, self.device))
             yield Update(batches, int(pairs.tgt.lengths(rows).sum()))
 
@@ -110,4 +111,5 @@ def _describe_model(corpus: EncodedCorpus, shape: Shape) -> ModelConfig:
         shape=shape,
         max_source_tokens=int(longest),
         target_tokens_per_source_token=round(len(targets.ids) / len(sources.ids), 3),
+        domains=corpus.facts.domains,
     )

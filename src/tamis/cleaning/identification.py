@@ -1,0 +1,64 @@
+"""Which language a sentence is in. CLD2 reads everything, and py3langid checks its complaints."""
+
+from functools import cache
+
+import polars as pl
+import pycld2
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+from tamis.cleaning.lengths import length
+from tamis.corpus.languages import parse_language
+from tamis.corpus.matching import PLACEHOLDER
+
+# Shorter strings are mostly names and loanwords, and no identifier is right about them.
+MIN_LENGTH = 25
+IDENTIFIED_CHARACTERS = 200
+# CLD2 refuses text with a noncharacter in it.
+NOT_LANGUAGE = rf"{PLACEHOLDER}|https?://\S+|\p{{Noncharacter_Code_Point}}"
+
+
+@cache
+def plain_code(code: str) -> str | None:
+    """One code for a language, whichever identifier or user names it."""
+    tag = parse_language(code)
+    language = tag.language if tag else None
+    return "no" if language == "nb" else language
+
+
+@cache
+def _second_opinion() -> LanguageIdentifier:
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+def is_identifiable(code: str) -> bool:
+    first = {plain_code(own) for name, own in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES}
+    second = set(map(plain_code, _second_opinion().labels))
+    return plain_code(code) in (first & second) - {None}
+
+
+def identifiable_text(sentences: pl.Series) -> pl.Series:
+    """What an identifier is shown of each sentence, or null if that is too short to tell."""
+    text = sentences.str.head(IDENTIFIED_CHARACTERS).str.replace_all(NOT_LANGUAGE, " ")
+    return (
+        text.to_frame("text").select(pl.when(length("text") >= MIN_LENGTH).then("text")).to_series()
+    )
+
+
+def identify(text: str) -> str | None:
+    return plain_code(pycld2.detect(text, isPlainText=True, bestEffort=True)[2][0][1])
+
+
+def other_language(sentences: pl.Series, code: str) -> pl.Series:
+    """How sure it is, from 0 to 1, that each sentence is not in this language."""
+    expected = plain_code(code)
+    doubts = [
+        None if text is None else 0.0 if identify(text) == expected else _doubt(text, expected)
+        for text in identifiable_text(sentences).to_list()
+    ]
+    return pl.Series(doubts, dtype=pl.Float32)
+
+
+def _doubt(text: str, expected: str | None) -> float:
+    ranking = _second_opinion().rank(text)
+    own = next(chance for label, chance in ranking if plain_code(label) == expected)
+    return float(1 - own / ranking[0][1])

@@ -1,0 +1,168 @@
+"""Whether two sides mean the same: from 0 (unrelated) through 0.5 (no telling) to 1.
+
+A judge gathers evidence on a pair. What that evidence is worth is learned from the corpus too,
+by telling its own pairs from decoys: sources joined to other targets of about the right length.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from tamis.cleaning.encoder import EncoderJudge
+from tamis.cleaning.lengths import length
+from tamis.cleaning.lexicon import Floats, count_links, fit_lexicon
+from tamis.cleaning.settings import ScoreSettings
+from tamis.cleaning.stems import STEM_COLUMNS, bag_stems
+from tamis.corpus.matching import template_key
+from tamis.progress import Progress, say
+
+MAX_FOLDS = 8
+# Misaligned pairs from the web are often partly right, so some decoys are too.
+HALF_RIGHT_EVERY = 4
+CALIBRATION_PAIRS = 10_000
+# Below this, too many pairs look like decoys for the score to drop any.
+MIN_ACCURACY = 0.75
+
+
+class Judge(Protocol):
+    folds: int
+
+    def evidence(self, pairs: pl.DataFrame) -> Floats:
+        """[pairs, kinds of evidence]."""
+
+
+def _fold_hash(pairs: pl.DataFrame) -> NDArray[np.uint64]:
+    return pairs.select(template_key("src").hash()).to_series().to_numpy()
+
+
+class LexicalJudge:
+    """Judges each pair by a lexicon that was fitted without it and without its template."""
+
+    def __init__(self, sample: pl.DataFrame, max_links: int) -> None:
+        src, tgt = bag_stems(sample["src"]), bag_stems(sample["tgt"])
+        links = count_links(src, tgt)
+        # Each of K lexicons learns from all but one fold, so a small corpus can afford more folds.
+        folds = self.folds = int(np.clip(1 + max_links // max(1, links.sum()), 2, MAX_FOLDS))
+        fold_of_pair = _fold_hash(sample) % folds
+        affordable = np.cumsum(links) <= max_links
+        self._lexicons = []
+        with Progress("Learning a lexicon", folds) as progress:
+            for fold in range(folds):
+                others = affordable & (fold_of_pair != fold)
+                self._lexicons.append(fit_lexicon(src[others], tgt[others]))
+                progress.advance(1)
+        seen = sum(np.bincount(bags.indices, minlength=STEM_COLUMNS) for bags in (src, tgt))
+        self._rarity = np.log(2 * sample.height / (2 + seen)).clip(0).astype(np.float32)
+
+    def evidence(self, pairs: pl.DataFrame) -> Floats:
+        src, tgt = bag_stems(pairs["src"]), bag_stems(pairs["tgt"])
+        fold_of_pair = _fold_hash(pairs) % self.folds
+        lexical = np.zeros((pairs.height, 4), np.float32)
+        for fold, lexicon in enumerate(self._lexicons):
+            own = fold_of_pair == fold
+            lexical[own] = lexicon.evidence(src[own], tgt[own])
+        # Names, numbers and cognates need no lexicon.
+        shared = src.multiply(tgt) @ self._rarity
+        unshared = src @ self._rarity + tgt @ self._rarity - 2 * shared
+        src_stems, tgt_stems = np.diff(src.indptr), np.diff(tgt.indptr)
+        sums = np.column_stack([lexical, shared, unshared, abs(src_stems - tgt_stems)])
+        # Evidence grows with a pair's length, but more slowly: its words are not independent.
+        size = (src_stems + tgt_stems + 2)[:, None]
+        return np.hstack([10 * sums / size, sums / np.sqrt(size)]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class MeaningScorer:
+    judge: Judge
+    weights: NDArray[np.float64]
+    accuracy: float  # at telling translations from decoys
+
+    def score(self, pairs: pl.DataFrame) -> pl.Series:
+        return pl.Series(
+            expit(_with_constant(self.judge.evidence(pairs)) @ self.weights), dtype=pl.Float32
+        )
+
+
+def learn_meaning(sample: pl.DataFrame, settings: ScoreSettings, seed: int) -> MeaningScorer | None:
+    """None, with a word of why, if the corpus cannot teach it."""
+    src, tgt = template_key("src"), template_key("tgt")
+    # Boilerplate would vouch for itself, so each template is counted once. Copies teach nothing.
+    sample = (
+        sample[np.random.default_rng(seed).permutation(sample.height)]
+        .with_columns(src_template=src, tgt_template=tgt)
+        .filter(
+            pl.col("src_template") != pl.col("tgt_template"),
+            pl.all_horizontal(pl.col("^.*_template$") != ""),
+        )
+        .filter(pl.all_horizontal(pl.col("^.*_template$").is_first_distinct()))
+        .select("src", "tgt")
+    )
+    if sample.height < settings.min_pairs:
+        say(f"The meaning rule is skipped: {sample.height:,} different pairs are too few.")
+        return None
+    if settings.meaning == "encoder":
+        scorer = _calibrate(EncoderJudge(settings.encoder), sample)
+    else:
+        scorer = _calibrate(LexicalJudge(sample, settings.max_links), sample)
+    if scorer.accuracy < MIN_ACCURACY:
+        say(
+            "The meaning rule is skipped: it cannot tell this corpus's pairs from random ones "
+            f"({scorer.accuracy:.0%} right). Are most of them misaligned?"
+        )
+        return None
+    return scorer
+
+
+def _calibrate(judge: Judge, sample: pl.DataFrame) -> MeaningScorer:
+    """`sample` is in random order, and may itself hold many misaligned pairs."""
+    pairs = sample.head(CALIBRATION_PAIRS)
+    real = _with_constant(judge.evidence(pairs))
+    decoys = _with_constant(judge.evidence(_decoys(pairs, judge.folds)))
+    features = np.vstack([real, decoys])
+    labels = np.repeat([1.0, 0.0], [len(real), len(decoys)])
+    is_translation = np.ones(len(real))
+    weights = np.zeros(features.shape[1])
+    translated_share = 0.9
+    # Alternately: weigh the evidence, and discount the real pairs that look like decoys.
+    for _ in range(12):
+        importance = np.concatenate([is_translation / is_translation.mean(), np.ones(len(decoys))])
+        weights = _logistic_step(features, labels, importance, weights)
+        is_translation = expit(real @ weights + np.log(translated_share / (1 - translated_share)))
+        translated_share = float(np.clip(is_translation.mean(), 0.05, 0.999))
+    right = [np.average(real @ weights > 0, weights=is_translation), np.mean(decoys @ weights < 0)]
+    return MeaningScorer(judge, weights, float(np.mean(right)))
+
+
+def _decoys(pairs: pl.DataFrame, folds: int) -> pl.DataFrame:
+    """Each source with the next target in length, from its own fold so that both are unseen."""
+    own, other = pl.col("tgt"), pl.col("tgt").shift(1)
+    middle = own.str.len_chars() // 2
+    half_right = own.str.head(middle) + " " + other.str.slice(middle)
+    is_half_right = pl.int_range(pl.len()) % HALF_RIGHT_EVERY == 0
+    return (
+        pairs.with_columns(fold=_fold_hash(pairs) % folds)
+        .sort("fold", length("tgt"), maintain_order=True)
+        .with_columns(tgt=pl.when(is_half_right).then(half_right).otherwise(other))
+        .drop_nulls("tgt")
+    )
+
+
+def _with_constant(evidence: Floats) -> NDArray[np.float64]:
+    return np.column_stack([evidence, np.ones(len(evidence))])
+
+
+def _logistic_step(
+    features: NDArray[np.float64],
+    labels: NDArray[np.float64],
+    importance: NDArray[np.float64],
+    weights: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """One Newton step of logistic regression, with a unit Gaussian prior on the weights."""
+    predicted = expit(features @ weights)
+    gradient = features.T @ (importance * (labels - predicted)) - weights
+    curvature = (features.T * importance * predicted * (1 - predicted)) @ features
+    return weights + np.linalg.solve(curvature + np.eye(len(weights)), gradient)

@@ -1,0 +1,76 @@
+"""Corrupt pairs on purpose, in the five ways of Khayrallah and Koehn (2018).
+
+Only the changed targets are stored, so a corpus with no noise is not copied.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tamis.cleaning.settings import NoiseKind, NoiseSettings
+from tamis.corpus.tables import count_rows, read_batches
+
+NOISE_SCHEMA = pl.Schema({"row": pl.Int64(), "tgt": pl.String(), "noise": pl.String()})
+# Keeps these draws apart from others that use the same seed.
+STREAM = 1
+
+
+def make_noise(
+    batches: Iterable[pl.DataFrame], settings: NoiseSettings, seed: int
+) -> Iterator[pl.DataFrame]:
+    random = np.random.default_rng([seed, STREAM])
+    start = 0
+    for pairs in batches:
+        sources, targets = pairs["src"].to_list(), pairs["tgt"].to_list()
+        count = round(settings.rate * (start + pairs.height)) - round(settings.rate * start)
+        changes = []
+        for turn, row in enumerate(random.permutation(pairs.height)[:count].tolist()):
+            kind = settings.kinds[turn % len(settings.kinds)]
+            other = (row + int(random.integers(1, max(2, pairs.height)))) % pairs.height
+            target = _corrupt(
+                kind, (sources[row], targets[row]), (sources[other], targets[other]), random
+            )
+            # What came out unchanged is not noise, and no filter could be blamed for keeping it.
+            if target != targets[row]:
+                changes.append((start + row, target, kind))
+        yield pl.DataFrame(changes, NOISE_SCHEMA, orient="row").sort("row")
+        start += pairs.height
+
+
+def _corrupt(
+    kind: NoiseKind, pair: tuple[str, str], other: tuple[str, str], random: np.random.Generator
+) -> str:
+    source, target = pair
+    joiner = " " if " " in target else ""
+    units = target.split(" ") if joiner else list(target)
+    match kind:
+        case "misaligned":
+            return other[1]
+        case "wrong_language":
+            return other[0]
+        case "untranslated":
+            return source
+        case "misordered":
+            return joiner.join(units[n] for n in random.permutation(len(units)))
+        case "cut_short":
+            return joiner.join(units[: 1 + int(random.integers(max(1, len(units) // 2)))])
+
+
+def with_noise(table: Path, noise: Path) -> Iterator[pl.DataFrame]:
+    """The table's batches with their targets corrupted. If any is, `noise` names each kind."""
+    if not count_rows(noise):
+        yield from read_batches(table)
+        return
+    start = 0
+    for pairs in read_batches(table):
+        here = pl.col("row").is_between(start, start + pairs.height, closed="left")
+        changes = pl.scan_parquet(noise, glob=False).filter(here).collect()
+        rows = changes["row"] - start
+        kinds = pl.repeat(None, pairs.height, dtype=pl.String, eager=True)
+        yield pairs.with_columns(
+            tgt=pairs["tgt"].clone().scatter(rows, changes["tgt"]),
+            noise=kinds.scatter(rows, changes["noise"]),
+        )
+        start += pairs.height

@@ -1,0 +1,43 @@
+"""Sentences as bags of word stems: a sparse row each, with a column for each stem's hash."""
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+STEM_COLUMNS = 2**20
+STEM_LETTERS = 5
+# The start of a sentence is enough to tell, and the work grows with the square of this.
+MAX_STEMS = 80
+# In scripts without spaces, a few characters stand in for a word.
+WORD = "|".join(
+    [
+        r"[\p{Han}\p{Hangul}]",
+        r"[\p{Hiragana}\p{Katakana}ー]{1,2}",
+        r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{1,2}",
+        r"[\p{L}\p{M}--\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]+",
+        r"\d+",
+        r"[?!:(%]",
+    ]
+)
+
+
+def bag_stems(sentences: pl.Series) -> csr_array:
+    """[sentences, STEM_COLUMNS], with a 1 for each stem that a sentence has."""
+    # Without accents, "université" and "university" share a stem.
+    plain = (
+        pl.first().str.to_lowercase().str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
+    )
+    found = (
+        sentences.to_frame()
+        .select(plain.str.normalize("NFC").str.extract_all(WORD).list.head(MAX_STEMS))
+        .to_series()
+    )
+    starts = np.concatenate([[0], found.list.len().cum_sum()]).astype(np.int32)
+    stems = found.explode(empty_as_null=False).str.head(STEM_LETTERS)
+    columns = (stems.hash() % STEM_COLUMNS).to_numpy().astype(np.int32)
+    bags = csr_array(
+        (np.ones(len(columns), np.float32), columns, starts), (len(found), STEM_COLUMNS)
+    )
+    bags.sum_duplicates()
+    bags.data[:] = 1
+    return bags

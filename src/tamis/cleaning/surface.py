@@ -1,0 +1,100 @@
+"""Faults that show on the surface: copies, numbers, placeholders, markup and mojibake."""
+
+from collections.abc import Callable
+
+import polars as pl
+from ftfy.badness import badness
+
+from tamis.corpus.matching import PLACEHOLDER
+
+# Groups of three digits belong together whatever separates them: 1,000 is 1 000.
+NUMBER = r"[0-9]+(?:[.,'\s][0-9]{3}\b)*"
+MARKUP = r"</?[a-zA-Z][\w:-]*(?:\s+[\w:-]+\s*=[^<>]*)?\s*/?>|&(?:[a-zA-Z]{2,8}|#x?[0-9a-fA-F]+);"
+# What text must have before the slower test for mojibake is worth running.
+MOJIBAKE_HINT = r"[\xa1-\xff][^\x00-\x7f]|[^\x00-\x7f][\xa1-\xff]|[ÃÂ] |вЂ|â€"
+# Under this many words, the same words in another order are a fair translation: "Mode UTF-8".
+MIN_WORDS_OF_A_COPY = 5
+
+
+def _only_where(pairs: pl.DataFrame, condition: pl.Expr, score: pl.Expr) -> pl.Series:
+    """A costly score, taken to be 0 for the pairs that fail a cheap test."""
+    rows = pairs.select(condition).to_series().arg_true()
+    scores = pairs[rows].select(score.cast(pl.Float32).fill_nan(0)).to_series()
+    return pl.zeros(pairs.height, pl.Float32, eager=True).scatter(rows, scores)
+
+
+def _both(expression: Callable[[pl.Expr], pl.Expr]) -> tuple[pl.Expr, pl.Expr]:
+    return expression(pl.col("src")), expression(pl.col("tgt"))
+
+
+def copied_share(pairs: pl.DataFrame) -> pl.Series:
+    """1 if the target is the source again. Otherwise about the share of its words that are.
+
+    `pairs` has the template of each side as well.
+    """
+    same = (pairs["src_template"] == pairs["tgt_template"]) & (pairs["tgt_template"] != "")
+    src, tgt = _both(
+        lambda text: (
+            text.str.to_lowercase().str.replace_all(PLACEHOLDER, " ").str.extract_all(r"\p{L}+")
+        )
+    )
+    distinct = tgt.list.n_unique()
+    share = (
+        (distinct >= MIN_WORDS_OF_A_COPY)
+        * src.list.set_intersection(tgt).list.len()
+        / (distinct + 1)
+    )
+    # A near copy still starts or ends like its source, or has its middle.
+    letters = pl.col("tgt_template")
+    probes = (
+        letters.str.head(10),
+        letters.str.tail(10),
+        letters.str.slice(letters.str.len_chars() // 2, 10),
+    )
+    overlaps = pl.any_horizontal(
+        pl.col("src_template").str.contains(probe, literal=True) for probe in probes
+    )
+    return _only_where(pairs, overlaps, share).set(same, 1.0)
+
+
+def number_mismatch(pairs: pl.DataFrame) -> pl.Series:
+    """Of the side with fewer numbers, the share that the other lacks.
+
+    A number that is spelled out on one side is no mismatch, and 100万 is 1 million.
+    """
+    digits = pl.element().str.replace_all("[^0-9]", "").str.strip_chars("0")
+    src, tgt = _both(lambda text: text.str.extract_all(NUMBER).list.eval(digits).list.unique())
+    fewer = pl.min_horizontal(src.list.len(), tgt.list.len())
+    have_numbers = pl.all_horizontal(pl.col("src", "tgt").str.contains("[0-9]"))
+    return _only_where(pairs, have_numbers, 1 - src.list.set_intersection(tgt).list.len() / fewer)
+
+
+def placeholder_mismatch(pairs: pl.DataFrame) -> pl.Series:
+    """The placeholders that only one side has."""
+    # A translation may number its arguments to reorder them: %2$s for %s.
+    unnumbered = pl.element().str.replace(r"^%\d+\$", "%")
+    src, tgt = _both(lambda text: text.str.extract_all(PLACEHOLDER).list.eval(unnumbered))
+    might_have = pl.any_horizontal(pl.col("src", "tgt").str.contains("[{%]"))
+    return _only_where(pairs, might_have, src.list.set_symmetric_difference(tgt).list.len())
+
+
+def markup_share(pairs: pl.DataFrame) -> pl.Series:
+    """The share of characters in HTML tags and entities, on the worse side."""
+    shares = _both(
+        lambda text: (
+            1 - text.str.replace_all(MARKUP, "").str.len_chars() / text.str.len_chars().clip(1)
+        )
+    )
+    might_have = pl.any_horizontal(pl.col("src", "tgt").str.contains(MARKUP))
+    return _only_where(pairs, might_have, pl.max_horizontal(shares))
+
+
+def mojibake(pairs: pl.DataFrame) -> pl.Series:
+    """The places where text was decoded wrongly, such as "Ã©" for "é"."""
+    counts = pl.zeros(pairs.height, pl.UInt32, eager=True)
+    for side in (pairs["src"], pairs["tgt"]):
+        rows = side.str.contains(MOJIBAKE_HINT).arg_true()
+        found = pl.Series([badness(text) for text in side.gather(rows)], dtype=pl.UInt32)
+        counts += pl.zeros(len(side), pl.UInt32, eager=True).scatter(rows, found)
+        counts += side.str.count_matches("\ufffd", literal=True)
+    return counts

@@ -1,0 +1,69 @@
+"""What every reader is given, and what it gives back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tamis.corpus.languages import find_sides
+from tamis.corpus.settings import Languages, ReadingSettings
+from tamis.corpus.streams import InputFile
+from tamis.errors import UserError
+
+Columns = tuple[int, int]
+
+
+class Row(NamedTuple):
+    src: str | None
+    tgt: str | None
+    line: int
+    score: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    languages: Languages
+    settings: ReadingSettings
+
+    def lines(self, file: InputFile) -> Iterator[str]:
+        hint = ", or name its encoding (corpus.files.encoding; --encoding for tamis audit)"
+        return file.lines(self.settings.encoding, hint)
+
+    def candidates(self, labels: Sequence[str]) -> tuple[list[int], list[int]]:
+        """The columns that might be the source, and those that might be the target."""
+        src, tgt = find_sides(labels, self.languages)
+        named = (self.settings.src_column, self.settings.tgt_column)
+        src, tgt = (
+            found if name is None else columns_called(name, labels)
+            for name, found in zip(named, (src, tgt), strict=True)
+        )
+        return src, tgt
+
+    def columns(self, labels: Sequence[str], place: str) -> Columns:
+        src, tgt = self.candidates(labels)
+        for side, found in (("src", src), ("tgt", tgt)):
+            wanted = getattr(self.settings, f"{side}_column") or getattr(self.languages, side)
+            if len(found) != 1:
+                problem = "several columns" if found else "no column"
+                raise UserError(
+                    f"{place}: there {'are' if found else 'is'} {problem} for {wanted} among "
+                    f"{listed(labels)}. Check corpus.{side}, or give the column's name or number "
+                    f"in corpus.files.{side}_column."
+                )
+        if src == tgt:
+            raise UserError(f"{place}: both sides are the column {labels[src[0]]}. Name another.")
+        return src[0], tgt[0]
+
+    def score_column(self, labels: Sequence[str]) -> int | None:
+        if (name := self.settings.score_column) is None:
+            return None
+        return next(iter(columns_called(name, labels)), None)
+
+
+def columns_called(name: str | int, labels: Sequence[str]) -> list[int]:
+    if isinstance(name, int):
+        return [name - 1] if name <= len(labels) else []
+    return [n for n, label in enumerate(labels) if label.strip().casefold() == name.casefold()]
+
+
+def listed(labels: Iterable[str]) -> str:
+    return ", ".join(repr(label[:30]) for label in labels if label)[:300]

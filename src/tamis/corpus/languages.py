@@ -1,0 +1,95 @@
+"""Which label in a file stands for which language."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import langcodes
+from babel import Locale, UnknownLocaleError
+
+from tamis.corpus.settings import Languages
+
+ROLES = (
+    {"source", "src", "original", "msgid", "sourcetext"},
+    {"target", "tgt", "trg", "translation", "translated", "msgstr", "targettext"},
+)
+# Words that a column's name may add to a language or a role, as in `text_en`.
+FILLERS = {"text", "sentence", "segment", "string"}
+
+
+@cache
+def parse_language(code: str) -> langcodes.Language | None:
+    """`cmn`, `zho` and `ZH` all give Chinese. None if the code names no language."""
+    # These file endings happen to be the codes of real languages.
+    if code.lower() in {"src", "tgt", "trg"} or not code.isascii():
+        return None
+    if not langcodes.tag_is_valid(code):
+        return None
+    return langcodes.Language.get(code).prefer_macrolanguage()
+
+
+def same_language(label: str, code: str) -> bool:
+    """`en-US` is `en`, but it is not `en-GB`, and `zh-TW` is not `zh-Hans`."""
+    found, wanted = parse_language(label), parse_language(code)
+    if found is None or wanted is None:
+        return label.lower() == code.lower()
+    if found.territory and wanted.territory and found.territory != wanted.territory:
+        return False
+    both_specific = all(tag.script or tag.territory for tag in (found, wanted))
+    same_script = not both_specific or found.maximize().script == wanted.maximize().script
+    return found.language == wanted.language and same_script
+
+
+def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], list[int]]:
+    """The labels that best name the source and the target. More than one is ambiguous."""
+    src = _best_matches(labels, languages.src, languages.tgt)
+    tgt = _best_matches(labels, languages.tgt, languages.src)
+    by_role = [[n for n, label in enumerate(labels) if _bare(label) in role] for role in ROLES]
+    return (
+        src or [n for n in by_role[0] if n not in tgt],
+        tgt or [n for n in by_role[1] if n not in src],
+    )
+
+
+def _best_matches(labels: Sequence[str], code: str, other_code: str) -> list[int]:
+    def is_exactly(label: str, code: str) -> bool:
+        return label.strip().lower().replace("_", "-") == code.lower().replace("_", "-")
+
+    return [n for n, label in enumerate(labels) if is_exactly(label, code)] or [
+        n
+        for n, label in enumerate(labels)
+        if not is_exactly(label, other_code) and _names_language(label, code, other_code)
+    ]
+
+
+def _names_language(label: str, code: str, other_code: str) -> bool:
+    if len(label) > 40:
+        return False
+    without_role = [word for word in _words(label) if word not in FILLERS.union(*ROLES)]
+    if same_language("-".join(without_role), code):
+        return True
+    # A name may have a variety in brackets after it: English (US).
+    return _bare(label.partition("(")[0]) in _names(code, other_code)
+
+
+def _words(label: str) -> list[str]:
+    return re.findall(r"[^\s_()\[\]:-]+", label.casefold())
+
+
+def _bare(label: str) -> str:
+    return " ".join(word for word in _words(label) if word not in FILLERS)
+
+
+@cache
+def _names(code: str, other_code: str) -> set[str]:
+    """What a language is called in English, in itself and in the other side's language."""
+    tags = [parse_language(each) for each in (code, other_code, "en")]
+    if tags[0] is None:
+        return set()
+    names = set()
+    for speaker in filter(None, tags):
+        try:
+            names.add(_bare(Locale(speaker.language or "").languages[tags[0].language]))
+        except (UnknownLocaleError, KeyError):
+            continue
+    return names
