@@ -35,6 +35,7 @@ def read(folder, english=ENGLISH, french=FRENCH, name="train.fr"):
     [
         FRENCH.replace(b"\n", b"\r\n"),
         FRENCH[:-1],
+        FRENCH.replace(b"chat", b"\x1b[1;32mchat\x1b[0m"),
         FRENCH + b"\n \r\n",
         b"\xef\xbb\xbf" + FRENCH.replace(b"007", b"\xef\xbb\xbf007"),
         *(FRENCH.replace(b" ", gap.encode()) for gap in "\r\t\0\x0b\x0c\x1c\x85\u2028\u2029"),

@@ -263,6 +263,7 @@ BAD_FILES = {
     "long.tmx": (as_tmx(unit(en="a" * 1_000_001, fr="b")), "line 1: longer than the limit"),
     "german.po": (PO.replace("fr_FR", "de"), "translates into de"),
     "stray.po": (PO + "stray words\n", "line 24: this is not a line of a PO file"),
+    "unclosed.po": (PO.replace('"oui"', '"oui'), "line 22: this is not a line"),
     "bytes.po": (PO.encode("latin-1"), "line 17: byte 0xE9 is not utf-8"),
     "not one.xlsx": ("en,fr", "cannot be read"),
     "sheets.xlsx": (as_workbook({"A": PAIRS, "B": PAIRS}), "none of the sheets 'A', 'B'"),

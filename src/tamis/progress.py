@@ -15,6 +15,12 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def show(text: str) -> None:
+    """Print a result. It is UTF-8 whatever the locale, as the input was."""
+    sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
+    sys.stdout.buffer.flush()
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

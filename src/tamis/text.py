@@ -10,8 +10,10 @@ from tamis.errors import UserError
 
 MAX_LINE_LENGTH = 1_000_000
 BYTE_ORDER_MARK = "\ufeff"
+# A byte order mark and a terminal's colour codes take up no room.
+INVISIBLE = r"\ufeff|\x1b\[[0-9;]*m"
 # Runs of spaces, control characters and whatever else some program takes for a line end.
-# Python and Polars read this pattern alike. No-break spaces are text and stay.
+# Python and Polars read both patterns alike. No-break spaces are text and stay.
 GAPS = r"[\x00-\x20\x7f-\x9f\u2028\u2029]+"
 
 CHINESE = frozenset({"zh", "zho", "cmn", "yue", "wuu"})
@@ -20,7 +22,7 @@ UNSPACED = CHINESE | {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", 
 
 def tidy(text: str) -> str:
     """Turn each gap into one space, and change nothing that is visible."""
-    return re.sub(GAPS, " ", text.replace(BYTE_ORDER_MARK, "")).strip()
+    return re.sub(GAPS, " ", re.sub(INVISIBLE, "", text)).strip()
 
 
 def base_language(code: str) -> str:

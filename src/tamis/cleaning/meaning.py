@@ -32,11 +32,11 @@ class Judge(Protocol):
     folds: int
 
     def evidence(self, pairs: pl.DataFrame) -> Floats:
-        """[pairs, kinds of evidence]."""
+        """[pairs, kinds of evidence], from the columns `src`, `tgt` and `src_template`."""
 
 
 def _fold_hash(pairs: pl.DataFrame) -> NDArray[np.uint64]:
-    return pairs.select(template_key("src").hash()).to_series().to_numpy()
+    return pairs["src_template"].hash().to_numpy()
 
 
 class LexicalJudge:
@@ -99,7 +99,7 @@ def learn_meaning(sample: pl.DataFrame, settings: ScoreSettings, seed: int) -> M
             pl.all_horizontal(pl.col("^.*_template$") != ""),
         )
         .filter(pl.all_horizontal(pl.col("^.*_template$").is_first_distinct()))
-        .select("src", "tgt")
+        .select("src", "tgt", "src_template")
     )
     if sample.height < settings.min_pairs:
         say(f"The meaning rule is skipped: {sample.height:,} different pairs are too few.")

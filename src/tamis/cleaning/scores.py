@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from tamis.cleaning import surface
+from tamis.cleaning.basics import basic_scores
 from tamis.cleaning.identification import is_identifiable, other_language
-from tamis.cleaning.lengths import length_ratio, words
 from tamis.cleaning.meaning import MeaningScorer, learn_meaning
-from tamis.cleaning.scripts import letters_of, script_share
+from tamis.cleaning.scripts import letters_of
 from tamis.cleaning.settings import ScoreSettings
 from tamis.corpus import tables
 from tamis.corpus.matching import is_among, sentence_key, template_key
@@ -67,20 +67,6 @@ class Scorer:
             .then(templates)
             .otherwise(keys),
         )
-
-
-def basic_scores(
-    pairs: pl.DataFrame, letters: dict[str, str | None]
-) -> dict[str, pl.Expr | pl.Series]:
-    """Words, length ratio and script."""
-    scores: dict[str, pl.Expr | pl.Series] = {"length_ratio": length_ratio()}
-    for side, other_side in (SIDES, SIDES[::-1]):
-        own = letters[side]
-        scores[f"{side}_words"] = words(side)
-        scores[f"{side}_script_share"] = (
-            script_share(pairs, side, other_side, own) if own else pl.lit(None, pl.Float32)
-        )
-    return scores
 
 
 def score_table(

@@ -23,17 +23,18 @@ WORD = "|".join(
 
 def bag_stems(sentences: pl.Series) -> csr_array:
     """[sentences, STEM_COLUMNS], with a 1 for each stem that a sentence has."""
-    # Without accents, "université" and "university" share a stem.
-    plain = (
-        pl.first().str.to_lowercase().str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
-    )
-    found = (
-        sentences.to_frame()
-        .select(plain.str.normalize("NFC").str.extract_all(WORD).list.head(MAX_STEMS))
+    found = sentences.str.to_lowercase().str.extract_all(WORD).list.head(MAX_STEMS)
+    starts = np.concatenate([[0], found.list.len().cum_sum()]).astype(np.int32)
+    word = pl.first()
+    # Without accents, "économie" and "economy" share a stem. ASCII skips the slow step.
+    accented = pl.when(word.str.len_bytes() > word.str.len_chars()).then(word)
+    plain = accented.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").fill_null(word)
+    stems = (
+        found.explode(empty_as_null=False)
+        .to_frame()
+        .select(plain.str.head(STEM_LETTERS))
         .to_series()
     )
-    starts = np.concatenate([[0], found.list.len().cum_sum()]).astype(np.int32)
-    stems = found.explode(empty_as_null=False).str.head(STEM_LETTERS)
     columns = (stems.hash() % STEM_COLUMNS).to_numpy().astype(np.int32)
     bags = csr_array(
         (np.ones(len(columns), np.float32), columns, starts), (len(found), STEM_COLUMNS)

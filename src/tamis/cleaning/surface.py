@@ -10,8 +10,9 @@ from tamis.corpus.matching import PLACEHOLDER
 # Groups of three digits belong together whatever separates them: 1,000 is 1 000.
 NUMBER = r"[0-9]+(?:[.,'\s][0-9]{3}\b)*"
 MARKUP = r"</?[a-zA-Z][\w:-]*(?:\s+[\w:-]+\s*=[^<>]*)?\s*/?>|&(?:[a-zA-Z]{2,8}|#x?[0-9a-fA-F]+);"
-# What text must have before the slower test for mojibake is worth running.
-MOJIBAKE_HINT = r"[\xa1-\xff][^\x00-\x7f]|[^\x00-\x7f][\xa1-\xff]|[ÃÂ] |вЂ|â€"
+# Only text with one of these is given to the slower test: they are how a UTF-8 lead byte and the
+# next one look when read as Latin-1, Windows-1252, Windows-1251 or Mac Roman.
+MOJIBAKE_HINT = r"[\xc2-\xef][^\x00-\x7f\xc0-\xff]|[ÃÂ] |вЂ|[РС][\xa0-\xbf]|√[^\x00-\x7f]|‚Ä"
 # Under this many words, the same words in another order are a fair translation: "Mode UTF-8".
 MIN_WORDS_OF_A_COPY = 5
 

@@ -1,7 +1,6 @@
 """`tamis audit`."""
 
 import json
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -24,6 +23,7 @@ from tamis.corpus.settings import Languages, ReadingSettings
 from tamis.corpus.tables import PAIR_SCHEMA, count_rows, read_batches, write_table
 from tamis.errors import UserError
 from tamis.pipeline.params import default_params
+from tamis.progress import show
 
 PRESET = "strict"
 EXAMPLES = 3
@@ -48,8 +48,7 @@ def audit_files(names: list[Path], src: str, tgt: str, as_json: bool, **reading:
     paths = names if len(names) == 2 else find_files(str(names[0]), languages, Path())
     with TemporaryDirectory() as scratch:
         report = _examine(paths, Reading(languages, settings), Path(scratch))
-    text = _as_json(report) if as_json else "\n".join(_as_lines(report, languages))
-    sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
+    show(_as_json(report) if as_json else "\n".join(_as_lines(report, languages)))
     if report.findings.shifted or report.findings.swapped:
         return 1
     if report.unequal_lines:

@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 from tamis.errors import UserError
-from tamis.progress import duration
+from tamis.progress import duration, show
 from tamis.storage import read_json
 
 TRANSLATIONS = Path("models/translations")
@@ -22,21 +22,21 @@ def print_summary() -> None:
     pairs = read_json(Path("metrics/filter.json"))["pairs"]
     train = read_json(Path("metrics/train.json"))["train"]
     scores = read_json(Path("metrics/eval.json"))
-    print(
+    show(
         f"\nTrained on {pairs['kept']:,} of {pairs['raw']:,} pairs: "
         f"{train['tokens']:,} target tokens in {duration(train['seconds'])}.\n"
     )
-    print("         BLEU    chrF  perplexity  bits per byte")
+    show("         BLEU    chrF  perplexity  bits per byte")
     for split in ("valid", "test"):
         row = "{split:5} {bleu:7.2f} {chrf:7.2f} {perplexity:11.2f} {bits_per_byte:14.3f}"
-        print(row.format(split=split, **scores[split]))
+        show(row.format(split=split, **scores[split]))
     columns = [
         (TRANSLATIONS / name).read_text(encoding="utf-8").splitlines()
         for name in ("test.source.txt", "test.reference.txt", "test.txt")
     ]
     rows = list(zip(*columns, strict=True))
     readable = [row for row in rows if 20 <= len(row[0]) <= 80] or rows
-    print("\nFrom the test set, at random:")
+    show("\nFrom the test set, at random:")
     for example in random.Random(0).sample(readable, min(EXAMPLES, len(readable))):
-        print("  source     {}\n  reference  {}\n  Tamis      {}\n".format(*example))
-    print(NEXT_STEPS)
+        show("  source     {}\n  reference  {}\n  Tamis      {}\n".format(*example))
+    show(NEXT_STEPS)

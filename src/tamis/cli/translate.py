@@ -17,7 +17,7 @@ from tamis.devices import choose_device
 from tamis.errors import UserError
 from tamis.model_folder import load_model
 from tamis.pipeline.params import default_params
-from tamis.progress import say
+from tamis.progress import say, show
 from tamis.text import read_lines
 
 LINES_AT_ONCE = 2000
@@ -47,8 +47,7 @@ def translate_input(file: Path | None, folder: Path, beam: int | None, domain: s
                 say(f"Line {number} is long, and was translated in {translation.parts} parts.")
             if translation.reached_limit:
                 say(f"Line {number}: the model did not end its translation, and was stopped.")
-            sys.stdout.buffer.write(f"{translation.text}\n".encode())
-        sys.stdout.buffer.flush()
+            show(translation.text)
 
 
 def _prompted(src: str, tgt: str) -> Iterator[list[str]]:

@@ -11,7 +11,10 @@ PLACEHOLDER = r"\{+\s?[\w.]*(?::[^{}\s]*)?\s?\}+|\B%(?:\d+\$|\(\w+\))?(?:\.\d+)?
 def sentence_key(side: str) -> pl.Expr:
     """The sentence without case, spacing and punctuation, unless that is all it has."""
     text = pl.col(side)
-    bare = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
+    # Normalising is slow, and changes no letter of Western Europe.
+    unusual = pl.when(text.str.contains(r"[\p{L}\p{M}\p{N}--\x00-\x7f\xc0-\xffŒœ]")).then(text)
+    normal = unusual.str.normalize("NFKC").fill_null(text)
+    bare = normal.str.to_lowercase().str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
     return pl.when(bare == "").then(text).otherwise(bare)
 
 

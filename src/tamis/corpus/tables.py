@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tamis.errors import UserError
-from tamis.text import BYTE_ORDER_MARK, GAPS, MAX_LINE_LENGTH, too_long
+from tamis.text import GAPS, INVISIBLE, MAX_LINE_LENGTH, too_long
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"tamis.format"
@@ -34,7 +34,7 @@ def make_pairs(
         raise too_long(origin, line)
     if scores is not None:
         pairs = pairs.with_columns(score=scores)
-    tidied = sides.fill_null("").str.replace_all(BYTE_ORDER_MARK, "", literal=True)
+    tidied = sides.fill_null("").str.replace_all(INVISIBLE, "")
     tidied = tidied.str.replace_all(GAPS, " ").str.strip_chars()
     return pairs.with_columns(tidied).filter(pl.any_horizontal(sides != ""))
 

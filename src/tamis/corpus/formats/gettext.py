@@ -14,13 +14,14 @@ from tamis.text import BYTE_ORDER_MARK
 def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
     with file.open() as stream:
         lines = [line.removeprefix(BYTE_ORDER_MARK.encode()) for line in stream]
+        for number, text in enumerate(map(bytes.strip, lines), 1):
+            # Babel would take the last character for the closing quote, whatever it is.
+            if text and not text.startswith(b"#") and not text.endswith(b'"'):
+                raise _bad_line(file, number)
         try:
             catalogue = read_po(lines, ignore_obsolete=True, abort_invalid=True)
         except PoFileError as error:
-            raise UserError(
-                f"{file}, line {error.lineno + 1}: this is not a line of a PO file. "
-                "`msgfmt --check` says more."
-            ) from None
+            raise _bad_line(file, error.lineno + 1) from None
         except UnicodeDecodeError as error:
             line = next(n for n, text in enumerate(lines, 1) if error.object in text)
             raise UserError(
@@ -45,3 +46,9 @@ def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
             yield Row(
                 *((translation, original) if is_reversed else (original, translation)), number
             )
+
+
+def _bad_line(file: InputFile, line: int) -> UserError:
+    return UserError(
+        f"{file}, line {line}: this is not a line of a PO file. `msgfmt --check` says more."
+    )

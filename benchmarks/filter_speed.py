@@ -1,0 +1,145 @@
+"""Time and memory of the cleaning stages on a large corpus, beside OpusFilter's three rules.
+
+    python benchmarks/filter_speed.py DATA [--pairs 1000000] [--opusfilter PROGRAM]
+
+DATA has the folders news-commentary and newstest. Each pair of the corpus joins two of their
+shorter pairs, so all are distinct, aligned and of news length. Install OpusFilter apart, and
+name its `opusfilter` program. Linux only, for the memory figures.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+from ruamel.yaml import YAML
+
+from tamis.cleaning.basics import basic_scores
+from tamis.cleaning.scripts import letters_of
+from tamis.corpus.files import read_rows, to_batches
+from tamis.corpus.formats.rows import Reading
+from tamis.corpus.paths import find_files
+from tamis.corpus.settings import Languages, ReadingSettings
+from tamis.corpus.tables import read_batches, write_table
+from tamis.parallel import map_in_order
+
+NEWS = (
+    "news-commentary/news-commentary-v8.fr-en",
+    "newstest/newstest2013",
+    "newstest/newstest2014",
+)
+LONGEST_HALF = 110
+READING = Reading(Languages("en", "fr"), ReadingSettings())
+OPUSFILTER_RULES = [
+    {"LengthFilter": {"unit": "word", "min_length": 1, "max_length": 200}},
+    {"LengthRatioFilter": {"unit": "char", "threshold": 2}},
+    {"CharacterScoreFilter": {"scripts": ["Latin", "Latin"], "thresholds": [0.9, 0.9]}},
+]
+
+
+def write_corpus(data: Path, pairs: int, folder: Path) -> None:
+    news = pl.concat(
+        batch
+        for name in NEWS
+        for batch in to_batches(
+            read_rows(find_files(name, READING.languages, data), READING), name, False
+        )
+    )
+    halves = news.filter(
+        pl.col("src").str.len_chars().is_between(20, LONGEST_HALF), pl.col("tgt") != ""
+    )
+    halves = halves.unique("src", keep="first", maintain_order=True)
+    chosen = np.random.default_rng(0).choice(halves.height**2, pairs, replace=False)
+    for side, language in (("src", "en"), ("tgt", "fr")):
+        with (folder / f"corpus.{language}").open("w", encoding="utf-8") as file:
+            for some in np.array_split(chosen, 1 + pairs // 100_000):
+                first, second = np.divmod(some, halves.height)
+                file.writelines(halves[side][first] + " " + halves[side][second] + "\n")
+
+
+def three_rules() -> None:
+    """What the score and filter stages would do with no other rule: table in, table out."""
+    letters = {"src": letters_of("en"), "tgt": letters_of("fr")}
+
+    def kept(pairs: pl.DataFrame) -> pl.DataFrame:
+        scores = pairs.select(**basic_scores(pairs, letters))
+        ratio = pl.col("length_ratio") / pl.col("length_ratio").median()
+        passes = pl.all_horizontal(
+            pl.col("src_words", "tgt_words").is_between(1, 200),
+            ratio.is_between(0.5, 2),
+            pl.col("src_script_share", "tgt_script_share") >= 0.9,
+        )
+        return pairs.filter(scores.select(passes).to_series())
+
+    write_table(
+        Path("three.parquet"), map_in_order(kept, read_batches(Path("data/raw/train.parquet")))
+    )
+
+
+def timed(label: str, folder: Path, *command: str) -> float:
+    started = time.perf_counter()
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - started
+    if status:
+        sys.exit((folder / "log").read_text())
+    print(f"{label}: {seconds:.1f} s, {usage.ru_maxrss / 2**20:.2f} GiB", flush=True)
+    return seconds
+
+
+def set_params(folder: Path, max_length_ratio: float) -> None:
+    params = YAML().load(Path("params.yaml"))
+    params["corpus"]["preset"] = "files"
+    params["corpus"]["files"]["train"] = "corpus"
+    params["filter"]["strict"]["max_length_ratio"] = max_length_ratio
+    YAML().dump(params, folder / "params.yaml")
+
+
+def measure(folder: Path, opusfilter: str | None) -> None:
+    def stage(name: str, label: str = "") -> float:
+        return timed(label or name, folder, sys.executable, "-m", f"stages.{name}")
+
+    shutil.copytree("stages", folder / "stages")
+    set_params(folder, max_length_ratio=2.0)
+    seconds = {name: stage(name) for name in ("source", "download", "noise", "score", "filter")}
+    set_params(folder, max_length_ratio=1.5)
+    stage("filter", "filter with another threshold")
+    if not opusfilter:
+        return
+    three = timed(
+        "three rules", folder, sys.executable, str(Path(__file__).resolve()), "--three-rules"
+    )
+    files = {"inputs": ["corpus.en", "corpus.fr"], "outputs": ["kept.en", "kept.fr"]}
+    step = {"type": "filter", "parameters": {**files, "n_jobs": 2, "filters": OPUSFILTER_RULES}}
+    (folder / "opusfilter.yaml").write_text(json.dumps({"steps": [step]}))
+    peer = timed("OpusFilter", folder, opusfilter, "opusfilter.yaml")
+    print(f"Three rules: {peer / three:.1f} times as fast as OpusFilter")
+    print(f"All of strict: {(seconds['score'] + seconds['filter']) / peer:.2f} times its time")
+    print(f"With reading and the audit: {sum(seconds.values()) / peer:.2f} times its time")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--pairs", type=int, default=1_000_000)
+    parser.add_argument("--opusfilter")
+    parser.add_argument("--three-rules", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.three_rules:
+        three_rules()
+        return
+    with TemporaryDirectory() as scratch:
+        write_corpus(options.data, options.pairs, Path(scratch))
+        measure(Path(scratch), options.opusfilter)
+
+
+if __name__ == "__main__":
+    main()
