@@ -61,6 +61,7 @@ stages:
       - data/raw/valid.parquet
       - data/raw/test.parquet
       - data/raw/audit.json
+      - data/raw/origins.json
       - data/noise.parquet
     params:
       - corpus.src

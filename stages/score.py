@@ -9,6 +9,7 @@ from tamis.cleaning.audit import Findings
 from tamis.cleaning.noise import with_noise
 from tamis.cleaning.scores import score_table
 from tamis.cleaning.settings import ScoreSettings
+from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import count_rows, read_table
 from tamis.pipeline.params import Params
@@ -17,6 +18,7 @@ from tamis.pipeline.stage import run_stage
 
 def main(params: Params) -> None:
     train = Path("data/raw/train.parquet")
+    origins = Origins.read(Path("data/raw/origins.json"))
     score_table(
         lambda: with_noise(train, Path("data/noise.parquet")),
         count_rows(train),
@@ -26,6 +28,7 @@ def main(params: Params) -> None:
         params.get("score", ScoreSettings),
         params.get("corpus.seed", Seed),
         Path("data/scores.parquet"),
+        apart={*origins.weights, *origins.domains},
     )
 
 

@@ -17,6 +17,7 @@ from tamis.cleaning.rules import first_reasons, rules_for
 from tamis.cleaning.scores import _running_counts, score_table
 from tamis.cleaning.scripts import letters_of
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection, Thresholds
+from tamis.corpus.matching import sentence_key
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import make_pairs, read_batches, write_table
 from tamis.errors import UserError
@@ -157,13 +158,21 @@ def test_one_copy_of_a_common_string_stays_but_boilerplate_goes(bench):
 
 def test_near_duplicates(bench):
     pairs = [
+        ("You have 7 new messages today.", "Vous avez 9 nouveaux messages."),
         ("You have 3 new messages today.", "Vous avez 3 nouveaux messages."),
         ("you have 14 new messages today", "Vous avez 14 nouveaux messages !"),
         ("Button 1", "Bouton 1"),
         ("Button 2", "Bouton 2"),
         ("BUTTON 2.", "Bouton 2"),
     ]
-    assert bench.score(pairs).reasons() == [None, "near_duplicate", None, None, "near_duplicate"]
+    assert bench.score(pairs).reasons() == [
+        "numbers",
+        None,
+        "near_duplicate",
+        None,
+        None,
+        "near_duplicate",
+    ]
 
 
 @given(st.lists(st.integers(0, 5), min_size=1))
@@ -239,6 +248,34 @@ def test_each_kind_of_noise_is_what_it_says(bench):
             "misordered": sorted(tgt.split()) == sorted(target.split()),
             "cut_short": target.startswith(tgt + " "),
         }[kind]
+
+
+def test_meaning_is_learned_even_where_most_pairs_are_misaligned(bench):
+    sources, targets = zip(*natural_pairs(4000), strict=True)
+    pairs = list(zip(sources, targets[:1400] + targets[:1399:-1], strict=True))
+    kept = np.array([reason is None for reason in bench.score(pairs, "qaa", "qab").reasons()])
+    assert kept[:1400].mean() > 0.9
+    assert kept[1400:].mean() < 0.1
+
+
+def test_a_corpus_with_its_own_weight_or_domain_keeps_what_another_has_too(bench):
+    both = [make_pairs(["Yes", "Yes"], ["Oui", "Oui"], origin) for origin in ("a", "b", "law")]
+    nothing, languages = pl.col("line").is_null(), Languages("en", "fr")
+    score_table(lambda: both, 6, HELD_OUT, nothing, languages, SCORE, 1, bench.scores, ["law"])
+    assert [row for row, reason in enumerate(bench.reasons()) if reason is None] == [0, 4]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ("STRASSE", "Straße"),
+        ("İYİ IŞIK", "iyi ışık"),
+        ("e\u0301te\u0301", "Été!"),
+        ("ＯＫ。", "ok"),
+    ],
+)
+def test_sentences_match_whatever_their_case_and_form(sentences):
+    assert pl.DataFrame({"src": sentences}).select(sentence_key("src")).n_unique() == 1
 
 
 def test_misaligned_boilerplate_does_not_vouch_for_itself(bench):

@@ -139,6 +139,8 @@ def test_parquet_and_zstd(read, tmp_path):
         [('"Wait', "Attends"), ("for me", 'moi"'), ("yes", "oui")],
         [("yes", "oui"), ("Wait", '"Attends'), ('for me"', "moi")],
         [("yes", "oui"), ('"Hello."', '"Bonjour."'), ("no", "non")],
+        [("yes", "oui"), ('"Wait', "Attends"), ("a", "b"), ('for me"', "moi")],
+        [("I speak German, English, French, and Dutch.", "Je les parle."), ("No, sir", "Non")],
         [('"Hello"', '"Bonjour"'), ('He said "no"', "Il dit non")],
     ],
 )
@@ -146,7 +148,9 @@ def test_quotes_in_plain_tsv_are_text(read, pairs):
     assert texts(read("a.tsv", "".join(f"{src}\t{tgt}\n" for src, tgt in pairs))) == pairs
 
 
-CELL = st.text('ab ,;"\t\n\r\u2028é', min_size=1, max_size=8).filter(tidy)
+CELL = st.text('ab ,;"\t\n\r\u2028é', min_size=1, max_size=8).filter(
+    lambda cell: tidy(cell) and not {"\t", "\n"} <= set(cell)
+)
 
 
 @given(pairs=st.lists(st.tuples(CELL, CELL), max_size=5), separator=st.sampled_from("\t,;|"))
@@ -188,6 +192,10 @@ def test_columns_encoding_and_scores_set_in_params(read):
         (["en-US", "en-GB", "fr"], "en", "fr", ([0, 1], [2])),
         (["source", "anglais", "text_fr"], "en", "fr", ([1], [2])),
         (["Source (fr)", "Target (en)"], "en", "fr", ([1], [0])),
+        (["ID", "English", "Indonesian"], "en", "id", ([1], [2])),
+        (["no", "source", "target"], "en", "no", ([1], [2])),
+        (["en", "id"], "en", "id", ([0], [1])),
+        (["source", "text", "translation"], "en", "fr", ([0, 1], [2])),
         (["en", "pt-PT"], "en", "pt-BR", ([0], [])),
     ],
 )
@@ -201,6 +209,27 @@ def test_inline_markup_is_not_text(read):
         ("A big cat &", "x"),
         ("alone", ""),
     ]
+
+
+def test_a_code_for_a_line_break_parts_two_words(read):
+    body = unit(en="One<ph>&lt;br/></ph>two", fr='Un<ph type="lb"/>deux')
+    assert texts(read("a.tmx", as_tmx(body))) == [("One two", "Un deux")]
+
+
+def test_a_record_with_a_gap_does_not_borrow_another_field(read):
+    records = '{"source": "web", "en": "a", "fr": "b"}\n{"source": "web", "FR": "c"}'
+    assert texts(read("a.jsonl", records)) == [("a", "b"), ("", "c")]
+
+
+def test_plural_forms_follow_the_catalogues_rule(read):
+    header = (
+        'msgid ""\nmsgstr "Language: ar@x\\nPlural-Forms: nplurals=3; plural=n>1 ? 2 : n;\\n"\n'
+    )
+    forms = 'msgstr[0] "zero"\nmsgstr[1] "one"\nmsgstr[2] "many"\n'
+    table = read(
+        "a.po", f'{header}\nmsgctxt "x"\nmsgid "day"\nmsgid_plural "days"\n{forms}', tgt="ar"
+    )
+    assert texts(table) == [("day", "one"), ("days", "many")]
 
 
 def test_xliff_1(read):
@@ -266,7 +295,9 @@ BAD_FILES = {
     "unclosed.po": (PO.replace('"oui"', '"oui'), "line 22: this is not a line"),
     "bytes.po": (PO.encode("latin-1"), "line 17: byte 0xE9 is not utf-8"),
     "not one.xlsx": ("en,fr", "cannot be read"),
-    "sheets.xlsx": (as_workbook({"A": PAIRS, "B": PAIRS}), "none of the sheets 'A', 'B'"),
+    "sheets.xlsx": (as_workbook({"A": PAIRS, "B": PAIRS}), "the sheet 'A' has no header"),
+    "more.xlsx": (as_workbook({"A": [("en", "fr"), *PAIRS], "B": PAIRS * 9}), "sheet 'B' has no header"),
+    "twice.po": (PO + 'msgid "yes"\nmsgstr "si"\n', "line 24: this message came before"),
     "two.zip": (as_zip({"a.tsv": TSV, "b.tsv": TSV}), "must hold one corpus, but has 'a.tsv', 'b"),
     "bomb.zip": (as_zip({"a.tsv": "\n" * 40_000_000}), "expands to over 200 times"),
     "bomb.tsv.gz": (gzip.compress(b"\n" * 10**6) * 1000, "expands to over 200 times"),

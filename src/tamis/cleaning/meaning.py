@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from tamis.cleaning.encoder import EncoderJudge
 from tamis.cleaning.lengths import length
@@ -24,7 +24,11 @@ MAX_FOLDS = 8
 # Misaligned pairs from the web are often partly right, so some decoys are too.
 HALF_RIGHT_EVERY = 4
 CALIBRATION_PAIRS = 10_000
-# Below this, too many pairs look like decoys for the score to drop any.
+CALIBRATION_ROUNDS = 3
+NEWTON_STEPS = 6
+USUAL_MISALIGNED_SHARE = 0.2
+# Past either of these, too many pairs look like decoys for the score to drop any.
+MAX_MISALIGNED_SHARE = 0.85
 MIN_ACCURACY = 0.75
 
 
@@ -79,7 +83,6 @@ class LexicalJudge:
 class MeaningScorer:
     judge: Judge
     weights: NDArray[np.float64]
-    accuracy: float  # at telling translations from decoys
 
     def score(self, pairs: pl.DataFrame) -> pl.Series:
         return pl.Series(
@@ -108,33 +111,41 @@ def learn_meaning(sample: pl.DataFrame, settings: ScoreSettings, seed: int) -> M
         scorer = _calibrate(EncoderJudge(settings.encoder), sample)
     else:
         scorer = _calibrate(LexicalJudge(sample, settings.max_links), sample)
-    if scorer.accuracy < MIN_ACCURACY:
+    if scorer is None:
         say(
-            "The meaning rule is skipped: it cannot tell this corpus's pairs from random ones "
-            f"({scorer.accuracy:.0%} right). Are most of them misaligned?"
+            "The meaning rule is skipped: it cannot tell this corpus's pairs from random ones. "
+            "Check that the two sides are translations of each other."
         )
-        return None
     return scorer
 
 
-def _calibrate(judge: Judge, sample: pl.DataFrame) -> MeaningScorer:
+def _calibrate(judge: Judge, sample: pl.DataFrame) -> MeaningScorer | None:
     """`sample` is in random order, and may itself hold many misaligned pairs."""
     pairs = sample.head(CALIBRATION_PAIRS)
     real = _with_constant(judge.evidence(pairs))
     decoys = _with_constant(judge.evidence(_decoys(pairs, judge.folds)))
     features = np.vstack([real, decoys])
     labels = np.repeat([1.0, 0.0], [len(real), len(decoys)])
-    is_translation = np.ones(len(real))
+    wholly_wrong = np.arange(1, pairs.height) % HALF_RIGHT_EVERY != 0
+    trusted = np.ones(len(real), bool)
     weights = np.zeros(features.shape[1])
-    translated_share = 0.9
-    # Alternately: weigh the evidence, and discount the real pairs that look like decoys.
-    for _ in range(12):
-        importance = np.concatenate([is_translation / is_translation.mean(), np.ones(len(decoys))])
-        weights = _logistic_step(features, labels, importance, weights)
-        is_translation = expit(real @ weights + np.log(translated_share / (1 - translated_share)))
-        translated_share = float(np.clip(is_translation.mean(), 0.05, 0.999))
-    right = [np.average(real @ weights > 0, weights=is_translation), np.mean(decoys @ weights < 0)]
-    return MeaningScorer(judge, weights, float(np.mean(right)))
+    # Alternately: weigh the evidence, and set aside the real pairs that must be misaligned.
+    for _ in range(CALIBRATION_ROUNDS):
+        importance = np.concatenate([trusted / trusted.mean(), np.ones(len(decoys))])
+        for _ in range(NEWTON_STEPS):
+            weights = _logistic_step(features, labels, importance, weights)
+        odds, decoy_odds = real @ weights, decoys @ weights
+        # Half of all misaligned pairs score under the median decoy, and few translations.
+        misaligned_share = 2 * np.mean(odds < np.median(decoy_odds[wholly_wrong]))
+        if misaligned_share > MAX_MISALIGNED_SHARE:
+            return None
+        trusted = odds >= np.quantile(odds, misaligned_share)
+    accuracy = (np.mean(odds[trusted] > 0) + np.mean(decoy_odds < 0)) / 2
+    # Where misaligned pairs are common, a doubtful pair gets less benefit of the doubt.
+    weights[-1] -= logit(max(misaligned_share, USUAL_MISALIGNED_SHARE)) - logit(
+        USUAL_MISALIGNED_SHARE
+    )
+    return MeaningScorer(judge, weights) if accuracy >= MIN_ACCURACY else None
 
 
 def _decoys(pairs: pl.DataFrame, folds: int) -> pl.DataFrame:

@@ -32,6 +32,7 @@ class Scorer:
     meaning: MeaningScorer | None
     leak: pl.Expr
     shifted: pl.Expr
+    apart: list[str]
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """The scores that a pair has on its own, and hashes for those that need the corpus."""
@@ -41,11 +42,24 @@ class Scorer:
             *(template_key(side).alias(f"{side}_template") for side in SIDES),
             **basic_scores(pairs, self.letters),
         )
-        has_template = pl.col("src_words") >= MIN_WORDS_OF_A_TEMPLATE
-        templates, keys = (pl.struct(f"src_{n}", f"tgt_{n}").hash() for n in ("template", "key"))
+        pairs = pairs.with_columns(
+            number_mismatch=surface.number_mismatch(pairs),
+            placeholder_mismatch=surface.placeholder_mismatch(pairs),
+            group=pl.when(pl.col("origin").is_in(self.apart)).then("origin"),
+        )
+        # A pair with wrong numbers must not be the one that stands for its template.
+        has_template = (
+            (pl.col("src_words") >= MIN_WORDS_OF_A_TEMPLATE)
+            & (pl.col("src_template") != "")
+            & pl.all_horizontal(pl.col("^.*_mismatch$") == 0)
+        )
+        templates, keys = (
+            pl.struct(f"src_{n}", f"tgt_{n}", "group").hash() for n in ("template", "key")
+        )
         return pairs.select(
             "^(src|tgt)_(words|script_share)$",
             "length_ratio",
+            "^.*_mismatch$",
             "^(score|noise)$",
             **{
                 f"{side}_other_language": other_language(pairs[side], code) if code else unknown
@@ -54,18 +68,14 @@ class Scorer:
             src_bytes=pl.col("src").str.len_bytes(),
             tgt_bytes=pl.col("tgt").str.len_bytes(),
             copied_share=surface.copied_share(pairs),
-            number_mismatch=surface.number_mismatch(pairs),
-            placeholder_mismatch=surface.placeholder_mismatch(pairs),
             markup_share=surface.markup_share(pairs),
             mojibake=surface.mojibake(pairs),
             meaning=self.meaning.score(pairs) if self.meaning else unknown,
             leak=self.leak,
             shifted=self.shifted,
             tgt_hash=pl.col("tgt").hash(),
-            pair_hash=pl.struct(SIDES).hash(),
-            near_hash=pl.when(has_template, pl.col("src_template") != "")
-            .then(templates)
-            .otherwise(keys),
+            pair_hash=pl.struct(*SIDES, "group").hash(),
+            near_hash=pl.when(has_template).then(templates).otherwise(keys),
         )
 
 
@@ -78,8 +88,12 @@ def score_table(
     settings: ScoreSettings,
     seed: int,
     path: Path,
+    apart: Iterable[str] = (),
 ) -> None:
-    """Write one row of scores for each of the `total` pairs in `batches`, in their order."""
+    """Write one row of scores for each of the `total` pairs in `batches`, in their order.
+
+    The pairs of an origin in `apart` are copies only of each other, and not of other origins'.
+    """
     codes = {"src": languages.src, "tgt": languages.tgt}
     letters = {side: letters_of(code) for side, code in codes.items()}
     identifiable = {side: code if is_identifiable(code) else None for side, code in codes.items()}
@@ -91,9 +105,8 @@ def score_table(
     sample = pl.concat(tables.take_rows(batches(), rows)).filter(~shifted)
     meaning = learn_meaning(sample, settings, seed)
     del sample
-    scorer = Scorer(
-        identifiable, letters, meaning, is_among(held_out, pl.col("src_key", "tgt_key")), shifted
-    )
+    leak = is_among(held_out, pl.col("src_key", "tgt_key"))
+    scorer = Scorer(identifiable, letters, meaning, leak, shifted, sorted(apart))
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as scratch:

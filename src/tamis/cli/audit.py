@@ -113,7 +113,7 @@ def _as_lines(report: Report, languages: Languages) -> Iterator[str]:
     if report.unequal_lines:
         yield f"{report.unequal_lines.counts}."
     yield from report.findings.describe(languages, limit=None) or [
-        "No shifted lines, and the sides are not swapped."
+        "No shifted lines or swapped sides were found."
     ]
     raw, kept = report.counts["pairs"]["raw"], report.counts["pairs"]["kept"]
     yield f"\n`{PRESET}` would keep {kept:,} of {raw:,} pairs ({kept / raw:.1%})."

@@ -15,6 +15,8 @@ ROLES = (
 )
 # Words that a column's name may add to a language or a role, as in `text_en`.
 FILLERS = {"text", "sentence", "segment", "string"}
+# The codes of Indonesian and Norwegian, which more often head a column of row numbers.
+ROW_NUMBERS = {"id", "no"}
 
 
 @cache
@@ -44,18 +46,25 @@ def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], 
     """The labels that best name the source and the target. More than one is ambiguous."""
     src = _best_matches(labels, languages.src, languages.tgt)
     tgt = _best_matches(labels, languages.tgt, languages.src)
-    by_role = [[n for n, label in enumerate(labels) if _bare(label) in role] for role in ROLES]
-    return (
-        src or [n for n in by_role[0] if n not in tgt],
-        tgt or [n for n in by_role[1] if n not in src],
+    sources, targets = (
+        [n for n, label in enumerate(labels) if _bare(label) in role] for role in ROLES
     )
+    # Beside a column called `text`, `source` may well be where the text came from.
+    sources += [n for n, label in enumerate(labels) if sources and label.casefold() in FILLERS]
+
+    def choose(by_language: list[int], by_role: list[int], taken: list[int]) -> list[int]:
+        sure = [n for n in by_language if labels[n].casefold() not in ROW_NUMBERS]
+        return sure or [n for n in by_role if n not in taken] or by_language
+
+    return choose(src, sources, tgt), choose(tgt, targets, src)
 
 
 def _best_matches(labels: Sequence[str], code: str, other_code: str) -> list[int]:
     def is_exactly(label: str, code: str) -> bool:
         return label.strip().lower().replace("_", "-") == code.lower().replace("_", "-")
 
-    return [n for n, label in enumerate(labels) if is_exactly(label, code)] or [
+    exact = [n for n, label in enumerate(labels) if is_exactly(label, code)]
+    return (exact if code.lower() not in ROW_NUMBERS else []) or [
         n
         for n, label in enumerate(labels)
         if not is_exactly(label, other_code) and _names_language(label, code, other_code)

@@ -14,7 +14,9 @@ def sentence_key(side: str) -> pl.Expr:
     # Normalising is slow, and changes no letter of Western Europe.
     unusual = pl.when(text.str.contains(r"[\p{L}\p{M}\p{N}--\x00-\x7f\xc0-\xffŒœ]")).then(text)
     normal = unusual.str.normalize("NFKC").fill_null(text)
-    bare = normal.str.to_lowercase().str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
+    # Capitals lose the difference between ß and ss, and Turkish ones between ı and i.
+    folded = normal.str.to_lowercase().str.replace_many(["ß", "ı", "\u0307"], ["ss", "i", ""])
+    bare = folded.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
     return pl.when(bare == "").then(text).otherwise(bare)
 
 

@@ -79,7 +79,8 @@ class SourceDraw:
         return drawn
 
     def _as_recorded(self, split: str) -> pl.DataFrame | None:
-        for marks in self._record.earlier(split, self._corpus):
+        earlier = self._record.earlier(split, self._corpus)
+        for marks in earlier:
             schema = {"ticket": pl.UInt64, "exact": pl.UInt64}
             recorded = pl.DataFrame(marks, schema, orient="row")
             candidates = self._candidates(recorded["ticket"].to_numpy())
@@ -98,7 +99,14 @@ class SourceDraw:
                     f"Note: {edited.height} of the {recorded.height} held-out {split} pairs were "
                     f"edited or removed. Scores on this set are not comparable with earlier ones."
                 )
+            if (possible := self._corpus.held_out.size(len(self._tickets))) > 4 * found.height:
+                say(
+                    f"Note: the {split} set stays at the {found.height} pairs that were drawn from "
+                    f"a smaller corpus. Delete held-out.json for a new draw of {possible:,}."
+                )
             return found
+        if earlier:
+            say(f"Note: this corpus lacks most of the earlier {split} set, and gets a new one.")
         return None
 
 

@@ -55,7 +55,10 @@ def _choose_separator(head: list[str], file: InputFile, reading: Reading) -> str
     for separator in SEPARATORS:
         split: Iterable[Cells] = _split_plainly(head, separator)
         quoted = list(enumerate(csv.reader(head, delimiter=separator, skipinitialspace=True)))
-        if find_header(list(filled_rows(quoted)), reading) is not None:
+        rows = list(filled_rows(quoted))
+        header = find_header(rows, reading)
+        # A row of a TSV file may list languages between commas, and is no header for that.
+        if header is not None and "\t" not in "".join(map(str.strip, rows[header][1])):
             return separator
         widths = [len(cells) for _, cells in filled_rows(split if separator == "\t" else quoted)]
         if tables := Counter(width for width in widths if width > 1):
@@ -102,7 +105,8 @@ def _quotes_are_syntax(lines: Iterator[str]) -> bool:
                 return False
             for cell in cells:
                 wrapped = '"' + cell.replace('"', '""') + '"' in text
-                if '"' in cell and not wrapped:
+                swallowed_rows = "\t" in cell and "\n" in cell
+                if swallowed_rows or ('"' in cell and not wrapped):
                     return False
                 needed = needed or (wrapped and any(mark in cell for mark in '"\t\n'))
                 always_quoted = always_quoted and (

@@ -1,14 +1,19 @@
 """Gettext PO catalogues. A pair's line is its number among the messages and their plurals."""
 
+import re
 from collections.abc import Iterator
+from gettext import c2py
 
 from babel.messages.pofile import PoFileError, read_po
 
 from tamis.corpus.formats.rows import Reading, Row
 from tamis.corpus.languages import same_language
-from tamis.corpus.streams import InputFile
+from tamis.corpus.streams import InputFile, explained_errors
 from tamis.errors import UserError
 from tamis.text import BYTE_ORDER_MARK
+
+# The singular is paired with the form for one thing, and the plural with the form for five.
+COUNTS = (1, 5)
 
 
 def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
@@ -29,23 +34,38 @@ def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
                 f"{error.encoding}. Correct the charset in the header, or save the file as UTF-8."
             ) from None
     languages = reading.languages
-    declared = catalogue.locale_identifier or languages.tgt
+    # A locale may end in an encoding or a variant: fr_FR.UTF-8, sr@latin.
+    declared = re.split("[.@]", catalogue.locale_identifier or languages.tgt)[0]
     is_reversed = not same_language(declared, languages.tgt)
     if is_reversed and not same_language(declared, languages.src):
         raise UserError(f"{file} translates into {declared}. Set corpus.tgt or corpus.src to that.")
+    # Babel keeps one of two messages with the same text and context, and says nothing.
+    kept = {message.lineno for message in catalogue if message.id}
+    for line, text in enumerate(lines, 1):
+        if re.match(rb'\s*msgid\s+"[^"]', text) and line not in kept:
+            raise UserError(
+                f"{file}, line {line}: this message came before. Run `msguniq` on the file."
+            )
+    has_rule = any(b"Plural-Forms:" in text for text in lines)
+    with explained_errors(file):
+        form_for = c2py(catalogue.plural_expr if has_rule else "n != 1")
     number = 0
     for message in catalogue:
         if not message.id:
             continue
-        originals = [message.id] if isinstance(message.id, str) else message.id
-        forms = [message.string] if isinstance(message.string, str) else message.string or [""]
-        for index, original in enumerate(originals):
+        if isinstance(message.id, str):
+            pairs = [(message.id, str(message.string or ""))]
+        else:
+            forms = dict(enumerate(message.string or ()))
+            pairs = [
+                (text, forms.get(form_for(n), ""))
+                for text, n in zip(message.id, COUNTS, strict=False)
+            ]
+        for original, translation in pairs:
             # A fuzzy entry is a tool's guess, and gettext does not use it either.
-            translation = "" if message.fuzzy else forms[min(index, len(forms) - 1)]
+            pair = (original, "" if message.fuzzy else translation)
             number += 1
-            yield Row(
-                *((translation, original) if is_reversed else (original, translation)), number
-            )
+            yield Row(pair[is_reversed], pair[not is_reversed], number)
 
 
 def _bad_line(file: InputFile, line: int) -> UserError:

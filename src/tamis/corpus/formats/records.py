@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -18,25 +17,29 @@ NESTING_FIELD = "translation"
 
 
 def read_json_lines(file: InputFile, reading: Reading) -> Iterator[Row]:
-    @lru_cache(maxsize=100)
-    def fields_among(names: tuple[str, ...]) -> list[str | None]:
-        candidates = reading.candidates(names)
-        if any(len(found) > 1 for found in candidates):
-            reading.columns(names, f"{file}, line {number}")
-        found = [*(next(iter(side), None) for side in candidates), reading.score_column(names)]
-        return [None if column is None else names[column] for column in found]
-
+    # The first record with both sides settles the fields, so that one with a gap is not misread.
+    fields: list[str | None] = []
     first: tuple[list[str], int] | None = None
-    has_pair = False
     for number, line in enumerate(reading.lines(file), 1):
-        if text := line.replace(BYTE_ORDER_MARK, "").strip():
-            record = _parse(text, f"{file}, line {number}")
-            first = first or (list(record), number)
-            fields = fields_among(tuple(record))
-            has_pair = has_pair or None not in fields[:2]
-            src, tgt, score = (_text(record.get(name), file, number) for name in fields)
-            yield Row(src, tgt, number, score)
-    if first and not has_pair:
+        if not (text := line.replace(BYTE_ORDER_MARK, "").strip()):
+            continue
+        place = f"{file}, line {number}"
+        record = _parse(text, place)
+        own = fields
+        if not fields:
+            names = list(record)
+            first = first or (names, number)
+            sides = reading.candidates(names)
+            own = [names[side[0]].lower() if side else None for side in sides]
+            score = reading.settings.score_column
+            own.append(None if score is None else str(score).lower())
+            if all(sides):
+                reading.columns(names, place)
+                fields = own
+        values = {name.lower(): value for name, value in record.items()}
+        src, tgt, score = (_text(values.get(name), place) for name in own)
+        yield Row(src, tgt, number, score)
+    if first and not fields:
         reading.columns(first[0], f"{file}, line {first[1]}")
 
 
@@ -54,12 +57,12 @@ def _parse(text: str, place: str) -> dict[Any, Any]:
     return record
 
 
-def _text(value: object, file: InputFile, line: int) -> str | None:
+def _text(value: object, place: str) -> str | None:
     # NaN is what pandas writes for a missing value.
     if value is None or isinstance(value, float):
         return None
     if not isinstance(value, str):
-        raise UserError(f"{file}, line {line}: a sentence must be a string, not {value!r:.40}.")
+        raise UserError(f"{place}: a sentence must be a string, not {value!r:.40}.")
     # Half of an escaped surrogate pair is not text. It becomes U+FFFD, which counts as mojibake.
     return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

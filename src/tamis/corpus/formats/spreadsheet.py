@@ -10,9 +10,10 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from tamis.corpus.formats.grid import HEADER_WITHIN_ROWS, Cells, filled_rows, find_header, read_grid
-from tamis.corpus.formats.rows import Reading, Row, listed
+from tamis.corpus.formats.rows import Reading, Row
 from tamis.corpus.streams import InputFile, check_archive
 from tamis.errors import UserError
+from tamis.progress import say
 
 
 def read_workbook(file: InputFile, reading: Reading) -> Iterator[Row]:
@@ -30,20 +31,28 @@ def read_workbook(file: InputFile, reading: Reading) -> Iterator[Row]:
             if (head := list(islice(filled_rows(_cells(sheet)), HEADER_WITHIN_ROWS)))
         }
         sheets = [sheet for sheet, head in heads.items() if find_header(head, reading) is not None]
-        if not sheets:
-            sheets = [s for s, head in heads.items() if any(len(cells) > 1 for _, cells in head)]
-            if len(sheets) > 1:
+        tables = [sheet for sheet, head in heads.items() if any(map(_has_two_cells, head))]
+        if not sheets and len(tables) == 1:
+            sheets = tables
+        # A short sheet with no header is taken for notes. A long one may be more pairs.
+        for sheet in (sheet for sheet in tables if sheet not in sheets):
+            if not sheets or len(heads[sheet]) == HEADER_WITHIN_ROWS:
                 raise UserError(
-                    f"{file}: none of the sheets {listed(sheet.title for sheet in sheets)} has a "
-                    f"header that names {reading.languages.src} and {reading.languages.tgt}. "
-                    "Add one to each sheet that holds pairs."
+                    f"{file}: the sheet {sheet.title!r} has no header that names "
+                    f"{reading.languages.src} and {reading.languages.tgt}. Add one if it holds "
+                    "pairs, or else remove the sheet."
                 )
+            say(f"{file}: the sheet {sheet.title!r} has no header, and is skipped.")
         last_line = 0
         for sheet in sheets:
             offset = last_line
             for row in read_grid(_cells(sheet), f"{file}, sheet {sheet.title}", reading):
                 last_line = offset + row.line
                 yield row._replace(line=last_line)
+
+
+def _has_two_cells(row: Cells) -> bool:
+    return sum(map(bool, row[1])) > 1
 
 
 def _cells(sheet: Any) -> Iterator[Cells]:

@@ -1,5 +1,6 @@
 """TMX, XLIFF 1.2 and XLIFF 2. A pair's line is the number of its unit or segment."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -14,6 +15,8 @@ from tamis.errors import UserError
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 # These hold the original document's codes. Other inline elements only wrap text.
 CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
+# A code for a line break or a tab still parts two words.
+BREAK = re.compile(r"\b(lb|br|pb|tab)\b", re.IGNORECASE)
 UNTRANSLATED_STATES = {"new", "needs-translation"}
 
 
@@ -98,12 +101,12 @@ def _text(element: Element | None) -> str:
         return ""
     parts = [element.text or ""]
     for child in element:
-        is_element = isinstance(child.tag, str)
-        if (
-            is_element
-            and etree.QName(child).localname not in CODES
-            and child.get("mtype") != "x-sdl-deleted"
-        ):
+        if not isinstance(child.tag, str):  # a comment
+            pass
+        elif etree.QName(child).localname in CODES:
+            kind = " ".join(child.get(name, "") for name in ("type", "ctype", "subType"))
+            parts.append(" " if BREAK.search(f"{kind} {child.text}") else "")
+        elif child.get("mtype") != "x-sdl-deleted":
             parts.append(_text(child))
         parts.append(child.tail or "")
     return "".join(parts)
