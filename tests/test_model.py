@@ -67,3 +67,15 @@ def test_the_chunked_loss_and_its_gradients_are_pytorchs(monkeypatch, smoothing)
     )
     unsmoothed = functional.cross_entropy(logits, labels, reduction="none")
     torch.testing.assert_close(loss.token_losses(states, embeddings, labels), unsmoothed)
+
+
+def test_bfloat16_gives_nearly_the_float32_gradient():
+    """The GPU's mixed precision, as far as a CPU can show it."""
+    batch = packed([([5, 6, 7, 3], [8, 9, 3]), ([9, 3], [4, 5, 6, 7, 8, 3])])
+    gradients = []
+    for enabled in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=enabled):
+            total = NETWORK.loss(batch, smoothing=0.1)
+        parts = torch.autograd.grad(total, list(NETWORK.parameters()))
+        gradients.append(torch.cat([part.flatten() for part in parts]))
+    assert 0 < (gradients[1] - gradients[0]).norm() / gradients[0].norm() < 0.1

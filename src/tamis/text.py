@@ -14,7 +14,9 @@ BYTE_ORDER_MARK = "\ufeff"
 INVISIBLE = r"\ufeff|\x1b\[[0-9;]*m"
 # Runs of spaces, control characters and whatever else some program takes for a line end.
 # Python and Polars read both patterns alike. No-break spaces are text and stay.
-GAPS = r"[\x00-\x20\x7f-\x9f\u2028\u2029]+"
+# A lone space is not matched, which makes tidying several times as fast.
+_BREAKS = r"\x00-\x1f\x7f-\x9f\u2028\u2029"
+GAPS = rf"[ {_BREAKS}]{{2,}}|[{_BREAKS}]"
 
 CHINESE = frozenset({"zh", "zho", "cmn", "yue", "wuu"})
 UNSPACED = CHINESE | {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod"}

@@ -12,7 +12,7 @@ from tamis.corpus.matching import PLACEHOLDER
 
 # Shorter strings are mostly names and loanwords, and no identifier is right about them.
 MIN_LENGTH = 25
-IDENTIFIED_CHARACTERS = 200
+IDENTIFIED_CHARACTERS = 120
 # CLD2 refuses text with a noncharacter in it.
 NOT_LANGUAGE = rf"{PLACEHOLDER}|https?://\S+|\p{{Noncharacter_Code_Point}}"
 

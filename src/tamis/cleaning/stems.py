@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from tamis.corpus.matching import apply_where
+
 STEM_COLUMNS = 2**20
 STEM_LETTERS = 5
 # The start of a sentence is enough to tell, and the work grows with the square of this.
@@ -27,8 +29,11 @@ def bag_stems(sentences: pl.Series) -> csr_array:
     starts = np.concatenate([[0], found.list.len().cum_sum()]).astype(np.int32)
     word = pl.first()
     # Without accents, "économie" and "economy" share a stem. ASCII skips the slow step.
-    accented = pl.when(word.str.len_bytes() > word.str.len_chars()).then(word)
-    plain = accented.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").fill_null(word)
+    plain = apply_where(
+        word.str.len_bytes() > word.str.len_chars(),
+        word,
+        lambda some: some.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", ""),
+    )
     stems = (
         found.explode(empty_as_null=False)
         .to_frame()

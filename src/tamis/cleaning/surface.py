@@ -8,7 +8,7 @@ from ftfy.badness import badness
 from tamis.corpus.matching import PLACEHOLDER
 
 # Groups of three digits belong together whatever separates them: 1,000 is 1 000.
-NUMBER = r"[0-9]+(?:[.,'\s][0-9]{3}\b)*"
+NUMBER = r"[0-9]+(?:[.,'\s][0-9]{3}(?-u:\b))*"
 MARKUP = r"</?[a-zA-Z][\w:-]*(?:\s+[\w:-]+\s*=[^<>]*)?\s*/?>|&(?:[a-zA-Z]{2,8}|#x?[0-9a-fA-F]+);"
 # Only text with one of these is given to the slower test: they are how a UTF-8 lead byte and the
 # next one look when read as Latin-1, Windows-1252, Windows-1251 or Mac Roman.

@@ -1,33 +1,44 @@
 """When two sentences count as the same one."""
 
 import hashlib
+from collections.abc import Callable
 
 import polars as pl
 
-# {name}, {{name}}, {0:.2f}, %s, %1$d and %(name)s.
-PLACEHOLDER = r"\{+\s?[\w.]*(?::[^{}\s]*)?\s?\}+|\B%(?:\d+\$|\(\w+\))?(?:\.\d+)?l{0,2}[sdif]\b"
+# {name}, {{name}}, {0:.2f}, %s, %1$d and %(name)s. ASCII word boundaries are far quicker.
+PLACEHOLDER = (
+    r"\{+\s?[\w.]*(?::[^{}\s]*)?\s?\}+|(?-u:\B)%(?:\d+\$|\(\w+\))?(?:\.\d+)?l{0,2}[sdif](?-u:\b)"
+)
 
 
 def sentence_key(side: str) -> pl.Expr:
     """The sentence without case, spacing and punctuation, unless that is all it has."""
     text = pl.col(side)
-    # Normalising is slow, and changes no letter of Western Europe.
-    unusual = pl.when(text.str.contains(r"[\p{L}\p{M}\p{N}--\x00-\x7f\xc0-\xffŒœ]")).then(text)
-    normal = unusual.str.normalize("NFKC").fill_null(text)
+    # Normalising is slow, and changes nothing that counts in Western European text.
+    unusual = text.str.contains(r"[^\x00-\x7f\xa0«»\xc0-\xffŒœ–—‘-”]")
+    normal = apply_where(unusual, text, lambda some: some.str.normalize("NFKC"))
     # Capitals lose the difference between ß and ss, and Turkish ones between ı and i.
     folded = normal.str.to_lowercase().str.replace_many(["ß", "ı", "\u0307"], ["ss", "i", ""])
-    bare = folded.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
+    bare = _without(folded, r"[^\p{L}\p{M}\p{N}]+")
     return pl.when(bare == "").then(text).otherwise(bare)
 
 
 def template_key(side: str) -> pl.Expr:
     """The sentence's letters alone, so that "Page 2" and "page 3." are one template."""
-    return (
-        pl.col(side)
-        .str.to_lowercase()
-        .str.replace_all(PLACEHOLDER, "")
-        .str.replace_all(r"[^\p{L}\p{M}]+", "")
+    return _without(
+        pl.col(side).str.to_lowercase().str.replace_all(PLACEHOLDER, ""), r"[^\p{L}\p{M}]+"
     )
+
+
+def apply_where(condition: pl.Expr, text: pl.Expr, change: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    """Polars works out both branches for every row, so the other rows give `change` no text."""
+    changed = change(pl.when(condition).then(text).otherwise(pl.lit("")))
+    return pl.when(condition).then(changed).otherwise(text)
+
+
+def _without(text: pl.Expr, pattern: str) -> pl.Expr:
+    # Most matches are spaces, and those go twice as fast without a regular expression.
+    return text.str.replace_all(" ", "", literal=True).str.replace_all(pattern, "")
 
 
 def is_among(others: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
