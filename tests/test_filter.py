@@ -95,6 +95,7 @@ def bench(tmp_path):
             None,
             None,
         ),
+        ("Zigbee", "Zigbee", None, None, None),
         ("UTF-8 mode", "Mode UTF-8", None, None, None),
         ("It costs 25 euros", "Cela coûte 52 euros", "numbers", None, None),
         ("It costs 1,250.50", "Cela coûte 1\u202f250,5", None, None, None),

@@ -15,6 +15,8 @@ MARKUP = r"</?[a-zA-Z][\w:-]*(?:\s+[\w:-]+\s*=[^<>]*)?\s*/?>|&(?:[a-zA-Z]{2,8}|#
 MOJIBAKE_HINT = r"[\xc2-\xef][^\x00-\x7f\xc0-\xff]|[ÃÂ] |вЂ|[РС][\xa0-\xbf]|√[^\x00-\x7f]|‚Ä"
 # Under this many words, the same words in another order are a fair translation: "Mode UTF-8".
 MIN_WORDS_OF_A_COPY = 5
+# Up to this many, the same text on both sides is mostly a name, and teaches copying.
+MAX_WORDS_OF_A_NAME = 2
 
 
 def _only_where(pairs: pl.DataFrame, condition: pl.Expr, score: pl.Expr) -> pl.Series:
@@ -29,11 +31,12 @@ def _both(expression: Callable[[pl.Expr], pl.Expr]) -> tuple[pl.Expr, pl.Expr]:
 
 
 def copied_share(pairs: pl.DataFrame) -> pl.Series:
-    """1 if the target is the source again. Otherwise about the share of its words that are.
+    """1 if the target is the source again, names aside. Else about the share of copied words.
 
-    `pairs` has the template of each side as well.
+    `pairs` has the template and the word count of each side as well.
     """
     same = (pairs["src_template"] == pairs["tgt_template"]) & (pairs["tgt_template"] != "")
+    same &= pairs["tgt_words"] > MAX_WORDS_OF_A_NAME
     src, tgt = _both(
         lambda text: (
             text.str.to_lowercase().str.replace_all(PLACEHOLDER, " ").str.extract_all(r"\p{L}+")
