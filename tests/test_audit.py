@@ -110,7 +110,7 @@ def test_the_command_locates_the_slip_in_files_of_unequal_length(tmp_path):
 
 
 def test_the_command_shows_what_strict_drops_and_tells_a_swap(tmp_path):
-    rows = [*REAL, ("[bold]Save[/bold]", "[bold]Save[/bold]")]
+    rows = [*REAL, ("[bold]Save[/bold] the file",) * 2]
     (tmp_path / "a.tsv").write_text("".join(f"{src}\t{tgt}\n" for src, tgt in rows))
     result = audit(tmp_path / "a.tsv")
     assert result.exit_code == 0
