@@ -23,11 +23,13 @@ stages:
       - corpus.seed
       - corpus.max_pairs
       - corpus.held_out
+      - corpus.extra_tests
       - audit
     outs:
       - data/raw/train.parquet
       - data/raw/valid.parquet
       - data/raw/test.parquet
+      - data/raw/extra.parquet
       - data/raw/audit.json
       - data/raw/origins.json
       # In git, and read by the next run, so that a corpus that grows keeps its held-out sets.
@@ -60,6 +62,7 @@ stages:
       - data/raw/train.parquet
       - data/raw/valid.parquet
       - data/raw/test.parquet
+      - data/raw/extra.parquet
       - data/raw/audit.json
       - data/raw/origins.json
       - data/noise.parquet
@@ -103,10 +106,12 @@ stages:
     deps:
       - stages/tokenizer.py
       - data/stamps/tokenizer.json
+      - data/stamps/parent.json
       - data/raw/origins.json
       - data/${tokenizer.fit_on}/train.parquet
     params:
       - tokenizer
+      - train.init
       - corpus.seed
     outs:
       - data/tokenizer.model
@@ -138,7 +143,9 @@ stages:
     deps:
       - stages/train.py
       - data/stamps/train.json
+      - data/stamps/parent.json
       - data/encoded
+      - data/tokenizer.model
     params:
       - seed
       - device
@@ -147,9 +154,21 @@ stages:
       - train
     outs:
       - models/checkpoints
+      - models/dropped.json
     metrics:
       - metrics/train.json:
           cache: false
+    plots:
+      - metrics/train-curve.csv:
+          cache: false
+          x: tokens
+          y: loss
+          title: Training loss
+      - metrics/valid-curve.csv:
+          cache: false
+          x: tokens
+          y: loss
+          title: Valid loss
 
   average:
     desc: Average the last checkpoints, and keep that or the best one
@@ -175,15 +194,58 @@ stages:
     deps:
       - stages/evaluate.py
       - data/stamps/evaluate.json
+      - data/stamps/parent.json
       - data/raw/origins.json
       - data/raw/valid.parquet
       - data/raw/test.parquet
+      - data/raw/extra.parquet
       - models/final
     params:
       - device
       - decode
+      - train.init
     outs:
       - models/translations
     metrics:
       - metrics/eval.json:
           cache: false
+
+  report:
+    desc: Put the whole run on one offline page
+    cmd: python -m stages.report
+    deps:
+      - stages/report.py
+      - data/stamps/report.json
+      - data/clean/train.parquet
+      - data/clean/rejected.parquet
+      - models/dropped.json
+      - models/translations
+      - metrics/filter.json
+      - metrics/train.json
+      - metrics/train-curve.csv
+      - metrics/valid-curve.csv
+      - metrics/eval.json
+    params:
+      - seed
+      - device
+      - corpus
+      - audit
+      - noise
+      - score
+      - filter
+      - tokenizer
+      - model
+      - train
+      - decode
+    outs:
+      - models/report.html
+
+plots:
+  - Valid BLEU (greedy, on a sample):
+      x: tokens
+      y:
+        metrics/valid-curve.csv: bleu
+  - Rise of the valid loss with shuffled sources:
+      x: tokens
+      y:
+        metrics/valid-curve.csv: source_rise

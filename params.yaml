@@ -2,7 +2,7 @@
 # Try a change with: dvc exp run -S filter.preset=loose
 
 seed: 1                        # initial weights, data order and dropout; never the split
-device: auto                   # auto (CUDA when present), cpu or cuda
+device: auto                   # auto (CUDA when present), cpu, cuda or mps
 
 corpus:
   preset: demo                 # demo, files, wmt14, wmt17, opus100 or hub
@@ -10,6 +10,7 @@ corpus:
   tgt: fr                      # the language to translate into
   seed: 1                      # held-out sets and samples
   max_pairs: null              # train on a random sample of this size; null for all
+  extra_tests: {}              # more test sets, as name: file or prefix; never trained on
   held_out:                    # for a corpus that brings no valid or test set
     pairs: 1000                # in each of the two
     max_share: 0.05            # of the corpus, for each
@@ -143,13 +144,39 @@ train:
   max_auto_passes: 30          # over the unfiltered corpus, however small it is
   update_tokens: auto          # target tokens an update; auto: the root of the budget
   max_auto_update_tokens: 25000 # the most that auto chooses
+  halt_at: null                # end for good at this update, and score the model as it is
+  extend: []                   # more target tokens after the budget: a number, or one for each time
+  init: ""                     # a model folder to fine-tune; empty trains from scratch
+  init_rate: 0.5               # times every learning rate, when fine-tuning
+  save_seconds: 120            # between the saves that an interrupted run resumes from
+  precision: auto              # auto, float32, bfloat16 or float16
+  parallel:
+    processes: 1               # on each node; auto is one for each GPU
+    nodes: 1
+    port: 29400                # on the first node, where the others join
   batch_tokens:                # in memory at once; larger updates are accumulated
     cpu: 2048
     cuda: 16384
+    mps: 4096
   label_smoothing: 0.1         # the share of each label that is spread over the vocabulary
   clip_norm: 1.0               # the longest gradient
-  checkpoints: 20              # validations, evenly spread over the run
+  checkpoints: 20              # evenly spread over the run; see validation for the early ones
   average_last: 5              # checkpoints that are kept and averaged
+  validation:
+    rare_every: 4              # at first only one checkpoint in this many is made and validated,
+    often_below: 2.0           # and every one once the valid loss is below this
+    patience: null             # stop after this many with no better valid loss; null never does
+    sentences: 300             # of the valid set, for BLEU and the diagnosis
+    samples: 4                 # translations that are logged
+  guard:                       # drops an update in which a batch's loss jumps
+    ratio: 1.3                 # over the moving average
+    smoothing: 0.005           # of that average
+    noise: 16.0                # a small batch may be this over the root of its tokens higher
+    max_in_a_row: 8            # after this many drops, the higher loss is the new level
+  diagnosis:                   # stops a model that ignores its source
+    min_rise: 0.05             # of the valid loss with shuffled sources; null never stops
+    after_warmups: 3           # judged from this many times the warm-up,
+    min_updates: 200           # and from no earlier update than this
   adam:                        # in both recipes
     beta1: 0.9
     beta2: 0.98

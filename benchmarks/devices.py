@@ -6,7 +6,6 @@ It reads params.yaml, and uses the GPU if there is one.
 """
 
 import argparse
-import copy
 import time
 from dataclasses import replace
 from itertools import islice
@@ -17,32 +16,14 @@ import torch
 
 from tamis.devices import choose_device, describe_device, wait_for
 from tamis.models.settings import Shape
-from tamis.models.translator import Translator
 from tamis.pipeline.params import Params
-from tamis.tokens.arrays import CorpusFacts, EncodedCorpus, EncodedPairs, Sentences
-from tamis.tokens.tokenizer import EOS
-from tamis.training.loop import accumulate, take_update
-from tamis.training.plan import make_plan
-from tamis.training.recipes import build_recipe
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.training.translation import TranslationTask
+from tamis.training.step import Stepper
+from tamis.training.synthetic import Outline, synthetic_task
+from tamis.training.team import Team
 
-VOCAB_SIZE = 32_000
-WMT14_TARGET_TOKENS = 1_300_000_000
+WMT14 = Outline(vocab_size=32_000, target_tokens=1_300_000_000, mean_length=30)
 WARM_UP_UPDATES = 3
-
-
-def synthetic_corpus(pairs: int = 50_000) -> EncodedCorpus:
-    random = np.random.default_rng(0)
-    lengths = random.gamma(3.0, 10.0, pairs)
-
-    def side() -> Sentences:
-        own = (lengths * random.normal(1.0, 0.12, pairs)).clip(2, 250).astype(np.int64)
-        offsets = np.concatenate([[0], np.cumsum(own)])
-        return Sentences(random.integers(EOS + 1, VOCAB_SIZE, offsets[-1], np.uint16), offsets)
-
-    encoded = EncodedPairs(side(), side())
-    return EncodedCorpus(encoded, encoded, CorpusFacts("en", "fr", VOCAB_SIZE, WMT14_TARGET_TOKENS))
 
 
 def matrix_product_rate(device: torch.device) -> float:
@@ -58,33 +39,34 @@ def matrix_product_rate(device: torch.device) -> float:
     return float(np.median(rates))
 
 
-def gradient_error(task: TranslationTask) -> float:
-    """How far the task's gradient on its device is from the CPU's in float32, relative to it."""
-    small = replace(task, plan=replace(task.plan, tokens=1000, updates=1))
+def gradient_error(shape: Shape, settings: TrainSettings, model: ModelTraining) -> float:
+    """How far the GPU's gradient is from the CPU's in float32, relative to it."""
     gradients = []
-    for device in (task.device, torch.device("cpu")):
-        own = replace(small, network=copy.deepcopy(task.network).to(device).eval())
-        accumulate(own, next(own.updates()))
-        parts = [p.grad.flatten().cpu() for p in own.network.parameters() if p.grad is not None]
-        gradients.append(torch.cat(parts).double())
+    for device in (torch.device("cuda"), torch.device("cpu")):
+        task = synthetic_task(shape, replace(settings, update_tokens=1000), model, WMT14, device)
+        task.network.eval()
+        stepper = Stepper(task, [], settings, Team(device))
+        stepper.accumulate(stepper.batches(next(task.updates())))
+        parts = [p.grad.flatten().cpu() for p in task.network.parameters() if p.grad is not None]
+        gradients.append(torch.cat(parts).double() / stepper.scaler.get_scale())
     return float((gradients[0] - gradients[1]).norm() / gradients[1].norm())
 
 
 def measure(params: Params, preset: str, updates: int, device: torch.device, rate: float) -> None:
-    corpus = synthetic_corpus()
     settings = params.get("train", TrainSettings)
     model = params.get(f"train.by_model.{preset}", ModelTraining)
     shape = params.get(f"model.{preset}", Shape)
-    plan = make_plan(settings, model, WMT14_TARGET_TOKENS)
-    task = TranslationTask(Translator(shape, VOCAB_SIZE).to(device), corpus, plan, settings, seed=0)
     if device.type == "cuda":
-        print(f"{preset}: the gradient is {gradient_error(task):.4f} off the CPU's")
+        print(
+            f"{preset}: the gradient is {gradient_error(shape, settings, model):.4f} off the CPU's"
+        )
         torch.cuda.reset_peak_memory_stats()
-    optimizers = build_recipe(task.network, shape.width, plan, settings, model)
+    task = synthetic_task(shape, settings, model, WMT14, device)
+    stepper = Stepper(task, task.recipe(), settings, Team(device))
     tokens, started = 0, 0.0
-    for number, update in enumerate(islice(task.updates(), WARM_UP_UPDATES + updates), 1):
-        take_update(task, update, number, optimizers, settings.clip_norm)
-        tokens += update.tokens
+    for number, rows in enumerate(islice(task.updates(), WARM_UP_UPDATES + updates), 1):
+        batches = stepper.batches(rows)
+        tokens += stepper.conclude(number, batches, stepper.accumulate(batches)).tokens
         if number == WARM_UP_UPDATES:
             wait_for(device)
             tokens, started = 0, time.perf_counter()

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 from tamis.cleaning.audit import audit_splits
 from tamis.cleaning.settings import AuditSettings
-from tamis.corpus.download import read_source, settle_splits
+from tamis.corpus.download import join_extra_tests, read_extra_tests, read_source, settle_splits
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.origins import Origins
 from tamis.corpus.paths import hash_user_files
@@ -25,11 +25,13 @@ def main(params: Params) -> None:
     folder = Path("data/raw")
     with TemporaryDirectory(dir=folder.parent) as scratch:
         read = read_source(corpus, source, project_root(), Path(scratch))
+        extra = read_extra_tests(corpus, source, project_root(), Path(scratch))
         if hash_user_files(source, corpus, project_root()) != read_json(USER_FILES_STAMP):
             raise UserError("The corpus files changed while they were read. Run `dvc repro` again.")
-        findings = audit_splits(read, audit, corpus)
+        findings = audit_splits(extra | read, audit, corpus)
         record = DrawRecord(Path("held-out.json"))
         sizes = settle_splits(read, corpus, findings.in_shifted_run(), record, folder)
+        join_extra_tests(extra, folder / "extra.parquet")
     findings.write(folder / "audit.json")
     Origins.of(source).write(folder / "origins.json")
     write_json(Path("metrics/corpus.json"), {"corpus": sizes})

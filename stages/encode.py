@@ -8,7 +8,12 @@ from tamis.corpus.settings import Languages
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import run_stage
 from tamis.tokens.arrays import CorpusFacts
-from tamis.tokens.encoding import count_target_tokens, encode_table, weighted_stretches
+from tamis.tokens.encoding import (
+    count_target_tokens,
+    encode_table,
+    weighted_stretches,
+    write_places,
+)
 from tamis.tokens.tokenizer import Tokenizer
 
 
@@ -19,6 +24,7 @@ def main(params: Params) -> None:
     origins = Origins.read(Path("data/raw/origins.json"))
     kept, folder = Path("data/clean/train.parquet"), Path("data/encoded")
     encode_table(kept, tokenizer, origins, folder, "train")
+    write_places(kept, folder)
     encode_table(Path("data/raw/valid.parquet"), tokenizer, origins, folder, "valid")
     CorpusFacts(
         languages.src,

@@ -19,10 +19,11 @@ from tamis.pipeline.stage import run_stage
 def main(params: Params) -> None:
     train = Path("data/raw/train.parquet")
     origins = Origins.read(Path("data/raw/origins.json"))
+    held_out = [Path(f"data/raw/{name}.parquet") for name in ("valid", "test", "extra")]
     score_table(
         lambda: with_noise(train, Path("data/noise.parquet")),
         count_rows(train),
-        pl.concat(read_table(Path(f"data/raw/{split}.parquet")) for split in ("valid", "test")),
+        pl.concat(read_table(path).select("src", "tgt") for path in held_out),
         Findings.read(Path("data/raw/audit.json")).in_shifted_run(),
         params.get("corpus", Languages),
         params.get("score", ScoreSettings),

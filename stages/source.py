@@ -1,4 +1,7 @@
-"""Check params.yaml, and stamp what DVC cannot watch itself: the library and the user's files."""
+"""Check params.yaml, and stamp what DVC cannot watch itself: the library and the user's files.
+
+It also tends `.resume/`, since it runs before DVC deletes the last run's checkpoints.
+"""
 
 from pathlib import Path
 
@@ -6,10 +9,13 @@ from tamis.corpus.paths import hash_user_files
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings
 from tamis.errors import plain_errors
 from tamis.pipeline.params import Params
+from tamis.pipeline.parent import PARENT_STAMP, parent_stamp
 from tamis.pipeline.schema import validate
 from tamis.pipeline.stage import PARAMS, project_root
 from tamis.pipeline.stamps import USER_FILES_STAMP, code_stamp, stamp_path
 from tamis.storage import write_json
+from tamis.training.run_folders import clear_recorded, reopen
+from tamis.training.settings import TrainSettings
 
 
 def main(params: Params) -> None:
@@ -17,9 +23,13 @@ def main(params: Params) -> None:
     corpus = params.get("corpus", CorpusSettings)
     source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
     write_json(USER_FILES_STAMP, hash_user_files(source, corpus, project_root()))
+    write_json(PARENT_STAMP, parent_stamp(params))
     for script in Path(__file__).parent.glob("*.py"):
         if script.stem not in {"__init__", "source"}:
             write_json(stamp_path(script), code_stamp(script))
+    clear_recorded(project_root(), Path("dvc.lock"))
+    train = params.get("train", TrainSettings)
+    reopen(project_root(), Path("models/checkpoints"), Path("metrics/train.json"), train)
 
 
 if __name__ == "__main__":

@@ -4,19 +4,33 @@ from pathlib import Path
 
 from tamis.bounds import Seed
 from tamis.corpus.origins import Origins
+from tamis.errors import UserError
+from tamis.model_config import TOKENIZER, reading
 from tamis.pipeline.params import Params
+from tamis.pipeline.parent import stamped_parent
 from tamis.pipeline.stage import run_stage
 from tamis.progress import say
 from tamis.storage import fingerprint, write_json
 from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.settings import TokenizerSettings
+from tamis.tokens.tokenizer import Tokenizer
 
 
 def main(params: Params) -> None:
     settings = params.get("tokenizer", TokenizerSettings)
     table = Path("data", settings.fit_on, "train.parquet")
     domains = Origins.read(Path("data/raw/origins.json")).domain_names
-    tokenizer = fit_on_table(table, settings, params.get("corpus.seed", Seed), domains)
+    if parent := stamped_parent(params):
+        say("The tokenizer is that of train.init, so the `tokenizer` params have no effect.")
+        with reading(parent / TOKENIZER):
+            tokenizer = Tokenizer((parent / TOKENIZER).read_bytes())
+        if unknown := [domain for domain in domains if not tokenizer.has_domain(domain)]:
+            raise UserError(
+                f"The model in train.init has no piece for the domain {unknown[0]}. "
+                "Remove that domain from corpus.files, or train from scratch."
+            )
+    else:
+        tokenizer = fit_on_table(table, settings, params.get("corpus.seed", Seed), domains)
     Path("data/tokenizer.model").write_bytes(tokenizer.serialized)
     metrics = {"pieces": len(tokenizer), "fingerprint": fingerprint(tokenizer.serialized)}
     write_json(Path("metrics/tokenizer.json"), {"tokenizer": metrics})

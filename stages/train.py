@@ -1,29 +1,62 @@
 """Train the Transformer, and keep its last and best checkpoints."""
 
+from dataclasses import asdict
 from pathlib import Path
+
+import torch
+from torch.distributed import is_torchelastic_launched
 
 from tamis.bounds import DeviceName, Seed
 from tamis.devices import choose_device
+from tamis.model_folder import load_model
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
+from tamis.pipeline.parent import PARENT_STAMP, stamped_parent
 from tamis.pipeline.stage import run_stage
-from tamis.storage import write_json
+from tamis.pipeline.training import training_site
+from tamis.storage import write_csv, write_json
 from tamis.tokens.arrays import EncodedCorpus
+from tamis.tokens.tokenizer import Tokenizer
+from tamis.training.launch import launch, processes_on_a_node
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.training.translation import train_translator
+from tamis.training.translation import TranslationTask, new_model, train_translator
+
+ENCODED, TOKENIZER = Path("data/encoded"), Path("data/tokenizer.model")
+CHECKPOINTS, METRICS = Path("models/checkpoints"), Path("metrics/train.json")
+HALT_HINT = "To end it for good and have it scored: dvc exp run -S train.halt_at={update}"
 
 
 def main(params: Params) -> None:
-    metrics = train_translator(
-        EncodedCorpus.open(Path("data/encoded")),
-        params.preset("model", Shape),
-        params.get("train", TrainSettings),
-        params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining),
-        params.get("seed", Seed),
-        choose_device(params.get("device", DeviceName)),
-        Path("models/checkpoints"),
-    )
-    write_json(Path("metrics/train.json"), {"train": metrics})
+    settings, shape = params.get("train", TrainSettings), params.preset("model", Shape)
+    by_model = params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining)
+    seed, device_name = params.get("seed", Seed), params.get("device", DeviceName)
+    device = choose_device(device_name)
+    processes = processes_on_a_node(settings.parallel, device)
+    if processes * settings.parallel.nodes > 1 and not is_torchelastic_launched():
+        launch("stages.train", processes, settings.parallel)
+        return
+
+    identifying = {
+        "seed": seed,
+        "device": device_name,
+        "model": asdict(shape),
+        "train": {**asdict(settings), "extend": settings.extensions, "by_model": asdict(by_model)},
+    }
+    inputs = (ENCODED, TOKENIZER, PARENT_STAMP)
+    with training_site(
+        Path(__file__), identifying, inputs, device, CHECKPOINTS, METRICS, HALT_HINT
+    ) as site:
+        corpus, tokenizer = EncodedCorpus.open(ENCODED), Tokenizer(TOKENIZER.read_bytes())
+        folder = stamped_parent(params)
+        parent = load_model(folder, torch.device("cpu")) if folder else None
+        model = new_model(corpus, tokenizer, shape, seed, site.team.device, parent)
+        task = TranslationTask(model, corpus, settings, by_model, seed)
+        outcome, metrics = train_translator(task, site)
+        if site.team.leads:
+            write_csv(Path("metrics/train-curve.csv"), outcome.history.curve)
+            write_csv(Path("metrics/valid-curve.csv"), outcome.history.valid_curve())
+            write_json(Path("models/dropped.json"), list(map(asdict, outcome.history.drops)))
+            write_json(METRICS, {"train": metrics})
 
 
 if __name__ == "__main__":

@@ -1,21 +1,66 @@
 import os
+import shutil
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
-from toy import toy_sentences, train_toy_model
+from project import STAGES, Project
+from toy import CPU, toy_sentences, train_toy_model
+
+from tamis.model_folder import load_model, save_model
+from tamis.training import forecast
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 # The models here are so small that threads only wait for each other.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+forecast.REHEARSAL_SECONDS = 0.001
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def copy_model(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """A folder that one of pytest's processes fills, and all of them read."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                shutil.rmtree(shared / name, ignore_errors=True)
+                fill(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def copy_model(made_once):
     """A model trained to copy its input."""
-    return train_toy_model(toy_sentences(3000), tmp_path_factory.mktemp("checkpoints"))
+
+    def train(folder):
+        save_model(train_toy_model(toy_sentences(3000), folder), folder)
+
+    return load_model(made_once("copy model", train), CPU)
+
+
+@pytest.fixture(scope="session")
+def finished(made_once):
+    """A project in which `dvc repro` has run."""
+
+    def run(root):
+        project = Project.create(root)
+        assert project.stages_run_by("repro") == set(STAGES)
+        project.commit()
+
+    return Project(made_once("été 2026", run))
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return finished.copy(tmp_path / "a copy")

@@ -13,6 +13,8 @@ from ruamel.yaml import YAML
 from toy import ROOT, SHAPE, toy_pairs, write_aligned
 
 BIN = Path(sys.executable).parent
+STAGES = ["download", "noise", "score", "filter", "tokenizer", "encode"]
+STAGES += ["train", "average", "evaluate", "report"]
 GIT_IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -62,7 +64,16 @@ class Project:
         return Project(root)
 
     def run(self, *command, status=0, input=None, **environment):
+        return self.outcome(self.start(*command, **environment), status, input)
+
+    def outcome(self, running, status=0, input=None):
         """What the command printed. It must end with this status; None means any failure."""
+        printed, _ = running.communicate(input)
+        assert running.returncode != 0 if status is None else running.returncode == status, printed
+        assert "Traceback" not in printed, printed
+        return printed
+
+    def start(self, *command, **environment):
         environment = {
             **os.environ,
             **GIT_IDENTITY,
@@ -70,18 +81,16 @@ class Project:
             "DVC_SITE_CACHE_DIR": str(self.root.parent / "site-cache"),
             **environment,
         }
-        done = subprocess.run(
+        return subprocess.Popen(
             command,
             cwd=self.root,
             env=environment,
-            input=input,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
+            start_new_session=True,
         )
-        assert done.returncode != 0 if status is None else done.returncode == status, done.stdout
-        assert "Traceback" not in done.stdout, done.stdout
-        return done.stdout
 
     def stages_run_by(self, *arguments):
         return set(re.findall(r"Running stage '(\w+)'", self.run("dvc", *arguments))) - {"source"}

@@ -1,5 +1,6 @@
 """The real `dvc` on a corpus of 500 pairs."""
 
+import json
 import re
 import shutil
 import sys
@@ -7,36 +8,13 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from project import BIN, Project
+from project import BIN, STAGES, Project
 from ruamel.yaml import YAML
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy import natural_pairs, toy_pairs, write_aligned
 
-from tamis.storage import read_json
-
-STAGES = [
-    "download",
-    "noise",
-    "score",
-    "filter",
-    "tokenizer",
-    "encode",
-    "train",
-    "average",
-    "evaluate",
-]
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    project = Project.create(tmp_path_factory.mktemp("pipeline") / "été 2026")
-    assert project.stages_run_by("repro") == set(STAGES)
-    project.commit()
-    return project
-
-
-@pytest.fixture
-def project(finished, tmp_path):
-    return finished.copy(tmp_path / "a copy")
+from tamis.experiments.run_report import write_report
+from tamis.storage import read_json, write_json
 
 
 def test_every_pair_is_accounted_for(finished):
@@ -65,6 +43,62 @@ def test_summary_shows_the_scores(finished):
     assert "dvc exp run" in printed
 
 
+def test_the_report_shows_the_run_and_keeps_text_as_text(finished, tmp_path):
+    run = finished.copy(tmp_path / "run").root
+    markup = "<script>alert(1)</script>"
+    rejected = pl.read_parquet(run / "data/clean/rejected.parquet")
+    rejected = rejected.with_columns(src=pl.lit(markup), origin=pl.lit(markup))
+    rejected.write_parquet(run / "data/clean/rejected.parquet")
+    (run / "models/translations/test.txt").write_text(f"{markup}\n" * 25)
+    kept = pl.read_parquet(run / "data/clean/train.parquet").row(0, named=True)
+    drop = {"update": 3, "tokens": 9, "reason": "why", "places": [[kept["origin"], kept["line"]]]}
+    write_json(run / "models/dropped.json", [drop])
+    write_report(run, YAML(typ="safe").load(run / "params.yaml"), run / "page.html")
+    page = (run / "page.html").read_text()
+    assert "<script" not in page
+    assert page.count("&lt;script&gt;") > 12
+    assert page.count("<svg") == 4
+    assert f"{finished.metrics('eval')['test']['bleu']:.2f}" in page
+    assert kept["tgt"] in page.partition("Dropped updates")[2].partition("<h2>")[0]
+    assert "filter.strict.max_words" in page
+    assert "filter.loose" not in page
+
+
+def test_tensorboard_and_dvc_plots_get_the_curves(finished):
+    [logs] = (finished.root / "logs").iterdir()
+    events = EventAccumulator(str(logs)).Reload()
+    assert {"train/loss", "valid/bleu", "valid/source_rise"} <= set(events.Tags()["scalars"])
+    assert "samples/1/text_summary" in events.Tags()["tensors"]
+    plots = json.loads(finished.run("dvc", "plots", "diff", "--json"))
+    assert len(plots["data"]) == 4
+    assert not plots.get("errors")
+
+
+def test_fine_tuning_shows_each_set_before_and_after(project):
+    shutil.copytree(project.root / "models/final", project.root / "data/parent")
+    old_test = pl.read_parquet(project.root / "data/raw/test.parquet").select("src", "tgt").rows()
+    old_bleu = project.metrics("eval")["test"]["bleu"]
+    write_aligned(project.root / "data/old", old_test)
+    polite = [(src, f"merci {tgt}") for src, tgt in toy_pairs(500, seed=5) + old_test]
+    write_aligned(project.root / "data/polite", polite)
+    changes = ("corpus.files.train=data/polite", "+corpus.extra_tests.old=data/old")
+    changes += ("train.init=data/parent", "train.max_tokens=6000")
+    project.run("dvc", "exp", "run", *(f"--set-param={change}" for change in changes))
+    scores = project.metrics("eval")
+    assert scores["before"]["extra"]["old"]["bleu"] == old_bleu
+    assert scores["test"]["bits_per_byte"] < scores["before"]["test"]["bits_per_byte"]
+    assert scores["extra"]["old"]["perplexity"] > scores["before"]["extra"]["old"]["perplexity"]
+    assert project.metrics("filter")["dropped"]["leak"] >= 20
+    assert "tokenizer.fingerprint" not in project.metrics_diff()
+
+    for change, complaint in (
+        ({"model.preset": "small"}, "another shape than train.init's model. Set it to tiny"),
+        ({"model.preset": "tiny", "train.init": "models/final"}, "Copy it first"),
+    ):
+        project.set(change)
+        assert complaint in project.run("python", "-m", "stages.source", status=1)
+
+
 def test_a_second_repro_changes_nothing(project):
     assert project.stages_run_by("repro") == set()
     assert project.run("git", "status", "--porcelain") == ""
@@ -72,7 +106,7 @@ def test_a_second_repro_changes_nothing(project):
 
 def test_another_filter_shares_tokenizer_and_budget_and_going_back_is_free(project):
     ran = project.stages_run_by("exp", "run", "-S", "filter.preset=loose")
-    assert ran == {"filter", "encode", "train", "average", "evaluate"}
+    assert ran == {"filter", "encode", "train", "average", "evaluate", "report"}
     changed = project.metrics_diff()
     assert changed["pairs.kept"]["diff"] > 0
     assert {"test.bleu", "test.perplexity"} <= changed.keys()
@@ -84,7 +118,7 @@ def test_another_filter_shares_tokenizer_and_budget_and_going_back_is_free(proje
 
 
 def test_another_beam_reruns_only_evaluation(project):
-    assert project.stages_run_by("exp", "run", "-S", "decode.beam=2") == {"evaluate"}
+    assert project.stages_run_by("exp", "run", "-S", "decode.beam=2") == {"evaluate", "report"}
 
 
 def test_an_edit_of_the_corpus_is_rebuilt_and_compared(project):
@@ -205,6 +239,9 @@ def test_a_stage_needs_only_what_it_declares_and_writes_the_same_bytes(finished,
     locked = YAML(typ="safe").load(finished.root / "dvc.lock")["stages"][name]
     needed = ["stages/__init__.py", *(dep["path"] for dep in locked["deps"])]
     for module in read_json(finished.root / f"data/stamps/{name}.json"):
+        if module.endswith(".html"):
+            needed.append(f"src/tamis/{module}")
+            continue
         stem = Path("src", *module.split("."))
         needed.append(f"{stem}/__init__.py" if (finished.root / stem).is_dir() else f"{stem}.py")
     if name == "download":

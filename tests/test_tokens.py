@@ -10,9 +10,10 @@ from tamis.corpus.origins import Origins
 from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
 from tamis.tokens.arrays import EncodedPairs
-from tamis.tokens.batches import pack_batches, shuffled_updates
+from tamis.tokens.batches import pack_batches
 from tamis.tokens.encoding import count_target_tokens, encode_table
 from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer
+from tamis.tokens.order import into_batches, shuffled_updates
 from tamis.tokens.tokenizer import BOS, EOS, STAND_IN, UNK
 
 PAIRS = toy_pairs(400)
@@ -97,7 +98,11 @@ def test_packing_keeps_every_pair_whole_and_together(lengths, batch_tokens):
 @given(LENGTHS, st.integers(1, 30), st.integers(150, 900))
 def test_updates_spend_the_budget_and_see_each_pair_once_a_pass(lengths, count, size):
     pairs = encoded_pairs(*numbered(lengths))
-    updates = list(shuffled_updates(pairs, count * size, count, seed=1))
+    updates = list(
+        shuffled_updates(
+            pairs.tgt.lengths, [(len(pairs), 1)], range(size, size * count + 1, size), 1
+        )
+    )
     assert len(updates) == count
     spent = np.cumsum([pairs.tgt.lengths(rows).sum() for rows in updates])
     surplus = spent - size * np.arange(1, count + 1)
@@ -109,7 +114,19 @@ def test_updates_spend_the_budget_and_see_each_pair_once_a_pass(lengths, count, 
 def test_a_pass_takes_each_corpus_as_often_as_its_weight_says():
     pairs = encoded_pairs([[5]] * 300, [[5]] * 300)
     stretches = [(100, 1.0), (100, 2.5), (100, 0.2)]
-    first, second = shuffled_updates(pairs, 740, 2, seed=1, stretches=stretches)
+    first, second = shuffled_updates(pairs.tgt.lengths, stretches, [370, 740], seed=1)
     assert np.bincount(first // 100).tolist() == [100, 250, 20]
     assert set(np.bincount(first)[100:200]) == {2, 3}
     assert set(first[first >= 200]) != set(second[second >= 200])
+
+
+@given(
+    st.lists(st.integers(1, 150), min_size=1, max_size=200), st.integers(1, 3000), st.integers(1, 4)
+)
+def test_batches_are_even_and_shared_out_evenly(sizes, batch_tokens, processes):
+    sizes = np.array(sizes)
+    batches = into_batches(np.arange(len(sizes)), sizes, batch_tokens, processes)
+    assert sorted(np.concatenate(batches)) == list(range(len(sizes)))
+    assert len(batches) % processes == 0 or len(batches) == len(sizes)
+    totals = [sizes[batch].sum() for batch in batches]
+    assert max(totals) <= min(min(totals), batch_tokens) + sizes.max()

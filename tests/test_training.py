@@ -1,31 +1,38 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 
+import numpy as np
 import pytest
 import torch
 from toy import (
+    CPU,
     PARAMS,
     SHAPE,
     TRAIN,
     by_model,
-    encoded_pairs,
+    run_task,
+    toy_pairs,
     toy_sentences,
+    toy_task,
     train_toy_model,
 )
 
+from tamis.decoding.attention import cross_attention
 from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
 from tamis.evaluation.report import evaluate
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
-from tamis.tokens.arrays import CorpusFacts, EncodedCorpus
-from tamis.training.checkpoints import Checkpoints
-from tamis.training.loop import accumulate
+from tamis.storage import write_json
+from tamis.training.checkpoints import Checkpoints, write_checkpoint
+from tamis.training.history import Checked, History
 from tamis.training.muon import orthogonalize
 from tamis.training.plan import make_plan, size_advice
 from tamis.training.recipes import build_recipe
 from tamis.training.selection import choose_final
 from tamis.training.settings import BatchTokens
-from tamis.training.translation import TranslationTask
+from tamis.training.step import Stepper
+from tamis.training.task import Validation
+from tamis.training.team import Team
 
 WMT14_TOKENS = 1_300_000_000
 UNSEEN = toy_sentences(3100)[3000:]
@@ -59,28 +66,93 @@ def test_the_seed_alone_decides_the_weights(tmp_path, capsys):
 def test_a_diverged_run_fails(tmp_path):
     muon = replace(TRAIN.muon, rate=1e30, adam_rate=1e30)
     with pytest.raises(UserError, match="diverged"):
-        train_toy_model(toy_sentences(200), tmp_path, muon=muon, max_tokens=2000)
+        train_toy_model(toy_sentences(200), tmp_path, muon=muon, max_tokens=20_000)
+
+
+def gradient(task, **changes):
+    stepper = Stepper(task, [], replace(task.settings, **changes), Team(CPU))
+    batches = stepper.batches(next(task.updates()))
+    stepper.accumulate(batches)
+    flat = torch.cat([parameter.grad.flatten() for parameter in task.network.parameters()])
+    return flat / stepper.scaler.get_scale(), len(batches)
 
 
 def test_accumulated_batches_give_the_gradient_of_one():
-    sentences = [[5 + (n * i) % 20 for i in range(1 + n % 17)] for n in range(100)]
-    pairs = encoded_pairs(sentences, sentences[::-1])
-    corpus = EncodedCorpus(pairs, pairs, CorpusFacts("en", "fr", 30, 900))
-    network = Translator(SHAPE, 30)
-    gradients, batches = [], []
-    for batch_tokens in (100, 10_000):
-        sizes = BatchTokens(batch_tokens, batch_tokens)
-        settings = replace(TRAIN, update_tokens=600, batch_tokens=sizes)
-        task = TranslationTask(
-            network, corpus, make_plan(settings, by_model("tiny"), 900), settings, 1
-        )
-        update = next(task.updates())
-        accumulate(task, update)
-        batches.append(len(update.batches))
-        gradients.append([parameter.grad.clone() for parameter in network.parameters()])
-    assert batches[0] > 5
-    assert batches[1] == 1
-    torch.testing.assert_close(*gradients)
+    task = toy_task(toy_pairs(300), update_tokens=600)
+    (whole, one), (summed, many) = (
+        gradient(task),
+        gradient(task, batch_tokens=BatchTokens(100, 1, 1)),
+    )
+    assert one == 1 < 5 < many
+    torch.testing.assert_close(summed, whole)
+
+
+@pytest.mark.parametrize(("precision", "error"), [("bfloat16", 0.05), ("float16", 0.02)])
+def test_half_precision_gives_nearly_the_same_gradient(precision, error):
+    task = toy_task(toy_pairs(300))
+    (exact, _), (rounded, _) = gradient(task), gradient(task, precision=precision)
+    assert 0 < (rounded - exact).norm() / exact.norm() < error
+
+
+def test_an_overflow_of_float16_drops_the_update_and_halves_the_scale():
+    task = toy_task(toy_pairs(300), precision="float16")
+    stepper = Stepper(task, task.recipe(), task.settings, Team(CPU))
+    stepper.scaler = torch.GradScaler("cpu", init_scale=2.0**30)
+    batches, before = stepper.batches(next(task.updates())), task.network.embedding.weight.clone()
+    while stepper.conclude(1, batches, stepper.accumulate(batches)).dropped_because:
+        assert task.network.embedding.weight.equal(before)
+    assert 2**10 < stepper.scaler.get_scale() < 2**29
+    assert 0 < (task.network.embedding.weight - before).norm() < 10
+
+
+def test_the_loss_of_each_example_adds_up_to_that_of_its_batch():
+    task = toy_task(toy_pairs(300), label_smoothing=0.0)
+    rows = np.array([7, 3, 200, 7, 11])
+    alone = [task.loss(rows[[n]]).item() for n in range(len(rows))]
+    assert task.example_losses(rows) == pytest.approx(alone, rel=1e-4)
+
+
+def test_validation_is_rare_until_the_loss_is_in_the_band():
+    plan = make_plan(TRAIN, by_model("base"), WMT14_TOKENS)
+    rare, often = (
+        [update for update in range(1, plan.updates + 1) if plan.validates(update, loss)]
+        for loss in (TRAIN.validation.often_below + 0.1, TRAIN.validation.often_below - 0.1)
+    )
+    assert rare[0] == 3 * 4000, "a run of days is diagnosed soon after its warm-up"
+    assert (len(rare), len(often)) == (9, 21)
+    assert rare[-5:] == often[-5:]
+
+
+def test_patience_stops_a_run_that_no_longer_improves(tmp_path):
+    # The valid targets are in another language, so their loss soon rises.
+    pairs = toy_pairs(50) + [(text, text) for text in toy_sentences(500)[50:]]
+    validation = replace(TRAIN.validation, patience=2, rare_every=1, sentences=5)
+    outcome, metrics = run_task(toy_task(pairs, max_tokens=40_000, validation=validation), tmp_path)
+    assert metrics["ended"] == "early"
+    assert metrics["tokens"] < metrics["budget"]
+    assert outcome.history.best == outcome.history.checked[-3]
+
+
+def test_a_model_that_ignores_its_source_is_stopped_and_can_go_on(tmp_path, capsys):
+    sources, targets = zip(*toy_pairs(3000), strict=True)
+    shuffled = list(zip(sources, targets[1:] + targets[:1], strict=True))
+    diagnosis = replace(TRAIN.diagnosis, min_updates=40)
+    for _ in range(2):
+        with pytest.raises(UserError, match=r"ignores its source. At update 40,"):
+            run_task(toy_task(shuffled, max_tokens=16_000, diagnosis=diagnosis), tmp_path)
+    capsys.readouterr()
+    lenient = replace(diagnosis, min_rise=None)
+    outcome, _ = run_task(toy_task(shuffled, max_tokens=16_000, diagnosis=lenient), tmp_path)
+    assert "Resuming from update 40" in capsys.readouterr().err
+    assert outcome.history.checked[-1].validation.scores["variety"] < 0.9
+
+
+def test_attention_follows_the_source_of_a_copy(copy_model):
+    [ids] = copy_model.tokenizer.encode(["red cat sees small dog here"])
+    attention = cross_attention(copy_model, ids, ids)
+    assert attention.weights.sum(-1) == pytest.approx(1, abs=1e-5)
+    assert attention.weights.mean((0, 1)).argmax(-1)[:-1].tolist() == list(range(len(ids) - 1))
+    assert 0 < attention.entropies[0] < 0.7 * attention.even_entropy
 
 
 def schedules(preset, tokens):
@@ -95,7 +167,7 @@ def schedules(preset, tokens):
 )
 def test_wmt_gets_the_classic_recipe(preset, width, warmup, scale):
     plan, [rate] = schedules(preset, WMT14_TOKENS)
-    assert (plan.recipe, plan.tokens) == ("classic", 4 * WMT14_TOKENS)
+    assert plan.tokens == 4 * WMT14_TOKENS
     assert plan.tokens / plan.updates == 25_000
     for update in (1, 100, warmup, 100_000):
         noam = width**-0.5 * min(update**-0.5, update * warmup**-1.5)
@@ -109,7 +181,7 @@ def test_any_model_on_any_corpus_gets_past_its_warm_up(preset, tokens):
     plan, (rate, *_) = schedules(preset, tokens)
     assert plan.updates > 400
     assert plan.tokens <= 30 * tokens
-    assert plan.checkpoints[-1] == plan.updates
+    assert max(plan.checkpoints) == plan.updates
     assert 0 < rate(plan.updates) < 0.7 * rate(plan.updates * 2 // 5)
 
 
@@ -129,16 +201,28 @@ def test_orthogonalizing_keeps_directions_and_evens_their_sizes(shape):
     assert 0.65 < sizes.min() < sizes.max() < 1.25
 
 
+def checkpoints_of(networks_and_losses, folder, config, keep_last):
+    history = History()
+    for update, (network, loss) in enumerate(networks_and_losses, 1):
+        sha256 = write_checkpoint(folder, update, network)
+        history.checked.append(Checked(update, update, Validation(loss), sha256))
+    write_json(folder / "config.json", asdict(config))
+    Checkpoints(folder, history, keep_last).write_index()
+    return Checkpoints.open(folder)
+
+
 def test_the_last_five_are_averaged_and_the_best_is_kept(tmp_path, copy_model):
     network = Translator(SHAPE, copy_model.config.vocab_size)
-    checkpoints = Checkpoints(tmp_path, copy_model.config, keep_last=5)
-    for update, valid_loss in enumerate([3, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2], 1):
-        for parameter in network.parameters():
-            parameter.data.fill_(update)
-        checkpoints.add(update, network, valid_loss)
-    reopened = Checkpoints.open(tmp_path)
-    assert (reopened.best, len(list(tmp_path.glob("*.safetensors")))) == (2, 6)
-    average = reopened.average()
+
+    def filled():
+        for update, valid_loss in enumerate([3, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2], 1):
+            for parameter in network.parameters():
+                parameter.data.fill_(update)
+            yield network, valid_loss
+
+    checkpoints = checkpoints_of(filled(), tmp_path, copy_model.config, keep_last=5)
+    assert [own.update for own in checkpoints.history.kept(5)] == [2, 8, 9, 10, 11, 12]
+    average = checkpoints.average()
     assert average.keys() == network.state_dict().keys()
     assert all((tensor == 10).all() for tensor in average.values())
 
@@ -146,12 +230,10 @@ def test_the_last_five_are_averaged_and_the_best_is_kept(tmp_path, copy_model):
 @pytest.mark.parametrize("chosen", ["best", "average"])
 def test_the_final_model_is_the_better_on_valid(tmp_path, copy_model, chosen):
     untrained = Translator(SHAPE, copy_model.config.vocab_size)
-    checkpoints = Checkpoints(tmp_path, copy_model.config, keep_last=1)
     networks = (
         [copy_model.network, untrained] if chosen == "best" else [untrained, copy_model.network]
     )
-    for update, network in enumerate(networks, 1):
-        checkpoints.add(update, network, valid_loss=update)
+    checkpoints = checkpoints_of(zip(networks, (1, 2), strict=True), tmp_path, copy_model.config, 1)
     model, metrics = choose_final(
         checkpoints, copy_model.tokenizer, UNSEEN, UNSEEN, untrained.device
     )

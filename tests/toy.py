@@ -1,25 +1,31 @@
 """Made-up corpora and small settings for the tests."""
 
 import random
-from dataclasses import replace
+import shutil
+from dataclasses import asdict, replace
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import torch
 
 from tamis.corpus.download import read_source, settle_splits
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import CorpusSettings
-from tamis.model_folder import TrainedModel, build_network
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
-from tamis.tokens.arrays import CorpusFacts, EncodedCorpus, EncodedPairs, Sentences
+from tamis.tokens.arrays import CorpusFacts, EncodedCorpus, EncodedPairs, Places, Sentences
 from tamis.tokens.fitting import fit_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.checkpoints import Checkpoints
+from tamis.training.identity import Identity
+from tamis.training.loop import Site
+from tamis.training.run_folders import claim
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.training.translation import train_translator
+from tamis.training.team import Team
+from tamis.training.translation import TranslationTask, new_model, train_translator
 
 ROOT = Path(__file__).parents[1]
 PARAMS = Params(ROOT / "params.yaml")
@@ -97,13 +103,43 @@ def encoded_pairs(sources, targets):
     return EncodedPairs(Sentences.from_lists(sources), Sentences.from_lists(targets))
 
 
-def train_toy_model(sentences, folder, shape=SHAPE, seed=1, **changes):
-    tokenizer = fit_tokenizer(sentences, TOKENIZER)
-    train, valid = tokenizer.encode(sentences[50:]), tokenizer.encode(sentences[:50])
-    facts = CorpusFacts("en", "fr", len(tokenizer), sum(map(len, train)))
-    corpus = EncodedCorpus(encoded_pairs(train, train), encoded_pairs(valid, valid), facts)
+def toy_task(pairs, shape=SHAPE, seed=1, **changes):
+    """The first 50 pairs are the valid set. Pair n of the rest is line n + 1 of `toy`."""
+    sources, targets = zip(*pairs, strict=True)
+    tokenizer = toy_tokenizer(sources + targets * (sources != targets))
+    train, valid = (
+        encoded_pairs(tokenizer.encode(sources[part]), tokenizer.encode(targets[part]))
+        for part in (slice(50, None), slice(50))
+    )
+    facts = CorpusFacts("en", "fr", len(tokenizer), len(train.tgt.ids))
+    places = Places(["toy"], np.array([(0, row + 1) for row in range(len(train))]))
+    corpus = EncodedCorpus(train, valid, facts, places)
     settings = replace(TRAIN, **{"max_tokens": 90_000, **changes})
-    train_translator(corpus, shape, settings, by_model("tiny"), seed, CPU, folder)
-    checkpoints = Checkpoints.open(folder)
-    network = build_network(checkpoints.config, checkpoints.average(), CPU)
-    return TrainedModel(checkpoints.config, network, tokenizer)
+    model = new_model(corpus, tokenizer, shape, seed, CPU)
+    return TranslationTask(model, corpus, settings, by_model("tiny"), seed)
+
+
+@cache
+def toy_tokenizer(sentences):
+    return fit_tokenizer(list(sentences), TOKENIZER)
+
+
+def toy_identity(task):
+    settings = {**asdict(task.settings), "extend": task.settings.extensions}
+    return Identity.of("train", {"seed": task.seed, "train": settings}, {}, {})
+
+
+def run_task(task, root):
+    """As the train stage does. The checkpoints are left in `root/checkpoints`."""
+    output = root / "checkpoints"
+    shutil.rmtree(output, ignore_errors=True)
+    with claim(root, toy_identity(task)) as work:
+        return train_translator(task, Site(Team(CPU), work, root / "logs", output))
+
+
+def train_toy_model(sentences, folder, shape=SHAPE, seed=1, **changes):
+    task = toy_task([(text, text) for text in sentences], shape, seed, **changes)
+    run_task(task, folder)
+    task.network.load_state_dict(Checkpoints.open(folder / "checkpoints").average())
+    task.network.eval()
+    return task.model

@@ -1,39 +1,71 @@
 """Where to compute, and in what precision."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tamis.bounds import DeviceName
+from tamis.bounds import DeviceName, Precision
 from tamis.errors import UserError
+
+# Older GPUs have no tensor cores, and gain nothing from float16.
+FIRST_FAST_FLOAT16 = (7, 0)
+# Only CUDA has an exception of its own for this.
+OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
+
+
+class OutOfMemory(UserError):
+    pass
 
 
 def choose_device(name: DeviceName = "auto") -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name == "cuda" and not torch.cuda.is_available():
+    if name != "cpu" and not getattr(torch, name).is_available():
         raise UserError(
-            "The device is cuda, but PyTorch finds no GPU. Set `device` to auto or cpu."
+            f"The device is {name}, but PyTorch finds no such GPU. Set `device` to auto or cpu."
         )
     return torch.device(name)
 
 
 def describe_device(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
+    on_cuda = device.type == "cuda"
+    has_bfloat16 = on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+    if name == "bfloat16" and on_cuda and not has_bfloat16:
+        raise UserError(f"{describe_device(device)} has no bfloat16. Set train.precision to auto.")
+    if name != "auto":
+        return getattr(torch, name)
+    if has_bfloat16:
+        return torch.bfloat16
+    has_float16 = on_cuda and torch.cuda.get_device_capability(device) >= FIRST_FAST_FLOAT16
+    return torch.float16 if has_float16 else torch.float32
 
 
 @contextmanager
-def training_precision(device: torch.device) -> Iterator[None]:
-    """bfloat16 on GPUs that have it, and float32 elsewhere."""
-    has_bfloat16 = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+def training_precision(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
     # cuDNN's attention plans anew for every shape, and packed batches come in many.
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16), sdpa_kernel(kernels):
+    lowered = None if dtype == torch.float32 else dtype
+    with torch.autocast(device.type, lowered, enabled=bool(lowered)), sdpa_kernel(kernels):
         yield
 
 
+@contextmanager
+def memory_advice(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if isinstance(error, RuntimeError) and not OUT_OF_MEMORY.search(str(error)):
+            raise
+        raise OutOfMemory(f"The device ran out of memory. {remedy}") from None
+
+
 def wait_for(device: torch.device) -> None:
-    if device.type == "cuda":
-        torch.cuda.synchronize(device)
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)

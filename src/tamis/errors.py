@@ -10,6 +10,13 @@ class UserError(Exception):
     """Bad input. The message names the place, the cause and the remedy."""
 
 
+class Stopped(Exception):
+    """A signal asked for the work to end, and it has ended in good order."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 @contextmanager
 def plain_errors(status: int = 1) -> Iterator[None]:
     """End the process with one message instead of a traceback."""
@@ -23,3 +30,5 @@ def plain_errors(status: int = 1) -> Iterator[None]:
     except KeyboardInterrupt:
         # DVC would record an exit status of 0 as a finished stage.
         sys.exit(128 + signal.SIGINT)
+    except Stopped as stop:
+        sys.exit(128 + stop.number)

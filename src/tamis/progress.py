@@ -2,8 +2,10 @@
 
 import sys
 import time
+from contextlib import suppress
 from typing import Self
 
+from rich import filesize
 from rich import progress as rich_progress
 from rich.console import Console
 
@@ -12,7 +14,9 @@ LOG_EVERY_SECONDS = 20
 
 def say(message: str) -> None:
     """Talk on standard error, which leaves standard output to results."""
-    print(message, file=sys.stderr, flush=True)
+    # A run whose terminal has gone must still be able to save.
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
 
 
 def show(text: str) -> None:
@@ -29,11 +33,15 @@ def duration(seconds: float) -> str:
     return f"{seconds / 3600:.1f} h"
 
 
+def disk_size(count: int) -> str:
+    return filesize.decimal(count)
+
+
 class Progress:
-    def __init__(self, label: str, total: int | None) -> None:
+    def __init__(self, label: str, total: int | None, done: int = 0) -> None:
         self._label = label
         self._total = total
-        self._done = 0
+        self._done = self._done_before = done
         self._note = ""
         self._started = self._logged = time.monotonic()
         self._bar = rich_progress.Progress(
@@ -55,7 +63,8 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         if self._on_terminal:
-            self._bar.stop()
+            with suppress(OSError):
+                self._bar.stop()
 
     def advance(self, amount: int, note: str | None = None) -> None:
         self._done += amount
@@ -68,8 +77,8 @@ class Progress:
             say(f"{self._label}: {self._status(now)}")
 
     def _status(self, now: float) -> str:
-        if self._total and self._done:
-            left = (now - self._started) * max(0, self._total - self._done) / self._done
+        if self._total and (timed := self._done - self._done_before):
+            left = (now - self._started) * max(0, self._total - self._done) / timed
             status = f"{self._done / self._total:.0%}, {duration(left)} left"
         else:
             status = f"{self._done:,} so far"

@@ -27,6 +27,11 @@ def tidy(text: str) -> str:
     return re.sub(GAPS, " ", re.sub(INVISIBLE, "", text)).strip()
 
 
+def line_bytes(text: str) -> int:
+    """A model predicts the end of a sentence too, which stands for the line feed."""
+    return len(text.encode()) + 1
+
+
 def base_language(code: str) -> str:
     """`zh` for `zh-Hans`, `ZH` or `zh_CN`."""
     return re.split("[-_]", code)[0].lower()

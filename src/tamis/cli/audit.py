@@ -11,6 +11,7 @@ import polars as pl
 
 from tamis.bounds import Count, Seed
 from tamis.cleaning.audit import Findings, audit_table
+from tamis.cleaning.examples import examples_by_reason
 from tamis.cleaning.filtering import divide
 from tamis.cleaning.rules import first_reasons, rules_for
 from tamis.cleaning.scores import score_table
@@ -26,7 +27,6 @@ from tamis.pipeline.params import default_params
 from tamis.progress import show
 
 PRESET = "strict"
-EXAMPLES = 3
 EXAMPLE_WIDTH = 90
 
 
@@ -86,15 +86,11 @@ def _examine(paths: list[Path], reading: Reading, scratch: Path) -> Report:
     rules = rules_for(limits, PRESET, params.get("model.max_bytes", Count))
     reasons = first_reasons(read_batches(scores), rules)
     counts = divide(read_batches(table), reasons, scratch / "kept", rejected).metrics()
-    examples: dict[str, list[dict[str, Any]]] = {}
-    for batch in read_batches(rejected):
-        for pair in (
-            batch.filter(pl.int_range(pl.len()).over("reason") < EXAMPLES).drop("origin").to_dicts()
-        ):
-            examples.setdefault(pair.pop("reason"), []).append(pair)
-    return Report(
-        findings, counts, {r: own[:EXAMPLES] for r, own in examples.items()}, unequal_lines
-    )
+    examples = {
+        reason: [{key: pair[key] for key in ("src", "tgt", "line")} for pair in pairs]
+        for reason, pairs in examples_by_reason(rejected).items()
+    }
+    return Report(findings, counts, examples, unequal_lines)
 
 
 def _as_json(report: Report) -> str:

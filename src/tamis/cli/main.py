@@ -10,6 +10,10 @@ from tamis.errors import plain_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+FINAL_MODEL = Path("models/final")
+ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")]
+PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an offline page.")]
+
 
 @app.callback()
 def tamis() -> None:
@@ -21,9 +25,7 @@ def translate(
     file: Annotated[
         Path | None, typer.Argument(help="UTF-8 text. Standard input if left out.")
     ] = None,
-    model: Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")] = Path(
-        "models/final"
-    ),
+    model: ModelFolder = FINAL_MODEL,
     beam: Annotated[
         int | None,
         typer.Option(min=1, max=MAX_BEAM, metavar="N", help="Instead of decode.beam; 1 is greedy."),
@@ -37,6 +39,22 @@ def translate(
         from tamis.cli.translate import translate_input
 
         translate_input(file, model, beam, domain)
+
+
+@app.command()
+def attention(
+    sentence: Annotated[str, typer.Argument(help="In the model's source language.")],
+    model: ModelFolder = FINAL_MODEL,
+    layer: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Draw this layer, not the mean of all.")
+    ] = None,
+    html: PageFile = None,
+) -> None:
+    """Translate a sentence, draw the cross-attention, and give its entropy by layer."""
+    with plain_errors():
+        from tamis.cli.attention import draw_attention
+
+        draw_attention(sentence, model, layer, html)
 
 
 @app.command()

@@ -10,6 +10,7 @@ from tamis.storage import read_json
 TRANSLATIONS = Path("models/translations")
 EXAMPLES = 4
 NEXT_STEPS = """Try next, after `source .venv/bin/activate`:
+  models/report.html                    open it for curves, examples and settings
   tamis translate                       type sentences and see them translated
   dvc exp run -S filter.preset=loose    train again with one change
   dvc metrics diff                      see whether it helped

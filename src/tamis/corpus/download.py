@@ -12,7 +12,14 @@ from tamis.corpus.draws import DrawRecord
 from tamis.corpus.files import read_rows, to_batches
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
-from tamis.corpus.settings import CorpusSettings, DemoSource, FileEntry, FilesSource, Source
+from tamis.corpus.settings import (
+    CorpusSettings,
+    DemoSource,
+    FileEntry,
+    FilesSource,
+    ReadingSettings,
+    Source,
+)
 from tamis.corpus.splits import (
     FITS_HELD_OUT,
     HELD_OUT_SPLITS,
@@ -42,6 +49,27 @@ def read_source(
         elif not tables.count_rows(path):
             raise UserError("The corpus has no pair to train on. Add pairs to its train split.")
     return paths
+
+
+def read_extra_tests(
+    corpus: CorpusSettings, source: Source, root: Path, folder: Path
+) -> dict[str, Path]:
+    """A table for each extra test set, by its name. They are read like the corpus's own files."""
+    own = source if isinstance(source, FilesSource) else ReadingSettings()
+    reading = Reading(corpus, ReadingSettings(own.encoding, own.src_column, own.tgt_column))
+    paths = {}
+    for name, place in (corpus.extra_tests or {}).items():
+        paths[name] = folder / f"extra-{name}.parquet"
+        tables.write_table(paths[name], _read_files([FileEntry(place)], reading, root))
+        _check_held_out(name, tables.read_table(paths[name]))
+    return paths
+
+
+def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
+    """One table for all, with each set's name in the column `set`."""
+    nothing = pl.DataFrame(schema={**tables.PAIR_SCHEMA, "set": pl.String})
+    named = (tables.read_table(path).with_columns(set=pl.lit(name)) for name, path in paths.items())
+    tables.write_table(table, [nothing, *named])
 
 
 def settle_splits(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tamis.corpus.settings import FilesSource, HubSource, Languages, Source
+from tamis.corpus.settings import CorpusSettings, FilesSource, HubSource, Languages, Source
 from tamis.corpus.streams import COMPRESSIONS
 from tamis.errors import UserError
 from tamis.storage import file_sha256
@@ -48,17 +48,19 @@ def local_dataset(name: str, root: Path) -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def hash_user_files(source: Source, languages: Languages, root: Path) -> dict[str, str]:
+def hash_user_files(source: Source, corpus: CorpusSettings, root: Path) -> dict[str, str]:
     """A hash of each local file that the corpus is read from, under a name that is portable."""
     files: dict[str, Path] = {}
     if isinstance(source, FilesSource):
         for split, entries in source.by_split().items():
             for number, entry in enumerate(entries, 1):
-                for path in find_files(entry.path, languages, root):
+                for path in find_files(entry.path, corpus, root):
                     files[f"{split} {number}: {path.name}"] = path
     elif isinstance(source, HubSource) and (folder := local_dataset(source.name or "", root)):
         for path in sorted(folder.rglob("*")):
             inside = path.relative_to(folder)
             if path.is_file() and not any(part.startswith(".") for part in inside.parts):
                 files[inside.as_posix()] = path
+    for name, place in (corpus.extra_tests or {}).items():
+        files |= {f"extra {name}: {path.name}": path for path in find_files(place, corpus, root)}
     return {name: file_sha256(path) for name, path in files.items()}

@@ -35,6 +35,20 @@ class CorpusSettings(Languages):
     seed: Seed
     max_pairs: Count | None
     held_out: HeldOutSettings
+    extra_tests: dict[str, str] | None  # a file or a prefix, by name
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = [name.lower() for name in self.extra_tests or {}]
+        for name in names:
+            if (
+                not re.fullmatch(r"[\w-]+", name)
+                or [*names, "train", "valid", "test"].count(name) > 1
+            ):
+                raise ValueError(
+                    f"a name in extra_tests is one word, other than train, valid, test and the "
+                    f"other names, not {name!r}"
+                )
 
 
 @dataclass(frozen=True)

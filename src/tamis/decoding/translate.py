@@ -8,11 +8,12 @@ from itertools import zip_longest
 from tamis.decoding.beam import PieceRules, beam_search
 from tamis.decoding.parts import split_to_fit
 from tamis.decoding.settings import SearchSettings
+from tamis.devices import memory_advice
 from tamis.model_folder import TrainedModel
 from tamis.text import UNSPACED, base_language, tidy
 
 # Source tokens times beams in one batch.
-BATCH_TOKENS = {"cpu": 8_000, "cuda": 50_000}
+BATCH_TOKENS = {"cpu": 8_000, "cuda": 50_000, "mps": 20_000}
 # A translation may run to twice its usual length and a little more. Only a loop gets that far.
 LENGTH_FACTOR = 2
 LENGTH_MARGIN = 10
@@ -43,31 +44,40 @@ class LineTranslator:
         parts_by_line = self._parts([tidy(line) for line in lines])
         tagged = zip_longest(parts_by_line, domains)
         sources = [tokenizer.tag(source, domain) for parts, domain in tagged for source in parts]
-        limits = [self._limit(source) for source in sources]
-        outputs: dict[int, list[int]] = {}
-        reported = 0
-        for batch in self._batches(sources):
-            hypotheses = beam_search(
-                self._model.network,
-                [sources[part] for part in batch],
-                [limits[part] for part in batch],
-                self._settings,
-                self._rules,
-            )
-            outputs.update(zip(batch, (found.ids for found in hypotheses), strict=True))
-            done = len(lines) * len(outputs) // len(sources)
-            advance(done - reported)
-            reported = done
-
+        outputs = self.search(sources, advance, len(lines))
         translations = []
         first = 0
         for parts in parts_by_line:
             own = range(first, first + len(parts))
             first += len(parts)
             text = self._joiner.join(tidy(tokenizer.decode(outputs[part])) for part in own)
-            reached_limit = any(len(outputs[part]) == limits[part] for part in own)
+            reached_limit = any(len(outputs[part]) == self._limit(sources[part]) for part in own)
             translations.append(Translation(text, len(parts), reached_limit))
         return translations
+
+    def search(
+        self,
+        sources: list[list[int]],
+        advance: Callable[[int], None] = lambda _: None,
+        units: int = 0,
+    ) -> list[list[int]]:
+        """The ids of each source's translation. `advance` hears of `units` in all."""
+        outputs: dict[int, list[int]] = {}
+        reported = 0
+        for batch in self._batches(sources):
+            with memory_advice("Use a narrower beam, or another device."):
+                hypotheses = beam_search(
+                    self._model.network,
+                    [sources[part] for part in batch],
+                    [self._limit(sources[part]) for part in batch],
+                    self._settings,
+                    self._rules,
+                )
+            outputs.update(zip(batch, (found.ids for found in hypotheses), strict=True))
+            done = units * len(outputs) // len(sources)
+            advance(done - reported)
+            reported = done
+        return [outputs[part] for part in range(len(sources))]
 
     def _parts(self, lines: list[str]) -> list[list[list[int]]]:
         tokenizer, max_tokens = self._model.tokenizer, self._model.config.max_source_tokens

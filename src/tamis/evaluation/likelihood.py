@@ -7,10 +7,12 @@ from itertools import starmap, zip_longest
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from tamis.model_folder import TrainedModel
 from tamis.models.translator import Translator
-from tamis.tokens.arrays import EncodedPairs, Sentences
+from tamis.text import line_bytes
+from tamis.tokens.arrays import EncodedPairs, Indices, Sentences
 from tamis.tokens.batches import pack_batches
 
 BATCH_TOKENS = 4096
@@ -20,17 +22,26 @@ BATCH_TOKENS = 4096
 class Likelihood:
     perplexity: float
     bits_per_byte: float
+    bits: NDArray[np.float64]  # of each sentence
 
 
 @torch.inference_mode()
-def mean_loss(network: Translator, pairs: EncodedPairs) -> float:
-    """Nats for each target token, EOS included, with no smoothing and no dropout."""
+def pair_losses(network: Translator, pairs: EncodedPairs, rows: Indices) -> NDArray[np.float64]:
+    """The nats of each row's target, EOS included, with no smoothing and no dropout."""
     was_training = network.training
     network.eval()
-    batches = pack_batches(pairs, np.arange(len(pairs)), BATCH_TOKENS, network.device)
-    nats = sum(network.token_losses(batch).double().sum().item() for batch in batches)
+    distinct, of_row = np.unique(rows, return_inverse=True)
+    nats = np.zeros(len(distinct))
+    for batch in pack_batches(pairs, distinct, BATCH_TOKENS, network.device):
+        owners = np.searchsorted(distinct, batch.label_rows)
+        np.add.at(nats, owners, network.token_losses(batch).cpu().numpy())
     network.train(was_training)
-    return float(nats / len(pairs.tgt.ids))
+    return nats[of_row]
+
+
+def mean_loss(network: Translator, pairs: EncodedPairs) -> float:
+    """Nats for each target token."""
+    return float(pair_losses(network, pairs, np.arange(len(pairs))).sum() / len(pairs.tgt.ids))
 
 
 def likelihood(
@@ -44,8 +55,7 @@ def likelihood(
         Sentences.from_lists(list(starmap(model.tokenizer.tag, tagged))),
         Sentences.from_lists(model.tokenizer.encode(references)),
     )
-    loss = mean_loss(model.network, pairs)
-    bits = loss * len(pairs.tgt.ids) / math.log(2)
-    # EOS is predicted too, and stands for the line feed.
-    text_bytes = sum(len(reference.encode()) + 1 for reference in references)
-    return Likelihood(math.exp(loss), bits / text_bytes)
+    nats = pair_losses(model.network, pairs, np.arange(len(pairs)))
+    bits = nats / math.log(2)
+    perplexity = math.exp(nats.sum() / len(pairs.tgt.ids))
+    return Likelihood(perplexity, float(bits.sum() / sum(map(line_bytes, references))), bits)

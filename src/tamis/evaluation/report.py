@@ -16,6 +16,7 @@ from tamis.storage import fingerprint
 @dataclass(frozen=True)
 class Evaluation:
     translations: list[str]
+    bits: list[float]  # that the model spends on each reference
     scores: dict[str, float]
     signatures: dict[str, str]
     fingerprint: str  # of the set: scores are comparable only where it is the same
@@ -41,6 +42,7 @@ def evaluate(
     scores["bits_per_byte"] = round(fit.bits_per_byte, 4)
     return Evaluation(
         translations,
+        fit.bits.round(4).tolist(),
         scores,
         {name: score.signature for name, score in overlaps.items()},
         fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode()),

@@ -71,7 +71,15 @@ class CrossAttention(nn.Module):
         return KeyValues(keys.transpose(1, 2), values.transpose(1, 2))
 
     def forward(self, states: Tensor, source: KeyValues, mask: Tensor) -> Tensor:
+        mixed = _attend(self._queries(states, source), source.keys, source.values, mask)
+        return self.output(mixed).view(states.shape)
+
+    def weights(self, states: Tensor, source: KeyValues, mask: Tensor) -> Tensor:
+        """What the fused kernel never shows: [rows, heads, queries, keys]."""
+        scores = self._queries(states, source) @ source.keys.mT / source.keys.shape[-1] ** 0.5
+        return (scores + mask).softmax(-1)
+
+    def _queries(self, states: Tensor, source: KeyValues) -> Tensor:
         # In a search, a sentence's beams become the queries of one row, and share its keys.
         rows, _, _, head_width = source.keys.shape
-        queries = self.query(states).view(rows, -1, self.heads, head_width).transpose(1, 2)
-        return self.output(_attend(queries, source.keys, source.values, mask)).view(states.shape)
+        return self.query(states).view(rows, -1, self.heads, head_width).transpose(1, 2)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-LOGITS_PER_CHUNK = {"cpu": 2**20, "cuda": 2**28}
+LOGITS_PER_CHUNK = {"cpu": 2**20, "cuda": 2**28, "mps": 2**25}
 
 
 def _chunks(states: Tensor, embeddings: Tensor) -> list[slice]:

@@ -1,5 +1,7 @@
 """Check the whole of params.yaml, before any stage does any work."""
 
+from dataclasses import asdict, replace
+
 from tamis.bounds import Count, DeviceName, Seed
 from tamis.cleaning.settings import (
     AuditSettings,
@@ -10,8 +12,10 @@ from tamis.cleaning.settings import (
 )
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
 from tamis.decoding.settings import SearchSettings
+from tamis.model_config import read_config
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
+from tamis.pipeline.parent import parent_folder, parent_stamp
 from tamis.progress import say
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.settings import ModelTraining, TrainSettings
@@ -35,8 +39,26 @@ def validate(params: Params) -> None:
     params.preset_name("model")
     params.get("model.max_bytes", Count)
     params.get("train", TrainSettings)
+    _validate_parent(params)
     params.get("decode", SearchSettings)
     params.reject_unread()
+
+
+def _validate_parent(params: Params) -> None:
+    if not parent_stamp(params) or not (folder := parent_folder(params)):
+        return
+    config = read_config(folder)
+    fitting = [
+        name
+        for name in params.presets("model")
+        if replace(params.get(f"model.{name}", Shape), dropout=config.shape.dropout) == config.shape
+    ]
+    if params.preset_name("model") not in fitting:
+        remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {asdict(config.shape)}"
+        raise params.error("model.preset", f"has another shape than train.init's model. {remedy}")
+    corpus = params.get("corpus", CorpusSettings)
+    if (config.src, config.tgt) != (corpus.src, corpus.tgt):
+        say(f"Note: train.init translates {config.src} to {config.tgt}, unlike the corpus.")
 
 
 def _validate_selection(params: Params) -> None:

@@ -39,5 +39,6 @@ def run_stage(main: Callable[[Params], None]) -> None:
             raise UserError(
                 f"{', '.join(changed)} changed while the stage `{script.stem}` ran, so its result "
                 "would be recorded under settings that did not make it. Run `dvc repro` again. "
+                "A training is kept, and resumes if you undo the change. "
                 "To edit during a run, start it with `dvc exp run --temp`."
             )

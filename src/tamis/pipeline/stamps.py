@@ -14,10 +14,16 @@ from tamis.storage import fingerprint
 STAMPS = Path("data/stamps")
 USER_FILES_STAMP = STAMPS / "user-files.json"
 LIBRARY = Path(tamis.__file__).parent
+# The one module that reads files of its own, and where they are.
+PAGES, TEMPLATES = "tamis.experiments.pages", "experiments/templates"
+
+
+def stage_name(script: Path) -> str:
+    return script.stem
 
 
 def stamp_path(script: Path) -> Path:
-    return STAMPS / f"{script.stem}.json"
+    return STAMPS / f"{stage_name(script)}.json"
 
 
 def code_stamp(script: Path) -> dict[str, str]:
@@ -27,9 +33,16 @@ def code_stamp(script: Path) -> dict[str, str]:
     while waiting:
         for module in _imports(waiting.pop()):
             if module not in hashes and (path := _locate(module)):
-                hashes[module] = fingerprint(path.read_text(encoding="utf-8").encode())
+                hashes[module] = _hash(path)
                 waiting.append(path)
+    if PAGES in hashes:
+        for path in (LIBRARY / TEMPLATES).glob("*.html"):
+            hashes[f"{TEMPLATES}/{path.name}"] = _hash(path)
     return dict(sorted(hashes.items()))
+
+
+def _hash(path: Path) -> str:
+    return fingerprint(path.read_text(encoding="utf-8").encode())
 
 
 @cache

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from tamis.storage import read_json, write_json
 
-FACTS = "corpus.json"
+FACTS, ORIGINS, PLACES = "corpus.json", "origins.json", "train.places"
+PLACE_TYPE = np.dtype("<u4")
 ID_TYPE = np.dtype("<u2")
 OFFSET_TYPE = np.dtype("<i8")
 Indices = NDArray[np.int64]
@@ -38,6 +39,9 @@ class Sentences:
     def lengths(self, rows: Indices) -> Indices:
         return self.offsets[rows + 1] - self.offsets[rows]
 
+    def lists(self, rows: Indices) -> list[list[int]]:
+        return [self.ids[self.offsets[row] : self.offsets[row + 1]].tolist() for row in rows]
+
 
 @dataclass(frozen=True)
 class EncodedPairs:
@@ -50,6 +54,27 @@ class EncodedPairs:
 
     def __len__(self) -> int:
         return len(self.tgt)
+
+    def sizes(self, rows: Indices) -> Indices:
+        """The longer side of each pair, which is what it takes of a batch."""
+        return np.maximum(self.src.lengths(rows), self.tgt.lengths(rows))
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where each training pair is in the user's corpus."""
+
+    origins: Sequence[str]
+    marks: NDArray[np.uint32]  # [pairs, 2]: a number in `origins`, and a line
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        marks = np.memmap(folder / PLACES, PLACE_TYPE, "r").reshape(-1, 2)
+        return cls(read_json(folder / ORIGINS), marks)
+
+    def of(self, row: int) -> tuple[str, int]:
+        origin, line = self.marks[row].tolist()
+        return self.origins[origin], line
 
 
 @dataclass(frozen=True)
@@ -72,11 +97,13 @@ class EncodedCorpus:
     train: EncodedPairs
     valid: EncodedPairs
     facts: CorpusFacts
+    places: Places
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         facts = CorpusFacts(**read_json(folder / FACTS))
-        return cls(EncodedPairs.open(folder, "train"), EncodedPairs.open(folder, "valid"), facts)
+        train, valid = (EncodedPairs.open(folder, split) for split in ("train", "valid"))
+        return cls(train, valid, facts, Places.open(folder))
 
 
 def write_sentences(stem: Path, batches: Iterable[Sentences]) -> None:

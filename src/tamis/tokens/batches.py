@@ -3,10 +3,8 @@
 Packing makes it cheap to mix lengths, so a batch is a plain random sample of the corpus.
 """
 
-import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +12,13 @@ import torch
 from torch import Tensor
 
 from tamis.tokens.arrays import EncodedPairs, Indices, Sentences
+from tamis.tokens.order import deal
 from tamis.tokens.tokenizer import BOS, PAD
 
 # Wider rows waste less on padding and more on attention that is masked out.
 ROW_TOKENS = 64
 # GPU kernels want aligned rows.
 CUDA_ALIGNMENT = 8
-LOOKAHEAD_PAIRS = 65_536
 
 
 class Rows(NamedTuple):
@@ -37,65 +35,25 @@ class PairBatch:
     target: Rows  # BOS, then the target without its EOS
     labels: Tensor  # [tokens], the targets with their EOS, and no padding
     label_slots: Tensor  # [tokens], where each label is predicted in the flattened target rows
-
-
-def shuffled_updates(
-    pairs: EncodedPairs,
-    total_tokens: int,
-    updates: int,
-    seed: int,
-    stretches: Sequence[tuple[int, float]] = (),
-) -> Iterator[Indices]:
-    """The pairs of each update, pass after pass. Together they reach `total_tokens`."""
-    stream = _shuffled_passes(stretches or [(len(pairs), 1.0)], seed)
-    waiting = np.empty(0, np.int64)
-    totals = np.empty(0, np.int64)  # target tokens so far, after each waiting pair
-    queued = 0
-    for update in range(1, updates + 1):
-        goal = total_tokens * update // updates
-        while queued < goal or not len(waiting):
-            rows = next(stream)
-            waiting = np.concatenate([waiting, rows])
-            totals = np.concatenate([totals, queued + np.cumsum(pairs.tgt.lengths(rows))])
-            queued = int(totals[-1])
-        taken = int(np.searchsorted(totals, goal)) + 1
-        yield waiting[:taken]
-        waiting, totals = waiting[taken:], totals[taken:]
-
-
-def _shuffled_passes(stretches: Sequence[tuple[int, float]], seed: int) -> Iterator[Indices]:
-    """A pass has a pair as often as its weight says. A fraction takes a new sample each time."""
-    for number in count():
-        random = np.random.default_rng([seed, number])
-        parts, first = [], 0
-        for size, weight in stretches:
-            whole, extra = divmod(max(1, round(size * weight)), size)
-            parts += [np.arange(first, first + size)] * whole
-            parts.append(first + random.choice(size, extra, replace=False))
-            first += size
-        order = np.concatenate(parts)
-        del parts
-        random.shuffle(order)
-        for start in range(0, len(order), LOOKAHEAD_PAIRS):
-            yield order[start : start + LOOKAHEAD_PAIRS]
+    label_rows: Indices  # [tokens], the pair that each label belongs to
 
 
 def pack_batches(
     pairs: EncodedPairs, rows: Indices, batch_tokens: int, device: torch.device
 ) -> Iterator[PairBatch]:
-    """Pack these pairs into the fewest even batches of about `batch_tokens` a side."""
-    sizes = np.maximum(pairs.src.lengths(rows), pairs.tgt.lengths(rows))
-    # Like lengths share a batch, so that one long pair does not widen every row.
+    """For scoring: like lengths share a batch, so that one long pair does not widen every row."""
+    sizes = pairs.sizes(rows)
     order = np.argsort(-sizes, kind="stable")
     rows, sizes = rows[order], sizes[order]
     total = int(sizes.sum())
     batch_of_pair = (np.cumsum(sizes) - sizes) * -(-total // batch_tokens) // total
     for batch in np.unique(batch_of_pair):
-        yield _pack(pairs, rows[batch_of_pair == batch], device)
+        yield pack(pairs, rows[batch_of_pair == batch], device)
 
 
-def _pack(pairs: EncodedPairs, rows: Indices, device: torch.device) -> PairBatch:
-    shelves = _shelve(pairs.src.lengths(rows) + pairs.tgt.lengths(rows))
+def pack(pairs: EncodedPairs, rows: Indices, device: torch.device) -> PairBatch:
+    sizes = pairs.src.lengths(rows) + pairs.tgt.lengths(rows)
+    shelves = deal(sizes, max(1, int(sizes.sum()) // max(2 * ROW_TOKENS, int(sizes.max()))))
     order = np.argsort(shelves, kind="stable")
     rows, shelves = rows[order], shelves[order]
     alignment = CUDA_ALIGNMENT if device.type == "cuda" else 1
@@ -107,21 +65,12 @@ def _pack(pairs: EncodedPairs, rows: Indices, device: torch.device) -> PairBatch
     ids.ravel()[slots] = np.where(positions.ravel()[slots] == 0, BOS, np.roll(labels, 1))
 
     def tensor(array: Indices) -> Tensor:
-        return torch.from_numpy(array).to(device, non_blocking=True)
+        return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
-    return PairBatch(Rows(*tensor(source)), Rows(*tensor(target)), tensor(labels), tensor(slots))
-
-
-def _shelve(sizes: Indices) -> Indices:
-    """A row for each pair: longest first, each into the emptiest row."""
-    row_count = max(1, int(sizes.sum()) // max(2 * ROW_TOKENS, int(sizes.max())))
-    emptiest = [(0, shelf) for shelf in range(row_count)]
-    shelves = np.empty_like(sizes)
-    for pair in np.argsort(-sizes, kind="stable").tolist():
-        filled, shelf = emptiest[0]
-        heapq.heapreplace(emptiest, (filled + int(sizes[pair]), shelf))
-        shelves[pair] = shelf
-    return shelves
+    label_rows = np.repeat(rows, pairs.tgt.lengths(rows))
+    return PairBatch(
+        Rows(*tensor(source)), Rows(*tensor(target)), tensor(labels), tensor(slots), label_rows
+    )
 
 
 def _lay_out(side: Sentences, rows: Indices, shelves: Indices, alignment: int) -> Indices:

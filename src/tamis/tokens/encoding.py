@@ -6,7 +6,8 @@ from pathlib import Path
 from tamis.corpus.origins import Origins
 from tamis.corpus.tables import count_rows, read_batches, read_sample
 from tamis.progress import Progress
-from tamis.tokens.arrays import Sentences, write_sentences
+from tamis.storage import write_json
+from tamis.tokens.arrays import ORIGINS, PLACE_TYPE, PLACES, Sentences, write_sentences
 from tamis.tokens.tokenizer import Tokenizer
 
 # Enough to estimate a corpus's tokens to well within the rounding of the budget.
@@ -35,6 +36,17 @@ def encode_table(
 
         for side in ("src", "tgt"):
             write_sentences(folder / f"{split}.{side}", encoded(side))
+
+
+def write_places(table: Path, folder: Path) -> None:
+    numbers: dict[str, int] = {}
+    with (folder / PLACES).open("wb") as stream:
+        for batch in read_batches(table, ["origin", "line"]):
+            for origin in batch["origin"].unique(maintain_order=True):
+                numbers.setdefault(origin, len(numbers))
+            marks = batch.with_columns(batch["origin"].replace_strict(numbers))
+            marks.to_numpy().astype(PLACE_TYPE).tofile(stream)
+    write_json(folder / ORIGINS, list(numbers))
 
 
 def weighted_stretches(table: Path, origins: Origins) -> list[tuple[int, float]]:

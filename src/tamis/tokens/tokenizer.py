@@ -37,6 +37,12 @@ class Tokenizer:
     def domain_id(self, domain: str) -> int:
         return int(self._pieces.piece_to_id(domain_piece(domain)))
 
+    def has_domain(self, domain: str) -> bool:
+        return self.domain_id(domain) != UNK
+
+    def piece(self, number: int) -> str:
+        return str(self._pieces.id_to_piece(number))
+
     def tag(self, ids: list[int], domain: str | None) -> list[int]:
         """A source starts with its domain, if it has one."""
         return [self.domain_id(domain), *ids] if domain else ids

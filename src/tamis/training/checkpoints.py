@@ -1,54 +1,58 @@
-"""Keep the last checkpoints and the best one, and average them."""
+"""The weights at a run's validations, and their average."""
 
+import hashlib
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from safetensors.torch import load_file
+import safetensors.torch
 from torch import Tensor, nn
 
-from tamis.model_folder import ModelConfig, save_weights
-from tamis.storage import read_json, write_json
+from tamis.storage import read_json, write_durably, write_json
+from tamis.training.history import History
 
 INDEX = "checkpoints.json"
 
 
-@dataclass
+def checkpoint_path(folder: Path, update: int) -> Path:
+    return folder / f"update-{update:07}.safetensors"
+
+
+def write_checkpoint(folder: Path, update: int, network: nn.Module) -> str:
+    """Return the file's hash."""
+    content = safetensors.torch.save(network.state_dict())
+    write_durably(checkpoint_path(folder, update), content)
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True)
 class Checkpoints:
+    """Those of a finished run."""
+
     folder: Path
-    config: ModelConfig
+    history: History
     keep_last: int
-    valid_losses: dict[int, float] = field(default_factory=dict)  # by update, in order
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         index = read_json(folder / INDEX)
-        losses = {int(update): loss for update, loss in index["valid_losses"].items()}
-        return cls(folder, ModelConfig.from_dict(index["config"]), index["keep_last"], losses)
+        return cls(folder, History.from_dict(index["history"]), index["keep_last"])
+
+    def write_index(self) -> None:
+        index = {"keep_last": self.keep_last, "history": asdict(self.history)}
+        write_json(self.folder / INDEX, index)
 
     @property
     def best(self) -> int:
-        return min(self.valid_losses, key=self.valid_losses.__getitem__)
+        return self.history.best.update
 
     @property
     def last(self) -> list[int]:
-        return list(self.valid_losses)[-self.keep_last :]
-
-    def add(self, update: int, network: nn.Module, valid_loss: float) -> None:
-        self.valid_losses[update] = valid_loss
-        save_weights(network.state_dict(), self._path(update))
-        for old in self.valid_losses.keys() - {self.best, *self.last}:
-            self._path(old).unlink(missing_ok=True)
-        index = {
-            "config": asdict(self.config),
-            "keep_last": self.keep_last,
-            "valid_losses": self.valid_losses,
-        }
-        write_json(self.folder / INDEX, index)
+        return [own.update for own in self.history.checked[-self.keep_last :]]
 
     def weights(self, update: int) -> dict[str, Tensor]:
-        return load_file(self._path(update))
+        return safetensors.torch.load_file(checkpoint_path(self.folder, update))
 
     def average(self) -> dict[str, Tensor]:
         """The mean of the last checkpoints. Tied weights are one tensor, so they count once."""
@@ -58,6 +62,3 @@ class Checkpoints:
             for name, tensor in weights.items():
                 sums[name] += tensor
         return {name: (total / len(self.last)).float() for name, total in sums.items()}
-
-    def _path(self, update: int) -> Path:
-        return self.folder / f"update-{update:07}.safetensors"

@@ -4,19 +4,21 @@ import time
 from collections.abc import Callable
 
 from tamis.devices import wait_for
-from tamis.training.loop import Batch, Task, Update, accumulate
-from tamis.training.plan import Plan
 from tamis.training.recipes import ScheduledOptimizer
+from tamis.training.settings import LoopSettings
+from tamis.training.step import Stepper
+from tamis.training.task import Task
+from tamis.training.team import Team
 
-REHEARSAL_SECONDS = 0.5
+REHEARSAL_SECONDS = 0.3
 
 
-def expected_seconds(
-    task: Task[Batch], plan: Plan, spare_optimizers: list[ScheduledOptimizer], valid_tokens: int
+def seconds_for_an_update(
+    task: Task, spare_optimizers: list[ScheduledOptimizer], settings: LoopSettings, processes: int
 ) -> float:
     """`spare_optimizers` are used up: their state is of no use for the real run."""
-    first = next(task.updates())
-    one_batch = Update(first.batches[-1:], first.tokens)
+    stepper = Stepper(task, spare_optimizers, settings, Team(task.device))
+    batches = stepper.batches(next(task.updates()))
 
     def step_nowhere() -> None:
         for spare in spare_optimizers:
@@ -32,8 +34,7 @@ def expected_seconds(
             rounds += 1
         return (time.monotonic() - started) / rounds
 
-    gradients = len(first.batches) * seconds_for(lambda: accumulate(task, one_batch))
-    stepping = seconds_for(step_nowhere)
-    # A forward pass is a third of the work of a forward and a backward one.
-    validation = gradients / 3 * valid_tokens / first.tokens
-    return plan.updates * (gradients + stepping) + len(plan.checkpoints) * validation
+    gradients = len(batches) * seconds_for(lambda: stepper.accumulate(batches[-1:]))
+    # Even at a rate of zero, a gradient that is not finite would spoil the weights.
+    task.network.zero_grad(set_to_none=False)
+    return gradients / processes + seconds_for(step_nowhere)

@@ -7,9 +7,9 @@ import torch
 from torch import nn
 
 from tamis.training.muon import Muon
-from tamis.training.plan import Plan
+from tamis.training.plan import Plan, recipe_name, warmup
 from tamis.training.schedules import LinearDecay, Noam
-from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.training.settings import AdamSettings, ModelTraining, MuonRecipe, TrainSettings
 
 
 @dataclass(frozen=True)
@@ -26,26 +26,35 @@ class ScheduledOptimizer:
 def build_recipe(
     network: nn.Module, width: int, plan: Plan, settings: TrainSettings, model: ModelTraining
 ) -> list[ScheduledOptimizer]:
-    def adam(parameters: Iterable[nn.Parameter]) -> torch.optim.Adam:
-        betas = (settings.adam.beta1, settings.adam.beta2)
-        return torch.optim.Adam(parameters, betas=betas, eps=settings.adam.epsilon, fused=True)
+    scale = settings.init_rate if settings.init else 1.0
+    if recipe_name(settings, model) == "muon":
+        return muon_recipe(network, width, plan, settings.muon, settings.adam, scale)
+    # A short run warms up sooner, but never to a higher rate than a long one.
+    peak = scale * model.classic_rate * (width * model.classic_warmup) ** -0.5
+    noam = Noam(peak, warmup(settings, model, plan.phases[0]), scale * settings.classic.min_rate)
+    return [ScheduledOptimizer(_adam(network.parameters(), settings.adam), noam)]
 
-    def updates_in(share: float) -> int:
-        return max(1, round(share * plan.updates))
 
-    if plan.recipe == "classic":
-        # A short run warms up sooner, but never to a higher rate than a long one.
-        peak = model.classic_rate * (width * model.classic_warmup) ** -0.5
-        warmup = min(model.classic_warmup, updates_in(settings.classic.max_warmup_share))
-        noam = Noam(peak, warmup, settings.classic.min_rate)
-        return [ScheduledOptimizer(adam(network.parameters()), noam)]
+def muon_recipe(
+    network: nn.Module,
+    width: int,
+    plan: Plan,
+    muon: MuonRecipe,
+    adam: AdamSettings,
+    scale: float = 1.0,
+) -> list[ScheduledOptimizer]:
+    def schedule(peak: float) -> LinearDecay:
+        return LinearDecay(scale * peak, muon.warmup_share, muon.decay_share, plan.phases)
 
-    muon = settings.muon
     matrices = [module.weight for module in network.modules() if isinstance(module, nn.Linear)]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    timing = (updates_in(muon.warmup_share), updates_in(muon.decay_share), plan.updates)
     return [
-        ScheduledOptimizer(Muon(matrices, muon), LinearDecay(muon.rate, *timing)),
+        ScheduledOptimizer(Muon(matrices, muon), schedule(muon.rate)),
         # Embeddings shrink with the root of the width, and their steps with them.
-        ScheduledOptimizer(adam(others), LinearDecay(muon.adam_rate * width**-0.5, *timing)),
+        ScheduledOptimizer(_adam(others, adam), schedule(muon.adam_rate * width**-0.5)),
     ]
+
+
+def _adam(parameters: Iterable[nn.Parameter], settings: AdamSettings) -> torch.optim.Adam:
+    betas = (settings.beta1, settings.beta2)
+    return torch.optim.Adam(parameters, betas=betas, eps=settings.epsilon, fused=True)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tamis.training.plan import Phase
+
 
 @dataclass(frozen=True)
 class Noam:
@@ -19,12 +21,16 @@ class Noam:
 
 @dataclass(frozen=True)
 class LinearDecay:
-    """A linear rise, a plateau, and a linear fall that reaches zero just after the last update."""
+    """In each phase a linear rise, a plateau, and a linear fall to zero just after its end."""
 
     peak: float
-    warmup: int
-    decay: int
-    updates: int
+    warmup_share: float
+    decay_share: float
+    phases: tuple[Phase, ...]
 
     def __call__(self, update: int) -> float:
-        return self.peak * min(1.0, update / self.warmup, (self.updates + 1 - update) / self.decay)
+        phase = next(phase for phase in reversed(self.phases) if phase.start < update)
+        update -= phase.start
+        rise = update / phase.share(self.warmup_share)
+        fall = (phase.updates + 1 - update) / phase.share(self.decay_share)
+        return self.peak * min(1.0, rise, fall)

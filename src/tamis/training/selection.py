@@ -6,7 +6,9 @@ import torch
 
 from tamis.decoding.settings import GREEDY
 from tamis.evaluation.report import evaluate
+from tamis.model_config import CONFIG, ModelConfig
 from tamis.model_folder import TrainedModel, build_network
+from tamis.storage import read_json
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.checkpoints import Checkpoints
 
@@ -23,7 +25,7 @@ def choose_final(
 
     The search is greedy, so that the choice does not depend on the beam. Perplexity breaks a tie.
     """
-    config = checkpoints.config
+    config = ModelConfig.from_dict(read_json(checkpoints.folder / CONFIG))
     candidates = {"average": checkpoints.average(), "best": checkpoints.weights(checkpoints.best)}
     models = {
         name: TrainedModel(config, build_network(config, weights, device), tokenizer)

@@ -1,9 +1,9 @@
 """The `train` section of params.yaml."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from tamis.bounds import Auto, BelowOne, Count, NonNegative, Positive, Share
+from tamis.bounds import Auto, BelowOne, Bounds, Count, NonNegative, Positive, Precision, Share
 
 RecipeName = Literal["muon", "classic"]
 
@@ -48,20 +48,72 @@ class ModelTraining:
 class BatchTokens:
     cpu: Count
     cuda: Count
+    mps: Count
 
 
 @dataclass(frozen=True)
-class TrainSettings:
+class GuardSettings:
+    ratio: Annotated[float, Bounds(gt=1)]
+    smoothing: Annotated[float, Bounds(gt=0, le=1)]
+    noise: NonNegative
+    max_in_a_row: Count
+
+
+@dataclass(frozen=True)
+class ValidationSettings:
+    rare_every: Count
+    often_below: NonNegative
+    patience: Count | None
+    sentences: Count
+    samples: Annotated[int, Bounds(ge=0)]
+
+
+@dataclass(frozen=True)
+class DiagnosisSettings:
+    min_rise: Positive | None
+    after_warmups: Positive
+    min_updates: Count
+
+
+@dataclass(frozen=True)
+class ParallelSettings:
+    processes: Count | Auto
+    nodes: Count
+    port: Annotated[int, Bounds(ge=1, le=65_535)]
+
+
+@dataclass(frozen=True)
+class LoopSettings:
+    """What the loop reads, for any model."""
+
+    precision: Precision
+    batch_tokens: BatchTokens
+    save_seconds: NonNegative
+    clip_norm: Positive
+    guard: GuardSettings
+    adam: AdamSettings
+
+
+@dataclass(frozen=True)
+class TrainSettings(LoopSettings):
     preset: RecipeName | Auto
     max_tokens: Count | Auto
     max_auto_passes: Positive
     update_tokens: Count | Auto
     max_auto_update_tokens: Count
-    batch_tokens: BatchTokens
+    halt_at: Count | None
+    extend: tuple[Count, ...] | Count | None
+    init: str | None
+    init_rate: Positive
     label_smoothing: BelowOne
-    clip_norm: Positive
     checkpoints: Count
     average_last: Count
-    adam: AdamSettings
+    validation: ValidationSettings
+    diagnosis: DiagnosisSettings
+    parallel: ParallelSettings
     classic: ClassicRecipe
     muon: MuonRecipe
+
+    @property
+    def extensions(self) -> list[int]:
+        return [self.extend] if isinstance(self.extend, int) else list(self.extend or ())

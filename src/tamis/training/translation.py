@@ -1,115 +1,189 @@
 """Train a translator on an encoded corpus."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from tamis.decoding.settings import GREEDY
+from tamis.decoding.translate import LineTranslator
 from tamis.devices import describe_device
-from tamis.evaluation.likelihood import mean_loss
-from tamis.model_folder import ModelConfig
+from tamis.evaluation.likelihood import mean_loss, pair_losses
+from tamis.evaluation.overlap import bleu
+from tamis.model_config import CONFIG, ModelConfig
+from tamis.model_folder import TrainedModel
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
-from tamis.progress import duration, say
-from tamis.tokens.arrays import EncodedCorpus
-from tamis.tokens.batches import PairBatch, pack_batches, shuffled_updates
-from tamis.training.checkpoints import Checkpoints
-from tamis.training.forecast import expected_seconds
-from tamis.training.loop import Update, train
-from tamis.training.plan import Plan, make_plan, size_advice
+from tamis.progress import say
+from tamis.storage import write_json
+from tamis.tokens.arrays import EncodedCorpus, Indices
+from tamis.tokens.batches import pack
+from tamis.tokens.order import shuffled_updates
+from tamis.tokens.tokenizer import Tokenizer
+from tamis.training.diagnosis import ignored_source, source_rise, variety
+from tamis.training.loop import Outcome, Site, train
+from tamis.training.plan import Plan, first_judged, make_plan, recipe_name, size_advice
 from tamis.training.recipes import ScheduledOptimizer, build_recipe
 from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.training.task import Validation
 
 # A model is trusted with sources up to the length of all but one in a thousand that it saw.
 TRUSTED_LENGTH_QUANTILE = 0.999
+MEASURED_PAIRS = 250_000
+# With fewer different sources than this, shuffling them shows nothing.
+MIN_JUDGED_SOURCES = 10
 
 
 @dataclass(frozen=True)
 class TranslationTask:
-    network: Translator
+    model: TrainedModel
     corpus: EncodedCorpus
-    plan: Plan
     settings: TrainSettings
+    by_model: ModelTraining
     seed: int
+
+    @property
+    def network(self) -> Translator:
+        return self.model.network
 
     @property
     def device(self) -> torch.device:
         return self.network.device
 
-    def updates(self) -> Iterator[Update[PairBatch]]:
-        pairs = self.corpus.train
-        batch_tokens = getattr(self.settings.batch_tokens, self.device.type)
-        plan, stretches = self.plan, self.corpus.facts.stretches
-        for rows in shuffled_updates(pairs, plan.tokens, plan.updates, self.seed, stretches):
-            batches = list(pack_batches(pairs, rows, batch_tokens, self.device))
-            yield Update(batches, int(pairs.tgt.lengths(rows).sum()))
+    @cached_property
+    def plan(self) -> Plan:
+        return make_plan(self.settings, self.by_model, self.corpus.facts.unfiltered_target_tokens)
 
-    def loss(self, batch: PairBatch) -> Tensor:
+    def recipe(self) -> list[ScheduledOptimizer]:
+        width = self.network.shape.width
+        return build_recipe(self.network, width, self.plan, self.settings, self.by_model)
+
+    def updates(self) -> Iterator[Indices]:
+        stretches = self.corpus.facts.stretches or [(len(self.corpus.train), 1.0)]
+        return shuffled_updates(self.tokens, stretches, self.plan.goals(), self.seed)
+
+    def tokens(self, rows: Indices) -> Indices:
+        return self.corpus.train.tgt.lengths(rows)
+
+    def sizes(self, rows: Indices) -> Indices:
+        return self.corpus.train.sizes(rows)
+
+    def loss(self, rows: Indices) -> Tensor:
+        batch = pack(self.corpus.train, rows, self.device)
         return self.network.loss(batch, self.settings.label_smoothing)
 
-    def valid_loss(self) -> float:
-        return mean_loss(self.network, self.corpus.valid)
+    def example_losses(self, rows: Indices) -> NDArray[np.float64]:
+        return pair_losses(self.network, self.corpus.train, rows)
+
+    def place(self, row: int) -> tuple[str, int]:
+        return self.corpus.places.of(row)
+
+    def validate(self) -> Validation:
+        loss = mean_loss(self.network, self.corpus.valid)
+        if not math.isfinite(loss):
+            return Validation(loss)
+        sources, targets = self._probe
+        found = LineTranslator(self.model, GREEDY).search(sources)
+        texts = [list(map(self.model.tokenizer.decode, ids)) for ids in (sources, targets, found)]
+        _, references, translations = texts
+        scores = {
+            "bleu": round(bleu(translations, references, self.model.config.tgt).value, 2),
+            "source_rise": round(source_rise(self.network, sources, targets), 4),
+            "variety": round(variety(translations, references), 3),
+        }
+        shown = zip(*(own[: self.settings.validation.samples] for own in texts), strict=True)
+        roles = ("source", "reference", "translation")
+        return Validation(loss, scores, [dict(zip(roles, own, strict=True)) for own in shown])
+
+    def trouble(self, update: int, validation: Validation) -> str | None:
+        min_rise = self.settings.diagnosis.min_rise
+        too_early = update < first_judged(self.settings, self.by_model, self.plan.phases[0])
+        if not min_rise or too_early or len(set(map(tuple, self._probe[0]))) < MIN_JUDGED_SOURCES:
+            return None
+        return ignored_source(update, validation, min_rise)
+
+    @cached_property
+    def _probe(self) -> tuple[list[list[int]], list[list[int]]]:
+        """The same valid pairs for every seed, without those too long to translate whole."""
+        valid = self.corpus.valid
+        rows = np.random.default_rng(0).permutation(len(valid))
+        lengths = valid.src.lengths(rows)
+        rows = rows[lengths <= max(self.model.config.max_source_tokens, lengths.min())]
+        rows = rows[: self.settings.validation.sentences]
+        return valid.src.lists(rows), valid.tgt.lists(rows)
 
 
-def train_translator(
+def new_model(
     corpus: EncodedCorpus,
+    tokenizer: Tokenizer,
     shape: Shape,
-    settings: TrainSettings,
-    model: ModelTraining,
     seed: int,
     device: torch.device,
-    folder: Path,
-) -> dict[str, float | str]:
-    """Write checkpoints to `folder`, and return the run's metrics."""
-    plan = make_plan(settings, model, corpus.facts.unfiltered_target_tokens)
+    parent: TrainedModel | None = None,
+) -> TrainedModel:
+    """With random weights, or with those of the parent that is to be fine-tuned."""
     torch.manual_seed(seed)
-    network = Translator(shape, corpus.facts.vocab_size).to(device)
-    task = TranslationTask(network, corpus, plan, settings, seed)
+    config, network = _describe_model(corpus, shape), Translator(shape, corpus.facts.vocab_size)
+    if parent:
+        network.load_state_dict(parent.network.state_dict())
+        longest = max(config.max_source_tokens, parent.config.max_source_tokens)
+        config = replace(config, max_source_tokens=longest)
+    return TrainedModel(config, network.to(device), tokenizer)
 
-    def recipe() -> list[ScheduledOptimizer]:
-        return build_recipe(network, shape.width, plan, settings, model)
 
-    parameters = sum(parameter.numel() for parameter in network.parameters())
-    corpus_tokens = len(corpus.train.tgt.ids)
-    say(f"Training {parameters:,} parameters with {plan.recipe} on {describe_device(device)}.")
-    say(
-        f"{plan.tokens:,} target tokens: {plan.tokens / corpus_tokens:.2f} passes over "
-        f"{len(corpus.train):,} pairs, in {plan.updates:,} updates."
-    )
-    if advice := size_advice(parameters, corpus_tokens):
-        say(advice)
-    seconds = expected_seconds(task, plan, recipe(), len(corpus.valid.tgt.ids))
-    say(f"Expected time: about {duration(seconds)}.")
-
-    # The rehearsal drew a number of dropout masks that depends on the machine's speed.
-    torch.manual_seed(seed + 1)
-    checkpoints = Checkpoints(folder, _describe_model(corpus, shape), settings.average_last)
-    outcome = train(task, plan, recipe(), settings.clip_norm, checkpoints)
-    return {
+def train_translator(task: TranslationTask, site: Site) -> tuple[Outcome, dict[str, float | str]]:
+    """Write checkpoints to the site's output, and return the run with its metrics."""
+    plan, team = task.plan, site.team
+    parameters = sum(parameter.numel() for parameter in task.network.parameters())
+    corpus_tokens = len(task.corpus.train.tgt.ids)
+    recipe, device = recipe_name(task.settings, task.by_model), describe_device(task.device)
+    if team.leads:
+        processes = f", in {team.size} processes" if team.size > 1 else ""
+        say(f"Training {parameters:,} parameters with {recipe} on {device}{processes}.")
+        say(
+            f"{plan.tokens:,} target tokens: {plan.tokens / corpus_tokens:.2f} passes over "
+            f"{len(task.corpus.train):,} pairs, in {plan.updates:,} updates."
+        )
+        if plan.end < plan.updates:
+            say(f"It will end at update {plan.end:,}, because train.halt_at is set.")
+        if advice := size_advice(parameters, corpus_tokens):
+            say(advice)
+    outcome = train(task, plan, task.recipe, task.settings, task.seed, site)
+    if team.leads:
+        write_json(site.output / CONFIG, asdict(task.model.config))
+    history = outcome.history
+    return outcome, {
         "budget": plan.tokens,
-        "tokens": outcome.tokens,
-        "steps": plan.updates,
-        "passes": round(outcome.tokens / corpus_tokens, 2),
+        "tokens": history.tokens,
+        "steps": history.update,
+        "ended": outcome.ended,
+        "extension_tokens": sum(task.settings.extensions),
+        "dropped_updates": len(history.drops),
+        "passes": round(history.tokens / corpus_tokens, 2),
         "seconds": round(outcome.seconds, 1),
-        "tokens_per_second": round(outcome.tokens / outcome.seconds),
+        "tokens_per_second": round(history.tokens / outcome.seconds),
         "parameters": parameters,
-        "recipe": plan.recipe,
-        "device": describe_device(device),
+        "recipe": recipe,
+        "device": device,
+        "processes": team.size,
+        "precision": outcome.precision,
     }
 
 
 def _describe_model(corpus: EncodedCorpus, shape: Shape) -> ModelConfig:
     sources, targets = corpus.train.src, corpus.train.tgt
-    longest = np.quantile(np.diff(sources.offsets), TRUSTED_LENGTH_QUANTILE, method="higher")
+    lengths = sources.lengths(np.arange(0, len(sources), -(-len(sources) // MEASURED_PAIRS)))
     return ModelConfig(
         src=corpus.facts.src,
         tgt=corpus.facts.tgt,
         vocab_size=corpus.facts.vocab_size,
         shape=shape,
-        max_source_tokens=int(longest),
+        max_source_tokens=int(np.quantile(lengths, TRUSTED_LENGTH_QUANTILE, method="higher")),
         target_tokens_per_source_token=round(len(targets.ids) / len(sources.ids), 3),
         domains=corpus.facts.domains,
     )

@@ -1,0 +1,69 @@
+"""The settings that took effect in a run, out of all that params.yaml holds."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from tamis.storage import flatten
+
+# The mappings in these sections are presets, of which a param chooses one.
+PRESET_SECTIONS = {
+    "corpus": "corpus.preset",
+    "filter": "filter.preset",
+    "model": "model.preset",
+    "train.by_model": "model.preset",
+}
+NOT_PRESETS = ("corpus.held_out", "corpus.extra_tests")
+
+
+def effective_settings(params: Mapping[str, Any]) -> dict[str, Any]:
+    """By dotted key. `params` may be nested, dotted or both, and may be partial."""
+    flat = flatten(params)
+    idle = _idle_prefixes(flat)
+    return {
+        key: value
+        for key, value in flat.items()
+        if not key.startswith(idle) and _preset_of(key, flat) is not False
+    }
+
+
+def without_preset(key: str, flat: Mapping[str, Any]) -> str:
+    """`model.tiny.width` as `model.*.width`, so that two presets can be set side by side."""
+    preset = _preset_of(key, flat)
+    return key.replace(f".{preset}.", ".*.", 1) if preset else key
+
+
+def _preset_of(key: str, flat: Mapping[str, Any]) -> str | bool | None:
+    """The preset that a key is in, False if that is not in use, or None if it is in none."""
+    for section, chooser in PRESET_SECTIONS.items():
+        preset, dot, _ = key.removeprefix(f"{section}.").partition(".")
+        if key.startswith(f"{section}.") and dot and f"{section}.{preset}" not in NOT_PRESETS:
+            return preset == flat.get(chooser) and preset
+    return None
+
+
+def _idle_prefixes(flat: Mapping[str, Any]) -> tuple[str, ...]:
+    """Settings that others leave without effect."""
+    by_model = f"train.by_model.{flat.get('model.preset')}."
+    recipe = flat.get("train.preset")
+    if recipe == "auto":
+        recipe = flat.get(f"{by_model}recipe")
+    auto_budget = [by_model + name for name in ("passes", "min_tokens", "max_tokens")]
+    unless = {
+        ("train.save_seconds", "train.parallel.port"): False,
+        ("train.muon.",): recipe == "muon",
+        ("train.classic.", f"{by_model}classic_"): recipe == "classic",
+        (f"{by_model}recipe",): flat.get("train.preset") == "auto",
+        (*auto_budget, "train.max_auto_passes"): flat.get("train.max_tokens") == "auto",
+        ("train.max_auto_update_tokens",): flat.get("train.update_tokens") == "auto",
+        ("train.init_rate",): flat.get("train.init"),
+        ("tokenizer.",): not flat.get("train.init"),
+        ("tokenizer.max_auto", "tokenizer.auto_"): flat.get("tokenizer.vocab_size") == "auto",
+        ("noise.kinds",): flat.get("noise.rate"),
+        ("score.encoder",): flat.get("score.meaning") == "encoder",
+    }
+    return tuple(prefix for prefixes, used in unless.items() if not used for prefix in prefixes)
+
+
+def as_written(value: object) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)

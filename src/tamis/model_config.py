@@ -1,0 +1,58 @@
+"""The files of a model folder, and what its config.json says. Reading that needs no torch."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from safetensors import SafetensorError
+
+from tamis.errors import UserError
+from tamis.models.settings import Shape
+from tamis.storage import read_json
+
+FORMAT_VERSION = 1
+MODEL_FILES = CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.model"
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    src: str
+    tgt: str
+    vocab_size: int
+    shape: Shape
+    max_source_tokens: int  # longer input is translated in parts
+    target_tokens_per_source_token: float
+    domains: Sequence[str]
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(**{**fields, "shape": Shape(**fields["shape"])})
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Whatever goes wrong with a file of a model folder is put down to that file."""
+    if not path.is_file():
+        raise UserError(
+            f"{path} does not exist. Train a model with `dvc repro`, fetch one with "
+            "`dvc pull --allow-missing`, or name another model folder."
+        )
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError, RuntimeError, SafetensorError):
+        raise UserError(
+            f"{path} is damaged, or belongs to another model. Copy the whole model folder again."
+        ) from None
+
+
+def read_config(folder: Path) -> ModelConfig:
+    with reading(folder / CONFIG):
+        fields = read_json(folder / CONFIG)
+        if (version := fields.pop("format_version")) > FORMAT_VERSION:
+            raise UserError(
+                f"{folder} has model format {version}, and this Tamis reads up to "
+                f"{FORMAT_VERSION}. Upgrade Tamis."
+            )
+        return ModelConfig.from_dict(fields)

@@ -1,0 +1,60 @@
+"""The frame around a stage that trains: its team, and the folder that it resumes from."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tamis.errors import UserError
+from tamis.pipeline.stage import project_root
+from tamis.pipeline.stamps import code_stamp, stage_name
+from tamis.storage import file_sha256, fingerprint
+from tamis.training import run_folders
+from tamis.training.identity import Identity
+from tamis.training.loop import Site
+from tamis.training.team import joined_team
+
+LOGS = "logs"
+
+
+@contextmanager
+def training_site(
+    script: Path,
+    settings: Mapping[str, Any],
+    inputs: Iterable[Path],
+    device: torch.device,
+    output: Path,
+    metrics: Path,
+    halt_hint: str = "",
+) -> Iterator[Site]:
+    """A run resumes only one with the same `settings`, `inputs` and code.
+
+    The body must write `metrics`, by whose hash DVC's record of the run is later recognised.
+    """
+    root, stage = project_root(), stage_name(script)
+    with joined_team(device) as team, ExitStack() as stack:
+        data = _hashes(inputs) if team.leads else {}
+
+        def claim() -> str:
+            code = {**code_stamp(script), script.name: fingerprint(script.read_bytes())}
+            identity = Identity.of(stage, settings, code, data)
+            return str(stack.enter_context(run_folders.claim(root, identity)))
+
+        work = Path(team.from_leader(claim))
+        yield Site(team, work, root / LOGS / f"{stage}-{work.name}", output, halt_hint)
+        if team.leads:
+            if _hashes(inputs) != data:
+                raise UserError(
+                    f"The data changed while the stage `{stage}` ran, so its result would be "
+                    "recorded under data that did not make it. Run `dvc repro` again."
+                )
+            receipt = hashlib.md5(metrics.read_bytes(), usedforsecurity=False).hexdigest()
+            run_folders.mark_finished(work, receipt)
+
+
+def _hashes(inputs: Iterable[Path]) -> dict[str, str]:
+    files = [f for path in inputs for f in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    return {file.as_posix(): file_sha256(file) for file in files}

@@ -1,0 +1,83 @@
+"""All that has happened in a run so far."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from tamis.training.task import Validation
+
+CURVE_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Drop:
+    update: int
+    tokens: int
+    reason: str
+    places: list[tuple[str, int]]  # the origin and line of the examples that caused it
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A validation, and the checkpoint that it was made on."""
+
+    update: int
+    tokens: int
+    validation: Validation
+    sha256: str
+
+
+@dataclass
+class History:
+    update: int = 0
+    tokens: int = 0
+    curve: list[dict[str, float]] = field(default_factory=list)
+    checked: list[Checked] = field(default_factory=list)
+    drops: list[Drop] = field(default_factory=list)
+    unplotted_loss: float = 0.0  # summed over the tokens since the curve's last point
+    unplotted_tokens: int = 0
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        checked = [
+            Checked(**{**own, "validation": Validation(**own["validation"])})
+            for own in fields["checked"]
+        ]
+        drops = [
+            Drop(**{**own, "places": list(map(tuple, own["places"]))}) for own in fields["drops"]
+        ]
+        return cls(**{**fields, "checked": checked, "drops": drops})
+
+    @property
+    def best(self) -> Checked:
+        return min(self.checked, key=lambda own: own.validation.loss)
+
+    @property
+    def valid_loss(self) -> float:
+        return self.checked[-1].validation.loss if self.checked else math.inf
+
+    @property
+    def since_best(self) -> int:
+        """Validations since the lowest loss."""
+        return len(self.checked) - 1 - self.checked.index(self.best) if self.checked else 0
+
+    def kept(self, last: int) -> list[Checked]:
+        """The checkpoints that are worth their room."""
+        return [self.best, *self.checked[-last:]] if self.checked else []
+
+    def plot(self, rate: float) -> dict[str, float] | None:
+        """Add the mean loss since the last point to the curve, unless all of it was dropped."""
+        if not self.unplotted_tokens:
+            return None
+        loss = round(self.unplotted_loss / self.unplotted_tokens, 4)
+        point = {"update": self.update, "tokens": self.tokens, "loss": loss}
+        self.curve.append({**point, "rate": float(f"{rate:.4g}")})
+        self.unplotted_loss, self.unplotted_tokens = 0.0, 0
+        return self.curve[-1]
+
+    def valid_curve(self) -> list[dict[str, float]]:
+        return [
+            {"update": own.update, "tokens": own.tokens, "loss": round(own.validation.loss, 4)}
+            | own.validation.scores
+            for own in self.checked
+        ]

@@ -1,0 +1,84 @@
+"""The whole state of a run in one safetensors file, so that resuming runs no code."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import safe_open
+
+from tamis.progress import say
+from tamis.storage import file_sha256, write_durably
+from tamis.training.checkpoints import checkpoint_path
+from tamis.training.guard import Guard
+from tamis.training.history import History
+from tamis.training.run_folders import saved_update, saves_in
+from tamis.training.step import Stepper
+
+# The older one stands in if the newer is damaged.
+KEPT_SAVES = 2
+HASH_DIGITS = 16
+
+
+def write_save(folder: Path, stepper: Stepper, history: History, keep_last: int) -> None:
+    """The data order, the schedule and dropout all follow from the number of the update."""
+    tensors = {f"network/{k}": v for k, v in stepper.task.network.state_dict().items()}
+    for number, scheduled in enumerate(stepper.optimizers):
+        for parameter, state in scheduled.optimizer.state_dict()["state"].items():
+            tensors |= {f"{number}/{parameter}/{name}": own for name, own in state.items()}
+    facts = {
+        "history": asdict(history),
+        "guard": {k: v for k, v in vars(stepper.guard).items() if k != "settings"},
+        "scaler": stepper.scaler.state_dict(),
+        "checkpoints": {own.update: own.sha256 for own in history.kept(keep_last)},
+    }
+    content = safetensors.torch.save(tensors, {"facts": json.dumps(facts)})
+    digest = hashlib.sha256(content).hexdigest()[:HASH_DIGITS]
+    write_durably(folder / f"save-{history.update:07}-{digest}.safetensors", content)
+    for old in saves_in(folder)[KEPT_SAVES:]:
+        old.unlink()
+
+
+def newest_whole_save(folder: Path) -> Path | None:
+    """Damaged saves are deleted on the way, so that none outranks a later good one."""
+    for save in saves_in(folder):
+        if save.stem.endswith(file_sha256(save)[:HASH_DIGITS]) and all(
+            path.exists() and file_sha256(path) == sha256
+            for path, sha256 in checkpoints_of(save).items()
+        ):
+            return save
+        say(f"The save of update {saved_update(save):,} is damaged, and is not used.")
+        save.unlink()
+    return None
+
+
+def checkpoints_of(save: Path) -> dict[Path, str]:
+    """The checkpoints that a save counts on, with their hashes."""
+    hashes = _facts(save)["checkpoints"]
+    return {checkpoint_path(save.parent, int(update)): own for update, own in hashes.items()}
+
+
+def load_save(save: Path, stepper: Stepper) -> History:
+    weights, states = {}, [dict[int, dict[str, Any]]() for _ in stepper.optimizers]
+    for key, tensor in safetensors.torch.load_file(save).items():
+        owner, *names = key.split("/")
+        if owner == "network":
+            weights[names[0]] = tensor
+        else:
+            # A copy, or the optimizer would keep the file mapped, and on the disk, for good.
+            states[int(owner)].setdefault(int(names[0]), {})[names[1]] = tensor.clone()
+    stepper.task.network.load_state_dict(weights)
+    for scheduled, state in zip(stepper.optimizers, states, strict=True):
+        scheduled.optimizer.load_state_dict({**scheduled.optimizer.state_dict(), "state": state})
+    facts = _facts(save)
+    stepper.guard = Guard(stepper.guard.settings, **facts["guard"])
+    if facts["scaler"]:
+        stepper.scaler.load_state_dict(facts["scaler"])
+    return History.from_dict(facts["history"])
+
+
+def _facts(save: Path) -> dict[str, Any]:
+    with safe_open(save, "pt") as content:
+        return json.loads(content.metadata()["facts"])

@@ -1,0 +1,134 @@
+"""One update: its gradient over all batches and processes, the guard's verdict, and the step."""
+
+import math
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from tamis.devices import choose_precision, memory_advice, training_precision
+from tamis.errors import UserError
+from tamis.tokens.arrays import Indices
+from tamis.tokens.order import into_batches
+from tamis.training.guard import Guard
+from tamis.training.recipes import ScheduledOptimizer
+from tamis.training.settings import LoopSettings
+from tamis.training.task import Task
+from tamis.training.team import Team
+
+OVERFLOW = "float16 overflowed, and the loss scale was halved"
+
+
+@dataclass(frozen=True)
+class Step:
+    tokens: int
+    loss: float  # summed over those tokens
+    dropped_because: str | None = None
+    culprits: tuple[int, ...] = ()  # rows
+
+
+class _Objective(nn.Module):
+    """DistributedDataParallel follows only what goes through `forward`."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.network, self._loss = task.network, task.loss
+
+    def forward(self, rows: Indices) -> Tensor:
+        return self._loss(rows)
+
+
+class Stepper:
+    def __init__(
+        self, task: Task, optimizers: list[ScheduledOptimizer], settings: LoopSettings, team: Team
+    ) -> None:
+        self.task, self.optimizers, self.settings, self.team = task, optimizers, settings, team
+        self.guard = Guard(settings.guard)
+        self.precision = choose_precision(settings.precision, task.device)
+        self.scaler = torch.GradScaler(task.device.type, enabled=self.precision == torch.float16)
+        self._batch_tokens = getattr(settings.batch_tokens, task.device.type)
+        self._objective: nn.Module = _Objective(task)
+        if team.size > 1:
+            self._objective = DistributedDataParallel(self._objective, gradient_as_bucket_view=True)
+
+    def batches(self, rows: Indices) -> list[Indices]:
+        return into_batches(rows, self.task.sizes(rows), self._batch_tokens, self.team.size)
+
+    def accumulate(self, batches: list[Indices]) -> Tensor:
+        """Leave the gradient of the mean loss of all batches, and return each one's summed loss."""
+        task, team = self.task, self.team
+        tokens = int(task.tokens(np.concatenate(batches)).sum())
+        task.network.zero_grad()
+        losses = torch.zeros(len(batches), device=task.device)
+        own = range(team.rank, len(batches), team.size)
+        # DDP takes the mean over processes. One with no batch still has to take part.
+        divisor = tokens / team.size if own else math.inf
+        advice = (
+            f"Lower train.batch_tokens.{task.device.type}, which is {self._batch_tokens}: the "
+            "updates stay the same, and the run resumes. Or choose a smaller model."
+        )
+        for batch in own or [0]:
+            is_last = not own or batch == own[-1]
+            deferred = nullcontext() if is_last or team.size == 1 else self._objective.no_sync()  # type: ignore[operator]
+            with memory_advice(advice), deferred:
+                with training_precision(task.device, self.precision):
+                    loss = self._objective(batches[batch])
+                self.scaler.scale(loss / divisor).backward()
+            if own:
+                losses[batch] = loss.detach()
+        return team.total(losses)
+
+    def conclude(self, update: int, batches: list[Indices], losses: Tensor) -> Step:
+        """Step, or drop the update. Every process sees the same figures, so all do the same."""
+        for scheduled in self.optimizers:
+            self.scaler.unscale_(scheduled.optimizer)
+        norm = nn.utils.clip_grad_norm_(self.task.network.parameters(), self.settings.clip_norm)
+        *batch_losses, length = torch.cat([losses, norm[None]]).tolist()  # the one wait for a GPU
+        step = self._judge(update, batches, batch_losses, math.isfinite(length))
+        if not step.dropped_because:
+            with memory_advice("The optimizer's state does not fit. Choose a smaller model."):
+                for scheduled in self.optimizers:
+                    scheduled.step(update)
+        self.scaler.update()
+        return step
+
+    def _judge(
+        self, update: int, batches: list[Indices], losses: list[float], finite_gradient: bool
+    ) -> Step:
+        guard = self.guard
+        counts = [int(self.task.tokens(batch).sum()) for batch in batches]
+        tokens, loss = sum(counts), sum(losses)
+        suspects = guard.suspects(losses, counts)
+        reason = None
+        if not math.isfinite(loss):
+            reason = "the loss was not finite"
+        elif suspects:
+            worst = max(losses[batch] / counts[batch] for batch in suspects)
+            reason = f"a batch had a loss of {worst:.2f}, against an average of {guard.average:.2f}"
+        elif not finite_gradient:
+            reason = OVERFLOW if self.scaler.get_scale() > 1 else "the gradient was not finite"
+        culprits = [row for batch in suspects for row in self._culprits(batches[batch])]
+        if math.isfinite(loss):
+            guard.observe(loss / tokens)
+        if reason != OVERFLOW:
+            is_finite = math.isfinite(loss) and finite_gradient
+            guard.not_finite_in_a_row = 0 if is_finite else guard.not_finite_in_a_row + 1
+        if guard.not_finite_in_a_row > guard.settings.max_in_a_row:
+            raise diverged(update)
+        return Step(tokens, loss, reason, tuple(culprits))
+
+    def _culprits(self, rows: Indices) -> list[int]:
+        if not self.team.leads:
+            return []
+        losses = self.task.example_losses(rows)
+        return rows[self.guard.culprits(losses, self.task.tokens(rows))].tolist()
+
+
+def diverged(update: int) -> UserError:
+    return UserError(
+        f"Training diverged: nothing is finite any more by update {update:,}. Lower the learning "
+        "rate (train.muon.rate, or the model's classic_rate in train.by_model)."
+    )
