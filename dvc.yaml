@@ -106,7 +106,7 @@ stages:
     deps:
       - stages/tokenizer.py
       - data/stamps/tokenizer.json
-      - data/stamps/parent.json
+      - data/stamps/ready-tokenizer.json
       - data/raw/origins.json
       - data/${tokenizer.fit_on}/train.parquet
     params:

@@ -99,6 +99,7 @@ filter:
     drop_injected: true
 
 tokenizer:
+  file: ""                     # the tokenizer.model of another run, instead of fitting one
   vocab_size: auto             # pieces; auto grows with the corpus and its alphabet
   max_auto_size: 32000         # the most that auto chooses
   auto_growth: 2.0             # merges for auto: this times the root of the corpus's bytes

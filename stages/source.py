@@ -9,7 +9,7 @@ from tamis.corpus.paths import hash_user_files
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings
 from tamis.errors import plain_errors
 from tamis.pipeline.params import Params
-from tamis.pipeline.parent import PARENT_STAMP, parent_stamp
+from tamis.pipeline.parent import PARENT_STAMP, TOKENIZER_STAMP, parent_stamp, tokenizer_stamp
 from tamis.pipeline.schema import validate
 from tamis.pipeline.stage import PARAMS, project_root
 from tamis.pipeline.stamps import USER_FILES_STAMP, code_stamp, stamp_path
@@ -24,6 +24,7 @@ def main(params: Params) -> None:
     source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
     write_json(USER_FILES_STAMP, hash_user_files(source, corpus, project_root()))
     write_json(PARENT_STAMP, parent_stamp(params))
+    write_json(TOKENIZER_STAMP, tokenizer_stamp(params))
     for script in Path(__file__).parent.glob("*.py"):
         if script.stem not in {"__init__", "source"}:
             write_json(stamp_path(script), code_stamp(script))

@@ -5,12 +5,12 @@ from pathlib import Path
 from tamis.bounds import Seed
 from tamis.corpus.origins import Origins
 from tamis.errors import UserError
-from tamis.model_config import TOKENIZER, reading
+from tamis.model_config import reading
 from tamis.pipeline.params import Params
-from tamis.pipeline.parent import stamped_parent
+from tamis.pipeline.parent import TOKENIZER_STAMP, ready_tokenizer, tokenizer_stamp
 from tamis.pipeline.stage import run_stage
 from tamis.progress import say
-from tamis.storage import fingerprint, write_json
+from tamis.storage import fingerprint, read_json, write_json
 from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import Tokenizer
@@ -20,15 +20,19 @@ def main(params: Params) -> None:
     settings = params.get("tokenizer", TokenizerSettings)
     table = Path("data", settings.fit_on, "train.parquet")
     domains = Origins.read(Path("data/raw/origins.json")).domain_names
-    if parent := stamped_parent(params):
-        say("The tokenizer is that of train.init, so the `tokenizer` params have no effect.")
-        with reading(parent / TOKENIZER):
-            tokenizer = Tokenizer((parent / TOKENIZER).read_bytes())
+    if ready := ready_tokenizer(params):
+        say(f"The tokenizer is {ready}, and is not fitted again.")
+        with reading(ready):
+            tokenizer = Tokenizer(ready.read_bytes())
+        if tokenizer_stamp(params) != read_json(TOKENIZER_STAMP):
+            raise UserError(f"{ready} changed during the run. Run `dvc repro` again.")
         if unknown := [domain for domain in domains if not tokenizer.has_domain(domain)]:
             raise UserError(
-                f"The model in train.init has no piece for the domain {unknown[0]}. "
-                "Remove that domain from corpus.files, or train from scratch."
+                f"{ready} has no piece for the domain {unknown[0]}. "
+                "Remove that domain from corpus.files, or fit a new tokenizer."
             )
+        if not tokenizer.is_like_ours():
+            raise UserError(f"{ready} was not fitted by Tamis. Name a run's tokenizer.model.")
     else:
         tokenizer = fit_on_table(table, settings, params.get("corpus.seed", Seed), domains)
     Path("data/tokenizer.model").write_bytes(tokenizer.serialized)

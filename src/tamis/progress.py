@@ -81,5 +81,5 @@ class Progress:
             left = (now - self._started) * max(0, self._total - self._done) / timed
             status = f"{self._done / self._total:.0%}, {duration(left)} left"
         else:
-            status = f"{self._done:,} so far"
-        return f"{status}, {self._note}" if self._note else status
+            status = f"{self._done:,} so far" if self._done else ""
+        return ", ".join(filter(None, (status, self._note)))

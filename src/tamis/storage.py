@@ -11,6 +11,10 @@ from typing import Any
 PARTIAL = ".partial"
 
 
+def resolve(name: str, root: Path) -> Path:
+    return root / Path(name).expanduser()
+
+
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
@@ -46,6 +50,12 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(map(_as_text, columns))
         writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+
+
+def read_columns(table: str) -> dict[str, list[float]]:
+    """The numbers of a CSV table, by column."""
+    rows = list(csv.DictReader(table.splitlines()))
+    return {name: [float(row[name]) for row in rows] for name in (rows[0] if rows else ())}
 
 
 def _as_text(cell: object) -> object:

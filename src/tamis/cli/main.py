@@ -12,12 +12,14 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 FINAL_MODEL = Path("models/final")
 ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print it for a pull request.")]
 PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an offline page.")]
 
 
 @app.callback()
 def tamis() -> None:
-    """Check a parallel corpus, and use the models that `dvc repro` trains on it."""
+    """Check a corpus, use the models that `dvc repro` trains on it, and compare them."""
 
 
 @app.command()
@@ -64,7 +66,7 @@ def audit(
     *,
     src: Annotated[str, typer.Option(metavar="CODE", help="The source language.")],
     tgt: Annotated[str, typer.Option(metavar="CODE", help="The target language.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    as_json: AsJson = False,
     encoding: Annotated[str, typer.Option(metavar="NAME", help="Of plain text files.")] = "UTF-8",
     src_column: Annotated[str | None, typer.Option(help="A name, or a number from 1.")] = None,
     tgt_column: Annotated[str | None, typer.Option(help="A name, or a number from 1.")] = None,
@@ -83,6 +85,58 @@ def audit(
         files = [file, target_file] if target_file else [file]
         status = audit_files(files, src, tgt, as_json, encoding=encoding, **columns)
     raise typer.Exit(status)
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="A commit, tag, experiment, or `workspace`.")],
+    b: Annotated[str, typer.Argument(help="The same. Changes are from A to B.")] = "workspace",
+    ref: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="References: then A and B are text files.")
+    ] = None,
+    lang: Annotated[
+        str | None, typer.Option(metavar="CODE", help="The language of those references.")
+    ] = None,
+    on: Annotated[
+        str, typer.Option("--set", metavar="NAME", help="test, valid, or an extra test set.")
+    ] = "test",
+    as_json: AsJson = False,
+    markdown: AsMarkdown = False,
+    html: PageFile = None,
+) -> None:
+    """Say whether two runs really differ, and what else changed between them."""
+    with plain_errors():
+        from tamis.cli.compare import compare_and_print
+
+        compare_and_print(a, b, ref, lang, on, as_json, markdown, html)
+
+
+@app.command()
+def study(
+    params: Annotated[
+        list[str],
+        typer.Option(
+            "--set-param", "-S", metavar="KEY=A,B", help="A factor, or with one value a constant."
+        ),
+    ],
+    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Runs of each arm.")] = 3,
+    name: Annotated[
+        str | None, typer.Option(help="Of its folder in studies/, and its experiments.")
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Runs at once. One for each GPU if left out."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Prepare the data and estimate the time only.")
+    ] = False,
+    markdown: AsMarkdown = False,
+) -> None:
+    """Run a grid of experiments with several seeds, and say which effects are real."""
+    with plain_errors():
+        from tamis.cli.study import study_and_print
+
+        study_and_print(params, seeds, name, jobs, dry_run, markdown)
 
 
 @app.command()

@@ -5,11 +5,7 @@ from pathlib import Path
 from tamis.corpus.settings import CorpusSettings, FilesSource, HubSource, Languages, Source
 from tamis.corpus.streams import COMPRESSIONS
 from tamis.errors import UserError
-from tamis.storage import file_sha256
-
-
-def resolve(name: str, root: Path) -> Path:
-    return root / Path(name).expanduser()
+from tamis.storage import file_sha256, resolve
 
 
 def find_files(name: str, languages: Languages, root: Path) -> list[Path]:

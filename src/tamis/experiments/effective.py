@@ -57,7 +57,9 @@ def _idle_prefixes(flat: Mapping[str, Any]) -> tuple[str, ...]:
         (*auto_budget, "train.max_auto_passes"): flat.get("train.max_tokens") == "auto",
         ("train.max_auto_update_tokens",): flat.get("train.update_tokens") == "auto",
         ("train.init_rate",): flat.get("train.init"),
-        ("tokenizer.",): not flat.get("train.init"),
+        tuple(
+            f"tokenizer.{start}" for start in ("vocab", "max", "auto", "fit", "sample", "char")
+        ): (not flat.get("train.init") and not flat.get("tokenizer.file")),
         ("tokenizer.max_auto", "tokenizer.auto_"): flat.get("tokenizer.vocab_size") == "auto",
         ("noise.kinds",): flat.get("noise.rate"),
         ("score.encoder",): flat.get("score.meaning") == "encoder",

@@ -1,6 +1,5 @@
 """One page about one run."""
 
-import csv
 import random
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +15,7 @@ from tamis.experiments.charts import Series, chart
 from tamis.experiments.effective import as_written, effective_settings
 from tamis.experiments.pages import write_page
 from tamis.progress import duration
-from tamis.storage import read_json
+from tamis.storage import read_columns, read_json
 
 SAMPLES = 12
 LENGTH_GROUPS = 5
@@ -69,14 +68,9 @@ def _score_rows(scores: dict[str, Any]) -> list[tuple[str, dict[str, float]]]:
     return rows
 
 
-def read_curve(text: str) -> dict[str, list[float]]:
-    rows = list(csv.DictReader(text.splitlines()))
-    return {name: [float(row[name]) for row in rows] for name in (rows[0] if rows else ())}
-
-
 def _curves(metrics: Path, dropped_at: list[float]) -> list[str]:
     train, valid = (
-        read_curve((metrics / f"{name}-curve.csv").read_text()) for name in ("train", "valid")
+        read_columns((metrics / f"{name}-curve.csv").read_text()) for name in ("train", "valid")
     )
 
     def of_valid(name: str, label: str = "") -> Series:

@@ -23,9 +23,9 @@ VALIDATION = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 class Params:
     """The file's values by dotted key. It remembers which ones were read."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, shown_as: Path | None = None) -> None:
         with path.open("rb") as stream:
+            self._path = path = shown_as or path
             self._text = "".join(read_lines(stream, str(path)))
         try:
             # YAML 1.2, as in DVC: `1e-4` is a number and `no` is Norwegian.
@@ -56,6 +56,11 @@ class Params:
             if isinstance(written, bool) and not isinstance(setting, bool):
                 raise self.error(leaf, f"is {written}, but should be a number")
         return settings
+
+    @property
+    def tree(self) -> dict[str, Any]:
+        """The whole file, unchecked."""
+        return self._children("")
 
     def presets(self, section: str) -> list[str]:
         """The names of the mappings in a section."""

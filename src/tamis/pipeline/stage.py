@@ -11,11 +11,12 @@ from tamis.pipeline.stamps import code_stamp, stamp_path
 from tamis.storage import read_json
 
 PARAMS = Path("params.yaml")
+ROOT_VARIABLE = "TAMIS_ROOT"
 
 
 def project_root() -> Path:
-    """Where the user's paths start: the real workspace, also in a queued experiment."""
-    return Path(os.environ.get("DVC_ROOT", ".")).resolve()
+    """Where the user's paths start: the real workspace, also in a queued experiment or a study."""
+    return Path(os.environ.get(ROOT_VARIABLE) or os.environ.get("DVC_ROOT", ".")).resolve()
 
 
 def run_stage(main: Callable[[Params], None]) -> None:

@@ -11,6 +11,7 @@ VocabSize = Annotated[int, Bounds(ge=300, le=65_536)]
 
 @dataclass(frozen=True)
 class TokenizerSettings:
+    file: str | None
     vocab_size: VocabSize | Auto
     max_auto_size: VocabSize
     auto_growth: Positive

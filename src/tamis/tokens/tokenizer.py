@@ -40,6 +40,13 @@ class Tokenizer:
     def has_domain(self, domain: str) -> bool:
         return self.domain_id(domain) != UNK
 
+    def is_like_ours(self) -> bool:
+        """Whether it has the reserved ids, fits 16 bits, and loses no text."""
+        pieces, odd = self._pieces, "Ａ\U0010fffd  b"
+        reserved = (pieces.pad_id(), pieces.unk_id(), pieces.bos_id(), pieces.eos_id())
+        fits = reserved == (PAD, UNK, BOS, EOS) and len(self) <= 2**16
+        return fits and self.decode(self.encode([odd])[0]) == odd
+
     def piece(self, number: int) -> str:
         return str(self._pieces.id_to_piece(number))
 

@@ -19,6 +19,7 @@ from tamis.training.settings import TrainSettings
 
 RESUME = ".resume"
 LOCK, SECONDS, FINISHED = "lock", "seconds", "finished"
+ALREADY_RUNNING = "The very same training is already running"
 # Long enough for a run that was just told to stop to save and leave.
 LOCK_WAIT_SECONDS = 10
 
@@ -41,7 +42,7 @@ def claim(root: Path, identity: Identity) -> Iterator[Path]:
         lock = FileLock(folder / LOCK).acquire(timeout=LOCK_WAIT_SECONDS)
     except Timeout:
         raise UserError(
-            f"The very same training is already running, and writes to {folder}. "
+            f"{ALREADY_RUNNING}, and writes to {folder}. "
             "Wait for it, or stop it: the next run then resumes from there."
         ) from None
     with lock:

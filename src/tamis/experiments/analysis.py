@@ -1,0 +1,129 @@
+"""From a study's runs to its means and effects."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from tamis.evaluation.effects import Estimate
+from tamis.evaluation.resampling import Floats, Metric, resampled, score
+from tamis.experiments.grid import Arm, Grid
+from tamis.experiments.results import Scored
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the analysis needs of one run."""
+
+    valid: Scored
+    test: Scored
+    training: str | None  # the same for runs that share a model
+
+
+@dataclass(frozen=True)
+class Contrast:
+    label: str
+    weights: dict[Arm, float]
+    is_interaction: bool
+
+
+@dataclass(frozen=True)
+class Analysis:
+    metrics: list[Metric]  # the first decides
+    valid: dict[Arm, float]  # the mean of that first metric
+    means: dict[Arm, dict[Metric, Estimate]]  # on test, as are the effects
+    effects: list[tuple[Contrast, dict[Metric, Estimate]]]
+    untestable: list[tuple[Contrast, str]]
+    winner: Arm | None
+
+
+def contrasts(grid: Grid) -> Iterator[Contrast]:
+    """Each level against its factor's first, and how that changes with each other factor."""
+    keys = list(grid.factors)
+    steps = [[(place, level) for level in grid.factors[key][1:]] for place, key in enumerate(keys)]
+
+    def sign(arm: Arm, place: int, level: str) -> int:
+        return (arm[place] == level) - (arm[place] == grid.factors[keys[place]][0])
+
+    for order in (1, 2):
+        for chosen in (own for some in combinations(steps, order) for own in product(*some)):
+            signs = {arm: np.prod([sign(arm, *step) for step in chosen]) for arm in grid.arms}
+            averaged_over = sum(map(abs, signs.values())) / 2**order
+            label = " × ".join(
+                f"{keys[place]}: {grid.factors[keys[place]][0]} → {level}"
+                for place, level in chosen
+            )
+            weights = {arm: float(own / averaged_over) for arm, own in signs.items() if own}
+            yield Contrast(label, weights, order == 2)
+
+
+def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analysis:
+    """`runs` has each arm's seeds in order, with None for one that failed."""
+    finished = {(arm, n): run for arm, own in runs.items() for n, run in enumerate(own) if run}
+    metrics = list(next(iter(finished.values())).test.counts)
+    scores = {metric: _scores(metric, finished) for metric in metrics}
+
+    def shared_seeds(arms: Mapping[Arm, float]) -> list[int]:
+        return [n for n in range(grid.seeds) if all((arm, n) in finished for arm in arms)]
+
+    def estimate(weights: Mapping[Arm, float], comparisons: int = 1) -> dict[Metric, Estimate]:
+        seeds = shared_seeds(weights)
+        terms = defaultdict(list)
+        for arm in weights:
+            terms[tuple(finished[arm, n].training for n in seeds)].append(arm)
+        estimates = {}
+        for metric, own in scores.items():
+            summed = np.array(
+                [
+                    [sum(weights[a] * own[a, n] for a in arms) for n in seeds]
+                    for arms in terms.values()
+                ]
+            )
+            estimates[metric] = Estimate.of(summed[..., 0], summed[..., 1:], comparisons)
+        return estimates
+
+    def obstacle(contrast: Contrast) -> str | None:
+        if not (seeds := shared_seeds(contrast.weights)):
+            return "runs that it needs have failed"
+        by_set: dict[str, float] = defaultdict(float)
+        for arm, n in product(contrast.weights, seeds):
+            by_set[finished[arm, n].test.fingerprint] += contrast.weights[arm]
+        is_balanced = all(abs(weight) < 1e-9 for weight in by_set.values())
+        return None if is_balanced else "the arms were scored on different test sets"
+
+    judged = [(contrast, obstacle(contrast)) for contrast in contrasts(grid)]
+    testable = [contrast for contrast, why in judged if not why]
+    main = metrics[0]
+    valid = {
+        arm: float(np.mean([score(main, run.valid.counts[main]) for run in own if run]))
+        for arm, own in runs.items()
+        if any(own)
+    }
+    best = (max if main.higher_is_better else min)(valid, key=valid.__getitem__)
+    has_one_valid_set = len({run.valid.fingerprint for run in finished.values()}) == 1
+    return Analysis(
+        metrics,
+        valid,
+        {arm: estimate({arm: 1.0}) for arm in valid},
+        [(contrast, estimate(contrast.weights, len(testable))) for contrast in testable],
+        [(contrast, why) for contrast, why in judged if why],
+        best if has_one_valid_set and len(valid) > 1 else None,
+    )
+
+
+def _scores(
+    metric: Metric, runs: Mapping[tuple[Arm, int], Measured]
+) -> dict[tuple[Arm, int], Floats]:
+    """Each run's score on test, followed by its scores on that set's draws."""
+    scores = {}
+    for fingerprint in {run.test.fingerprint for run in runs.values()}:
+        counts = {
+            k: r.test.counts[metric] for k, r in runs.items() if r.test.fingerprint == fingerprint
+        }
+        draws = resampled(metric, list(counts.values()), seed=zlib.crc32(fingerprint.encode()))
+        for (key, own), drawn in zip(counts.items(), draws, strict=True):
+            scores[key] = np.r_[score(metric, own), drawn]
+    return scores

@@ -1,0 +1,121 @@
+"""Compare two systems on one set."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tamis.errors import UserError
+from tamis.evaluation.resampling import CHRF_SCORE, Difference, Metric, paired_bootstrap
+from tamis.experiments.differences import KEPT, Change, OnlyIn, changes, only_in
+from tamis.experiments.results import Run, Scored
+
+MOVED_SENTENCES = 5
+
+
+@dataclass(frozen=True)
+class Moved:
+    chrf_delta: float  # what the sentence adds to the change of the whole set
+    source: str | None
+    reference: str
+    a: str
+    b: str
+
+
+@dataclass
+class Comparison:
+    names: tuple[str, str]
+    sentences: int
+    differences: dict[Metric, Difference]  # the first decides
+    gained: list[Moved]
+    lost: list[Moved]
+    # The rest is known only of runs, not of text files.
+    set_name: str | None = None
+    changes: list[Change] = field(default_factory=list)
+    perplexities: tuple[float, float] | None = None
+    only_in: tuple[OnlyIn, OnlyIn] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def as_json(self, verdict: str) -> dict[str, Any]:
+        def rounded(metric: Metric, own: Difference) -> dict[str, float]:
+            figures = {key: round(value, metric.digits) + 0.0 for key, value in asdict(own).items()}
+            return {**figures, "p": round(own.p, 4), "significant": own.is_significant}
+
+        content: dict[str, Any] = {
+            **dict(zip("ab", self.names, strict=True)),
+            "sentences": self.sentences,
+            **{metric.key: rounded(metric, own) for metric, own in self.differences.items()},
+            "verdict": verdict,
+            "gained": list(map(asdict, self.gained)),
+            "lost": list(map(asdict, self.lost)),
+        }
+        if self.set_name:
+            changed = list(map(asdict, self.changes))
+            content |= {"set": self.set_name, "differences": changed, "notes": self.notes}
+        if self.perplexities:
+            content["perplexity"] = dict(zip("ab", self.perplexities, strict=True))
+        if self.only_in:
+            content["only_in"] = dict(zip("ab", map(asdict, self.only_in), strict=True))
+        return content
+
+
+def compare_outputs(names: tuple[str, str], a: Scored, b: Scored) -> Comparison:
+    differences = {
+        metric: paired_bootstrap(metric, counts, b.counts[metric])
+        for metric, counts in a.counts.items()
+        if metric in b.counts
+    }
+    sentences = len(next(iter(a.counts.values())))
+    return Comparison(names, sentences, differences, *_moved_most(a, b))
+
+
+def _moved_most(a: Scored, b: Scored) -> tuple[list[Moved], list[Moved]]:
+    """By the change of the whole set's chrF if this one sentence were B's, so length counts."""
+    if CHRF_SCORE not in a.counts:
+        return [], []
+    totals, steps = a.counts[CHRF_SCORE].sum(0), b.counts[CHRF_SCORE] - a.counts[CHRF_SCORE]
+    gains = np.array(list(map(CHRF_SCORE.of_totals, (totals + steps).tolist())))
+    gains -= CHRF_SCORE.of_totals(totals.tolist())
+
+    def most(sign: int) -> list[Moved]:
+        return [
+            Moved(
+                round(float(gains[row]), 3),
+                a.sources[row] if a.sources else None,
+                a.references[row],
+                a.outputs[row],
+                b.outputs[row],
+            )
+            for row in np.argsort(-sign * gains, kind="stable")[:MOVED_SENTENCES]
+            if sign * gains[row] > 0
+        ]
+
+    return most(1), most(-1)
+
+
+def compare_runs(a: Run, b: Run, set_name: str) -> Comparison:
+    names, scored = (a.record.name, b.record.name), (a.scored(set_name), b.scored(set_name))
+    if scored[0].fingerprint != scored[1].fingerprint:
+        raise UserError(
+            f"{names[0]} and {names[1]} were scored on different {set_name} sets "
+            f"({scored[0].fingerprint} and {scored[1].fingerprint}), so no score is comparable. "
+            f"Give both runs the same files as their {set_name} set."
+        )
+    comparison = compare_outputs(names, *scored)
+    comparison.set_name, comparison.changes = set_name, changes(a, b)
+    if any(change.name == "tokenizer" for change in comparison.changes):
+        comparison.notes.append("The tokenizers differ, so perplexities are not compared.")
+    else:
+        comparison.perplexities = a.perplexity(set_name), b.perplexity(set_name)
+    if a.record.md5(KEPT):
+        try:
+            comparison.only_in = only_in(a.record, b.record), only_in(b.record, a.record)
+        except UserError as error:  # the scores are worth having without the corpus
+            comparison.notes.append(f"The training pairs are not compared: {error}")
+    for run in (a, b):
+        if not_run := run.record.params_not_run():
+            comparison.notes.append(
+                f"In {run.record.name}, params.yaml has changed since the run "
+                f"({', '.join(not_run[:3])}). This is about the run, without that change."
+            )
+    return comparison

@@ -1,0 +1,150 @@
+"""A comparison in words and tables."""
+
+from collections.abc import Iterator
+
+from tamis.evaluation.resampling import RESAMPLES, Difference, Metric
+from tamis.experiments.comparison import Comparison, Moved
+from tamis.experiments.differences import OnlyIn
+from tamis.experiments.documents import Block, Document, Table, Text, p_value
+
+FEW_SENTENCES = 100
+SHOWN_ORIGINS = 8
+SHOWN_CODE = 10
+# What makes it unclear which change to credit.
+CONFOUNDS = ("tokenizer", "tokens trained", "device", "precision", "BLEU signature")
+
+
+def verdict(comparison: Comparison) -> str:
+    (metric, main), *others = comparison.differences.items()
+    if all(own.low == own.high == own.delta == 0 for own in comparison.differences.values()):
+        return "There is no difference: the two score the same on every sentence."
+    seed_alone = [change.name for change in comparison.changes if change.kind != "outcome"]
+    if seed_alone == ["seed"]:
+        return (
+            f"Only the seed differs, so this is no effect but chance: a seed alone moved "
+            f"{metric.label} by {metric.show(main.delta, signed=True)}. Bear that in mind when "
+            "you compare other pairs of single runs."
+        )
+    sentences = [_finding(metric, main)]
+    for other, own in others:
+        same_way = other.improves(own.delta) == metric.improves(main.delta)
+        if own.is_significant and not (main.is_significant and same_way):
+            sentences.append(f"By {other.label}, though, B is {_quality(other, own)}.")
+    if comparison.sentences < FEW_SENTENCES:
+        sentences.append(f"With a set of only {comparison.sentences}, the intervals are rough.")
+    return " ".join([*sentences, *_caveats(comparison)])
+
+
+def _quality(metric: Metric, own: Difference) -> str:
+    return "better" if metric.improves(own.delta) else "worse"
+
+
+def _finding(metric: Metric, own: Difference) -> str:
+    if own.is_significant:
+        return (
+            f"B is {_quality(metric, own)} than A by {metric.show(abs(own.delta))} "
+            f"{metric.label}, which the choice of test sentences does not explain."
+        )
+    return (
+        f"No difference in {metric.label} is shown: the change of "
+        f"{metric.show(own.delta, signed=True)} could come from the choice of test sentences."
+    )
+
+
+def _caveats(comparison: Comparison) -> Iterator[str]:
+    settings = [change.name for change in comparison.changes if change.kind == "setting"]
+    if comparison.set_name is None:
+        yield "This is about these two outputs only: training with another seed may shift each."
+        return
+    if settings and all(name.startswith("decode.") for name in settings):
+        yield "This is about one trained model only; `tamis study` repeats it with more seeds."
+    else:
+        yield (
+            "With one seed on each side, this is about these two models only: another seed may "
+            "move the score as far. `tamis study` tells whether the change itself helps."
+        )
+    others = [change.name for change in comparison.changes if change.name in CONFOUNDS]
+    others += ["code"] * any(change.kind == "code" for change in comparison.changes)
+    if others:
+        yield f"The runs also differ in: {', '.join(others)}."
+
+
+def describe(comparison: Comparison) -> Document:
+    a, b = comparison.names
+    document = Document(f"From {a} (A) to {b} (B)", [Text(verdict(comparison), "verdict")])
+    rows = [
+        [
+            metric.label,
+            metric.show(own.a),
+            metric.show(own.b),
+            metric.show(own.delta, signed=True),
+            f"{metric.show(own.low, signed=True)} to {metric.show(own.high, signed=True)}",
+            p_value(own.p),
+        ]
+        for metric, own in comparison.differences.items()
+    ]
+    if comparison.perplexities:
+        first, second = comparison.perplexities
+        rows.append(
+            ["perplexity", f"{first:.2f}", f"{second:.2f}", f"{second - first:+.2f}", "", ""]
+        )
+    which = f" of the {comparison.set_name} set" if comparison.set_name else ""
+    document.blocks += [
+        Table(["", "A", "B", "Change", "95% interval", "p"], rows, range(1, 6)),
+        Text(
+            f"Two-sided paired bootstrap, {RESAMPLES:,} draws of the {comparison.sentences:,} "
+            f"segments{which}.",
+            "aside",
+        ),
+        *map(Text, comparison.notes),
+    ]
+    if comparison.set_name:
+        document.section("What differs", *_changes(comparison))
+    for side, other, own in zip("AB", "BA", comparison.only_in or (), strict=False):
+        if own.pairs:
+            document.section(
+                f"{own.pairs:,} pairs that only {side} trained on", *_pairs(own, other)
+            )
+    for heading, moved in (("gained", comparison.gained), ("lost", comparison.lost)):
+        if moved:
+            document.section(f"Sentences that {heading} most", _sentences(moved))
+    return document
+
+
+def _changes(comparison: Comparison) -> Iterator[Block]:
+    if not comparison.changes:
+        yield Text("Nothing: settings, data, tokenizer, tokens trained, code and device are alike.")
+        return
+    unshown = [change for change in comparison.changes if change.kind == "code"][SHOWN_CODE:]
+    rows = [change.shown() for change in comparison.changes if change not in unshown]
+    yield Table(["Kind", "Name", "A", "B"], rows)
+    if unshown:
+        yield Text(f"And {len(unshown)} more modules, which --json lists.", "aside")
+
+
+def _pairs(own: OnlyIn, other: str) -> Iterator[Block]:
+    origins = list(own.origins.items())
+    if rest := origins[SHOWN_ORIGINS:]:
+        origins[SHOWN_ORIGINS:] = [(f"{len(rest):,} others", sum(count for _, count in rest))]
+    for name, counts in ((f"Why {other} did not", own.reasons.items()), ("Origin", origins)):
+        yield Table([name, "Pairs"], [[key, f"{count:,}"] for key, count in counts], {1})
+    examples = [
+        [f"{pair['reason']} ({pair['origin']}, line {pair['line']})", pair["src"], pair["tgt"]]
+        for pair in own.examples
+    ]
+    yield Table(["Example", "Source", "Target"], examples, stacked=True)
+
+
+def _sentences(moved: list[Moved]) -> Table:
+    header = ["chrF of the set", *["Source"] * (moved[0].source is not None), "Reference", "A", "B"]
+    rows = [
+        [
+            f"{own.chrf_delta:+.3f}",
+            *[own.source] * (own.source is not None),
+            own.reference,
+            own.a,
+            own.b,
+        ]
+        for own in moved
+    ]
+    return Table(header, rows, {0}, stacked=True)  # type: ignore[arg-type]

@@ -1,0 +1,142 @@
+"""A finished run as DVC recorded it, at any revision. Every file is found by its hash."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dvc.exceptions import DvcException, NotDvcRepoError
+from dvc.repo import Repo
+from dvc.scm import resolve_rev
+from ruamel.yaml import YAML
+
+from tamis.errors import UserError
+from tamis.experiments.git import git
+from tamis.storage import flatten
+
+WORKSPACE = "workspace"
+
+
+class Project:
+    def __init__(self) -> None:
+        try:
+            self._repo = Repo()
+        except NotDvcRepoError:
+            raise UserError(
+                f"{os.getcwd()} is not in a DVC project. Change to its folder."
+            ) from None
+        except DvcException as error:
+            raise UserError(f"DVC cannot open this project: {error}") from None
+        self.root = Path(self._repo.root_dir)
+        self.cache = Path(self._repo.cache.local_cache_dir)
+
+    def commit(self, revision: str) -> str | None:
+        """None for the workspace."""
+        try:
+            return None if revision == WORKSPACE else str(resolve_rev(self._repo.scm, revision))
+        except DvcException:
+            raise UserError(
+                f"{revision} is no commit, tag, branch or single experiment. `dvc exp list -A` "
+                "names the experiments. To compare two text files, add --ref and --lang."
+            ) from None
+
+    def cached(self, md5: str) -> Path:
+        return Path(self._repo.cache.local.oid_to_path(md5))
+
+
+class Record:
+    """The stages that lead to `last_stage`, which must all be of one run."""
+
+    def __init__(self, project: Project, revision: str, lock: str, last_stage: str) -> None:
+        self.name, self._project, self._commit = revision, project, project.commit(revision)
+        stages = (YAML(typ="safe").load(self._versioned(lock) or "") or {}).get("stages", {})
+        if last_stage not in stages:
+            raise UserError(f"{revision} has no finished run in {lock}. Run the pipeline first.")
+        self._makers = {
+            out["path"]: name for name in stages for out in stages[name].get("outs", [])
+        }
+        self._all_stages = stages
+        self.stages = dict(self._upstream(last_stage))
+        self._outs = _hashes(self.stages, "outs")
+        self.deps = _hashes(self.stages, "deps")
+        self._refuse_mixed_runs()
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        """Those that the stages ran with, whatever params.yaml has said since."""
+        return {key: value for own in self.stages.values() for key, value in _params(own).items()}
+
+    def params_not_run(self) -> list[str]:
+        written = flatten(YAML(typ="safe").load(self._versioned("params.yaml") or "") or {})
+        return [key for key, value in self.params.items() if written.get(key) != value]
+
+    def md5(self, path: str) -> str | None:
+        """Of an output or of a file in one. None if the run made no such file."""
+        folder, _, name = path.rpartition("/")
+        if path in self._outs or folder not in self._outs:
+            return self._outs.get(path)
+        listing = json.loads(self._stored(folder, self._outs[folder]).read_bytes())
+        return next((entry["md5"] for entry in listing if entry["relpath"] == name), None)
+
+    def path(self, output: str) -> Path:
+        return self._stored(output, self.md5(output) or "")
+
+    def read(self, output: str) -> bytes:
+        md5 = self.md5(output) or ""
+        if not self._project.cached(md5).is_file():
+            content = self._versioned(output) or b""  # metrics are in git, not in the cache
+            if hashlib.md5(content, usedforsecurity=False).hexdigest() == md5:
+                return content
+        return self.path(output).read_bytes()
+
+    def lines(self, output: str) -> list[str]:
+        return self.read(output).decode().split("\n")[:-1]
+
+    def json(self, output: str) -> Any:
+        return json.loads(self.read(output))
+
+    def stamp(self, path: str) -> dict[str, str] | None:
+        """The stamp that the run's stages read, if the cache has it."""
+        cached = self._project.cached(self.deps.get(path, ""))
+        return json.loads(cached.read_bytes()) if cached.is_file() else None
+
+    def _stored(self, output: str, md5: str) -> Path:
+        if not (path := self._project.cached(md5)).is_file():
+            raise UserError(
+                f"{output} of {self.name} is not on this machine. If that run was pushed, get it "
+                "with `dvc fetch --all-commits` or `dvc exp pull`. If it was made elsewhere, run "
+                "`dvc repro` and commit the result, to have a baseline of your own."
+            )
+        return path
+
+    def _versioned(self, path: str) -> bytes | None:
+        if self._commit:
+            return git(self._project.root, "show", f"{self._commit}:./{path}", check=False)
+        file = self._project.root / path
+        return file.read_bytes() if file.exists() else None
+
+    def _upstream(self, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        deps = self._all_stages[name].get("deps", [])
+        for maker in dict.fromkeys(self._makers.get(dep["path"]) for dep in deps):
+            yield from self._upstream(maker) if maker else ()
+        yield name, self._all_stages[name]
+
+    def _refuse_mixed_runs(self) -> None:
+        for name, stage in self.stages.items():
+            for dep in stage.get("deps", []):
+                if self._outs.get(dep["path"], dep["md5"]) != dep["md5"]:
+                    raise UserError(
+                        f"{self.name} was left part-way: {dep['path']} has changed since the "
+                        f"stage `{name}` ran. Finish that run, or name another."
+                    )
+
+
+def _hashes(stages: dict[str, Any], role: str) -> dict[str, str]:
+    return {own["path"]: own["md5"] for stage in stages.values() for own in stage.get(role, [])}
+
+
+def _params(stage: dict[str, Any]) -> dict[str, Any]:
+    return flatten(stage.get("params", {}).get("params.yaml", {}))

@@ -1,0 +1,81 @@
+"""What a run achieved, in the form that comparisons and studies work on."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tamis.errors import UserError
+from tamis.evaluation.resampling import BITS_PER_BYTE, Counts, overlap_counts
+from tamis.experiments.records import Project, Record
+from tamis.storage import read_columns
+from tamis.text import line_bytes
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One run on one set. Runs with the same fingerprint have the same sentences in one order."""
+
+    fingerprint: str
+    counts: Counts  # the first metric is the one that decides
+    sources: list[str] = field(default_factory=list)
+    references: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+
+
+class TranslationRun:
+    TARGET = "dvc.yaml"
+
+    def __init__(self, project: Project, revision: str) -> None:
+        self.record = Record(project, revision, "dvc.lock", "evaluate")
+
+    def scored(self, name: str) -> Scored:
+        record, scores = self.record, self.record.json("metrics/eval.json")
+        sets = {split: scores[split] for split in ("valid", "test")} | scores.get("extra", {})
+        if name not in sets:
+            raise UserError(f"{record.name} has no set {name}. It has {', '.join(sets)}.")
+        stem = f"models/translations/{name}"
+        columns = [record.lines(f"{stem}{part}.txt") for part in (".source", ".reference", "")]
+        # A fingerprint ignores the order of the pairs, so that must not matter here either.
+        order = sorted(range(len(columns[0])), key=lambda row: (columns[0][row], columns[1][row]))
+        sources, references, outputs = ([column[row] for row in order] for column in columns)
+        counts = overlap_counts(outputs, references, record.params["corpus.tgt"])
+        if record.md5(f"{stem}.bits.txt"):
+            bits = np.array(record.lines(f"{stem}.bits.txt"), float)[order]
+            counts[BITS_PER_BYTE] = np.column_stack([bits, list(map(line_bytes, references))])
+        return Scored(sets[name]["fingerprint"], counts, sources, references, outputs)
+
+    def perplexity(self, name: str) -> float:
+        scores = self.record.json("metrics/eval.json")
+        return (scores | scores.get("extra", {}))[name]["perplexity"]
+
+    def facts(self) -> dict[str, object]:
+        """What may differ between two runs, besides their settings and files."""
+        train = self.record.json("metrics/train.json")["train"]
+        pairs = self.record.json("metrics/filter.json")["pairs"]
+        tokenizer = self.record.json("metrics/tokenizer.json")["tokenizer"]
+        return {
+            "pairs in the corpus": pairs["raw"],
+            "pairs kept": pairs["kept"],
+            "tokenizer": f"{tokenizer['pieces']:,} pieces, {tokenizer['fingerprint']}",
+            "tokens trained": min(train["tokens"], train["budget"]),
+            "updates": train["steps"],
+            "parameters": train["parameters"],
+            **{key: train.get(key) for key in ("ended", "recipe", "device", "precision")},
+            "processes": train.get("processes"),
+            "dropped updates": train.get("dropped_updates"),
+            "BLEU signature": self.record.json("metrics/eval.json")["signature"]["bleu"],
+        }
+
+    def training(self) -> str | None:
+        """The same for two runs that differ only in how their one model was used."""
+        return self.record.md5("models/final")
+
+    def curve(self) -> dict[str, list[float]]:
+        return read_columns(self.record.read("metrics/valid-curve.csv").decode())
+
+    def kept_share(self) -> float | None:
+        pairs = self.record.json("metrics/filter.json")["pairs"]
+        return pairs["kept"] / pairs["raw"]
+
+
+Run = TranslationRun

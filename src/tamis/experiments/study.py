@@ -1,0 +1,240 @@
+"""Run a grid of DVC experiments."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Lock
+
+import torch
+from dvc.exceptions import DvcException
+from filelock import FileLock, Timeout
+
+from tamis.bounds import DeviceName, Seed
+from tamis.devices import choose_device
+from tamis.errors import Stopped, UserError
+from tamis.experiments.bench import Bench, RunFailed
+from tamis.experiments.effective import effective_settings
+from tamis.experiments.grid import SEED, Arm
+from tamis.experiments.records import Project
+from tamis.experiments.translation_study import TranslationStudy
+from tamis.pipeline.params import Params
+from tamis.pipeline.schema import validate
+from tamis.pipeline.stage import PARAMS, ROOT_VARIABLE
+from tamis.progress import Progress, duration, say
+from tamis.training.launch import processes_on_a_node
+from tamis.training.run_folders import ALREADY_RUNNING
+from tamis.training.settings import ParallelSettings
+from tamis.training.signals import StopRequest
+
+STUDIES = "studies"
+Pipeline = TranslationStudy
+
+
+@dataclass
+class Trial:
+    """One arm with one seed."""
+
+    name: str  # of its experiment
+    arm: Arm
+    seed: int
+    commit: str | None = None
+    failure: str | None = None
+
+
+class Study:
+    def __init__(self, project: Project, pipeline: Pipeline, name: str | None) -> None:
+        self.project, self.pipeline, self.grid = project, pipeline, pipeline.grid
+        self._written = (project.root / PARAMS).read_bytes()
+        self.name = name or self.grid.default_name(self._written)
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", self.name):
+            raise UserError("A study's name has only letters, digits, - and _.")
+        self.folder = project.root / STUDIES / self.name
+        self.shared: dict[str, str] = {}
+        self.trials: list[Trial] = []
+        os.environ[ROOT_VARIABLE] = str(project.root)
+
+    def run(self, jobs: int | None, dry_run: bool) -> None:
+        """Every run goes through DVC again, whose run cache knows which are finished."""
+        with self._workplace() as work:
+            bench = Bench.create(self.project, work / "1")
+            arms = self._list_trials(bench)
+            files = list(map(self.pipeline.files, arms.values()))
+            self._prepare(bench, arms)
+            environments = _job_environments(next(iter(arms.values())), jobs, len(self._waiting()))
+            self._estimate(bench, list(arms), environments)
+            if dry_run:
+                return
+            bench.environment = environments[0]
+            benches = [bench.copy(work / str(n), e) for n, e in enumerate(environments[1:], 2)]
+            self._run_all([bench, *benches])
+            # Two arms can turn out to need the very same training. The second then waited.
+            for trial in self.trials:
+                if ALREADY_RUNNING in (trial.failure or ""):
+                    trial.failure = None
+            self._run_all([bench])
+            if files != list(map(self.pipeline.files, arms.values())):
+                raise UserError(
+                    "Files that the runs read have changed during the study, so its runs may not "
+                    "be alike. Start it again: those that had today's files are not trained twice."
+                )
+
+    @contextmanager
+    def _workplace(self) -> Iterator[Path]:
+        work = self.folder / "work"
+        (self.folder / "logs").mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise UserError(f"The study {self.name} is already running. Wait for it.") from None
+        with lock:
+            shutil.rmtree(work, ignore_errors=True)
+            try:
+                yield work
+            finally:
+                shutil.rmtree(work, ignore_errors=True)
+
+    def _params(self, bench: Bench, settings: dict[str, str]) -> Params:
+        try:
+            bench.set_params(self._written, settings | self.shared)
+        except DvcException as error:
+            cause = str(error.__cause__).splitlines()[0]
+            raise UserError(f"{cause.rstrip('.')}: params.yaml has no such param.") from None
+        return Params(bench.root / PARAMS, shown_as=PARAMS)
+
+    def _list_trials(self, bench: Bench) -> dict[Arm, Params]:
+        """Print the runs, and return the params of the arms that can run."""
+        usable, faults = {}, {}
+        for arm in self.grid.arms:
+            params = self._params(bench, self.grid.settings(arm))
+            try:
+                validate(params)
+                self.pipeline.files(params)
+                usable[arm] = params
+            except UserError as error:
+                faults[arm] = str(error)
+        if not usable:
+            raise UserError(next(iter(faults.values())))
+        self._refuse_idle_factors(usable)
+        first_seed = next(iter(usable.values())).get(SEED, Seed)
+        say(f"Study {self.name}: {len(self.grid.arms)} arms, {self.grid.seeds} seeds each.")
+        for number, arm in enumerate(self.grid.arms, 1):
+            for seed in self.grid.seeds_of(arm, first_seed):
+                name = f"{self.name}-arm{number}-seed{seed}"
+                self.trials.append(Trial(name, arm, seed, failure=faults.get(arm)))
+                say(f"  {name}  {self.grid.label(arm)}")
+            if arm in faults:
+                say(f"  These cannot run: {faults[arm]}")
+        return usable
+
+    def _refuse_idle_factors(self, arms: dict[Arm, Params]) -> None:
+        in_effect = {key for own in arms.values() for key in effective_settings(own.tree)}
+        for factor in self.grid.factors:
+            key = factor.lstrip("+")
+            if not any(own == key or own.startswith(f"{key}.") for own in in_effect):
+                raise UserError(
+                    f"{key} has no effect in any arm: it belongs to a preset or a choice that is "
+                    "not in use. Choose that one too, with another -S."
+                )
+
+    def _prepare(self, bench: Bench, arms: dict[Arm, Params]) -> None:
+        """Make the data of the first arm that has any, and settle what all arms share."""
+        log = self.folder / "logs" / "preparation.log"
+        for arm in list(arms):
+            self._params(bench, self.grid.settings(arm))
+            try:
+                with Progress("Preparing the data", None) as progress:
+                    command = ["repro", self.pipeline.preparation]
+                    bench.dvc(command, log, lambda line: progress.advance(0, line))
+                break
+            except RunFailed as error:
+                del arms[arm]
+                if not arms:
+                    raise UserError(f"{error} The whole log is {log}.") from None
+        self.shared = self.pipeline.shared_settings(list(arms.values()), bench.root, self.folder)
+        for key, value in self.shared.items():
+            say(f"To be fair to all arms, each gets the first one's {key}={value}")
+
+    def _estimate(self, bench: Bench, arms: list[Arm], environments: list[dict[str, str]]) -> None:
+        torch.set_num_threads(int(environments[0].get("OMP_NUM_THREADS", torch.get_num_threads())))
+        each = [
+            self.pipeline.seconds(self._params(bench, self.grid.settings(arm)), bench.root)
+            for arm in arms
+        ]
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+        total = max(*each, sum(each) * self.grid.seeds / len(environments))
+        say(
+            f"Expected time: about {duration(total)} for {len(self._waiting())} runs, "
+            f"{len(environments)} at a time, less those that are in DVC's run cache."
+        )
+
+    def _waiting(self) -> list[Trial]:
+        return [trial for trial in self.trials if not (trial.commit or trial.failure)]
+
+    def _run_all(self, benches: list[Bench]) -> None:
+        queue: SimpleQueue[Trial] = SimpleQueue()
+        for trial in self._waiting():
+            queue.put(trial)
+        setting_params = Lock()  # Hydra's parser is not made for threads
+
+        def work_through(bench: Bench) -> None:
+            with suppress(Empty):
+                while not stop.number:
+                    trial = queue.get_nowait()
+                    with setting_params:
+                        self._params(
+                            bench, {**self.grid.settings(trial.arm), SEED: str(trial.seed)}
+                        )
+                    self._run_one(bench, trial, progress, stop)
+
+        with (
+            StopRequest() as stop,
+            Progress("Study", queue.qsize()) as progress,
+            ThreadPoolExecutor(len(benches)) as pool,
+        ):
+            running = [pool.submit(work_through, bench) for bench in benches]
+            while wait(running, timeout=0.2).not_done:
+                for bench in benches if stop.number else ():
+                    bench.stop()
+        for job in running:
+            job.result()
+        if stop.number:
+            say("Stopped. The same command goes on, and trains no finished run again.")
+            raise Stopped(stop.number)
+
+    def _run_one(self, bench: Bench, trial: Trial, progress: Progress, stop: StopRequest) -> None:
+        log = self.folder / "logs" / f"{trial.name}.log"
+        command = ["exp", "run", "--name", trial.name, *self.pipeline.targets]
+        short_name = trial.name.removeprefix(f"{self.name}-")
+        try:
+            bench.dvc(command, log, lambda line: progress.advance(0, f"{short_name}: {line[:70]}"))
+            trial.commit = bench.hand_over(trial.name)
+            say(f"{trial.name} is finished.")
+        except RunFailed as error:
+            trial.failure = str(error)
+            if not stop.number and ALREADY_RUNNING not in trial.failure:
+                say(f"{trial.name} failed: {error} Its log is {log}")
+        progress.advance(1)
+
+
+def _job_environments(params: Params, jobs: int | None, runs: int) -> list[dict[str, str]]:
+    """Each job's share of the machine: its own GPUs, or its part of the cores."""
+    device = choose_device(params.get("device", DeviceName))
+    if device.type != "cuda":
+        jobs = min(jobs or 1, runs)
+        threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // jobs))}
+        return [threads if jobs > 1 else {}] * jobs
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    gpus = visible if visible[0] else list(map(str, range(torch.cuda.device_count())))
+    each = processes_on_a_node(params.get("train.parallel", ParallelSettings), device)
+    shares = [gpus[start : start + each] for start in range(0, len(gpus) - each + 1, each)]
+    return [
+        {"CUDA_VISIBLE_DEVICES": ",".join(shares[job % len(shares)])}
+        for job in range(min(jobs or len(shares), runs))
+    ]
