@@ -7,6 +7,7 @@ from filelock import FileLock
 from hypothesis import settings
 from project import STAGES, Project
 from toy import CPU, toy_sentences, train_toy_model
+from warm import warm_commands
 
 from tamis.model_folder import load_model, save_model
 from tamis.training import forecast
@@ -50,15 +51,21 @@ def copy_model(made_once):
 
 
 @pytest.fixture(scope="session")
-def finished(made_once):
-    """A project in which `dvc repro` has run."""
+def warm(tmp_path_factory):
+    with warm_commands(tmp_path_factory.mktemp("commands")) as folder:
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def finished(made_once, warm):
+    """A project in which `dvc repro` has run, with the real `python`."""
 
     def run(root):
         project = Project.create(root)
         assert project.stages_run_by("repro") == set(STAGES)
         project.commit()
 
-    return Project(made_once("été 2026", run))
+    return Project(made_once("été 2026", run), warm)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -37,6 +37,7 @@ def set_params(path, changes):
 @dataclass
 class Project:
     root: Path
+    commands: Path = BIN  # where `python`, `dvc` and `tamis` are taken from
 
     @classmethod
     def create(cls, root):
@@ -61,7 +62,10 @@ class Project:
 
     def copy(self, root):
         shutil.copytree(self.root, root, symlinks=True)
-        return Project(root)
+        return self.at(root)
+
+    def at(self, root):
+        return replace(self, root=root)
 
     def run(self, *command, status=0, input=None, **environment):
         return self.outcome(self.start(*command, **environment), status, input)
@@ -77,7 +81,8 @@ class Project:
         environment = {
             **os.environ,
             **GIT_IDENTITY,
-            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join([str(self.commands), str(BIN), os.environ["PATH"]]),
+            "PYTHONDONTWRITEBYTECODE": "",
             "DVC_SITE_CACHE_DIR": str(self.root.parent / "site-cache"),
             **environment,
         }

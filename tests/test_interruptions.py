@@ -24,7 +24,7 @@ def wait_for_save(project, running, after=0):
 def test_ctrl_c_and_a_kill_end_in_the_same_model(project):
     wanted = (project.root / "models/final/model.safetensors").read_bytes()
     project.set({"train.save_seconds": 0})
-    running = project.start("dvc", "repro")
+    running = Project(project.root).start("dvc", "repro")
     update = wait_for_save(project, running)
     os.killpg(running.pid, signal.SIGINT)
     assert "Stopped, and saved at update" in project.outcome(running, status=None)
@@ -55,7 +55,7 @@ def test_two_processes_give_the_gradient_of_one_and_drop_together():
 def test_an_extension_on_two_processes_outlives_one_and_ends_on_one(project):
     done = project.metrics("train")["train"]["steps"]
     project.set({"train.extend": 20_000, "train.parallel.processes": 2, "train.save_seconds": 0})
-    running = project.start("dvc", "repro")
+    running = Project(project.root).start("dvc", "repro")
     wait_for_save(project, running, done + 3)
     family = psutil.Process(running.pid).children(recursive=True)
     next(process for process in family if process.environ().get("RANK") == "1").kill()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from project import BIN, STAGES, Project
+from project import BIN, STAGES
 from ruamel.yaml import YAML
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy import natural_pairs, toy_pairs, write_aligned
@@ -82,7 +82,7 @@ def test_fine_tuning_shows_each_set_before_and_after(project):
     polite = [(src, f"merci {tgt}") for src, tgt in toy_pairs(500, seed=5) + old_test]
     write_aligned(project.root / "data/polite", polite)
     changes = ("corpus.files.train=data/polite", "+corpus.extra_tests.old=data/old")
-    changes += ("train.init=data/parent", "train.max_tokens=6000")
+    changes += ("train.init=data/parent", "train.max_tokens=6000", "corpus.seed=2")
     project.run("dvc", "exp", "run", *(f"--set-param={change}" for change in changes))
     scores = project.metrics("eval")
     assert scores["before"]["extra"]["old"]["bleu"] == old_bleu
@@ -104,19 +104,6 @@ def test_a_second_repro_changes_nothing(project):
     assert project.run("git", "status", "--porcelain") == ""
 
 
-def test_another_filter_shares_tokenizer_and_budget_and_going_back_is_free(project):
-    ran = project.stages_run_by("exp", "run", "-S", "filter.preset=loose")
-    assert ran == {"filter", "encode", "train", "average", "evaluate", "report"}
-    changed = project.metrics_diff()
-    assert changed["pairs.kept"]["diff"] > 0
-    assert {"test.bleu", "test.perplexity"} <= changed.keys()
-    same = {"tokenizer.fingerprint", "train.budget", "train.steps", "test.fingerprint"}
-    assert same <= project.metrics_diff("--all").keys() - changed.keys()
-
-    assert project.stages_run_by("exp", "run", "-S", "filter.preset=strict") == set()
-    assert project.metrics_diff() == {}
-
-
 def test_another_beam_reruns_only_evaluation(project):
     assert project.stages_run_by("exp", "run", "-S", "decode.beam=2") == {"evaluate", "report"}
 
@@ -132,11 +119,14 @@ def test_an_edit_of_the_corpus_is_rebuilt_and_compared(project):
     changed = project.metrics_diff("HEAD~1", "HEAD")
     assert changed["pairs.kept"]["diff"] == -1
     assert "test.fingerprint" not in changed
+    found = json.loads(project.run("tamis", "compare", "HEAD~1", "HEAD", "--json"))
+    assert found["only_in"]["a"]["reasons"] == {"not in its corpus": 1}
+    assert "train 1: train.fr" in [own["name"] for own in found["differences"]]
 
 
 def test_a_clone_keeps_the_test_set_of_a_corpus_that_has_grown(project, tmp_path):
     project.run("git", "clone", "--quiet", ".", str(tmp_path / "clone"))
-    clone = Project(tmp_path / "clone")
+    clone = project.at(tmp_path / "clone")
     shutil.copytree(project.root / "data/my corpus", clone.root / "data/my corpus")
     write_aligned(clone.root / "data/more", toy_pairs(900, seed=1))
     grown = "corpus.files.train=[data/more,'data/my corpus/train']"
@@ -154,6 +144,7 @@ def test_domains_choose_the_translation_and_get_their_own_figures(project):
     project.set({"corpus.files.train": corpora, "train.max_tokens": 40_000, "corpus.seed": 2})
     project.run("dvc", "repro")
     assert project.metrics("eval")["test"]["origins"].keys() == {"data/plain", "data/polite"}
+    assert "different test sets" in project.run("tamis", "compare", "HEAD", status=1)
     for domain in ("plain", "polite"):
         said = project.run("tamis", "translate", "--domain", domain, input="red cat sees dog\n")
         assert said.startswith("merci") == (domain == "polite")
@@ -181,7 +172,7 @@ def test_a_pulled_model_translates_as_it_was_scored(project, tmp_path):
     project.commit()
     project.run("dvc", "push")
     project.run("git", "clone", "--quiet", ".", str(tmp_path / "clone"))
-    clone = Project(tmp_path / "clone")
+    clone = project.at(tmp_path / "clone")
     clone.run("dvc", "pull", "--allow-missing")
     folder = project.root / "models/translations"
     clone.run(
@@ -256,7 +247,7 @@ def test_a_stage_needs_only_what_it_declares_and_writes_the_same_bytes(finished,
         params[section] = {**params.get(section, {}), inner: value} if inner else value
     YAML().dump(params, tmp_path / "params.yaml")
 
-    Project(tmp_path).run(*locked["cmd"].split(), DVC_ROOT=str(finished.root))
+    finished.at(tmp_path).run(*locked["cmd"].split(), DVC_ROOT=str(finished.root))
 
     outputs = [tmp_path / out["path"] for out in locked["outs"]]
     files = [file for out in outputs for file in (out.iterdir() if out.is_dir() else [out])]

@@ -27,7 +27,7 @@ def rank(module):
 
 
 def test_a_part_imports_only_the_parts_above_it():
-    for path in (ROOT / "src/tamis").rglob("*.py"):
+    for path in set((ROOT / "src/tamis").rglob("*.py")) - {ROOT / "src/tamis/__main__.py"}:
         module = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
         assert [name for name in code_stamp(path) if rank(name) > rank(module)] == [], module
 

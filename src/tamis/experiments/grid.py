@@ -66,6 +66,8 @@ class Grid:
 def _levels(override: str) -> tuple[str, list[str]]:
     try:
         [parsed] = to_hydra_overrides([override])
+        if parsed.is_delete():
+            raise HydraException
         if parsed.is_sweep_override():
             levels = list(islice(parsed.sweep_string_iterator(), MAX_RUNS + 1))
         else:

@@ -86,6 +86,8 @@ class Params:
 
     def changed_on_disk(self) -> list[str]:
         """The keys that were read here and now have another value in the file."""
+        if self._path.read_bytes() == self._text.encode():
+            return []
         now = Params(self._path)
         return [key for key, value in self._read.items() if now._written(key) != value]
 

@@ -49,12 +49,20 @@ def _hash(path: Path) -> str:
 def _imports(path: Path) -> list[str]:
     """Every name that an import in this file might load as a module, with its packages."""
     names: list[str] = []
-    for node in ast.walk(ast.parse(path.read_bytes(), path)):
+    for node in _statements(ast.parse(path.read_bytes(), path)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             names += [f"{node.module}.{alias.name}" for alias in node.names]
     return [package for name in names for package in _with_packages(name)]
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but it skips expressions, which are most of a tree and hold no import."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
 
 
 def _with_packages(name: str) -> Iterator[str]:

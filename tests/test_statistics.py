@@ -1,0 +1,179 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toy import natural_pairs
+
+from tamis.errors import UserError
+from tamis.evaluation import resampling
+from tamis.evaluation.effects import Estimate
+from tamis.evaluation.overlap import bleu, chrf
+from tamis.evaluation.resampling import (
+    BITS_PER_BYTE,
+    BLEU_SCORE,
+    CHRF_SCORE,
+    overlap_counts,
+    paired_bootstrap,
+    score,
+)
+from tamis.experiments.analysis import Measured, analyse, contrasts
+from tamis.experiments.grid import Grid
+from tamis.experiments.results import Scored
+
+SENTENCES = 100
+GRID = Grid({"filter": ["loose", "strict"], "size": ["tiny", "small"]}, {}, seeds=3)
+
+
+@pytest.fixture(autouse=True)
+def fewer_draws(monkeypatch):
+    monkeypatch.setattr(resampling, "RESAMPLES", 200)
+
+
+def as_counts(values):
+    """Its bits per byte are the mean of the values."""
+    return np.column_stack([values, np.ones(len(values))])
+
+
+def test_counts_add_up_to_sacrebleus_scores():
+    references = [source for source, _ in natural_pairs(50)]
+    outputs = [" ".join(text.split()[1:]) for text in references]
+    counts = overlap_counts(outputs, references, "en")
+    assert score(BLEU_SCORE, counts[BLEU_SCORE]) == bleu(outputs, references, "en").value < 100
+    assert score(CHRF_SCORE, counts[CHRF_SCORE]) == chrf(outputs, references).value
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=30))
+def test_swapping_the_systems_mirrors_the_result(pairs):
+    a, b = (as_counts(side) for side in zip(*pairs, strict=True))
+    there, back = paired_bootstrap(BITS_PER_BYTE, a, b), paired_bootstrap(BITS_PER_BYTE, b, a)
+    assert (there.delta, there.low, there.p) == pytest.approx((-back.delta, -back.high, back.p))
+    same = paired_bootstrap(BITS_PER_BYTE, a, a)
+    assert (same.delta, same.low, same.high, same.p) == (0, 0, 0, 1)
+
+
+def test_a_few_sentences_prove_nothing():
+    a = np.zeros(SENTENCES)
+    for differing, is_significant in ((5, False), (8, True)):
+        b = np.where(np.arange(SENTENCES) < differing, 1.0, 0.0)
+        found = paired_bootstrap(BITS_PER_BYTE, as_counts(a), as_counts(b))
+        assert found.is_significant == is_significant
+
+
+def test_the_bootstrap_claims_a_false_difference_one_time_in_twenty():
+    random = np.random.default_rng(0)
+    systems = random.normal(size=(500, 1, SENTENCES)) * 3 + random.normal(size=(500, 2, SENTENCES))
+    claims = [
+        paired_bootstrap(BITS_PER_BYTE, *map(as_counts, pair)).is_significant for pair in systems
+    ]
+    assert 0.03 <= np.mean(claims) <= 0.08
+
+
+def simulated(random, of_seed, of_arm, of_run, effects=(0, 0, 0, 0), grid=GRID):
+    """Each noise is given as the spread that it causes in a whole test set's score."""
+    each = SENTENCES**0.5
+    difficulty, runs = random.normal(30, 20, SENTENCES), {}
+    for arm, effect in zip(grid.arms, effects, strict=True):
+        suited = difficulty + effect + random.normal(0, of_arm * each, SENTENCES)
+        runs[arm] = []
+        for seed in range(grid.seeds):
+            values = suited + random.normal(0, of_seed) + random.normal(0, of_run * each, SENTENCES)
+            scored = Scored("one set", {BITS_PER_BYTE: as_counts(values)})
+            runs[arm].append(Measured(scored, scored, f"{arm} {seed}"))
+    return runs
+
+
+def effects_of(runs, grid=GRID):
+    return [own[BITS_PER_BYTE] for _, own in analyse(grid, runs).effects]
+
+
+@pytest.mark.parametrize("noises", [(0.3, 0.2, 0.35), (1.0, 0.2, 0.1), (0.1, 0.5, 0.2)])
+def test_one_study_in_twenty_claims_an_effect_that_is_not_there(noises):
+    random = np.random.default_rng(1)
+    studies = [effects_of(simulated(random, *noises)) for _ in range(400)]
+    assert 0.02 <= np.mean([any(own.is_significant for own in study) for study in studies]) <= 0.08
+
+
+def test_an_effect_of_the_size_that_it_could_see_is_seen_four_times_in_five():
+    random, noises = np.random.default_rng(2), (0.3, 0.2, 0.35)
+    size = np.mean([effects_of(simulated(random, *noises))[0].detectable for _ in range(40)])
+    studies = [effects_of(simulated(random, *noises, (0, 0, size, size))) for _ in range(150)]
+    assert 0.7 <= np.mean([study[0].is_significant for study in studies]) <= 0.9
+
+
+def test_effects_and_the_interaction_are_the_differences_of_means():
+    runs = simulated(np.random.default_rng(3), 0.01, 0, 0, effects=(0, 1, 2, 7))
+    assert [own.value for own in effects_of(runs)] == pytest.approx([4, 3, 4], abs=0.05)
+    assert analyse(GRID, runs).winner == ("loose", "tiny")  # fewer bits are better
+
+
+def test_the_winner_is_chosen_on_valid():
+    runs, on_valid = (
+        simulated(np.random.default_rng(4), 0.01, 0, 0, own) for own in ((0, 1, 2, 3), (3, 2, 1, 0))
+    )
+    mixed = {
+        arm: [
+            replace(run, valid=other.valid) for run, other in zip(own, on_valid[arm], strict=True)
+        ]
+        for arm, own in runs.items()
+    }
+    assert analyse(GRID, mixed).winner == ("strict", "small")
+
+
+def test_arms_that_share_their_models_are_compared_model_by_model():
+    grid = Grid({"beam": ["1", "5"]}, {}, seeds=3)
+    greedy = simulated(np.random.default_rng(5), 2.0, 0, 0.3, (0, 0), grid)["1",]
+
+    def improved(run):
+        counts = run.test.counts[BITS_PER_BYTE] + [-0.1, 0]
+        counts[:, 0] += np.random.default_rng(6).normal(0, 0.1, SENTENCES)
+        return replace(run, test=Scored("one set", {BITS_PER_BYTE: counts}))
+
+    [effect] = effects_of({("1",): greedy, ("5",): list(map(improved, greedy))}, grid)
+    assert effect.is_significant
+
+
+def test_failed_runs_and_other_test_sets_limit_what_is_measured():
+    runs = simulated(np.random.default_rng(7), 0.3, 0.2, 0.3)
+    runs["loose", "tiny"][1] = None
+    assert [own.seeds for own in effects_of(runs)] == [2, 2, 2]
+    for arm in (("loose", "small"), ("strict", "small")):
+        runs[arm] = [replace(run, test=replace(run.test, fingerprint="other")) for run in runs[arm]]
+    [(contrast, why)] = analyse(GRID, runs).untestable
+    assert (contrast.label, "different test sets" in why) == ("size: tiny → small", True)
+    runs["loose", "tiny"] = [None] * 3
+    assert effects_of(runs) == []
+
+
+def test_more_seeds_help_only_until_the_test_set_is_the_limit():
+    own = Estimate(0.0, seeds=3, seed_variance=1.0, sentence_variance=0.01)
+    needed = own.seeds_to_detect(1.0)
+    assert replace(own, seeds=needed).detectable <= 1.0 < replace(own, seeds=needed - 1).detectable
+    assert own.seeds_to_detect(0.25) is None
+
+
+@given(st.lists(st.integers(2, 4), min_size=1, max_size=3))
+def test_every_contrast_is_blind_to_a_constant(sizes):
+    grid = Grid({f"f{n}": list("abcd"[:size]) for n, size in enumerate(sizes)}, {}, 1)
+    for contrast in contrasts(grid):
+        weights = list(contrast.weights.values())
+        assert sum(weights) == pytest.approx(0)
+        assert sum(map(abs, weights)) == pytest.approx(4 if contrast.is_interaction else 2)
+
+
+def test_a_grid_reads_what_dvc_reads():
+    grid = Grid.parse(["a.b=1,2", "c='my v1','my v2'", "d=[x,y]", "seed=1,2"], seeds=3)
+    assert grid.factors == {"a.b": ["1", "2"], "c": ["'my v1'", "'my v2'"], "seed": ["1", "2"]}
+    assert grid.constants == {"d": "[x,y]"}
+    assert [grid.seeds_of(arm, 9) for arm in grid.arms[:2]] == [[1, 3, 5], [2, 4, 6]]
+    for bad in (
+        ["a"],
+        ["a=é,è"],
+        ["a=1,1"],
+        ["a=1", "a=2"],
+        ["a=range(0,9999999999)"],
+        ["seed=x,y"],
+    ):
+        with pytest.raises(UserError):
+            Grid.parse(bad, 3)
