@@ -5,11 +5,15 @@ INSTALLED := .venv/installed
 # DVC starts each stage with the `python` that it finds on PATH.
 WITH_VENV := PATH="$$PWD/$(BIN):$$PATH"
 
-.PHONY: all setup test repository
+.PHONY: all lm setup test repository
 
 all: setup repository
 	$(WITH_VENV) dvc repro
 	@$(BIN)/tamis summary
+
+lm: setup repository
+	$(WITH_VENV) dvc repro stages/lm/dvc.yaml
+	@$(BIN)/tamis summary --lm
 
 setup: $(INSTALLED)
 

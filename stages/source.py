@@ -12,7 +12,7 @@ from tamis.pipeline.params import Params
 from tamis.pipeline.parent import PARENT_STAMP, TOKENIZER_STAMP, parent_stamp, tokenizer_stamp
 from tamis.pipeline.schema import validate
 from tamis.pipeline.stage import PARAMS, project_root
-from tamis.pipeline.stamps import USER_FILES_STAMP, code_stamp, stamp_path
+from tamis.pipeline.stamps import USER_FILES_STAMP, write_code_stamps
 from tamis.storage import write_json
 from tamis.training.run_folders import clear_recorded, reopen
 from tamis.training.settings import TrainSettings
@@ -25,9 +25,7 @@ def main(params: Params) -> None:
     write_json(USER_FILES_STAMP, hash_user_files(source, corpus, project_root()))
     write_json(PARENT_STAMP, parent_stamp(params))
     write_json(TOKENIZER_STAMP, tokenizer_stamp(params))
-    for script in Path(__file__).parent.glob("*.py"):
-        if script.stem not in {"__init__", "source"}:
-            write_json(stamp_path(script), code_stamp(script))
+    write_code_stamps(Path(__file__).parent)
     clear_recorded(project_root(), Path("dvc.lock"))
     train = params.get("train", TrainSettings)
     reopen(project_root(), Path("models/checkpoints"), Path("metrics/train.json"), train)

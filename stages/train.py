@@ -4,7 +4,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from torch.distributed import is_torchelastic_launched
 
 from tamis.bounds import DeviceName, Seed
 from tamis.devices import choose_device
@@ -13,11 +12,11 @@ from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
 from tamis.pipeline.parent import PARENT_STAMP, stamped_parent
 from tamis.pipeline.stage import run_stage
-from tamis.pipeline.training import training_site
+from tamis.pipeline.training import launched_others, training_site
 from tamis.storage import write_csv, write_json
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.tokenizer import Tokenizer
-from tamis.training.launch import launch, processes_on_a_node
+from tamis.training.identity import EXTEND
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.translation import TranslationTask, new_model, train_translator
 
@@ -29,19 +28,11 @@ HALT_HINT = "To end it for good and have it scored: dvc exp run -S train.halt_at
 def main(params: Params) -> None:
     settings, shape = params.get("train", TrainSettings), params.preset("model", Shape)
     by_model = params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining)
-    seed, device_name = params.get("seed", Seed), params.get("device", DeviceName)
-    device = choose_device(device_name)
-    processes = processes_on_a_node(settings.parallel, device)
-    if processes * settings.parallel.nodes > 1 and not is_torchelastic_launched():
-        launch("stages.train", processes, settings.parallel)
+    seed, device = params.get("seed", Seed), choose_device(params.get("device", DeviceName))
+    if launched_others("stages.train", settings.parallel, device):
         return
 
-    identifying = {
-        "seed": seed,
-        "device": device_name,
-        "model": asdict(shape),
-        "train": {**asdict(settings), "extend": settings.extensions, "by_model": asdict(by_model)},
-    }
+    identifying = params.values_read() | {EXTEND: settings.extensions}
     inputs = (ENCODED, TOKENIZER, PARENT_STAMP)
     with training_site(
         Path(__file__), identifying, inputs, device, CHECKPOINTS, METRICS, HALT_HINT

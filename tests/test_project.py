@@ -15,7 +15,16 @@ from tamis.decoding.translate import LineTranslator
 from tamis.model_folder import load_model
 from tamis.pipeline.stamps import code_stamp
 
-PARTS = ["corpus", "tokens", "models", "model_config", "model_folder", "decoding", "evaluation"]
+PARTS = [
+    "corpus",
+    "tokens",
+    "models",
+    "model_config",
+    "model_folder",
+    "language",
+    "decoding",
+    "evaluation",
+]
 PARTS += ["cleaning", "training", "pipeline", "experiments", "cli"]
 STORED = Path(__file__).parent / "stored"
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -17,6 +17,11 @@ class Bounds:
         return {**build(kind), **limits}
 
 
+class NotEmpty:
+    def __get_pydantic_core_schema__(self, kind: type, build: Callable[[type], Any]) -> Any:
+        return {**build(kind), "min_length": 1}
+
+
 Auto = Literal["auto"]
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]

@@ -47,12 +47,19 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
+def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
+    fields = read_json(folder / CONFIG)
+    if (version := fields.pop("format_version")) > newest:
+        raise UserError(
+            f"{folder} has model format {version}, and this Tamis reads up to {newest}. "
+            "Upgrade Tamis."
+        )
+    return fields
+
+
 def read_config(folder: Path) -> ModelConfig:
     with reading(folder / CONFIG):
-        fields = read_json(folder / CONFIG)
-        if (version := fields.pop("format_version")) > FORMAT_VERSION:
-            raise UserError(
-                f"{folder} has model format {version}, and this Tamis reads up to "
-                f"{FORMAT_VERSION}. Upgrade Tamis."
-            )
+        fields = read_versioned(folder, FORMAT_VERSION)
+        if "kind" in fields:
+            raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
         return ModelConfig.from_dict(fields)

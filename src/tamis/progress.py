@@ -3,6 +3,7 @@
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from typing import Self
 
 from rich import filesize
@@ -19,9 +20,9 @@ def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
-def show(text: str) -> None:
+def show(text: str, end: str = "\n") -> None:
     """Print a result. It is UTF-8 whatever the locale, as the input was."""
-    sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
+    sys.stdout.buffer.write((text + end).encode(errors="replace"))
     sys.stdout.buffer.flush()
 
 
@@ -37,6 +38,12 @@ def disk_size(count: int) -> str:
     return filesize.decimal(count)
 
 
+@cache
+def _console() -> Console:
+    """One for all bars, so that a bar can run inside another."""
+    return Console(stderr=True)
+
+
 class Progress:
     def __init__(self, label: str, total: int | None, done: int = 0) -> None:
         self._label = label
@@ -48,7 +55,7 @@ class Progress:
             rich_progress.TextColumn("{task.description}", markup=False),
             rich_progress.BarColumn(bar_width=20),
             rich_progress.TextColumn("{task.fields[status]}", markup=False),
-            console=Console(stderr=True),
+            console=_console(),
             transient=True,
             refresh_per_second=2,
             redirect_stdout=False,

@@ -9,7 +9,7 @@ from tamis.evaluation.resampling import overlap_counts
 from tamis.experiments.comparison import Comparison, compare_outputs, compare_runs
 from tamis.experiments.comparison_text import describe, verdict
 from tamis.experiments.records import WORKSPACE, Project
-from tamis.experiments.results import Scored, TranslationRun
+from tamis.experiments.results import LanguageRun, Scored, TranslationRun
 from tamis.progress import say, show
 from tamis.text import tidy
 
@@ -20,6 +20,7 @@ def compare_and_print(
     references: Path | None,
     language: str | None,
     set_name: str,
+    model: str | None,
     as_json: bool,
     markdown: bool,
     html: Path | None,
@@ -32,7 +33,11 @@ def compare_and_print(
         comparison = _compare_files(a, b, references, language)
     else:
         project = Project()
-        comparison = compare_runs(TranslationRun(project, a), TranslationRun(project, b), set_name)
+        first, second = (
+            LanguageRun(project, name, model) if model else TranslationRun(project, name)
+            for name in (a, b)
+        )
+        comparison = compare_runs(first, second, set_name)
     document = describe(comparison)
     if as_json:
         show(json.dumps(comparison.as_json(verdict(comparison)), indent=2, ensure_ascii=False))

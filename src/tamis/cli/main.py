@@ -1,7 +1,7 @@
 """The commands and their options. Each imports its work only when it runs, so help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -14,6 +14,18 @@ FINAL_MODEL = Path("models/final")
 ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print it for a pull request.")]
+LanguageModelName = Annotated[
+    Literal["ngram", "neural_ngram", "gpt", "mixture"] | None,
+    typer.Option(help="Be about this language model, not about translation."),
+]
+AnyLanguageModel = Annotated[
+    str,
+    typer.Option(
+        metavar="NAME|DIR",
+        help="ngram, neural_ngram, gpt, mixture, a folder, or a GPT-2 on the Hub.",
+    ),
+]
+TextFile = Annotated[Path, typer.Argument(help="UTF-8 text, or - for standard input.")]
 PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an offline page.")]
 
 
@@ -100,6 +112,7 @@ def compare(
     on: Annotated[
         str, typer.Option("--set", metavar="NAME", help="test, valid, or an extra test set.")
     ] = "test",
+    lm: LanguageModelName = None,
     as_json: AsJson = False,
     markdown: AsMarkdown = False,
     html: PageFile = None,
@@ -108,7 +121,7 @@ def compare(
     with plain_errors():
         from tamis.cli.compare import compare_and_print
 
-        compare_and_print(a, b, ref, lang, on, as_json, markdown, html)
+        compare_and_print(a, b, ref, lang, on, lm, as_json, markdown, html)
 
 
 @app.command()
@@ -127,6 +140,7 @@ def study(
         int | None,
         typer.Option(min=1, metavar="N", help="Runs at once. One for each GPU if left out."),
     ] = None,
+    lm: LanguageModelName = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Prepare the data and estimate the time only.")
     ] = False,
@@ -136,13 +150,90 @@ def study(
     with plain_errors():
         from tamis.cli.study import study_and_print
 
-        study_and_print(params, seeds, name, jobs, dry_run, markdown)
+        study_and_print(params, seeds, name, jobs, lm, dry_run, markdown)
 
 
 @app.command()
-def summary() -> None:
-    """Show the last run's scores, a few of its translations, and what to try next."""
+def generate(
+    prompt: Annotated[str, typer.Argument(help="The text to go on from.")] = "",
+    model: AnyLanguageModel = "gpt",
+    greedy: Annotated[bool, typer.Option("--greedy", help="Always the likeliest token.")] = False,
+    temperature: Annotated[float | None, typer.Option(min=0, metavar="T")] = None,
+    top_k: Annotated[int | None, typer.Option(min=1, metavar="N")] = None,
+    top_p: Annotated[float | None, typer.Option(min=0, max=1, metavar="P")] = None,
+    max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="To repeat a text.")] = None,
+) -> None:
+    """Write text with a language model. The defaults are lm.generate in params.yaml."""
     with plain_errors():
-        from tamis.cli.summary import print_summary
+        from tamis.cli.language import write_text
 
-        print_summary()
+        limits = {"top_k": top_k, "top_p": top_p, "max_tokens": max_tokens}
+        write_text(model, prompt, seed, temperature=0.0 if greedy else temperature, **limits)
+
+
+@app.command()
+def perplexity(
+    file: TextFile,
+    model: AnyLanguageModel = "gpt",
+    lines: Annotated[bool, typer.Option("--lines", help="Score each line alone.")] = False,
+    stride: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Tokens between a GPT's windows.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a text: cross-entropy in nats a token, perplexity, and bits per byte."""
+    with plain_errors():
+        from tamis.cli.language import print_perplexity
+
+        print_perplexity(model, file, lines, stride, as_json)
+
+
+@app.command()
+def tokens(file: TextFile, model: AnyLanguageModel = "ngram", as_json: AsJson = False) -> None:
+    """Show how a language model's tokenizer cuts a text, and the text's commonest words."""
+    with plain_errors():
+        from tamis.cli.language import print_tokens
+
+        print_tokens(model, file, as_json)
+
+
+@app.command()
+def estimate(
+    preset: Annotated[str | None, typer.Argument(help="The one in use if left out.")] = None,
+    translation: Annotated[
+        bool, typer.Option("--translation", help="A preset of `model`, not of `lm.gpt`.")
+    ] = False,
+    vocab_size: Annotated[int | None, typer.Option(min=1, metavar="N")] = None,
+    context: Annotated[int | None, typer.Option(min=2, metavar="N", help="In tokens.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Count a preset's parameters, FLOPs and cache, for each kind of attention."""
+    with plain_errors():
+        from tamis.cli.estimate import print_estimate
+
+        print_estimate(preset, translation, vocab_size, context, as_json)
+
+
+@app.command()
+def export(
+    out: Annotated[Path, typer.Argument(help="The file to write.")],
+    kind: Annotated[Literal["arpa"], typer.Option("--format")],
+    model: AnyLanguageModel = "ngram",
+) -> None:
+    """Write an n-gram model in a format that other tools read."""
+    with plain_errors():
+        from tamis.cli.language import export_arpa
+
+        export_arpa(model, out)
+
+
+@app.command()
+def summary(
+    lm: Annotated[bool, typer.Option("--lm", help="Of the language models.")] = False,
+) -> None:
+    """Show the last run's scores, and what to try next."""
+    with plain_errors():
+        from tamis.cli.summary import print_ranking, print_summary
+
+        (print_ranking if lm else print_summary)()

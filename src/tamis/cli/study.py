@@ -4,6 +4,7 @@ import os
 import sys
 
 from tamis.experiments.grid import Grid
+from tamis.experiments.language_study import LanguageStudy
 from tamis.experiments.records import Project
 from tamis.experiments.study import Study
 from tamis.experiments.study_report import report
@@ -16,10 +17,17 @@ def study_and_print(
     seeds: int,
     name: str | None,
     jobs: int | None,
+    model: str | None,
     dry_run: bool,
     markdown: bool,
 ) -> None:
-    study = Study(Project(), TranslationStudy(Grid.parse(overrides, seeds)), name)
+    grid = Grid.parse(overrides, seeds)
+    is_of_text = model or any(
+        key.lstrip("+").startswith("lm.") for key in grid.factors | grid.constants
+    )
+    study = Study(
+        Project(), LanguageStudy.of(grid, model) if is_of_text else TranslationStudy(grid), name
+    )
     study.run(jobs, dry_run)
     if dry_run:
         return

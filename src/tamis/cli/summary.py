@@ -13,8 +13,25 @@ NEXT_STEPS = """Try next, after `source .venv/bin/activate`:
   models/report.html                    open it for curves, examples and settings
   tamis translate                       type sentences and see them translated
   dvc exp run -S filter.preset=loose    train again with one change
-  dvc metrics diff                      see whether it helped
+  tamis compare HEAD                    see whether it helped (commit this run first)
   docs/corpora.md                       use your own files, or other languages"""
+
+NEXT_FOR_LANGUAGE_MODELS = """Try next, after `source .venv/bin/activate`:
+  models/lm/report.html                       open it for curves, samples and the vocabulary
+  tamis generate --model mixture "To be"      write text
+  tamis perplexity --model ngram FILE         score any text
+  docs/language-models.md                     use your own text"""
+
+
+def print_ranking() -> None:
+    from tamis.experiments.documents import Document
+    from tamis.experiments.language_report import ranking
+
+    if not Path("models/lm/report.html").exists():
+        raise UserError("models/lm has no run to show. Run `make lm` in the project first.")
+    scores, text = read_json(Path("metrics/lm.json")), read_json(Path("metrics/lm/text.json"))
+    show(Document("\nBest first:", ranking(scores, text["text"])).as_text())
+    show(f"\n{NEXT_FOR_LANGUAGE_MODELS}")
 
 
 def print_summary() -> None:

@@ -24,7 +24,7 @@ class HubCorpus:
         folder = local_dataset(self._name, root)
         location = str(folder or self._name)
         revision = None if folder else source.revision
-        with self._explained_errors():
+        with _explained_errors(self._name):
             config = source.config
             if config == "auto":
                 offered = datasets.get_dataset_config_names(location, revision=revision)
@@ -59,7 +59,7 @@ class HubCorpus:
 
     def read(self, split: str) -> Iterator[pl.DataFrame]:
         line = 1
-        with self._explained_errors():
+        with _explained_errors(self._name):
             for batch in self._streams[split].with_format("arrow").iter(BATCH_PAIRS):
                 src, tgt, _ = select_sides(pl.DataFrame(batch), self._reading, self._name)
                 yield make_pairs(src, tgt, self._name, range(line, line + len(src)))
@@ -78,14 +78,32 @@ class HubCorpus:
             "set corpus.src and corpus.tgt, or the data set's config, to match one."
         )
 
-    @contextmanager
-    def _explained_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except UserError:
-            raise
-        except Exception as error:  # datasets passes on the errors of a dozen libraries
-            raise UserError(
-                f"The data set {self._name} cannot be read ({' '.join(str(error).split())}). "
-                "Check its name, config and revision in params.yaml, and the network."
-            ) from None
+
+def stream_texts(name: str, config: str, revision: str | None, root: Path) -> dict[str, list[str]]:
+    """The column `text` of each split."""
+    folder = local_dataset(name, root)
+    with _explained_errors(name):
+        streams = datasets.load_dataset(
+            str(folder or name), config, revision=None if folder else revision, streaming=True
+        )
+        return {
+            split: [
+                row or ""
+                for batch in stream.with_format("arrow").iter(BATCH_PAIRS)
+                for row in batch["text"].to_pylist()
+            ]
+            for split, stream in streams.items()
+        }
+
+
+@contextmanager
+def _explained_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # datasets passes on the errors of a dozen libraries
+        raise UserError(
+            f"The data set {name} cannot be read ({' '.join(str(error).split())}). "
+            "Check its name, config and revision in params.yaml, and the network."
+        ) from None

@@ -1,9 +1,9 @@
-"""The `decode` section of params.yaml."""
+"""The `decode` and `lm.generate` sections of params.yaml."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
-from tamis.bounds import Bounds, NonNegative
+from tamis.bounds import Bounds, Count, NonNegative
 
 MAX_BEAM = 100
 
@@ -15,3 +15,11 @@ class SearchSettings:
 
 
 GREEDY = SearchSettings(beam=1, length_penalty=0.0)
+
+
+@dataclass(frozen=True)
+class SamplingSettings:
+    temperature: NonNegative  # 0 is greedy
+    top_k: Count | None
+    top_p: Annotated[float, Bounds(gt=0, le=1)]
+    max_tokens: Count

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, NullFormatter
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -45,6 +45,7 @@ def chart(
     y_label: str,
     marks: Sequence[float] = (),
     log_x: bool = False,
+    log_y: bool = False,
 ) -> Markup:
     """`marks` are places on the x axis that get a red tick."""
     with _drawing() as (axes, picture):
@@ -64,7 +65,12 @@ def chart(
         for mark in marks:
             axes.axvline(mark, ymax=0.06, color="red", linewidth=1)
         if log_x:
-            axes.set_xscale("log", base=2)
+            axes.set_xscale("log")
+        if log_y:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_minor_formatter(NullFormatter())
         if log_x or axes.get_xlim()[1] > 10_000:
             axes.xaxis.set_major_formatter(EngFormatter(sep="", places=None))
         axes.set(xlabel=x_label, ylabel=y_label)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -9,14 +10,12 @@ import polars as pl
 from tamis.experiments.effective import as_written, effective_settings, without_preset
 from tamis.experiments.records import Record
 from tamis.experiments.results import Run
-from tamis.pipeline.stamps import STAMPS
+from tamis.pipeline.stamps import FILE_STAMPS, LM_STAMPS, STAMPS
 
 KEPT, REJECTED = "data/clean/train.parquet", "data/clean/rejected.parquet"
 ABSENT = "not in its corpus"
 UNSET = "(no effect)"
 EXAMPLES = 2
-# The stamps of what users bring. Every other stamp is of code.
-FILE_STAMPS = ("user-files.json", "parent.json", "ready-tokenizer.json")
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Change:
 def changes(a: Run, b: Run) -> list[Change]:
     found = list(_differing("setting", *_settings(a.record.params, b.record.params)))
     found += _differing("outcome", a.facts(), b.facts())
-    for path in ("data/raw/train.parquet", "data/raw/valid.parquet"):
+    for path in ("data/raw/train.parquet", "data/raw/valid.parquet", "data/lm/text"):
         found += _differing("data", *({path: _short(run.record.md5(path))} for run in (a, b)))
     return found + list(_stamped(a.record, b.record))
 
@@ -63,11 +62,11 @@ def _differing(kind: str, a: dict[str, Any], b: dict[str, Any]) -> Iterator[Chan
 def _stamped(a: Record, b: Record) -> Iterator[Change]:
     sides: dict[str, list[dict[str, Any]]] = {"data": [{}, {}], "code": [{}, {}]}
     for path in a.deps | b.deps:
-        is_stamp = path.startswith(STAMPS.as_posix())
+        is_stamp = Path(path).parent in (STAMPS, LM_STAMPS)
         if a.deps.get(path) == b.deps.get(path) or not (is_stamp or path.endswith(".py")):
             continue
         stamps = [record.stamp(path) if is_stamp else None for record in (a, b)]
-        kind = "data" if path.endswith(FILE_STAMPS) else "code"
+        kind = "data" if Path(path).stem in FILE_STAMPS else "code"
         for side, record, stamp in zip(sides[kind], (a, b), stamps, strict=True):
             # Without both stamps, all that is known is that something in them differs.
             are_listed = all(isinstance(own, dict) for own in stamps)

@@ -12,8 +12,10 @@ PRESET_SECTIONS = {
     "filter": "filter.preset",
     "model": "model.preset",
     "train.by_model": "model.preset",
+    "lm.corpus": "lm.corpus.preset",
+    "lm.gpt": "lm.gpt.preset",
 }
-NOT_PRESETS = ("corpus.held_out", "corpus.extra_tests")
+NOT_PRESETS = ("corpus.held_out", "corpus.extra_tests", "lm.gpt.train")
 
 
 def effective_settings(params: Mapping[str, Any]) -> dict[str, Any]:
@@ -49,6 +51,10 @@ def _idle_prefixes(flat: Mapping[str, Any]) -> tuple[str, ...]:
     if recipe == "auto":
         recipe = flat.get(f"{by_model}recipe")
     auto_budget = [by_model + name for name in ("passes", "min_tokens", "max_tokens")]
+    gpt = f"lm.gpt.{flat.get('lm.gpt.preset')}."
+    of_the_parent = [
+        gpt + name for name in ("width", "heads", "layers", "feed", "shared", "latent")
+    ]
     unless = {
         ("train.save_seconds", "train.parallel.port"): False,
         ("train.muon.",): recipe == "muon",
@@ -61,6 +67,18 @@ def _idle_prefixes(flat: Mapping[str, Any]) -> tuple[str, ...]:
             f"tokenizer.{start}" for start in ("vocab", "max", "auto", "fit", "sample", "char")
         ): (not flat.get("train.init") and not flat.get("tokenizer.file")),
         ("tokenizer.max_auto", "tokenizer.auto_"): flat.get("tokenizer.vocab_size") == "auto",
+        ("lm.tokenizer.merges",): flat.get("lm.tokenizer.kind") == "bpe",
+        tuple(f"lm.tokenizer.{start}" for start in ("kind", "merges", "sample", "char")): (
+            not flat.get("lm.gpt.init") and not flat.get("lm.tokenizer.file")
+        ),
+        ("lm.ngram.add_k",): flat.get("lm.ngram.smoothing") == "laplace",
+        ("lm.ngram.backoff",): flat.get("lm.ngram.smoothing") == "stupid_backoff",
+        (f"{gpt}shared_heads",): flat.get("lm.gpt.attention") == "grouped_query",
+        (f"{gpt}latent",): flat.get("lm.gpt.attention") == "latent",
+        ("lm.gpt.init_rate",): flat.get("lm.gpt.init"),
+        (*of_the_parent, "lm.gpt.attention", "lm.gpt.positions", "lm.gpt.window"): (
+            not flat.get("lm.gpt.init")
+        ),
         ("noise.kinds",): flat.get("noise.rate"),
         ("score.encoder",): flat.get("score.meaning") == "encoder",
     }

@@ -4,11 +4,13 @@ import hashlib
 import math
 from dataclasses import dataclass
 from itertools import islice, product
+from pathlib import Path
 
 from dvc.utils.hydra import to_hydra_overrides
 from hydra.errors import HydraException
 
 from tamis.errors import UserError
+from tamis.pipeline.stage import project_root
 
 SEED = "seed"
 MAX_RUNS = 1000
@@ -61,6 +63,11 @@ class Grid:
         """The same with more seeds, so that a study can grow."""
         digest = hashlib.sha256(repr((self.factors, self.constants)).encode() + params)
         return f"study-{digest.hexdigest()[:6]}"
+
+
+def quoted_path(path: Path) -> str:
+    """A file of the project, as a value for `--set-param`."""
+    return f"'{path.relative_to(project_root()).as_posix()}'"
 
 
 def _levels(override: str) -> tuple[str, list[str]]:

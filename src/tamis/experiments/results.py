@@ -1,14 +1,19 @@
 """What a run achieved, in the form that comparisons and studies work on."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from tamis.errors import UserError
 from tamis.evaluation.resampling import BITS_PER_BYTE, Counts, overlap_counts
+from tamis.evaluation.text_likelihood import TextScores
 from tamis.experiments.records import Project, Record
+from tamis.pipeline.language import HELD_OUT, scores_path
 from tamis.storage import read_columns
 from tamis.text import line_bytes
+
+LM_PIPELINE = "stages/lm/dvc.yaml"
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,6 @@ class Scored:
 
 
 class TranslationRun:
-    TARGET = "dvc.yaml"
-
     def __init__(self, project: Project, revision: str) -> None:
         self.record = Record(project, revision, "dvc.lock", "evaluate")
 
@@ -57,12 +60,8 @@ class TranslationRun:
             "pairs in the corpus": pairs["raw"],
             "pairs kept": pairs["kept"],
             "tokenizer": f"{tokenizer['pieces']:,} pieces, {tokenizer['fingerprint']}",
-            "tokens trained": min(train["tokens"], train["budget"]),
-            "updates": train["steps"],
-            "parameters": train["parameters"],
-            **{key: train.get(key) for key in ("ended", "recipe", "device", "precision")},
-            "processes": train.get("processes"),
-            "dropped updates": train.get("dropped_updates"),
+            "recipe": train["recipe"],
+            **_training_facts(train),
             "BLEU signature": self.record.json("metrics/eval.json")["signature"]["bleu"],
         }
 
@@ -78,4 +77,58 @@ class TranslationRun:
         return pairs["kept"] / pairs["raw"]
 
 
-Run = TranslationRun
+class LanguageRun:
+    """One model of a run of the language-model pipeline."""
+
+    def __init__(self, project: Project, revision: str, model: str) -> None:
+        self.record, self._model = Record(project, revision, "stages/lm/dvc.lock", model), model
+
+    def _scores(self, split: str) -> TextScores:
+        if split not in HELD_OUT:
+            raise UserError(f"A language model has no set {split}. It has valid and test.")
+        return TextScores.read(self.record.read(scores_path(self._model, split).as_posix()))
+
+    def scored(self, name: str) -> Scored:
+        blocks, text = self._scores(name).blocks(), self.record.json("metrics/lm/text.json")["text"]
+        return Scored(text[name]["fingerprint"], {BITS_PER_BYTE: blocks})
+
+    def perplexity(self, name: str) -> float:
+        return self._scores(name).figures()["perplexity"]
+
+    def facts(self) -> dict[str, object]:
+        tokens = self.record.json("metrics/lm/tokens.json")["tokens"]
+        facts = {
+            "characters in train": self.record.json("metrics/lm/text.json")["text"]["train"][
+                "characters"
+            ],
+            "tokenizer": f"{tokens['pieces']:,} pieces, {tokens['fingerprint']}",
+        }
+        name = "gpt" if self._model == "mixture" else self._model
+        if self.record.md5(path := f"metrics/lm/{name}.json"):
+            facts |= _training_facts(self.record.json(path)[name]["train"])
+        return facts
+
+    def training(self) -> str | None:
+        return self.record.md5(f"models/lm/{self._model}")
+
+    def curve(self) -> dict[str, list[float]]:
+        path = f"metrics/lm/{self._model}-curve.csv"
+        return read_columns(self.record.read(path).decode()) if self.record.md5(path) else {}
+
+    def kept_share(self) -> float | None:
+        return None
+
+
+Run = TranslationRun | LanguageRun
+
+
+def _training_facts(train: dict[str, Any]) -> dict[str, object]:
+    return {
+        "tokens trained": min(train["tokens"], train["budget"]),
+        "updates": train["steps"],
+        "dropped updates": train.get("dropped_updates"),
+        **{
+            key: train.get(key)
+            for key in ("parameters", "ended", "device", "processes", "precision")
+        },
+    }

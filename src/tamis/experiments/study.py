@@ -21,10 +21,10 @@ from tamis.errors import Stopped, UserError
 from tamis.experiments.bench import Bench, RunFailed
 from tamis.experiments.effective import effective_settings
 from tamis.experiments.grid import SEED, Arm
+from tamis.experiments.language_study import LanguageStudy
 from tamis.experiments.records import Project
 from tamis.experiments.translation_study import TranslationStudy
 from tamis.pipeline.params import Params
-from tamis.pipeline.schema import validate
 from tamis.pipeline.stage import PARAMS, ROOT_VARIABLE
 from tamis.progress import Progress, duration, say
 from tamis.training.launch import processes_on_a_node
@@ -33,7 +33,7 @@ from tamis.training.settings import ParallelSettings
 from tamis.training.signals import StopRequest
 
 STUDIES = "studies"
-Pipeline = TranslationStudy
+Pipeline = TranslationStudy | LanguageStudy
 
 
 @dataclass
@@ -113,7 +113,7 @@ class Study:
         for arm in self.grid.arms:
             params = self._params(bench, self.grid.settings(arm))
             try:
-                validate(params)
+                self.pipeline.validate(params)
                 self.pipeline.files(params)
                 usable[arm] = params
             except UserError as error:
@@ -136,10 +136,11 @@ class Study:
         in_effect = {key for own in arms.values() for key in effective_settings(own.tree)}
         for factor in self.grid.factors:
             key = factor.lstrip("+")
-            if not any(own == key or own.startswith(f"{key}.") for own in in_effect):
+            within = (own for own in in_effect if own == key or own.startswith(f"{key}."))
+            if not any(map(self.pipeline.reads, within)):
                 raise UserError(
-                    f"{key} has no effect in any arm: it belongs to a preset or a choice that is "
-                    "not in use. Choose that one too, with another -S."
+                    f"{key} has no effect in any arm: it belongs to a preset, a choice or a model "
+                    "that is not in use. Choose that one too, with another -S or with --lm."
                 )
 
     def _prepare(self, bench: Bench, arms: dict[Arm, Params]) -> None:
@@ -194,7 +195,7 @@ class Study:
                     self._run_one(bench, trial, progress, stop)
 
         with (
-            StopRequest() as stop,
+            StopRequest(follows_parent=False) as stop,
             Progress("Study", queue.qsize()) as progress,
             ThreadPoolExecutor(len(benches)) as pool,
         ):

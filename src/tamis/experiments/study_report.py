@@ -43,7 +43,9 @@ def report(study: Study) -> Document:
     runs = [_run_row(grid, trial, finished.get(trial.name)) for trial in study.trials]
     verdict = list(_verdict(grid, analysis, list(finished.values())))
 
-    document = Document(f"Study {study.name}", [Text(own, "verdict") for own in verdict])
+    document = Document(
+        study.pipeline.title.format(study.name), [Text(own, "verdict") for own in verdict]
+    )
     if fixed := grid.constants | study.shared:
         document.blocks.append(
             Text("In every run: " + ", ".join(map("=".join, fixed.items())) + ".")

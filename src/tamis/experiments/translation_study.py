@@ -11,12 +11,13 @@ from tamis.corpus.paths import hash_user_files
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource
 from tamis.corpus.tables import read_table
 from tamis.devices import choose_device
-from tamis.experiments.grid import Grid
+from tamis.experiments.grid import Grid, quoted_path
 from tamis.experiments.records import Project
 from tamis.experiments.results import Run, TranslationRun
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
 from tamis.pipeline.parent import parent_stamp, tokenizer_stamp
+from tamis.pipeline.schema import validate
 from tamis.pipeline.stage import project_root
 from tamis.progress import say
 from tamis.storage import write_lines
@@ -40,11 +41,18 @@ class TranslationStudy:
     """What a study needs to know of the translation pipeline."""
 
     grid: Grid
+    title: str = "Study {}"
     targets: tuple[str, ...] = ()
     preparation: str = "encode"
 
     def run(self, project: Project, revision: str) -> Run:
         return TranslationRun(project, revision)
+
+    def validate(self, params: Params) -> None:
+        validate(params)
+
+    def reads(self, key: str) -> bool:
+        return not key.startswith("lm.")
 
     def files(self, params: Params) -> object:
         """Hashes of all that the user brings to a run."""
@@ -60,15 +68,12 @@ class TranslationStudy:
         """
         grid, first, pinned = self.grid, arms[0], {}
 
-        def quoted(path: Path) -> str:
-            return f"'{path.relative_to(project_root()).as_posix()}'"
-
         fits_on_kept = first.get("tokenizer.fit_on", str) == "clean"
         kept_varies = grid.varies("filter.", "noise.", "score.", "audit.", "model.max_bytes")
         text_varies = grid.varies("corpus.") or (fits_on_kept and kept_varies)
         if text_varies and not grid.varies(*TOKENIZER_FACTORS) and not tokenizer_stamp(first):
             shutil.copyfile(prepared / "data/tokenizer.model", folder / "tokenizer.model")
-            pinned["tokenizer.file"] = quoted(folder / "tokenizer.model")
+            pinned["tokenizer.file"] = quoted_path(folder / "tokenizer.model")
 
         corpus = first.get("corpus", CorpusSettings)
         files_vary = corpus.preset == "files" and grid.varies("corpus.files.")
@@ -79,7 +84,7 @@ class TranslationStudy:
                 pairs = read_table(prepared / f"data/raw/{split}.parquet")
                 write_lines(folder / f"{split}.{corpus.src}", pairs["src"])
                 write_lines(folder / f"{split}.{corpus.tgt}", pairs["tgt"])
-                pinned[f"corpus.files.{split}"] = quoted(folder / split)
+                pinned[f"corpus.files.{split}"] = quoted_path(folder / split)
 
         unfiltered = EncodedCorpus.open(prepared / "data/encoded").facts.unfiltered_target_tokens
         budgets = [budget(*_training(params), unfiltered) for params in arms]

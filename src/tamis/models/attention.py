@@ -1,12 +1,15 @@
 """Self-attention and cross-attention, both through PyTorch's fused kernels."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from tamis.models.positions import rotate
+
+Mask = Tensor | Literal["causal"] | None
 
 
 @dataclass
@@ -22,6 +25,14 @@ class KeyValues:
         self.keys = self.keys.index_select(0, rows)
         self.values = self.values.index_select(0, rows)
 
+    def forget_all_but(self, length: int) -> None:
+        if (old := self.keys.shape[2] - length) > 0:
+            self.keys, self.values = self.keys[:, :, old:].clone(), self.values[:, :, old:].clone()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.untyped_storage().nbytes() for part in (self.keys, self.values))
+
 
 def same_sentence_mask(queries: Tensor, keys: Tensor, causal: bool = False) -> Tensor:
     """An additive mask, [rows, 1, queries, keys], from the sentence numbers of both sides."""
@@ -32,30 +43,51 @@ def same_sentence_mask(queries: Tensor, keys: Tensor, causal: bool = False) -> T
     return torch.where(visible, 0.0, -torch.inf)[:, None]
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-    mixed = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Mask, scale: float | None = None
+) -> Tensor:
+    """With fewer heads of keys than of queries, each serves a group of them."""
+    mixed = functional.scaled_dot_product_attention(
+        queries,
+        keys,
+        values,
+        attn_mask=None if isinstance(mask, str) else mask,
+        is_causal=isinstance(mask, str),
+        scale=scale,
+        enable_gqa=keys.shape[1] < queries.shape[1],
+    )
     return mixed.transpose(1, 2).flatten(2)  # [rows, length, width]
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    """Multi-head, or grouped-query if there are fewer `key_heads`."""
+
+    def __init__(
+        self, width: int, heads: int, key_heads: int | None = None, bias: bool = False
+    ) -> None:
         super().__init__()
-        self.heads = heads
-        self.query_key_value = nn.Linear(width, 3 * width, bias=False)
-        self.output = nn.Linear(width, width, bias=False)
+        self.heads, self.key_heads, self.head = heads, key_heads or heads, width // heads
+        self.query_key_value = nn.Linear(width, width + 2 * self.key_heads * self.head, bias=bias)
+        self.output = nn.Linear(width, width, bias=bias)
+
+    def empty_cache(self, rows: int) -> KeyValues:
+        nothing = self.output.weight.new_empty(rows, self.key_heads, 0, self.head)
+        return KeyValues(nothing, nothing)
 
     def forward(
-        self, states: Tensor, rotation: Tensor, mask: Tensor | None, past: KeyValues | None = None
+        self, states: Tensor, rotation: Tensor | None, mask: Mask, past: KeyValues | None = None
     ) -> Tensor:
-        projected = self.query_key_value(states).unflatten(-1, (3, self.heads, -1))
-        queries, keys, values = projected.unbind(2)  # each [rows, length, heads, head]
-        queries = rotate(queries, rotation).transpose(1, 2)
-        keys = rotate(keys, rotation).transpose(1, 2)
+        projected = self.query_key_value(states).unflatten(-1, (-1, self.head))
+        # Each is [rows, length, its heads, head].
+        queries, keys, values = projected.split([self.heads, self.key_heads, self.key_heads], 2)
+        if rotation is not None:
+            queries, keys = rotate(queries, rotation), rotate(keys, rotation)
+        queries, keys = queries.transpose(1, 2), keys.transpose(1, 2)
         values = values.transpose(1, 2)
         if past is not None:
             past.append(keys, values)
             keys, values = past.keys, past.values
-        return self.output(_attend(queries, keys, values, mask))
+        return self.output(attend(queries, keys, values, mask))
 
 
 class CrossAttention(nn.Module):
@@ -71,7 +103,7 @@ class CrossAttention(nn.Module):
         return KeyValues(keys.transpose(1, 2), values.transpose(1, 2))
 
     def forward(self, states: Tensor, source: KeyValues, mask: Tensor) -> Tensor:
-        mixed = _attend(self._queries(states, source), source.keys, source.values, mask)
+        mixed = attend(self._queries(states, source), source.keys, source.values, mask)
         return self.output(mixed).view(states.shape)
 
     def weights(self, states: Tensor, source: KeyValues, mask: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from tamis.models.attention import KeyValues, same_sentence_mask
-from tamis.models.layers import DecoderLayer, EncoderLayer
+from tamis.models.layers import DecoderLayer, encoder_layer
 from tamis.models.loss import smoothed_loss, token_losses
 from tamis.models.positions import rotations, sinusoids
 from tamis.models.settings import Shape
@@ -40,7 +40,7 @@ class Translator(nn.Module):
         self.shape = shape
         self.embedding = nn.Embedding(vocab_size, shape.width)
         self.dropout = nn.Dropout(shape.dropout)
-        self.encoder = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.encoder_layers))
+        self.encoder = nn.ModuleList(encoder_layer(shape) for _ in range(shape.encoder_layers))
         self.encoder_norm = nn.LayerNorm(shape.width)
         self.decoder = nn.ModuleList(DecoderLayer(shape) for _ in range(shape.decoder_layers))
         self.decoder_norm = nn.LayerNorm(shape.width)

@@ -64,7 +64,8 @@ class Params:
 
     def presets(self, section: str) -> list[str]:
         """The names of the mappings in a section."""
-        return [name for name, value in self._children(section).items() if isinstance(value, dict)]
+        mappings = [name for name, own in self._children(section).items() if isinstance(own, dict)]
+        return [name for name in mappings if f"{section}.{name}" != "lm.gpt.train"]
 
     def preset_name(self, section: str) -> str:
         key = f"{section}.preset"
@@ -83,6 +84,9 @@ class Params:
             similar = _closest(name, set(self._children(section)) - {name})
             remedy = f"Did you mean {similar}?" if similar else "Remove it."
             raise UserError(f"{self._place(key)}: {key} is not a param of Tamis. {remedy}")
+
+    def values_read(self) -> dict[str, Any]:
+        return dict(self._read)
 
     def changed_on_disk(self) -> list[str]:
         """The keys that were read here and now have another value in the file."""

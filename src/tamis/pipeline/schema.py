@@ -11,24 +11,29 @@ from tamis.cleaning.settings import (
     Thresholds,
 )
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
-from tamis.decoding.settings import SearchSettings
+from tamis.corpus.texts import TEXT_SOURCE_KINDS, TextCorpusSettings, TextFiles
+from tamis.decoding.settings import SamplingSettings, SearchSettings
+from tamis.language.counting import NGramSettings
 from tamis.model_config import read_config
-from tamis.models.settings import Shape
+from tamis.models.settings import GptDesign, GptSize, NeuralNGramShape, Shape
 from tamis.pipeline.params import Params
 from tamis.pipeline.parent import parent_folder, parent_stamp
 from tamis.progress import say
-from tamis.tokens.settings import TokenizerSettings
-from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.tokens.settings import Sweep, TextTokenizerSettings, TokenizerSettings
+from tamis.training.settings import GptTraining, LanguageTraining, ModelTraining, TrainSettings
 
 
-def validate(params: Params) -> None:
+def validate(params: Params, for_language_models: bool = False) -> None:
+    """Every key and value is checked. That the files are named is checked for one pipeline."""
     params.get("seed", Seed)
     params.get("device", DeviceName)
-    _validate_corpus(params)
+    params.get("corpus", CorpusSettings)
+    for name, kind in SOURCE_KINDS.items():
+        params.get(f"corpus.{name}", kind)
     params.get("audit", AuditSettings)
     params.get("noise", NoiseSettings)
     params.get("score", ScoreSettings)
-    _validate_selection(params)
+    params.get("filter", Selection)
     for name in params.presets("filter"):
         params.get(f"filter.{name}", Thresholds)
     params.preset_name("filter")
@@ -39,9 +44,43 @@ def validate(params: Params) -> None:
     params.preset_name("model")
     params.get("model.max_bytes", Count)
     params.get("train", TrainSettings)
-    _validate_parent(params)
     params.get("decode", SearchSettings)
+    _validate_language_models(params)
     params.reject_unread()
+    if for_language_models:
+        _validate_text(params)
+    else:
+        _validate_corpus(params)
+        _validate_selection(params)
+        _validate_parent(params)
+
+
+def _validate_language_models(params: Params) -> None:
+    sections: dict[str, object] = {
+        "lowercase": bool,
+        "corpus": TextCorpusSettings,
+        **{f"corpus.{name}": kind for name, kind in TEXT_SOURCE_KINDS.items()},
+        "tokenizer": TextTokenizerSettings,
+        "sweep": Sweep,
+        "ngram": NGramSettings,
+        "neural_ngram": NeuralNGramShape,
+        "neural_ngram.train": LanguageTraining,
+        "gpt": GptTraining,
+        **{f"gpt.{name}": GptSize for name in params.presets("lm.gpt")},
+        "generate": SamplingSettings,
+    }
+    for key, kind in sections.items():
+        params.get(f"lm.{key}", kind)
+    params.get("lm.gpt", GptDesign)
+    params.preset_name("lm.gpt")
+
+
+def _validate_text(params: Params) -> None:
+    preset, files = params.get("lm.corpus.preset", str), params.get("lm.corpus.files", TextFiles)
+    if preset == "files" and not files.train:
+        raise params.error("lm.corpus.files.train", "is empty. Give a text file, or a folder")
+    if preset != "files" and files.train:
+        say(f"Note: lm.corpus.files is not used, because lm.corpus.preset is {preset}.")
 
 
 def _validate_parent(params: Params) -> None:
@@ -73,8 +112,7 @@ def _validate_selection(params: Params) -> None:
 
 def _validate_corpus(params: Params) -> None:
     preset = params.get("corpus", CorpusSettings).preset
-    sources = {name: params.get(f"corpus.{name}", kind) for name, kind in SOURCE_KINDS.items()}
-    source = sources[preset]
+    source = params.get(f"corpus.{preset}", SOURCE_KINDS[preset])
     if isinstance(source, HubSource) and not source.name:
         raise params.error(f"corpus.{preset}.name", "is empty. Name a data set or its folder")
     files = params.get("corpus.files", FilesSource).by_split()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tamis.errors import UserError, plain_errors
 from tamis.pipeline.params import Params
-from tamis.pipeline.stamps import code_stamp, stamp_path
+from tamis.pipeline.stamps import code_stamp, stage_name, stamp_path
 from tamis.storage import read_json
 
 PARAMS = Path("params.yaml")
@@ -27,7 +27,7 @@ def run_stage(main: Callable[[Params], None]) -> None:
         if not stamp.exists() or read_json(stamp) != code_stamp(script):
             raise UserError(
                 f"Tamis's code has changed since the stage `source` last ran. Run "
-                f"`dvc repro {script.stem}`, without --single-item or --downstream."
+                f"`dvc repro {stage_name(script)}`, without --single-item or --downstream."
             )
         script_text = script.read_bytes()
         params = Params(PARAMS)
@@ -39,7 +39,7 @@ def run_stage(main: Callable[[Params], None]) -> None:
         if changed:
             raise UserError(
                 f"{', '.join(changed)} changed while the stage `{script.stem}` ran, so its result "
-                "would be recorded under settings that did not make it. Run `dvc repro` again. "
+                "would be recorded under settings that did not make it. Run it again. "
                 "A training is kept, and resumes if you undo the change. "
                 "To edit during a run, start it with `dvc exp run --temp`."
             )

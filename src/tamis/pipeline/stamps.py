@@ -9,9 +9,11 @@ from functools import cache
 from pathlib import Path
 
 import tamis
-from tamis.storage import fingerprint
+from tamis.storage import fingerprint, write_json
 
-STAMPS = Path("data/stamps")
+STAMPS, LM_STAMPS = Path("data/stamps"), Path("data/lm/stamps")
+# The stamps of what users bring. Every other stamp is of code.
+FILE_STAMPS = ("user-files", "parent", "ready-tokenizer")
 USER_FILES_STAMP = STAMPS / "user-files.json"
 LIBRARY = Path(tamis.__file__).parent
 # The one module that reads files of its own, and where they are.
@@ -19,11 +21,18 @@ PAGES, TEMPLATES = "tamis.experiments.pages", "experiments/templates"
 
 
 def stage_name(script: Path) -> str:
-    return script.stem
+    """As `dvc repro` takes it."""
+    return f"stages/lm/dvc.yaml:{script.stem}" if script.parent.name == "lm" else script.stem
 
 
 def stamp_path(script: Path) -> Path:
-    return STAMPS / f"{stage_name(script)}.json"
+    return (LM_STAMPS if script.parent.name == "lm" else STAMPS) / f"{script.stem}.json"
+
+
+def write_code_stamps(folder: Path) -> None:
+    for script in folder.glob("*.py"):
+        if script.stem not in {"__init__", "source"}:
+            write_json(stamp_path(script), code_stamp(script))
 
 
 def code_stamp(script: Path) -> dict[str, str]:
@@ -41,6 +50,7 @@ def code_stamp(script: Path) -> dict[str, str]:
     return dict(sorted(hashes.items()))
 
 
+@cache
 def _hash(path: Path) -> str:
     return fingerprint(path.read_text(encoding="utf-8").encode())
 

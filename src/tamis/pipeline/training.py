@@ -7,17 +7,29 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.distributed import is_torchelastic_launched
 
 from tamis.errors import UserError
 from tamis.pipeline.stage import project_root
-from tamis.pipeline.stamps import code_stamp, stage_name
+from tamis.pipeline.stamps import code_stamp
 from tamis.storage import file_sha256, fingerprint
 from tamis.training import run_folders
 from tamis.training.identity import Identity
+from tamis.training.launch import launch, processes_on_a_node
 from tamis.training.loop import Site
+from tamis.training.settings import ParallelSettings
 from tamis.training.team import joined_team
 
 LOGS = "logs"
+
+
+def launched_others(module: str, settings: ParallelSettings, device: torch.device) -> bool:
+    """If the stage is to run as several processes, start them and wait. They do all of its work."""
+    processes = processes_on_a_node(settings, device)
+    if processes * settings.nodes == 1 or is_torchelastic_launched():
+        return False
+    launch(module, processes, settings)
+    return True
 
 
 @contextmanager
@@ -34,7 +46,7 @@ def training_site(
 
     The body must write `metrics`, by whose hash DVC's record of the run is later recognised.
     """
-    root, stage = project_root(), stage_name(script)
+    root, stage = project_root(), script.stem
     with joined_team(device) as team, ExitStack() as stack:
         data = _hashes(inputs) if team.leads else {}
 
@@ -49,7 +61,7 @@ def training_site(
             if _hashes(inputs) != data:
                 raise UserError(
                     f"The data changed while the stage `{stage}` ran, so its result would be "
-                    "recorded under data that did not make it. Run `dvc repro` again."
+                    "recorded under data that did not make it. Run it again."
                 )
             receipt = hashlib.md5(metrics.read_bytes(), usedforsecurity=False).hexdigest()
             run_folders.mark_finished(work, receipt)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from sentencepiece import SentencePieceTrainer
 
@@ -44,32 +45,19 @@ def fit_tokenizer(
             chunk = sentences[start : start + 10_000]
             characters.update(" ".join(chunk))
             progress.advance(len(chunk))
-    alphabet = _alphabet_size(characters, settings.character_coverage)
+    alphabet = alphabet_size(characters, settings.character_coverage)
     size = settings.vocab_size
     if size == "auto":
         sample_bytes = sum(len(letter.encode()) * count for letter, count in characters.items())
         size = auto_size(sample_bytes / sampled_share, alphabet, settings)
-    model = io.BytesIO()
     try:
         with Progress(f"Fitting {size:,} pieces", total=None):
-            SentencePieceTrainer.train(
-                sentence_iterator=iter(sentences),
-                model_writer=model,
+            model = train_pieces(
+                sentences,
                 model_type="bpe",
                 vocab_size=size,
-                hard_vocab_limit=False,
                 character_coverage=settings.character_coverage,
-                byte_fallback=True,
-                normalization_rule_name="identity",
-                remove_extra_whitespaces=False,
-                max_sentence_length=4 * FITTED_CHARACTERS,
                 control_symbols=[domain_piece(domain) for domain in domains],
-                pad_id=PAD,
-                unk_id=UNK,
-                bos_id=BOS,
-                eos_id=EOS,
-                num_threads=THREADS,
-                minloglevel=2,
             )
     except RuntimeError as error:
         if "smaller than required_chars" not in str(error):
@@ -78,7 +66,29 @@ def fit_tokenizer(
             f"{size:,} pieces cannot hold this corpus's {alphabet:,} characters and the "
             f"{RESERVED_PIECES} reserved pieces. Raise tokenizer.vocab_size, or set it to auto."
         ) from None
-    return Tokenizer(model.getvalue())
+    return Tokenizer(model)
+
+
+def train_pieces(sentences: list[str], **options: Any) -> bytes:
+    """A SentencePiece model that loses no text, with the same bytes on every run."""
+    model = io.BytesIO()
+    SentencePieceTrainer.train(
+        sentence_iterator=iter(sentences),
+        model_writer=model,
+        hard_vocab_limit=False,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        max_sentence_length=4 * FITTED_CHARACTERS,
+        pad_id=PAD,
+        unk_id=UNK,
+        bos_id=BOS,
+        eos_id=EOS,
+        num_threads=THREADS,
+        minloglevel=2,
+        **options,
+    )
+    return model.getvalue()
 
 
 def auto_size(corpus_bytes: float, alphabet: int, settings: TokenizerSettings) -> int:
@@ -88,7 +98,7 @@ def auto_size(corpus_bytes: float, alphabet: int, settings: TokenizerSettings) -
     return min(settings.max_auto_size, 128 * math.ceil(wanted / 128))
 
 
-def _alphabet_size(characters: Counter[str], coverage: float) -> int:
+def alphabet_size(characters: Counter[str], coverage: float) -> int:
     running_totals = accumulate(count for _, count in characters.most_common())
     needed = coverage * characters.total()
     return 1 + sum(total < needed for total in running_totals)

@@ -77,5 +77,7 @@ def into_batches(rows: Indices, sizes: Indices, batch_tokens: int, processes: in
     rounds = -(-int(sizes.sum()) // (batch_tokens * processes))
     count = min(rounds * processes, len(rows))
     order = np.argsort(-sizes, kind="stable")
+    if count == 1:
+        return [rows[order]]
     rows, dealt = rows[order], deal(sizes[order], count)
     return [rows[dealt == batch] for batch in range(count)]

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 import torch
 
-from tamis.devices import OutOfMemory, memory_advice
+from tamis.devices import OutOfMemory, describe_device, memory_advice
 from tamis.errors import Stopped, UserError
 from tamis.progress import duration, say
 from tamis.tokens.arrays import Indices
@@ -50,6 +50,21 @@ class Outcome:
     ended: Ending
     seconds: float
     precision: str
+
+    def metrics(self, plan: Plan, task: Task, team: Team) -> dict[str, object]:
+        return {
+            "budget": plan.tokens,
+            "tokens": self.history.tokens,
+            "steps": self.history.update,
+            "ended": self.ended,
+            "dropped_updates": len(self.history.drops),
+            "seconds": round(self.seconds, 1),
+            "tokens_per_second": round(self.history.tokens / self.seconds),
+            "parameters": sum(parameter.numel() for parameter in task.network.parameters()),
+            "device": describe_device(task.device),
+            "processes": team.size,
+            "precision": self.precision,
+        }
 
 
 def train(

@@ -117,3 +117,26 @@ class TrainSettings(LoopSettings):
     @property
     def extensions(self) -> list[int]:
         return [self.extend] if isinstance(self.extend, int) else list(self.extend or ())
+
+
+@dataclass(frozen=True)
+class LanguageTraining:
+    """The `train` section of a neural language model."""
+
+    passes: Positive
+    max_tokens: Count
+    update_tokens: Count
+    token_noise: BelowOne
+    checkpoints: Count
+    average_last: Count
+    patience: Count | None
+    muon: MuonRecipe
+
+
+@dataclass(frozen=True)
+class GptTraining:
+    stride: Count
+    score_stride: Annotated[float, Bounds(gt=0, le=1)]
+    init: str | None
+    init_rate: Positive
+    train: LanguageTraining

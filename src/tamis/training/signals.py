@@ -9,7 +9,8 @@ PARENT = os.getppid()
 
 
 class StopRequest:
-    def __init__(self) -> None:
+    def __init__(self, follows_parent: bool = True) -> None:
+        self._follows_parent = follows_parent
         self._received = 0
         self._handlers: dict[int, Any] = {}
 
@@ -27,7 +28,8 @@ class StopRequest:
     @property
     def number(self) -> int:
         """The signal that asked for the stop, or 0."""
-        return self._received or (signal.SIGHUP if os.getppid() != PARENT else 0)
+        is_orphan = self._follows_parent and os.getppid() != PARENT
+        return self._received or (signal.SIGHUP if is_orphan else 0)
 
     def _receive(self, number: int, _: object) -> None:
         if number == self._received == signal.SIGINT:

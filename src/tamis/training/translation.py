@@ -136,7 +136,7 @@ def new_model(
     return TrainedModel(config, network.to(device), tokenizer)
 
 
-def train_translator(task: TranslationTask, site: Site) -> tuple[Outcome, dict[str, float | str]]:
+def train_translator(task: TranslationTask, site: Site) -> tuple[Outcome, dict[str, object]]:
     """Write checkpoints to the site's output, and return the run with its metrics."""
     plan, team = task.plan, site.team
     parameters = sum(parameter.numel() for parameter in task.network.parameters())
@@ -156,22 +156,10 @@ def train_translator(task: TranslationTask, site: Site) -> tuple[Outcome, dict[s
     outcome = train(task, plan, task.recipe, task.settings, task.seed, site)
     if team.leads:
         write_json(site.output / CONFIG, asdict(task.model.config))
-    history = outcome.history
-    return outcome, {
-        "budget": plan.tokens,
-        "tokens": history.tokens,
-        "steps": history.update,
-        "ended": outcome.ended,
+    return outcome, outcome.metrics(plan, task, team) | {
         "extension_tokens": sum(task.settings.extensions),
-        "dropped_updates": len(history.drops),
-        "passes": round(history.tokens / corpus_tokens, 2),
-        "seconds": round(outcome.seconds, 1),
-        "tokens_per_second": round(history.tokens / outcome.seconds),
-        "parameters": parameters,
+        "passes": round(outcome.history.tokens / corpus_tokens, 2),
         "recipe": recipe,
-        "device": device,
-        "processes": team.size,
-        "precision": outcome.precision,
     }
 
 

@@ -1,0 +1,61 @@
+"""`tamis estimate`."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import get_args
+
+from tamis.errors import UserError
+from tamis.experiments.documents import Document, Table, Text
+from tamis.models.costs import gpt_costs, translator_costs
+from tamis.models.settings import AttentionKind, GptDesign, GptShape, GptSize, Shape
+from tamis.pipeline.params import Params, default_params
+from tamis.pipeline.stage import PARAMS
+from tamis.progress import show
+from tamis.storage import read_json
+
+# For a project that has no tokenizer yet.
+USUAL_VOCABULARY = 32_000
+SENTENCE_TOKENS = 30
+
+
+def print_estimate(
+    preset: str | None,
+    translation: bool,
+    vocab_size: int | None,
+    context: int | None,
+    as_json: bool,
+) -> None:
+    params = Params(PARAMS) if PARAMS.exists() else default_params()
+    section = "model" if translation else "lm.gpt"
+    preset = preset or params.preset_name(section)
+    if preset not in (offered := params.presets(section)):
+        raise UserError(f"{section} has no preset {preset}. It has {', '.join(offered)}.")
+    path, key = ("tokenizer", "tokenizer") if translation else ("lm/tokens", "tokens")
+    fitted = Path(f"metrics/{path}.json")
+    size = vocab_size or (read_json(fitted)[key]["pieces"] if fitted.exists() else USUAL_VOCABULARY)
+    if translation:
+        length = context or SENTENCE_TOKENS
+        costs = {"multi_head": translator_costs(params.get(f"model.{preset}", Shape), size, length)}
+    else:
+        parts = params.get(f"lm.gpt.{preset}", GptSize), params.get("lm.gpt", GptDesign)
+        shape = GptShape(**asdict(parts[0]), **asdict(parts[1]))
+        length = context or shape.context
+        costs = {
+            kind: gpt_costs(replace(shape, attention=kind, context=length), size)
+            for kind in get_args(AttentionKind)
+        }
+    if as_json:
+        facts = {"preset": preset, "vocab_size": size, "context": length}
+        show(json.dumps(facts | {kind: asdict(own) for kind, own in costs.items()}, indent=2))
+        return
+    names = {"parameters": "Parameters", "flops": "FLOPs a token", "cache_bytes": "Cache, bytes"}
+    rows = [
+        [name, *(f"{getattr(own, key):,}" for own in costs.values())] for key, name in names.items()
+    ]
+    note = (
+        "The FLOPs are the matrix products that write one token once the cache is full. Training "
+        "takes about three times as many. The cache is that of one sequence, in float32."
+    )
+    title = f"{section}.{preset}, with {size:,} pieces and a context of {length:,} tokens"
+    show(Document(title, [Table(["", *costs], rows, range(1, 4)), Text(note)]).as_text())

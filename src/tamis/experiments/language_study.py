@@ -1,0 +1,107 @@
+"""Give the arms of a language-model study one test text, tokenizer and budget, and time them."""
+
+import shutil
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from tamis.bounds import DeviceName
+from tamis.corpus.texts import TextFiles
+from tamis.devices import choose_device
+from tamis.experiments.grid import Grid, quoted_path
+from tamis.experiments.records import Project
+from tamis.experiments.results import LM_PIPELINE, LanguageRun, Run
+from tamis.language.folder import PARTS
+from tamis.pipeline.language import HELD_OUT, TOKENS, EncodedText, file_stamp, text_source
+from tamis.pipeline.language_training import TASKS
+from tamis.pipeline.params import Params
+from tamis.pipeline.schema import validate
+from tamis.pipeline.stamps import FILE_STAMPS
+from tamis.tokens.text import tokenizer_path
+from tamis.training.forecast import seconds_for_an_update
+from tamis.training.settings import LoopSettings
+
+SECONDS_TO_START_STAGES = 10
+# So many that only `max_tokens` limits a run.
+ENDLESS_PASSES = 1_000_000
+
+
+@dataclass(frozen=True)
+class LanguageStudy:
+    grid: Grid
+    model: str
+    preparation: str = f"{LM_PIPELINE}:tokens"
+
+    @classmethod
+    def of(cls, grid: Grid, model: str | None) -> "LanguageStudy":
+        """By default about the one model whose params vary, or else about the mixture."""
+        varied = [name for name in PARTS if grid.varies(f"lm.{name}.")]
+        return cls(grid, model or (varied[0] if len(varied) == 1 else "mixture"))
+
+    @property
+    def title(self) -> str:
+        return f"Study {{}}, of the language model {self.model}"
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (f"{LM_PIPELINE}:{self.model}",)
+
+    @property
+    def _trained(self) -> list[str]:
+        return [name for name in TASKS if self.model in (name, "mixture")]
+
+    def run(self, project: Project, revision: str) -> Run:
+        return LanguageRun(project, revision, self.model)
+
+    def validate(self, params: Params) -> None:
+        validate(params, for_language_models=True)
+
+    def reads(self, key: str) -> bool:
+        models = PARTS if self.model == "mixture" else [self.model]
+        own = ["lm.lowercase", "lm.corpus.", "lm.tokenizer.", "lm.gpt.init"]
+        own += [f"lm.{name}." for name in models]
+        if self._trained:
+            own += ["seed", "device", "train.parallel."]
+            own += [f"train.{field.name}" for field in fields(LoopSettings)]
+        return key.startswith(tuple(own))
+
+    def files(self, params: Params) -> object:
+        return [file_stamp(params, name) for name in FILE_STAMPS]
+
+    def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
+        """Pin to the first arm's what another text would otherwise change."""
+        grid, first, pinned = self.grid, arms[0], dict[str, str]()
+        if not grid.varies("lm.corpus.files.", "lm.corpus.held_out_share", "lm.corpus.seed"):
+            return pinned
+        if not grid.varies("lm.tokenizer.", "lm.gpt.init") and not file_stamp(
+            first, "ready-tokenizer"
+        ):
+            copy = shutil.copyfile(tokenizer_path(prepared / TOKENS), folder / "tokenizer.model")
+            pinned["lm.tokenizer.file"] = quoted_path(copy)
+        source = text_source(first)
+        for split in HELD_OUT:
+            is_drawn = isinstance(source, TextFiles) and not getattr(source, split)
+            if is_drawn and not grid.varies(
+                f"lm.corpus.files.{split}", "lm.corpus.seed", "lm.corpus.held"
+            ):
+                raise first.error(
+                    f"lm.corpus.files.{split}",
+                    "is empty, so each text would be scored on a part of its own. Name a file",
+                )
+        text = EncodedText.open(prepared / TOKENS)
+        for name in self._trained:
+            if not grid.varies(f"lm.{name}.train.passes", f"lm.{name}.train.max_tokens"):
+                tokens = TASKS[name](first, text, choose_device("cpu")).plan.tokens
+                pinned[f"lm.{name}.train.max_tokens"] = str(tokens)
+                pinned[f"lm.{name}.train.passes"] = str(ENDLESS_PASSES)
+        return pinned
+
+    def seconds(self, params: Params, prepared: Path) -> float:
+        text, device = (
+            EncodedText.open(prepared / TOKENS),
+            choose_device(params.get("device", DeviceName)),
+        )
+        tasks = (TASKS[name](params, text, device) for name in self._trained)
+        return SECONDS_TO_START_STAGES + sum(
+            task.plan.updates * seconds_for_an_update(task, task.recipe(), task.loop, 1)
+            for task in tasks
+        )
