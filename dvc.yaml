@@ -59,6 +59,7 @@ stages:
     deps:
       - stages/score.py
       - data/stamps/score.json
+      - data/stamps/in-domain.json
       - data/raw/train.parquet
       - data/raw/valid.parquet
       - data/raw/test.parquet
@@ -89,6 +90,7 @@ stages:
       - filter.${filter.preset}
       - filter.min_own_score
       - filter.best_own_share
+      - filter.nearest_share
       - filter.random_share
       - model.max_bytes
       - audit

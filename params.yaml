@@ -57,11 +57,16 @@ score:
   min_pairs: 500               # with fewer different pairs, the meaning rule drops nothing
   sample_pairs: 150000         # the most that it learns from
   max_links: 20000000          # the most word pairs, which bounds its time and memory
+  fluency: false               # also score each side's word order, for min_fluency
+  in_domain: ""                # a text, one sentence a line, for filter.nearest_share
+  in_domain_side: src          # its language: src or tgt
+  ngram_order: 2               # of the word models behind those two
 
 filter:
   preset: strict               # strict, loose, none or oracle; null turns one rule off
   min_own_score: null          # of the kept pairs, keep those that your own score puts this high,
   best_own_share: null         # or the share of them that it puts highest,
+  nearest_share: null          # or the share that is nearest to score.in_domain,
   random_share: null           # or this share at random, to tell quality from quantity
   strict:
     min_words: 1               # on each side
@@ -75,6 +80,7 @@ filter:
     max_mojibake: 0            # wrongly decoded places
     max_markup_share: 0.1      # of characters, in HTML tags and entities
     min_meaning: 0.1           # 0 is unrelated, 0.5 no telling, 1 a translation
+    min_fluency: 0.05          # with score.fluency: 0 is shuffled words, 0.5 no telling
     max_sources_per_target: 50 # a target with more different sources is boilerplate
     max_copies: 1              # of the very same pair; later ones are dropped
     max_near_copies: 1         # of a pair, apart from case, punctuation and numbers
@@ -90,6 +96,7 @@ filter:
     max_mojibake: 5
     max_markup_share: 0.6
     min_meaning: 0.001
+    min_fluency: 0.0001
     max_sources_per_target: 1000
     max_copies: 1000
     max_near_copies: 1000

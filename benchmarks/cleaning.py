@@ -1,8 +1,9 @@
 """What the filters and the audit get right on real corpora.
 
-    python benchmarks/cleaning.py DATA [keep] [noise] [shifts] [labelled] [--encoder]
+    python benchmarks/cleaning.py DATA [keep] [noise] [shifts] [labelled] [domain]
+        [--encoder] [--fluency]
 
-DATA has the folders multi30k, news-commentary, tatoeba and paracrawl-labelled.
+DATA has the folders multi30k, news-commentary, newstest, tatoeba and paracrawl-labelled.
 """
 
 import argparse
@@ -23,6 +24,7 @@ from tamis.cleaning.noise import make_noise, with_noise
 from tamis.cleaning.rules import first_reasons, rules_for
 from tamis.cleaning.scores import score_table
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Thresholds
+from tamis.cleaning.word_models import WordScores, read_in_domain
 from tamis.corpus.demo import read_demo
 from tamis.corpus.files import read_rows, to_batches
 from tamis.corpus.formats.rows import Reading
@@ -134,6 +136,21 @@ class Bench:
                     f"{len(errors)} of {TRIALS}, at most {max(errors)} lines off"
                 )
 
+    def domain(self) -> None:
+        """How many of the news pairs, mixed into the captions, are among the nearest to news."""
+        news, captions = (self.load(*CORPORA[name]) for name in ("News Commentary", "Multi30k"))
+        path = self._data / "newstest/newstest2013.en"
+        in_domain = read_in_domain(path, self._settings.sample_pairs, seed=1)
+        for label, other in (
+            ("Multi30k", captions),
+            ("Tatoeba", self.load(*CORPORA["Tatoeba fr"])),
+        ):
+            mixed = pl.concat([news, other])
+            scores = WordScores.learn(mixed, in_domain, self._settings, seed=1).of(mixed)
+            nearest = mixed.with_columns(**scores).top_k(news.height, by="nearness")
+            found = nearest.filter(origin=news["origin"][0]).height / news.height
+            print(f"With {label}, news is {news.height / mixed.height:.1%}; nearest: {found:.1%}")
+
     def labelled(self) -> None:
         """ROC AUC for valid against misaligned pairs, by ParaCrawl's human judgements."""
         for version in ("v3", "v7"):
@@ -151,10 +168,13 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=["keep", "noise", "shifts", "labelled"])
+    parser.add_argument(
+        "parts", nargs="*", default=["keep", "noise", "shifts", "labelled", "domain"]
+    )
     parser.add_argument("--encoder", action="store_true")
+    parser.add_argument("--fluency", action="store_true")
     options = parser.parse_args()
-    settings = PARAMS.get("score", ScoreSettings)
+    settings = replace(PARAMS.get("score", ScoreSettings), fluency=options.fluency)
     with TemporaryDirectory() as scratch:
         meaning = replace(settings, meaning="encoder") if options.encoder else settings
         bench = Bench(options.data, Path(scratch), meaning)

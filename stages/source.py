@@ -8,6 +8,7 @@ from pathlib import Path
 from tamis.corpus.paths import hash_user_files
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings
 from tamis.errors import plain_errors
+from tamis.pipeline.in_domain import IN_DOMAIN_STAMP, in_domain_stamp
 from tamis.pipeline.params import Params
 from tamis.pipeline.parent import PARENT_STAMP, TOKENIZER_STAMP, parent_stamp, tokenizer_stamp
 from tamis.pipeline.schema import validate
@@ -25,6 +26,7 @@ def main(params: Params) -> None:
     write_json(USER_FILES_STAMP, hash_user_files(source, corpus, project_root()))
     write_json(PARENT_STAMP, parent_stamp(params))
     write_json(TOKENIZER_STAMP, tokenizer_stamp(params))
+    write_json(IN_DOMAIN_STAMP, in_domain_stamp(params))
     write_code_stamps(Path(__file__).parent)
     clear_recorded(project_root(), Path("dvc.lock"))
     train = params.get("train", TrainSettings)

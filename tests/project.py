@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 from dataclasses import asdict, dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 from ruamel.yaml import YAML
 from toy import ROOT, SHAPE, toy_pairs, write_aligned
+
+from tamis.storage import read_json
 
 BIN = Path(sys.executable).parent
 STAGES = ["download", "noise", "score", "filter", "tokenizer", "encode"]
@@ -113,3 +116,33 @@ class Project:
     def metrics_diff(self, *revisions):
         files = json.loads(self.run("dvc", "metrics", "diff", "--json", *revisions))
         return {key: change for changes in files.values() for key, change in changes.items()}
+
+
+def run_alone(project, pipeline, name, folder):
+    """Run a stage with just its deps, params and stamped modules, and expect the same bytes."""
+    locked = YAML(typ="safe").load(project.root / pipeline / "dvc.lock")["stages"][name]
+    needed = ["stages/__init__.py", *(dep["path"] for dep in locked["deps"])]
+    stamp = next(path for path in needed if path.endswith(f"stamps/{name}.json"))
+    for module in read_json(project.root / stamp):
+        stem = Path("src", *module.split("."))
+        source = f"{stem}/__init__.py" if (project.root / stem).is_dir() else f"{stem}.py"
+        needed.append(f"src/tamis/{module}" if module.endswith(".html") else source)
+    needed += ["held-out.json"] * (name == "download")
+    for path in needed:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        copy = shutil.copytree if (project.root / path).is_dir() else shutil.copy
+        copy(project.root / path, folder / path)
+    params = {}
+    for key, value in locked.get("params", {}).get("params.yaml", {}).items():
+        *sections, last = key.split(".")
+        reduce(lambda tree, own: tree.setdefault(own, {}), sections, params)[last] = value
+    YAML().dump(params, folder / "params.yaml")
+    # Only the first stage may look for the user's files.
+    root = project.root if name in ("download", "text") else folder
+
+    project.at(folder).run(*locked["cmd"].split(), DVC_ROOT=str(root))
+
+    for output in (folder / out["path"] for out in locked["outs"]):
+        for file in filter(Path.is_file, [output, *output.rglob("*")]):
+            content, original = file.read_bytes(), project.root / file.relative_to(folder)
+            assert b'"seconds"' in content or content == original.read_bytes(), file

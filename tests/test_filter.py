@@ -1,4 +1,5 @@
 import json
+import random
 import sys
 from dataclasses import replace
 from itertools import pairwise
@@ -25,7 +26,7 @@ from tamis.errors import UserError
 BACKGROUND = [(f"Room {n} is open", f"La salle {n} ouvre") for n in range(100, 200)]
 HELD_OUT = make_pairs(["Where is the station?"], ["Où est la gare ?"], "test")
 SCORE = PARAMS.get("score", ScoreSettings)
-NO_SELECTION = Selection(None, None, None)
+NO_SELECTION = Selection(None, None, None, None)
 
 
 def rules(preset):
@@ -37,14 +38,22 @@ class Bench:
         self.raw, self.noise, self.scores = folder / "raw", folder / "noise", folder / "scores"
         self.outputs = folder / "kept", folder / "rejected"
 
-    def score(self, pairs, src="en", tgt="fr", rate=0.0, own_scores=None, settings=SCORE):
+    def score(self, pairs, src="en", tgt="fr", rate=0.0, own_scores=None, settings=SCORE, **more):
         table = make_pairs(*zip(*pairs, strict=True), "train", scores=own_scores)
         write_table(self.raw, [table[:50], table[50:]])
         noise = replace(PARAMS.get("noise", NoiseSettings), rate=rate)
         write_table(self.noise, make_noise(read_batches(self.raw), noise, seed=1))
         shifted, languages = pl.col("line").is_null(), Languages(src, tgt)
         score_table(
-            self.batches, table.height, HELD_OUT, shifted, languages, settings, 1, self.scores
+            self.batches,
+            table.height,
+            HELD_OUT,
+            shifted,
+            languages,
+            settings,
+            1,
+            self.scores,
+            **more,
         )
         return self
 
@@ -200,16 +209,17 @@ def test_a_filter_that_keeps_nothing_names_the_rule(bench):
 
 def test_the_users_own_score_by_threshold_and_by_share(bench):
     bench.score(BACKGROUND, own_scores=pl.Series([None, *range(1, 100)], dtype=pl.Float64))
-    _, kept, _ = bench.filter(selection=Selection(97.0, None, None))
+    _, kept, _ = bench.filter(selection=replace(NO_SELECTION, min_own_score=97.0))
     assert kept["score"].to_list() == [None, 97, 98, 99]
-    metrics, kept, _ = bench.filter(selection=Selection(None, 1 / 3, None))
+    metrics, kept, _ = bench.filter(selection=replace(NO_SELECTION, best_own_share=1 / 3))
     assert (kept["score"].min(), metrics["dropped"]["own_score"]) == (67, 66)
 
 
 def test_a_random_share_is_exact_and_seeded(bench):
     bench.score([*BACKGROUND, *BACKGROUND])
     first, again, other = (
-        bench.filter(selection=Selection(None, None, 0.3), seed=seed)[1] for seed in (1, 1, 2)
+        bench.filter(selection=replace(NO_SELECTION, random_share=0.3), seed=seed)[1]
+        for seed in (1, 1, 2)
     )
     assert first.height == 30
     assert first.equals(again)
@@ -319,3 +329,34 @@ def test_an_encoder_can_judge_meaning(bench, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", module)
     reasons = bench.score(pairs, "qaa", "qab", settings=settings).reasons()
     assert [n for n, reason in enumerate(reasons) if reason == "meaning"] == [300]
+
+
+def grammatical_pairs(count, nouns, seed=0):
+    draw = random.Random(seed)
+    verbs, adjectives = ("sees", "eats", "likes"), ("red", "green", "small", "tall")
+    slots = [adjectives, nouns, verbs, adjectives, nouns, ("here", "there")]
+    sentences = [" ".join(map(draw.choice, slots)) for _ in range(count)]
+    return [(text, " ".join(map(FRENCH.get, text.split()))) for text in sentences]
+
+
+ANIMALS, THINGS = ("cat", "dog", "bird", "horse"), ("bread", "tree", "house", "road")
+
+
+def test_fluency_catches_misordered_words_and_only_when_it_is_on(bench):
+    pairs = grammatical_pairs(2000, ANIMALS + THINGS)
+    for fluency, low, high in ((False, 0, 0.2), (True, 0.85, 1)):
+        metrics, _, _ = bench.score(
+            pairs, rate=0.4, settings=replace(SCORE, fluency=fluency)
+        ).filter()
+        assert low <= metrics["noise"]["recall"]["misordered"] <= high
+    clean = pl.read_parquet(bench.scores).filter(pl.col("noise").is_null())
+    assert min(clean["src_fluency"].min(), clean["tgt_fluency"].min()) > 0.5
+
+
+def test_the_pairs_nearest_to_a_domain_are_selected(bench):
+    pairs = grammatical_pairs(800, THINGS) + grammatical_pairs(200, ANIMALS)
+    in_domain = pl.Series([text.upper() for text, _ in grammatical_pairs(100, ANIMALS, seed=1)])
+    selection = replace(NO_SELECTION, nearest_share=0.2)
+    metrics, kept, _ = bench.score(pairs, in_domain=in_domain).filter("none", selection)
+    assert metrics["dropped"]["out_of_domain"] == 800
+    assert kept["line"].min() == 801

@@ -4,17 +4,16 @@ import json
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import polars as pl
 import pytest
-from project import BIN, STAGES
+from project import BIN, STAGES, run_alone
 from ruamel.yaml import YAML
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy import natural_pairs, toy_pairs, write_aligned
 
 from tamis.experiments.run_report import write_report
-from tamis.storage import read_json, write_json
+from tamis.storage import write_json
 
 
 def test_every_pair_is_accounted_for(finished):
@@ -226,31 +225,4 @@ def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(project
 
 @pytest.mark.parametrize("name", STAGES)
 def test_a_stage_needs_only_what_it_declares_and_writes_the_same_bytes(finished, tmp_path, name):
-    """Run it alone with just its deps, its params and the modules in its stamp."""
-    locked = YAML(typ="safe").load(finished.root / "dvc.lock")["stages"][name]
-    needed = ["stages/__init__.py", *(dep["path"] for dep in locked["deps"])]
-    for module in read_json(finished.root / f"data/stamps/{name}.json"):
-        if module.endswith(".html"):
-            needed.append(f"src/tamis/{module}")
-            continue
-        stem = Path("src", *module.split("."))
-        needed.append(f"{stem}/__init__.py" if (finished.root / stem).is_dir() else f"{stem}.py")
-    if name == "download":
-        needed.append("held-out.json")
-    for path in needed:
-        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
-        copy = shutil.copytree if (finished.root / path).is_dir() else shutil.copy
-        copy(finished.root / path, tmp_path / path)
-    params = {}
-    for key, value in locked.get("params", {}).get("params.yaml", {}).items():
-        section, _, inner = key.partition(".")
-        params[section] = {**params.get(section, {}), inner: value} if inner else value
-    YAML().dump(params, tmp_path / "params.yaml")
-
-    finished.at(tmp_path).run(*locked["cmd"].split(), DVC_ROOT=str(finished.root))
-
-    outputs = [tmp_path / out["path"] for out in locked["outs"]]
-    files = [file for out in outputs for file in (out.iterdir() if out.is_dir() else [out])]
-    for file in files:
-        if file != tmp_path / "metrics/train.json":  # it holds the time taken
-            assert file.read_bytes() == (finished.root / file.relative_to(tmp_path)).read_bytes()
+    run_alone(finished, ".", name, tmp_path)

@@ -1,6 +1,5 @@
 """Try several sizes of vocabulary, and name the one that compresses best."""
 
-
 from tamis.bounds import Seed
 from tamis.pipeline.language import METRICS, read_split
 from tamis.pipeline.params import Params

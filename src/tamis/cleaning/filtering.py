@@ -21,12 +21,16 @@ REDUNDANT = ("leak", "duplicate", "near_duplicate")
 
 def decide(scores: Path, rules: list[Rule], selection: Selection, seed: int) -> pl.Series:
     """Why each pair is dropped, or null if it is kept."""
-    own_scores = None
-    if selection.uses_own_score:
-        own_scores = pl.concat(batch["score"] for batch in read_batches(scores, ["score"]))
-        if own_scores.null_count() == len(own_scores):
-            raise UserError("No pair has a score of its own. Check corpus.files.score_column.")
-    reasons = select(first_reasons(read_batches(scores), rules), own_scores, selection, seed)
+
+    def column(name: str) -> pl.Series:
+        return pl.concat(batch[name] for batch in read_batches(scores, [name]))
+
+    own_scores = column("score") if selection.uses_own_score else None
+    if own_scores is not None and own_scores.null_count() == len(own_scores):
+        raise UserError("No pair has a score of its own. Check corpus.files.score_column.")
+    nearness = None if selection.nearest_share is None else column("nearness")
+    reasons = first_reasons(read_batches(scores), rules)
+    reasons = select(reasons, own_scores, selection, seed, nearness)
     if not reasons.has_nulls():
         worst, count = reasons.value_counts().sort("count", "reason").row(-1)
         raise UserError(

@@ -43,8 +43,6 @@ def _corrupt(
     kind: NoiseKind, pair: tuple[str, str], other: tuple[str, str], random: np.random.Generator
 ) -> str:
     source, target = pair
-    joiner = " " if " " in target else ""
-    units = target.split(" ") if joiner else list(target)
     match kind:
         case "misaligned":
             return other[1]
@@ -53,9 +51,20 @@ def _corrupt(
         case "untranslated":
             return source
         case "misordered":
-            return joiner.join(units[n] for n in random.permutation(len(units)))
+            return misorder(target, random)
         case "cut_short":
+            joiner, units = _units(target)
             return joiner.join(units[: 1 + int(random.integers(max(1, len(units) // 2)))])
+
+
+def misorder(sentence: str, random: np.random.Generator) -> str:
+    joiner, units = _units(sentence)
+    return joiner.join(units[n] for n in random.permutation(len(units)))
+
+
+def _units(sentence: str) -> tuple[str, list[str]]:
+    """Its words and what joins them, or its characters if it has no space."""
+    return (" ", sentence.split(" ")) if " " in sentence else ("", list(sentence))
 
 
 def with_noise(table: Path, noise: Path) -> Iterator[pl.DataFrame]:

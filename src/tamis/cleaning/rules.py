@@ -60,12 +60,14 @@ def rules_for(
         rule("numbers", "number_mismatch", "max_number_mismatch"),
         rule("placeholders", "placeholder_mismatch", "max_placeholder_mismatch"),
         rule("meaning", "meaning", "min_meaning"),
+        rule("fluency", sides("fluency"), "min_fluency"),
         rule("near_duplicate", "near_copy_number", "max_near_copies"),
     ]
 
 
 SELECTION_REMEDIES = {
     "own_score": "check corpus.files.score_column, filter.min_own_score and filter.best_own_share",
+    "out_of_domain": "raise filter.nearest_share",
     "random": "raise filter.random_share",
 }
 
@@ -85,9 +87,13 @@ def first_reasons(scores: Iterable[pl.DataFrame], rules: list[Rule]) -> pl.Serie
 
 
 def select(
-    reasons: pl.Series, own_scores: pl.Series | None, selection: Selection, seed: int
+    reasons: pl.Series,
+    own_scores: pl.Series | None,
+    selection: Selection,
+    seed: int,
+    nearness: pl.Series | None = None,
 ) -> pl.Series:
-    """Drop more of the kept pairs: by the user's own score, then at random.
+    """Drop more of the kept pairs: by the user's own score, by their domain, then at random.
 
     A pair that has no score of the user's is not judged by it.
     """
@@ -108,6 +114,10 @@ def select(
         if selection.min_own_score is not None:
             count = min(count, int((scores[judged] >= selection.min_own_score).sum()))
         reasons = drop(best_first[count:], "own_score")
+    if nearness is not None and selection.nearest_share is not None:
+        kept = np.flatnonzero(reasons.is_null())
+        nearest_first = kept[np.argsort(-nearness.to_numpy()[kept], kind="stable")]
+        reasons = drop(nearest_first[round(selection.nearest_share * len(kept)) :], "out_of_domain")
     if selection.random_share is not None:
         kept = np.random.default_rng([seed, STREAM]).permutation(np.flatnonzero(reasons.is_null()))
         reasons = drop(kept[round(selection.random_share * len(kept)) :], "random")

@@ -14,6 +14,7 @@ from tamis.cleaning.identification import is_identifiable, other_language
 from tamis.cleaning.meaning import MeaningScorer, learn_meaning
 from tamis.cleaning.scripts import letters_of
 from tamis.cleaning.settings import ScoreSettings
+from tamis.cleaning.word_models import WordScores
 from tamis.corpus import tables
 from tamis.corpus.matching import is_among, sentence_key, template_key
 from tamis.corpus.settings import Languages
@@ -30,6 +31,7 @@ class Scorer:
     languages: dict[str, str | None]  # by side, where they can be identified
     letters: dict[str, str | None]  # by side, where they are known
     meaning: MeaningScorer | None
+    word_scores: WordScores
     leak: pl.Expr
     shifted: pl.Expr
     apart: list[str]
@@ -71,6 +73,7 @@ class Scorer:
             markup_share=surface.markup_share(pairs),
             mojibake=surface.mojibake(pairs),
             meaning=self.meaning.score(pairs) if self.meaning else unknown,
+            **self.word_scores.of(pairs),
             leak=self.leak,
             shifted=self.shifted,
             tgt_hash=pl.col("tgt").hash(),
@@ -89,6 +92,7 @@ def score_table(
     seed: int,
     path: Path,
     apart: Iterable[str] = (),
+    in_domain: pl.Series | None = None,
 ) -> None:
     """Write one row of scores for each of the `total` pairs in `batches`, in their order.
 
@@ -104,9 +108,10 @@ def score_table(
     rows = tables.sample_rows(total, settings.sample_pairs, seed)
     sample = pl.concat(tables.take_rows(batches(), rows)).filter(~shifted)
     meaning = learn_meaning(sample, settings, seed)
+    word_scores = WordScores.learn(sample, in_domain, settings, seed)
     del sample
     leak = is_among(held_out, pl.col("src_key", "tgt_key"))
-    scorer = Scorer(identifiable, letters, meaning, leak, shifted, sorted(apart))
+    scorer = Scorer(identifiable, letters, meaning, word_scores, leak, shifted, sorted(apart))
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as scratch:

@@ -31,6 +31,10 @@ class ScoreSettings:
     min_pairs: Annotated[int, Bounds(ge=50)]
     sample_pairs: Count
     max_links: Count
+    fluency: bool
+    ngram_order: Annotated[int, Bounds(ge=2, le=10)]
+    in_domain: str | None
+    in_domain_side: Literal["src", "tgt"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Thresholds:
     max_mojibake: Annotated[int, Bounds(ge=0)] | None = None
     max_markup_share: Share | None = None
     min_meaning: Share | None = None
+    min_fluency: Share | None = None
     max_sources_per_target: Count | None = None
     max_copies: Count | None = None
     max_near_copies: Count | None = None
@@ -60,6 +65,7 @@ class Selection:
 
     min_own_score: float | None
     best_own_share: Share | None
+    nearest_share: Share | None
     random_share: Share | None
 
     @property

@@ -79,6 +79,9 @@ def _idle_prefixes(flat: Mapping[str, Any]) -> tuple[str, ...]:
         (*of_the_parent, "lm.gpt.attention", "lm.gpt.positions", "lm.gpt.window"): (
             not flat.get("lm.gpt.init")
         ),
+        (f"filter.{flat.get('filter.preset')}.min_fluency",): flat.get("score.fluency"),
+        ("score.ngram_order",): flat.get("score.fluency") or flat.get("score.in_domain"),
+        ("score.in_domain_side",): flat.get("score.in_domain"),
         ("noise.kinds",): flat.get("noise.rate"),
         ("score.encoder",): flat.get("score.meaning") == "encoder",
     }

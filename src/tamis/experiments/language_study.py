@@ -15,7 +15,7 @@ from tamis.pipeline.language import HELD_OUT, TOKENS, EncodedText, file_stamp, t
 from tamis.pipeline.language_training import TASKS
 from tamis.pipeline.params import Params
 from tamis.pipeline.schema import validate
-from tamis.pipeline.stamps import FILE_STAMPS
+from tamis.pipeline.stamps import LM_FILE_STAMPS
 from tamis.tokens.text import tokenizer_path
 from tamis.training.forecast import seconds_for_an_update
 from tamis.training.settings import LoopSettings
@@ -65,7 +65,7 @@ class LanguageStudy:
         return key.startswith(tuple(own))
 
     def files(self, params: Params) -> object:
-        return [file_stamp(params, name) for name in FILE_STAMPS]
+        return [file_stamp(params, name) for name in LM_FILE_STAMPS]
 
     def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
         """Pin to the first arm's what another text would otherwise change."""

@@ -15,6 +15,7 @@ from tamis.experiments.grid import Grid, quoted_path
 from tamis.experiments.records import Project
 from tamis.experiments.results import Run, TranslationRun
 from tamis.models.settings import Shape
+from tamis.pipeline.in_domain import in_domain_stamp
 from tamis.pipeline.params import Params
 from tamis.pipeline.parent import parent_stamp, tokenizer_stamp
 from tamis.pipeline.schema import validate
@@ -59,7 +60,7 @@ class TranslationStudy:
         corpus = params.get("corpus", CorpusSettings)
         source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
         corpus_files = hash_user_files(source, corpus, project_root())
-        return corpus_files, parent_stamp(params), tokenizer_stamp(params)
+        return corpus_files, parent_stamp(params), tokenizer_stamp(params), in_domain_stamp(params)
 
     def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
         """Pin to the first arm's what would otherwise differ, without being a factor.

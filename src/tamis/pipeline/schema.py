@@ -108,6 +108,11 @@ def _validate_selection(params: Params) -> None:
     if params.get("filter", Selection).uses_own_score and not has_scores:
         complaint = "must name a column of your files for filter.min_own_score or best_own_share"
         raise params.error("corpus.files.score_column", complaint)
+    has_domain = bool(params.get("score", ScoreSettings).in_domain)
+    if params.get("filter", Selection).nearest_share is not None and not has_domain:
+        raise params.error("score.in_domain", "must name a text for filter.nearest_share")
+    if params.get("filter", Selection).nearest_share is None and has_domain:
+        say("Note: score.in_domain selects nothing until filter.nearest_share is set.")
 
 
 def _validate_corpus(params: Params) -> None:

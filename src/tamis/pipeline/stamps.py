@@ -13,7 +13,8 @@ from tamis.storage import fingerprint, write_json
 
 STAMPS, LM_STAMPS = Path("data/stamps"), Path("data/lm/stamps")
 # The stamps of what users bring. Every other stamp is of code.
-FILE_STAMPS = ("user-files", "parent", "ready-tokenizer")
+LM_FILE_STAMPS = ("user-files", "parent", "ready-tokenizer")
+FILE_STAMPS = (*LM_FILE_STAMPS, "in-domain")
 USER_FILES_STAMP = STAMPS / "user-files.json"
 LIBRARY = Path(tamis.__file__).parent
 # The one module that reads files of its own, and where they are.
