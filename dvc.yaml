@@ -141,7 +141,8 @@ stages:
 
   train:
     desc: Train the Transformer
-    cmd: python -m stages.train
+    # With no shell in between, the stage notices if DVC is killed, and saves.
+    cmd: exec python -m stages.train
     deps:
       - stages/train.py
       - data/stamps/train.json

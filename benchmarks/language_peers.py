@@ -71,9 +71,7 @@ def against_transformers(data: Path, tokens: int | None) -> None:
         logits = peer(window[None, :-1]).logits[0]
         nats += torch.nn.functional.cross_entropy(logits, window[1:], reduction="sum").item()
     theirs = math.exp(nats / len(ours))
-    print(
-        f"perplexity of {len(ours):,} tokens: theirs {theirs:.4f}, ours {math.exp(-ours.mean()):.4f}"
-    )
+    print(f"perplexity of {len(ours):,}: theirs {theirs:.4f}, ours {math.exp(-ours.mean()):.4f}")
 
     prompt, greedy = "The history of the city begins", SamplingSettings(0.0, None, 1.0, NEW_TOKENS)
     prompt_ids = torch.tensor([[model.tokenizer.end, *model.encode(prompt)]])

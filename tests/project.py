@@ -140,7 +140,7 @@ def run_alone(project, pipeline, name, folder):
     # Only the first stage may look for the user's files.
     root = project.root if name in ("download", "text") else folder
 
-    project.at(folder).run(*locked["cmd"].split(), DVC_ROOT=str(root))
+    project.at(folder).run("sh", "-c", locked["cmd"], DVC_ROOT=str(root))
 
     for output in (folder / out["path"] for out in locked["outs"]):
         for file in filter(Path.is_file, [output, *output.rglob("*")]):

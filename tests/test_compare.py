@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+from dataclasses import replace
 from itertools import takewhile
 
 import polars as pl
@@ -13,7 +14,10 @@ from toy import natural_pairs, toy_pairs, write_aligned
 from typer.testing import CliRunner
 
 from tamis.cli.main import app
-from tamis.experiments.differences import _settings
+from tamis.evaluation.resampling import BLEU_SCORE, Difference
+from tamis.experiments.comparison import Comparison
+from tamis.experiments.comparison_text import verdict
+from tamis.experiments.differences import Change, _settings
 from tamis.storage import read_json, write_csv
 
 REFERENCES = [source for source, _ in natural_pairs(150)]
@@ -149,3 +153,14 @@ def test_a_study_refuses_a_factor_that_could_not_matter(project):
         ("model.tiny.widht=16,32", "params.yaml has no such param"),
     ):
         assert complaint in project.run("tamis", "study", "-S", factor, status=1)
+
+
+def test_a_seed_gets_the_blame_only_if_nothing_else_differs():
+    seed = Change("setting", "seed", 1, 2)
+    comparison = Comparison(
+        ("a", "b"), 500, {BLEU_SCORE: Difference(1, 4, 3, 2, 4, 0.001)}, [], [], "test"
+    )
+    assert verdict(replace(comparison, changes=[seed])).startswith("Only the seed differs")
+    for other in (Change("outcome", "device", "cpu", "H100"), Change("data", "train", "a", "b")):
+        said = verdict(replace(comparison, changes=[seed, other]))
+        assert said.endswith(("also differ in: device.", "also differ in: data."))

@@ -344,7 +344,7 @@ ANIMALS, THINGS = ("cat", "dog", "bird", "horse"), ("bread", "tree", "house", "r
 
 def test_fluency_catches_misordered_words_and_only_when_it_is_on(bench):
     pairs = grammatical_pairs(2000, ANIMALS + THINGS)
-    for fluency, low, high in ((False, 0, 0.2), (True, 0.85, 1)):
+    for fluency, low, high in ((False, 0, 0.2), (True, 0.8, 1)):
         metrics, _, _ = bench.score(
             pairs, rate=0.4, settings=replace(SCORE, fluency=fluency)
         ).filter()

@@ -49,7 +49,7 @@ def test_a_model_copied_alone_scores_as_it_was_scored(modelled, tmp_path, name):
     shutil.copytree(modelled.root / "models/lm" / name, tmp_path / "model")
     [text] = read_json(modelled.root / "data/lm/text/test.json")
     command = ("tamis", "perplexity", "--model", "model", "--json", "-")
-    found = json.loads(modelled.at(tmp_path).run(*command, input=text.upper()))
+    found = json.loads(modelled.at(tmp_path).run(*command, input=text.upper()).partition("\n")[2])
     assert found["bytes"] == len(text.encode())
     assert found.items() >= modelled.metrics("lm")[name]["test"].items()
 
@@ -68,7 +68,7 @@ def test_the_commands(modelled, tmp_path):
     )
     assert len(written := modelled.run(*command)) > 20
     assert written.startswith("A b")
-    rows = modelled.run("tamis", "perplexity", "--lines", "-", input="ab\n\nab\n").splitlines()
+    rows = modelled.run("tamis", "perplexity", "--lines", "-", input="ab\n\nab\n").splitlines()[1:]
     assert [row.split("\t")[:3:2] for row in rows[1:]] == [["1", "2"], ["2", "0"], ["3", "2"]]
     assert rows[1][1:] == rows[3][1:]
     assert json.loads(modelled.run("tamis", "tokens", "--json", "-", input="a b A"))["words"] == 3

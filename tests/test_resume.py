@@ -104,15 +104,13 @@ def test_power_may_fail_during_any_write(tmp_path, uninterrupted, monkeypatch):
     assert published(tmp_path) == uninterrupted
 
 
-@pytest.mark.parametrize("damage", ["cut", "flipped", "checkpoint"])
+@pytest.mark.parametrize("damage", ["cut", "flipped"])
 def test_a_damaged_save_falls_back_to_the_one_before(
     tmp_path, uninterrupted, stop_at, capsys, damage
 ):
     stop_at(5, tmp_path)
     stop_at(18, tmp_path)
     path = saves(tmp_path)[0]
-    if damage == "checkpoint":
-        path = max(path.parent.glob("update-*"))
     content = bytearray(path.read_bytes())
     content[-1000] ^= 1
     path.write_bytes(content[:-2000] if damage == "cut" else content)
@@ -122,6 +120,27 @@ def test_a_damaged_save_falls_back_to_the_one_before(
         "update 18 is damaged, and is not used.\nResuming from update 5" in capsys.readouterr().err
     )
     assert published(tmp_path) == uninterrupted
+
+
+def test_neither_a_lost_checkpoint_nor_a_damaged_older_save_loses_the_run(
+    tmp_path, stop_at, capsys
+):
+    stop_at(9, tmp_path)
+    stop_at(10, tmp_path)
+    saves(tmp_path)[1].write_bytes(b"")
+    for checkpoint in saves(tmp_path)[0].parent.glob("update-*"):
+        checkpoint.unlink()
+    outcome, _ = run_task(new_task(), tmp_path)
+    assert "Resuming from update 10" in capsys.readouterr().err
+    assert [own.update for own in outcome.history.checked] == [12, 16, 20, 24]
+
+
+def test_the_furthest_run_is_resumed(tmp_path, stop_at, capsys):
+    stop_at(10, tmp_path)
+    stop_at(2, tmp_path, halt_at=5)
+    _, metrics = run_task(new_task(halt_at=10), tmp_path)
+    assert "Resuming from update 10" in capsys.readouterr().err
+    assert (metrics["device"], metrics["precision"], metrics["processes"]) == ("cpu", "float32", 1)
 
 
 def test_other_params_start_afresh_and_say_why(tmp_path, uninterrupted, stop_at, capsys):

@@ -147,7 +147,7 @@ def test_failed_runs_and_other_test_sets_limit_what_is_measured():
 
 
 def test_more_seeds_help_only_until_the_test_set_is_the_limit():
-    own = Estimate(0.0, seeds=3, seed_variance=1.0, sentence_variance=0.01)
+    own = Estimate(0.0, seeds=3, seed_variance=1.0, sentence_variance=0.01, sentences=1000)
     needed = own.seeds_to_detect(1.0)
     assert replace(own, seeds=needed).detectable <= 1.0 < replace(own, seeds=needed - 1).detectable
     assert own.seeds_to_detect(0.25) is None
@@ -177,3 +177,24 @@ def test_a_grid_reads_what_dvc_reads():
     ):
         with pytest.raises(UserError):
             Grid.parse(bad, 3)
+
+
+def test_a_small_test_set_claims_no_more_than_a_large_one():
+    grid, random = Grid({"order": ["3", "5"]}, {}, seeds=2), np.random.default_rng(8)
+
+    def study(blocks):
+        runs = {}
+        for arm in grid.arms:
+            scored = Scored("one set", {BITS_PER_BYTE: as_counts(random.normal(size=blocks))})
+            runs[arm] = [Measured(scored, scored, arm[0])] * 2
+        return effects_of(runs, grid)
+
+    assert study(9) == []
+    assert 0.02 < np.mean([study(10)[0].is_significant for _ in range(500)]) < 0.08
+
+
+def test_a_factor_that_changed_nothing_is_not_called_useless():
+    grid = Grid({"passes": ["12", "24"]}, {}, seeds=3)
+    runs = simulated(np.random.default_rng(9), 0.3, 0.2, 0.3, (0, 0), grid)
+    [(_, why)] = analyse(grid, {**runs, ("24",): runs["12",]}).untestable
+    assert "changed no score at all" in why

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from toy import PARAMS, natural_pairs
 
@@ -28,6 +28,7 @@ LINES = [source for source, _ in natural_pairs(600)]
 TEXT = "\n".join(LINES) + "\n"
 FITTING = PARAMS.get("lm.tokenizer", FittingSettings)
 PIECES, CHARACTERS = (fit_text_tokenizer([TEXT], merges, FITTING, 1) for merges in (100, 0))
+UNSPACED = [fit_text_tokenizer([TEXT.replace(" ", "一")], n, FITTING, 1) for n in (100, 0)]
 PLAIN = SamplingSettings(temperature=1.0, top_k=None, top_p=1.0, max_tokens=50)
 
 
@@ -78,13 +79,16 @@ def test_a_data_set_is_read_row_by_row(tmp_path):
         [TEXT + TEXT[len(TEXT) // 2 :].upper()],
         [" ".join(LINES[200:] + LINES)],
         ["\n".join(LINES[start : start + 30]) for start in range(0, 580, 10)],
+        ["\n".join(LINES + LINES[::-1])],
     ],
-    ids=["lines", "one line", "documents"],
+    ids=["lines", "one line", "documents", "repeated lines"],
 )
 def test_splits_that_we_make_do_not_leak(text):
     splits = settle_text_splits({"train": text}, share=0.05, seed=1)
-    assert overlaps(splits) == {"valid": 0, "test": 0}
-    assert overlaps({**splits, "train": text}) == {"valid": 1, "test": 1}
+    nothing = {"in_train": 0, "lines_in_train": 0}
+    assert overlaps(splits) == {"valid": nothing, "test": nothing}
+    assert overlaps({**splits, "train": splits["valid"]})["test"] == nothing
+    assert max(overlaps({**splits, "train": text})["test"].values()) == 1
     size = sum(map(len, text))
     assert all(0.04 < sum(map(len, splits[own])) / size < 0.08 for own in ("valid", "test"))
     assert sum(map(len, splits["train"])) > 0.6 * size
@@ -93,14 +97,14 @@ def test_splits_that_we_make_do_not_leak(text):
 def test_given_splits_stay_as_they_are_and_their_leak_is_measured():
     given = {"train": [" ".join(LINES[:400])], "valid": [" ".join(LINES[350:450])], "test": ["a"]}
     assert settle_text_splits(given, 0.05, 1) == given
-    assert overlaps(given) == pytest.approx({"valid": 0.5, "test": 0}, abs=0.08)
+    shares = [overlaps(given)[split]["in_train"] for split in ("valid", "test")]
+    assert shares == pytest.approx([0.5, 0], abs=0.08)
 
 
-@given(
-    st.text(st.characters(codec="utf-8", exclude_characters="\ufdd0") | st.sampled_from(" \n▁a"))
-)
+@given(st.text(st.characters(codec="utf-8") | st.sampled_from(" \n▁a")))
+@example("一 丁▁x\ufdd0  y\n")
 def test_tokens_spell_any_text_exactly(text):
-    for tokenizer in (PIECES, CHARACTERS):
+    for tokenizer in (PIECES, CHARACTERS, *UNSPACED):
         assert (
             b"".join(tokenizer.token_bytes[own] for own in tokenizer.encode(text)) == text.encode()
         )

@@ -90,7 +90,7 @@ stages:
   neural_ngram:
     desc: Train the neural n-gram model
     wdir: ../..
-    cmd: python -m stages.lm.neural_ngram
+    cmd: exec python -m stages.lm.neural_ngram
     deps:
       - stages/lm/neural_ngram.py
       - data/lm/stamps/neural_ngram.json
@@ -123,7 +123,7 @@ stages:
   gpt:
     desc: Train the GPT
     wdir: ../..
-    cmd: python -m stages.lm.gpt
+    cmd: exec python -m stages.lm.gpt
     deps:
       - stages/lm/gpt.py
       - data/lm/stamps/gpt.json

@@ -24,9 +24,9 @@ def main(params: Params) -> None:
         write_json(TEXT / f"{split}.json", text)
         own: dict[str, object] = {"documents": len(text), "characters": sum(map(len, text))}
         if split in leaks:
-            own["in_train"] = round(leaks[split], 4)
+            own |= leaks[split]
             own["fingerprint"] = fingerprint(json.dumps(text).encode())
-        leak = f"; {leaks[split]:.1%} of its passages are in train" if split in leaks else ""
+        leak = f"; {own['in_train']:.1%} of its passages are in train" if split in leaks else ""
         say(f"{split}: {own['characters']:,} characters{leak}")
         metrics[split] = own
     write_json(METRICS / "text.json", {"text": metrics})

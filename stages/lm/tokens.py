@@ -22,12 +22,12 @@ def main(params: Params) -> None:
         with reading(ready):
             tokenizer = read_tokenizer(ready)
         check_stamp(params, "ready-tokenizer")
-        if not loses_nothing(tokenizer):
-            raise UserError(f"{ready} changes the text. Name a language model's own tokenizer.")
     else:
         settings = params.get("lm.tokenizer", TextTokenizerSettings)
         seed = params.get("lm.corpus.seed", Seed)
         tokenizer = fit_text_tokenizer(texts["train"], settings.merges_in_use, settings, seed)
+    if not loses_nothing(tokenizer):
+        raise UserError("The tokenizer changes the text. Name a language model's own tokenizer.")
     splits = {split: list(map(tokenizer.encode, text)) for split, text in texts.items()}
     EncodedText(tokenizer, splits).write()
     pieces = len(tokenizer.token_bytes)

@@ -9,8 +9,7 @@ from tamis.errors import UserError
 from tamis.experiments.documents import Document, Table, Text
 from tamis.models.costs import gpt_costs, translator_costs
 from tamis.models.settings import AttentionKind, GptDesign, GptShape, GptSize, Shape
-from tamis.pipeline.params import Params, default_params
-from tamis.pipeline.stage import PARAMS
+from tamis.pipeline.params import default_params
 from tamis.progress import show
 from tamis.storage import read_json
 
@@ -26,7 +25,7 @@ def print_estimate(
     context: int | None,
     as_json: bool,
 ) -> None:
-    params = Params(PARAMS) if PARAMS.exists() else default_params()
+    params = default_params()
     section = "model" if translation else "lm.gpt"
     preset = preset or params.preset_name(section)
     if preset not in (offered := params.presets(section)):

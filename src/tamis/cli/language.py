@@ -61,6 +61,8 @@ def print_perplexity(
     name: str, file: Path, by_line: bool, stride: int | None, as_json: bool
 ) -> None:
     text, model = _read(file), _load(name)
+    if model.lowercase:
+        say("Note: this model reads all text in lower case, which is easier to predict.")
     if stride:
         if not hasattr(model.predictor, "stride"):
             raise UserError("--stride is for a GPT. Leave it out.")

@@ -12,6 +12,8 @@ from tamis.errors import UserError
 
 # A run of this many words does not recur by chance (as in Brown et al. 2020).
 PASSAGE_WORDS = 13
+# Nor does a whole line of this many, as in a file with one sentence a line.
+LINE_WORDS = 5
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 # With fewer documents, holding out whole ones would miss the share by far.
@@ -38,34 +40,57 @@ def _distinct_passages(text: Text) -> NDArray[np.uint64]:
     return np.unique(np.concatenate(list(map(_passages, text))))
 
 
-def overlaps(splits: dict[str, Text]) -> dict[str, float]:
-    """The share of the distinct passages of valid, and of test, that train has too."""
-    trained = _distinct_passages(splits["train"])
-    held_out = {split: _distinct_passages(splits[split]) for split in ("valid", "test")}
-    return {
-        split: float(np.isin(own, trained, assume_unique=True).sum() / max(1, len(own)))
-        for split, own in held_out.items()
-    }
+def _line_key(line: str) -> str | None:
+    words = WORD.findall(line.lower())
+    return " ".join(words) if len(words) >= LINE_WORDS else None
+
+
+def _distinct_lines(text: Text) -> set[str]:
+    return {key for document in text for key in map(_line_key, document.split("\n")) if key}
+
+
+def overlaps(splits: dict[str, Text]) -> dict[str, dict[str, float]]:
+    """Of valid and of test, the shares of the distinct passages and lines that train has too."""
+    passages, lines, shares = (
+        _distinct_passages(splits["train"]),
+        _distinct_lines(splits["train"]),
+        {},
+    )
+    for split in ("valid", "test"):
+        own_passages, own_lines = _distinct_passages(splits[split]), _distinct_lines(splits[split])
+        shared = np.isin(own_passages, passages, assume_unique=True).sum()
+        shares[split] = {
+            "in_train": round(float(shared) / max(1, len(own_passages)), 4),
+            "lines_in_train": round(len(own_lines & lines) / max(1, len(own_lines)), 4),
+        }
+    return shares
 
 
 def settle_text_splits(given: dict[str, Text], share: float, seed: int) -> dict[str, Text]:
-    """Splits that are given stay as they are. Train loses each passage of one that is made."""
-    splits, train = dict(given), given["train"]
-    size = min(share * sum(map(len, train)), MAX_HELD_OUT_CHARACTERS)
+    """Valid and test stay as they are if they are given. One that is made leaks into no other."""
     made = [split for split in ("test", "valid") if split not in given]
-    by_document = len(train) >= MIN_DOCUMENTS and max(map(len, train)) <= 2 * size
+    splits, train = dict(given), list(dict.fromkeys(given["train"])) if made else given["train"]
+    size = min(share * sum(map(len, train)), MAX_HELD_OUT_CHARACTERS)
     for split in made:
+        by_document = len(train) >= MIN_DOCUMENTS and max(map(len, train)) <= 2 * size
         train, splits[split] = _draw(train, size, seed) if by_document else _cut(train, size)
-    if made and all(splits[split] for split in made):
-        held_out = _distinct_passages([document for split in made for document in splits[split]])
-        train = ["".join(_without(document, held_out)) for document in train]
-    splits["train"] = [document for document in train if document.strip()]
+        train = _apart_from(train, splits[split])
+    splits["train"] = train
     if not all(splits.values()):
         raise UserError(
             "The text is too short, or too repetitive, to hold out valid and test. "
             "Add text, or name files in lm.corpus.files.valid and .test."
         )
     return splits
+
+
+def _apart_from(text: Text, held_out: Text) -> Text:
+    if not held_out:
+        return text
+    passages, lines = _distinct_passages(held_out), _distinct_lines(held_out)
+    # Passages last, since taking a line out joins its neighbours.
+    kept = ("\n".join(o for o in own.split("\n") if _line_key(o) not in lines) for own in text)
+    return list(filter(str.strip, ("".join(_without(own, passages)) for own in kept)))
 
 
 def _draw(text: Text, size: float, seed: int) -> tuple[Text, Text]:
@@ -77,7 +102,7 @@ def _draw(text: Text, size: float, seed: int) -> tuple[Text, Text]:
 
 def _cut(text: Text, size: float) -> tuple[Text, Text]:
     """The same share off the end of each document, from the start of a line or else a word."""
-    kept, held_out, share = [], [], size / sum(map(len, text))
+    kept, held_out, share = [], [], min(0.5, size / max(1, sum(map(len, text))))
     for document in text:
         wanted = round(len(document) * (1 - share))
         limit = (wanted + len(document)) // 2

@@ -13,8 +13,6 @@ from tamis.evaluation.resampling import ALPHA, Floats
 
 POWER = 0.8
 MOST_SEEDS = 100
-# A t distribution with this many degrees of freedom is the normal one.
-MANY_DEGREES = 1e6
 
 
 @dataclass(frozen=True)
@@ -23,25 +21,29 @@ class Estimate:
     seeds: int
     seed_variance: float  # of one run's value, on this test set
     sentence_variance: float  # what would be left with endless seeds
+    sentences: int
     spreads: float = 1.0  # how many independent spreads over seeds that amounts to (Welch)
     comparisons: int = 1  # that share the risk of a false claim, by Bonferroni's rule
 
     @classmethod
-    def of(cls, terms: Floats, resampled: Floats, comparisons: int = 1) -> "Estimate":
+    def of(
+        cls, terms: Floats, resampled: Floats, sentences: int, comparisons: int = 1
+    ) -> "Estimate":
         """The sum of the terms' means over seeds. Each term comes from trainings of its own.
 
         `terms` is [terms, seeds], and `resampled` the same on other draws, [terms, seeds, draws].
         """
         seeds, value, drawn = terms.shape[1], float(terms.sum(0).mean()), resampled.sum(0)
-        over_draws = float(drawn.mean(0).var(ddof=1))
+        unbiased = sentences / max(1, sentences - 1)
+        over_draws = unbiased * float(drawn.mean(0).var(ddof=1))
         if seeds == 1:
-            return cls(value, 1, 0.0, over_draws, 1.0, comparisons)
-        noise = float((drawn - drawn.mean(0)).var(1, ddof=1).sum()) / (seeds - 1)
+            return cls(value, 1, 0.0, over_draws, sentences, 1.0, comparisons)
+        noise = unbiased * float((drawn - drawn.mean(0)).var(1, ddof=1).sum()) / (seeds - 1)
         of_terms = terms.var(1, ddof=1)
         over_seeds = float(of_terms.sum())
         spreads = over_seeds**2 / float((of_terms**2).sum()) if over_seeds else 1.0
-        sentences = max(0.0, over_draws - noise / seeds)
-        return cls(value, seeds, over_seeds, sentences, spreads, comparisons)
+        of_sentences = max(0.0, over_draws - noise / seeds)
+        return cls(value, seeds, over_seeds, of_sentences, sentences, spreads, comparisons)
 
     @property
     def error(self) -> float:
@@ -49,10 +51,10 @@ class Estimate:
 
     @property
     def degrees(self) -> float:
-        """Satterthwaite's, with the sentences taken as many."""
-        if not (of_seeds := self.seed_variance / self.seeds):
-            return MANY_DEGREES
-        return min(MANY_DEGREES, self.spreads * (self.seeds - 1) * (self.error**2 / of_seeds) ** 2)
+        """Satterthwaite's."""
+        doubt = (self.seed_variance / self.seeds) ** 2 / (self.spreads * max(1, self.seeds - 1))
+        doubt += self.sentence_variance**2 / max(1, self.sentences - 1)
+        return self.error**4 / doubt if doubt else 1.0
 
     @property
     def margin(self) -> float:

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 from sacrebleu import BLEU, CHRF
+from scipy.special import ndtri, stdtrit
 
 from tamis.evaluation.overlap import bleu_metric
 
@@ -88,9 +89,17 @@ def paired_bootstrap(metric: Metric, a: Floats, b: Floats) -> Difference:
     scores = score(metric, a), score(metric, b)
     if not (differing := int((a != b).any(1).sum())):
         return Difference(*scores, 0.0, 0.0, 0.0, 1.0)
+    delta = scores[1] - scores[0]
     deltas = np.diff(resampled(metric, [a, b]), axis=0)[0]
-    rarer_side = min(np.count_nonzero(deltas <= 0), np.count_nonzero(deltas >= 0))
+    deltas = delta + (deltas - delta) * _widening(len(a))
+    rarer_side = min(np.count_nonzero(deltas <= 1e-12), np.count_nonzero(deltas >= -1e-12))
     # The bootstrap is too sure of a handful of sentences: all may fall one way by chance.
     p = min(1.0, max(2 * (rarer_side + 1) / (RESAMPLES + 1), 2.0 ** (1 - differing)))
     low, high = np.quantile(deltas, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Difference(*scores, scores[1] - scores[0], low, high, float(p))
+    return Difference(*scores, delta, low, high, float(p))
+
+
+def _widening(sentences: int) -> float:
+    """The bootstrap's spread is too narrow on a small set: by 10% on 20, and 0.2% on 1,000."""
+    degrees, share = max(1, sentences - 1), 1 - ALPHA / 2
+    return float(stdtrit(degrees, share) / ndtri(share) * (sentences / degrees) ** 0.5)

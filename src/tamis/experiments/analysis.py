@@ -13,6 +13,8 @@ from tamis.evaluation.resampling import Floats, Metric, resampled, score
 from tamis.experiments.grid import Arm, Grid
 from tamis.experiments.results import Scored
 
+MIN_SENTENCES = 10
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -69,6 +71,11 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
     def shared_seeds(arms: Mapping[Arm, float]) -> list[int]:
         return [n for n in range(grid.seeds) if all((arm, n) in finished for arm in arms)]
 
+    def sentences(arms: Mapping[Arm, float]) -> int:
+        return min(
+            len(run.test.counts[metrics[0]]) for (arm, _), run in finished.items() if arm in arms
+        )
+
     def estimate(weights: Mapping[Arm, float], comparisons: int = 1) -> dict[Metric, Estimate]:
         seeds = shared_seeds(weights)
         terms = defaultdict(list)
@@ -82,7 +89,9 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
                     for arms in terms.values()
                 ]
             )
-            estimates[metric] = Estimate.of(summed[..., 0], summed[..., 1:], comparisons)
+            estimates[metric] = Estimate.of(
+                summed[..., 0], summed[..., 1:], sentences(weights), comparisons
+            )
         return estimates
 
     def obstacle(contrast: Contrast) -> str | None:
@@ -91,8 +100,17 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
         by_set: dict[str, float] = defaultdict(float)
         for arm, n in product(contrast.weights, seeds):
             by_set[finished[arm, n].test.fingerprint] += contrast.weights[arm]
-        is_balanced = all(abs(weight) < 1e-9 for weight in by_set.values())
-        return None if is_balanced else "the arms were scored on different test sets"
+        if any(abs(weight) > 1e-9 for weight in by_set.values()):
+            return "the arms were scored on different test sets"
+        if (size := sentences(contrast.weights)) < MIN_SENTENCES:
+            return f"the test set has only {size} segments, and it takes {MIN_SENTENCES}"
+        own = scores[metrics[0]]
+        gaps = [
+            sum(weight * own[arm, n] for arm, weight in contrast.weights.items()) for n in seeds
+        ]
+        if all(np.max(np.abs(gap)) < 1e-9 for gap in gaps):
+            return "it changed no score at all: another setting, such as a limit, may override it"
+        return None
 
     judged = [(contrast, obstacle(contrast)) for contrast in contrasts(grid)]
     testable = [contrast for contrast, why in judged if not why]

@@ -7,8 +7,8 @@ import numpy as np
 
 from tamis.errors import UserError
 from tamis.evaluation.resampling import CHRF_SCORE, Difference, Metric, paired_bootstrap
-from tamis.experiments.differences import KEPT, Change, OnlyIn, changes, only_in
-from tamis.experiments.results import Run, Scored
+from tamis.experiments.differences import Change, OnlyIn, changes, only_in
+from tamis.experiments.results import Run, Scored, TranslationRun
 
 MOVED_SENTENCES = 5
 
@@ -31,6 +31,7 @@ class Comparison:
     lost: list[Moved]
     # The rest is known only of runs, not of text files.
     set_name: str | None = None
+    is_one_model: bool = False
     changes: list[Change] = field(default_factory=list)
     perplexities: tuple[float, float] | None = None
     only_in: tuple[OnlyIn, OnlyIn] | None = None
@@ -103,11 +104,13 @@ def compare_runs(a: Run, b: Run, set_name: str) -> Comparison:
         )
     comparison = compare_outputs(names, *scored)
     comparison.set_name, comparison.changes = set_name, changes(a, b)
+    is_translation = isinstance(a, TranslationRun)
+    comparison.is_one_model = is_translation and a.training() == b.training()
     if any(change.name == "tokenizer" for change in comparison.changes):
         comparison.notes.append("The tokenizers differ, so perplexities are not compared.")
     else:
         comparison.perplexities = a.perplexity(set_name), b.perplexity(set_name)
-    if a.record.md5(KEPT):
+    if is_translation:
         try:
             comparison.only_in = only_in(a.record, b.record), only_in(b.record, a.record)
         except UserError as error:  # the scores are worth having without the corpus

@@ -6,12 +6,11 @@ from tamis.evaluation.resampling import RESAMPLES, Difference, Metric
 from tamis.experiments.comparison import Comparison, Moved
 from tamis.experiments.differences import OnlyIn
 from tamis.experiments.documents import Block, Document, Table, Text, p_value
+from tamis.experiments.results import CONFOUNDS
 
 FEW_SENTENCES = 100
 SHOWN_ORIGINS = 8
 SHOWN_CODE = 10
-# What makes it unclear which change to credit.
-CONFOUNDS = ("tokenizer", "tokens trained", "device", "precision", "BLEU signature")
 
 
 def verdict(comparison: Comparison) -> str:
@@ -19,7 +18,7 @@ def verdict(comparison: Comparison) -> str:
     if all(own.low == own.high == own.delta == 0 for own in comparison.differences.values()):
         return "There is no difference: the two score the same on every sentence."
     seed_alone = [change.name for change in comparison.changes if change.kind != "outcome"]
-    if seed_alone == ["seed"]:
+    if seed_alone == ["seed"] and not _confounds(comparison):
         return (
             f"Only the seed differs, so this is no effect but chance: a seed alone moved "
             f"{metric.label} by {metric.show(main.delta, signed=True)}. Bear that in mind when "
@@ -52,21 +51,24 @@ def _finding(metric: Metric, own: Difference) -> str:
 
 
 def _caveats(comparison: Comparison) -> Iterator[str]:
-    settings = [change.name for change in comparison.changes if change.kind == "setting"]
     if comparison.set_name is None:
         yield "This is about these two outputs only: training with another seed may shift each."
         return
-    if settings and all(name.startswith("decode.") for name in settings):
+    if comparison.is_one_model:
         yield "This is about one trained model only; `tamis study` repeats it with more seeds."
     else:
         yield (
             "With one seed on each side, this is about these two models only: another seed may "
             "move the score as far. `tamis study` tells whether the change itself helps."
         )
-    others = [change.name for change in comparison.changes if change.name in CONFOUNDS]
-    others += ["code"] * any(change.kind == "code" for change in comparison.changes)
-    if others:
+    if others := _confounds(comparison):
         yield f"The runs also differ in: {', '.join(others)}."
+
+
+def _confounds(comparison: Comparison) -> list[str]:
+    kinds = {change.kind for change in comparison.changes}
+    facts = [change.name for change in comparison.changes if change.name in CONFOUNDS]
+    return [*facts, *(kind for kind in ("data", "code") if kind in kinds)]
 
 
 def describe(comparison: Comparison) -> Document:

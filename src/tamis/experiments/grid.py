@@ -59,9 +59,9 @@ class Grid:
     def label(self, arm: Arm) -> str:
         return ", ".join(map("=".join, zip(self.factors, arm, strict=True))) or "the one arm"
 
-    def default_name(self, params: bytes) -> str:
+    def default_name(self, context: bytes) -> str:
         """The same with more seeds, so that a study can grow."""
-        digest = hashlib.sha256(repr((self.factors, self.constants)).encode() + params)
+        digest = hashlib.sha256(repr((self.factors, self.constants)).encode() + context)
         return f"study-{digest.hexdigest()[:6]}"
 
 

@@ -22,7 +22,8 @@ def ranking(scores: Mapping[str, Any], text: Mapping[str, Any]) -> list[Block]:
     header = ["Model", "Test bits per byte", "Valid bits per byte", "Test perplexity"]
     leak = (
         f"{text['test']['in_train']:.1%} of the test text's 13-word passages, and "
-        f"{text['valid']['in_train']:.1%} of the valid text's, are also in train."
+        f"{text['valid']['in_train']:.1%} of the valid text's, are also in train. So are "
+        f"{text['test']['lines_in_train']:.1%} of the test text's lines of five words or more."
     )
     return [Table(header, rows, range(1, 4)), Text(leak)]
 

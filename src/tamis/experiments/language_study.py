@@ -1,21 +1,22 @@
 """Give the arms of a language-model study one test text, tokenizer and budget, and time them."""
 
 import shutil
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from tamis.bounds import DeviceName
-from tamis.corpus.texts import TextFiles
 from tamis.devices import choose_device
 from tamis.experiments.grid import Grid, quoted_path
 from tamis.experiments.records import Project
 from tamis.experiments.results import LM_PIPELINE, LanguageRun, Run
 from tamis.language.folder import PARTS
-from tamis.pipeline.language import HELD_OUT, TOKENS, EncodedText, file_stamp, text_source
+from tamis.pipeline.language import HELD_OUT, TOKENS, EncodedText, file_stamp
 from tamis.pipeline.language_training import TASKS
 from tamis.pipeline.params import Params
 from tamis.pipeline.schema import validate
 from tamis.pipeline.stamps import LM_FILE_STAMPS
+from tamis.progress import say
 from tamis.tokens.text import tokenizer_path
 from tamis.training.forecast import seconds_for_an_update
 from tamis.training.settings import LoopSettings
@@ -68,25 +69,21 @@ class LanguageStudy:
         return [file_stamp(params, name) for name in LM_FILE_STAMPS]
 
     def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
-        """Pin to the first arm's what another text would otherwise change."""
+        """Pin to the first arm's what another text or tokenizer would otherwise change."""
         grid, first, pinned = self.grid, arms[0], dict[str, str]()
-        if not grid.varies("lm.corpus.files.", "lm.corpus.held_out_share", "lm.corpus.seed"):
+        if grid.varies("lm.lowercase", "lm.corpus.preset", "lm.corpus.held_out_share"):
+            say("Note: arms with different test texts will be scored, but not compared.")
+        if grid.varies("lm.corpus.files.train"):
+            for split in HELD_OUT:
+                if not first.get(f"lm.corpus.files.{split}", Any):
+                    complaint = "is empty, so each text would be scored on a part of its own"
+                    raise first.error(f"lm.corpus.files.{split}", f"{complaint}. Name a file")
+        tokenizer_varies = grid.varies("lm.tokenizer.", "lm.gpt.init", "lm.lowercase")
+        if not tokenizer_varies and not grid.varies("lm.corpus."):
             return pinned
-        if not grid.varies("lm.tokenizer.", "lm.gpt.init") and not file_stamp(
-            first, "ready-tokenizer"
-        ):
+        if not tokenizer_varies and not file_stamp(first, "ready-tokenizer"):
             copy = shutil.copyfile(tokenizer_path(prepared / TOKENS), folder / "tokenizer.model")
             pinned["lm.tokenizer.file"] = quoted_path(copy)
-        source = text_source(first)
-        for split in HELD_OUT:
-            is_drawn = isinstance(source, TextFiles) and not getattr(source, split)
-            if is_drawn and not grid.varies(
-                f"lm.corpus.files.{split}", "lm.corpus.seed", "lm.corpus.held"
-            ):
-                raise first.error(
-                    f"lm.corpus.files.{split}",
-                    "is empty, so each text would be scored on a part of its own. Name a file",
-                )
         text = EncodedText.open(prepared / TOKENS)
         for name in self._trained:
             if not grid.varies(f"lm.{name}.train.passes", f"lm.{name}.train.max_tokens"):
@@ -100,8 +97,10 @@ class LanguageStudy:
             EncodedText.open(prepared / TOKENS),
             choose_device(params.get("device", DeviceName)),
         )
-        tasks = (TASKS[name](params, text, device) for name in self._trained)
-        return SECONDS_TO_START_STAGES + sum(
-            task.plan.updates * seconds_for_an_update(task, task.recipe(), task.loop, 1)
-            for task in tasks
-        )
+        seconds: float = SECONDS_TO_START_STAGES
+        for task in (TASKS[name](params, text, device) for name in self._trained):
+            # The text has the first arm's tokens, and a parent may have fewer.
+            size = len(task.predictor.network.output)
+            task = replace(task, documents=[ids % size for ids in task.documents])
+            seconds += task.plan.updates * seconds_for_an_update(task, task.recipe(), task.loop, 1)
+        return seconds

@@ -35,8 +35,16 @@ class Project:
 
     def commit(self, revision: str) -> str | None:
         """None for the workspace."""
+        if revision == WORKSPACE:
+            return None
+        # A study that is run again after a commit has experiments of one name under both.
+        head = git(self.root, "rev-parse", "HEAD", check=False).decode().strip()
+        own = f"refs/exps/{head[:2]}/{head[2:]}/{revision}"
+        for name in (f"refs/heads/{revision}", f"refs/tags/{revision}", own):
+            if found := git(self.root, "rev-parse", "--verify", f"{name}^{{commit}}", check=False):
+                return found.decode().strip()
         try:
-            return None if revision == WORKSPACE else str(resolve_rev(self._repo.scm, revision))
+            return str(resolve_rev(self._repo.scm, revision))
         except DvcException:
             raise UserError(
                 f"{revision} is no commit, tag, branch or single experiment. `dvc exp list -A` "

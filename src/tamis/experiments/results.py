@@ -14,6 +14,9 @@ from tamis.storage import read_columns
 from tamis.text import line_bytes
 
 LM_PIPELINE = "stages/lm/dvc.yaml"
+# Facts that make it unclear which change to credit, if they differ.
+LEAK = "test text that is also in train"
+CONFOUNDS = ("tokenizer", "tokens trained", "recipe", "device", "precision", "BLEU signature", LEAK)
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class LanguageRun:
 
     def __init__(self, project: Project, revision: str, model: str) -> None:
         self.record, self._model = Record(project, revision, "stages/lm/dvc.lock", model), model
+        self._trained = "gpt" if model == "mixture" else model  # most of a mixture's luck
 
     def _scores(self, split: str) -> TextScores:
         if split not in HELD_OUT:
@@ -97,22 +101,21 @@ class LanguageRun:
 
     def facts(self) -> dict[str, object]:
         tokens = self.record.json("metrics/lm/tokens.json")["tokens"]
+        text = self.record.json("metrics/lm/text.json")["text"]
         facts = {
-            "characters in train": self.record.json("metrics/lm/text.json")["text"]["train"][
-                "characters"
-            ],
+            "characters in train": text["train"]["characters"],
+            LEAK: f"{max(text['test']['in_train'], text['test']['lines_in_train']):.0%}",
             "tokenizer": f"{tokens['pieces']:,} pieces, {tokens['fingerprint']}",
         }
-        name = "gpt" if self._model == "mixture" else self._model
-        if self.record.md5(path := f"metrics/lm/{name}.json"):
-            facts |= _training_facts(self.record.json(path)[name]["train"])
+        if self.record.md5(path := f"metrics/lm/{self._trained}.json"):
+            facts |= _training_facts(self.record.json(path)[self._trained]["train"])
         return facts
 
     def training(self) -> str | None:
-        return self.record.md5(f"models/lm/{self._model}")
+        return self.record.md5(f"models/lm/{self._trained}")
 
     def curve(self) -> dict[str, list[float]]:
-        path = f"metrics/lm/{self._model}-curve.csv"
+        path = f"metrics/lm/{self._trained}-curve.csv"
         return read_columns(self.record.read(path).decode()) if self.record.md5(path) else {}
 
     def kept_share(self) -> float | None:

@@ -27,6 +27,7 @@ from tamis.experiments.translation_study import TranslationStudy
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import PARAMS, ROOT_VARIABLE
 from tamis.progress import Progress, duration, say
+from tamis.storage import read_json, write_json
 from tamis.training.launch import processes_on_a_node
 from tamis.training.run_folders import ALREADY_RUNNING
 from tamis.training.settings import ParallelSettings
@@ -51,7 +52,7 @@ class Study:
     def __init__(self, project: Project, pipeline: Pipeline, name: str | None) -> None:
         self.project, self.pipeline, self.grid = project, pipeline, pipeline.grid
         self._written = (project.root / PARAMS).read_bytes()
-        self.name = name or self.grid.default_name(self._written)
+        self.name = name or self.grid.default_name(self._written + pipeline.title.encode())
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", self.name):
             raise UserError("A study's name has only letters, digits, - and _.")
         self.folder = project.root / STUDIES / self.name
@@ -64,7 +65,7 @@ class Study:
         with self._workplace() as work:
             bench = Bench.create(self.project, work / "1")
             arms = self._list_trials(bench)
-            files = list(map(self.pipeline.files, arms.values()))
+            files = {arm: self.pipeline.files(params) for arm, params in arms.items()}
             self._prepare(bench, arms)
             environments = _job_environments(next(iter(arms.values())), jobs, len(self._waiting()))
             self._estimate(bench, list(arms), environments)
@@ -78,7 +79,7 @@ class Study:
                 if ALREADY_RUNNING in (trial.failure or ""):
                     trial.failure = None
             self._run_all([bench])
-            if files != list(map(self.pipeline.files, arms.values())):
+            if any(files[arm] != self.pipeline.files(params) for arm, params in arms.items()):
                 raise UserError(
                     "Files that the runs read have changed during the study, so its runs may not "
                     "be alike. Start it again: those that had today's files are not trained twice."
@@ -93,11 +94,24 @@ class Study:
         except Timeout:
             raise UserError(f"The study {self.name} is already running. Wait for it.") from None
         with lock:
+            self._claim_name()
             shutil.rmtree(work, ignore_errors=True)
             try:
                 yield work
             finally:
                 shutil.rmtree(work, ignore_errors=True)
+
+    def _claim_name(self) -> None:
+        """A study replaces its own experiments and results, and no other's."""
+        grid, path = (
+            [self.grid.factors, self.grid.constants, self.pipeline.title],
+            self.folder / ".grid",
+        )
+        if (self.folder / "results.json").exists() and path.exists() and read_json(path) != grid:
+            raise UserError(
+                f"{self.folder} has the results of another grid. Choose another --name."
+            )
+        write_json(path, grid)
 
     def _params(self, bench: Bench, settings: dict[str, str]) -> Params:
         try:
@@ -163,10 +177,11 @@ class Study:
 
     def _estimate(self, bench: Bench, arms: list[Arm], environments: list[dict[str, str]]) -> None:
         torch.set_num_threads(int(environments[0].get("OMP_NUM_THREADS", torch.get_num_threads())))
-        each = [
-            self.pipeline.seconds(self._params(bench, self.grid.settings(arm)), bench.root)
-            for arm in arms
-        ]
+        each = [0.0]
+        for arm in arms:
+            params = self._params(bench, self.grid.settings(arm))
+            with suppress(UserError):  # its runs will fail with the same message
+                each.append(self.pipeline.seconds(params, bench.root))
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
         total = max(*each, sum(each) * self.grid.seeds / len(environments))

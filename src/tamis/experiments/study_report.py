@@ -11,12 +11,9 @@ from tamis.experiments.analysis import Analysis, Contrast, Measured, analyse
 from tamis.experiments.charts import Series, chart
 from tamis.experiments.documents import Block, Charts, Document, Table, Text, p_value
 from tamis.experiments.grid import Arm, Grid
-from tamis.experiments.results import Run
+from tamis.experiments.results import CONFOUNDS, Run
 from tamis.experiments.study import Study, Trial
 from tamis.storage import write_csv, write_json
-
-# What all runs are meant to share, unless it is a factor.
-SHARED_FACTS = ("tokenizer", "tokens trained", "device")
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def report(study: Study) -> Document:
             Text("In every run: " + ", ".join(map("=".join, fixed.items())) + ".")
         )
     document.section("Arms", *_arms(grid, analysis))
-    if analysis.effects or analysis.untestable:
+    if analysis.effects:
         document.section("Effects", *_effects(analysis))
     document.blocks.append(
         Charts(list(_charts(grid, list(finished.values()), analysis.metrics[0])))
@@ -87,6 +84,8 @@ def _verdict(grid: Grid, analysis: Analysis, finished: list[Finished]) -> Iterat
             "One seed cannot tell an effect from the luck of training, so none is claimed where "
             "there is only one. Run the study again with --seeds 3."
         )
+    for contrast, why in analysis.untestable:
+        yield f"{contrast.label} is not measured, because {why}."
     if analysis.winner is not None:
         on_test = analysis.means[analysis.winner][main]
         yield (
@@ -94,7 +93,7 @@ def _verdict(grid: Grid, analysis: Analysis, finished: list[Finished]) -> Iterat
             f"{main.show(on_test.value)} {main.label} ({_interval(on_test, main)})."
         )
     facts = [own.run.facts() for own in finished]
-    if unlike := [name for name in SHARED_FACTS if len({own.get(name) for own in facts}) > 1]:
+    if unlike := [name for name in CONFOUNDS if len({own.get(name) for own in facts}) > 1]:
         yield f"The runs differ in: {', '.join(unlike)}."
     if failed := len(grid.arms) * grid.seeds - len(finished):
         yield f"{failed} of the runs failed, and are listed below."
@@ -163,8 +162,6 @@ def _effects(analysis: Analysis) -> Iterator[Block]:
             f"{MOST_SEEDS} seeds to halve that, the test set is what is too small.",
             "aside",
         )
-    for contrast, why in analysis.untestable:
-        yield Text(f"{contrast.label} is not measured, because {why}.")
 
 
 def _charts(grid: Grid, finished: list[Finished], metric: Metric) -> Iterator[str]:

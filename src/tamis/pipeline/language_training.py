@@ -40,9 +40,11 @@ def gpt_task(params: Params, text: EncodedText, device: torch.device) -> Languag
             raise params.error("lm.gpt.init", "names a model that is no GPT")
         shape = replace(parent.network.shape, dropout=shape.dropout)
     torch.manual_seed(params.get("seed", Seed))
-    network = Gpt(shape, len(text.tokenizer.token_bytes))
     if isinstance(parent, GptPredictor):
+        network = Gpt(shape, len(parent.network.output))
         network.load_state_dict(parent.network.state_dict())
+    else:
+        network = Gpt(shape, len(text.tokenizer.token_bytes))
     stride = max(1, round(settings.score_stride * shape.context))
     task = _task(
         params, text, GptPredictor(network.to(device), text.tokenizer.end, stride), settings.train

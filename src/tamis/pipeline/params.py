@@ -172,7 +172,9 @@ class Params:
 
 
 def default_params() -> Params:
-    """What commands use outside a pipeline. In a checkout, this links to the project's own file."""
+    """What commands use outside a pipeline: the project's file, or else the one in the package."""
+    if Path("stages/source.py").exists() and Path("params.yaml").exists():
+        return Params(Path("params.yaml"))
     return Params((Path(tamis.__file__).parent / "params.yaml").resolve())
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sentencepiece import SentencePieceProcessor
 
 from tamis.tokens.arrays import Indices
-from tamis.tokens.tokenizer import EOS, SPACE_MARK, STAND_IN, escape
+from tamis.tokens.tokenizer import EOS, SPACE_MARK
 
 GPT2_END = "<|endoftext|>"
 # No token of either kind spans the place before a space that follows a visible character.
@@ -57,13 +57,20 @@ class Pieces:
                 return bytes.fromhex(piece[3:5])  # <0x0A>
             if self._pieces.is_control(number) or self._pieces.is_unknown(number):
                 return b""
-            return piece.replace(SPACE_MARK, " ").replace(STAND_IN, SPACE_MARK).encode()
+            return piece.replace(SPACE_MARK, " ").encode()
 
         return list(map(text_of, range(self._pieces.get_piece_size())))
 
     def encode(self, text: str) -> Indices:
-        parts = (self._pieces.encode(escape(part)) for part in in_parts(text, 20_000))
-        return np.fromiter((token for part in parts for token in part), np.int64)
+        return np.fromiter(self._tokens(text), np.int64)
+
+    def _tokens(self, text: str) -> Iterator[int]:
+        # SentencePiece would take its own mark for a space, so that is spelled in bytes.
+        mark = [self._pieces.piece_to_id(f"<0x{byte:02X}>") for byte in SPACE_MARK.encode()]
+        for number, stretch in enumerate(text.split(SPACE_MARK)):
+            yield from mark if number else ()
+            for part in in_parts(stretch, 20_000):
+                yield from self._pieces.encode(part)
 
 
 class Gpt2Bytes:

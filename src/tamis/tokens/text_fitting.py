@@ -10,7 +10,7 @@ from tamis.corpus.texts import Text
 from tamis.tokens.fitting import FITTED_CHARACTERS, RESERVED_PIECES, alphabet_size, train_pieces
 from tamis.tokens.settings import FittingSettings
 from tamis.tokens.text import Pieces, TextTokenizer, in_parts
-from tamis.tokens.tokenizer import escape
+from tamis.tokens.tokenizer import SPACE_MARK
 
 ALPHABET_MARGIN = 8
 LETTERS = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['’][^\W{UNSPACED}]+)*")
@@ -19,10 +19,11 @@ LETTERS = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+(?:['’][^\W{UNSPACED}]+)*
 def fit_text_tokenizer(text: Text, merges: int, settings: FittingSettings, seed: int) -> Pieces:
     """With no merges, each character is a token."""
     # A line feed is in no sample, so it stays a byte: a token that merges with nothing.
-    lines = (line for document in text for line in document.split("\n"))
-    parts = [escape(part) for line in lines for part in in_parts(line, FITTED_CHARACTERS // 2)]
+    lines = (line for document in text for line in re.split(f"[\n{SPACE_MARK}]", document))
+    parts = [part for line in lines for part in in_parts(line, FITTED_CHARACTERS // 2)]
     if (share := settings.sample_characters / sum(map(len, parts))) < 1:
         parts = random.Random(seed).sample(parts, 1 + int(share * (len(parts) - 1)))
+    parts.append(" ")  # without a piece of its own, a space would be spelled as that mark
     alphabet = alphabet_size(Counter("".join(parts)), settings.character_coverage)
     # SentencePiece's own count of the alphabet may be a little higher.
     size = min(RESERVED_PIECES + alphabet + max(merges, ALPHABET_MARGIN), 2**16)
@@ -32,6 +33,7 @@ def fit_text_tokenizer(text: Text, merges: int, settings: FittingSettings, seed:
         vocab_size=size,
         character_coverage=settings.character_coverage,
         add_dummy_prefix=False,
+        required_chars=SPACE_MARK,
     )
     return Pieces(model)
 

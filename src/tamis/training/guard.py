@@ -51,7 +51,9 @@ class Guard:
         # A plain mean at first, or the first update's loss would linger for hundreds.
         self.average += max(self.settings.smoothing, 1 / self.seen) * (mean_loss - self.average)
 
-    def culprits(self, losses: NDArray[np.float64], tokens: Indices) -> Indices:
+    def culprits(
+        self, losses: NDArray[np.float64], tokens: Indices, is_spike: bool = True
+    ) -> Indices:
         """The worst examples of a batch, as many as must go for the rest to be ordinary."""
         if not np.isfinite(losses).all():
             return np.flatnonzero(~np.isfinite(losses))
@@ -59,4 +61,6 @@ class Guard:
         worst_first = np.argsort(limit * tokens - losses, kind="stable")
         excess = (losses - limit * tokens)[worst_first]
         excess_of_rest = excess.sum() - np.cumsum(excess)
+        if excess[0] <= 0 or (excess.sum() <= 0 and not is_spike):
+            return worst_first[:0]  # as when only float16 overflowed on them
         return worst_first[: 1 + np.count_nonzero(excess_of_rest[:-1] > 0)]

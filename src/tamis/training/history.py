@@ -34,6 +34,7 @@ class History:
     curve: list[dict[str, float]] = field(default_factory=list)
     checked: list[Checked] = field(default_factory=list)
     drops: list[Drop] = field(default_factory=list)
+    setups: list[list[Any]] = field(default_factory=list)  # device, precision and processes
     unplotted_loss: float = 0.0  # summed over the tokens since the curve's last point
     unplotted_tokens: int = 0
 

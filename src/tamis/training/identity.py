@@ -16,6 +16,8 @@ FREE_PARAMS = (
     "train.save_seconds",
     "train.batch_tokens.",
     "train.parallel.",
+    "train.validation.sentences",
+    "train.validation.samples",
     "train.diagnosis.min_rise",
 )
 NAMED_CHANGES = 4

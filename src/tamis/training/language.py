@@ -162,4 +162,4 @@ def train_language_model(task: LanguageTask, site: Site) -> tuple[Outcome, dict[
         task.network.load_state_dict(checkpoints.average())
         if len(checkpoints.last) == 1 or task.valid_loss() > outcome.history.best.validation.loss:
             task.network.load_state_dict(checkpoints.weights(checkpoints.best))
-    return outcome, outcome.metrics(plan, task, site.team)
+    return outcome, outcome.metrics(plan, task)

@@ -66,7 +66,8 @@ def launch(module: str, processes: int, settings: ParallelSettings) -> None:
         try:
             while not stop.number and wait([running], POLL_SECONDS).not_done:
                 pass
-            if stop.number and not running.done() and not _signal_workers(stop.number):
+            # Not the signal itself: under nohup they would ignore SIGHUP.
+            if stop.number and not running.done() and not _signal_workers(signal.SIGTERM):
                 raise KeyboardInterrupt  # none has started, so there is nothing to save
             running.result()
         except KeyboardInterrupt:
@@ -97,11 +98,12 @@ def _signal_workers(number: int) -> bool:
 
 
 def _explain(error: ChildFailedError) -> UserError:
-    # The agent ends the others with SIGTERM, so another signal is the likelier cause.
+    # The agent ends the others with SIGTERM, and those that hang with SIGKILL much later.
+    first = min(failure.timestamp for failure in error.failures.values())
     causes = [
         f"Training process {rank} was killed by {failure.signal_name()}"
         for rank, failure in error.failures.items()
-        if failure.exitcode < 0 and failure.exitcode != -signal.SIGTERM
+        if -signal.SIGTERM != failure.exitcode < 0 and failure.timestamp <= first + 1
     ]
     cause = causes[0] if causes else "The training processes ended for the reason above"
     return UserError(f"{cause}. The same command resumes from the last save.")

@@ -49,9 +49,9 @@ class Outcome:
     history: History
     ended: Ending
     seconds: float
-    precision: str
 
-    def metrics(self, plan: Plan, task: Task, team: Team) -> dict[str, object]:
+    def metrics(self, plan: Plan, task: Task) -> dict[str, object]:
+        devices, precisions, processes = zip(*self.history.setups, strict=True)
         return {
             "budget": plan.tokens,
             "tokens": self.history.tokens,
@@ -61,12 +61,13 @@ class Outcome:
             "seconds": round(self.seconds, 1),
             "tokens_per_second": round(self.history.tokens / self.seconds),
             "parameters": sum(parameter.numel() for parameter in task.network.parameters()),
-            "device": describe_device(task.device),
-            "processes": team.size,
-            "precision": self.precision,
+            "device": " and ".join(dict.fromkeys(devices)),
+            "processes": max(processes),
+            "precision": " and ".join(dict.fromkeys(precisions)),
         }
 
 
+@memory_advice("Choose a smaller model, or free the device of other programs.")
 def train(
     task: Task,
     plan: Plan,
@@ -88,6 +89,14 @@ def train(
             say(f"Expected time: about {duration(seconds)}, without the validations.")
     stepper = Stepper(task, recipe(), settings, team)
     history = saves.load_save(site.work / save, stepper) if save else History()
+    lost = saves.forget_lost_checkpoints(site.work, history, plan.keep_last)
+    if lost and team.leads:
+        say(f"The checkpoint of update {lost[0]} is lost or damaged. The run goes on without it.")
+    setup = [describe_device(task.device), str(stepper.precision).removeprefix("torch."), team.size]
+    if history.setups[-1:] != [setup] and history.update < plan.end:
+        if history.setups and team.leads:
+            say("Note: so far it ran on {}, in {} and {} process(es).".format(*history.setups[-1]))
+        history.setups.append(setup)
     with StopRequest() as stop, ExitStack() as stack, _room_on_disk(site.work):
         watch = stack.enter_context(watching(site.logs, history, plan.end)) if team.leads else None
         return _Run(stepper, history, plan, seed, site, watch).finish(stop)
@@ -125,13 +134,15 @@ class _Run:
                 self._stop(signal_number)
         if history.update != plan.halt_at:
             self._refuse_trouble()
+        ended = self._ending()
+        if ended == "early" and self._team.leads:
+            say(f"Stopping early: the last {history.since_best} validations were no better.")
         # A halt's validation is no part of the run that may go on from this save.
         self._save()
         if not history.checked or history.checked[-1].update != history.update:
             self._validate()
         self._team.from_leader(self._publish)
-        precision = str(self._stepper.precision).removeprefix("torch.")
-        return Outcome(history, self._ending(), time.monotonic() - self._started, precision)
+        return Outcome(history, ended, time.monotonic() - self._started)
 
     def _update(self, rows: Indices) -> None:
         history, number = self._history, self._history.update + 1
@@ -167,7 +178,7 @@ class _Run:
         history = self._history
 
         def measure() -> tuple[dict[str, object], str]:
-            self._task.network.eval()
+            self._task.network.eval().zero_grad()
             with memory_advice("Lower train.validation.sentences, or choose a smaller model."):
                 validation = self._task.validate()
             self._task.network.train()
@@ -226,7 +237,7 @@ class _Run:
     def _publish(self) -> None:
         work, output = self._site.work, self._site.output
         kept = self._kept_checkpoints(run_folders.saves_in(work)[:1])
-        run_folders.publish(work, list(kept), output)
+        run_folders.publish(work, list(filter(Path.exists, kept)), output)
         Checkpoints(output, self._history, self._plan.keep_last).write_index()
 
     def _ending(self) -> Ending:

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from tamis.errors import UserError
 from tamis.progress import disk_size, say
 from tamis.storage import PARTIAL, read_json, write_durably
-from tamis.training.identity import IDENTITY, Identity
+from tamis.training.identity import EXTEND, IDENTITY, Identity
 from tamis.training.settings import TrainSettings
 
 RESUME = ".resume"
@@ -67,7 +67,10 @@ def _consider(other: Path, own: Path, identity: Identity) -> None:
         shutil.rmtree(other, ignore_errors=True)
         return
     old, update = Identity.read(other), saved_update(saves[0])
-    if not saves_in(own) and identity.passes_through(old, update):
+    is_ahead = all(update > saved_update(save) for save in saves_in(own))
+    if is_ahead and identity.passes_through(old, update):
+        for save in saves_in(own):
+            save.unlink()
         _link_state(other, own)
         shutil.rmtree(other, ignore_errors=True)
     elif old.stage == identity.stage:
@@ -98,18 +101,27 @@ def publish(folder: Path, checkpoints: list[Path], target: Path) -> None:
 
 def reopen(root: Path, published: Path, metrics: Path, settings: TrainSettings) -> None:
     """If the next run will go on from a finished one, rescue that before DVC deletes it."""
-    if not ((saves := saves_in(published)) and metrics.exists()):
+    if not (saves := saves_in(published)):
         return
     old = Identity.read(published)
     wanted = old.ending(settings.halt_at, settings.extensions)
-    if wanted == old or not wanted.passes_through(old, saved_update(saves[0])):
+    if wanted == old:
+        return
+    if not wanted.passes_through(old, saved_update(saves[0])):
+        if done := settings.extensions and old.params[EXTEND]:
+            say(
+                f"Note: the last run was extended by {done}, so this one starts afresh. To go on "
+                f"from it instead, add to that list, as in train.extend={[*done, done[-1]]}."
+            )
         return
     folder = root / RESUME / wanted.key
     folder.mkdir(parents=True, exist_ok=True)
     with suppress(Timeout), FileLock(folder / LOCK, timeout=0):
         if not saves_in(folder):
             wanted.write(folder)
-            write_seconds(folder, read_json(metrics)["train"]["seconds"])
+            if not metrics.exists():
+                say(f"Note: without {metrics}, the run's time is counted only from here on.")
+            write_seconds(folder, read_json(metrics)["train"]["seconds"] if metrics.exists() else 0)
             _link_state(published, folder)
 
 

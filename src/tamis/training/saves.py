@@ -13,7 +13,7 @@ from tamis.progress import say
 from tamis.storage import file_sha256, write_durably
 from tamis.training.checkpoints import checkpoint_path
 from tamis.training.guard import Guard
-from tamis.training.history import History
+from tamis.training.history import Checked, History
 from tamis.training.run_folders import saved_update, saves_in
 from tamis.training.step import Stepper
 
@@ -32,7 +32,7 @@ def write_save(folder: Path, stepper: Stepper, history: History, keep_last: int)
         "history": asdict(history),
         "guard": {k: v for k, v in vars(stepper.guard).items() if k != "settings"},
         "scaler": stepper.scaler.state_dict(),
-        "checkpoints": {own.update: own.sha256 for own in history.kept(keep_last)},
+        "checkpoints": [own.update for own in history.kept(keep_last)],
     }
     content = safetensors.torch.save(tensors, {"facts": json.dumps(facts)})
     digest = hashlib.sha256(content).hexdigest()[:HASH_DIGITS]
@@ -42,22 +42,31 @@ def write_save(folder: Path, stepper: Stepper, history: History, keep_last: int)
 
 
 def newest_whole_save(folder: Path) -> Path | None:
-    """Damaged saves are deleted on the way, so that none outranks a later good one."""
+    """Damaged saves are deleted, so that none outranks a later good one."""
     for save in saves_in(folder):
-        if save.stem.endswith(file_sha256(save)[:HASH_DIGITS]) and all(
-            path.exists() and file_sha256(path) == sha256
-            for path, sha256 in checkpoints_of(save).items()
-        ):
-            return save
-        say(f"The save of update {saved_update(save):,} is damaged, and is not used.")
-        save.unlink()
-    return None
+        if not save.stem.endswith(file_sha256(save)[:HASH_DIGITS]):
+            say(f"The save of update {saved_update(save):,} is damaged, and is not used.")
+            save.unlink()
+    return next(iter(saves_in(folder)), None)
 
 
-def checkpoints_of(save: Path) -> dict[Path, str]:
-    """The checkpoints that a save counts on, with their hashes."""
-    hashes = _facts(save)["checkpoints"]
-    return {checkpoint_path(save.parent, int(update)): own for update, own in hashes.items()}
+def forget_lost_checkpoints(folder: Path, history: History, keep_last: int) -> list[int]:
+    """A lost checkpoint is no reason to lose the run. Return their updates."""
+
+    def is_lost(own: Checked) -> bool:
+        path = checkpoint_path(folder, own.update)
+        return not path.exists() or file_sha256(path) != own.sha256
+
+    forgotten = []
+    while lost := {own.update for own in history.kept(keep_last) if is_lost(own)}:
+        history.checked = [own for own in history.checked if own.update not in lost]
+        forgotten += sorted(lost)
+    return forgotten
+
+
+def checkpoints_of(save: Path) -> set[Path]:
+    """The checkpoints that a save counts on."""
+    return {checkpoint_path(save.parent, update) for update in _facts(save)["checkpoints"]}
 
 
 def load_save(save: Path, stepper: Stepper) -> History:

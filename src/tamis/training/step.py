@@ -110,7 +110,9 @@ class Stepper:
             reason = f"a batch had a loss of {worst:.2f}, against an average of {guard.average:.2f}"
         elif not finite_gradient:
             reason = OVERFLOW if self.scaler.get_scale() > 1 else "the gradient was not finite"
-        culprits = [row for batch in suspects for row in self._culprits(batches[batch])]
+        culprits = [
+            row for batch in suspects for row in self._culprits(batches[batch], math.isfinite(loss))
+        ]
         if math.isfinite(loss):
             guard.observe(loss / tokens)
         if reason != OVERFLOW:
@@ -120,11 +122,11 @@ class Stepper:
             raise diverged(update)
         return Step(tokens, loss, reason, tuple(culprits))
 
-    def _culprits(self, rows: Indices) -> list[int]:
+    def _culprits(self, rows: Indices, is_spike: bool) -> list[int]:
         if not self.team.leads:
             return []
         losses = self.task.example_losses(rows)
-        return rows[self.guard.culprits(losses, self.task.tokens(rows))].tolist()
+        return rows[self.guard.culprits(losses, self.task.tokens(rows), is_spike)].tolist()
 
 
 def diverged(update: int) -> UserError:

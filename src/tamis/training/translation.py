@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tamis.decoding.settings import GREEDY
 from tamis.decoding.translate import LineTranslator
-from tamis.devices import describe_device
+from tamis.devices import describe_device, memory_advice
 from tamis.evaluation.likelihood import mean_loss, pair_losses
 from tamis.evaluation.overlap import bleu
 from tamis.model_config import CONFIG, ModelConfig
@@ -118,6 +118,7 @@ class TranslationTask:
         return valid.src.lists(rows), valid.tgt.lists(rows)
 
 
+@memory_advice("The model does not fit. Choose a smaller one.")
 def new_model(
     corpus: EncodedCorpus,
     tokenizer: Tokenizer,
@@ -156,7 +157,7 @@ def train_translator(task: TranslationTask, site: Site) -> tuple[Outcome, dict[s
     outcome = train(task, plan, task.recipe, task.settings, task.seed, site)
     if team.leads:
         write_json(site.output / CONFIG, asdict(task.model.config))
-    return outcome, outcome.metrics(plan, task, team) | {
+    return outcome, outcome.metrics(plan, task) | {
         "extension_tokens": sum(task.settings.extensions),
         "passes": round(outcome.history.tokens / corpus_tokens, 2),
         "recipe": recipe,
