@@ -43,10 +43,12 @@ class Project:
     commands: Path = BIN  # where `python`, `dvc` and `tamis` are taken from
 
     @classmethod
-    def create(cls, root):
+    def create(cls, root, with_language_models=False):
         """500 pairs, of which `strict` drops ten lopsided ones, and a model of toy size."""
         for folder in ("src", "stages"):
-            skip = shutil.ignore_patterns("__pycache__", "*.egg-info")
+            skip = shutil.ignore_patterns(
+                "*.egg-info", "dvc.lock", *["lm"] * (not with_language_models)
+            )
             shutil.copytree(ROOT / folder, root / folder, symlinks=True, ignore=skip)
         (root / ".dvc").mkdir()
         for name in ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore"):
@@ -59,6 +61,7 @@ class Project:
         project = cls(root)
         project.set({"corpus.preset": "files", "corpus.files.train": "data/my corpus/train"})
         project.set({"model.tiny": asdict(SHAPE), "train.by_model.tiny.min_tokens": 20_000})
+        project.set({"train.checkpoints": 3, "train.average_last": 2})
         project.run("git", "init", "--quiet")
         project.commit()
         return project

@@ -19,6 +19,7 @@ from tamis.corpus.files import read_rows, to_batches
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.languages import find_sides
 from tamis.corpus.settings import Languages, ReadingSettings
+from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 from tamis.text import tidy
 
@@ -310,3 +311,9 @@ def test_bad_files_are_named_with_the_cause(read, name):
     content, expected = BAD_FILES[name]
     with pytest.raises(UserError, match=f"{name}.*{expected}"):
         read(name, content)
+
+
+def test_a_bomb_is_refused_before_its_first_line(tmp_path):
+    (tmp_path / "bomb.gz").write_bytes(BAD_FILES["bomb.tsv.gz"][0])
+    with pytest.raises(UserError, match="expands"):
+        next(InputFile(tmp_path / "bomb.gz").lines())

@@ -18,9 +18,10 @@ GPT = {"width": 16, "heads": 2, "layers": 1, "feed_forward": 32, "context": 16, 
 @pytest.fixture(scope="module")
 def modelled(made_once, warm):
     def run(root):
-        project = Project(Project.create(root).root, warm)
-        (root / "data/my text.txt").write_text("\n".join(src for src, _ in natural_pairs(600)))
+        project = Project(Project.create(root, with_language_models=True).root, warm)
+        (root / "data/my text.txt").write_text("\n".join(src for src, _ in natural_pairs(1500)))
         project.set({"lm.corpus.preset": "files", "lm.corpus.files.train": "data/my text.txt"})
+        project.set({"lm.corpus.held_out_share": 0.1})
         project.set({"lm.lowercase": True, "lm.tokenizer.merges": 100, "lm.sweep": [0, 100]})
         project.set({"lm.gpt.tiny": {**GPT, "shared_heads": 1, "latent": 4}})
         for name in ("gpt", "neural_ngram"):

@@ -40,6 +40,7 @@ def read(folder, content, name="text.txt", encoding="UTF-8"):
 def test_a_text_is_the_same_however_it_was_saved(tmp_path):
     text = f"été\n{TEXT}"
     assert read(tmp_path, ("\ufeff" + text.replace("\n", "\r\n")).encode()) == [text]
+    assert read(tmp_path, text.replace("é", "e\u0301").encode()) == [text]
     assert read(tmp_path, text.replace("\n", "\r").encode()) == [text]
     assert read(tmp_path, gzip.compress(text.encode()), "text.txt.gz") == [text]
     assert read(tmp_path, text.encode("utf-16"), encoding="utf-16") == [text]

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unicodedata import normalize
 
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
@@ -67,7 +68,7 @@ def _compare_files(a: str, b: str, path: Path, language: str) -> Comparison:
 
 def _lines(path: Path, keep: int) -> list[str]:
     """Without the blank lines at its end, unless they are among the first `keep`."""
-    lines = list(map(tidy, InputFile(path).lines()))
+    lines = [tidy(normalize("NFC", line)) for line in InputFile(path).lines()]
     while len(lines) > keep and not lines[-1]:
         lines.pop()
     return lines

@@ -19,6 +19,7 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 # Real text shrinks to a third or a tenth. Up to the free size, any ratio is let through.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 32 * 2**20
+STEP_BYTES = 2**15
 NOTICES = ("_", ".", "readme", "license", "licence", "notice", "copying")
 
 
@@ -40,12 +41,15 @@ class InputFile:
     def open(self) -> Iterator[IO[bytes]]:
         """Whatever a decompressor or a parser raises inside becomes an error about this file."""
         with explained_errors(self), ExitStack() as stack:
-            stored: IO[bytes] = stack.enter_context(self.path.open("rb"))
+            stored: IO[bytes] = stack.enter_context(_SmallSteps(self.path.open("rb", buffering=0)))
             packed = stored
             if self.member:
                 packed = stack.enter_context(stack.enter_context(ZipFile(stored)).open(self.member))
             unpacked = stack.enter_context(xopen(packed, "rb", threads=0))
-            yield io.BufferedReader(_Bounded(unpacked, stored, self), FREE_EXPANSION_BYTES + 1)
+            stream = io.BufferedReader(_Bounded(unpacked, stored, self), FREE_EXPANSION_BYTES + 1)
+            if stored.seekable():
+                stream.peek(1)  # fills the buffer, so a bomb is found before any line is worked on
+            yield stream
 
     @contextmanager
     def open_seekable(self) -> Iterator[IO[bytes]]:
@@ -104,6 +108,13 @@ def _check_expansion(unpacked: int, packed: int, file: InputFile) -> None:
         )
 
 
+class _SmallSteps(io.BufferedReader):
+    """A decompressor that read far ahead would make a bomb's start look well within the limit."""
+
+    def readinto(self, buffer: Any) -> int:
+        return super().readinto(memoryview(buffer)[:STEP_BYTES])
+
+
 class _Bounded(io.RawIOBase):
     def __init__(self, unpacked: IO[bytes], stored: IO[bytes], file: InputFile) -> None:
         self._unpacked, self._stored, self._file = unpacked, stored, file
@@ -113,7 +124,6 @@ class _Bounded(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        # In large steps, so that a bomb is found before any of its lines is worked on.
         chunk = self._unpacked.read(len(buffer))
         self._given += len(chunk)
         if self._stored.seekable():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from io import TextIOWrapper
 from pathlib import Path
 from typing import IO, Annotated, Literal
+from unicodedata import normalize
 from zipfile import ZipFile
 
 from tamis.bounds import Bounds, Seed
@@ -105,7 +106,7 @@ def read_stream(stream: IO[bytes], name: str, encoding: str = "UTF-8", hint: str
             f"{name}, line {line}: byte 0x{byte:02X} is not {encoding} text. "
             f"Save it as plain text in UTF-8{hint}."
         )
-    return text.removeprefix(BYTE_ORDER_MARK)
+    return normalize("NFC", text.removeprefix(BYTE_ORDER_MARK))
 
 
 def read_file(path: Path, encoding: str = "UTF-8", hint: str = "") -> Iterator[str]:
