@@ -1,4 +1,4 @@
-"""`tamis generate`, `perplexity`, `tokens` and `export`."""
+"""`tamis generate`, `perplexity` and `tokens`."""
 
 import json
 import os
@@ -15,11 +15,9 @@ from tamis.decoding.sampling import generate
 from tamis.decoding.settings import SamplingSettings
 from tamis.errors import UserError
 from tamis.evaluation.text_likelihood import TextScores
-from tamis.language.arpa import arpa_lines, arpa_words
 from tamis.language.folder import load_language_model
 from tamis.language.locate import locate
 from tamis.language.model import LanguageModel
-from tamis.language.predictors import NGramPredictor
 from tamis.pipeline.params import default_params
 from tamis.progress import say, show
 from tamis.tokens.text_fitting import cut, word_frequencies
@@ -97,15 +95,3 @@ def print_tokens(name: str, file: Path, as_json: bool) -> None:
         return
     lines = figures | {"commonest": ", ".join(f"{word} {count:,}" for word, count in common)}
     show("\n".join(f"{key.replace('_', ' '):16} {own}" for key, own in lines.items()))
-
-
-def export_arpa(name: str, path: Path) -> None:
-    model = _load(name)
-    if not isinstance(model.predictor, NGramPredictor):
-        raise UserError(f"Only an n-gram model can be written as ARPA, and {name} is none.")
-    if path.exists():
-        raise UserError(f"{path} exists already. Delete it, or name another file.")
-    lines = arpa_lines(model.predictor.table, arpa_words(model.tokenizer))
-    with path.open("x", encoding="utf-8", newline="\n") as stream:
-        stream.writelines(f"{line}\n" for line in lines)
-    say(f"Wrote {path}. Its words are the model's tokens, with ▁ for a space.")

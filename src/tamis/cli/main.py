@@ -217,15 +217,23 @@ def estimate(
 
 @app.command()
 def export(
-    out: Annotated[Path, typer.Argument(help="The file to write.")],
-    kind: Annotated[Literal["arpa"], typer.Option("--format")],
-    model: AnyLanguageModel = "ngram",
+    out: Annotated[Path, typer.Argument(help="The file or folder to write.")],
+    kind: Annotated[Literal["arpa", "ctranslate2"], typer.Option("--format")],
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR", help="ngram or models/final if left out.")
+    ] = None,
+    weights: Annotated[
+        Literal["float32", "int8"], typer.Option(help="For ctranslate2.")
+    ] = "float32",
 ) -> None:
-    """Write an n-gram model in a format that other tools read."""
+    """Write an n-gram model as ARPA, or a translator for CTranslate2."""
     with plain_errors():
-        from tamis.cli.language import export_arpa
+        from tamis.cli.export import export_arpa, export_ctranslate2
 
-        export_arpa(model, out)
+        if kind == "arpa":
+            export_arpa(model or "ngram", out)
+        else:
+            export_ctranslate2(Path(model or FINAL_MODEL), out, weights)
 
 
 @app.command()

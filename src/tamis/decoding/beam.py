@@ -1,5 +1,6 @@
 """Batched beam search. Every limit and decision is a sentence's own, never its batch's."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,9 @@ from tamis.models.translator import Translator
 from tamis.text import tidy
 from tamis.tokens.batches import one_sentence_a_row
 from tamis.tokens.tokenizer import BOS, EOS, Tokenizer
+
+# Pieces in a block of the vocabulary, where its size allows. `auto` sizes do.
+BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class PieceRules:
             log_probabilities[..., EOS] = -torch.inf
         elif history.shape[-1] == 2:
             log_probabilities.masked_fill_(self.blank[history[..., 1:]] & self.blank, -torch.inf)
-        log_probabilities[at_limit, :, EOS + 1 :] = -torch.inf
+        log_probabilities[at_limit.nonzero()[:, 0], :, EOS + 1 :] = -torch.inf
 
 
 @torch.inference_mode()
@@ -104,6 +108,14 @@ def _best_candidates(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Scores, parent beams and pieces of each sentence's best extensions, best first."""
     vocabulary = log_probabilities.shape[-1]
-    candidates = log_probabilities.add_(scores[..., None]).flatten(1)
-    totals, chosen = candidates.topk(min(count, candidates.shape[1]))
+    block = math.gcd(vocabulary, BLOCK)
+    # The best pieces are in the blocks with the best maxima, and a maximum is far quicker to find.
+    blocks = log_probabilities.view(len(scores), -1, block)  # [sentences, blocks, block]
+    of_beam = scores.repeat_interleave(vocabulary // block, dim=1)
+    promising = (blocks.amax(-1) + of_beam).topk(min(count, blocks.shape[1])).indices
+    candidates = (
+        blocks.take_along_dim(promising[..., None], 1) + of_beam.gather(1, promising)[..., None]
+    )
+    totals, found = candidates.flatten(1).topk(min(count, candidates[0].numel()))
+    chosen = promising.gather(1, found // block) * block + found % block
     return totals, chosen // vocabulary, chosen % vocabulary
