@@ -75,9 +75,8 @@ def main() -> None:
     }
     for name, found in greedy.items():
         same = sum(map(str.__eq__, found, greedy["ours"])) / len(found)
-        print(
-            f"greedy, {name}: {bleu(found, references, model.config.tgt).value:.2f} BLEU, {same:.1%} as ours"
-        )
+        score = bleu(found, references, model.config.tgt).value
+        print(f"greedy, {name}: {score:.2f} BLEU, {same:.1%} as ours")
 
     setups = {
         f"{name}, {batch} sentences": partial(theirs, peer, BEAM, batch)

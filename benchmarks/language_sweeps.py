@@ -27,8 +27,8 @@ from tamis.pipeline.stage import PARAMS
 from tamis.tokens.settings import FittingSettings
 from tamis.tokens.text_fitting import fit_text_tokenizer
 from tamis.training.identity import Identity
+from tamis.training.keeper import Site
 from tamis.training.language import train_language_model
-from tamis.training.loop import Site
 from tamis.training.run_folders import claim
 from tamis.training.team import Team
 

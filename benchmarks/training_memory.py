@@ -26,7 +26,7 @@ from tamis.tokens.fitting import fit_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import EOS, Tokenizer
 from tamis.training.identity import Identity
-from tamis.training.loop import Site
+from tamis.training.keeper import Site
 from tamis.training.run_folders import claim
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.team import Team

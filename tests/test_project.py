@@ -12,6 +12,7 @@ from toy import CPU, ROOT, texts
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import GREEDY
 from tamis.decoding.translate import LineTranslator
+from tamis.language.folder import load_language_model
 from tamis.model_folder import load_model
 from tamis.pipeline.stamps import code_stamp
 
@@ -73,3 +74,15 @@ def test_a_table_of_format_1_still_opens():
     table = read_table(STORED / "table-1.parquet")
     assert texts(table) == [("summer", "été"), ("cat", "猫")]
     assert table.select("origin", "line").rows() == [("mine", 1), ("mine", 3)]
+
+
+def test_language_models_of_format_1_still_score_as_they_did():
+    for part, nats in {
+        "ngram": -17.922,
+        "neural_ngram": -89.778,
+        "gpt": -92.679,
+        ".": -28.543,
+    }.items():
+        model = load_language_model(STORED / "language-model-1" / part)
+        scores = model.predictor.score([model.encode("Red cat sees small dog")])
+        assert scores.sum() == pytest.approx(nats, abs=0.002)

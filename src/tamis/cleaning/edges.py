@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tamis.cleaning.lexicon import count_links, fit_lexicon
 from tamis.cleaning.shifts import EDGE_ROWS, Run
 from tamis.cleaning.stems import bag_stems
-from tamis.corpus.tables import read_rows, sample_rows
+from tamis.corpus.tables import read_numbered, sample_rows
 
 Rows = NDArray[np.int64]
 
@@ -53,7 +53,7 @@ def sharpen_edges(runs: list[Run], table: Path, start: int, size: int) -> list[R
     if sure.sum() < MIN_LEXICON_PAIRS:
         return runs
     rows = np.unique(np.concatenate([sample_src, sample_tgt, unsure]).clip(0, size - 1))
-    text = pl.concat(read_rows(table, start + rows))
+    text = pl.concat(read_numbered(table, start + rows))
     src, tgt = bag_stems(text["src"]), bag_stems(text["tgt"])
 
     def places(wanted: Rows) -> Rows:

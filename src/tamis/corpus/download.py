@@ -89,7 +89,7 @@ def settle_splits(
             read[split].replace(paths[split])
         else:
             rows = draw.rows(split)
-            tables.write_table(paths[split], [pl.concat(tables.read_rows(everything, rows))])
+            tables.write_table(paths[split], [pl.concat(tables.read_numbered(everything, rows))])
             in_train[rows] = False
     rows = np.flatnonzero(in_train)
     if not len(rows):
@@ -99,7 +99,7 @@ def settle_splits(
     if len(rows) == len(in_train):
         everything.replace(paths["train"])
     else:
-        tables.write_table(paths["train"], tables.read_rows(everything, rows))
+        tables.write_table(paths["train"], tables.read_numbered(everything, rows))
     record.save()
     return {split: tables.count_rows(path) for split, path in paths.items()}
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.matching import is_among, lottery_number, sentence_key
 from tamis.corpus.settings import CorpusSettings
-from tamis.corpus.tables import count_rows, read_batches, read_rows
+from tamis.corpus.tables import count_rows, read_batches, read_numbered
 from tamis.errors import UserError
 from tamis.progress import Progress, say
 
@@ -57,7 +57,7 @@ class SourceDraw:
 
     def _candidates(self, tickets: NDArray[np.uint64]) -> pl.DataFrame:
         rows = np.flatnonzero(pl.Series(self._tickets).is_in(pl.Series(tickets).implode()))
-        pairs = pl.concat(read_rows(self._table, rows))
+        pairs = pl.concat(read_numbered(self._table, rows))
         exact = self._lottery(pairs["src"] + "\n" + pairs["tgt"])
         return (
             pairs.with_columns(row=rows, ticket=self._tickets[rows], exact=exact)

@@ -108,7 +108,7 @@ def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.Da
         yield pl.DataFrame(table.read_row_group(group, columns))
 
 
-def read_rows(path: Path, rows: NDArray[np.int64]) -> Iterator[pl.DataFrame]:
+def read_numbered(path: Path, rows: NDArray[np.int64]) -> Iterator[pl.DataFrame]:
     return take_rows(read_batches(path), rows)
 
 
@@ -129,4 +129,4 @@ def sample_rows(total: int, size: int, seed: int) -> NDArray[np.int64]:
 
 
 def read_sample(path: Path, size: int, seed: int) -> pl.DataFrame:
-    return pl.concat(read_rows(path, sample_rows(count_rows(path), size, seed)))
+    return pl.concat(read_numbered(path, sample_rows(count_rows(path), size, seed)))

@@ -15,12 +15,12 @@ import torch
 from dvc.exceptions import DvcException
 from filelock import FileLock, Timeout
 
-from tamis.bounds import DeviceName, Seed
-from tamis.devices import choose_device
+from tamis.bounds import Seed
 from tamis.errors import Stopped, UserError
 from tamis.experiments.bench import Bench, RunFailed
 from tamis.experiments.effective import effective_settings
 from tamis.experiments.grid import SEED, Arm
+from tamis.experiments.jobs import job_environments
 from tamis.experiments.language_study import LanguageStudy
 from tamis.experiments.records import Project
 from tamis.experiments.translation_study import TranslationStudy
@@ -28,9 +28,7 @@ from tamis.pipeline.params import Params
 from tamis.pipeline.stage import PARAMS, ROOT_VARIABLE
 from tamis.progress import Progress, duration, say
 from tamis.storage import read_json, write_json
-from tamis.training.launch import processes_on_a_node
 from tamis.training.run_folders import ALREADY_RUNNING
-from tamis.training.settings import ParallelSettings
 from tamis.training.signals import StopRequest
 
 STUDIES = "studies"
@@ -67,7 +65,7 @@ class Study:
             arms = self._list_trials(bench)
             files = {arm: self.pipeline.files(params) for arm, params in arms.items()}
             self._prepare(bench, arms)
-            environments = _job_environments(next(iter(arms.values())), jobs, len(self._waiting()))
+            environments = job_environments(next(iter(arms.values())), jobs, len(self._waiting()))
             self._estimate(bench, list(arms), environments)
             if dry_run:
                 return
@@ -237,20 +235,3 @@ class Study:
             if not stop.number and ALREADY_RUNNING not in trial.failure:
                 say(f"{trial.name} failed: {error} Its log is {log}")
         progress.advance(1)
-
-
-def _job_environments(params: Params, jobs: int | None, runs: int) -> list[dict[str, str]]:
-    """Each job's share of the machine: its own GPUs, or its part of the cores."""
-    device = choose_device(params.get("device", DeviceName))
-    if device.type != "cuda":
-        jobs = min(jobs or 1, runs)
-        threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // jobs))}
-        return [threads if jobs > 1 else {}] * jobs
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    gpus = visible if visible[0] else list(map(str, range(torch.cuda.device_count())))
-    each = processes_on_a_node(params.get("train.parallel", ParallelSettings), device)
-    shares = [gpus[start : start + each] for start in range(0, len(gpus) - each + 1, each)]
-    return [
-        {"CUDA_VISIBLE_DEVICES": ",".join(shares[job % len(shares)])}
-        for job in range(min(jobs or len(shares), runs))
-    ]

@@ -1,8 +1,6 @@
-"""A finished study as words, tables, charts and files."""
+"""A finished study as words, tables and charts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 from tamis.errors import UserError
 from tamis.evaluation.effects import MOST_SEEDS, Estimate
@@ -11,16 +9,10 @@ from tamis.experiments.analysis import Analysis, Contrast, Measured, analyse
 from tamis.experiments.charts import Series, chart
 from tamis.experiments.documents import Block, Charts, Document, Table, Text, p_value
 from tamis.experiments.grid import Arm, Grid
-from tamis.experiments.results import CONFOUNDS, Run
-from tamis.experiments.study import Study, Trial
+from tamis.experiments.results import CONFOUNDS
+from tamis.experiments.study import Study
+from tamis.experiments.study_data import Finished, results_json, run_row
 from tamis.storage import write_csv, write_json
-
-
-@dataclass(frozen=True)
-class Finished:
-    trial: Trial
-    run: Run
-    measured: Measured
 
 
 def report(study: Study) -> Document:
@@ -37,7 +29,7 @@ def report(study: Study) -> Document:
     for trial in study.trials:
         by_arm[trial.arm].append(finished[trial.name].measured if trial.commit else None)
     analysis = analyse(grid, by_arm)
-    runs = [_run_row(grid, trial, finished.get(trial.name)) for trial in study.trials]
+    runs = [run_row(grid, trial, finished.get(trial.name)) for trial in study.trials]
     verdict = list(_verdict(grid, analysis, list(finished.values())))
 
     document = Document(
@@ -57,20 +49,11 @@ def report(study: Study) -> Document:
         document.section("Failed runs", Table(["Run", "Why"], failed, stacked=True))
 
     write_csv(study.folder / "runs.csv", runs)
-    write_json(study.folder / "results.json", _as_json(study, analysis, runs, " ".join(verdict)))
+    write_json(
+        study.folder / "results.json", results_json(study, analysis, runs, " ".join(verdict))
+    )
     document.write_page(study.folder / "report.html")
     return document
-
-
-def _run_row(grid: Grid, trial: Trial, finished: Finished | None) -> dict[str, object]:
-    row: dict[str, object] = {"experiment": trial.name}
-    row |= {**dict(zip(grid.factors, trial.arm, strict=True)), "seed": trial.seed}
-    if not finished:
-        return {**row, "failure": trial.failure}
-    for split, scored in (("valid", finished.measured.valid), ("test", finished.measured.test)):
-        for metric, counts in scored.counts.items():
-            row[f"{split}.{metric.key}"] = round(score(metric, counts), metric.digits)
-    return {**row, **finished.run.facts(), "commit": trial.commit}
 
 
 def _verdict(grid: Grid, analysis: Analysis, finished: list[Finished]) -> Iterator[str]:
@@ -152,16 +135,15 @@ def _effects(analysis: Analysis) -> Iterator[Block]:
         row.insert(2, p_value(own.p) if own.seeds > 1 else "")
         more = own.seeds_to_detect(own.detectable / 2) or f"over {MOST_SEEDS}"
         rows.append(row + ([main.show(own.detectable), str(more)] if own.seeds > 1 else ["", ""]))
-    if rows:
-        yield Table(header, rows, range(1, len(header)))
-        yield Text(
-            f"On test, averaged over the other factors. Intervals and p are corrected for "
-            f"{len(rows)} comparison{'s' * (len(rows) > 1)}. An interaction (×) is how much the "
-            f"first effect changes with the second. 'Could have seen' is the true effect in "
-            f"{main.label} that four in five such studies would find. Where it takes over "
-            f"{MOST_SEEDS} seeds to halve that, the test set is what is too small.",
-            "aside",
-        )
+    yield Table(header, rows, range(1, len(header)))
+    yield Text(
+        f"On test, averaged over the other factors. Intervals and p are corrected for "
+        f"{len(rows)} comparison{'s' * (len(rows) > 1)}. An interaction (×) is how much the "
+        f"first effect changes with the second. 'Could have seen' is the true effect in "
+        f"{main.label} that four in five such studies would find. Where it takes over "
+        f"{MOST_SEEDS} seeds to halve that, the test set is what is too small.",
+        "aside",
+    )
 
 
 def _charts(grid: Grid, finished: list[Finished], metric: Metric) -> Iterator[str]:
@@ -180,51 +162,3 @@ def _charts(grid: Grid, finished: list[Finished], metric: Metric) -> Iterator[st
     ]
     if points:
         yield chart(points, "Share of the pairs kept (%)", f"Test {metric.label}")
-
-
-def _as_json(
-    study: Study, analysis: Analysis, runs: list[dict[str, object]], verdict: str
-) -> dict[str, Any]:
-    grid, main = study.grid, analysis.metrics[0]
-
-    def levels(arm: Arm) -> dict[str, str]:
-        return dict(zip(grid.factors, arm, strict=True))
-
-    def figures(own: Estimate, metric: Metric, *names: str) -> dict[str, float]:
-        return {name: round(getattr(own, name), metric.digits) + 0.0 for name in names}
-
-    def effect(own: Estimate, metric: Metric) -> dict[str, object]:
-        if own.seeds == 1:
-            return {**figures(own, metric, "value"), "significant": False}
-        return {
-            **figures(own, metric, "value", "low", "high", "detectable"),
-            "p": round(own.p, 4),
-            "significant": own.is_significant,
-            "seeds_for_half": own.seeds_to_detect(own.detectable / 2),
-        }
-
-    return {
-        "format_version": 1,
-        "name": study.name,
-        "factors": grid.factors,
-        "in_every_run": grid.constants | study.shared,
-        "verdict": verdict,
-        "winner": None if analysis.winner is None else levels(analysis.winner),
-        "arms": [
-            {
-                "levels": levels(arm),
-                "seeds": means[main].seeds,
-                "valid": {main.key: round(analysis.valid[arm], main.digits)},
-                "test": {
-                    m.key: figures(own, m, "value", "low", "high") for m, own in means.items()
-                },
-            }
-            for arm, means in analysis.means.items()
-        ],
-        "effects": [
-            {"change": contrast.label, "interaction": contrast.is_interaction}
-            | {metric.key: effect(own, metric) for metric, own in estimates.items()}
-            for contrast, estimates in analysis.effects
-        ],
-        "runs": runs,
-    }

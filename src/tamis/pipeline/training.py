@@ -15,8 +15,8 @@ from tamis.pipeline.stamps import code_stamp
 from tamis.storage import file_sha256, fingerprint
 from tamis.training import run_folders
 from tamis.training.identity import Identity
+from tamis.training.keeper import Site
 from tamis.training.launch import launch, processes_on_a_node
-from tamis.training.loop import Site
 from tamis.training.settings import ParallelSettings
 from tamis.training.team import joined_team
 

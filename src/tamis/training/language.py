@@ -20,7 +20,9 @@ from tamis.progress import say
 from tamis.tokens.arrays import Indices
 from tamis.tokens.order import shuffled_updates
 from tamis.training.checkpoints import Checkpoints
-from tamis.training.loop import Outcome, Site, train
+from tamis.training.keeper import Site
+from tamis.training.loop import train
+from tamis.training.outcome import Outcome
 from tamis.training.plan import Phase, Plan
 from tamis.training.recipes import ScheduledOptimizer, muon_recipe
 from tamis.training.settings import LanguageTraining, LoopSettings

@@ -1,14 +1,11 @@
 """The training loop. A task tells it what to learn, so it serves any neural model."""
 
-import errno
 import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
@@ -18,53 +15,19 @@ from tamis.errors import Stopped, UserError
 from tamis.progress import duration, say
 from tamis.tokens.arrays import Indices
 from tamis.training import run_folders, saves
-from tamis.training.checkpoints import Checkpoints, checkpoint_path, write_checkpoint
+from tamis.training.checkpoints import write_checkpoint
 from tamis.training.forecast import seconds_for_an_update
 from tamis.training.history import CURVE_POINTS, Checked, Drop, History
+from tamis.training.keeper import Keeper, Site, room_on_disk
+from tamis.training.outcome import Ending, Outcome
 from tamis.training.plan import Plan
 from tamis.training.recipes import ScheduledOptimizer
 from tamis.training.settings import LoopSettings
 from tamis.training.signals import StopRequest
 from tamis.training.step import Stepper, diverged
 from tamis.training.task import Task, Validation
-from tamis.training.team import LostContact, Team
+from tamis.training.team import LostContact
 from tamis.training.watch import Watch, watching
-
-Ending = Literal["budget", "extended", "halted", "early"]
-
-
-@dataclass(frozen=True)
-class Site:
-    """Who trains, and where. Only the team's leader writes."""
-
-    team: Team
-    work: Path  # saves and checkpoints, until the run has finished
-    logs: Path
-    output: Path  # the finished run's checkpoints
-    halt_hint: str = ""  # how to end a run for good at {update}
-
-
-@dataclass(frozen=True)
-class Outcome:
-    history: History
-    ended: Ending
-    seconds: float
-
-    def metrics(self, plan: Plan, task: Task) -> dict[str, object]:
-        devices, precisions, processes = zip(*self.history.setups, strict=True)
-        return {
-            "budget": plan.tokens,
-            "tokens": self.history.tokens,
-            "steps": self.history.update,
-            "ended": self.ended,
-            "dropped_updates": len(self.history.drops),
-            "seconds": round(self.seconds, 1),
-            "tokens_per_second": round(self.history.tokens / self.seconds),
-            "parameters": sum(parameter.numel() for parameter in task.network.parameters()),
-            "device": " and ".join(dict.fromkeys(devices)),
-            "processes": max(processes),
-            "precision": " and ".join(dict.fromkeys(precisions)),
-        }
 
 
 @memory_advice("Choose a smaller model, or free the device of other programs.")
@@ -97,7 +60,7 @@ def train(
         if history.setups and team.leads:
             say("Note: so far it ran on {}, in {} and {} process(es).".format(*history.setups[-1]))
         history.setups.append(setup)
-    with StopRequest() as stop, ExitStack() as stack, _room_on_disk(site.work):
+    with StopRequest() as stop, ExitStack() as stack, room_on_disk(site.work):
         watch = stack.enter_context(watching(site.logs, history, plan.end)) if team.leads else None
         return _Run(stepper, history, plan, seed, site, watch).finish(stop)
 
@@ -115,9 +78,7 @@ class _Run:
         self._stepper, self._history, self._plan, self._seed = stepper, history, plan, seed
         self._task, self._team, self._site, self._watch = stepper.task, site.team, site, watch
         self._plotted = {update for phase in plan.phases for update in phase.spread(CURVE_POINTS)}
-        self._saved_update = history.update
-        self._saved_at = time.monotonic()
-        self._started = self._saved_at - run_folders.read_seconds(site.work)
+        self._keeper = Keeper(site, stepper, history, plan.keep_last)
 
     def finish(self, stop: StopRequest) -> Outcome:
         history, plan = self._history, self._plan
@@ -127,8 +88,7 @@ class _Run:
             self._update(next(updates))
             if plan.validates(history.update, history.valid_loss):
                 self._validate()
-            if time.monotonic() - self._saved_at >= self._stepper.settings.save_seconds:
-                self._save()
+            self._keeper.save_if_due()
             [signal_number] = self._team.highest([stop.number])
             if signal_number:
                 self._stop(signal_number)
@@ -138,11 +98,11 @@ class _Run:
         if ended == "early" and self._team.leads:
             say(f"Stopping early: the last {history.since_best} validations were no better.")
         # A halt's validation is no part of the run that may go on from this save.
-        self._save()
+        self._keeper.save()
         if not history.checked or history.checked[-1].update != history.update:
             self._validate()
-        self._team.from_leader(self._publish)
-        return Outcome(history, ended, time.monotonic() - self._started)
+        self._team.from_leader(self._keeper.publish)
+        return Outcome(history, ended, self._keeper.seconds)
 
     def _update(self, rows: Indices) -> None:
         history, number = self._history, self._history.update + 1
@@ -155,7 +115,7 @@ class _Run:
         except (OutOfMemory, LostContact):
             # The weights are still those of the last update.
             with suppress(OSError, RuntimeError, MemoryError):
-                self._save()
+                self._keeper.save()
             raise
         step = self._stepper.conclude(number, batches, losses)
         history.update, history.tokens = number, history.tokens + step.tokens
@@ -193,7 +153,7 @@ class _Run:
         )
         if self._watch:
             self._watch.validated(history.checked[-1])
-            self._prune()
+            self._keeper.prune()
 
     def _is_out_of_patience(self) -> bool:
         return self._history.since_best >= (self._plan.patience or math.inf)
@@ -203,11 +163,11 @@ class _Run:
         if not checked or checked[0].update != update:
             return
         if finding := self._task.trouble(update, checked[0].validation):
-            self._team.from_leader(self._save)
+            self._team.from_leader(self._keeper.save)
             raise UserError(finding) if self._team.leads else SystemExit(1)
 
     def _stop(self, signal_number: int) -> None:
-        self._team.from_leader(self._save)
+        self._team.from_leader(self._keeper.save)
         if self._team.leads:
             update = self._history.update
             say(f"Stopped, and saved at update {update} of {self._plan.updates}.")
@@ -215,30 +175,6 @@ class _Run:
             if hint := self._site.halt_hint:
                 say(hint.format(update=update))
         raise Stopped(signal_number)
-
-    def _save(self) -> None:
-        history, work = self._history, self._site.work
-        if self._team.leads and history.update != self._saved_update:
-            run_folders.write_seconds(work, time.monotonic() - self._started)
-            saves.write_save(work, self._stepper, history, self._plan.keep_last)
-            self._prune()
-        self._saved_update, self._saved_at = history.update, time.monotonic()
-
-    def _kept_checkpoints(self, from_saves: list[Path]) -> set[Path]:
-        kept = self._history.kept(self._plan.keep_last)
-        own = {checkpoint_path(self._site.work, checked.update) for checked in kept}
-        return own.union(*map(saves.checkpoints_of, from_saves))
-
-    def _prune(self) -> None:
-        kept = self._kept_checkpoints(run_folders.saves_in(self._site.work))
-        for path in set(self._site.work.glob("update-*")) - kept:
-            path.unlink()
-
-    def _publish(self) -> None:
-        work, output = self._site.work, self._site.output
-        kept = self._kept_checkpoints(run_folders.saves_in(work)[:1])
-        run_folders.publish(work, list(filter(Path.exists, kept)), output)
-        Checkpoints(output, self._history, self._plan.keep_last).write_index()
 
     def _ending(self) -> Ending:
         if self._history.update < self._plan.updates:
@@ -252,19 +188,3 @@ def _seed_dropout(seed: int, device: torch.device) -> None:
         torch.default_generator.manual_seed(seed)
     else:
         getattr(torch, device.type).manual_seed(seed)
-
-
-@contextmanager
-def _room_on_disk(work: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        kept = run_folders.saves_in(work)
-        update = run_folders.saved_update(kept[0]) if kept else 0
-        state = f"The save of update {update} is whole" if kept else "Nothing was saved yet"
-        raise UserError(
-            f"The disk has no room to write in {work} ({error.strerror}). {state}. "
-            "Free some space, and run the same command again."
-        ) from None

@@ -26,7 +26,9 @@ from tamis.tokens.batches import pack
 from tamis.tokens.order import shuffled_updates
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.diagnosis import ignored_source, source_rise, variety
-from tamis.training.loop import Outcome, Site, train
+from tamis.training.keeper import Site
+from tamis.training.loop import train
+from tamis.training.outcome import Outcome
 from tamis.training.plan import Plan, first_judged, make_plan, recipe_name, size_advice
 from tamis.training.recipes import ScheduledOptimizer, build_recipe
 from tamis.training.settings import ModelTraining, TrainSettings
