@@ -24,7 +24,7 @@ from tamis.storage import PARTIAL, file_sha256
 
 MODEL = Path("models/final/model.safetensors")
 WAYS = ("Ctrl+C", "SIGTERM", "SIGKILL", "SIGKILL in a save", "SIGTERM to dvc alone", "hang-up")
-LONGEST_WAIT_SECONDS = 1.0
+LONGEST_WAIT_SECONDS = 0.4
 
 
 def read_some(terminal: int, seconds: float) -> bytes | None:
@@ -38,6 +38,8 @@ def run(command: list[str], way: str | None, wait: float) -> str:
     """What DVC printed, until it was stopped in this way or had finished."""
     process, terminal = pty.fork()
     if not process:
+        for number in (signal.SIGHUP, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)  # this script may run under nohup
         os.execvp(command[0], command)
     printed, due = b"", None
     while (some := read_some(terminal, 0.001)) is not None:
@@ -54,6 +56,9 @@ def run(command: list[str], way: str | None, wait: float) -> str:
                 send = os.kill if way.endswith("alone") else os.killpg
                 send(process, getattr(signal, way.split()[0]))
             way = None
+    else:
+        if way:
+            raise SystemExit("The run ended before it could be stopped. Give it more tokens.")
     os.close(terminal)
     os.waitpid(process, 0)
     for lock in Path(".resume").glob("*/lock"):

@@ -27,6 +27,8 @@ from tamis.text import tidy
 WORD = rf"[{UNSPACED}]|[\w--{UNSPACED}]+|\S"
 UNKNOWN, END = 0, 1
 MIN_DOMAIN_SENTENCES = 20
+# Without some neutral words added, short sentences would fill both ends of the ranking by chance.
+PRIOR_WORDS = 10
 
 
 @dataclass(frozen=True)
@@ -115,16 +117,19 @@ def learn_domain(in_domain: pl.Series, sample: pl.Series, order: int, seed: int)
     """Moore and Lewis (2010): the domain's model, against one of as much of the corpus."""
     vocabulary = Vocabulary.of(in_domain, lowercase=True)
     own = vocabulary.model(in_domain, order)
-    general = [
-        vocabulary.model(half.sample(min(len(half), len(in_domain)), seed=seed), order)
-        for half in _other_halves(sample)
-    ]
+    wanted, general = in_domain.str.len_chars().sum(), []
+    for half in _other_halves(sample):
+        drawn = half.sample(fraction=1.0, shuffle=True, seed=seed)
+        general.append(
+            vocabulary.model(drawn.filter(drawn.str.len_chars().cum_sum() <= wanted), order)
+        )
     return Contest(vocabulary, [(own, model) for model in general])
 
 
 def nearness(contest: Contest, sentences: pl.Series) -> pl.Series:
     """In nats a word: over 0 is more like the domain than like the corpus."""
-    return pl.Series(np.divide(*contest.log_ratios(sentences)), dtype=pl.Float32)
+    ratios, lengths = contest.log_ratios(sentences)
+    return pl.Series(ratios / (lengths + PRIOR_WORDS), dtype=pl.Float32)
 
 
 @dataclass(frozen=True)

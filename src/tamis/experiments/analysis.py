@@ -50,14 +50,15 @@ def contrasts(grid: Grid) -> Iterator[Contrast]:
     def sign(arm: Arm, place: int, level: str) -> int:
         return (arm[place] == level) - (arm[place] == grid.factors[keys[place]][0])
 
+    def name(place: int, level: str, is_short: bool) -> str:
+        key, levels = keys[place], grid.factors[keys[place]]
+        return key if is_short and len(levels) == 2 else f"{key}: {levels[0]} → {level}"
+
     for order in (1, 2):
         for chosen in (own for some in combinations(steps, order) for own in product(*some)):
             signs = {arm: np.prod([sign(arm, *step) for step in chosen]) for arm in grid.arms}
             averaged_over = sum(map(abs, signs.values())) / 2**order
-            label = " × ".join(
-                f"{keys[place]}: {grid.factors[keys[place]][0]} → {level}"
-                for place, level in chosen
-            )
+            label = " × ".join(name(*step, is_short=order == 2) for step in chosen)
             weights = {arm: float(own / averaged_over) for arm, own in signs.items() if own}
             yield Contrast(label, weights, order == 2)
 

@@ -35,7 +35,8 @@ class Change:
 
 
 def changes(a: Run, b: Run) -> list[Change]:
-    found = list(_differing("setting", *_settings(a.record.params, b.record.params)))
+    settings = _differing("setting", *_settings(a.record.params, b.record.params))
+    found = sorted(settings, key=lambda change: "*" in change.name)  # a preset before its values
     found += _differing("outcome", a.facts(), b.facts())
     for path in ("data/raw/train.parquet", "data/raw/valid.parquet", "data/lm/text"):
         found += _differing("data", *({path: _short(run.record.md5(path))} for run in (a, b)))
