@@ -224,6 +224,16 @@ def test_an_extension_goes_on_from_the_published_run(tmp_path, capsys, preset):
     assert published(again) == published(afresh)
 
 
+def test_another_run_is_not_extended_and_leaves_nothing_behind(tmp_path, capsys):
+    first, again = tmp_path / "first", tmp_path / "again"
+    write_json(tmp_path / "train.json", {"train": run_task(new_task(), first)[1]})
+    other = new_task(extend=100, label_smoothing=0.2)
+    reopen(again, first / "checkpoints", tmp_path / "train.json", other.settings)
+    run_task(other, again)
+    assert "starting afresh: train.label_smoothing was 0.1 and is 0.2" in capsys.readouterr().err
+    assert len(list((again / ".resume").iterdir())) == 1
+
+
 def test_a_finished_run_is_kept_until_dvc_has_recorded_it(tmp_path, stop_at):
     stop_at(2, tmp_path)
     folder, lock = saves(tmp_path)[0].parent, tmp_path / "dvc.lock"

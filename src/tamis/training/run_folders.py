@@ -18,7 +18,7 @@ from tamis.training.identity import EXTEND, IDENTITY, Identity
 from tamis.training.settings import TrainSettings
 
 RESUME = ".resume"
-LOCK, SECONDS, FINISHED = "lock", "seconds", "finished"
+LOCK, SECONDS, FINISHED, REOPENED = "lock", "seconds", "finished", "reopened"
 ALREADY_RUNNING = "The very same training is already running"
 # Long enough for a run that was just told to stop to save and leave.
 LOCK_WAIT_SECONDS = 10
@@ -46,7 +46,7 @@ def claim(root: Path, identity: Identity) -> Iterator[Path]:
             "Wait for it, or stop it: the next run then resumes from there."
         ) from None
     with lock:
-        for leftover in (*folder.glob(f"*{PARTIAL}"), folder / FINISHED):
+        for leftover in (*folder.glob(f"*{PARTIAL}"), folder / FINISHED, folder / REOPENED):
             leftover.unlink(missing_ok=True)
         identity.write(folder)
         for other in _idle_folders(root):
@@ -73,6 +73,10 @@ def _consider(other: Path, own: Path, identity: Identity) -> None:
             save.unlink()
         _link_state(other, own)
         shutil.rmtree(other, ignore_errors=True)
+    elif old.stage == identity.stage and (other / REOPENED).exists():
+        if identity.params.get(EXTEND) and (changes := identity.changes_since(old)):
+            say(f"Not extending the last run, but starting afresh: {changes}.")
+        shutil.rmtree(other, ignore_errors=True)  # DVC's cache has it
     elif old.stage == identity.stage:
         size = disk_size(sum(path.stat().st_size for path in other.iterdir()))
         say(
@@ -119,7 +123,8 @@ def reopen(root: Path, published: Path, metrics: Path, settings: TrainSettings) 
     with suppress(Timeout), FileLock(folder / LOCK, timeout=0):
         if not saves_in(folder):
             wanted.write(folder)
-            if not metrics.exists():
+            (folder / REOPENED).touch()
+            if settings.extensions and not metrics.exists():
                 say(f"Note: without {metrics}, the run's time is counted only from here on.")
             write_seconds(folder, read_json(metrics)["train"]["seconds"] if metrics.exists() else 0)
             _link_state(published, folder)
