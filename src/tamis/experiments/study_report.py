@@ -115,8 +115,10 @@ def _arms(grid: Grid, analysis: Analysis) -> Iterator[Block]:
         for arm, means in analysis.means.items()
     ]
     yield Table(header, rows, range(width, len(header)))
+    has_seeds = all(means[main].seeds > 1 for means in analysis.means.values())
+    covered = "seeds and test sentences" if has_seeds else "test sentences, and seeds if several"
     yield Text(
-        "Means over seeds. The 95% intervals cover seeds and test sentences. All arms share those "
+        f"Means over seeds, with 95% intervals that cover {covered}. All arms share their "
         "sentences, so an effect is known more closely than the intervals of two arms suggest.",
         "aside",
     )
