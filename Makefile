@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # DVC starts each stage with the `python` that it finds on PATH.
 WITH_VENV := PATH="$$PWD/$(BIN):$$PATH"
 
-.PHONY: all lm setup test repository
+.PHONY: all lm setup test bench repository
 
 all: setup repository
 	$(WITH_VENV) dvc repro
@@ -22,6 +22,10 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(WITH_VENV) pytest --numprocesses 2 --dist worksteal
+
+bench: setup
+	@test -n "$(DATA)" || { echo "Name Multi30k's folder: make bench DATA=path/to/multi30k"; exit 1; }
+	$(BIN)/python benchmarks/speed.py "$(DATA)" $(if $(PARTS),--parts $(PARTS))
 
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \

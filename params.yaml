@@ -115,7 +115,7 @@ tokenizer:
   character_coverage: 0.9995   # rarer characters are spelled in bytes
 
 model:
-  preset: tiny                 # tiny, small, base or big
+  preset: tiny                 # tiny, small, base, big or marian
   max_bytes: 1500              # a training pair with a longer side is dropped, never cut
   tiny:                        # for two cores
     width: 128                 # of embeddings and layers
@@ -124,6 +124,7 @@ model:
     decoder_layers: 2
     feed_forward: 512          # the width inside each feed-forward block
     dropout: 0.0               # on embeddings and on each block's output
+    architecture: rotary       # or marian, which `transformers` can load
   small:
     width: 256
     heads: 4
@@ -131,6 +132,7 @@ model:
     decoder_layers: 3
     feed_forward: 1024
     dropout: 0.1
+    architecture: rotary
   base:
     width: 512
     heads: 8
@@ -138,6 +140,7 @@ model:
     decoder_layers: 6
     feed_forward: 2048
     dropout: 0.1
+    architecture: rotary
   big:
     width: 1024
     heads: 16
@@ -145,6 +148,15 @@ model:
     decoder_layers: 6
     feed_forward: 4096
     dropout: 0.2
+    architecture: rotary
+  marian:                      # like tiny, for export to `transformers`
+    width: 128
+    heads: 4
+    encoder_layers: 3
+    decoder_layers: 2
+    feed_forward: 512
+    dropout: 0.0
+    architecture: marian
 
 train:
   preset: auto                 # the recipe: muon, classic, or auto (see by_model)
@@ -158,6 +170,8 @@ train:
   init_rate: 0.5               # times every learning rate, when fine-tuning
   save_seconds: 120            # between the saves that an interrupted run resumes from
   precision: auto              # auto, float32, bfloat16 or float16
+  compile: auto                # true, false, or auto: on CUDA,
+  auto_compile_tokens: 100000000 # for a budget of at least this
   parallel:
     processes: 1               # on each node; auto is one for each GPU
     nodes: 1
@@ -229,6 +243,13 @@ train:
       max_tokens: 20000000000
       classic_warmup: 8000
       classic_rate: 1.5
+    marian:
+      recipe: muon
+      passes: 3
+      min_tokens: 1500000
+      max_tokens: 20000000
+      classic_warmup: 400
+      classic_rate: 1.0
 
 decode:
   beam: 5                      # hypotheses kept for each sentence; 1 is greedy

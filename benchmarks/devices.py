@@ -1,94 +1,91 @@
 """Check the GPU against the CPU, and time training on synthetic sentences of WMT's length.
 
-    python benchmarks/devices.py [--presets base big] [--updates 20]
+    PYTHONPATH=src python benchmarks/devices.py [--presets base big] [--updates 20] [--no-compile]
 
-It reads params.yaml, and uses the GPU if there is one.
+Besides the libraries of training, it needs only ruamel.yaml. It exits with 1 if a check fails.
 """
 
 import argparse
-import time
-from dataclasses import replace
-from itertools import islice
+import sys
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
+from typing import Any, cast
 
-import numpy as np
 import torch
+from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
+from ruamel.yaml import YAML
 
-from tamis.devices import choose_device, describe_device, wait_for
+from tamis.devices import choose_device, describe_device
 from tamis.models.settings import Shape
-from tamis.pipeline.params import Params
+from tamis.training.compilation import compile_for_training
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.step import Stepper
 from tamis.training.synthetic import Outline, synthetic_task
 from tamis.training.team import Team
+from tamis.training.translation import TranslationTask
 
 WMT14 = Outline(vocab_size=32_000, target_tokens=1_300_000_000, mean_length=30)
-WARM_UP_UPDATES = 3
+UNTIMED_UPDATES = 3
+# On a CPU, bfloat16 alone moves the gradient by a few hundredths.
+MAX_GRADIENT_ERROR = 0.1
 
 
-def matrix_product_rate(device: torch.device) -> float:
-    size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
-    matrix = torch.randn(size, size, device=device, dtype=dtype)
-    rates = []
-    for _ in range(10):
-        wait_for(device)
-        started = time.perf_counter()
-        matrix @ matrix
-        wait_for(device)
-        rates.append(2 * size**3 / (time.perf_counter() - started))
-    return float(np.median(rates))
+def settings_of(kind: Any, section: dict[str, Any]) -> Any:
+    """Unchecked, since a GPU node may lack pydantic."""
+    values = {field: section[field.name] for field in fields(kind)}
+    return kind(
+        **{f.name: settings_of(f.type, v) if is_dataclass(f.type) else v for f, v in values.items()}
+    )
 
 
-def gradient_error(shape: Shape, settings: TrainSettings, model: ModelTraining) -> float:
-    """How far the GPU's gradient is from the CPU's in float32, relative to it."""
-    gradients = []
-    for device in (torch.device("cuda"), torch.device("cpu")):
-        task = synthetic_task(shape, replace(settings, update_tokens=1000), model, WMT14, device)
-        task.network.eval()
-        stepper = Stepper(task, [], settings, Team(device))
-        stepper.accumulate(stepper.batches(next(task.updates())))
-        parts = [p.grad.flatten().cpu() for p in task.network.parameters() if p.grad is not None]
-        gradients.append(torch.cat(parts).double() / stepper.scaler.get_scale())
-    return float((gradients[0] - gradients[1]).norm() / gradients[1].norm())
+def gradient(task: TranslationTask, precision: Any) -> torch.Tensor:
+    task = replace(task, settings=replace(task.settings, update_tokens=500, precision=precision))
+    stepper = Stepper(task, [], task.settings, Team(task.device))
+    stepper.accumulate(stepper.batches(next(task.updates())))
+    parts = [cast(torch.Tensor, own.grad).flatten().cpu() for own in task.network.parameters()]
+    return torch.cat(parts).double() / stepper.scaler.get_scale()
 
 
-def measure(params: Params, preset: str, updates: int, device: torch.device, rate: float) -> None:
-    settings = params.get("train", TrainSettings)
-    model = params.get(f"train.by_model.{preset}", ModelTraining)
-    shape = params.get(f"model.{preset}", Shape)
-    if device.type == "cuda":
-        print(
-            f"{preset}: the gradient is {gradient_error(shape, settings, model):.4f} off the CPU's"
-        )
-        torch.cuda.reset_peak_memory_stats()
-    task = synthetic_task(shape, settings, model, WMT14, device)
-    stepper = Stepper(task, task.recipe(), settings, Team(device))
-    tokens, started = 0, 0.0
-    for number, rows in enumerate(islice(task.updates(), WARM_UP_UPDATES + updates), 1):
-        batches = stepper.batches(rows)
-        tokens += stepper.conclude(number, batches, stepper.accumulate(batches)).tokens
-        if number == WARM_UP_UPDATES:
-            wait_for(device)
-            tokens, started = 0, time.perf_counter()
-    wait_for(device)
-    speed = tokens / (time.perf_counter() - started)
-    # Each weight takes part in one multiply-add forward and two backward.
-    work = 6 * sum(parameter.numel() for parameter in task.network.parameters())
-    print(f"{preset}: {speed:,.0f} target tokens a second, {speed * work / rate:.0%} of that rate")
+def measure(params: Any, preset: str, device: torch.device, options: argparse.Namespace) -> bool:
+    shape, settings = Shape(**params["model"][preset]), settings_of(TrainSettings, params["train"])
+    by_model = ModelTraining(**params["train"]["by_model"][preset])
+
+    def task_on(place: torch.device, dropout: float, is_compiled: bool) -> TranslationTask:
+        torch.compiler.reset()
+        task = synthetic_task(replace(shape, dropout=dropout), settings, by_model, WMT14, place)
+        if is_compiled:
+            compile_for_training(task.network)
+        return task
+
+    exact, agrees = gradient(task_on(torch.device("cpu"), 0.0, False), "float32"), True
+    rate = matrix_product_rate(device)
+    for is_compiled in [False] if options.no_compile else [False, True]:
+        name = f"{preset}, {'compiled' if is_compiled else 'plain'}"
+        found = gradient(task_on(device, 0.0, is_compiled), settings.precision)
+        error = float((found - exact).norm() / exact.norm())
+        agrees &= error < MAX_GRADIENT_ERROR
+        print(f"{name}: the gradient is {error:.4f} off the CPU's in float32", flush=True)
+        task = task_on(device, shape.dropout, is_compiled)
+        speed = tokens_a_second(task, UNTIMED_UPDATES, options.updates)
+        share = f"{speed * flops_a_token(task) / rate:.0%} of {rate / 1e9:,.0f} GFLOP/s"
+        print(f"{name}: {speed:,.0f} target tokens a second, {share}", flush=True)
+        del task
     if device.type == "cuda":
         print(f"{preset}: at most {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB in use")
+    return agrees
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--presets", nargs="+", default=["base", "big"])
     parser.add_argument("--updates", type=int, default=20)
-    options = parser.parse_args()
-    device = choose_device()
-    rate = matrix_product_rate(device)
-    print(f"{describe_device(device)}: matrix products at {rate / 1e9:,.0f} GFLOP/s")
-    for preset in options.presets:
-        measure(Params(Path("params.yaml")), preset, options.updates, device, rate)
+    parser.add_argument("--no-compile", action="store_true")
+    options, device = parser.parse_args(), choose_device()
+    params = YAML(typ="safe").load(Path("params.yaml"))
+    print(describe_device(device))
+    verdicts = [measure(params, preset, device, options) for preset in options.presets]
+    if not all(verdicts):
+        sys.exit("The device does not agree with the CPU. Do not train on it.")
 
 
 if __name__ == "__main__":

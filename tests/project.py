@@ -47,7 +47,7 @@ class Project:
         """500 pairs, of which `strict` drops ten lopsided ones, and a model of toy size."""
         for folder in ("src", "stages"):
             skip = shutil.ignore_patterns(
-                "*.egg-info", "dvc.lock", *["lm"] * (not with_language_models)
+                "*.egg-info", "dvc.lock", "__pycache__", *["lm"] * (not with_language_models)
             )
             shutil.copytree(ROOT / folder, root / folder, symlinks=True, ignore=skip)
         (root / ".dvc").mkdir()

@@ -13,6 +13,7 @@ import pytest
 from toy import natural_pairs, toy_pairs, write_aligned
 from typer.testing import CliRunner
 
+from tamis import api
 from tamis.cli.main import app
 from tamis.evaluation.resampling import BLEU_SCORE, Difference
 from tamis.experiments.comparison import Comparison
@@ -139,6 +140,8 @@ def test_a_study_is_fair_to_two_corpora_and_survives_a_kill_and_a_failure(projec
     )
     assert (folder / "report.html").read_text().count("<svg") == 3
     assert "2 of the runs failed" in printed
+    assert api.study_results(folder)["test.chrf"][:4].tolist() == scores
+    assert api.study_results(folder, "effects")["chrf.value"][0] == effect["chrf"]["value"]
 
     said = project.run("tamis", "compare", "data-arm2-seed1", "data-arm2-seed2")
     assert said.partition("\n\n")[2].startswith("Only the seed differs")

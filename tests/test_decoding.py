@@ -2,21 +2,17 @@ import copy
 import itertools
 from dataclasses import replace
 
-import ctranslate2
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from toy import CPU, SHAPE, encoded_pairs, toy_sentences
-from typer.testing import CliRunner
 
-from tamis.cli.main import app
 from tamis.decoding.beam import PieceRules, _best_candidates, beam_search
 from tamis.decoding.parts import split_to_fit
 from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.decoding.translate import LineTranslator
-from tamis.model_folder import save_model
 from tamis.models.translator import Translator
 from tamis.text import tidy
 from tamis.tokens.batches import pack_batches
@@ -125,24 +121,3 @@ def test_the_best_candidates_are_those_of_a_plain_search(vocabulary, beams, coun
     totals, parents, pieces = _best_candidates(table, scores, count)
     assert totals.equal(wanted.values)
     assert (parents * vocabulary + pieces).equal(wanted.indices)
-
-
-def test_ctranslate2_scores_as_we_do(copy_model, tmp_path):
-    save_model(copy_model, tmp_path / "model")
-    command = [
-        "export",
-        "--format",
-        "ctranslate2",
-        "--model",
-        str(tmp_path / "model"),
-        str(tmp_path / "out"),
-    ]
-    assert CliRunner().invoke(app, command).exit_code == 0
-    assert "exists already" in CliRunner().invoke(app, command).stderr
-    source, target = copy_model.tokenizer.encode(["red cat sees small dog", "red dog eats here"])
-    [batch] = pack_batches(encoded_pairs([source], [target]), np.arange(1), 1000, CPU)
-    pieces = ([list(map(copy_model.tokenizer.piece, ids[:-1]))] for ids in (source, target))
-    [theirs] = ctranslate2.Translator(str(tmp_path / "out")).score_batch(*pieces)
-    assert theirs.log_probs == pytest.approx(
-        (-copy_model.network.token_losses(batch)).tolist(), abs=1e-3
-    )

@@ -1,28 +1,37 @@
+import copy
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
-from toy import CPU, PARAMS, encoded_pairs
+from torch.nn.attention import varlen
+from toy import CPU, PARAMS, TRAIN, encoded_pairs
 
-from tamis.models import loss
+from tamis.models import loss, packing
+from tamis.models.dropout import Dropout
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
 from tamis.tokens.batches import one_sentence_a_row, pack_batches
 from tamis.tokens.tokenizer import BOS
+from tamis.training.compilation import compile_for_training, is_compiled
 
 torch.manual_seed(0)
-NETWORK = Translator(Shape(32, 4, 2, 2, 64, 0.1), vocab_size=50).eval()
+NETWORK = Translator(Shape(32, 4, 2, 2, 64, 0.1, "rotary"), vocab_size=50).eval()
 for parameter in NETWORK.parameters():
     parameter.data += 0.1 * torch.randn_like(parameter)
 SENTENCE = st.lists(st.integers(3, 49), min_size=1, max_size=40)
 PAIRS = st.lists(st.tuples(SENTENCE, SENTENCE), min_size=1, max_size=8)
 
 
-def packed(pairs):
+UNEVEN = [([5, 6, 7, 3], [8, 9, 3]), ([9] * 30, [4, 5] * 19), ([7, 3], [6] * 11)]
+
+
+def packed(pairs, device=CPU):
     encoded = encoded_pairs(*zip(*pairs, strict=True))
-    [batch] = pack_batches(encoded, np.arange(len(pairs)), 10_000, CPU)
+    [batch] = pack_batches(encoded, np.arange(len(pairs)), 10_000, device)
     return batch
 
 
@@ -33,12 +42,63 @@ def test_the_classic_sizes(preset, millions):
     assert sum(p.numel() for p in network.parameters()) / 1e6 == pytest.approx(millions, abs=1)
 
 
+def loss_and_gradient(batch, network=NETWORK):
+    total = network.loss(batch, smoothing=0.1)
+    parts = torch.autograd.grad(total, list(network.parameters()))
+    return torch.cat([total.detach()[None], *(part.flatten() for part in parts)])
+
+
 @given(PAIRS)
-@torch.no_grad()
-def test_packed_pairs_do_not_see_each_other(pairs):
-    alone = torch.cat([NETWORK.token_losses(packed([pair])) for pair in pairs])
-    together = NETWORK.token_losses(packed(pairs))
-    torch.testing.assert_close(together.sort().values, alone.sort().values, atol=1e-4, rtol=1e-4)
+def test_packed_pairs_do_not_see_each_other_and_padding_has_no_gradient(pairs):
+    alone = sum(loss_and_gradient(packed([pair])) for pair in pairs)
+    torch.testing.assert_close(loss_and_gradient(packed(pairs)), alone, atol=2e-3, rtol=1e-3)
+
+
+def test_flash_attention_is_given_the_bounds_of_each_sentence(monkeypatch):
+    """Its kernel needs a GPU. This stands in for it, as PyTorch documents it."""
+
+    def sentence_by_sentence(queries, keys, values, asking, asked, most, longest, window_size):
+        assert (most, longest) == (asking.diff().max(), asked.diff().max())
+        mixed = []
+        for own, theirs in zip(pairwise(asking), pairwise(asked), strict=True):
+            parts = queries[slice(*own)], keys[slice(*theirs)], values[slice(*theirs)]
+            heads = (part.transpose(0, 1) for part in parts)
+            causal = {(-1, 0): True, (-1, -1): False}[window_size]
+            mixed.append(functional.scaled_dot_product_attention(*heads, is_causal=causal))
+        return torch.cat(mixed, dim=1).transpose(0, 1)
+
+    batch = packed(UNEVEN)
+    expected = loss_and_gradient(batch)
+    monkeypatch.setattr(packing, "has_flash", lambda *_: True)
+    # Without data, the real function still checks its arguments, both ways.
+    nowhere = torch.device("meta")
+    empty, given = copy.deepcopy(NETWORK).to(nowhere), packed(UNEVEN, nowhere)
+    empty(given).sum().backward()
+    monkeypatch.setattr(varlen, "varlen_attn", sentence_by_sentence)
+    torch.testing.assert_close(loss_and_gradient(batch), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_compiled_model_has_the_same_gradient_for_any_batch():
+    network = Translator(Shape(16, 2, 1, 1, 32, 0.0, "rotary"), vocab_size=50)
+    compiled = copy.deepcopy(network)
+    compile_for_training(compiled)
+    torch._dynamo.config.suppress_errors = False
+    for pairs, stance in ((UNEVEN * 3, "default"), (UNEVEN * 5, "fail_on_recompile")):
+        backend = "aot_eager" if stance == "default" else None
+        with torch.compiler.set_stance(stance, force_backend=backend):
+            found = loss_and_gradient(packed(pairs), compiled)
+        torch.testing.assert_close(found, loss_and_gradient(packed(pairs), network))
+    cuda = torch.device("cuda")
+    cases = [(cuda, 10**9), (cuda, 10**6), (CPU, 10**9)]
+    assert [is_compiled(TRAIN, *case) for case in cases] == [True, False, False]
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_drops_its_share_at_every_place_and_keeps_the_mean(rate):
+    kept = Dropout(rate)(torch.ones(50_001, 4))
+    assert (kept == 0).float().mean(0).tolist() == pytest.approx([rate] * 4, abs=0.01)
+    assert kept.max() == pytest.approx(1 / (1 - rate), rel=1e-4)
+    assert Dropout(rate).eval()(kept) is kept
 
 
 @given(st.lists(SENTENCE, min_size=1, max_size=4), SENTENCE)

@@ -22,11 +22,13 @@ PARTS = [
     "models",
     "model_config",
     "model_folder",
+    "hub_models",
     "language",
     "decoding",
     "evaluation",
+    "export",
 ]
-PARTS += ["cleaning", "training", "pipeline", "experiments", "cli"]
+PARTS += ["cleaning", "training", "pipeline", "experiments", "api", "cli"]
 STORED = Path(__file__).parent / "stored"
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -65,8 +67,9 @@ def test_links_in_the_manual_lead_somewhere(page):
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_a_model_of_format_1_still_translates():
-    translator = LineTranslator(load_model(STORED / "model-1", CPU), GREEDY)
+@pytest.mark.parametrize("name", ["model-1", "model-2"])
+def test_a_stored_model_still_translates(name):
+    translator = LineTranslator(load_model(STORED / name, CPU), GREEDY)
     assert translator.translate(["red cat sees small dog"])[0].text == "red cat sees small dog"
 
 

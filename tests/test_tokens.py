@@ -81,17 +81,20 @@ def test_packing_keeps_every_pair_whole_and_together(lengths, batch_tokens):
     rows = np.arange(len(lengths))
     for batch in pack_batches(encoded_pairs(sources, targets), rows, batch_tokens, CPU):
         assert len(batch.labels) <= batch_tokens + 150
-        label_sentences = batch.target.sentences.flatten()[batch.label_slots]
-        for number in range(1, int(batch.source.sentences.max()) + 1):
+        source, target = batch.source, batch.target
+        for number in range(1, len(source.starts)):
             in_source, in_target = (
-                batch.source.sentences == number,
-                batch.target.sentences == number,
+                slice(*side.starts[number - 1 : number + 1]) for side in (source, target)
             )
-            assert in_source.any(1).equal(in_target.any(1))
-            labels = batch.labels[label_sentences == number].tolist()
-            assert batch.target.ids[in_target].tolist() == [BOS, *labels[:-1]]
-            assert batch.target.positions[in_target].tolist() == list(range(len(labels)))
-            found.append((batch.source.ids[in_source].tolist(), labels))
+            for side, own in ((source, in_source), (target, in_target)):
+                slots = (side.sentences.flatten() == number).nonzero()[:, 0]
+                assert slots.equal(side.slots[own])
+                assert side.ids[side.occupants[slots]].equal(side.ids[own])
+            assert (source.sentences == number).any(1).equal((target.sentences == number).any(1))
+            labels = batch.labels[in_target].tolist()
+            assert target.ids[in_target].tolist() == [BOS, *labels[:-1]]
+            assert target.positions[in_target].tolist() == list(range(len(labels)))
+            found.append((source.ids[in_source].tolist(), labels))
     assert sorted(found) == list(zip(sources, targets, strict=True))
 
 

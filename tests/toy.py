@@ -33,7 +33,15 @@ CORPUS = PARAMS.get("corpus", CorpusSettings)
 TOKENIZER = PARAMS.get("tokenizer", TokenizerSettings)
 TRAIN = PARAMS.get("train", TrainSettings)
 CPU = torch.device("cpu")
-SHAPE = Shape(width=48, heads=2, encoder_layers=1, decoder_layers=1, feed_forward=96, dropout=0.0)
+SHAPE = Shape(
+    width=48,
+    heads=2,
+    encoder_layers=1,
+    decoder_layers=1,
+    feed_forward=96,
+    dropout=0.0,
+    architecture="rotary",
+)
 
 FRENCH = {
     "cat": "chat", "dog": "chien", "bird": "oiseau", "horse": "cheval", "sees": "voit",

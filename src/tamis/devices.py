@@ -1,5 +1,7 @@
 """Where to compute, and in what precision."""
 
+import ctypes
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,11 +18,23 @@ FIRST_FAST_FLOAT16 = (7, 0)
 OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
 
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
 class OutOfMemory(UserError):
     pass
 
 
+def keep_freed_memory() -> None:
+    """glibc would hand each large tensor back to the kernel, and fault it in again next time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 2**25)  # the highest that it takes
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
 def choose_device(name: DeviceName = "auto") -> torch.device:
+    keep_freed_memory()
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name != "cpu" and not getattr(torch, name).is_available():

@@ -12,7 +12,9 @@ from tamis.errors import UserError
 from tamis.models.settings import Shape
 from tamis.storage import read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# In a folder for `transformers`, our own config is under this key of theirs.
+OWN_KEY = "tamis"
 MODEL_FILES = CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.model"
 
 
@@ -25,6 +27,11 @@ class ModelConfig:
     max_source_tokens: int  # longer input is translated in parts
     target_tokens_per_source_token: float
     domains: Sequence[str]
+
+    def check_domain(self, domain: str | None) -> None:
+        if domain and domain not in (known := self.domains):
+            offer = f"It knows {', '.join(known)}" if known else "It was trained without domains"
+            raise UserError(f"The model has no domain {domain}. {offer}.")
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -47,8 +54,16 @@ def reading(path: Path) -> Iterator[None]:
         ) from None
 
 
+def is_for_transformers(folder: Path) -> bool:
+    return "model_type" in read_json(folder / CONFIG)
+
+
 def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
     fields = read_json(folder / CONFIG)
+    if is_for_transformers(folder):
+        if OWN_KEY not in fields:
+            raise UserError(f"{folder} was not made by Tamis. Load it with `transformers`.")
+        fields = fields[OWN_KEY]
     if (version := fields.pop("format_version")) > newest:
         raise UserError(
             f"{folder} has model format {version}, and this Tamis reads up to {newest}. "
@@ -62,4 +77,5 @@ def read_config(folder: Path) -> ModelConfig:
         fields = read_versioned(folder, FORMAT_VERSION)
         if "kind" in fields:
             raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
+        fields["shape"].setdefault("architecture", "rotary")  # format 1 knew no other
         return ModelConfig.from_dict(fields)

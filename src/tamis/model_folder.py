@@ -14,9 +14,11 @@ from tamis.model_config import (
     TOKENIZER,
     WEIGHTS,
     ModelConfig,
+    is_for_transformers,
     read_config,
     reading,
 )
+from tamis.models.marian import from_marian
 from tamis.models.translator import Translator
 from tamis.storage import write_json
 from tamis.tokens.tokenizer import Tokenizer
@@ -47,7 +49,10 @@ def save_model(model: TrainedModel, folder: Path) -> None:
 def load_model(folder: Path, device: torch.device) -> TrainedModel:
     config = read_config(folder)
     with reading(folder / WEIGHTS):
-        network = build_network(config, safetensors.torch.load_file(folder / WEIGHTS), device)
+        weights = safetensors.torch.load_file(folder / WEIGHTS)
+        if is_for_transformers(folder):
+            weights = from_marian(weights, config.shape)
+        network = build_network(config, weights, device)
     with reading(folder / TOKENIZER):
         tokenizer = Tokenizer((folder / TOKENIZER).read_bytes())
         if len(tokenizer) != config.vocab_size:

@@ -1,17 +1,23 @@
 """`tamis export`."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
+from tamis.hub_models import find_folder
 from tamis.language.arpa import arpa_lines, arpa_words
-from tamis.language.folder import load_language_model
-from tamis.language.locate import locate
+from tamis.language.folder import NAMES, load_language_model
+from tamis.language.locate import ALIASES, locate
 from tamis.language.predictors import NGramPredictor
+from tamis.model_config import CONFIG, OWN_KEY, is_for_transformers, reading
+from tamis.pipeline.params import default_params
 from tamis.progress import say
+from tamis.storage import read_json
 
 
 @contextmanager
@@ -35,11 +41,43 @@ def export_arpa(name: str, path: Path) -> None:
     say(f"Wrote {path}. Its words are the model's tokens, with ▁ for a space.")
 
 
-def export_ctranslate2(folder: Path, path: Path, weights: Literal["float32", "int8"]) -> None:
-    from tamis.decoding.ctranslate2 import write_ctranslate2
+def export_ctranslate2(name: str, path: Path, weights: Literal["float32", "int8"]) -> None:
     from tamis.devices import choose_device
+    from tamis.export.ctranslate2 import write_ctranslate2
     from tamis.model_folder import load_model
 
     with _written_whole(path) as place:
-        write_ctranslate2(load_model(folder, choose_device("cpu")), place, weights)
+        write_ctranslate2(load_model(find_folder(name), choose_device("cpu")), place, weights)
     say(f"Wrote {path}. Give its Translator the pieces of {path / 'tokenizer.model'}.")
+
+
+def export_huggingface(name: str, path: Path) -> None:
+    from tamis.devices import choose_device
+    from tamis.experiments.model_card import language_model_card, translator_card
+    from tamis.export.huggingface import write_language_model, write_translator
+    from tamis.model_folder import load_model
+
+    source = locate(name, Path()) if name in (*NAMES, *ALIASES) else find_folder(name)
+    with reading(source / CONFIG):
+        config = read_json(source / CONFIG)
+        is_translator = "src" in config.get(OWN_KEY, config)
+    with _written_whole(path) as place:
+        if is_translator:
+            model = load_model(source, choose_device("cpu"))
+            write_translator(model, default_params().get("decode", SearchSettings), place)
+        else:
+            write_language_model(source, place)
+        library = "transformers" if is_for_transformers(place) else "tamis"
+        card, is_traced = (
+            translator_card(source, model.config, library)
+            if is_translator
+            else language_model_card(source, library)
+        )
+        (place / "README.md").write_text(card, encoding="utf-8")
+    upload = shlex.join(["hf", "upload", "OWNER/NAME", str(path)])
+    say(f"Wrote {path}. Add a licence to its README.md, then: {upload}")
+    if not is_traced:
+        say("Note: this is not the model of the project's last run, so its card has no scores.")
+    if library == "tamis":
+        fitting = "model.preset=marian" if is_translator else "a GPT with lm.gpt.positions=learned"
+        say(f"Note: Tamis loads it, but `transformers` cannot. For that, train {fitting}.")

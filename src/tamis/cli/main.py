@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 import typer
 
 from tamis.decoding.settings import MAX_BEAM
-from tamis.errors import plain_errors
+from tamis.errors import UserError, plain_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-FINAL_MODEL = Path("models/final")
-ModelFolder = Annotated[Path, typer.Option(metavar="DIR", help="The model's folder.")]
+FINAL_MODEL = "models/final"
+ModelFolder = Annotated[
+    str, typer.Option(metavar="DIR|NAME", help="A folder, or a name on the Hub.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print it for a pull request.")]
 LanguageModelName = Annotated[
@@ -22,8 +24,11 @@ AnyLanguageModel = Annotated[
     str,
     typer.Option(
         metavar="NAME|DIR",
-        help="ngram, neural_ngram, gpt, mixture, a folder, or a GPT-2 on the Hub.",
+        help="ngram, neural_ngram, gpt, mixture, a folder, or a name on the Hub.",
     ),
+]
+CorpusName = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A file of pairs, or the prefix of two files.")
 ]
 TextFile = Annotated[Path, typer.Argument(help="UTF-8 text, or - for standard input.")]
 PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an offline page.")]
@@ -32,6 +37,35 @@ PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write 
 @app.callback()
 def tamis() -> None:
     """Check a corpus, use the models that `dvc repro` trains on it, and compare them."""
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="New, or without a pipeline of its own.")],
+    train: CorpusName = None,
+    valid: CorpusName = None,
+    test: CorpusName = None,
+    src: Annotated[str | None, typer.Option(metavar="CODE", help="The source language.")] = None,
+    tgt: Annotated[str | None, typer.Option(metavar="CODE", help="The target language.")] = None,
+    text: Annotated[
+        Path | None, typer.Option(metavar="FILE|DIR", help="For the language models.")
+    ] = None,
+) -> None:
+    """Make a git and DVC project. Without a corpus of your own, it runs the demo."""
+    with plain_errors():
+        from tamis.cli.projects import create_project
+
+        splits = {"train": train, "valid": valid, "test": test}
+        create_project(folder, {key: name for key, name in splits.items() if name}, src, tgt, text)
+
+
+@app.command()
+def upgrade() -> None:
+    """Bring this project's pipeline files up to the installed Tamis, and keep your edits."""
+    with plain_errors():
+        from tamis.cli.projects import upgrade_project
+
+        upgrade_project(Path())
 
 
 @app.command()
@@ -67,8 +101,9 @@ def attention(
     """Translate a sentence, draw the cross-attention, and give its entropy by layer."""
     with plain_errors():
         from tamis.cli.attention import draw_attention
+        from tamis.hub_models import find_folder
 
-        draw_attention(sentence, model, layer, html)
+        draw_attention(sentence, find_folder(model), layer, html)
 
 
 @app.command()
@@ -218,7 +253,7 @@ def estimate(
 @app.command()
 def export(
     out: Annotated[Path, typer.Argument(help="The file or folder to write.")],
-    kind: Annotated[Literal["arpa", "ctranslate2"], typer.Option("--format")],
+    kind: Annotated[Literal["ctranslate2", "huggingface", "arpa"], typer.Option("--format")],
     model: Annotated[
         str | None, typer.Option(metavar="NAME|DIR", help="ngram or models/final if left out.")
     ] = None,
@@ -226,14 +261,18 @@ def export(
         Literal["float32", "int8"], typer.Option(help="For ctranslate2.")
     ] = "float32",
 ) -> None:
-    """Write an n-gram model as ARPA, or a translator for CTranslate2."""
+    """Write a model for CTranslate2 or the Hugging Face Hub, or n-grams as ARPA."""
     with plain_errors():
-        from tamis.cli.export import export_arpa, export_ctranslate2
+        from tamis.cli.export import export_arpa, export_ctranslate2, export_huggingface
 
-        if kind == "arpa":
-            export_arpa(model or "ngram", out)
+        if kind == "ctranslate2":
+            export_ctranslate2(model or FINAL_MODEL, out, weights)
+        elif weights != "float32":
+            raise UserError(f"Only ctranslate2 has {weights} weights. Leave --weights out.")
+        elif kind == "huggingface":
+            export_huggingface(model or FINAL_MODEL, out)
         else:
-            export_ctranslate2(Path(model or FINAL_MODEL), out, weights)
+            export_arpa(model or "ngram", out)
 
 
 @app.command()

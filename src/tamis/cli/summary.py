@@ -1,6 +1,7 @@
 """`tamis summary`."""
 
 import random
+import shutil
 from pathlib import Path
 
 from tamis.errors import UserError
@@ -9,18 +10,23 @@ from tamis.storage import read_json
 
 TRANSLATIONS = Path("models/translations")
 EXAMPLES = 4
-NEXT_STEPS = """Try next, after `source .venv/bin/activate`:
-  models/report.html                    open it for curves, examples and settings
-  tamis translate                       type sentences and see them translated
-  dvc exp run -S filter.preset=loose    train again with one change
-  tamis compare HEAD                    see whether it helped (commit this run first)
-  docs/corpora.md                       use your own files, or other languages"""
+NEXT_STEPS = """
+  models/report.html                      open it for curves, examples and settings
+  tamis translate                         type sentences and see them translated
+  git add --all && git commit -m Baseline keep this run, to compare with
+  dvc exp run -S filter.preset=loose      train again with one change
+  tamis compare HEAD                      see whether it helped"""
 
-NEXT_FOR_LANGUAGE_MODELS = """Try next, after `source .venv/bin/activate`:
+NEXT_FOR_LANGUAGE_MODELS = """
   models/lm/report.html                       open it for curves, samples and the vocabulary
   tamis generate --model mixture "To be"      write text
-  tamis perplexity --model ngram FILE         score any text
-  docs/language-models.md                     use your own text"""
+  tamis perplexity --model ngram FILE         score any text"""
+
+
+def _try_next(steps: str) -> str:
+    return (
+        f"Try next{'' if shutil.which('tamis') else ', after `source .venv/bin/activate`'}:{steps}"
+    )
 
 
 def print_ranking() -> None:
@@ -28,10 +34,10 @@ def print_ranking() -> None:
     from tamis.experiments.language_report import ranking
 
     if not Path("models/lm/report.html").exists():
-        raise UserError("models/lm has no run to show. Run `make lm` in the project first.")
+        raise UserError("models/lm has no run to show. Run `dvc repro stages/lm/dvc.yaml` first.")
     scores, text = read_json(Path("metrics/lm.json")), read_json(Path("metrics/lm/text.json"))
     show(Document("\nBest first:", ranking(scores, text["text"])).as_text())
-    show(f"\n{NEXT_FOR_LANGUAGE_MODELS}")
+    show(f"\n{_try_next(NEXT_FOR_LANGUAGE_MODELS)}")
 
 
 def print_summary() -> None:
@@ -57,4 +63,4 @@ def print_summary() -> None:
     show("\nFrom the test set, at random:")
     for example in random.Random(0).sample(readable, min(EXAMPLES, len(readable))):
         show("  source     {}\n  reference  {}\n  Tamis      {}\n".format(*example))
-    show(NEXT_STEPS)
+    show(_try_next(NEXT_STEPS))

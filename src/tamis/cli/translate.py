@@ -14,7 +14,7 @@ from tamis.corpus.streams import InputFile
 from tamis.decoding.settings import SearchSettings
 from tamis.decoding.translate import LineTranslator
 from tamis.devices import choose_device
-from tamis.errors import UserError
+from tamis.hub_models import find_folder
 from tamis.model_folder import load_model
 from tamis.pipeline.params import default_params
 from tamis.progress import say, show
@@ -23,13 +23,11 @@ from tamis.text import read_lines
 LINES_AT_ONCE = 2000
 
 
-def translate_input(file: Path | None, folder: Path, beam: int | None, domain: str | None) -> None:
+def translate_input(file: Path | None, name: str, beam: int | None, domain: str | None) -> None:
     search = default_params().get("decode", SearchSettings)
-    model = load_model(folder, choose_device())
+    model = load_model(find_folder(name), choose_device())
     translator = LineTranslator(model, replace(search, beam=beam or search.beam))
-    if domain and domain not in (known := model.config.domains):
-        offer = f"It knows {', '.join(known)}" if known else "It was trained without domains"
-        raise UserError(f"The model in {folder} has no domain {domain}. {offer}.")
+    model.config.check_domain(domain)
     groups: Iterable[list[str]]
     if file and str(file) != "-":
         groups = _as_they_arrive(InputFile(file).lines())

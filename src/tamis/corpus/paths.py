@@ -8,14 +8,18 @@ from tamis.errors import UserError
 from tamis.storage import file_sha256, resolve
 
 
-def find_files(name: str, languages: Languages, root: Path) -> list[Path]:
+def find_files(
+    name: str, languages: Languages, root: Path, given_in: str = "corpus.files in params.yaml"
+) -> list[Path]:
     """The file of this name, or the source file and the target file that it is the prefix of."""
     if (path := resolve(name, root)).is_file():
         return [path]
-    return [_find_side(name, language, root) for language in (languages.src, languages.tgt)]
+    return [
+        _find_side(name, language, root, given_in) for language in (languages.src, languages.tgt)
+    ]
 
 
-def _find_side(prefix: str, language: str, root: Path) -> Path:
+def _find_side(prefix: str, language: str, root: Path, given_in: str) -> Path:
     stem = resolve(prefix.removesuffix("."), root)
     neighbours = sorted(stem.parent.iterdir()) if stem.parent.is_dir() else []
     siblings = [path for path in neighbours if path.name.startswith(stem.name + ".")]
@@ -29,12 +33,12 @@ def _find_side(prefix: str, language: str, root: Path) -> Path:
     if siblings:
         names = ", ".join(path.name for path in siblings)
         raise UserError(
-            f"{prefix}.{language} does not exist. There are {names}: check corpus.src and "
-            "corpus.tgt, or give a file's whole name."
+            f"{prefix}.{language} does not exist. There are {names}: check the languages "
+            "src and tgt, or give a file's whole name."
         )
     raise UserError(
         f"There is no file {prefix}, and {prefix}.{language} does not exist either. "
-        f"Check corpus.files in params.yaml. Relative paths start at {root}."
+        f"Check {given_in}. Relative paths start at {root}."
     )
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from dvc.utils.hydra import apply_overrides
 
 from tamis.errors import UserError
-from tamis.experiments.git import git
+from tamis.experiments.git import git, identity
 from tamis.experiments.records import Project
 from tamis.pipeline.stage import PARAMS, ROOT_VARIABLE
 
@@ -54,9 +54,8 @@ class Bench:
                 (clone / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(top / name, clone / name, follow_symlinks=False)
         git(clone, "add", "--all")
-        for key, fallback in (("user.name", "tamis study"), ("user.email", "tamis@localhost")):
-            own = git(root, "config", key, check=False).decode().strip()
-            git(clone, "config", key, own or fallback)
+        for key, value in identity(root).items():
+            git(clone, "config", key, value)
         bench = cls(project, clone)
         (bench.root / ".dvc/config.local").write_text(
             f"[cache]\n    dir = '''{project.cache}'''\n    type = \"reflink,hardlink,copy\"\n"

@@ -62,6 +62,7 @@ def _idle_prefixes(flat: Mapping[str, Any]) -> tuple[str, ...]:
         (f"{by_model}recipe",): flat.get("train.preset") == "auto",
         (*auto_budget, "train.max_auto_passes"): flat.get("train.max_tokens") == "auto",
         ("train.max_auto_update_tokens",): flat.get("train.update_tokens") == "auto",
+        ("train.auto_compile_tokens",): flat.get("train.compile") == "auto",
         ("train.init_rate",): flat.get("train.init"),
         tuple(
             f"tokenizer.{start}" for start in ("vocab", "max", "auto", "fit", "sample", "char")

@@ -10,7 +10,14 @@ def git(folder: Path, *arguments: str | Path, check: bool = True) -> bytes:
     """Its output. Without `check`, a failure gives none."""
     done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
     if done.returncode and check:
-        raise UserError(
-            f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}"
-        )
+        raise UserError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
     return b"" if done.returncode else done.stdout
+
+
+def identity(folder: Path) -> dict[str, str]:
+    """The user's own, or one to commit with where none is set."""
+    fallbacks = {"user.name": "Tamis", "user.email": "tamis@localhost"}
+    return {
+        key: git(folder, "config", key, check=False).decode().strip() or fallback
+        for key, fallback in fallbacks.items()
+    }

@@ -59,7 +59,7 @@ class Record:
     """The stages that lead to `last_stage`, which must all be of one run."""
 
     def __init__(self, project: Project, revision: str, lock: str, last_stage: str) -> None:
-        self.name, self._project, self._commit = revision, project, project.commit(revision)
+        self.name, self._project, self.commit = revision, project, project.commit(revision)
         stages = (YAML(typ="safe").load(self._versioned(lock) or "") or {}).get("stages", {})
         if last_stage not in stages:
             raise UserError(f"{revision} has no finished run in {lock}. Run the pipeline first.")
@@ -84,8 +84,11 @@ class Record:
     def md5(self, path: str) -> str | None:
         """Of an output or of a file in one. None if the run made no such file."""
         folder, _, name = path.rpartition("/")
-        if path in self._outs or folder not in self._outs:
-            return self._outs.get(path)
+        return self._outs.get(path) or self.md5_within(folder, name)
+
+    def md5_within(self, folder: str, name: str) -> str | None:
+        if folder not in self._outs:
+            return None
         listing = json.loads(self._stored(folder, self._outs[folder]).read_bytes())
         return next((entry["md5"] for entry in listing if entry["relpath"] == name), None)
 
@@ -121,8 +124,8 @@ class Record:
         return path
 
     def _versioned(self, path: str) -> bytes | None:
-        if self._commit:
-            return git(self._project.root, "show", f"{self._commit}:./{path}", check=False)
+        if self.commit:
+            return git(self._project.root, "show", f"{self.commit}:./{path}", check=False)
         file = self._project.root / path
         return file.read_bytes() if file.exists() else None
 

@@ -13,7 +13,7 @@ from tamis.bounds import DeviceName
 from tamis.errors import UserError
 from tamis.language.model import LanguageModel
 from tamis.language.predictors import Mixture, NGramPredictor, Predictor
-from tamis.model_config import CONFIG, WEIGHTS, read_versioned, reading
+from tamis.model_config import CONFIG, WEIGHTS, is_for_transformers, read_versioned, reading
 from tamis.models.ngram import NGram
 from tamis.storage import read_json, write_json
 from tamis.tokens.text import TextTokenizer, read_tokenizer, tokenizer_path, write_tokenizer
@@ -59,7 +59,7 @@ def _describe(predictor: Any) -> tuple[str, dict[str, Any], dict[str, np.ndarray
 def load_language_model(folder: Path, device: DeviceName = "auto") -> LanguageModel:
     """Also reads a GPT-2 as `transformers` saves it. An n-gram model loads without torch."""
     with reading(folder / CONFIG):
-        is_foreign = "model_type" in read_json(folder / CONFIG)
+        is_foreign = is_for_transformers(folder)
     if is_foreign:
         from tamis.language.gpt2 import load_gpt2
 

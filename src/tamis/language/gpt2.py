@@ -1,20 +1,24 @@
-"""GPT-2's published weights, in our own model class."""
+"""GPT-2's weights as `transformers` stores them, to and from our own model class."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from torch import Tensor
 
 from tamis.bounds import DeviceName
 from tamis.errors import UserError
+from tamis.language.folder import FORMAT_VERSION
 from tamis.language.model import LanguageModel
 from tamis.language.neural import build_predictor
-from tamis.model_config import CONFIG, WEIGHTS, reading
+from tamis.model_config import CONFIG, OWN_KEY, WEIGHTS, read_versioned, reading
+from tamis.models.gpt import Gpt
 from tamis.models.settings import GptShape
 from tamis.storage import read_json
-from tamis.tokens.text import Gpt2Bytes
+from tamis.tokens.text import read_tokenizer, tokenizer_path
 
 MODULES = {
     "wte": "embedding",
@@ -31,7 +35,6 @@ NAME = re.compile(r"(?:transformer\.)?(?:h\.(\d+)\.)?(.+)\.(weight|bias)")
 # With any other value, the weights would load and give wrong results.
 EXPECTED: dict[str, Any] = {
     "model_type": "gpt2",
-    "activation_function": "gelu_new",
     "layer_norm_epsilon": 1e-5,
     "scale_attn_weights": True,
     "scale_attn_by_inverse_layer_idx": False,
@@ -40,15 +43,51 @@ EXPECTED: dict[str, Any] = {
 }
 
 
+IS_TANH = {"gelu_new": True, "gelu": False}
+
+
+def gpt2_config(network: Gpt) -> dict[str, Any]:
+    shape = network.shape
+    return {
+        **EXPECTED,
+        "architectures": ["GPT2LMHeadModel"],
+        "activation_function": "gelu_new" if shape.tanh_gelu else "gelu",
+        "vocab_size": len(network.output),
+        "n_embd": shape.width,
+        "n_head": shape.heads,
+        "n_layer": shape.layers,
+        "n_inner": shape.feed_forward,
+        "n_positions": shape.context,
+    }
+
+
+def to_gpt2(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    theirs: dict[str, Tensor] = {}
+    their_names = {own: name for name, own in MODULES.items()}
+    for name, tensor in weights.items():
+        [(layer, module, role)] = re.findall(r"^(?:layers\.(\d+)\.)?(.+)\.(\w+)$", name)
+        stem = f"transformer.{f'h.{layer}.' if layer else ''}{their_names[module]}"
+        if layer and tensor.ndim == 2:
+            theirs.setdefault(f"{stem}.bias", tensor.new_zeros(len(tensor)))
+            tensor = tensor.T
+        theirs[f"{stem}.{role}"] = tensor.contiguous()
+    return theirs
+
+
 def load_gpt2(folder: Path, device: DeviceName) -> LanguageModel:
     with reading(folder / CONFIG):
         config = read_json(folder / CONFIG)
-        for key, expected in EXPECTED.items():
+        if config["model_type"] == "marian" and OWN_KEY in config:
+            raise UserError(f"{folder} has a translation model. Use it with `tamis translate`.")
+        activation = config.get("activation_function", "gelu_new")
+        known = activation if activation in IS_TANH else "gelu_new"
+        for key, expected in (EXPECTED | {"activation_function": known}).items():
             if config.get(key, expected) != expected:
                 raise UserError(
                     f"{folder / CONFIG} has {key}={config[key]}, and Tamis loads only GPT-2's "
                     f"own architecture, with {expected}. Name another model."
                 )
+        own = read_versioned(folder, FORMAT_VERSION) if OWN_KEY in config else {}
         shape = GptShape(
             width=config["n_embd"],
             heads=config["n_head"],
@@ -62,10 +101,10 @@ def load_gpt2(folder: Path, device: DeviceName) -> LanguageModel:
             positions="learned",
             window=None,
             bias=True,
-            tanh_gelu=True,
+            tanh_gelu=IS_TANH[activation],
         )
-    with reading(folder / Gpt2Bytes.FILE):
-        tokenizer = Gpt2Bytes((folder / Gpt2Bytes.FILE).read_bytes())
+    with reading(path := tokenizer_path(folder)):
+        tokenizer = read_tokenizer(path)
     with reading(folder / WEIGHTS):
         weights = {}
         for name, tensor in safetensors.torch.load_file(folder / WEIGHTS).items():
@@ -75,4 +114,5 @@ def load_gpt2(folder: Path, device: DeviceName) -> LanguageModel:
                 prefix = f"layers.{layer}." if layer else ""
                 weights[f"{prefix}{MODULES[module]}.{role}"] = tensor.T if is_transposed else tensor
         ours = {"kind": "gpt", "shape": asdict(shape), "stride": max(1, shape.context // 2)}
-        return LanguageModel(build_predictor(ours, weights, tokenizer, device), tokenizer, False)
+        predictor = build_predictor(ours | own, weights, tokenizer, device)
+        return LanguageModel(predictor, tokenizer, own.get("lowercase", False))

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from tamis.models.packing import Packing
 from tamis.models.positions import rotate
 
-Mask = Tensor | Literal["causal"] | None
+Mask = Tensor | Packing | Literal["causal"] | None
 
 
 @dataclass
@@ -34,19 +35,13 @@ class KeyValues:
         return sum(part.untyped_storage().nbytes() for part in (self.keys, self.values))
 
 
-def same_sentence_mask(queries: Tensor, keys: Tensor, causal: bool = False) -> Tensor:
-    """An additive mask, [rows, 1, queries, keys], from the sentence numbers of both sides."""
-    # Padding may look anywhere: its result is unused, and an empty softmax has no gradient.
-    visible = (queries[:, :, None] == keys[:, None, :]) | (queries[:, :, None] == 0)
-    if causal:
-        visible = visible.tril()
-    return torch.where(visible, 0.0, -torch.inf)[:, None]
-
-
 def attend(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Mask, scale: float | None = None
 ) -> Tensor:
     """With fewer heads of keys than of queries, each serves a group of them."""
+    if isinstance(mask, Packing):  # there is one row
+        parts = (part.squeeze(0).transpose(0, 1) for part in (queries, keys, values))
+        return mask.attend(*parts).flatten(1)[None]
     mixed = functional.scaled_dot_product_attention(
         queries,
         keys,
@@ -102,14 +97,14 @@ class CrossAttention(nn.Module):
         keys, values = self.key_value(encoded).unflatten(-1, (2, self.heads, -1)).unbind(2)
         return KeyValues(keys.transpose(1, 2), values.transpose(1, 2))
 
-    def forward(self, states: Tensor, source: KeyValues, mask: Tensor) -> Tensor:
+    def forward(self, states: Tensor, source: KeyValues, mask: Mask) -> Tensor:
         mixed = attend(self._queries(states, source), source.keys, source.values, mask)
         return self.output(mixed).view(states.shape)
 
-    def weights(self, states: Tensor, source: KeyValues, mask: Tensor) -> Tensor:
-        """What the fused kernel never shows: [rows, heads, queries, keys]."""
+    def weights(self, states: Tensor, source: KeyValues) -> Tensor:
+        """What the fused kernel never shows, for one pair: [1, heads, queries, keys]."""
         scores = self._queries(states, source) @ source.keys.mT / source.keys.shape[-1] ** 0.5
-        return (scores + mask).softmax(-1)
+        return scores.softmax(-1)
 
     def _queries(self, states: Tensor, source: KeyValues) -> Tensor:
         # In a search, a sentence's beams become the queries of one row, and share its keys.

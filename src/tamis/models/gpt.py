@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tamis.models.attention import Mask, SelfAttention
+from tamis.models.dropout import Dropout
 from tamis.models.latent_attention import LatentAttention
 from tamis.models.layers import FeedForward, Layer
 from tamis.models.positions import rotations
@@ -35,7 +36,7 @@ class Gpt(nn.Module):
         self.embedding = nn.Embedding(vocab_size, shape.width)
         is_learned = shape.positions == "learned"
         self.positions = nn.Embedding(shape.context, shape.width) if is_learned else None
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
         self.layers = nn.ModuleList(_layer(shape) for _ in range(shape.layers))
         self.norm = nn.LayerNorm(shape.width)
         for table in filter(None, (self.embedding, self.positions)):

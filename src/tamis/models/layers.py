@@ -1,11 +1,12 @@
-"""Pre-norm Transformer layers."""
+"""Transformer layers."""
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from tamis.models.attention import CrossAttention, KeyValues, Mask, SelfAttention
+from tamis.models.dropout import Dropout
 from tamis.models.settings import Shape
 
 
@@ -14,7 +15,7 @@ class FeedForward(nn.Module):
         self,
         width: int,
         hidden: int,
-        activation: Callable[[Tensor], Tensor] = functional.relu,
+        activation: Callable[[Tensor], Tensor] = torch.relu_,
         bias: bool = False,
     ) -> None:
         super().__init__()
@@ -30,51 +31,57 @@ class Layer(nn.Module):
     """Of the translator's encoder, and of the GPT."""
 
     def __init__(
-        self, attention: nn.Module, feed_forward: FeedForward, width: int, dropout: float
+        self,
+        attention: nn.Module,
+        feed_forward: FeedForward,
+        width: int,
+        dropout: float,
+        post_norm: bool = False,
     ) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width)
         self.attention = attention
         self.feed_forward_norm = nn.LayerNorm(width)
         self.feed_forward = feed_forward
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
+        self.post_norm = post_norm
 
     def forward(
         self, states: Tensor, rotation: Tensor | None, mask: Mask, past: object = None
     ) -> Tensor:
-        normed = self.attention_norm(states)
-        states = states + self.dropout(self.attention(normed, rotation, mask, past))
-        return states + self.dropout(self.feed_forward(self.feed_forward_norm(states)))
+        states = self._add(states, self.attention_norm, self.attention, rotation, mask, past)
+        return self._add(states, self.feed_forward_norm, self.feed_forward)
+
+    def _add(self, states: Tensor, norm: nn.Module, block: nn.Module, *context: object) -> Tensor:
+        if self.post_norm:
+            return norm(states + self.dropout(block(states, *context)))
+        return states + self.dropout(block(norm(states), *context))
 
 
-def encoder_layer(shape: Shape) -> Layer:
-    attention = SelfAttention(shape.width, shape.heads)
-    feed_forward = FeedForward(shape.width, shape.feed_forward)
-    return Layer(attention, feed_forward, shape.width, shape.dropout)
-
-
-class DecoderLayer(nn.Module):
+class EncoderLayer(Layer):
     def __init__(self, shape: Shape) -> None:
-        super().__init__()
-        self.attention_norm = nn.LayerNorm(shape.width)
-        self.attention = SelfAttention(shape.width, shape.heads)
+        attention = SelfAttention(shape.width, shape.heads)
+        feed_forward = FeedForward(shape.width, shape.feed_forward)
+        super().__init__(attention, feed_forward, shape.width, shape.dropout, shape.is_marian)
+
+
+class DecoderLayer(EncoderLayer):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
         self.cross_attention_norm = nn.LayerNorm(shape.width)
         self.cross_attention = CrossAttention(shape.width, shape.heads)
-        self.feed_forward_norm = nn.LayerNorm(shape.width)
-        self.feed_forward = FeedForward(shape.width, shape.feed_forward)
-        self.dropout = nn.Dropout(shape.dropout)
 
-    def forward(
+    def forward(  # type: ignore[override]
         self,
         states: Tensor,
-        rotation: Tensor,
-        mask: Tensor | None,
+        rotation: Tensor | None,
+        mask: Mask,
         source: KeyValues,
-        source_mask: Tensor,
+        source_mask: Mask,
         past: KeyValues | None = None,
     ) -> Tensor:
-        normed = self.attention_norm(states)
-        states = states + self.dropout(self.attention(normed, rotation, mask, past))
-        normed = self.cross_attention_norm(states)
-        states = states + self.dropout(self.cross_attention(normed, source, source_mask))
-        return states + self.dropout(self.feed_forward(self.feed_forward_norm(states)))
+        states = self._add(states, self.attention_norm, self.attention, rotation, mask, past)
+        states = self._add(
+            states, self.cross_attention_norm, self.cross_attention, source, source_mask
+        )
+        return self._add(states, self.feed_forward_norm, self.feed_forward)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from tamis.models.dropout import Dropout
 from tamis.models.settings import NeuralNGramShape
 
 
@@ -12,7 +13,7 @@ class NeuralNGram(nn.Module):
         self.shape = shape
         self.embedding = nn.Embedding(vocab_size, shape.width)
         self.hidden = nn.Linear((shape.order - 1) * shape.width, shape.hidden)
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
         self.output = nn.Parameter(torch.zeros(vocab_size, shape.hidden))
         nn.init.normal_(self.embedding.weight, std=shape.width**-0.5)
 

@@ -16,6 +16,16 @@ class Shape:
     decoder_layers: Count
     feed_forward: Count
     dropout: BelowOne
+    # `marian` is the original Transformer: norms after each block, and no rotary positions.
+    architecture: Literal["rotary", "marian"]
+
+    @property
+    def is_marian(self) -> bool:
+        return self.architecture == "marian"
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads
 
     def __post_init__(self) -> None:
         # Rotary positions turn each head's dimensions in pairs.
@@ -68,6 +78,10 @@ class GptShape(GptDesign, GptSize):
     # As in GPT-2, for its weights.
     bias: bool = False
     tanh_gelu: bool = False
+
+    @property
+    def fits_gpt2(self) -> bool:
+        return (self.attention, self.positions, self.window) == ("multi_head", "learned", None)
 
     @property
     def key_heads(self) -> int:

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from tamis.models.attention import KeyValues, same_sentence_mask
-from tamis.models.layers import DecoderLayer, encoder_layer
-from tamis.models.loss import smoothed_loss, token_losses
+from tamis.models.attention import KeyValues
+from tamis.models.dropout import Dropout
+from tamis.models.layers import DecoderLayer, EncoderLayer
+from tamis.models.loss import Softmax, smoothed_loss, softmax_less_labels, token_losses
+from tamis.models.packing import Packing, in_rows, same_sentence_mask
 from tamis.models.positions import rotations, sinusoids
 from tamis.models.settings import Shape
-from tamis.tokens.batches import PairBatch, Rows
+from tamis.tokens.batches import PairBatch, Side
 
 
 @dataclass
@@ -38,12 +40,14 @@ class Translator(nn.Module):
     def __init__(self, shape: Shape, vocab_size: int) -> None:
         super().__init__()
         self.shape = shape
+        last_norm = nn.Identity if shape.is_marian else nn.LayerNorm
         self.embedding = nn.Embedding(vocab_size, shape.width)
-        self.dropout = nn.Dropout(shape.dropout)
-        self.encoder = nn.ModuleList(encoder_layer(shape) for _ in range(shape.encoder_layers))
-        self.encoder_norm = nn.LayerNorm(shape.width)
+        self.dropout = Dropout(shape.dropout)
+        self.encoder = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.encoder_layers))
+        self.encoder_norm = last_norm(shape.width)
         self.decoder = nn.ModuleList(DecoderLayer(shape) for _ in range(shape.decoder_layers))
-        self.decoder_norm = nn.LayerNorm(shape.width)
+        self.decoder_norm = last_norm(shape.width)
+        self.softmax: Softmax = softmax_less_labels
         nn.init.normal_(self.embedding.weight, std=shape.width**-0.5)
 
     @property
@@ -52,31 +56,32 @@ class Translator(nn.Module):
 
     def forward(self, batch: PairBatch) -> Tensor:
         """The state from which each label is predicted, [tokens, width]."""
-        encoded = self.encode(batch.source)
-        target = batch.target
-        mask = same_sentence_mask(target.sentences, target.sentences, causal=True)
-        source_mask = same_sentence_mask(target.sentences, batch.source.sentences)
-        states, rotation = self._embed(target.ids, target.positions)
+        encoded, target = self.encode(batch.source), batch.target
+        mask = Packing.of(target, target, self.shape.head_width, causal=True)
+        source_mask = Packing.of(target, batch.source, self.shape.head_width)
+        states, rotation = self._embed(target.ids[None], target.positions[None])
         for layer, source in zip(self.decoder, self._read(encoded), strict=True):
             states = layer(states, rotation, mask, source, source_mask)
-        return self.decoder_norm(states.flatten(0, 1).index_select(0, batch.label_slots))
+        return self.decoder_norm(states.squeeze(0))
 
     def loss(self, batch: PairBatch, smoothing: float) -> Tensor:
-        return smoothed_loss(self(batch), self.embedding.weight, batch.labels, smoothing)
+        return smoothed_loss(
+            self(batch), self.embedding.weight, batch.labels, smoothing, self.softmax
+        )
 
     def token_losses(self, batch: PairBatch) -> Tensor:
         return token_losses(self(batch), self.embedding.weight, batch.labels)
 
-    def encode(self, source: Rows) -> Tensor:
-        mask = same_sentence_mask(source.sentences, source.sentences)
-        states, rotation = self._embed(source.ids, source.positions)
+    def encode(self, source: Side) -> Tensor:
+        mask = Packing.of(source, source, self.shape.head_width)
+        states, rotation = self._embed(source.ids[None], source.positions[None])
         for layer in self.encoder:
             states = layer(states, rotation, mask)
-        return self.encoder_norm(states)  # [rows, length, width]
+        return self.encoder_norm(states)  # [1, tokens, width]
 
-    def start(self, source: Rows) -> DecoderCache:
+    def start(self, source: Side) -> DecoderCache:
         """Encode one sentence a row, and give each a single empty beam."""
-        read = self._read(self.encode(source))
+        read = self._read(in_rows(self.encode(source)[0], source))
         mask = same_sentence_mask(source.sentences[:, :1], source.sentences)
         past = [KeyValues(layer.keys[:, :, :0], layer.values[:, :, :0]) for layer in read]
         return DecoderCache(read, mask, past)
@@ -89,10 +94,11 @@ class Translator(nn.Module):
             states = layer(states, rotation, None, source, cache.source_mask, past)
         return self.decoder_norm(states[:, 0]) @ self.embedding.weight.T
 
-    def _embed(self, ids: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+    def _embed(self, ids: Tensor, positions: Tensor) -> tuple[Tensor, Tensor | None]:
         width = self.shape.width
         states = self.embedding(ids) * width**0.5 + sinusoids(positions, width)
-        return self.dropout(states), rotations(positions, width // self.shape.heads)
+        rotation = None if self.shape.is_marian else rotations(positions, self.shape.head_width)
+        return self.dropout(states), rotation
 
     def _read(self, encoded: Tensor) -> list[KeyValues]:
         return [layer.cross_attention.read(encoded) for layer in self.decoder]  # type: ignore[union-attr, operator]

@@ -80,7 +80,7 @@ def file_stamp(params: Params, name: str) -> dict[str, str]:
 
 def check_stamp(params: Params, name: str) -> None:
     if file_stamp(params, name) != read_json(LM_STAMPS / f"{name}.json"):
-        raise UserError("Your files changed while they were read. Run `make lm` again.")
+        raise UserError("Your files changed while they were read. Run the same command again.")
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-import tamis
 from tamis.errors import UserError
+from tamis.scaffold import TEMPLATE
 from tamis.text import read_lines
 
 T = TypeVar("T")
@@ -128,7 +128,7 @@ class Params:
         if typo := _closest(name, self._children(section)):
             place = self._place(section + dot + typo)
             return UserError(f"{place}: {key} is missing. Is {typo} a slip for {name}?")
-        return self.error(key, "is missing. Add it (docs/params.md lists every param)")
+        return self.error(key, "is missing. Add it (the manual's page Params lists every param)")
 
     def _explain(self, key: str, error: ValidationError) -> UserError:
         faults = [self._located(key, fault) for fault in error.errors()]
@@ -175,7 +175,7 @@ def default_params() -> Params:
     """What commands use outside a pipeline: the project's file, or else the one in the package."""
     if Path("stages/source.py").exists() and Path("params.yaml").exists():
         return Params(Path("params.yaml"))
-    return Params((Path(tamis.__file__).parent / "params.yaml").resolve())
+    return Params((TEMPLATE / "params.yaml").resolve())
 
 
 def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:

@@ -1,4 +1,4 @@
-"""Batches by token count, with several sentences in a row instead of padding.
+"""Batches by token count, with the sentences end to end instead of padded.
 
 Packing makes it cheap to mix lengths, so a batch is a plain random sample of the corpus.
 """
@@ -13,28 +13,32 @@ from torch import Tensor
 
 from tamis.tokens.arrays import EncodedPairs, Indices, Sentences
 from tamis.tokens.order import deal
-from tamis.tokens.tokenizer import BOS, PAD
+from tamis.tokens.tokenizer import BOS
 
 # Wider rows waste less on padding and more on attention that is masked out.
-ROW_TOKENS = 64
+ROW_TOKENS = 32
 # GPU kernels want aligned rows.
 CUDA_ALIGNMENT = 8
 
 
-class Rows(NamedTuple):
-    """Three tensors of shape [rows, width]."""
+class Side(NamedTuple):
+    """The sources or the targets of a batch."""
 
-    ids: Tensor
-    positions: Tensor  # from 0 in each sentence
-    sentences: Tensor  # the sentence's number in the batch, from 1; 0 on padding
+    ids: Tensor  # [tokens]
+    positions: Tensor  # [tokens], from 0 in each sentence
+    starts: Tensor  # [sentences + 1], in int32 as flash attention takes them
+    longest: int
+    # Other attention kernels need rows of one width. Each has a few sentences, and then padding.
+    sentences: Tensor  # [rows, width], numbered from 1; 0 on padding
+    slots: Tensor  # [tokens], where each is in the flattened rows
+    occupants: Tensor  # [rows * width], the token in each slot; any token on padding
 
 
 @dataclass(frozen=True)
 class PairBatch:
-    source: Rows
-    target: Rows  # BOS, then the target without its EOS
-    labels: Tensor  # [tokens], the targets with their EOS, and no padding
-    label_slots: Tensor  # [tokens], where each label is predicted in the flattened target rows
+    source: Side
+    target: Side  # BOS, then the target without its EOS
+    labels: Tensor  # [tokens], the targets with their EOS
     label_rows: Indices  # [tokens], the pair that each label belongs to
 
 
@@ -56,42 +60,44 @@ def pack(pairs: EncodedPairs, rows: Indices, device: torch.device) -> PairBatch:
     shelves = deal(sizes, max(1, int(sizes.sum()) // max(2 * ROW_TOKENS, int(sizes.max()))))
     order = np.argsort(shelves, kind="stable")
     rows, shelves = rows[order], shelves[order]
-    alignment = CUDA_ALIGNMENT if device.type == "cuda" else 1
-    source = _lay_out(pairs.src, rows, shelves, alignment)
-    target = _lay_out(pairs.tgt, rows, shelves, alignment)
-    ids, positions, sentences = target
-    slots = np.flatnonzero(sentences)
-    labels = ids.ravel()[slots]
-    ids.ravel()[slots] = np.where(positions.ravel()[slots] == 0, BOS, np.roll(labels, 1))
-
-    def tensor(array: Indices) -> Tensor:
-        return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
-
+    source, target = (_lay_out(side, rows, shelves, device) for side in (pairs.src, pairs.tgt))
+    shifted = target.ids.roll(1).masked_fill(target.positions == 0, BOS)
     label_rows = np.repeat(rows, pairs.tgt.lengths(rows))
-    return PairBatch(
-        Rows(*tensor(source)), Rows(*tensor(target)), tensor(labels), tensor(slots), label_rows
-    )
+    return PairBatch(source, target._replace(ids=shifted), target.ids, label_rows)
 
 
-def _lay_out(side: Sentences, rows: Indices, shelves: Indices, alignment: int) -> Indices:
-    """Ids, positions and sentence numbers as [3, rows, width]. `shelves` is sorted."""
+def one_sentence_a_row(sentences: list[list[int]], device: torch.device) -> Side:
+    rows = np.arange(len(sentences))
+    return _lay_out(Sentences.from_lists(sentences), rows, rows, device)
+
+
+def _lay_out(side: Sentences, rows: Indices, shelves: Indices, device: torch.device) -> Side:
+    """`shelves` is sorted."""
     lengths = side.lengths(rows)
+    starts = np.concatenate([[0], np.cumsum(lengths)])
     sentence = np.repeat(np.arange(len(rows)), lengths)
     token = np.arange(len(sentence))
-    position = token - (np.cumsum(lengths) - lengths)[sentence]
+    position = token - starts[sentence]
     shelf = shelves[sentence]
     column = token - np.searchsorted(shelf, shelf)
-    width = -(-(int(column.max()) + 1) // alignment) * alignment
-    layout = np.full((3, int(shelf[-1]) + 1, width), PAD, np.int64)
-    layout[:, shelf, column] = (
-        side.ids[side.offsets[rows][sentence] + position],
-        position,
-        sentence + 1,
+    alignment = CUDA_ALIGNMENT if device.type == "cuda" else 1
+    # Every row ends in padding, so that padding has something to attend to.
+    width = -(-(int(column.max()) + 2) // alignment) * alignment
+    sentences, occupants = np.zeros((2, int(shelf[-1]) + 1, width), np.int64)
+    sentences[shelf, column], occupants[shelf, column] = sentence + 1, token
+
+    def tensor(array: Indices, dtype: torch.dtype = torch.int64) -> Tensor:
+        on_host = torch.tensor(array, dtype=dtype)
+        if device.type == "cuda":  # only from pinned memory does a copy not wait for the GPU
+            return on_host.pin_memory().to(device, non_blocking=True)
+        return on_host.to(device)
+
+    return Side(
+        tensor(side.ids[side.offsets[rows][sentence] + position].astype(np.int64)),
+        tensor(position),
+        tensor(starts, torch.int32),
+        int(lengths.max()),
+        tensor(sentences),
+        tensor(shelf * width + column),
+        tensor(occupants.ravel()),
     )
-    return layout
-
-
-def one_sentence_a_row(sentences: list[list[int]], device: torch.device) -> Rows:
-    rows = np.arange(len(sentences))
-    layout = _lay_out(Sentences.from_lists(sentences), rows, rows, alignment=1)
-    return Rows(*torch.from_numpy(layout).to(device))

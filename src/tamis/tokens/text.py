@@ -114,7 +114,9 @@ def loses_nothing(tokenizer: TextTokenizer) -> bool:
 
 
 def tokenizer_path(folder: Path) -> Path:
-    return folder / (Gpt2Bytes.FILE if (folder / Gpt2Bytes.FILE).exists() else Pieces.FILE)
+    """A folder with both has the second only for `transformers`."""
+    paths = [folder / Pieces.FILE, folder / Gpt2Bytes.FILE]
+    return next(filter(Path.exists, paths), paths[0])
 
 
 def read_tokenizer(path: Path) -> TextTokenizer:

@@ -15,6 +15,8 @@ HALT, EXTEND = "train.halt_at", "train.extend"
 FREE_PARAMS = (
     "train.save_seconds",
     "train.batch_tokens.",
+    "train.compile",
+    "train.auto_compile_tokens",
     "train.parallel.",
     "train.validation.sentences",
     "train.validation.samples",

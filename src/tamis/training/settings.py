@@ -105,6 +105,8 @@ class TrainSettings(LoopSettings):
     extend: tuple[Count, ...] | Count | None
     init: str | None
     init_rate: Positive
+    compile: bool | Auto
+    auto_compile_tokens: Count
     label_smoothing: BelowOne
     checkpoints: Count
     average_last: Count

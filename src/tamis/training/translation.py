@@ -25,6 +25,7 @@ from tamis.tokens.arrays import EncodedCorpus, Indices
 from tamis.tokens.batches import pack
 from tamis.tokens.order import shuffled_updates
 from tamis.tokens.tokenizer import Tokenizer
+from tamis.training.compilation import compile_for_training, is_compiled
 from tamis.training.diagnosis import ignored_source, source_rise, variety
 from tamis.training.keeper import Site
 from tamis.training.loop import train
@@ -156,6 +157,8 @@ def train_translator(task: TranslationTask, site: Site) -> tuple[Outcome, dict[s
             say(f"It will end at update {plan.end:,}, because train.halt_at is set.")
         if advice := size_advice(parameters, corpus_tokens):
             say(advice)
+    if is_compiled(task.settings, task.device, plan.tokens):
+        compile_for_training(task.network)
     outcome = train(task, plan, task.recipe, task.settings, task.seed, site)
     if team.leads:
         write_json(site.output / CONFIG, asdict(task.model.config))

@@ -15,6 +15,7 @@ from tamis.models.positions import LONGEST_WAVELENGTH, sinusoids
 # CTranslate2 reads positions from a table. By default it cuts its input at half of this.
 POSITIONS = 2048
 EMPTY_HEAD = 2
+ROTARY = {"rotary_dim": 0, "rotary_interleave": True, "rotary_base": LONGEST_WAVELENGTH}
 
 
 def write_ctranslate2(
@@ -26,9 +27,11 @@ def write_ctranslate2(
     except ImportError:
         raise UserError("This needs CTranslate2. Install it: pip install ctranslate2") from None
     network, shape = model.network, model.config.shape
-    rotary = {"rotary_dim": 0, "rotary_interleave": True, "rotary_base": LONGEST_WAVELENGTH}
-    encoder = specs.TransformerEncoderSpec(1 + shape.encoder_layers, shape.heads)
-    decoder = specs.TransformerDecoderSpec(1 + shape.decoder_layers, shape.heads)
+    # CTranslate2 adds sinusoids only if the first layer has no rotary positions. So a rotary
+    # model gets an extra first layer, as small as can be, whose weights are all zero.
+    extra, pre_norm = int(not shape.is_marian), not shape.is_marian
+    encoder = specs.TransformerEncoderSpec(extra + shape.encoder_layers, shape.heads, pre_norm)
+    decoder = specs.TransformerDecoderSpec(extra + shape.decoder_layers, shape.heads, pre_norm)
     embeddings = _array(network.embedding.weight)
     encoder.embeddings[0].weight = decoder.embeddings.weight = embeddings
     decoder.projection.weight = embeddings
@@ -38,12 +41,12 @@ def write_ctranslate2(
     ]
     for side, layers, norm in sides:
         side.position_encodings.encodings = _array(sinusoids(torch.arange(POSITIONS), shape.width))
-        _copy_norm(side.layer_norm, norm)
-        # CTranslate2 adds sinusoids only if the first layer has no rotary positions. So that
-        # layer is an extra one, as small as can be, whose weights are all zero.
-        _fill_with_zeros(side.layer[0], shape.width, shape.heads)
-        for theirs, ours in zip(side.layer[1:], layers, strict=True):
-            theirs.self_attention = specs.attention_spec.MultiHeadAttentionSpec(True, **rotary)
+        if not shape.is_marian:
+            _copy_norm(side.layer_norm, norm)
+            _fill_with_zeros(side.layer[0], shape.width, shape.heads)
+            for layer in side.layer[1:]:
+                layer.self_attention = specs.attention_spec.MultiHeadAttentionSpec(True, **ROTARY)
+        for theirs, ours in zip(side.layer[extra:], layers, strict=True):
             _copy_layer(theirs, ours)
 
     spec = specs.TransformerSpec(encoder, decoder)

@@ -1,0 +1,1 @@
+"""The programs that `make bench` runs in turn."""

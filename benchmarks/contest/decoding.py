@@ -1,0 +1,66 @@
+"""Beam search beside CTranslate2: the same weights, loaded, from text to text."""
+
+import json
+import subprocess
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from contest.ours import Ours
+from contest.peers import installed
+from contest.timing import seconds_for
+from tamis.corpus.tables import read_table
+from tamis.decoding.settings import GREEDY, SearchSettings
+from tamis.decoding.translate import LineTranslator
+from tamis.devices import choose_device
+from tamis.evaluation.overlap import bleu
+from tamis.export.ctranslate2 import write_ctranslate2
+from tamis.model_folder import load_model
+from tamis.text import tidy
+
+WORKER = Path(__file__).with_name("ctranslate2_worker.py")
+
+
+def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dict[str, Any]:
+    python = installed("ctranslate2", settings["requirements"]) / "python"
+    model, cores = (
+        load_model(ours.root / "models/final", choose_device("cpu")),
+        torch.get_num_threads(),
+    )
+    test = read_table(ours.root / "data/raw/test.parquet")
+    sources, beam = test["src"].to_list(), settings["beam"]
+    write_ctranslate2(model, folder / "float32", "float32")
+    write_ctranslate2(model, folder / "int8", "int8")
+
+    def theirs(weights: str, beam: int, workers: int, batch: int) -> Any:
+        job = {
+            "model": str(folder / weights),
+            "threads": {"inter_threads": workers, "intra_threads": cores // workers},
+            "search": {"beam_size": beam, "max_batch_size": batch},
+            "sources": sources,
+        }
+        return json.loads(subprocess.check_output([python, WORKER], input=json.dumps(job).encode()))
+
+    greedy = {"tamis": [own.text for own in LineTranslator(model, GREEDY).translate(sources)]}
+    for weights in ("float32", "int8"):
+        greedy[weights] = list(map(tidy, theirs(weights, 1, 1, 64)["translations"]))
+    setups = product({1, cores}, settings["batch_sentences"])
+    best = min(setups, key=lambda setup: theirs("float32", beam, *setup)["seconds"])
+    translator = LineTranslator(model, SearchSettings(beam, 1.0))
+    seconds: dict[str, list[float]] = {"tamis": [], "peer": []}
+    for _ in range(rounds):
+        seconds["tamis"].append(seconds_for(lambda: translator.translate(sources)))
+        seconds["peer"].append(theirs("float32", beam, *best)["seconds"])
+    return {
+        "seconds": seconds,
+        "peer_setup": dict(zip(("workers", "batch_sentences"), best, strict=True)),
+        "greedy": {
+            name: {
+                "bleu": round(bleu(found, test["tgt"].to_list(), model.config.tgt).value, 2),
+                "as_tamis": sum(map(str.__eq__, found, greedy["tamis"])) / len(found),
+            }
+            for name, found in greedy.items()
+        },
+    }

@@ -1,0 +1,80 @@
+"""Tamis, in a project of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from contest.timing import seconds_for
+from tamis.devices import choose_device
+from tamis.models.settings import Shape
+from tamis.pipeline.params import Params
+from tamis.storage import read_json
+from tamis.tokens.arrays import EncodedCorpus
+from tamis.tokens.tokenizer import Tokenizer
+from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.training.translation import TranslationTask, new_model
+
+
+@dataclass(frozen=True)
+class Ours:
+    root: Path
+
+    @classmethod
+    def create(cls, root: Path, *options: str) -> "Ours":
+        root.mkdir()
+        (project := cls(root)).run("tamis", "init", ".", *options)
+        return project
+
+    def run(self, *command: str) -> float:
+        """The seconds that the whole process took."""
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        environment = os.environ | {"PATH": path}
+        with (self.root / "log.txt").open("a") as log:
+            return seconds_for(
+                lambda: subprocess.run(
+                    command, cwd=self.root, env=environment, stdout=log, stderr=log, check=True
+                )
+            )
+
+    def prepare(self, settings: dict[str, Any]) -> None:
+        self.run(
+            "dvc", "exp", "run", "encode", *(f"-S{key}={own}" for key, own in settings.items())
+        )
+
+    @property
+    def params(self) -> Params:
+        return Params(self.root / "params.yaml")
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer((self.root / "data/tokenizer.model").read_bytes())
+
+    def shape(self, preset: str) -> Shape:
+        return self.params.get(f"model.{preset}", Shape)
+
+    def task_with_adam(self, preset: str, update_tokens: int) -> TranslationTask:
+        corpus = EncodedCorpus.open(self.root / "data/encoded")
+        settings = self.params.get("train", TrainSettings)
+        settings = replace(settings, preset="classic", update_tokens=update_tokens)
+        model = new_model(corpus, self.tokenizer, self.shape(preset), 1, choose_device("cpu"))
+        by_model = self.params.get(f"train.by_model.{preset}", ModelTraining)
+        return TranslationTask(model, corpus, settings, by_model, seed=1)
+
+    def train(self, settings: dict[str, Any]) -> dict[str, float]:
+        """The whole process of `train` is timed. With one checkpoint, `average` only copies."""
+        for folder in (".resume", "models"):
+            shutil.rmtree(self.root / folder, ignore_errors=True)
+        self.prepare(settings)
+        seconds = self.run("python", "-m", "stages.train")
+        self.run("python", "-m", "stages.average")
+        self.run("python", "-m", "stages.evaluate")
+        scores = read_json(self.root / "metrics/eval.json")
+        return {
+            "seconds": seconds,
+            "tokens": read_json(self.root / "metrics/train.json")["train"]["tokens"],
+            **{f"{split}_bleu": scores[split]["bleu"] for split in ("valid", "test")},
+        }

@@ -1,0 +1,55 @@
+"""Rates and times that more than one benchmark takes. It needs only what training needs."""
+
+import statistics
+import time
+from collections.abc import Callable
+from itertools import islice
+
+import torch
+
+from tamis.devices import wait_for
+from tamis.training.step import Stepper
+from tamis.training.team import Team
+from tamis.training.translation import TranslationTask
+
+
+def seconds_for(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def matrix_product_rate(device: torch.device) -> float:
+    """FLOP/s: in bfloat16 on a GPU, and otherwise in float32."""
+    size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
+    matrix = torch.randn(size, size, device=device, dtype=dtype)
+
+    def multiply() -> None:
+        matrix @ matrix
+        wait_for(device)
+
+    return 2 * size**3 / statistics.median(seconds_for(multiply) for _ in range(11))
+
+
+def flops_a_token(task: TranslationTask) -> float:
+    """In the weights' matrix products, forward and backward, for each target token."""
+    sizes = {name: own.numel() for name, own in task.network.named_parameters() if own.ndim == 2}
+    of_source = sum(n for name, n in sizes.items() if "encoder." in name or ".key_value" in name)
+    source_share = len(task.corpus.train.src.ids) / len(task.corpus.train.tgt.ids)
+    return 6 * (of_source * source_share + sum(sizes.values()) - of_source)
+
+
+def tokens_a_second(task: TranslationTask, untimed: int, timed: int) -> float:
+    """Target tokens without padding, through packing, gradients, the guard and the optimizer."""
+    stepper = Stepper(task, task.recipe(), task.settings, Team(task.device))
+    updates, counts = enumerate(task.updates(), 1), []
+
+    def train(count: int) -> None:
+        for number, rows in islice(updates, count):
+            batches = stepper.batches(rows)
+            counts.append(stepper.conclude(number, batches, stepper.accumulate(batches)).tokens)
+        wait_for(task.device)
+
+    train(untimed)
+    seconds = seconds_for(lambda: train(timed))
+    return sum(counts[untimed:]) / seconds

@@ -1,0 +1,146 @@
+"""Time Tamis beside eole and CTranslate2, in turn, on Multi30k's English and French.
+
+    make bench DATA=path/to/multi30k [PARTS="training time_to_quality decoding overhead"]
+
+The settings of all three are in speed.yaml. A part replaces only its own entry in results.json.
+"""
+
+import argparse
+import platform
+import shutil
+import statistics
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from contest import decoding
+from contest.eole import Eole
+from contest.ours import Ours
+from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
+from ruamel.yaml import YAML
+
+from tamis.devices import choose_device
+from tamis.storage import flatten, read_json, write_json
+
+HERE, WORK = Path(__file__).parent, Path("build/bench").absolute()
+SETTINGS = YAML(typ="safe").load(HERE / "speed.yaml")
+PARTS = ("training", "time_to_quality", "decoding", "overhead")
+# Its figures, and the peer's time over ours.
+Result = tuple[dict[str, Any], float | None]
+
+
+def median_ratio(above: list[float], below: list[float]) -> float:
+    return round(statistics.median(above) / statistics.median(below), 2)
+
+
+class Contest:
+    def __init__(self, data: Path, rounds: int) -> None:
+        self._data, self._rounds = data.absolute(), rounds
+
+    @cached_property
+    def _ours(self) -> Ours:
+        files = [f"--{split}={self._data / split}" for split in ("train", "valid", "test")]
+        project = Ours.create(WORK / "tamis", "--src=en", "--tgt=fr", *files)
+        project.prepare(SETTINGS["tamis"])
+        return project
+
+    @cached_property
+    def _eole(self) -> Eole:
+        return Eole(WORK / "eole", self._ours, SETTINGS["eole"])
+
+    def training(self) -> Result:
+        figures: dict[str, Any] = {}
+        for preset, updates in SETTINGS["training"]["updates"].items():
+            ours, theirs, shares = [], [], []
+            for _ in range(self._rounds):
+                task = self._ours.task_with_adam(preset, SETTINGS["training"]["update_tokens"])
+                rate = matrix_product_rate(task.device)
+                ours.append(tokens_a_second(task, **updates))
+                shares.append(ours[-1] * flops_a_token(task) / rate)
+                theirs.append(self._eole.tokens_a_second(self._ours.shape(preset), **updates))
+            figures[preset] = {
+                "tokens_a_second": {"tamis": ours, "peer": theirs},
+                "share_of_matrix_rate": shares,
+                "speedup": median_ratio(ours, theirs),
+            }
+        return figures, figures["tiny"]["speedup"]
+
+    def time_to_quality(self) -> Result:
+        """Each round has another seed. If we miss the goal on valid, no ratio is given."""
+        wanted, shape = SETTINGS["time_to_quality"], self._ours.shape("tiny")
+        runs: dict[str, list[dict[str, float]]] = {"tamis": [], "peer": []}
+        for seed in range(1, self._rounds + 1):
+            runs["tamis"].append(self._ours.train(wanted["tamis"] | {"seed": seed}))
+            runs["peer"].append(self._eole.train(shape, seed, wanted["eole"]))
+            print({name: own[-1] for name, own in runs.items()}, flush=True)
+        figures: dict[str, Any] = {
+            key: {name: [run[key] for run in own] for name, own in runs.items()}
+            for key in runs["tamis"][0]
+        }
+        figures["reached"] = {
+            name: statistics.median(own) >= wanted["bleu"]
+            for name, own in figures["valid_bleu"].items()
+        }
+        speedup = median_ratio(figures["seconds"]["peer"], figures["seconds"]["tamis"])
+        return figures, speedup if figures["reached"]["tamis"] else None
+
+    def decoding(self) -> Result:
+        if not (self._ours.root / "models/final").exists():
+            self._ours.train(SETTINGS["time_to_quality"]["tamis"])
+        figures = decoding.race(self._ours, WORK, SETTINGS["ctranslate2"], self._rounds)
+        return figures, median_ratio(figures["seconds"]["peer"], figures["seconds"]["tamis"])
+
+    def overhead(self) -> Result:
+        """The demo runs once."""
+        demo = Ours.create(WORK / "demo")
+        whole = demo.run("dvc", "repro")
+        training = read_json(demo.root / "metrics/train.json")["train"]["seconds"]
+        return {
+            "demo_seconds": whole,
+            "share_that_is_not_training": 1 - training / whole,
+            "idle_repro_seconds": [demo.run("dvc", "repro") for _ in range(self._rounds)],
+            "help_seconds": [demo.run("tamis", "--help") for _ in range(self._rounds)],
+        }, None
+
+
+def rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: rounded(own) for key, own in value.items()}
+    if isinstance(value, list):
+        return list(map(rounded, value))
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    shutil.rmtree(WORK, ignore_errors=True)
+    WORK.mkdir(parents=True)
+    contest, path = Contest(options.data, options.rounds), HERE / "results.json"
+    results = read_json(path) if path.exists() else {"speedup": {}}
+    for part in options.parts:
+        machine = {
+            "processor": platform.machine(),
+            "threads": torch.get_num_threads(),
+            "matrix_gflops": matrix_product_rate(choose_device("cpu")) / 1e9,
+        }
+        measure: Callable[[], Result] = getattr(contest, part)
+        figures, speedup = measure()
+        results[part] = rounded({"machine": machine, **figures})
+        if part != "overhead":
+            results["speedup"][part] = speedup
+        write_json(path, results)
+        for key, own in flatten(results[part], f"{part}.").items():
+            if isinstance(own, list):
+                own = f"{statistics.median(own):g} ({min(own):g} to {max(own):g})"
+            print(f"{key}: {own}", flush=True)
+    print("The peer's time over ours:", results["speedup"])
+
+
+if __name__ == "__main__":
+    main()

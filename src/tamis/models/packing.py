@@ -1,0 +1,79 @@
+"""Attention among sentences that lie end to end, in which each sees only its own tokens."""
+
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tamis.tokens.batches import Side
+
+FIRST_FLASH_GPU = (8, 0)
+FLASH_HEAD_WIDTHS = range(8, 129, 8)
+
+
+def same_sentence_mask(queries: Tensor, keys: Tensor, causal: bool = False) -> Tensor:
+    """An additive mask, [rows, 1, queries, keys], from the sentence numbers of both sides."""
+    visible = queries[:, :, None] == keys[:, None, :]
+    return torch.where(visible.tril() if causal else visible, 0.0, -torch.inf)[:, None]
+
+
+def has_flash(device: torch.device, head_width: int) -> bool:
+    return (
+        device.type == "cuda"
+        and torch.is_autocast_enabled("cuda")
+        and torch.cuda.get_device_capability(device) >= FIRST_FLASH_GPU
+        and head_width in FLASH_HEAD_WIDTHS
+    )
+
+
+class Packing(NamedTuple):
+    queries: Side
+    keys: Side
+    causal: bool
+    mask: Tensor | None  # None for flash attention, which needs neither a mask nor rows
+
+    @classmethod
+    def of(cls, queries: Side, keys: Side, head_width: int, causal: bool = False) -> Self:
+        if has_flash(queries.ids.device, head_width):
+            return cls(queries, keys, causal, None)
+        mask = same_sentence_mask(queries.sentences, keys.sentences, causal)
+        return cls(queries, keys, causal, mask)
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """All are [tokens, heads, head]."""
+        asking, asked = self.queries, self.keys
+        if self.mask is None:
+            from torch.nn.attention.varlen import varlen_attn
+
+            bounds = asking.starts, asked.starts, asking.longest, asked.longest
+            window = (-1, 0 if self.causal else -1)
+            return varlen_attn(queries, keys, values, *bounds, window_size=window)  # type: ignore[return-value]
+        mixed = functional.scaled_dot_product_attention(
+            in_rows(queries, asking).transpose(1, 2),
+            in_rows(keys, asked).transpose(1, 2),
+            in_rows(values, asked).transpose(1, 2),
+            self.mask,
+        )
+        return _Reorder.apply(mixed.transpose(1, 2).flatten(0, 1), asking.slots, asking.occupants)
+
+
+def in_rows(tokens: Tensor, side: Side) -> Tensor:
+    """From [tokens, ...] to [rows, width, ...]."""
+    return _Reorder.apply(tokens, side.occupants, side.slots).unflatten(0, side.sentences.shape)
+
+
+class _Reorder(torch.autograd.Function):
+    """Like `index_select`, but its gradient is a copy too, not a slow sum into zeros.
+
+    Padding thus gets some token's gradient. That does no harm, since it sees only padding.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor, order: Tensor, way_back: Tensor) -> Tensor:
+        ctx.save_for_backward(way_back)
+        return tensor.index_select(0, order)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return gradient.index_select(0, *ctx.saved_tensors), None, None

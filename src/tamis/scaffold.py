@@ -1,0 +1,48 @@
+"""The files of a project that runs an installed Tamis, and whether they are still current."""
+
+from pathlib import Path
+
+from tamis.errors import UserError
+from tamis.storage import read_json
+
+# Its entries are links to the files that this repository runs. A wheel gets copies.
+TEMPLATE = Path(__file__).parent / "template"
+HIDDEN = {
+    ".gitignore": "gitignore",
+    ".dvcignore": "dvcignore",
+    ".dvc/config": "dvc-config",
+    ".dvc/.gitignore": "dvc-gitignore",
+}
+# The template as a project got it. `tamis upgrade` tells the user's edits from ours by that.
+RECORD = ".tamis.json"
+RECORD_VERSION = 1
+
+
+def template_files() -> dict[str, str]:
+    """The text of each file, by its name in a project."""
+    stages = TEMPLATE / "stages"
+    paths = [TEMPLATE / "params.yaml", TEMPLATE / "dvc.yaml", stages / "lm/dvc.yaml"]
+    paths += stages.rglob("*.py")
+    names = {path.relative_to(TEMPLATE).as_posix(): path for path in paths}
+    names |= {name: TEMPLATE / stored for name, stored in HIDDEN.items()}
+    return {name: path.read_text(encoding="utf-8") for name, path in sorted(names.items())}
+
+
+def recorded_files(root: Path) -> dict[str, str]:
+    try:
+        record = read_json(root / RECORD)
+        version, files = record["format_version"], record["files"]
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{RECORD} is damaged. Restore it: git checkout {RECORD}") from None
+    if version > RECORD_VERSION:
+        raise UserError("This project was made by a later Tamis. Upgrade Tamis.")
+    return files
+
+
+def refuse_outdated(root: Path) -> None:
+    """The stage scripts of every release call this, so it keeps its name and place."""
+    if (root / RECORD).exists() and recorded_files(root) != template_files():
+        raise UserError(
+            "This project's pipeline files are from another release of Tamis than the one that "
+            "is installed. Run `tamis upgrade`, which keeps your edits."
+        )

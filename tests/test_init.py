@@ -1,0 +1,141 @@
+"""Projects that run an installed Tamis."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from dataclasses import asdict
+
+import pytest
+from project import STAGES, Project, set_params
+from ruamel.yaml import YAML
+from toy import ROOT, SHAPE, toy_pairs
+from typer.testing import CliRunner
+
+from tamis import scaffold
+from tamis.cli.main import app
+from tamis.errors import UserError
+
+NO_IDENTITY = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_SYSTEM": "/dev/null"}
+
+
+def tamis(*arguments, status=0):
+    done = CliRunner().invoke(app, list(map(str, arguments)))
+    assert done.exit_code == status, (done.stderr, done.exception)
+    return done.stderr
+
+
+def commands_of(page, heading):
+    section = (ROOT / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    return re.findall(r"```(sh|python)\n(.*?)```", section, re.DOTALL)
+
+
+def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp_path, warm):
+    for name in ("src", "stages"):
+        skip = shutil.ignore_patterns("*.egg-info")
+        shutil.copytree(ROOT / name, tmp_path / "tree" / name, symlinks=True, ignore=skip)
+    (tmp_path / "tree/.dvc").mkdir()
+    for name in ("pyproject.toml", "README.md", "params.yaml", "dvc.yaml", *scaffold.HIDDEN):
+        shutil.copy(ROOT / name, tmp_path / "tree" / name)
+    build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path / "tree", check=True)
+    zipfile.ZipFile(*tmp_path.glob("*.whl")).extractall(library := tmp_path / "installed")
+    assert (library / "tamis/py.typed").exists()
+
+    # The warm `python` would not read PYTHONPATH, but it looks in the folder that it starts in.
+    (tmp_path / "tamis").symlink_to(library / "tamis")
+    (tmp_path / "pairs.tsv").write_text("".join(f"{s}\t{t}\n" for s, t in toy_pairs(500)))
+    options = ("--train", "pairs.tsv", "--src", "en", "--tgt", "fr")
+    Project(tmp_path, warm).run("tamis", "init", "mon été", *options)
+    project = Project(tmp_path / "mon été", warm)
+    made = project.run("git", "ls-files").split()
+    assert set(made) == {scaffold.RECORD, *scaffold.template_files()}
+    (project.root / "tamis").symlink_to(library / "tamis")
+    for name in (".git/info/exclude", ".dvcignore"):
+        (project.root / name).write_text(f"/tamis\n{(project.root / name).read_text()}")
+    project.set({"model.tiny": asdict(SHAPE), "train.max_tokens": 3000, "train.checkpoints": 1})
+    assert project.stages_run_by("repro") == set(STAGES)
+
+    for language, code in (
+        *commands_of("docs/training.md", "Scores"),
+        *commands_of("docs/serving.md", "CTranslate2"),
+        *commands_of("docs/python.md", "Translating"),
+        *commands_of("docs/formats.md", "Corpus tables"),
+    ):
+        (project.root / "example.py").write_text(code)
+        project.run(*(["sh", "-ec", code] if language == "sh" else ["python", "-m", "example"]))
+
+    module = library / "tamis/cleaning/rules.py"
+    module.write_text(module.read_text() + "# upgraded\n")
+    assert project.stages_run_by("repro") == {"filter"}
+    script = library / "tamis/template/stages/noise.py"
+    script.write_text(script.read_text() + "# upgraded\n")
+    assert "Run `tamis upgrade`" in project.run("dvc", "repro", status=None)
+    project.run("tamis", "upgrade")
+    assert project.stages_run_by("repro") == {"noise"}
+
+
+def test_nothing_is_overwritten_and_no_identity_is_needed(tmp_path, monkeypatch):
+    for name, value in NO_IDENTITY.items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "params.yaml").write_text("mine")
+    assert "params.yaml exists already" in tamis("init", tmp_path, status=1)
+    assert [path.name for path in tmp_path.iterdir()] == ["params.yaml"]
+    (tmp_path / "params.yaml").rename(tmp_path / ".gitignore")
+    (tmp_path / "private.txt").write_text("text")
+    tamis("init", tmp_path, "--text", tmp_path / "private.txt", "--tgt", "no")
+    assert (tmp_path / ".gitignore").read_text().startswith("mine\n/.venv/")
+    params = YAML(typ="safe").load(tmp_path / "params.yaml")
+    assert (params["corpus"]["tgt"], params["lm"]["corpus"]["files"]["train"]) == (
+        "no",
+        "private.txt",
+    )
+    assert Project(tmp_path).run("git", "status", "--porcelain") == "?? private.txt\n"
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (["--train", "corpus.tsv"], "give all of --train, --src and --tgt"),
+        (["--train", "absent", "--src", "en", "--tgt", "de"], "Check --train"),
+        (["--src", "fr"], "must differ"),
+        (["--text", "absent"], "absent does not exist"),
+    ],
+)
+def test_bad_options_make_no_project(tmp_path, options, complaint):
+    assert complaint in tamis("init", tmp_path / "new", *options, status=1)
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_upgrade_keeps_the_users_edits(tmp_path, monkeypatch):
+    installed = tmp_path / "installed"
+    shutil.copytree(scaffold.TEMPLATE, installed)
+    monkeypatch.setattr(scaffold, "TEMPLATE", installed)
+    tamis("init", tmp_path / "project")
+    monkeypatch.chdir(root := tmp_path / "project")
+
+    def edit(path, old, new):
+        path.write_text(path.read_text().replace(old, new))
+
+    set_params(root / "params.yaml", {"decode.beam": 2, "seed": 7})
+    edit(root / "stages/noise.py", "def main", "# mine\ndef main")
+    edit(root / "stages/filter.py", "def main", "def mine")
+    set_params(installed / "params.yaml", {"decode": {"beam": 4, "new": 1}, "device": "cpu"})
+    edit(installed / "stages/noise.py", "run_stage(main)", "run_stage(main)  # theirs")
+    edit(installed / "stages/filter.py", "def main", "def theirs")
+    (installed / "stages/encode.py").rename(installed / "stages/pack.py")
+    with pytest.raises(UserError, match="tamis upgrade"):
+        scaffold.refuse_outdated(root)
+
+    assert "the same lines of stages/filter.py." in tamis("upgrade", status=1)
+    params = YAML(typ="safe").load(root / "params.yaml")
+    assert [params[key] for key in ("decode", "seed", "device")] == [
+        {"beam": 2, "new": 1},
+        7,
+        "cpu",
+    ]
+    assert re.search("# mine.*# theirs", (root / "stages/noise.py").read_text(), re.DOTALL)
+    assert re.search("def mine.*def theirs", (root / "stages/filter.py").read_text(), re.DOTALL)
+    assert [(root / f"stages/{name}.py").exists() for name in ("encode", "pack")] == [False, True]
+    assert "up to date" in tamis("upgrade")
