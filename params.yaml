@@ -211,7 +211,7 @@ train:
     adam_rate: 0.08            # Adam's peak rate, times the root of the model's width
     momentum: 0.9
     weight_decay: 0.0          # on the matrices
-    newton_schulz_steps: 5     # to orthogonalize each update
+    newton_schulz_steps: 3     # to orthogonalize each update
     warmup_share: 0.05         # of the updates
     decay_share: 0.6           # the last updates, over which the rate falls to zero
   by_model:
@@ -306,7 +306,7 @@ lm:
         adam_rate: 0.08
         momentum: 0.9
         weight_decay: 0.1
-        newton_schulz_steps: 5
+        newton_schulz_steps: 3
         warmup_share: 0.03
         decay_share: 0.8
   gpt:
@@ -358,7 +358,7 @@ lm:
         adam_rate: 0.08
         momentum: 0.9
         weight_decay: 0.3
-        newton_schulz_steps: 5
+        newton_schulz_steps: 3
         warmup_share: 0.03
         decay_share: 0.8
   generate:                    # what `tamis generate` does without options

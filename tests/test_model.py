@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -78,14 +79,14 @@ def test_flash_attention_is_given_the_bounds_of_each_sentence(monkeypatch):
     torch.testing.assert_close(loss_and_gradient(batch), expected, atol=1e-4, rtol=1e-4)
 
 
-def test_a_compiled_model_has_the_same_gradient_for_any_batch():
+def test_a_compiled_model_has_the_same_gradient_for_any_batch(monkeypatch):
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
     network = Translator(Shape(16, 2, 1, 1, 32, 0.0, "rotary"), vocab_size=50)
     compiled = copy.deepcopy(network)
     compile_for_training(compiled)
     torch._dynamo.config.suppress_errors = False
     for pairs, stance in ((UNEVEN * 3, "default"), (UNEVEN * 5, "fail_on_recompile")):
-        backend = "aot_eager" if stance == "default" else None
-        with torch.compiler.set_stance(stance, force_backend=backend):
+        with torch.compiler.set_stance(stance):
             found = loss_and_gradient(packed(pairs), compiled)
         torch.testing.assert_close(found, loss_and_gradient(packed(pairs), network))
     cuda = torch.device("cuda")

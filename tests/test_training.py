@@ -195,10 +195,11 @@ def test_advice_on_the_models_size():
 def test_orthogonalizing_keeps_directions_and_evens_their_sizes(shape):
     matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    in_own_basis = left.mT @ orthogonalize(matrices, 5) @ right.mT
-    sizes = in_own_basis.diagonal(dim1=1, dim2=2)
-    torch.testing.assert_close(in_own_basis, sizes.diag_embed(), atol=1e-4, rtol=0)
+    found = orthogonalize(1e-5 * matrices, TRAIN.muon.newton_schulz_steps)
+    assert torch.cosine_similarity(found.flatten(1), (left @ right).flatten(1)).min() > 0.95
+    sizes = torch.linalg.svdvals(found)
     assert 0.65 < sizes.min() < sizes.max() < 1.25
+    assert not orthogonalize(0 * matrices, 3).any()
 
 
 def checkpoints_of(networks_and_losses, folder, config, keep_last):

@@ -123,10 +123,11 @@ def _calibrate(judge: Judge, sample: pl.DataFrame) -> MeaningScorer | None:
     """`sample` is in random order, and may itself hold many misaligned pairs."""
     pairs = sample.head(CALIBRATION_PAIRS)
     real = _with_constant(judge.evidence(pairs))
-    decoys = _with_constant(judge.evidence(_decoys(pairs, judge.folds)))
+    mismatched = _decoys(pairs, judge.folds)
+    decoys = _with_constant(judge.evidence(mismatched))
     features = np.vstack([real, decoys])
     labels = np.repeat([1.0, 0.0], [len(real), len(decoys)])
-    wholly_wrong = np.arange(1, pairs.height) % HALF_RIGHT_EVERY != 0
+    wholly_wrong = ~mismatched["is_half_right"].to_numpy()
     trusted = np.ones(len(real), bool)
     weights = np.zeros(features.shape[1])
     # Alternately: weigh the evidence, and set aside the real pairs that must be misaligned.
@@ -157,7 +158,8 @@ def _decoys(pairs: pl.DataFrame, folds: int) -> pl.DataFrame:
     return (
         pairs.with_columns(fold=_fold_hash(pairs) % folds)
         .sort("fold", length("tgt"), maintain_order=True)
-        .with_columns(tgt=pl.when(is_half_right).then(half_right).otherwise(other))
+        .with_columns(is_half_right=is_half_right)
+        .with_columns(tgt=pl.when("is_half_right").then(half_right).otherwise(other))
         .drop_nulls("tgt")
     )
 

@@ -17,11 +17,15 @@ def orthogonalize(matrices: Tensor, steps: int) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT, steps).mT
     linear, cubic, quintic = NEWTON_SCHULZ
-    matrices = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-12)
+    # This scaling of the rows keeps every singular value under 1, as dividing by the norm would,
+    # but starts them far nearer to it. Three steps then do the work of five.
+    gram = matrices @ matrices.mT
+    scale = gram.abs().sum(-1, keepdim=True).clamp_min(1e-24).rsqrt()
+    matrices, gram = matrices * scale, gram * scale * scale.mT
     if matrices.is_cuda:
-        matrices = matrices.bfloat16()
-    for _ in range(steps):
-        gram = matrices @ matrices.mT
+        matrices, gram = matrices.bfloat16(), gram.bfloat16()
+    for step in range(steps):
+        gram = matrices @ matrices.mT if step else gram
         polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
         matrices = torch.baddbmm(matrices, polynomial, matrices, beta=linear)
     return matrices
