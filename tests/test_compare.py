@@ -147,6 +147,7 @@ def test_a_study_is_fair_to_two_corpora_and_survives_a_kill_and_a_failure(projec
     assert said.partition("\n\n")[2].startswith("Only the seed differs")
     project.run("dvc", "exp", "apply", "data-arm2-seed2")
     assert project.metrics("eval")["test"]["chrf"] == scores[3]
+    assert project.run("git", "status", "--porcelain", "src") == ""
     assert pl.read_parquet(project.root / "data/raw/train.parquet")["origin"][0] == "data/other"
 
 

@@ -63,7 +63,8 @@ def test_every_param_is_in_the_manual():
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)
 def test_links_in_the_manual_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+        text = (page.parent / target).read_text(errors="replace")  # it may be a picture
+        headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tamis.errors import UserError
 from tamis.model_config import CONFIG, MODEL_FILES, reading
+from tamis.progress import say
 from tamis.storage import read_json, resolve
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -29,6 +30,7 @@ def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
+    say(f"{name} is no folder here, so it is taken from the Hub.")
     try:
         folder = Path(hf_hub_download(name, CONFIG)).parent
         with reading(folder / CONFIG):
@@ -38,7 +40,7 @@ def _download(name: str) -> Path:
                 hf_hub_download(name, file, revision=folder.name)
     except Exception as error:  # it passes on the errors of its network library
         raise UserError(
-            f"{name} is no folder here, and cannot be had from the Hub "
+            f"{name} cannot be had from the Hub "
             f"({str(error).splitlines()[0]}). Check the name and the network."
         ) from None
     return folder

@@ -18,9 +18,19 @@ from tamis.errors import UserError
 from tamis.experiments.git import git, identity
 from tamis.experiments.records import Project
 from tamis.pipeline.stage import PARAMS, ROOT_VARIABLE
+from tamis.scaffold import RECORD
 
 # Files that a run needs, even if they were never added to git.
-NEEDED = ("src", "stages", "metrics", "dvc.yaml", "dvc.lock", "params.yaml", "held-out.json")
+NEEDED = (
+    "src",
+    "stages",
+    "metrics",
+    "dvc.yaml",
+    "dvc.lock",
+    "params.yaml",
+    "held-out.json",
+    RECORD,
+)
 
 
 class RunFailed(Exception):
@@ -50,7 +60,7 @@ class Bench:
         listing = git(top, "ls-files", "-z")
         listing += git(root, "ls-files", "-z", "--full-name", "-o", "--exclude-standard", *NEEDED)
         for name in map(os.fsdecode, listing.split(b"\0")):
-            if (top / name).is_file():
+            if (top / name).is_file() or (top / name).is_symlink():
                 (clone / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(top / name, clone / name, follow_symlinks=False)
         git(clone, "add", "--all")

@@ -81,8 +81,8 @@ class Translator(nn.Module):
 
     def start(self, source: Side) -> DecoderCache:
         """Encode one sentence a row, and give each a single empty beam."""
-        read = self._read(in_rows(self.encode(source)[0], source))
-        mask = same_sentence_mask(source.sentences[:, :1], source.sentences)
+        read = self._read(in_rows(self.encode(source)[0], source)[:, : source.longest])
+        mask = same_sentence_mask(source.sentences[:, :1], source.sentences[:, : source.longest])
         past = [KeyValues(layer.keys[:, :, :0], layer.values[:, :, :0]) for layer in read]
         return DecoderCache(read, mask, past)
 
