@@ -5,9 +5,8 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from tamis.models.packing import Packing
+from tamis.models.packing import Packing, fused_attention
 from tamis.models.positions import rotate
 
 Mask = Tensor | Packing | Literal["causal"] | None
@@ -42,11 +41,11 @@ def attend(
     if isinstance(mask, Packing):  # there is one row
         parts = (part.squeeze(0).transpose(0, 1) for part in (queries, keys, values))
         return mask.attend(*parts).flatten(1)[None]
-    mixed = functional.scaled_dot_product_attention(
+    mixed = fused_attention(
         queries,
         keys,
         values,
-        attn_mask=None if isinstance(mask, str) else mask,
+        None if isinstance(mask, str) else mask,
         is_causal=isinstance(mask, str),
         scale=scale,
         enable_gqa=keys.shape[1] < queries.shape[1],

@@ -18,6 +18,16 @@ def same_sentence_mask(queries: Tensor, keys: Tensor, causal: bool = False) -> T
     return torch.where(visible.tril() if causal else visible, 0.0, -torch.inf)[:, None]
 
 
+def fused_attention(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, **options: Any
+) -> Tensor:
+    """On a CPU it stays in float32, where its gradient takes a sixth of the time."""
+    if not queries.is_cpu or not torch.is_autocast_enabled("cpu"):
+        return functional.scaled_dot_product_attention(queries, keys, values, mask, **options)
+    with torch.autocast("cpu", enabled=False):
+        return fused_attention(queries.float(), keys.float(), values.float(), mask, **options)
+
+
 def has_flash(device: torch.device, head_width: int) -> bool:
     return (
         device.type == "cuda"
@@ -49,7 +59,7 @@ class Packing(NamedTuple):
             bounds = asking.starts, asked.starts, asking.longest, asked.longest
             window = (-1, 0 if self.causal else -1)
             return varlen_attn(queries, keys, values, *bounds, window_size=window)  # type: ignore[return-value]
-        mixed = functional.scaled_dot_product_attention(
+        mixed = fused_attention(
             in_rows(queries, asking).transpose(1, 2),
             in_rows(keys, asked).transpose(1, 2),
             in_rows(values, asked).transpose(1, 2),
