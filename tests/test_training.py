@@ -18,11 +18,13 @@ from toy import (
 
 from tamis.decoding.attention import cross_attention
 from tamis.decoding.settings import SearchSettings
+from tamis.devices import choose_precision, training_precision
 from tamis.errors import UserError
 from tamis.evaluation.report import evaluate
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
 from tamis.storage import write_json
+from tamis.tokens.batches import pack
 from tamis.training.checkpoints import Checkpoints, write_checkpoint
 from tamis.training.history import Checked, History
 from tamis.training.muon import orthogonalize
@@ -92,6 +94,25 @@ def test_half_precision_gives_nearly_the_same_gradient(precision, error):
     task = toy_task(toy_pairs(300))
     (exact, _), (rounded, _) = gradient(task), gradient(task, precision=precision)
     assert 0 < (rounded - exact).norm() / exact.norm() < error
+
+
+@pytest.mark.parametrize("multiple", [1, 32, 5000])
+def test_filling_a_batch_changes_neither_loss_nor_gradient(multiple):
+    task, results = toy_task(toy_pairs(300)), []
+    for own in (0, multiple):
+        batch = pack(task.corpus.train, np.arange(40, 60), CPU, own)
+        loss = task.network.loss(batch, 0.1) / len(batch.labels)
+        results.append((loss, torch.autograd.grad(loss, list(task.network.parameters()))))
+    assert len(batch.source.ids) % multiple == len(batch.target.ids) % multiple == 0
+    assert len(batch.target.ids) > len(batch.labels)
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.parametrize(("has_it", "chosen"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_a_cpu_trains_in_bfloat16_only_if_it_has_the_instructions(monkeypatch, has_it, chosen):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
+    assert choose_precision("auto", CPU) == chosen
+    assert choose_precision("float32", CPU) == torch.float32
 
 
 def test_an_overflow_of_float16_drops_the_update_and_halves_the_scale():
@@ -192,10 +213,12 @@ def test_advice_on_the_models_size():
 
 
 @pytest.mark.parametrize("shape", [(2, 16, 64), (2, 64, 16)])
-def test_orthogonalizing_keeps_directions_and_evens_their_sizes(shape):
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_orthogonalizing_keeps_directions_and_evens_their_sizes(shape, precision):
     matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    found = orthogonalize(1e-5 * matrices, TRAIN.muon.newton_schulz_steps)
+    with training_precision(CPU, precision):
+        found = orthogonalize(1e-5 * matrices, TRAIN.muon.newton_schulz_steps).float()
     assert torch.cosine_similarity(found.flatten(1), (left @ right).flatten(1)).min() > 0.95
     sizes = torch.linalg.svdvals(found)
     assert 0.65 < sizes.min() < sizes.max() < 1.25

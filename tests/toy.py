@@ -31,7 +31,8 @@ ROOT = Path(__file__).parents[1]
 PARAMS = Params(ROOT / "params.yaml")
 CORPUS = PARAMS.get("corpus", CorpusSettings)
 TOKENIZER = PARAMS.get("tokenizer", TokenizerSettings)
-TRAIN = PARAMS.get("train", TrainSettings)
+# Tolerances must not depend on whether this CPU has bfloat16.
+TRAIN = replace(PARAMS.get("train", TrainSettings), precision="float32")
 CPU = torch.device("cpu")
 SHAPE = Shape(
     width=48,

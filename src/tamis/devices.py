@@ -16,8 +16,6 @@ from tamis.errors import UserError
 FIRST_FAST_FLOAT16 = (7, 0)
 # Only CUDA has an exception of its own for this.
 OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
-
-
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
@@ -48,14 +46,20 @@ def describe_device(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """In its instructions, not by emulation."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+
+
 def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
     on_cuda = device.type == "cuda"
-    has_bfloat16 = on_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
-    if name == "bfloat16" and on_cuda and not has_bfloat16:
+    if name == "bfloat16" and on_cuda and not has_bfloat16(device):
         raise UserError(f"{describe_device(device)} has no bfloat16. Set train.precision to auto.")
     if name != "auto":
         return getattr(torch, name)
-    if has_bfloat16:
+    if has_bfloat16(device):
         return torch.bfloat16
     has_float16 = on_cuda and torch.cuda.get_device_capability(device) >= FIRST_FAST_FLOAT16
     return torch.float16 if has_float16 else torch.float32

@@ -62,7 +62,7 @@ class Translator(nn.Module):
         states, rotation = self._embed(target.ids[None], target.positions[None])
         for layer, source in zip(self.decoder, self._read(encoded), strict=True):
             states = layer(states, rotation, mask, source, source_mask)
-        return self.decoder_norm(states.squeeze(0))
+        return self.decoder_norm(states.squeeze(0))[: len(batch.labels)]
 
     def loss(self, batch: PairBatch, smoothing: float) -> Tensor:
         return smoothed_loss(

@@ -55,15 +55,19 @@ def pack_batches(
         yield pack(pairs, rows[batch_of_pair == batch], device)
 
 
-def pack(pairs: EncodedPairs, rows: Indices, device: torch.device) -> PairBatch:
+def pack(pairs: EncodedPairs, rows: Indices, device: torch.device, multiple: int = 0) -> PairBatch:
+    """With `multiple`, a last pair that has no labels fills both sides to a multiple of it."""
     sizes = pairs.src.lengths(rows) + pairs.tgt.lengths(rows)
     shelves = deal(sizes, max(1, int(sizes.sum()) // max(2 * ROW_TOKENS, int(sizes.max()))))
     order = np.argsort(shelves, kind="stable")
     rows, shelves = rows[order], shelves[order]
-    source, target = (_lay_out(side, rows, shelves, device) for side in (pairs.src, pairs.tgt))
+    source, target = (
+        _lay_out(side, rows, shelves, device, multiple) for side in (pairs.src, pairs.tgt)
+    )
     shifted = target.ids.roll(1).masked_fill(target.positions == 0, BOS)
     label_rows = np.repeat(rows, pairs.tgt.lengths(rows))
-    return PairBatch(source, target._replace(ids=shifted), target.ids, label_rows)
+    labels = target.ids[: len(label_rows)]
+    return PairBatch(source, target._replace(ids=shifted), labels, label_rows)
 
 
 def one_sentence_a_row(sentences: list[list[int]], device: torch.device) -> Side:
@@ -71,11 +75,16 @@ def one_sentence_a_row(sentences: list[list[int]], device: torch.device) -> Side
     return _lay_out(Sentences.from_lists(sentences), rows, rows, device)
 
 
-def _lay_out(side: Sentences, rows: Indices, shelves: Indices, device: torch.device) -> Side:
+def _lay_out(
+    side: Sentences, rows: Indices, shelves: Indices, device: torch.device, multiple: int = 0
+) -> Side:
     """`shelves` is sorted."""
-    lengths = side.lengths(rows)
+    lengths, offsets = side.lengths(rows), side.offsets[rows]
+    if multiple:
+        lengths = np.append(lengths, multiple - lengths.sum() % multiple)
+        offsets, shelves = np.append(offsets, 0), np.append(shelves, shelves[-1] + 1)
     starts = np.concatenate([[0], np.cumsum(lengths)])
-    sentence = np.repeat(np.arange(len(rows)), lengths)
+    sentence = np.repeat(np.arange(len(lengths)), lengths)
     token = np.arange(len(sentence))
     position = token - starts[sentence]
     shelf = shelves[sentence]
@@ -93,7 +102,7 @@ def _lay_out(side: Sentences, rows: Indices, shelves: Indices, device: torch.dev
         return on_host.to(device)
 
     return Side(
-        tensor(side.ids[side.offsets[rows][sentence] + position].astype(np.int64)),
+        tensor(side.ids.take(offsets[sentence] + position, mode="wrap").astype(np.int64)),
         tensor(position),
         tensor(starts, torch.int32),
         int(lengths.max()),

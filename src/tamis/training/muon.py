@@ -22,8 +22,6 @@ def orthogonalize(matrices: Tensor, steps: int) -> Tensor:
     gram = matrices @ matrices.mT
     scale = gram.abs().sum(-1, keepdim=True).clamp_min(1e-24).rsqrt()
     matrices, gram = matrices * scale, gram * scale * scale.mT
-    if matrices.is_cuda:
-        matrices, gram = matrices.bfloat16(), gram.bfloat16()
     for step in range(steps):
         gram = matrices @ matrices.mT if step else gram
         polynomial = torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic)
@@ -32,7 +30,7 @@ def orthogonalize(matrices: Tensor, steps: int) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Unlike `torch.optim.Muon`, it batches like shapes and keeps to float32 on a CPU."""
+    """Unlike `torch.optim.Muon`, it batches like shapes, and uses bfloat16 only under autocast."""
 
     def __init__(self, matrices: Iterable[Tensor], recipe: MuonRecipe) -> None:
         by_shape = defaultdict(list)

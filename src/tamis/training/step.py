@@ -89,7 +89,12 @@ class Stepper:
         *batch_losses, length = torch.cat([losses, norm[None]]).tolist()  # the one wait for a GPU
         step = self._judge(update, batches, batch_losses, math.isfinite(length))
         if not step.dropped_because:
-            with memory_advice("The optimizer's state does not fit. Choose a smaller model."):
+            # Muon's products of gradients would underflow in float16.
+            precision = torch.float32 if self.precision == torch.float16 else self.precision
+            with (
+                memory_advice("The optimizer's state does not fit. Choose a smaller model."),
+                training_precision(self.task.device, precision),
+            ):
                 for scheduled in self.optimizers:
                     scheduled.step(update)
         self.scaler.update()

@@ -40,6 +40,8 @@ TRUSTED_LENGTH_QUANTILE = 0.999
 MEASURED_PAIRS = 250_000
 # With fewer different sources than this, shuffling them shows nothing.
 MIN_JUDGED_SOURCES = 10
+# In bfloat16 a CPU builds its kernels anew for each count of tokens, so counts are rounded up.
+CPU_KERNEL_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class TranslationTask:
         return self.corpus.train.sizes(rows)
 
     def loss(self, rows: Indices) -> Tensor:
-        batch = pack(self.corpus.train, rows, self.device)
+        multiple = CPU_KERNEL_TOKENS if torch.is_autocast_enabled("cpu") else 0
+        batch = pack(self.corpus.train, rows, self.device, multiple)
         return self.network.loss(batch, self.settings.label_smoothing)
 
     def example_losses(self, rows: Indices) -> NDArray[np.float64]:
