@@ -21,12 +21,16 @@ from contest.ours import Ours
 from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
 from ruamel.yaml import YAML
 
-from tamis.devices import choose_device
+from tamis.bounds import Precision
+from tamis.devices import choose_device, has_bfloat16
 from tamis.storage import flatten, read_json, write_json
 
 HERE, WORK = Path(__file__).parent, Path("build/bench").absolute()
 SETTINGS = YAML(typ="safe").load(HERE / "speed.yaml")
 PARTS = ("training", "time_to_quality", "decoding", "overhead")
+CPU = choose_device("cpu")
+# The last is what Tamis chooses here, and it is the quicker for eole too.
+PRECISIONS: list[Precision] = ["float32", "bfloat16"] if has_bfloat16(CPU) else ["float32"]
 # Its figures, and the peer's time over ours.
 Result = tuple[dict[str, Any], float | None]
 
@@ -51,21 +55,32 @@ class Contest:
         return Eole(WORK / "eole", self._ours, SETTINGS["eole"])
 
     def training(self) -> Result:
-        figures: dict[str, Any] = {}
-        for preset, updates in SETTINGS["training"]["updates"].items():
-            ours, theirs, shares = [], [], []
-            for _ in range(self._rounds):
-                task = self._ours.task_with_adam(preset, SETTINGS["training"]["update_tokens"])
-                rate = matrix_product_rate(task.device)
-                ours.append(tokens_a_second(task, **updates))
-                shares.append(ours[-1] * flops_a_token(task) / rate)
-                theirs.append(self._eole.tokens_a_second(self._ours.shape(preset), **updates))
-            figures[preset] = {
-                "tokens_a_second": {"tamis": ours, "peer": theirs},
-                "share_of_matrix_rate": shares,
-                "speedup": median_ratio(ours, theirs),
+        figures = {
+            precision: {
+                preset: self._throughput(preset, precision, updates)
+                for preset, updates in SETTINGS["training"]["updates"].items()
             }
-        return figures, figures["tiny"]["speedup"]
+            for precision in PRECISIONS
+        }
+        return figures, figures[PRECISIONS[-1]]["tiny"]["speedup"]
+
+    def _throughput(
+        self, preset: str, precision: Precision, updates: dict[str, int]
+    ) -> dict[str, Any]:
+        ours, theirs, shares = [], [], []
+        for _ in range(self._rounds):
+            task = self._ours.task_with_adam(
+                preset, SETTINGS["training"]["update_tokens"], precision
+            )
+            rate = matrix_product_rate(CPU, precision)
+            ours.append(tokens_a_second(task, **updates))
+            shares.append(ours[-1] * flops_a_token(task) / rate)
+            theirs.append(self._eole.tokens_a_second(task.network.shape, precision, **updates))
+        return {
+            "tokens_a_second": {"tamis": ours, "peer": theirs},
+            "share_of_matrix_rate": shares,
+            "speedup": median_ratio(ours, theirs),
+        }
 
     def time_to_quality(self) -> Result:
         """Each round has another seed. If we miss the goal on valid, no ratio is given."""
@@ -73,7 +88,7 @@ class Contest:
         runs: dict[str, list[dict[str, float]]] = {"tamis": [], "peer": []}
         for seed in range(1, self._rounds + 1):
             runs["tamis"].append(self._ours.train(wanted["tamis"] | {"seed": seed}))
-            runs["peer"].append(self._eole.train(shape, seed, wanted["eole"]))
+            runs["peer"].append(self._eole.train(shape, PRECISIONS[-1], seed, wanted["eole"]))
             print({name: own[-1] for name, own in runs.items()}, flush=True)
         figures: dict[str, Any] = {
             key: {name: [run[key] for run in own] for name, own in runs.items()}
@@ -127,7 +142,7 @@ def main() -> None:
         machine = {
             "processor": platform.machine(),
             "threads": torch.get_num_threads(),
-            "matrix_gflops": matrix_product_rate(choose_device("cpu")) / 1e9,
+            "matrix_gflops": {own: matrix_product_rate(CPU, own) / 1e9 for own in PRECISIONS},
         }
         measure: Callable[[], Result] = getattr(contest, part)
         figures, speedup = measure()

@@ -46,7 +46,6 @@ eole:
     normalization: tokens
     bucket_size: 29000
     num_workers: 0
-    compute_dtype: fp32
     self_attn_backend: pytorch
     log_attention_entropy: false
     valid_steps: 1000000

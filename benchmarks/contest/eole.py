@@ -20,6 +20,7 @@ from tamis.text import tidy
 from tamis.tokens.tokenizer import EOS
 
 TABLES = {"train": "clean/train", "valid": "raw/valid", "test": "raw/test"}
+DTYPES = {"float32": "fp32", "bfloat16": "bf16"}
 # Its own counts leave padding out, and have the end of each sentence, as ours do.
 REPORT = re.compile(r"Step .* bsz: +\d+/ *(\d+)/ *\d+; +\d+/ *(\d+) tok/s")
 
@@ -39,20 +40,23 @@ class Eole:
         names = map(pieces.id_to_piece, range(EOS + 1, len(pieces)))
         write_lines(folder / "vocabulary", (f"{name}\t1" for name in names))
 
-    def tokens_a_second(self, shape: Shape, untimed: int, timed: int) -> float:
+    def tokens_a_second(self, shape: Shape, precision: str, untimed: int, timed: int) -> float:
         """`timed` is a multiple of `untimed`."""
-        _, reports = self._train(shape, 1, {"train_steps": untimed + timed}, untimed)
+        recipe = {"train_steps": untimed + timed}
+        _, reports = self._train(shape, precision, 1, recipe, untimed)
         tokens, seconds = zip(*((size, size / rate) for size, rate in reports[1:]), strict=True)
         return sum(tokens) / sum(seconds)
 
-    def train(self, shape: Shape, seed: int, recipe: dict[str, Any]) -> dict[str, float]:
+    def train(
+        self, shape: Shape, precision: str, seed: int, recipe: dict[str, Any]
+    ) -> dict[str, float]:
         steps = recipe["train_steps"]
-        seconds, [(size, _)] = self._train(shape, seed, recipe, steps)
+        seconds, [(size, _)] = self._train(shape, precision, seed, recipe, steps)
         scores = {f"{split}_bleu": self._bleu(split) for split in ("valid", "test")}
         return {"seconds": seconds, "tokens": size * steps, **scores}
 
     def _train(
-        self, shape: Shape, seed: int, recipe: dict[str, Any], report_every: int
+        self, shape: Shape, precision: str, seed: int, recipe: dict[str, Any], report_every: int
     ) -> tuple[float, list[tuple[int, int]]]:
         """Its seconds, and from each report the target tokens of a batch and of a second."""
         model = self._settings["model"] | {
@@ -63,7 +67,11 @@ class Eole:
             "decoder": {"layers": shape.decoder_layers},
             "word_vec_size": shape.width,
         }
-        training = self._settings["training"] | {"model_path": "model", "dropout": [shape.dropout]}
+        training = self._settings["training"] | {
+            "model_path": "model",
+            "dropout": [shape.dropout],
+            "compute_dtype": DTYPES[precision],
+        }
         config = {
             "seed": seed,
             "src_vocab": "vocabulary",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from contest.timing import seconds_for
+from tamis.bounds import Precision
 from tamis.devices import choose_device
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
@@ -56,10 +57,14 @@ class Ours:
     def shape(self, preset: str) -> Shape:
         return self.params.get(f"model.{preset}", Shape)
 
-    def task_with_adam(self, preset: str, update_tokens: int) -> TranslationTask:
+    def task_with_adam(
+        self, preset: str, update_tokens: int, precision: Precision
+    ) -> TranslationTask:
         corpus = EncodedCorpus.open(self.root / "data/encoded")
         settings = self.params.get("train", TrainSettings)
-        settings = replace(settings, preset="classic", update_tokens=update_tokens)
+        settings = replace(
+            settings, preset="classic", update_tokens=update_tokens, precision=precision
+        )
         model = new_model(corpus, self.tokenizer, self.shape(preset), 1, choose_device("cpu"))
         by_model = self.params.get(f"train.by_model.{preset}", ModelTraining)
         return TranslationTask(model, corpus, settings, by_model, seed=1)

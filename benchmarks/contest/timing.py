@@ -7,7 +7,8 @@ from itertools import islice
 
 import torch
 
-from tamis.devices import wait_for
+from tamis.bounds import Precision
+from tamis.devices import choose_precision, wait_for
 from tamis.training.step import Stepper
 from tamis.training.team import Team
 from tamis.training.translation import TranslationTask
@@ -19,9 +20,9 @@ def seconds_for(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def matrix_product_rate(device: torch.device) -> float:
-    """FLOP/s: in bfloat16 on a GPU, and otherwise in float32."""
-    size, dtype = (8192, torch.bfloat16) if device.type == "cuda" else (2048, torch.float32)
+def matrix_product_rate(device: torch.device, precision: Precision = "auto") -> float:
+    """In FLOP/s."""
+    size, dtype = 8192 if device.type == "cuda" else 2048, choose_precision(precision, device)
     matrix = torch.randn(size, size, device=device, dtype=dtype)
 
     def multiply() -> None:
