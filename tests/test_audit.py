@@ -94,6 +94,13 @@ def test_a_little_shifted_training_data_passes_but_none_in_a_test_set(tmp_path):
         audit_splits({"test": path, "train": path}, AuditSettings("drop", 0.1), MADE_UP)
 
 
+def test_swapped_sides_get_their_own_remedy(tmp_path):
+    path = table(tmp_path, tuple(zip(*REAL, strict=True)))
+    with pytest.raises(UserError, match="src_column=2") as raised:
+        audit_splits({"train": path}, AuditSettings("stop", 0.01), Languages("fr", "en"))
+    assert "audit.action" not in str(raised.value)
+
+
 def audit(*arguments, src="en", tgt="fr"):
     return CliRunner().invoke(app, ["audit", *map(str, arguments), "--src", src, "--tgt", tgt])
 

@@ -150,9 +150,14 @@ def _refuse_faults(
     may_stop = settings.action == "stop" or (settings.action == "drop" and split != "train")
     if may_stop and (findings.swapped or shifted > allowed):
         share = f" ({shifted / pairs:.1%} of its pairs are shifted)" if shifted else ""
+        remedies = {
+            "Mend the shifted lines, or set audit.action to drop (go on without the shifted "
+            "training pairs) or keep (train on the data as it is).": shifted > allowed,
+            "For the swapped sides, exchange corpus.src and corpus.tgt, or the two files' names. "
+            "For a table, set corpus.files.src_column=2 and tgt_column=1.": findings.swapped,
+        }
         raise UserError(
             f"The {split} set failed the audit{share}.\n"
             + "".join(f"  {line}\n" for line in findings.describe(languages))
-            + "Mend the files there, or set audit.action to drop (go on without the shifted "
-            "training pairs) or keep (train on the data as it is)."
+            + "\n".join(remedy for remedy, applies in remedies.items() if applies)
         )
