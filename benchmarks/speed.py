@@ -55,7 +55,7 @@ class Contest:
         return Eole(WORK / "eole", self._ours, SETTINGS["eole"])
 
     def training(self) -> Result:
-        figures = {
+        figures: dict[str, Any] = {
             precision: {
                 preset: self._throughput(preset, precision, updates)
                 for preset, updates in SETTINGS["training"]["updates"].items()

@@ -11,12 +11,12 @@ training:                      # with Adam on both sides
 time_to_quality:
   bleu: 50                     # on valid, with beam 5
   tamis:
-    train.max_tokens: 860000
+    train.max_tokens: 880000
     train.update_tokens: 700
     train.muon.rate: 0.02
     train.checkpoints: 1       # eole does not validate either
   eole:
-    train_steps: 2300
+    train_steps: 2400
 
 eole:
   requirements: [eole==0.6.4, torch==2.13.0, aiohttp]  # it imports aiohttp, but does not ask for it
