@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 from tamis import api
 from tamis.cli.main import app
 from tamis.errors import UserError
+from tamis.export.ctranslate2 import write_ctranslate2
 from tamis.language.folder import load_language_model, save_language_model
 from tamis.language.neural import GptPredictor
 from tamis.model_folder import load_model
@@ -65,6 +66,14 @@ def test_ctranslate2_scores_as_we_do(folder, tmp_path):
     assert theirs.log_probs == ours
     again = CliRunner().invoke(app, ["export", "--format", "ctranslate2", str(served)])
     assert "exists already" in again.stderr
+
+
+def test_quantizing_leaves_the_loaded_model_as_it_was(tmp_path):
+    model = load_model(MARIAN, CPU)
+    write_ctranslate2(model, tmp_path, "int8")
+    torch.testing.assert_close(
+        model.network.state_dict(), load_model(MARIAN, CPU).network.state_dict(), rtol=0, atol=0
+    )
 
 
 def test_transformers_scores_and_translates_as_we_do(marian, tokenizers):

@@ -101,4 +101,4 @@ def _copy_norm(theirs: Any, ours: nn.LayerNorm) -> None:
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.detach().cpu().numpy()
+    return tensor.detach().cpu().numpy().copy()  # quantizing works in place
