@@ -47,7 +47,9 @@ LIBRARIES = [
     "networkx",
 ]
 
-CLIENT = """#!{python} -SE
+# A first line cannot name a path with spaces. To Python, the shell's line is just a string.
+CLIENT = """#!/bin/sh
+"exec" "{python}" "-SE" "$0" "$@"
 import json, os, socket, sys
 arguments = {prefix} + sys.argv[1:]
 if arguments[:1] != ["-m"]:
