@@ -8,10 +8,12 @@ WITH_VENV := PATH="$$PWD/$(BIN):$$PATH"
 .PHONY: all lm setup test bench repository
 
 all: setup repository
+	@$(BIN)/tamis enable translation
 	$(WITH_VENV) dvc repro
 	@$(BIN)/tamis summary
 
 lm: setup repository
+	@$(BIN)/tamis enable lm
 	$(WITH_VENV) dvc repro stages/lm/dvc.yaml
 	@$(BIN)/tamis summary --lm
 
@@ -32,6 +34,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 		"Tamis needs Python 3.11 or newer. Name one with: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --requirement requirements.txt
+	@test ! -d data/lm/stamps -o ! -f stages/lm/dvc.yaml || $(BIN)/tamis enable lm
 	@touch $@
 
 # DVC needs a git repository, and loses experiments in a shallow one.

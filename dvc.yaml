@@ -1,12 +1,40 @@
 # A stage depends on the library through its stamp, which `source` rewrites on every run.
 # docs/architecture.md says why.
 stages:
+  # It runs after `average`. It stands first so that `dvc exp show` starts with its scores.
+  evaluate:
+    desc: Score the chosen model, and store it with the search that it was scored with
+    cmd: python -m stages.evaluate
+    deps:
+      - stages/evaluate.py
+      - data/stamps/evaluate.json
+      - data/stamps/parent.json
+      - data/stamps/parent-sentences.json
+      - data/raw/origins.json
+      - data/raw/valid.parquet
+      - data/raw/test.parquet
+      - data/raw/extra.parquet
+      - models/chosen
+    params:
+      - device
+      - decode
+      - evaluate
+      - train.init
+    outs:
+      - models/final
+      - models/translations
+    metrics:
+      - metrics/eval.json:
+          cache: false
+
   source:
     desc: Check params.yaml, and hash the library's code and the user's corpus files
     cmd: python -m stages.source
     always_changed: true
     outs:
-      - data/stamps
+      # Else DVC would delete it before this stage has looked for files of the user's there.
+      - data/stamps:
+          persist: true
 
   download:
     desc: Read and audit the corpus, and settle train, valid and test
@@ -179,38 +207,20 @@ stages:
     deps:
       - stages/average.py
       - data/stamps/average.json
+      - data/stamps/parent-sentences.json
+      - data/clean/train.parquet
       - data/raw/origins.json
       - data/raw/valid.parquet
       - data/tokenizer.model
       - models/checkpoints
     params:
       - device
-    outs:
-      - models/final
-    metrics:
-      - metrics/average.json:
-          cache: false
-
-  evaluate:
-    desc: Translate and score the valid and test sets
-    cmd: python -m stages.evaluate
-    deps:
-      - stages/evaluate.py
-      - data/stamps/evaluate.json
-      - data/stamps/parent.json
-      - data/raw/origins.json
-      - data/raw/valid.parquet
-      - data/raw/test.parquet
-      - data/raw/extra.parquet
-      - models/final
-    params:
-      - device
-      - decode
       - train.init
     outs:
-      - models/translations
+      - models/chosen
+      - models/final.hashes
     metrics:
-      - metrics/eval.json:
+      - metrics/average.json:
           cache: false
 
   report:
@@ -240,6 +250,7 @@ stages:
       - model
       - train
       - decode
+      - evaluate
     outs:
       - models/report.html
 

@@ -14,7 +14,7 @@ corpus:
   held_out:                    # for a corpus that brings no valid or test set
     pairs: 1000                # in each of the two
     max_share: 0.05            # of the corpus, for each
-  files:                       # a file, or a prefix: data/train for data/train.en and data/train.fr
+  files:                       # a file, a folder, a glob, or a prefix: data/train for data/train.en
     train: ""                  # or a list, whose items may be {path: ..., weight: 2, domain: news}
     valid: ""                  # empty: held out of train
     test: ""                   # empty: held out of train
@@ -254,6 +254,9 @@ train:
 decode:
   beam: 5                      # hypotheses kept for each sentence; 1 is greedy
   length_penalty: 1.0          # scores are divided by the length to this power
+
+evaluate:
+  bleu_tokenizer: auto         # auto goes by the target language; or sacreBLEU's 13a, intl, ja-mecab, ...
 
 # The second pipeline: `make lm`. Of the above it reads seed, device, and in `train` only
 # precision, parallel, batch_tokens, save_seconds, clip_norm, guard and adam.

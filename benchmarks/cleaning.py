@@ -26,7 +26,7 @@ from tamis.cleaning.scores import score_table
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Thresholds
 from tamis.cleaning.word_models import WordScores, read_in_domain
 from tamis.corpus.demo import read_demo
-from tamis.corpus.files import read_rows, to_batches
+from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import DemoSource, Languages, ReadingSettings
@@ -51,8 +51,7 @@ class Bench:
 
     def load(self, name: str, tgt: str) -> pl.DataFrame:
         reading = Reading(Languages("en", tgt), ReadingSettings())
-        rows = read_rows(find_files(name, reading.languages, self._data), reading)
-        return pl.concat(to_batches(rows, name, with_scores=False))
+        return pl.concat(read_corpus(find_files(name, reading.languages, self._data), reading))
 
     def corpora(self) -> Iterator[tuple[str, str, pl.DataFrame]]:
         for label, (name, tgt) in CORPORA.items():

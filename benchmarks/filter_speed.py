@@ -23,7 +23,7 @@ from ruamel.yaml import YAML
 
 from tamis.cleaning.basics import basic_scores
 from tamis.cleaning.scripts import letters_of
-from tamis.corpus.files import read_rows, to_batches
+from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages, ReadingSettings
@@ -48,9 +48,7 @@ def write_corpus(data: Path, pairs: int, folder: Path) -> None:
     news = pl.concat(
         batch
         for name in NEWS
-        for batch in to_batches(
-            read_rows(find_files(name, READING.languages, data), READING), name, False
-        )
+        for batch in read_corpus(find_files(name, READING.languages, data), READING)
     )
     halves = news.filter(
         pl.col("src").str.len_chars().is_between(20, LONGEST_HALF), pl.col("tgt") != ""

@@ -28,9 +28,7 @@ def main(params: Params) -> None:
         Path("data/clean/train.parquet"),
         Path("data/clean/rejected.parquet"),
     )
-    metrics = tally.metrics(
-        by_corpus="train" in Origins.read(Path("data/raw/origins.json")).several
-    )
+    metrics = tally.metrics(Origins.read(Path("data/raw/origins.json")))
     write_json(Path("metrics/filter.json"), metrics)
     dropped = ", ".join(f"{n:,} {reason}" for reason, n in metrics["dropped"].items() if n)
     say(

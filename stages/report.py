@@ -11,7 +11,7 @@ from tamis.training.run_folders import clear_recorded
 
 SECTIONS = (
     *("seed", "device", "corpus", "audit", "noise", "score", "filter"),
-    *("tokenizer", "model", "train", "decode"),
+    *("tokenizer", "model", "train", "decode", "evaluate"),
 )
 
 

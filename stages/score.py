@@ -13,11 +13,9 @@ from tamis.cleaning.word_models import read_in_domain
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import count_rows, read_table
-from tamis.errors import UserError
-from tamis.pipeline.in_domain import IN_DOMAIN_STAMP, in_domain_file, in_domain_stamp
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import run_stage
-from tamis.storage import read_json
+from tamis.pipeline.translation_inputs import stamped
 
 
 def main(params: Params) -> None:
@@ -25,10 +23,8 @@ def main(params: Params) -> None:
     origins = Origins.read(Path("data/raw/origins.json"))
     held_out = [Path(f"data/raw/{name}.parquet") for name in ("valid", "test", "extra")]
     settings, seed = params.get("score", ScoreSettings), params.get("corpus.seed", Seed)
-    path = in_domain_file(params)
+    path = stamped(params, "in-domain")
     in_domain = read_in_domain(path, settings.sample_pairs, seed) if path else None
-    if in_domain_stamp(params) != read_json(IN_DOMAIN_STAMP):
-        raise UserError(f"{path} changed while it was read. Run `dvc repro` again.")
     score_table(
         lambda: with_noise(train, Path("data/noise.parquet")),
         count_rows(train),
@@ -38,7 +34,7 @@ def main(params: Params) -> None:
         settings,
         seed,
         Path("data/scores.parquet"),
-        apart={*origins.weights, *origins.domains},
+        apart=origins.kept_apart(),
         in_domain=in_domain,
     )
 

@@ -7,10 +7,10 @@ from tamis.corpus.origins import Origins
 from tamis.errors import UserError
 from tamis.model_config import reading
 from tamis.pipeline.params import Params
-from tamis.pipeline.parent import TOKENIZER_STAMP, ready_tokenizer, tokenizer_stamp
 from tamis.pipeline.stage import run_stage
+from tamis.pipeline.translation_inputs import stamped
 from tamis.progress import say
-from tamis.storage import fingerprint, read_json, write_json
+from tamis.storage import fingerprint, write_json
 from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import Tokenizer
@@ -20,12 +20,10 @@ def main(params: Params) -> None:
     settings = params.get("tokenizer", TokenizerSettings)
     table = Path("data", settings.fit_on, "train.parquet")
     domains = Origins.read(Path("data/raw/origins.json")).domain_names
-    if ready := ready_tokenizer(params):
+    if ready := stamped(params, "ready-tokenizer"):
         say(f"The tokenizer is {ready}, and is not fitted again.")
         with reading(ready):
             tokenizer = Tokenizer(ready.read_bytes())
-        if tokenizer_stamp(params) != read_json(TOKENIZER_STAMP):
-            raise UserError(f"{ready} changed during the run. Run `dvc repro` again.")
         if unknown := [domain for domain in domains if not tokenizer.has_domain(domain)]:
             raise UserError(
                 f"{ready} has no piece for the domain {unknown[0]}. "

@@ -10,9 +10,10 @@ from tamis.devices import choose_device
 from tamis.model_folder import load_model
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
-from tamis.pipeline.parent import PARENT_STAMP, stamped_parent
-from tamis.pipeline.stage import run_stage
-from tamis.pipeline.training import launched_others, training_site
+from tamis.pipeline.stage import PARAMS, run_stage
+from tamis.pipeline.stamps import STAMPS
+from tamis.pipeline.training import launched_others, scoring_ahead, training_site
+from tamis.pipeline.translation_inputs import stamped
 from tamis.storage import write_csv, write_json
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.tokenizer import Tokenizer
@@ -33,15 +34,17 @@ def main(params: Params) -> None:
         return
 
     identifying = params.values_read() | {EXTEND: settings.extensions}
-    inputs = (ENCODED, TOKENIZER, PARENT_STAMP)
+    inputs = (ENCODED, TOKENIZER, STAMPS / "parent.json")
     with training_site(
         Path(__file__), identifying, inputs, device, CHECKPOINTS, METRICS, HALT_HINT
     ) as site:
         corpus, tokenizer = EncodedCorpus.open(ENCODED), Tokenizer(TOKENIZER.read_bytes())
-        folder = stamped_parent(params)
-        parent = load_model(folder, torch.device("cpu")) if folder else None
+        file = stamped(params, "parent")
+        parent = load_model(file.parent, torch.device("cpu")) if file else None
         model = new_model(corpus, tokenizer, shape, seed, site.team.device, parent)
-        task = TranslationTask(model, corpus, settings, by_model, seed)
+        task = TranslationTask(
+            model, corpus, settings, by_model, seed, scoring_ahead(Path(), Params(PARAMS))
+        )
         outcome, metrics = train_translator(task, site)
         if site.team.leads:
             write_csv(Path("metrics/train-curve.csv"), outcome.history.curve)

@@ -13,6 +13,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from toy import ROOT, SHAPE, toy_pairs, write_aligned
 
+from tamis.scaffold import switch
 from tamis.storage import read_json
 
 BIN = Path(sys.executable).parent
@@ -55,6 +56,8 @@ class Project:
             shutil.copy(ROOT / name, root / name)
         for name in ("config", ".gitignore"):
             shutil.copy(ROOT / ".dvc" / name, root / ".dvc" / name)
+        for name in ("translation", "lm")[: 1 + with_language_models]:
+            switch(root, name, on=True)
         pairs = toy_pairs(500)
         pairs[:10] = [(src, f"{tgt} " * 5) for src, tgt in pairs[:10]]
         write_aligned(root / "data/my corpus/train", pairs)

@@ -24,6 +24,7 @@ from tamis.language.neural import GptPredictor
 from tamis.model_folder import load_model
 from tamis.models.gpt import Gpt
 from tamis.pipeline.language_training import gpt_shape
+from tamis.storage import read_json, write_json
 from tamis.tokens.batches import pack
 
 STORED = ROOT / "tests/stored"
@@ -103,6 +104,10 @@ def test_a_marian_that_was_trained_on_elsewhere_is_refused(marian, tmp_path):
     weights = safetensors.torch.load(path.read_bytes())
     weights["model.encoder.layers.0.fc1.bias"] += 0.01
     safetensors.torch.save_file(weights, path)
+    with pytest.raises(UserError, match="is damaged"):
+        load_model(path.parent, CPU)
+    config = path.with_name("config.json")
+    write_json(config, read_json(config) | {"transformers_version": "5"})
     with pytest.raises(UserError, match="trained further"):
         load_model(path.parent, CPU)
 

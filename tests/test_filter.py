@@ -12,10 +12,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import FRENCH, PARAMS, natural_pairs, texts, toy_pairs
 
+from tamis.cleaning.copies import running_counts
 from tamis.cleaning.filtering import decide, divide
 from tamis.cleaning.noise import make_noise, with_noise
 from tamis.cleaning.rules import first_reasons, rules_for
-from tamis.cleaning.scores import _running_counts, score_table
+from tamis.cleaning.scores import score_table
 from tamis.cleaning.scripts import letters_of
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection, Thresholds
 from tamis.corpus.matching import sentence_key
@@ -188,7 +189,7 @@ def test_near_duplicates(bench):
 @given(st.lists(st.integers(0, 5), min_size=1))
 def test_copies_are_numbered_in_order(values):
     expected = [values[: n + 1].count(value) for n, value in enumerate(values)]
-    assert _running_counts(np.array(values, np.uint64)).tolist() == expected
+    assert running_counts(np.array(values, np.uint64)).tolist() == expected
 
 
 def test_every_dropped_pair_is_kept_with_its_reason(bench):
@@ -272,7 +273,9 @@ def test_meaning_is_learned_even_where_most_pairs_are_misaligned(bench):
 def test_a_corpus_with_its_own_weight_or_domain_keeps_what_another_has_too(bench):
     both = [make_pairs(["Yes", "Yes"], ["Oui", "Oui"], origin) for origin in ("a", "b", "law")]
     nothing, languages = pl.col("line").is_null(), Languages("en", "fr")
-    score_table(lambda: both, 6, HELD_OUT, nothing, languages, SCORE, 1, bench.scores, ["law"])
+    score_table(
+        lambda: both, 6, HELD_OUT, nothing, languages, SCORE, 1, bench.scores, {"law": "law"}
+    )
     assert [row for row, reason in enumerate(bench.reasons()) if reason is None] == [0, 4]
 
 

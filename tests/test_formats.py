@@ -5,9 +5,11 @@ import gzip
 import io
 import json
 import lzma
+import tarfile
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import polars as pl
+import polib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,9 +17,10 @@ from openpyxl import Workbook
 from toy import texts
 from xopen import xopen
 
-from tamis.corpus.files import read_rows, to_batches
+from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.languages import find_sides
+from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages, ReadingSettings
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
@@ -27,15 +30,17 @@ PAIRS = [("a cat, a dog", "un chat, un chien"), ("null", "NA"), ("007", "été")
 TSV = "".join(f"{src}\t{tgt}\n" for src, tgt in PAIRS)
 
 
+def read_pairs(folder, name, languages, settings):
+    found, reading = find_files(name, languages, folder), Reading(languages, settings)
+    return pl.concat(read_corpus(found, reading, with_scores=bool(settings.score_column)))
+
+
 @pytest.fixture
 def read(tmp_path):
     def read(name, content=None, src="en", tgt="fr", **settings):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        rows = read_rows(
-            [tmp_path / name], Reading(Languages(src, tgt), ReadingSettings(**settings))
-        )
-        return pl.concat(to_batches(rows, name, "score_column" in settings))
+        return read_pairs(tmp_path, name, Languages(src, tgt), ReadingSettings(**settings))
 
     return read
 
@@ -51,6 +56,16 @@ def as_zip(members):
     with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
         for name, text in members.items():
             archive.writestr(name, text)
+    return packed.getvalue()
+
+
+def as_tar(members):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for name, text in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(text.encode())
+            archive.addfile(member, io.BytesIO(text.encode()))
     return packed.getvalue()
 
 
@@ -115,13 +130,34 @@ SAME_PAIRS = {
     "packed.tmx.xz": lzma.compress(TMX.encode()),
     "packed.xlsx.gz": gzip.compress(as_workbook({"A": PAIRS})),
     "notice.zip": as_zip({"_about.txt": "a\tb", "fra.txt": TSV, "__MACOSX/._fra.txt": "?"}),
+    "two.zip": as_zip({"license-terms.tsv": "".join(TSV.splitlines(True)[:2]), "more/b.txt": "".join(TSV.splitlines(True)[2:]), "LICENSE-CC.txt": "Free, as in speech"}),
+    "one.tar": as_tar({"./c/pairs.tsv": TSV, "./c/README": "?"}),
+    "moses.tar.gz": gzip.compress(as_tar({f"../c_{code}.txt": "\n".join(side) for code, side in zip(("en", "fr"), zip(*PAIRS, strict=True), strict=True)})),
+    "messages.mo": polib.pofile(PO).to_binary(),
+    "odd header.po": PO.replace("Language:", "PO-Revision-Date: noon\\nPlural-Forms: plural=EXPRESSION;\\nLanguage:"),
+    "odd comments.po": PO.replace("#: a.c:1", '#, fuzzy\n#~ msgid "a"\n#~ msgstr "b"\n\n#no space').replace("a cat", "a\u2028cat") + "# the end\n",
+    "array.json": json.dumps([{"en": s, "fr": t} for s, t in PAIRS], indent=2),
+    "one line.json": json.dumps([{"translation": {"en": s, "fr": t}} for s, t in PAIRS]),
+    "arrays.json": json.dumps(PAIRS),
+    "arrays.jsonl": "\n".join(map(json.dumps, PAIRS)),
+    "wrapped.json": json.dumps({"version": 1, "data": [{"en": s, "fr": t} for s, t in PAIRS]}),
+    "columns.json": json.dumps({"fr": {n: t for n, (_, t) in enumerate(PAIRS)}, "en": {n: s for n, (s, _) in enumerate(PAIRS)}}),
+    "jq.json": "\n".join(json.dumps({"en": s, "fr": t}, indent=1) for s, t in PAIRS),
+    "keys change.jsonl": "\n".join(json.dumps({"en": s, "fr": t} if n < 2 else {"source": s, "target": t}) for n, (s, t) in enumerate(PAIRS)),
+    "header changes.tsv": "".join(f"fr\ten\n{t}\t{s}\n" if n % 2 else f"en\tfr\n{s}\t{t}\n" for n, (s, t) in enumerate(PAIRS)),
+    "bars.txt": TSV.replace("\t", " ||| "),
+    "bars.en-fr": "en|||fr\n" + TSV.replace("\t", "|||"),
+    "ids.tsv": "".join(f"doc_{n}\t{s}\t{n}\t{t}\n" for n, (s, t) in enumerate(PAIRS)),
+    "urls.tsv": "".join(f"http://a.test/en/{n}\thttp://a.test/fr/{n}\t{s}\t{t}\t0.9\n" for n, (s, t) in enumerate(PAIRS)),
+    "languages.tsv": "".join(f"eng\tfra\t{s}\t{t}\n" for s, t in PAIRS),
     "moses.zip": as_zip({"README": "?", **{f"c.en-fr.{code}": "\n".join(side) for code, side in zip(("en", "fr"), zip(*PAIRS, strict=True), strict=True)}}),
 }  # fmt: skip
 
 
 @pytest.mark.parametrize("name", SAME_PAIRS)
 def test_the_same_pairs_however_they_are_saved(read, name):
-    assert texts(read(name, SAME_PAIRS[name])) == PAIRS
+    found = texts(read(name, SAME_PAIRS[name]))
+    assert found == (sorted(PAIRS) if name.endswith(".mo") else PAIRS)
 
 
 def test_parquet_and_zstd(read, tmp_path):
@@ -159,8 +195,8 @@ def test_whatever_a_spreadsheet_writes_comes_back(tmp_path_factory, pairs, separ
     pairs = [('say "a"', "b"), *pairs]
     path = tmp_path_factory.mktemp("table") / "a.csv"
     path.write_bytes(as_csv([("en", "fr"), *pairs], delimiter=separator).encode())
-    rows = read_rows([path], Reading(Languages("en", "fr"), ReadingSettings()))
-    assert [(tidy(row.src), tidy(row.tgt)) for row in rows] == [tuple(map(tidy, p)) for p in pairs]
+    table = read_pairs(path.parent, path.name, Languages("en", "fr"), ReadingSettings())
+    assert texts(table) == [tuple(map(tidy, pair)) for pair in pairs]
 
 
 def test_lines_are_the_files_own(read):
@@ -244,7 +280,7 @@ def test_xliff_1(read):
       <seg-source><mrk mtype="seg" mid="1">Oui.</mrk> <mrk mtype="seg" mid="2">Non.</mrk></seg-source>
       <target><mrk mtype="seg" mid="2">No.</mrk> <mrk mtype="seg" mid="1">Yes.</mrk></target>
     </trans-unit></group></body></file></xliff>"""
-    expected = [("A cat", "Un chat"), ("", "Neuf"), ("Yes.", "Oui."), ("No.", "Non.")]
+    expected = [("A {1}cat{2}", "Un {1}chat{2}"), ("", "Neuf"), ("Yes.", "Oui."), ("No.", "Non.")]
     assert texts(read("a.sdlxliff", content)) == expected
     with pytest.raises(UserError, match="no en-de pairs. Its languages are 'fr-FR', 'en-US'"):  # noqa: RUF043
         read("a.sdlxliff", tgt="de")
@@ -265,6 +301,123 @@ def test_plural_fuzzy_and_obsolete_messages(read):
     expected = [*PAIRS, ("day", "jour"), ("days", "jours"), ("Open", "")]
     assert texts(read("a.po", PO + more)) == expected
     assert texts(read("a.po", src="fr", tgt="en")) == [pair[::-1] for pair in expected]
+
+
+def test_a_catalogue_may_have_more_or_fewer_forms_than_its_header(read):
+    message = 'msgid "day"\nmsgid_plural "days"\nmsgstr[0] "jour"\nmsgstr[1] "jours"\n'
+    for rule, extra in (("2; plural=n>1", 'msgstr[2] "de jours"'), ("3; plural=n>1 ? 2 : 0", "")):
+        header = f'msgid ""\nmsgstr "Plural-Forms: nplurals={rule};\\n"\n\n'
+        assert texts(read("a.po", header + message + extra)) == [("day", "jour"), ("days", "jours")]
+
+
+def test_the_chosen_columns_are_told(read, capsys):
+    speakers = ["Ann", "Bob"] * 10
+    pairs = [(f"We meet at gate {n}.", f"Rendez-vous porte {n}.") for n in range(20)]
+    rows = "".join(f"{who}\t{s}\t{t}\n" for who, (s, t) in zip(speakers, pairs, strict=True))
+    assert texts(read("a.tsv", rows)) == pairs
+    assert "columns 2 and 3 are read as the pair" in capsys.readouterr().err
+
+
+def test_triple_bars_leave_quotes_and_single_bars_alone(read):
+    pairs = [('"Stop, he said', '"Halte, dit-il'), ("Up | Down", "Haut | Bas")]
+    assert texts(read("a.txt", "".join(f"{s} ||| {t}\n" for s, t in pairs))) == pairs
+
+
+def test_rows_with_neither_side_are_counted(read, capsys):
+    read("a.tsv", "en\tfr\tde\na\tb\tc\n\t\tnur hier\n\t\tund hier\n")
+    assert "skipped 2 rows with nothing to translate" in (said := capsys.readouterr().err)
+    assert "a.tsv, line 3" in said
+
+
+def as_xliff(*files):
+    body = (f'<file source-language="en" target-language="{code}"><body>{units}</body></file>' for code, units in files)  # fmt: skip
+    return f'<xliff xmlns:sdl="urn:sdl">{"".join(body)}</xliff>'
+
+
+def trans_unit(source, target, state="", more=""):
+    return (
+        f"<trans-unit><source>{source}</source><target {state}>{target}</target>{more}</trans-unit>"
+    )
+
+
+def test_a_code_that_both_sides_have_leaves_one_placeholder_on_each(read):
+    who, what = (f'<x id="I" equiv-text="{{{{ {name} }}}}"/>' for name in ("who", "what"))
+    units = trans_unit(f"{who} likes {what}", f"{what} plaît à {who}")
+    units += trans_unit('{1} <x id="7"/>and <x id="8"/>', '<x id="8"/> et<x id="9"/> {1}')
+    assert texts(read("a.xlf", as_xliff(("fr", units)))) == [
+        ("{{ who }} likes {{ what }}", "{{ what }} plaît à {{ who }}"),
+        ("{1} and {2}", "{2} et {1}"),
+    ]
+    bold = '<bpt i="{0}" x="{1}">[</bpt>{2}<ept i="{0}">]</ept>'.format
+    body = unit(en=f"{bold(1, 1, 'red')} {bold(2, 2, 'cat')}", fr=f"{bold(1, 2, 'chat')} {bold(2, 1, 'roux')}")  # fmt: skip
+    assert texts(read("a.tmx", as_tmx(body))) == [("{1}red{2} {3}cat{4}", "{3}chat{4} {1}roux{2}")]
+
+
+@pytest.mark.parametrize(
+    ("state", "trados", "expected"),
+    [
+        ('state="needs-review-translation" state-qualifier="mt-suggestion"', "", ""),
+        ('state-qualifier="fuzzy-match"', "", ""),
+        ('state="final" state-qualifier="fuzzy-match"', "", "Oui"),
+        ('state="needs-review-translation"', "", "Oui"),
+        ("", 'conf="Draft" origin="tm" percent="81"', ""),
+        ("", 'conf="Draft" origin="mt"', ""),
+        ("", 'conf="Translated" origin="mt"', "Oui"),
+    ],
+)
+def test_a_suggestion_counts_as_empty_until_it_is_reviewed(read, state, trados, expected):
+    marked = '<mrk mtype="seg" mid="1">{}</mrk>'.format
+    more = f'<seg-source>{marked("Yes")}</seg-source><sdl:seg id="1" {trados}/>'
+    content = as_xliff(("fr", trans_unit("Yes", marked("Oui"), state, more)))
+    assert texts(read("a.xlf", content)) == [("Yes", expected)]
+
+
+def test_the_wanted_pair_is_taken_from_several_and_scripts_are_never_merged(read):
+    words = {"de": "Tür", "zh-CN": "门", "fr": "porte", "zh-TW": "門"}
+    xliff = as_xliff(*((code, trans_unit("door", word)) for code, word in words.items()))
+    tmx = as_tmx("".join(unit(**{"en": "door", code: word}) for code, word in words.items()))
+    for name, content in (("a.xlf", xliff), ("a.tmx", tmx)):
+        for code, word in {**words, "zh-Hant": "門"}.items():
+            assert [pair for pair in texts(read(name, content, tgt=code)) if pair[1]] == [("door", word)]  # fmt: skip
+        with pytest.raises(UserError, match="zh could mean 'zh-CN', 'zh-TW'"):
+            read(name, tgt="zh")
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
+
+
+def test_a_products_folder_gives_the_catalogues_of_one_language(read, tmp_path, capsys):
+    def catalogue(language, text):
+        return f'msgid ""\nmsgstr "Language: {language}\\n"\n\nmsgid "Door"\nmsgstr "{text}"\n'
+
+    files = {
+        "a/fr.po": catalogue("fr", "Porte"),
+        "a/fr.mo": polib.pofile(catalogue("fr", "Porte")).to_binary(),
+        "a/fr_CA.po": catalogue("fr_CA", "Barrière"),
+        "a/en_GB.po": catalogue("en_GB", "Door"),
+        "b/de/LC_MESSAGES/b.po": catalogue("", "Tür"),
+        "b/fr/LC_MESSAGES/b.mo": polib.pofile(catalogue("", "Portail")).to_binary(),
+        "c.xlf": as_xliff(("de", trans_unit("Door", "Tür"))),
+        "requirements.txt": "torch>=2,<3\nnumpy>=2,<3\n",
+        "package.json": '{"name": "x", "files": ["a", "b"]}',
+        ".git/x.tsv": TSV,
+    }
+    write_files(tmp_path / "app", files)
+    assert read("app").select("tgt", "origin").rows() == [
+        ("Porte", "app/a/fr.po"),
+        ("Portail", "app/b/fr/LC_MESSAGES/b.mo"),
+    ]
+    said = capsys.readouterr().err
+    assert all(name in said for name in files if name[0] != "." and "/fr" not in name)
+    assert read("app", src="fr", tgt="en")["src"].to_list() == ["Porte", "Portail"]
+    assert texts(read("app/**/*_CA.po")) == [("Door", "Barrière")]
+    with pytest.raises(UserError, match="may be in a third language"):
+        read("app", src="de", tgt="fr")
+    with pytest.raises(UserError, match="holds no file"):
+        read("app/*.tmx")
 
 
 LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
@@ -294,12 +447,20 @@ BAD_FILES = {
     "german.po": (PO.replace("fr_FR", "de"), "translates into de"),
     "stray.po": (PO + "stray words\n", "line 24: this is not a line of a PO file"),
     "unclosed.po": (PO.replace('"oui"', '"oui'), "line 22: this is not a line"),
-    "bytes.po": (PO.encode("latin-1"), "line 17: byte 0xE9 is not utf-8"),
+    "bytes.po": (PO.encode("latin-1"), "line 17: byte 0xE9 is not UTF-8.*charset"),
     "not one.xlsx": ("en,fr", "cannot be read"),
     "sheets.xlsx": (as_workbook({"A": PAIRS, "B": PAIRS}), "the sheet 'A' has no header"),
     "more.xlsx": (as_workbook({"A": [("en", "fr"), *PAIRS], "B": PAIRS * 9}), "sheet 'B' has no header"),
-    "twice.po": (PO + 'msgid "yes"\nmsgstr "si"\n', "line 24: this message came before"),
-    "two.zip": (as_zip({"a.tsv": TSV, "b.tsv": TSV}), "must hold one corpus, but has 'a.tsv', 'b"),
+    "keys.jsonl": ('{"en": "a", "fr": "b"}\n{"x": "c", "y": "d"}', "line 2: there is no column for en"),
+    "one key.jsonl": ('{"en": "a", "fr": "b"}\n{"en": "c", "French": "d"}', "line 2: the keys change"),
+    "cut.json": ('[\n{"en": "a", "fr": "b"},\n{"en": "a', "line 3: this is not a JSON object"),
+    "three texts.tsv": ("1\tA cat sleeps\tUn chat dort\tEine Katze schläft\n", "columns 2, 3, 4 all hold text"),
+    "urls.tsv": ("http://a.test/1\tA cat sleeps\n", "column 1 holds addresses"),
+    "bars.txt": ("a ||| b\nc ||| d\ne ||| f ||| g\n", "line 3: 3 cells"),
+    "cut.mo": (b"\xde\x12\x04\x95\0\0", "cannot be read"),
+    "cut.tar": (as_tar({"a.tsv": TSV * 99})[:2000], "cannot be read"),
+    "half.zip": (as_zip({"a.tsv": TSV, "b.en": "A cat"}), "b.en has no .*b.fr beside it"),
+    "bomb.tgz": (gzip.compress(as_tar({"a.tsv": "\n" * 40_000_000})), "expands to over 200 times"),
     "bomb.zip": (as_zip({"a.tsv": "\n" * 40_000_000}), "expands to over 200 times"),
     "bomb.tsv.gz": (gzip.compress(b"\n" * 10**6) * 1000, "expands to over 200 times"),
     "train.en": ("A cat\n", "no format that Tamis knows.*give their prefix"),

@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 from toy import CORPUS, download, texts, toy_pairs
 
-from tamis.corpus.paths import hash_user_files
+from tamis.corpus.paths import user_files
 from tamis.corpus.settings import HubSource
 from tamis.errors import UserError
+from tamis.pipeline.inputs import file_stamp
 
 PAIRS = toy_pairs(440)
 SPLITS = {"train": PAIRS[:400], "validation": PAIRS[400:420], "test": PAIRS[420:]}
@@ -55,10 +56,10 @@ def test_the_cap_reaches_past_the_head(tmp_path):
 
 def test_missing_splits_are_held_out_and_an_edit_is_seen(tmp_path):
     write_dataset(tmp_path / "wmt", SPLITS)
-    before = hash_user_files(SOURCE, CORPUS, tmp_path)
+    before = file_stamp(user_files(SOURCE, CORPUS, tmp_path))
     load(tmp_path)
     write_dataset(tmp_path / "wmt", {"train": PAIRS[:200]})
-    assert hash_user_files(SOURCE, CORPUS, tmp_path) != before
+    assert file_stamp(user_files(SOURCE, CORPUS, tmp_path)) != before
     assert [len(split) for split in load(tmp_path)] == [180, 10, 10]
 
 

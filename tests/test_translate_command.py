@@ -69,6 +69,6 @@ def test_a_cut_or_missing_file_is_named(folder, tmp_path, name):
 
 def test_a_model_from_a_later_release_is_refused(folder, tmp_path):
     path = shutil.copytree(folder, tmp_path / "copy") / CONFIG
-    path.write_text(path.read_text().replace('"format_version": 2', '"format_version": 99'))
-    with pytest.raises(UserError, match=r"model format 99.*Upgrade Tamis"):
+    path.write_text(path.read_text().replace('"format_version": ', '"format_version": 9'))
+    with pytest.raises(UserError, match=r"model format 9\d.*Upgrade Tamis"):
         load_model(path.parent, CPU)

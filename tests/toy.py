@@ -11,9 +11,11 @@ import numpy as np
 import polars as pl
 import torch
 
+from tamis.cleaning.held_out import is_sound
 from tamis.corpus.download import read_source, settle_splits
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import CorpusSettings
+from tamis.corpus.splits import SourceDraw
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import CorpusFacts, EncodedCorpus, EncodedPairs, Places, Sentences
@@ -76,9 +78,11 @@ def write_aligned(prefix, pairs, languages=("en", "fr")):
 
 def download(corpus, source, root):
     """The three tables, as the download stage makes them of a corpus with no shifted lines."""
-    read = read_source(corpus, source, root, root / "scratch")
+    read, _ = read_source(corpus, source, root, root / "scratch")
     record = DrawRecord(root / "held-out.json")
-    sizes = settle_splits(read, corpus, pl.lit(False), record, root / "raw")
+    draw = SourceDraw(read["train"], corpus, pl.lit(False), is_sound, record)
+    sizes = settle_splits(read, corpus, draw, root / "raw")
+    record.save()
     return {split: pl.read_parquet(root / f"raw/{split}.parquet") for split in sizes}
 
 

@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from tamis.bounds import DeviceName
-from tamis.decoding.settings import MAX_BEAM, SearchSettings
+from tamis.decoding.settings import MAX_BEAM
 from tamis.errors import UserError
 from tamis.hub_models import find_folder
-from tamis.pipeline.params import default_params
+from tamis.pipeline.params import search_of
 from tamis.storage import read_json, resolve
 
 if TYPE_CHECKING:
@@ -22,7 +21,7 @@ FilePath = str | os.PathLike[str]
 
 
 class Translator:
-    """A model from its folder or the Hub. Without a `beam`, it searches as `decode` says."""
+    """A model from its folder or the Hub. Without a `beam`, it searches as it was scored."""
 
     def __init__(
         self, model: FilePath = "models/final", beam: int | None = None, device: DeviceName = "auto"
@@ -33,11 +32,10 @@ class Translator:
 
         if beam is not None and not 1 <= beam <= MAX_BEAM:
             raise UserError(f"The beam is {beam}, but must be from 1 to {MAX_BEAM}.")
-        search = default_params().get("decode", SearchSettings)
         folder = find_folder(model) if isinstance(model, str) else resolve(os.fspath(model), Path())
         loaded = load_model(folder, choose_device(device))
         self._config = loaded.config
-        self._lines = LineTranslator(loaded, replace(search, beam=beam or search.beam))
+        self._lines = LineTranslator(loaded, search_of(loaded.config, beam))
         self.src, self.tgt = loaded.config.src, loaded.config.tgt
 
     @overload

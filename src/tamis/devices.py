@@ -11,6 +11,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tamis.bounds import DeviceName, Precision
 from tamis.errors import UserError
+from tamis.gpus import REMEDY, gpu_fault, installed_gpu, refuse_unusable_gpu
+from tamis.progress import say
 
 # Older GPUs have no tensor cores, and gain nothing from float16.
 FIRST_FAST_FLOAT16 = (7, 0)
@@ -33,12 +35,15 @@ def keep_freed_memory() -> None:
 
 def choose_device(name: DeviceName = "auto") -> torch.device:
     keep_freed_memory()
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if name != "cpu" and not getattr(torch, name).is_available():
-        raise UserError(
-            f"The device is {name}, but PyTorch finds no such GPU. Set `device` to auto or cpu."
-        )
+    if name != "auto":
+        refuse_unusable_gpu(name)
+    elif not (torch.cuda.is_available() or installed_gpu()):
+        name = "cpu"
+    elif fault := gpu_fault("cuda"):
+        say(f"Note: {fault} The CPU is used instead. {REMEDY}")
+        name = "cpu"
+    else:
+        name = "cuda"
     return torch.device(name)
 
 

@@ -1,6 +1,7 @@
 """The files of a model folder, and what its config.json says. Reading that needs no torch."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +11,12 @@ from safetensors import SafetensorError
 
 from tamis.errors import UserError
 from tamis.models.settings import Shape
-from tamis.storage import read_json
+from tamis.storage import file_sha256, read_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # In a folder for `transformers`, our own config is under this key of theirs.
 OWN_KEY = "tamis"
+CHECKSUMS = "sha256"
 MODEL_FILES = CONFIG, WEIGHTS, TOKENIZER = "config.json", "model.safetensors", "tokenizer.model"
 
 
@@ -27,6 +29,7 @@ class ModelConfig:
     max_source_tokens: int  # longer input is translated in parts
     target_tokens_per_source_token: float
     domains: Sequence[str]
+    search: dict[str, Any] | None = None  # the `decode` settings that it was scored with
 
     def check_domain(self, domain: str | None) -> None:
         if domain and domain not in (known := self.domains):
@@ -69,7 +72,32 @@ def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
             f"{folder} has model format {version}, and this Tamis reads up to {newest}. "
             "Upgrade Tamis."
         )
+    fields.pop(CHECKSUMS, None)
     return fields
+
+
+def checksums_of(folder: Path, *names: str) -> dict[str, dict[str, str]]:
+    """For the folder's config.json, once those files are written."""
+    return {CHECKSUMS: {name: file_sha256(folder / name) for name in names}}
+
+
+def verify_checksums(folder: Path) -> None:
+    with reading(folder / CONFIG):
+        config = read_json(folder / CONFIG)
+        # `transformers` keeps our config when it saves a model that it has trained further.
+        stored = {} if "transformers_version" in config else config.get(OWN_KEY, config)
+        checksums = dict(stored.get(CHECKSUMS, {}))
+    for name in (WEIGHTS, TOKENIZER, "tokenizer.json"):
+        if name in checksums:
+            with reading(folder / name):
+                if file_sha256(folder / name) != checksums[name]:
+                    raise ValueError
+
+
+def check_finite(weights: Iterable[Any]) -> None:
+    """All that can be told of a model that has no checksums."""
+    if not all(bool((abs(tensor) < math.inf).all()) for tensor in weights):
+        raise ValueError
 
 
 def read_config(folder: Path) -> ModelConfig:

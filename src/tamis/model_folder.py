@@ -14,9 +14,12 @@ from tamis.model_config import (
     TOKENIZER,
     WEIGHTS,
     ModelConfig,
+    check_finite,
+    checksums_of,
     is_for_transformers,
     read_config,
     reading,
+    verify_checksums,
 )
 from tamis.models.marian import from_marian
 from tamis.models.translator import Translator
@@ -41,15 +44,23 @@ def build_network(
 
 
 def save_model(model: TrainedModel, folder: Path) -> None:
-    write_json(folder / CONFIG, {"format_version": FORMAT_VERSION, **asdict(model.config)})
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(model.network.state_dict()))
     (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
+    write_json(folder / CONFIG, stored_config(model.config, folder))
+
+
+def stored_config(config: ModelConfig, folder: Path) -> dict[str, object]:
+    checksums = checksums_of(folder, WEIGHTS, TOKENIZER)
+    return {"format_version": FORMAT_VERSION, **asdict(config), **checksums}
 
 
 def load_model(folder: Path, device: torch.device) -> TrainedModel:
     config = read_config(folder)
+    verify_checksums(folder)
     with reading(folder / WEIGHTS):
         weights = safetensors.torch.load_file(folder / WEIGHTS)
+        check_finite(weights.values())
         if is_for_transformers(folder):
             weights = from_marian(weights, config.shape)
         network = build_network(config, weights, device)

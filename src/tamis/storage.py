@@ -81,6 +81,12 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def file_md5(path: Path) -> str:
+    """As DVC has it."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
 def fingerprint(content: bytes) -> str:
     """A hash short enough for a table. The prefix keeps DVC from taking it for a number."""
     return "sha256:" + hashlib.sha256(content).hexdigest()[:12]

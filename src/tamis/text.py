@@ -9,6 +9,8 @@ from typing import IO
 from tamis.errors import UserError
 
 MAX_LINE_LENGTH = 1_000_000
+# For a text that is held in memory whole. WikiText-103 has about half as much.
+MAX_CHARACTERS = 1_000_000_000
 BYTE_ORDER_MARK = "\ufeff"
 # A byte order mark and a terminal's colour codes take up no room.
 INVISIBLE = r"\ufeff|\x1b\[[0-9;]*m"
@@ -59,6 +61,20 @@ def read_lines(
                 f"{encoding}. Save the text as UTF-8{hint}."
             ) from None
         yield line
+
+
+def read_text(stream: IO[bytes], name: str, encoding: str = "UTF-8", hint: str = "") -> str:
+    """The whole text, with line feeds for line ends. It may be one long line."""
+    text = TextIOWrapper(stream, encoding, errors="surrogateescape").read(MAX_CHARACTERS + 1)
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(f"{name} has more than {MAX_CHARACTERS:,} characters. Use a part of it.")
+    if bad := re.search("[\0\udc80-\udcff]", text):
+        line, byte = text.count("\n", 0, bad.start()) + 1, ord(bad[0]) & 0xFF
+        raise UserError(
+            f"{name}, line {line}: byte 0x{byte:02X} is not {encoding} text. "
+            f"Save it as plain text in UTF-8{hint}."
+        )
+    return text.removeprefix(BYTE_ORDER_MARK)
 
 
 def too_long(name: str, line: int) -> UserError:

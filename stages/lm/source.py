@@ -3,21 +3,16 @@
 from pathlib import Path
 
 from tamis.errors import plain_errors
-from tamis.pipeline.language import file_stamp
+from tamis.pipeline.language import INPUTS, inputs
 from tamis.pipeline.params import Params
 from tamis.pipeline.schema import validate
-from tamis.pipeline.stage import PARAMS, project_root
-from tamis.pipeline.stamps import LM_FILE_STAMPS, LM_STAMPS, write_code_stamps
-from tamis.storage import write_json
-from tamis.training.run_folders import clear_recorded
+from tamis.pipeline.source import stamp_sources
+from tamis.pipeline.stage import PARAMS
 
 
 def main(params: Params) -> None:
     validate(params, for_language_models=True)
-    for name in LM_FILE_STAMPS:
-        write_json(LM_STAMPS / f"{name}.json", file_stamp(params, name))
-    write_code_stamps(Path(__file__).parent)
-    clear_recorded(project_root(), Path("stages/lm/dvc.lock"))
+    stamp_sources(Path(__file__), params, {name: inputs(params, name) for name in INPUTS})
 
 
 if __name__ == "__main__":

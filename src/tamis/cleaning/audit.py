@@ -8,11 +8,12 @@ from typing import Self
 import polars as pl
 
 from tamis.cleaning.edges import sharpen_edges
+from tamis.cleaning.held_out import HeldOutAudit
 from tamis.cleaning.identification import identifiable_text, identify, plain_code
 from tamis.cleaning.settings import AuditSettings
 from tamis.cleaning.shifts import find_runs, outline
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import count_rows, read_batches
+from tamis.corpus.tables import count_rows, read_batches, read_table
 from tamis.errors import UserError
 from tamis.progress import Progress, say
 from tamis.storage import read_json, write_json
@@ -131,33 +132,46 @@ def audit_splits(
     tables: dict[str, Path], settings: AuditSettings, languages: Languages
 ) -> Findings:
     """Audit every split, and return what was found in the training set."""
-    found = {}
+    found, held_out = {}, HeldOutAudit(tables["train"], languages)
     for split, table in tables.items():
-        found[split] = audit_table(table, languages)
-        _refuse_faults(found[split], split, count_rows(table), settings, languages)
-        for line in found[split].describe(languages):
+        found[split] = findings = audit_table(table, languages)
+        is_explained = pl.col("origin").is_in(findings.swapped) | findings.in_shifted_run()
+        unsound = (
+            []
+            if split == "train"
+            else list(held_out.faults(read_table(table).filter(~is_explained)))
+        )
+        _refuse_faults(findings, unsound, split, count_rows(table), settings, languages)
+        for line in findings.describe(languages) + unsound:
             say(f"Audit: {line}.")
     return found["train"]
 
 
 def _refuse_faults(
-    findings: Findings, split: str, pairs: int, settings: AuditSettings, languages: Languages
+    findings: Findings,
+    unsound: list[str],
+    split: str,
+    pairs: int,
+    settings: AuditSettings,
+    languages: Languages,
 ) -> None:
-    """Stop at swapped sides, at much shifted training data, and at any shift in a held-out set."""
+    """Stop at swapped sides, at much shifted training data, and at any fault in a held-out set."""
     shifted = sum(shift.pairs for shift in findings.shifted)
     allowed = settings.max_shifted_share * pairs if split == "train" else 0
     # Nothing is ever dropped from a held-out set, so `drop` cannot excuse a fault there.
     may_stop = settings.action == "stop" or (settings.action == "drop" and split != "train")
-    if may_stop and (findings.swapped or shifted > allowed):
+    if may_stop and (findings.swapped or shifted > allowed or unsound):
         share = f" ({shifted / pairs:.1%} of its pairs are shifted)" if shifted else ""
         remedies = {
             "Mend the shifted lines, or set audit.action to drop (go on without the shifted "
             "training pairs) or keep (train on the data as it is).": shifted > allowed,
             "For the swapped sides, exchange corpus.src and corpus.tgt, or the two files' names. "
             "For a table, set corpus.files.src_column=2 and tgt_column=1.": findings.swapped,
+            "No score on this set would mean anything. Name the right files, or if these are "
+            "right, set audit.action to keep.": unsound,
         }
         raise UserError(
             f"The {split} set failed the audit{share}.\n"
-            + "".join(f"  {line}\n" for line in findings.describe(languages))
+            + "".join(f"  {line}\n" for line in findings.describe(languages) + unsound)
             + "\n".join(remedy for remedy, applies in remedies.items() if applies)
         )

@@ -11,6 +11,7 @@ import polars as pl
 
 from tamis.cleaning.rules import Rule, first_reasons, remedies, select
 from tamis.cleaning.settings import Selection
+from tamis.corpus.origins import Origins
 from tamis.corpus.tables import TableWriter, read_batches
 from tamis.errors import UserError
 from tamis.progress import Progress
@@ -29,7 +30,7 @@ def decide(scores: Path, rules: list[Rule], selection: Selection, seed: int) -> 
     if own_scores is not None and own_scores.null_count() == len(own_scores):
         raise UserError("No pair has a score of its own. Check corpus.files.score_column.")
     nearness = None if selection.nearest_share is None else column("nearness")
-    reasons = first_reasons(read_batches(scores), rules)
+    reasons = first_reasons(read_batches(scores), rules, own_scores)
     reasons = select(reasons, own_scores, selection, seed, nearness)
     if not reasons.has_nulls():
         worst, count = reasons.value_counts().sort("count", "reason").row(-1)
@@ -51,19 +52,20 @@ class Tally:
         groups = pairs.select("origin", noise, "reason").group_by(pl.all()).len()
         self.counts.update({(origin, kind, reason): n for origin, kind, reason, n in groups.rows()})
 
-    def metrics(self, by_corpus: bool = False) -> dict[str, Any]:
+    def metrics(self, origins: Origins | None = None) -> dict[str, Any]:
+        origins = origins or Origins()
         by_reason: Counter[str | None] = Counter()
         by_origin: dict[str, Counter[str | None]] = {}
         by_noise: dict[str | None, Counter[str | None]] = {}
         for (origin, kind, reason), count in self.counts.items():
             by_reason[reason] += count
-            by_origin.setdefault(origin, Counter())[reason] += count
+            by_origin.setdefault(origins.corpus_of(origin), Counter())[reason] += count
             by_noise.setdefault(kind, Counter())[reason] += count
         metrics: dict[str, Any] = {
             "pairs": {"raw": by_reason.total(), "kept": by_reason[None]},
             "dropped": {reason: by_reason[reason] for reason in self.reasons},
         }
-        if by_corpus:
+        if "train" in origins.several:
             metrics["origins"] = {
                 origin: {
                     "raw": own.total(),

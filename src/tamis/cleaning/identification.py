@@ -4,6 +4,7 @@ from functools import cache
 
 import polars as pl
 import pycld2
+from babel import Locale
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from tamis.cleaning.lengths import length
@@ -13,6 +14,7 @@ from tamis.corpus.matching import PLACEHOLDER
 # Shorter strings are mostly names and loanwords, and no identifier is right about them.
 MIN_LENGTH = 25
 IDENTIFIED_CHARACTERS = 120
+SURE = 0.9
 # CLD2 refuses text with a noncharacter in it.
 NOT_LANGUAGE = rf"{PLACEHOLDER}|https?://\S+|\p{{Noncharacter_Code_Point}}"
 
@@ -56,6 +58,26 @@ def other_language(sentences: pl.Series, code: str) -> pl.Series:
         for text in identifiable_text(sentences).to_list()
     ]
     return pl.Series(doubts, dtype=pl.Float32)
+
+
+def foreign_languages(sentences: pl.Series, code: str) -> list[str | None]:
+    """For each sentence, the other language that it surely is in. A short one gets the next too."""
+    if not is_identifiable(code):
+        return [None] * len(sentences)
+    following = pl.concat_str(
+        (pl.first().shift(-n) for n in range(4)), separator=" ", ignore_nulls=True
+    )
+    longer = identifiable_text(sentences.to_frame().select(following).to_series())
+    texts, expected = identifiable_text(sentences).fill_null(longer), plain_code(code)
+    found = ((text, text and identify(text)) for text in texts)
+    return [
+        language if language and language != expected and _doubt(text, expected) > SURE else None
+        for text, language in found
+    ]
+
+
+def language_name(code: str) -> str:
+    return Locale("en").languages.get(plain_code(code) or code, code)
 
 
 def _doubt(text: str, expected: str | None) -> float:

@@ -4,6 +4,7 @@ A judge gathers evidence on a pair. What that evidence is worth is learned from 
 by telling its own pairs from decoys: sources joined to other targets of about the right length.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -17,7 +18,7 @@ from tamis.cleaning.lengths import length
 from tamis.cleaning.lexicon import Floats, count_links, fit_lexicon
 from tamis.cleaning.settings import ScoreSettings
 from tamis.cleaning.stems import STEM_COLUMNS, bag_stems
-from tamis.corpus.matching import template_key
+from tamis.corpus.matching import checksums, template_key
 from tamis.progress import Progress, say
 
 MAX_FOLDS = 8
@@ -39,8 +40,8 @@ class Judge(Protocol):
         """[pairs, kinds of evidence], from the columns `src`, `tgt` and `src_template`."""
 
 
-def _fold_hash(pairs: pl.DataFrame) -> NDArray[np.uint64]:
-    return pairs["src_template"].hash().to_numpy()
+def _fold_hash(pairs: pl.DataFrame) -> NDArray[np.int64]:
+    return checksums(pairs["src_template"])
 
 
 class LexicalJudge:
@@ -84,14 +85,17 @@ class MeaningScorer:
     judge: Judge
     weights: NDArray[np.float64]
 
+    def log_odds(self, pairs: pl.DataFrame) -> NDArray[np.float64]:
+        return _with_constant(self.judge.evidence(pairs)) @ self.weights
+
     def score(self, pairs: pl.DataFrame) -> pl.Series:
-        return pl.Series(
-            expit(_with_constant(self.judge.evidence(pairs)) @ self.weights), dtype=pl.Float32
-        )
+        return pl.Series(expit(self.log_odds(pairs)), dtype=pl.Float32)
 
 
-def learn_meaning(sample: pl.DataFrame, settings: ScoreSettings, seed: int) -> MeaningScorer | None:
-    """None, with a word of why, if the corpus cannot teach it."""
+def learn_meaning(
+    sample: pl.DataFrame, settings: ScoreSettings, seed: int, tell: Callable[[str], object] = say
+) -> MeaningScorer | None:
+    """None, with a word of why to `tell`, if the corpus cannot teach it."""
     src, tgt = template_key("src"), template_key("tgt")
     # Boilerplate would vouch for itself, so each template is counted once. Copies teach nothing.
     sample = (
@@ -105,14 +109,14 @@ def learn_meaning(sample: pl.DataFrame, settings: ScoreSettings, seed: int) -> M
         .select("src", "tgt", "src_template")
     )
     if sample.height < settings.min_pairs:
-        say(f"The meaning rule is skipped: {sample.height:,} different pairs are too few.")
+        tell(f"The meaning rule is skipped: {sample.height:,} different pairs are too few.")
         return None
     if settings.meaning == "encoder":
         scorer = _calibrate(EncoderJudge(settings.encoder), sample)
     else:
         scorer = _calibrate(LexicalJudge(sample, settings.max_links), sample)
     if scorer is None:
-        say(
+        tell(
             "The meaning rule is skipped: it cannot tell this corpus's pairs from random ones. "
             "Check that the two sides are translations of each other."
         )

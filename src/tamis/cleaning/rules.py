@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from tamis.cleaning.copies import first_rows, running_counts
 from tamis.cleaning.settings import Selection, Thresholds
 
 # Keeps this draw apart from others that use the same seed.
@@ -17,6 +18,7 @@ class Rule:
     reason: str
     drops: pl.Expr
     remedy: str
+    max_copies: int | None = None  # for a rule on copies, whose `drops` is their group instead
 
 
 def rules_for(
@@ -36,6 +38,10 @@ def rules_for(
             return Rule(reason, score < limit, f"{advice}lower filter.{preset}.{name}")
         return Rule(reason, score > limit, f"{advice}raise filter.{preset}.{name}")
 
+    def copies(reason: str, group: str, name: str) -> Rule:
+        limit, remedy = getattr(limits, name), f"raise filter.{preset}.{name}"
+        return Rule(reason, pl.col(group) if limit else pl.lit(False), remedy, limit)
+
     injected = pl.any_horizontal(pl.lit(False), pl.col("^noise$").is_not_null())
     return [
         Rule("shifted", pl.col("shifted") & (not keep_shifted), "line the two sides up"),
@@ -47,7 +53,7 @@ def rules_for(
             "split it into sentences, or raise model.max_bytes",
         ),
         Rule("injected", injected & limits.drop_injected, "lower noise.rate"),
-        rule("duplicate", "copy_number", "max_copies"),
+        copies("duplicate", "first_copy", "max_copies"),
         rule("repeated_target", "sources_per_target", "max_sources_per_target"),
         rule("mojibake", "mojibake", "max_mojibake", "mend the files' encoding, or "),
         rule("markup", "markup_share", "max_markup_share"),
@@ -61,7 +67,7 @@ def rules_for(
         rule("placeholders", "placeholder_mismatch", "max_placeholder_mismatch"),
         rule("meaning", "meaning", "min_meaning"),
         rule("fluency", sides("fluency"), "min_fluency"),
-        rule("near_duplicate", "near_copy_number", "max_near_copies"),
+        copies("near_duplicate", "first_near_copy", "max_near_copies"),
     ]
 
 
@@ -77,13 +83,43 @@ def remedies(rules: list[Rule]) -> dict[str, str]:
     return {rule.reason: rule.remedy for rule in rules} | SELECTION_REMEDIES
 
 
-def first_reasons(scores: Iterable[pl.DataFrame], rules: list[Rule]) -> pl.Series:
-    """Why each pair is dropped, or null if it is kept. A null score or threshold drops nothing."""
-    reasons = pl.Enum(list(remedies(rules)))
+def first_reasons(
+    scores: Iterable[pl.DataFrame], rules: list[Rule], own_scores: pl.Series | None = None
+) -> pl.Series:
+    """Why each pair is dropped, or null if it is kept. A null score or threshold drops nothing.
+
+    Copies are counted among the pairs that no earlier rule drops. Those with the best of the
+    user's scores stay, or else the first.
+    """
+    names = list(remedies(rules))
+    kept = pl.lit(len(names), pl.UInt8)
     claims = [
-        pl.when(pl.any_horizontal(rule.drops)).then(pl.lit(rule.reason, reasons)) for rule in rules
+        pl.when(pl.any_horizontal(rule.drops)).then(pl.lit(number, pl.UInt8))
+        for number, rule in enumerate(rules)
+        if not rule.max_copies
     ]
-    return pl.concat(batch.select(reason=pl.coalesce(claims)).to_series() for batch in scores)
+    counted = {number: rule for number, rule in enumerate(rules) if rule.max_copies}
+    groups = {rule.reason: rule.drops for rule in counted.values()}
+    table = pl.concat(
+        batch.select(claim=pl.coalesce(*claims, kept), exact="first_copy", **groups)
+        for batch in scores
+    )
+    claim, exact = table["claim"].to_numpy().copy(), table["exact"].to_numpy()
+    for number, rule in counted.items():
+        rows = np.flatnonzero(claim > number)
+        if own_scores is not None:
+            rows = rows[np.argsort(-own_scores.to_numpy()[rows], kind="stable")]
+        if rule.reason == "duplicate":
+            counts = running_counts(exact[rows])
+        else:
+            # Exact copies have a rule of their own, and here count as one pair.
+            firsts = first_rows(exact[rows])
+            is_first = firsts == np.arange(len(rows))
+            counts = np.zeros_like(firsts)
+            counts[is_first] = running_counts(table[rule.reason].to_numpy()[rows[is_first]])
+            counts = counts[firsts]
+        claim[rows[counts > (rule.max_copies or 0)]] = number
+    return pl.Series("reason", [*names, None], pl.Enum(names)).gather(claim)
 
 
 def select(

@@ -62,7 +62,7 @@ def outline(side: str) -> list[pl.Expr]:
     ]
 
 
-class _Outlines:
+class Outlines:
     def __init__(self, table: pl.DataFrame) -> None:
         self.size = table.height
         self._src, self._tgt = (
@@ -112,7 +112,7 @@ def find_runs(table: pl.DataFrame) -> list[Run]:
     """`table` has the outlines of both sides of one file, in the file's order."""
     if table.height < WINDOW:
         return []
-    outlines = _Outlines(table)
+    outlines = Outlines(table)
     runs: list[Run] = []
     misses, previous = 0, -WINDOW
     for start in _doubtful_windows(outlines):
@@ -133,7 +133,7 @@ def _evidence(gains: Floats) -> Floats:
     return gains.sum(-1) / np.sqrt(gains.shape[-1] * (gains.var(-1) + 0.1))
 
 
-def _doubtful_windows(outlines: _Outlines) -> list[int]:
+def _doubtful_windows(outlines: Outlines) -> list[int]:
     """The starts of the windows whose pairs fit no better than unrelated ones."""
     starts = np.minimum(np.arange(0, outlines.size, WINDOW), outlines.size - WINDOW)
     evidence = np.concatenate(
@@ -147,7 +147,7 @@ def _doubtful_windows(outlines: _Outlines) -> list[int]:
     return starts[evidence < bar].tolist()
 
 
-def _run_through(outlines: _Outlines, start: int, reach: int) -> Run | None:
+def _run_through(outlines: Outlines, start: int, reach: int) -> Run | None:
     rows = np.arange(start, start + WINDOW)
     reach = min(reach, outlines.size)
     offsets = np.arange(-reach, reach + 1)
@@ -169,7 +169,7 @@ def _run_through(outlines: _Outlines, start: int, reach: int) -> Run | None:
     return None
 
 
-def _edge(outlines: _Outlines, inside: int, offset: int, toll: float, direction: int) -> int:
+def _edge(outlines: Outlines, inside: int, offset: int, toll: float, direction: int) -> int:
     """The run's outermost row in one direction: where the summed gain peaks."""
     inside = int(np.clip(inside, 0, outlines.size - 1))
     room = inside + 1 if direction < 0 else outlines.size - inside

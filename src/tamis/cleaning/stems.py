@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from tamis.corpus.matching import apply_where
+from tamis.corpus.matching import apply_where, checksums
 
 STEM_COLUMNS = 2**20
 STEM_LETTERS = 5
@@ -40,7 +40,10 @@ def bag_stems(sentences: pl.Series) -> csr_array:
         .select(plain.str.head(STEM_LETTERS))
         .to_series()
     )
-    columns = (stems.hash() % STEM_COLUMNS).to_numpy().astype(np.int32)
+    # Few of the stems are different, so each is hashed once.
+    coded = stems.rechunk().to_arrow().dictionary_encode()
+    distinct = checksums(pl.Series(coded.dictionary))
+    columns = (distinct % STEM_COLUMNS).astype(np.int32)[coded.indices.to_numpy()]
     bags = csr_array(
         (np.ones(len(columns), np.float32), columns, starts), (len(found), STEM_COLUMNS)
     )

@@ -4,6 +4,7 @@ A model that has counted a sentence finds it likely, however garbled it is. So t
 split in two by a hash, and each half is judged by the model of the other.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -14,8 +15,8 @@ from scipy.special import expit
 
 from tamis.cleaning.noise import misorder
 from tamis.cleaning.settings import ScoreSettings
-from tamis.corpus.matching import sentence_key
-from tamis.corpus.streams import files_in
+from tamis.corpus.archives import texts_in
+from tamis.corpus.matching import checksums, sentence_key
 from tamis.corpus.text_splits import UNSPACED
 from tamis.errors import UserError
 from tamis.models.ngram import Floats, NGram, Stream
@@ -65,8 +66,8 @@ def _words(sentences: pl.Series, lowercase: bool) -> pl.Series:
 
 
 def _halves(sentences: pl.Series) -> np.ndarray:
-    keys = sentences.alias("text").to_frame().select(sentence_key("text").hash() % 2)
-    return keys.to_series().to_numpy()
+    keys = sentences.alias("text").to_frame().select(sentence_key("text"))
+    return checksums(keys.to_series()) % 2
 
 
 @dataclass(frozen=True)
@@ -141,11 +142,16 @@ class WordScores:
 
     @classmethod
     def learn(
-        cls, sample: pl.DataFrame, in_domain: pl.Series | None, settings: ScoreSettings, seed: int
+        cls,
+        sample: pl.DataFrame,
+        in_domain: pl.Series | None,
+        settings: ScoreSettings,
+        seed: int,
+        tell: Callable[[str], object] = say,
     ) -> Self:
         order, sides = settings.ngram_order, ("src", "tgt") if settings.fluency else ()
         if sides and sample["src"].n_unique() < settings.min_pairs:
-            say("The fluency rule is skipped: there are fewer pairs than score.min_pairs.")
+            tell("The fluency rule is skipped: there are fewer pairs than score.min_pairs.")
             sides = ()
         side = settings.in_domain_side
         return cls(
@@ -164,7 +170,7 @@ class WordScores:
 
 
 def read_in_domain(path: Path, most: int, seed: int) -> pl.Series:
-    lines = [tidy(line) for file in files_in(path) for line in file.lines()]
+    lines = [tidy(line) for file in texts_in(path) for line in file.lines()]
     sentences = pl.Series(list(filter(None, lines)), dtype=pl.String)
     if len(sentences) < MIN_DOMAIN_SENTENCES:
         raise UserError(

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from rich.cells import cell_len, set_cell_size
 
 from tamis.decoding.attention import cross_attention
-from tamis.decoding.settings import SearchSettings
 from tamis.decoding.translate import LineTranslator
 from tamis.devices import choose_device
 from tamis.errors import UserError
 from tamis.experiments.pages import write_page
 from tamis.model_folder import load_model
-from tamis.pipeline.params import default_params
+from tamis.pipeline.params import search_of
 from tamis.progress import say, show
 from tamis.text import read_lines, tidy
 from tamis.tokens.tokenizer import EOS
@@ -38,7 +37,7 @@ def draw_attention(sentence: str, folder: Path, layer: int | None, html: Path | 
         )
     if layer and layer > (layers := model.config.shape.decoder_layers):
         raise UserError(f"The model has no decoder layer {layer}. Choose one from 1 to {layers}.")
-    [found] = LineTranslator(model, default_params().get("decode", SearchSettings)).search([source])
+    [found] = LineTranslator(model, search_of(model.config)).search([source])
     target = [*found, EOS]
     attention = cross_attention(model, source, target)
     by_layer = attention.weights.mean(1)

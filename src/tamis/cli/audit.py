@@ -8,6 +8,7 @@ from typing import Any
 from tamis.errors import UserError
 from tamis.pipeline.examination import PRESET, Report, examine
 from tamis.progress import show
+from tamis.text import tidy
 
 EXAMPLE_WIDTH = 90
 
@@ -39,6 +40,7 @@ def _as_lines(report: Report) -> Iterator[str]:
         if count:
             yield f"\n{reason}: {count:,}"
         for pair in report.examples.get(reason, []):
+            yield from [f"  {tidy(pair['origin'])}"] if report.has_several_files else []
             yield f"  {pair['line']:>8}  {_shortened(pair['src'])}"
             yield " " * 12 + _shortened(pair["tgt"])
 

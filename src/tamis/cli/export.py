@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
-from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
 from tamis.hub_models import find_folder
 from tamis.language.arpa import arpa_lines, arpa_words
@@ -15,7 +14,7 @@ from tamis.language.folder import NAMES, load_language_model
 from tamis.language.locate import ALIASES, locate
 from tamis.language.predictors import NGramPredictor
 from tamis.model_config import CONFIG, OWN_KEY, is_for_transformers, reading
-from tamis.pipeline.params import default_params
+from tamis.pipeline.params import search_of
 from tamis.progress import say
 from tamis.storage import read_json
 
@@ -64,7 +63,7 @@ def export_huggingface(name: str, path: Path) -> None:
     with _written_whole(path) as place:
         if is_translator:
             model = load_model(source, choose_device("cpu"))
-            write_translator(model, default_params().get("decode", SearchSettings), place)
+            write_translator(model, search_of(model.config), place)
         else:
             write_language_model(source, place)
         library = "transformers" if is_for_transformers(place) else "tamis"

@@ -1,14 +1,34 @@
 """The commands and their options. Each imports its work only when it runs, so help is quick."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from tamis.decoding.settings import MAX_BEAM
 from tamis.errors import UserError, plain_errors
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+class StrictCommand(TyperCommand):
+    """Of an option that is given twice, Typer would take the last and say nothing."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if given.count(option) > 1 and not (
+                option.multiple or getattr(option, "is_flag", False)
+            ):
+                ctx.fail(
+                    f"{option.opts[0]} is given more than once, but takes one value. Choose one."
+                )
+        return super().parse_args(ctx, args)
+
+
+command = partial(app.command, cls=StrictCommand)
 
 FINAL_MODEL = "models/final"
 ModelFolder = Annotated[
@@ -28,8 +48,17 @@ AnyLanguageModel = Annotated[
     ),
 ]
 CorpusName = Annotated[
-    str | None, typer.Option(metavar="FILE", help="A file of pairs, or the prefix of two files.")
+    list[str] | None,
+    typer.Option(
+        metavar="FILE",
+        help="A file of pairs, the prefix of two files, a folder or a glob. May be repeated.",
+    ),
 ]
+Documents = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Each test line's document. Documents are resampled whole."),
+]
+PipelineName = Annotated[Literal["translation", "lm"], typer.Argument(help="lm: language models.")]
 TextFile = Annotated[Path, typer.Argument(help="UTF-8 text, or - for standard input.")]
 PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an offline page.")]
 
@@ -39,7 +68,7 @@ def tamis() -> None:
     """Check a corpus, use the models that `dvc repro` trains on it, and compare them."""
 
 
-@app.command()
+@command()
 def init(
     folder: Annotated[Path, typer.Argument(help="New, or without a pipeline of its own.")],
     train: CorpusName = None,
@@ -48,7 +77,7 @@ def init(
     src: Annotated[str | None, typer.Option(metavar="CODE", help="The source language.")] = None,
     tgt: Annotated[str | None, typer.Option(metavar="CODE", help="The target language.")] = None,
     text: Annotated[
-        Path | None, typer.Option(metavar="FILE|DIR", help="For the language models.")
+        list[Path] | None, typer.Option(metavar="FILE|DIR", help="For the language models.")
     ] = None,
 ) -> None:
     """Make a git and DVC project. Without a corpus of your own, it runs the demo."""
@@ -56,10 +85,12 @@ def init(
         from tamis.cli.projects import create_project
 
         splits = {"train": train, "valid": valid, "test": test}
-        create_project(folder, {key: name for key, name in splits.items() if name}, src, tgt, text)
+        create_project(
+            folder, {key: name for key, name in splits.items() if name}, src, tgt, text or []
+        )
 
 
-@app.command()
+@command()
 def upgrade() -> None:
     """Bring this project's pipeline files up to the installed Tamis, and keep your edits."""
     with plain_errors():
@@ -68,7 +99,25 @@ def upgrade() -> None:
         upgrade_project(Path())
 
 
-@app.command()
+@command()
+def enable(pipeline: PipelineName) -> None:
+    """Switch a pipeline on. If the other one has never run here, that is switched off."""
+    with plain_errors():
+        from tamis.cli.projects import enable_pipeline
+
+        enable_pipeline(Path(), pipeline)
+
+
+@command()
+def disable(pipeline: PipelineName) -> None:
+    """Switch off a pipeline that you do not use, so that DVC does not look for its outputs."""
+    with plain_errors():
+        from tamis.cli.projects import disable_pipeline
+
+        disable_pipeline(Path(), pipeline)
+
+
+@command()
 def translate(
     file: Annotated[
         Path | None, typer.Argument(help="UTF-8 text. Standard input if left out.")
@@ -76,7 +125,9 @@ def translate(
     model: ModelFolder = FINAL_MODEL,
     beam: Annotated[
         int | None,
-        typer.Option(min=1, max=MAX_BEAM, metavar="N", help="Instead of decode.beam; 1 is greedy."),
+        typer.Option(
+            min=1, max=MAX_BEAM, metavar="N", help="Instead of the model's own; 1 is greedy."
+        ),
     ] = None,
     domain: Annotated[
         str | None, typer.Option(metavar="NAME", help="Translate like the corpus with this tag.")
@@ -89,7 +140,7 @@ def translate(
         translate_input(file, model, beam, domain)
 
 
-@app.command()
+@command()
 def attention(
     sentence: Annotated[str, typer.Argument(help="In the model's source language.")],
     model: ModelFolder = FINAL_MODEL,
@@ -106,9 +157,9 @@ def attention(
         draw_attention(sentence, find_folder(model), layer, html)
 
 
-@app.command()
+@command()
 def audit(
-    file: Annotated[Path, typer.Argument(help="The source file, or one file with both sides.")],
+    file: Annotated[Path, typer.Argument(help="The source file, or any other corpus.")],
     target_file: Annotated[Path | None, typer.Argument(help="Line-aligned with the first.")] = None,
     *,
     src: Annotated[str, typer.Option(metavar="CODE", help="The source language.")],
@@ -134,7 +185,7 @@ def audit(
     raise typer.Exit(status)
 
 
-@app.command()
+@command()
 def compare(
     a: Annotated[str, typer.Argument(help="A commit, tag, experiment, or `workspace`.")],
     b: Annotated[str, typer.Argument(help="The same. Changes are from A to B.")] = "workspace",
@@ -147,6 +198,10 @@ def compare(
     on: Annotated[
         str, typer.Option("--set", metavar="NAME", help="test, valid, or an extra test set.")
     ] = "test",
+    documents: Documents = None,
+    tokenize: Annotated[
+        str | None, typer.Option(metavar="NAME", help="sacreBLEU's tokenizer, such as ja-mecab.")
+    ] = None,
     lm: LanguageModelName = None,
     as_json: AsJson = False,
     markdown: AsMarkdown = False,
@@ -156,10 +211,10 @@ def compare(
     with plain_errors():
         from tamis.cli.compare import compare_and_print
 
-        compare_and_print(a, b, ref, lang, on, lm, as_json, markdown, html)
+        compare_and_print(a, b, ref, lang, on, documents, tokenize, lm, as_json, markdown, html)
 
 
-@app.command()
+@command()
 def study(
     params: Annotated[
         list[str],
@@ -175,6 +230,7 @@ def study(
         int | None,
         typer.Option(min=1, metavar="N", help="Runs at once. One for each GPU if left out."),
     ] = None,
+    documents: Documents = None,
     lm: LanguageModelName = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Prepare the data and estimate the time only.")
@@ -185,10 +241,10 @@ def study(
     with plain_errors():
         from tamis.cli.study import study_and_print
 
-        study_and_print(params, seeds, name, jobs, lm, dry_run, markdown)
+        study_and_print(params, seeds, name, jobs, documents, lm, dry_run, markdown)
 
 
-@app.command()
+@command()
 def generate(
     prompt: Annotated[str, typer.Argument(help="The text to go on from.")] = "",
     model: AnyLanguageModel = "gpt",
@@ -207,7 +263,7 @@ def generate(
         write_text(model, prompt, seed, temperature=0.0 if greedy else temperature, **limits)
 
 
-@app.command()
+@command()
 def perplexity(
     file: TextFile,
     model: AnyLanguageModel = "gpt",
@@ -224,7 +280,7 @@ def perplexity(
         print_perplexity(model, file, lines, stride, as_json)
 
 
-@app.command()
+@command()
 def tokens(file: TextFile, model: AnyLanguageModel = "ngram", as_json: AsJson = False) -> None:
     """Show how a language model's tokenizer cuts a text, and the text's commonest words."""
     with plain_errors():
@@ -233,7 +289,7 @@ def tokens(file: TextFile, model: AnyLanguageModel = "ngram", as_json: AsJson = 
         print_tokens(model, file, as_json)
 
 
-@app.command()
+@command()
 def estimate(
     preset: Annotated[str | None, typer.Argument(help="The one in use if left out.")] = None,
     translation: Annotated[
@@ -250,7 +306,7 @@ def estimate(
         print_estimate(preset, translation, vocab_size, context, as_json)
 
 
-@app.command()
+@command()
 def export(
     out: Annotated[Path, typer.Argument(help="The file or folder to write.")],
     kind: Annotated[Literal["ctranslate2", "huggingface", "arpa"], typer.Option("--format")],
@@ -275,7 +331,7 @@ def export(
             export_arpa(model or "ngram", out)
 
 
-@app.command()
+@command()
 def summary(
     lm: Annotated[bool, typer.Option("--lm", help="Of the language models.")] = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""`tamis init` and `tamis upgrade`."""
+"""`tamis init`, `upgrade`, `enable` and `disable`."""
 
 import io
 import shlex
@@ -14,9 +14,11 @@ from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages
 from tamis.errors import UserError
 from tamis.experiments.git import git, identity
+from tamis.pipeline.ownership import SAFE_PLACE, declared_outputs
 from tamis.pipeline.params import Params
+from tamis.pipeline.stamps import LM_STAMPS, STAMPS
 from tamis.progress import say
-from tamis.scaffold import RECORD, RECORD_VERSION, recorded_files, template_files
+from tamis.scaffold import PIPELINES, RECORD, RECORD_VERSION, recorded_files, switch, template_files
 from tamis.storage import write_json
 
 PARAMS = "params.yaml"
@@ -25,23 +27,30 @@ ABSENT = object()
 
 
 def create_project(
-    root: Path, corpus: Mapping[str, str], src: str | None, tgt: str | None, text: Path | None
+    root: Path,
+    corpus: Mapping[str, list[str]],
+    src: str | None,
+    tgt: str | None,
+    texts: list[Path],
 ) -> None:
     """`corpus` has the user's files by split."""
     files = template_files()
     if taken := [n for n in (RECORD, *files) if (root / n).exists() and n not in IGNORE_FILES]:
         remedy = "Run `tamis upgrade` there" if RECORD in taken else "Name another folder"
         raise UserError(f"{root / taken[0]} exists already, so nothing was written. {remedy}.")
+    _refuse_outputs_in(root, files)
     params = YAML().load(files[PARAMS])
     _choose_corpus(params["corpus"], root, corpus, src, tgt)
-    if text:
+    for text in texts:
         if not text.exists():
             raise UserError(f"{text} does not exist. Give --text a file or a folder.")
         params["lm"]["corpus"]["preset"] = "files"
-        params["lm"]["corpus"]["files"]["train"] = _seen_from(root, str(text))
+        params["lm"]["corpus"]["files"]["train"] = _seen_from(root, list(map(str, texts)))
 
     root.mkdir(parents=True, exist_ok=True)
-    is_new = not (root / ".git").exists()
+    # DVC cannot work in a folder that the repository around it ignores.
+    is_in_repository = git(root, "rev-parse", "--git-dir", check=False)
+    is_new = not is_in_repository or bool(git(root, "check-ignore", "dvc.yaml", check=False))
     if is_new:
         git(root, "init", "--quiet")
     for name, content in (files | {PARAMS: _dumped(params)}).items():
@@ -50,20 +59,33 @@ def create_project(
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         with (root / name).open("a", encoding="utf-8") as stream:
             stream.write(content)
+    switch(root, "lm", on=bool(texts))
+    switch(root, "translation", on=bool(corpus or src or tgt or not texts))
     _record(root, files)
     if is_new:  # DVC's experiments start from a commit
         git(root, "add", "--force", RECORD, *files)
         author = [part for own in identity(root).items() for part in ("-c", "=".join(own))]
         git(root, *author, "commit", "--quiet", "--message", "Start a Tamis project")
     run = "dvc repro && tamis summary"
-    if text and not corpus:
+    if texts and not corpus:
         run = "dvc repro stages/lm/dvc.yaml && tamis summary --lm"
     say(f"Made a project in {root}.{'' if is_new else ' Its files are not committed yet.'} Next:")
     say(f"  cd {shlex.quote(str(root))} && {run}")
 
 
+def _refuse_outputs_in(root: Path, files: Mapping[str, str]) -> None:
+    for pipeline in PIPELINES.values():
+        for outputs in declared_outputs(files[pipeline.as_posix()]).values():
+            for path in (root / output for output in outputs):
+                if path.is_file() or (path.is_dir() and any(path.iterdir())):
+                    raise UserError(
+                        f"{path} is where the pipeline writes, and a run would delete it. Move it "
+                        f"elsewhere, as to {root / SAFE_PLACE}/. Nothing was written."
+                    )
+
+
 def _choose_corpus(
-    section: Any, root: Path, corpus: Mapping[str, str], src: str | None, tgt: str | None
+    section: Any, root: Path, corpus: Mapping[str, list[str]], src: str | None, tgt: str | None
 ) -> None:
     if corpus and not ("train" in corpus and src and tgt):
         raise UserError("For your own corpus, give all of --train, --src and --tgt.")
@@ -72,15 +94,63 @@ def _choose_corpus(
     except ValueError as error:
         raise UserError(f"{error}.") from None
     section.update(src=languages.src, tgt=languages.tgt)
-    for split, name in corpus.items():
-        find_files(name, languages, Path.cwd(), given_in=f"--{split}")
-        section["preset"], section["files"][split] = "files", _seen_from(root, name)
+    for split, names in corpus.items():
+        for name in names:
+            find_files(name, languages, Path.cwd(), given_in=f"--{split}")
+        section["preset"], section["files"][split] = "files", _seen_from(root, names)
 
 
-def _seen_from(root: Path, name: str) -> str:
-    path, root = Path(name).expanduser().absolute(), root.resolve()
-    path = path.parent.resolve() / path.name
-    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+def _seen_from(root: Path, names: list[str]) -> str | list[str]:
+    root, paths = root.resolve(), (Path(name).expanduser().absolute() for name in names)
+    paths = (path.parent.resolve() / path.name for path in paths)
+    seen = [str(path.relative_to(root) if path.is_relative_to(root) else path) for path in paths]
+    return seen if len(seen) > 1 else seen[0]
+
+
+def enable_pipeline(root: Path, name: str) -> None:
+    """The other one is switched off in its place, if it has never run."""
+    if not _switched(root, name, on=True):
+        return
+    for other in PIPELINES.keys() - {name}:
+        if (root / PIPELINES[other]).exists() and not _has_run(root, other):
+            disable_pipeline(root, other)
+
+
+def disable_pipeline(root: Path, name: str) -> None:
+    _switched(root, name, on=False)
+
+
+def _switched(root: Path, name: str, on: bool) -> bool:
+    if not (root / PIPELINES[name]).exists():
+        raise UserError(
+            f"{PIPELINES[name]} does not exist. Change to your project's folder, or restore that "
+            "file with git."
+        )
+    if is_changed := switch(root, name, on):
+        undo = "" if on else f" `tamis enable {name}` switches it on again."
+        say(f"Switched {'on' if on else 'off'} the pipeline in {PIPELINES[name]}.{undo}")
+    return is_changed
+
+
+def _has_run(root: Path, name: str) -> bool:
+    # A clone of Tamis comes with its lock files.
+    has_lock = (root / RECORD).exists() and (root / PIPELINES[name]).with_suffix(".lock").exists()
+    return has_lock or (root / (LM_STAMPS if name == "lm" else STAMPS)).exists()
+
+
+def _switch_off_unused(root: Path, were_off: list[str]) -> None:
+    tree = Params(root / PARAMS).tree
+    present = [name for name, path in PIPELINES.items() if (root / path).exists()]
+    has_own_data = {
+        "translation": tree["corpus"]["preset"] != "demo",
+        "lm": tree["lm"]["corpus"]["preset"] != "shakespeare",
+    }
+    used = [name for name in present if has_own_data[name] or _has_run(root, name)]
+    for name in present:
+        if name in were_off:
+            switch(root, name, on=False)
+        elif name not in (used or [own for own in present if own not in were_off][:1]):
+            disable_pipeline(root, name)
 
 
 def upgrade_project(root: Path) -> None:
@@ -94,6 +164,8 @@ def upgrade_project(root: Path) -> None:
     if PARAMS in changed:
         Params(root / PARAMS)  # names a fault in it before anything is written
     conflicts = []
+    present = (name for name, path in PIPELINES.items() if changed and (root / path).exists())
+    were_off = [name for name in present if switch(root, name, on=True)]
     for name in changed:
         path = root / name
         own = path.read_text(encoding="utf-8") if path.exists() else None
@@ -114,6 +186,8 @@ def upgrade_project(root: Path) -> None:
         path.write_text(merged, encoding="utf-8")
         say(f"Updated {name}")
     _record(root, new)
+    if changed:
+        _switch_off_unused(root, were_off)
     if conflicts:
         raise UserError(
             f"You and Tamis have changed the same lines of {', '.join(conflicts)}. Both versions "

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 from tamis.experiments.grid import Grid
 from tamis.experiments.language_study import LanguageStudy
@@ -17,6 +18,7 @@ def study_and_print(
     seeds: int,
     name: str | None,
     jobs: int | None,
+    documents: Path | None,
     model: str | None,
     dry_run: bool,
     markdown: bool,
@@ -26,7 +28,10 @@ def study_and_print(
         key.lstrip("+").startswith("lm.") for key in grid.factors | grid.constants
     )
     study = Study(
-        Project(), LanguageStudy.of(grid, model) if is_of_text else TranslationStudy(grid), name
+        Project(),
+        LanguageStudy.of(grid, model) if is_of_text else TranslationStudy(grid),
+        name,
+        documents,
     )
     study.run(jobs, dry_run)
     if dry_run:

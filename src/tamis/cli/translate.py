@@ -4,19 +4,17 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from queue import Queue
 from threading import Thread
 
 from tamis.corpus.streams import InputFile
-from tamis.decoding.settings import SearchSettings
 from tamis.decoding.translate import LineTranslator
 from tamis.devices import choose_device
 from tamis.hub_models import find_folder
 from tamis.model_folder import load_model
-from tamis.pipeline.params import default_params
+from tamis.pipeline.params import search_of
 from tamis.progress import say, show
 from tamis.text import read_lines
 
@@ -24,9 +22,8 @@ LINES_AT_ONCE = 2000
 
 
 def translate_input(file: Path | None, name: str, beam: int | None, domain: str | None) -> None:
-    search = default_params().get("decode", SearchSettings)
     model = load_model(find_folder(name), choose_device())
-    translator = LineTranslator(model, replace(search, beam=beam or search.beam))
+    translator = LineTranslator(model, search_of(model.config, beam))
     model.config.check_domain(domain)
     groups: Iterable[list[str]]
     if file and str(file) != "-":

@@ -8,15 +8,16 @@ import polars as pl
 
 from tamis.corpus import tables
 from tamis.corpus.demo import read_demo
-from tamis.corpus.draws import DrawRecord
-from tamis.corpus.files import read_rows, to_batches
+from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
+from tamis.corpus.origins import Origins
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import (
     CorpusSettings,
     DemoSource,
     FileEntry,
     FilesSource,
+    HubSource,
     ReadingSettings,
     Source,
 )
@@ -37,32 +38,40 @@ Batches = Iterable[pl.DataFrame]
 
 def read_source(
     corpus: CorpusSettings, source: Source, root: Path, folder: Path
-) -> dict[str, Path]:
-    """Write a table for each split that the source has, whole and in its own order."""
-    given = _open_source(corpus, source, root)
+) -> tuple[dict[str, Path], Origins]:
+    """Write a table for each split and extra test set, whole and in its own order."""
+    defaults = source if isinstance(source, FilesSource) else ReadingSettings()
+    entries: dict[str, dict[str, FileEntry]] = {}
+
+    def read_files(split: str, listed: list[FileEntry]) -> Batches:
+        by_origin = entries.setdefault(split, {})
+        with_scores = split == "train" and any(e.reading(defaults).score_column for e in listed)
+        for entry in listed:
+            reading = Reading(corpus, entry.reading(defaults))
+            for batch in read_corpus(find_files(entry.path, corpus, root), reading, with_scores):
+                for origin in batch["origin"].head(1):
+                    if (first := by_origin.setdefault(origin, entry)) != entry:
+                        raise UserError(
+                            f"{origin} is in both {first.path} and {entry.path}. List it once."
+                        )
+                yield batch
+
+    given = {name: read_files(name, [entry]) for name, entry in corpus.extra_entries().items()}
+    if isinstance(source, FilesSource):
+        for split, listed in source.by_split().items():
+            batches = tables.in_full_batches(read_files(split, listed))
+            given[split] = _with_progress(split, batches, total=None)
+    else:
+        given |= _open_remote(corpus, source, root)
     # The small sets come first, so that a fault in them shows before a long download.
-    paths = {s: folder / f"{s}.parquet" for s in (*HELD_OUT_SPLITS, "train") if s in given}
+    paths = {s: folder / f"{s}.parquet" for s in sorted(given, key=lambda split: split == "train")}
     for split, path in paths.items():
         tables.write_table(path, given[split])
-        if split in HELD_OUT_SPLITS:
+        if split != "train":
             _check_held_out(split, tables.read_table(path))
         elif not tables.count_rows(path):
             raise UserError("The corpus has no pair to train on. Add pairs to its train split.")
-    return paths
-
-
-def read_extra_tests(
-    corpus: CorpusSettings, source: Source, root: Path, folder: Path
-) -> dict[str, Path]:
-    """A table for each extra test set, by its name. They are read like the corpus's own files."""
-    own = source if isinstance(source, FilesSource) else ReadingSettings()
-    reading = Reading(corpus, ReadingSettings(own.encoding, own.src_column, own.tgt_column))
-    paths = {}
-    for name, place in (corpus.extra_tests or {}).items():
-        paths[name] = folder / f"extra-{name}.parquet"
-        tables.write_table(paths[name], _read_files([FileEntry(place)], reading, root))
-        _check_held_out(name, tables.read_table(paths[name]))
-    return paths
+    return paths, Origins.of(entries)
 
 
 def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
@@ -73,22 +82,19 @@ def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
 
 
 def settle_splits(
-    read: dict[str, Path], corpus: CorpusSettings, unfit: pl.Expr, record: DrawRecord, folder: Path
+    read: dict[str, Path], corpus: CorpusSettings, draw: SourceDraw, folder: Path
 ) -> dict[str, int]:
-    """Move the tables into `folder`, drawing the missing splits and the cap. Return their sizes.
-
-    Pairs that are `unfit` are never drawn for a valid or a test set.
-    """
+    """Move the tables into `folder`, drawing the missing splits and the cap. Return their sizes."""
     paths = {split: folder / f"{split}.parquet" for split in ("train", *HELD_OUT_SPLITS)}
     folder.mkdir(parents=True, exist_ok=True)
     everything = read["train"]
     in_train = np.ones(tables.count_rows(everything), dtype=bool)
-    draw = SourceDraw(everything, corpus, unfit, record)
+    drawn = draw.rows([split for split in HELD_OUT_SPLITS if split not in read])
     for split in HELD_OUT_SPLITS:
         if split in read:
             read[split].replace(paths[split])
         else:
-            rows = draw.rows(split)
+            rows = drawn[split]
             tables.write_table(paths[split], [pl.concat(tables.read_numbered(everything, rows))])
             in_train[rows] = False
     rows = np.flatnonzero(in_train)
@@ -100,33 +106,21 @@ def settle_splits(
         everything.replace(paths["train"])
     else:
         tables.write_table(paths["train"], tables.read_numbered(everything, rows))
-    record.save()
     return {split: tables.count_rows(path) for split, path in paths.items()}
 
 
-def _open_source(corpus: CorpusSettings, source: Source, root: Path) -> dict[str, Batches]:
+def _open_remote(
+    corpus: CorpusSettings, source: DemoSource | HubSource, root: Path
+) -> dict[str, Batches]:
     """The splits that the source has. Reading starts when their batches are asked for."""
     if isinstance(source, DemoSource):
         wheel = fetch_wheel(source.wheel, source.sha256, source.python_version)
         splits = draw_by_origin(read_demo(wheel, corpus), corpus)
         return {split: [pairs] for split, pairs in splits.items()}
-    if isinstance(source, FilesSource):
-        reading = Reading(corpus, source)
-        return {
-            split: _with_progress(split, _read_files(entries, reading, root), total=None)
-            for split, entries in source.by_split().items()
-        }
     from tamis.corpus.hub import HubCorpus  # importing datasets takes seconds
 
     hub = HubCorpus(source, corpus, root)
     return {split: _with_progress(split, hub.read(split), hub.size(split)) for split in hub.splits}
-
-
-def _read_files(entries: list[FileEntry], reading: Reading, root: Path) -> Batches:
-    with_scores = reading.settings.score_column is not None
-    for entry in entries:
-        rows = read_rows(find_files(entry.path, reading.languages, root), reading)
-        yield from to_batches(rows, entry.path, with_scores)
 
 
 def _with_progress(split: str, batches: Batches, total: int | None) -> Iterator[pl.DataFrame]:

@@ -1,75 +1,120 @@
 """Read the user's files, in whatever format their names say, into batches of pairs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from tamis.corpus.archives import files_in, is_notice
+from tamis.corpus.folders import Skipped, corpora_among
 from tamis.corpus.formats.aligned import read_aligned
-from tamis.corpus.formats.delimited import read_delimited
-from tamis.corpus.formats.gettext import read_catalogue
-from tamis.corpus.formats.records import read_json_lines, read_parquet
-from tamis.corpus.formats.rows import Reading, Row, listed
-from tamis.corpus.formats.spreadsheet import read_workbook
-from tamis.corpus.formats.xml import read_tmx, read_xliff
-from tamis.corpus.languages import same_language
-from tamis.corpus.streams import InputFile, files_in
+from tamis.corpus.formats.readers import READERS, holds_pairs, reader_for
+from tamis.corpus.formats.rows import OtherLanguages, Reading, Row, listed
+from tamis.corpus.paths import CorpusFiles
+from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs, parse_scores
 from tamis.errors import UserError
-
-READERS: dict[str, Callable[[InputFile, Reading], Iterator[Row]]] = {
-    **dict.fromkeys(("tsv", "csv", "txt", "tab"), read_delimited),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), read_json_lines),
-    **dict.fromkeys(("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff"), read_xliff),
-    "xlsx": read_workbook,
-    "parquet": read_parquet,
-    "tmx": read_tmx,
-    "po": read_catalogue,
-}
+from tamis.progress import say
 
 
-def read_rows(paths: list[Path], reading: Reading) -> Iterator[Row]:
-    """`paths` is one file of any format, or a source file and a target file."""
-    if len(paths) == 2:
-        src_file, tgt_file = (_only(files_in(path), path) for path in paths)
-        return read_aligned(src_file, tgt_file, reading)
-    [path] = paths
-    files = files_in(path)
-    src_files, tgt_files = (
-        [file for file in files if same_language(file.extension, code)]
-        for code in (reading.languages.src, reading.languages.tgt)
-    )
-    if src_files and tgt_files:
-        return read_aligned(_only(src_files, path), _only(tgt_files, path), reading)
-    if readable := [file for file in files if file.extension in READERS]:
-        file = _only(readable, path)
-        return READERS[file.extension](file, reading)
+def read_corpus(
+    found: CorpusFiles, reading: Reading, with_scores: bool = False
+) -> Iterator[pl.DataFrame]:
+    """A pair's origin is the corpus's name or, if the corpus has several files, its file's."""
+    skipped, pairs, parts = Skipped(), 0, 0
+    with ExitStack() as stack:
+        files = {
+            str(PurePosixPath(name, (file.member or "").lstrip("/"))): file
+            for name, path in found.paths.items()
+            for file in stack.enter_context(files_in(path))
+        }
+        corpora = _corpora(found, files, reading, skipped)
+        for origin, rows in corpora.items():
+            before = pairs
+            try:
+                for batch in _batches(rows, origin, with_scores, skipped):
+                    pairs += batch.height
+                    yield batch
+            except OtherLanguages:
+                if len(corpora) == 1:
+                    raise
+                skipped.files["in other languages"].append(origin)
+                continue
+            parts += pairs > before
+            if pairs == before and len(corpora) > 1:
+                skipped.files["with no pair"].append(origin)
+    if parts > 1:
+        say(f"{found.name}: read {pairs:,} pairs from {parts:,} files.")
+    skipped.tell(found.name)
+    if not pairs:
+        wanted = f"{reading.languages.src}-{reading.languages.tgt}"
+        raise UserError(
+            f"{found.name} is empty: it holds no {wanted} pair. Fill it, or name another."
+        )
+
+
+def _corpora(
+    found: CorpusFiles, files: dict[str, InputFile], reading: Reading, skipped: Skipped
+) -> dict[str, Iterator[Row]]:
+    if found.are_sides:
+        src, tgt = (_side(path, list(files.values()), reading) for path in found.paths.values())
+        return {found.name: read_aligned(src, tgt, reading)}
+    if (
+        list(found.paths) != [found.name]
+        or any(file.member for file in files.values())
+        or not files
+    ):
+        corpora = corpora_among(files, reading, skipped)
+        return {found.name: next(iter(corpora.values()))} if len(corpora) == 1 else corpora
+    [file] = files.values()
+    if reader := reader_for(file, reading.languages):
+        return {found.name: reader(file, reading)}
     raise UserError(
-        f"{path} is in no format that Tamis knows by name ({', '.join(sorted(READERS))}). "
+        f"{file} is in no format that Tamis knows by name ({', '.join(sorted(READERS))}). "
         "For two line-aligned files give their prefix, such as data/train for data/train.en."
     )
 
 
-def to_batches(rows: Iterator[Row], origin: str, with_scores: bool) -> Iterator[pl.DataFrame]:
-    has_pairs = False
-    while batch := list(islice(rows, BATCH_PAIRS)):
+def _side(path: Path, files: list[InputFile], reading: Reading) -> InputFile:
+    files = [file for file in files if file.path == path]
+    texts = [file for file in files if not is_notice(file)] or files
+    if len(texts) != 1:
+        members = listed(file.member or "" for file in texts) or "none"
+        raise UserError(
+            f"{path} must hold one side of a corpus, but has {members}. "
+            "Unpack it, and name the files that you want."
+        )
+    if holds_pairs(texts[0], reading):
+        raise UserError(
+            f"{texts[0]} holds pairs of its own, and is not one side of a corpus. Two names are "
+            "for two files with one sentence a line. Give one table, or a folder or glob of them."
+        )
+    return texts[0]
+
+
+def _batches(
+    rows: Iterator[Row], origin: str, with_scores: bool, skipped: Skipped
+) -> Iterator[pl.DataFrame]:
+    for batch in _grouped(rows):
         src, tgt, lines, scores = zip(*batch, strict=True)
+        skipped.add_rows(origin, [row.line for row in batch if row.src is row.tgt is None])
         own_scores = (
             parse_scores(pl.Series(scores, dtype=pl.String), lines, origin) if with_scores else None
         )
-        pairs = make_pairs(src, tgt, origin, lines, own_scores)
-        has_pairs = has_pairs or bool(pairs.height)
-        yield pairs
-    if not has_pairs:
-        raise UserError(f"{origin} is empty: it holds no pair. Fill it, or name another file.")
+        yield make_pairs(src, tgt, origin, lines, own_scores)
 
 
-def _only(files: list[InputFile], archive: Path) -> InputFile:
-    if len(files) != 1:
-        members = listed(file.member or "" for file in files) or "none"
-        raise UserError(
-            f"{archive} must hold one corpus, but has {members}. "
-            "Unpack it, and name the files that you want."
-        )
-    return files[0]
+def _grouped(rows: Iterator[Row]) -> Iterator[list[Row]]:
+    """The rows before an error come first, since `tamis audit` goes on without the rest."""
+    while True:
+        batch: list[Row] = []
+        try:
+            batch += islice(rows, BATCH_PAIRS)
+        except UserError:
+            yield from filter(None, [batch])
+            raise
+        if not batch:
+            return
+        yield batch

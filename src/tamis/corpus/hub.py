@@ -1,19 +1,28 @@
 """Data sets on the Hugging Face Hub, or in a local folder of the same layout."""
 
-from collections.abc import Iterator
+import re
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import datasets
 import polars as pl
+from datasets.data_files import DataFilesDict, DataFilesList
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
+from tamis.corpus.folders import Skipped
 from tamis.corpus.formats.records import select_sides
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import local_dataset
 from tamis.corpus.settings import HubSource, Languages, ReadingSettings
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs
 from tamis.errors import UserError
+from tamis.progress import say
 
+HUB_FILE = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")
+RETRY_SECONDS = (2, 10, 30, 90)
 SPLIT_NAMES = {"train": ("train",), "valid": ("validation", "valid", "dev"), "test": ("test",)}
 
 
@@ -21,49 +30,35 @@ class HubCorpus:
     def __init__(self, source: HubSource, languages: Languages, root: Path) -> None:
         self._name = source.name or ""
         self._reading = Reading(languages, ReadingSettings())
-        folder = local_dataset(self._name, root)
-        location = str(folder or self._name)
-        revision = None if folder else source.revision
-        with _explained_errors(self._name):
-            config = source.config
-            if config == "auto":
-                offered = datasets.get_dataset_config_names(location, revision=revision)
-                config = self._config_for_languages(offered)
-            builder = datasets.load_dataset_builder(location, config, revision=revision)
-            # Only the Parquet loader takes a batch size.
-            options = {"batch_size": BATCH_PAIRS} if hasattr(builder.config, "batch_size") else {}
-            streams = datasets.load_dataset(
-                location, config, revision=revision, streaming=True, **options
-            )
-        self._streams = {
-            split: streams[name]
+        self._data_set = DataSet(
+            self._name, source.config, source.revision, root, self._config_for_languages
+        )
+        offered = self._data_set.splits
+        self.splits = {
+            split: name
             for split, names in SPLIT_NAMES.items()
             for name in reversed(names)
-            if name in streams
+            if name in offered
         }
-        if "train" not in self._streams:
+        if "train" not in self.splits:
             raise UserError(
-                f"{self._name} has no train split, only {', '.join(streams)}. "
+                f"{self._name} has no train split, only {', '.join(offered)}. "
                 "Choose another data set or config."
             )
 
-    @property
-    def splits(self) -> list[str]:
-        return list(self._streams)
-
     def size(self, split: str) -> int | None:
-        """The number of rows, where the data set's card gives it."""
-        stream = self._streams[split]
-        declared = (stream.info.splits or {}).get(str(stream.split))
-        return declared.num_examples if declared else None
+        return self._data_set.size(self.splits[split])
 
     def read(self, split: str) -> Iterator[pl.DataFrame]:
-        line = 1
-        with _explained_errors(self._name):
-            for batch in self._streams[split].with_format("arrow").iter(BATCH_PAIRS):
-                src, tgt, _ = select_sides(pl.DataFrame(batch), self._reading, self._name)
-                yield make_pairs(src, tgt, self._name, range(line, line + len(src)))
-                line += len(src)
+        line, blank = 1, Skipped()
+        for batch in self._data_set.read(self.splits[split]):
+            src, tgt, _ = select_sides(batch, self._reading, self._name)
+            blank.add_rows(
+                self._name, (line + (src.is_null() & tgt.is_null()).arg_true()).to_list()
+            )
+            yield make_pairs(src, tgt, self._name, range(line, line + len(src)))
+            line += len(src)
+        blank.tell(self._name)
 
     def _config_for_languages(self, offered: list[str]) -> str:
         src, tgt = self._reading.languages.src, self._reading.languages.tgt
@@ -79,21 +74,61 @@ class HubCorpus:
         )
 
 
-def stream_texts(name: str, config: str, revision: str | None, root: Path) -> dict[str, list[str]]:
-    """The column `text` of each split."""
-    folder = local_dataset(name, root)
-    with _explained_errors(name):
-        streams = datasets.load_dataset(
-            str(folder or name), config, revision=None if folder else revision, streaming=True
-        )
-        return {
-            split: [
-                row or ""
-                for batch in stream.with_format("arrow").iter(BATCH_PAIRS)
-                for row in batch["text"].to_pylist()
-            ]
-            for split, stream in streams.items()
-        }
+class DataSet:
+    """Its files go into the Hub's cache and are read from there, since a stream keeps nothing."""
+
+    def __init__(
+        self,
+        name: str,
+        config: str,
+        revision: str | None,
+        root: Path,
+        choose_config: Callable[[list[str]], str] | None = None,
+    ) -> None:
+        self._name, folder = name, local_dataset(name, root)
+        location, revision = str(folder or name), None if folder else revision
+        with _explained_errors(name):
+            if config == "auto" and choose_config:
+                config = choose_config(
+                    datasets.get_dataset_config_names(location, revision=revision)
+                )
+            self._builder = datasets.load_dataset_builder(location, config, revision=revision)
+        self._files = {str(split): own for split, own in self._builder.config.data_files.items()}
+        if hasattr(self._builder.config, "batch_size"):  # only the Parquet loader has one
+            self._builder.config.batch_size = BATCH_PAIRS
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self._files)
+
+    def size(self, split: str) -> int | None:
+        """The number of rows, where the data set's card gives it."""
+        declared = (self._builder.info.splits or {}).get(split)
+        return declared.num_examples if declared else None
+
+    def read(self, split: str) -> Iterator[pl.DataFrame]:
+        with _explained_errors(self._name):
+            files = self._files[split]
+            fetched = DataFilesList(list(map(_fetch, files)), files.origin_metadata)
+            self._builder.config.data_files = DataFilesDict({split: fetched})
+            stream = self._builder.as_streaming_dataset(split)
+            yield from map(pl.DataFrame, stream.with_format("arrow").iter(BATCH_PAIRS))
+
+
+def _fetch(location: str) -> str:
+    """The library itself goes on after a broken connection, but not after a server's error."""
+    if not (on_hub := HUB_FILE.fullmatch(location)):
+        return location
+    name, revision, path = on_hub.groups()
+    for wait in RETRY_SECONDS:
+        try:
+            return hf_hub_download(name, path, repo_type="dataset", revision=revision)
+        except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+            if isinstance(error, HfHubHTTPError) and error.response.status_code < 500:
+                raise
+            say(f"The Hub did not give {path}. Trying again in {wait} s.")
+            time.sleep(wait)
+    return hf_hub_download(name, path, repo_type="dataset", revision=revision)
 
 
 @contextmanager
@@ -105,5 +140,6 @@ def _explained_errors(name: str) -> Iterator[None]:
     except Exception as error:  # datasets passes on the errors of a dozen libraries
         raise UserError(
             f"The data set {name} cannot be read ({' '.join(str(error).split())}). "
-            "Check its name, config and revision in params.yaml, and the network."
+            "Check its name, config and revision in params.yaml, and the network. The files that "
+            "were fetched are kept, and the same command goes on after them."
         ) from None

@@ -30,6 +30,7 @@ def parse_language(code: str) -> langcodes.Language | None:
     return langcodes.Language.get(code).prefer_macrolanguage()
 
 
+@cache
 def same_language(label: str, code: str) -> bool:
     """`en-US` is `en`, but it is not `en-GB`, and `zh-TW` is not `zh-Hans`."""
     found, wanted = parse_language(label), parse_language(code)
@@ -40,6 +41,14 @@ def same_language(label: str, code: str) -> bool:
     both_specific = all(tag.script or tag.territory for tag in (found, wanted))
     same_script = not both_specific or found.maximize().script == wanted.maximize().script
     return found.language == wanted.language and same_script
+
+
+def script_of(label: str) -> str | None:
+    return tag.maximize().script if (tag := parse_language(label)) else None
+
+
+def is_exactly(label: str, code: str) -> bool:
+    return label.strip().lower().replace("_", "-") == code.lower().replace("_", "-")
 
 
 def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], list[int]]:
@@ -60,9 +69,6 @@ def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], 
 
 
 def _best_matches(labels: Sequence[str], code: str, other_code: str) -> list[int]:
-    def is_exactly(label: str, code: str) -> bool:
-        return label.strip().lower().replace("_", "-") == code.lower().replace("_", "-")
-
     exact = [n for n, label in enumerate(labels) if is_exactly(label, code)]
     return (exact if code.lower() not in ROW_NUMBERS else []) or [
         n

@@ -1,9 +1,12 @@
 """When two sentences count as the same one."""
 
 import hashlib
+import zlib
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 # {name}, {{name}}, {0:.2f}, %s, %1$d and %(name)s. ASCII word boundaries are far quicker.
 PLACEHOLDER = (
@@ -41,11 +44,45 @@ def _without(text: pl.Expr, pattern: str) -> pl.Expr:
     return text.str.replace_all(" ", "", literal=True).str.replace_all(pattern, "")
 
 
+def without_numbers(key: pl.Expr) -> pl.Expr:
+    """Of a sentence key. A model that has seen "Room 12 is free" knows "Room 7 is free" too."""
+    return key.str.replace_all(r"\d+", "0")
+
+
 def is_among(others: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
     """Whether any of these sentence keys is on either side of a pair in `others`."""
-    sides = pl.concat(others.select(sentence_key(side)).to_series() for side in ("src", "tgt"))
+    return _is_in(others, sentence_key, keys)
+
+
+def leaks_from(held_out: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
+    """The same, whatever numbers the sentences have."""
+    masked = tuple(map(without_numbers, keys))
+    return _is_in(held_out, lambda side: without_numbers(sentence_key(side)), masked)
+
+
+def _is_in(
+    others: pl.DataFrame, key_of: Callable[[str], pl.Expr], keys: tuple[pl.Expr, ...]
+) -> pl.Expr:
+    sides = pl.concat(others.select(key_of(side)).to_series() for side in ("src", "tgt"))
     known = sides.filter(sides != "").unique().implode()
     return pl.any_horizontal(key.is_in(known) for key in keys)
+
+
+def leak_hashes(pairs: pl.DataFrame) -> NDArray[np.uint64]:
+    """[pairs, sides]. Sentences have the same one if `leaks_from` takes them for the same."""
+    keys = pairs.select(without_numbers(sentence_key(side)) for side in ("src", "tgt"))
+    return np.column_stack([stable_hashes(side, seed=0) for side in keys])
+
+
+def checksums(texts: pl.Series) -> NDArray[np.int64]:
+    """A quick hash of 32 bits that, unlike Polars' own, is the same in every release."""
+    return np.fromiter(map(zlib.crc32, texts.cast(pl.Binary).to_list()), np.int64, len(texts))
+
+
+def stable_hashes(texts: pl.Series, seed: int) -> NDArray[np.uint64]:
+    return np.fromiter(
+        (lottery_number(text, seed) for text in texts.to_list()), np.uint64, len(texts)
+    )
 
 
 def lottery_number(text: str, seed: int) -> int:

@@ -1,7 +1,7 @@
 """The `corpus` section of params.yaml."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Annotated, Literal
 
 from tamis.bounds import Auto, Bounds, Count, Seed
@@ -27,28 +27,6 @@ class HeldOutSettings:
 
     def size(self, corpus_pairs: int) -> int:
         return max(1, min(self.pairs, int(corpus_pairs * self.max_share)))
-
-
-@dataclass(frozen=True)
-class CorpusSettings(Languages):
-    preset: Literal["demo", "files", "wmt14", "wmt17", "opus100", "hub"]
-    seed: Seed
-    max_pairs: Count | None
-    held_out: HeldOutSettings
-    extra_tests: dict[str, str] | None  # a file or a prefix, by name
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        names = [name.lower() for name in self.extra_tests or {}]
-        for name in names:
-            if (
-                not re.fullmatch(r"[\w-]+", name)
-                or [*names, "train", "valid", "test"].count(name) > 1
-            ):
-                raise ValueError(
-                    f"a name in extra_tests is one word, other than train, valid, test and the "
-                    f"other names, not {name!r}"
-                )
 
 
 @dataclass(frozen=True)
@@ -79,15 +57,55 @@ class ReadingSettings:
 
 @dataclass(frozen=True)
 class FileEntry:
+    """One corpus. What it does not say of its encoding and columns, `corpus.files` does."""
+
     __pydantic_config__ = {"extra": "forbid", "coerce_numbers_to_str": True}  # noqa: RUF012
 
     path: str
     weight: Annotated[float, Bounds(gt=0, le=1000)] = 1.0
     domain: str | None = None
+    encoding: str | None = None
+    src_column: Count | str | None = None
+    tgt_column: Count | str | None = None
+    score_column: Count | str | None = None
 
     def __post_init__(self) -> None:
         if self.domain is not None and not re.fullmatch(r"[\w-]+", self.domain):
             raise ValueError(f"a domain is one word, not {self.domain!r}")
+        self.reading(ReadingSettings())
+
+    def reading(self, defaults: ReadingSettings) -> ReadingSettings:
+        names = [field.name for field in fields(ReadingSettings)]
+        return ReadingSettings(*(getattr(self, name) or getattr(defaults, name) for name in names))
+
+
+def _as_entry(given: FileEntry | str) -> FileEntry:
+    return FileEntry(given) if isinstance(given, str) else given
+
+
+@dataclass(frozen=True)
+class CorpusSettings(Languages):
+    preset: Literal["demo", "files", "wmt14", "wmt17", "opus100", "hub"]
+    seed: Seed
+    max_pairs: Count | None
+    held_out: HeldOutSettings
+    extra_tests: dict[str, FileEntry | str] | None  # by name
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = [name.lower() for name in self.extra_tests or {}]
+        for name in names:
+            if (
+                not re.fullmatch(r"[\w-]+", name)
+                or [*names, "train", "valid", "test"].count(name) > 1
+            ):
+                raise ValueError(
+                    f"a name in extra_tests is one word, other than train, valid, test and the "
+                    f"other names, not {name!r}"
+                )
+
+    def extra_entries(self) -> dict[str, FileEntry]:
+        return {name: _as_entry(given) for name, given in (self.extra_tests or {}).items()}
 
 
 Entries = list[FileEntry | str] | FileEntry | str | None
@@ -116,7 +134,7 @@ class FilesSource(ReadingSettings):
         splits = {}
         for split, given in (("train", self.train), ("valid", self.valid), ("test", self.test)):
             entries = filter(None, given if isinstance(given, list) else [given])
-            splits[split] = [FileEntry(each) if isinstance(each, str) else each for each in entries]
+            splits[split] = list(map(_as_entry, entries))
         return {split: entries for split, entries in splits.items() if entries}
 
 

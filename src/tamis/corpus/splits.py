@@ -1,5 +1,7 @@
 """Hold valid and test sets out of a corpus that comes without them."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,8 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tamis.corpus.draws import DrawRecord
-from tamis.corpus.matching import is_among, lottery_number, sentence_key
-from tamis.corpus.settings import CorpusSettings
+from tamis.corpus.languages import same_language
+from tamis.corpus.matching import is_among, lottery_number, sentence_key, stable_hashes
+from tamis.corpus.settings import CorpusSettings, Languages
 from tamis.corpus.tables import count_rows, read_batches, read_numbered
 from tamis.errors import UserError
 from tamis.progress import Progress, say
@@ -21,66 +24,123 @@ FITS_HELD_OUT = pl.all_horizontal(pl.col("src", "tgt").str.len_bytes() <= MAX_HE
 SCORABLE = FITS_HELD_OUT & pl.all_horizontal(pl.col("src", "tgt") != "")
 # No one source or component may make up more of a set than this.
 MAX_GROUP_SHARE = 0.25
+# The sources that a draw chooses among, for each pair that it needs, and at least.
+POOL_FACTOR = 20
+MIN_POOL = 20_000
+TURNED = {"src": pl.col("tgt"), "tgt": pl.col("src")}
+
+# Says which of the pairs may be held out. It may learn from them all.
+Checks = Callable[[pl.DataFrame, Languages], pl.Series]
+
+
+def _drawn_direction(corpus: CorpusSettings) -> CorpusSettings:
+    """Both directions draw as one of them does, so that they hold out the same pairs."""
+    first = min(
+        corpus.src, corpus.tgt, key=lambda code: (not same_language(code, "en"), code.lower())
+    )
+    return corpus if first == corpus.src else _turned(corpus)
+
+
+def _turned(corpus: CorpusSettings) -> CorpusSettings:
+    return replace(corpus, src=corpus.tgt, tgt=corpus.src)
 
 
 class SourceDraw:
+    """`unfit` pairs are never held out, and a new draw takes only those that pass `checks`."""
+
+    def __init__(
+        self,
+        table: Path,
+        corpus: CorpusSettings,
+        unfit: pl.Expr,
+        checks: Checks,
+        record: DrawRecord,
+    ) -> None:
+        self._checks = checks
+        self._directions = {
+            direction.src: _Direction(table, direction, direction != corpus, unfit, record)
+            for direction in (corpus, _turned(corpus))
+        }
+        self._afresh = self._directions[_drawn_direction(corpus).src]
+
+    def rows(self, splits: list[str]) -> dict[str, NDArray[np.int64]]:
+        """Sorted numbers of the rows to hold out: those of an earlier draw, if there was one."""
+        drawn: dict[str, pl.Series] = {}
+        for split in splits:
+            recorded = (direction.as_recorded(split) for direction in self._directions.values())
+            if (
+                pairs := next((pairs for pairs in recorded if pairs is not None), None)
+            ) is not None:
+                drawn[split] = pairs["row"]
+        if missing := [split for split in splits if split not in drawn]:
+            taken = [row for rows in drawn.values() for row in rows]
+            pool = self._afresh.pool()
+            pool = pool.filter(self._checks(pool, self._afresh.corpus), ~pl.col("row").is_in(taken))
+            drawn |= {split: self._afresh.draw(split, pool)["row"] for split in missing}
+        return {split: np.sort(rows.to_numpy()) for split, rows in drawn.items()}
+
+
+class _Direction:
     """Draws by source sentence, so that a source's several translations stay together.
 
     A source's own text decides whether it is drawn, so the order of the corpus plays no part.
     """
 
     def __init__(
-        self, table: Path, corpus: CorpusSettings, unfit: pl.Expr, record: DrawRecord
+        self,
+        table: Path,
+        corpus: CorpusSettings,
+        is_turned: bool,
+        unfit: pl.Expr,
+        record: DrawRecord,
     ) -> None:
-        self._table, self._corpus, self._unfit, self._record = table, corpus, unfit, record
-
-    def rows(self, split: str) -> NDArray[np.int64]:
-        """Sorted numbers of the rows to hold out: those of an earlier draw, if there was one."""
-        drawn = self._as_recorded(split)
-        if drawn is None:
-            drawn = self._afresh(split)
-            self._record.add(split, self._corpus, drawn.select("ticket", "exact").rows())
-        return np.sort(drawn["row"].to_numpy())
+        self.corpus, self._table, self._is_turned = corpus, table, is_turned
+        self._unfit, self._record = unfit, record
 
     @cached_property
     def _tickets(self) -> NDArray[np.uint64]:
+        side, tickets = "tgt" if self._is_turned else "src", []
         with Progress("Drawing held-out pairs", count_rows(self._table)) as progress:
-            tickets = []
-            for batch in read_batches(self._table, ["src"]):
-                tickets.append(self._lottery(batch.select(sentence_key("src")).to_series()))
+            for batch in read_batches(self._table, [side]):
+                keys = batch.select(sentence_key(side)).to_series()
+                tickets.append(stable_hashes(keys, self.corpus.seed))
                 progress.advance(batch.height)
         return np.concatenate(tickets)
 
-    def _lottery(self, texts: pl.Series) -> NDArray[np.uint64]:
-        numbers = (lottery_number(text, self._corpus.seed) for text in texts)
-        return np.fromiter(numbers, np.uint64, len(texts))
+    @property
+    def _size(self) -> int:
+        return self.corpus.held_out.size(len(self._tickets))
 
     def _candidates(self, tickets: NDArray[np.uint64]) -> pl.DataFrame:
         rows = np.flatnonzero(pl.Series(self._tickets).is_in(pl.Series(tickets).implode()))
         pairs = pl.concat(read_numbered(self._table, rows))
-        exact = self._lottery(pairs["src"] + "\n" + pairs["tgt"])
+        pairs = pairs.with_columns(**TURNED) if self._is_turned else pairs
+        exact = stable_hashes(pairs["src"] + "\n" + pairs["tgt"], self.corpus.seed)
         return (
             pairs.with_columns(row=rows, ticket=self._tickets[rows], exact=exact)
             .filter(SCORABLE, ~self._unfit)
             .filter(pl.col("exact").is_first_distinct())
         )
 
-    def _afresh(self, split: str) -> pl.DataFrame:
-        tickets = self._tickets
-        size = self._corpus.held_out.size(len(tickets))
-        in_draw = tickets % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
-        # Ten times what is needed leaves room for the groups that turn out unfit.
-        drawn = _first_groups(self._candidates(np.unique(tickets[in_draw])[: 10 * size]), size)
+    def pool(self) -> pl.DataFrame:
+        lowest = np.unique(self._tickets)[: max(POOL_FACTOR * self._size, MIN_POOL)]
+        return self._candidates(lowest).sort("ticket", "exact")
+
+    def draw(self, split: str, pool: pl.DataFrame) -> pl.DataFrame:
+        in_draw = pl.col("ticket") % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
+        drawn = _first_groups(pool.filter(in_draw), self._size)
         if drawn.is_empty():
             raise UserError(
-                f"The corpus has too few different pairs with text on both sides to hold out a "
+                f"The corpus has too few different pairs that look like translations to hold out a "
                 f"{split} set. Add pairs, or name files in corpus.files.{split}."
             )
+        if any(self._record.earlier(split, own) for own in (self.corpus, _turned(self.corpus))):
+            say(f"Note: this corpus lacks most of the earlier {split} set, and gets a new one.")
+        self._record.add(split, self.corpus, drawn.select("ticket", "exact").rows())
         return drawn
 
-    def _as_recorded(self, split: str) -> pl.DataFrame | None:
-        earlier = self._record.earlier(split, self._corpus)
-        for marks in earlier:
+    def as_recorded(self, split: str) -> pl.DataFrame | None:
+        for marks in self._record.earlier(split, self.corpus):
             schema = {"ticket": pl.UInt64, "exact": pl.UInt64}
             recorded = pl.DataFrame(marks, schema, orient="row")
             candidates = self._candidates(recorded["ticket"].to_numpy())
@@ -99,19 +159,20 @@ class SourceDraw:
                     f"Note: {edited.height} of the {recorded.height} held-out {split} pairs were "
                     f"edited or removed. Scores on this set are not comparable with earlier ones."
                 )
-            if (possible := self._corpus.held_out.size(len(self._tickets))) > 4 * found.height:
+            if self._size > 4 * found.height:
                 say(
                     f"Note: the {split} set stays at the {found.height} pairs that were drawn from "
-                    f"a smaller corpus. Delete held-out.json for a new draw of {possible:,}."
+                    f"a smaller corpus. Delete held-out.json for a new draw of {self._size:,}."
                 )
             return found
-        if earlier:
-            say(f"Note: this corpus lacks most of the earlier {split} set, and gets a new one.")
         return None
 
 
 def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.DataFrame]:
     """Split by whole origins. Held-out pairs are new, distinct and really translated."""
+    if (direction := _drawn_direction(corpus)) != corpus:
+        splits = draw_by_origin(pairs.with_columns(**TURNED), direction)
+        return {split: table.with_columns(**TURNED) for split, table in splits.items()}
     size = corpus.held_out.size(pairs.height)
     tickets = {origin: lottery_number(origin, corpus.seed) for origin in pairs["origin"].unique()}
     pairs = pairs.with_columns(

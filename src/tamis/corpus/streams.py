@@ -1,14 +1,13 @@
-"""Open a file that may be compressed or in a zip archive, and refuse one that expands absurdly."""
+"""Open a file that may be compressed or in an archive, and refuse one that expands absurdly."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, Any
-from zipfile import ZipFile
 
 from xopen import xopen
 
@@ -20,32 +19,38 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 32 * 2**20
 STEP_BYTES = 2**15
-NOTICES = ("_", ".", "readme", "license", "licence", "notice", "copying")
 
 
 @dataclass(frozen=True)
 class InputFile:
     path: Path
-    member: str | None = None  # in a zip archive
+    member: str | None = None  # if `path` is an archive
+    open_member: Callable[[str], Any] | None = None
 
     def __str__(self) -> str:
         return f"{self.path} ({self.member})" if self.member else str(self.path)
 
     @property
+    def unpacked_name(self) -> PurePosixPath:
+        """With its folders, and without the compression's ending."""
+        name = PurePosixPath(self.path.as_posix(), (self.member or "").lstrip("/"))
+        return name.with_suffix("") if name.suffix.lower() in COMPRESSIONS else name
+
+    @property
     def extension(self) -> str:
-        """In lower case, without the dot and without the compression's own."""
-        name = PurePosixPath((self.member or self.path.name).lower())
-        return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix[1:]
+        """In lower case, and without the dot."""
+        return self.unpacked_name.suffix[1:].lower()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """Whatever a decompressor or a parser raises inside becomes an error about this file."""
         with explained_errors(self), ExitStack() as stack:
-            stored: IO[bytes] = stack.enter_context(_SmallSteps(self.path.open("rb", buffering=0)))
-            packed = stored
-            if self.member:
-                packed = stack.enter_context(stack.enter_context(ZipFile(stored)).open(self.member))
-            unpacked = stack.enter_context(xopen(packed, "rb", threads=0))
+            if self.member and self.open_member:
+                raw = self.open_member(self.member)
+            else:
+                raw = self.path.open("rb", buffering=0)
+            stored = stack.enter_context(_SmallSteps(raw))
+            unpacked = stack.enter_context(xopen(stored, "rb", threads=0))
             stream = io.BufferedReader(_Bounded(unpacked, stored, self), FREE_EXPANSION_BYTES + 1)
             if stored.seekable():
                 stream.peek(1)  # fills the buffer, so a bomb is found before any line is worked on
@@ -53,38 +58,19 @@ class InputFile:
 
     @contextmanager
     def open_seekable(self) -> Iterator[IO[bytes]]:
-        """For formats that are read from their end."""
-        if not self.member and self.path.suffix.lower() not in COMPRESSIONS:
+        """For formats that are not read from start to end."""
+        if not self.member and self.path.suffix.lower() not in (*COMPRESSIONS, ".tgz"):
             with explained_errors(self), self.path.open("rb") as stream:
                 yield stream
             return
         with self.open() as stream, TemporaryFile() as copy:
             copyfileobj(stream, copy)
+            copy.seek(0)
             yield copy
 
     def lines(self, encoding: str = "UTF-8", hint: str = "") -> Iterator[str]:
         with self.open() as stream:
             yield from read_lines(stream, str(self), encoding, hint)
-
-
-def files_in(path: Path) -> list[InputFile]:
-    """The file itself, or the members of a zip archive that are not notices."""
-    if path.suffix.lower() != ".zip":
-        return [InputFile(path)]
-    with explained_errors(InputFile(path)), ZipFile(path) as archive:
-        check_archive(archive, InputFile(path))
-        names = [member.filename for member in archive.infolist() if not member.is_dir()]
-    return [
-        InputFile(path, name)
-        for name in sorted(names)
-        if not PurePosixPath(name).name.lower().startswith(NOTICES)
-    ]
-
-
-def check_archive(archive: ZipFile, file: InputFile) -> None:
-    members = archive.infolist()
-    unpacked = sum(member.file_size for member in members)
-    _check_expansion(unpacked, sum(member.compress_size for member in members), file)
 
 
 @contextmanager
@@ -100,7 +86,7 @@ def explained_errors(file: InputFile) -> Iterator[None]:
         ) from None
 
 
-def _check_expansion(unpacked: int, packed: int, file: InputFile) -> None:
+def check_expansion(unpacked: int, packed: int, file: InputFile) -> None:
     if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise UserError(
             f"{file} expands to over {MAX_EXPANSION} times its size, which is the limit. "
@@ -127,6 +113,8 @@ class _Bounded(io.RawIOBase):
         chunk = self._unpacked.read(len(buffer))
         self._given += len(chunk)
         if self._stored.seekable():
-            _check_expansion(self._given, self._stored.tell(), self._file)
+            # A member may be packed twice, and cannot have taken more room than its archive.
+            packed = min(self._stored.tell(), self._file.path.stat().st_size)
+            check_expansion(self._given, packed, self._file)
         buffer[: len(chunk)] = chunk
         return len(chunk)

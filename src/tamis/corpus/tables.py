@@ -39,6 +39,20 @@ def make_pairs(
     return pairs.with_columns(tidied).filter(pl.any_horizontal(sides != ""))
 
 
+def in_full_batches(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """A thousand small files would otherwise make a thousand batches for every later stage."""
+    waiting: list[pl.DataFrame] = []
+    size = 0
+    for batch in batches:
+        if size + batch.height > BATCH_PAIRS and waiting:
+            yield pl.concat(waiting)
+            waiting, size = [], 0
+        waiting.append(batch)
+        size += batch.height
+    if waiting:
+        yield pl.concat(waiting)
+
+
 def parse_scores(written: pl.Series, lines: Sequence[int], origin: str) -> pl.Series:
     """The user's own scores. A blank cell is no score, and a decimal comma is a point."""
     written = written.str.strip_chars()

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+import torch
+
 from tamis.decoding.beam import PieceRules, beam_search
 from tamis.decoding.parts import split_to_fit
 from tamis.decoding.settings import SearchSettings
@@ -24,6 +26,10 @@ class Translation:
     text: str
     parts: int  # over 1 if the line was too long to translate whole
     reached_limit: bool  # the model was stopped before it had ended
+
+
+def batch_size(longest: int, settings: SearchSettings, device: torch.device) -> int:
+    return max(1, BATCH_TOKENS[device.type] // settings.beam // (longest + LENGTH_MARGIN))
 
 
 class LineTranslator:
@@ -96,9 +102,10 @@ class LineTranslator:
     def _batches(self, sources: list[list[int]]) -> Iterator[list[int]]:
         """Longest first, so that a lack of memory shows at once."""
         order = sorted(range(len(sources)), key=lambda part: -len(sources[part]))
-        room = BATCH_TOKENS[self._model.network.device.type] // self._settings.beam
         start = 0
         while start < len(order):
-            size = max(1, room // (len(sources[order[start]]) + LENGTH_MARGIN))
+            size = batch_size(
+                len(sources[order[start]]), self._settings, self._model.network.device
+            )
             yield order[start : start + size]
             start += size

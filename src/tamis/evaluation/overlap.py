@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sacrebleu import BLEU, CHRF
 
+from tamis.errors import UserError
 from tamis.text import CHINESE, UNSPACED, base_language
 
 HAN = re.compile("[\\u3400-\\u9fff]")
@@ -32,13 +33,29 @@ def bleu_tokenizer(language: str, references: Sequence[str] = ()) -> str:
     return "zh" if others < han / 10 else "char"
 
 
-def bleu_metric(language: str, references: Sequence[str]) -> BLEU:
-    # `force` only silences a warning about translations that end in " ."
-    return BLEU(tokenize=bleu_tokenizer(language, references), force=True)
+def bleu_metric(language: str, references: Sequence[str], tokenizer: str = "auto") -> BLEU:
+    if tokenizer == "auto":
+        tokenizer = bleu_tokenizer(language, references)
+    if tokenizer not in BLEU.TOKENIZERS:
+        raise UserError(
+            f"sacreBLEU has no tokenizer {tokenizer}. Set evaluate.bleu_tokenizer (--tokenize) to "
+            f"auto or one of {', '.join(BLEU.TOKENIZERS)}."
+        )
+    try:
+        # `force` only silences a warning about translations that end in " ."
+        return BLEU(tokenize=tokenizer, force=True)
+    except (RuntimeError, OSError, ImportError, SystemExit):
+        extra = tokenizer.removesuffix("-mecab")
+        remedy = f"Run: pip install 'sacrebleu[{extra}]'"
+        if extra == tokenizer:
+            remedy = "It is downloaded on first use: check the network."
+        raise UserError(f"sacreBLEU cannot load its tokenizer {tokenizer}. {remedy}") from None
 
 
-def bleu(translations: Sequence[str], references: Sequence[str], language: str) -> Score:
-    return _score(bleu_metric(language, references), translations, references)
+def bleu(
+    translations: Sequence[str], references: Sequence[str], language: str, tokenizer: str = "auto"
+) -> Score:
+    return _score(bleu_metric(language, references, tokenizer), translations, references)
 
 
 def chrf(translations: Sequence[str], references: Sequence[str]) -> Score:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tamis.decoding.settings import SearchSettings
 from tamis.decoding.translate import LineTranslator
 from tamis.evaluation.likelihood import likelihood
-from tamis.evaluation.overlap import bleu, chrf
+from tamis.evaluation.overlap import bleu, bleu_tokenizer, chrf
 from tamis.model_folder import TrainedModel
 from tamis.progress import Progress
 from tamis.storage import fingerprint
@@ -20,6 +20,16 @@ class Evaluation:
     scores: dict[str, float]
     signatures: dict[str, str]
     fingerprint: str  # of the set: scores are comparable only where it is the same
+    references: list[str]
+    bleu_tokenizer: str
+
+    def of_rows(self, rows: list[int]) -> dict[str, float]:
+        texts = [self.translations[row] for row in rows], [self.references[row] for row in rows]
+        return {
+            "pairs": len(rows),
+            "bleu": round(bleu(*texts, "", self.bleu_tokenizer).value, 2),
+            "chrf": round(chrf(*texts).value, 2),
+        }
 
 
 def evaluate(
@@ -28,12 +38,13 @@ def evaluate(
     references: list[str],
     search: SearchSettings,
     domains: Sequence[str | None] = (),
+    tokenizer: str = "auto",
 ) -> Evaluation:
     with Progress("Translating", len(sources)) as progress:
         found = LineTranslator(model, search).translate(sources, domains, progress.advance)
     translations = [translation.text for translation in found]
     overlaps = {
-        "bleu": bleu(translations, references, model.config.tgt),
+        "bleu": bleu(translations, references, model.config.tgt, tokenizer),
         "chrf": chrf(translations, references),
     }
     fit = likelihood(model, sources, references, domains)
@@ -46,19 +57,6 @@ def evaluate(
         scores,
         {name: score.signature for name, score in overlaps.items()},
         fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode()),
+        references,
+        bleu_tokenizer(model.config.tgt, references) if tokenizer == "auto" else tokenizer,
     )
-
-
-def scores_by_origin(
-    origins: Sequence[str], translations: list[str], references: list[str], language: str
-) -> dict[str, dict[str, float]]:
-    scores = {}
-    for origin in sorted(set(origins)):
-        rows = [row for row, own in enumerate(origins) if own == origin]
-        texts = [translations[row] for row in rows], [references[row] for row in rows]
-        scores[origin] = {
-            "pairs": len(rows),
-            "bleu": round(bleu(*texts, language).value, 2),
-            "chrf": round(chrf(*texts).value, 2),
-        }
-    return scores

@@ -46,8 +46,10 @@ BITS_PER_BYTE = Metric("bits_per_byte", "bits per byte", 4, False, lambda sums: 
 Counts = dict[Metric, Floats]
 
 
-def overlap_counts(translations: Sequence[str], references: Sequence[str], language: str) -> Counts:
-    metrics = {BLEU_SCORE: bleu_metric(language, references), CHRF_SCORE: CHRF()}
+def overlap_counts(
+    translations: Sequence[str], references: Sequence[str], language: str, tokenizer: str = "auto"
+) -> Counts:
+    metrics = {BLEU_SCORE: bleu_metric(language, references, tokenizer), CHRF_SCORE: CHRF()}
     return {
         own: np.array(metric._extract_corpus_statistics(translations, [references]), float)
         for own, metric in metrics.items()

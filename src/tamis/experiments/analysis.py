@@ -74,7 +74,9 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
 
     def sentences(arms: Mapping[Arm, float]) -> int:
         return min(
-            len(run.test.counts[metrics[0]]) for (arm, _), run in finished.items() if arm in arms
+            len(run.test.independent(metrics[0]))
+            for (arm, _), run in finished.items()
+            if arm in arms
         )
 
     def estimate(weights: Mapping[Arm, float], comparisons: int = 1) -> dict[Metric, Estimate]:
@@ -104,7 +106,9 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
         if any(abs(weight) > 1e-9 for weight in by_set.values()):
             return "the arms were scored on different test sets"
         if (size := sentences(contrast.weights)) < MIN_SENTENCES:
-            return f"the test set has only {size} segments, and it takes {MIN_SENTENCES}"
+            return (
+                f"the test set has only {size} independent segments, and it takes {MIN_SENTENCES}"
+            )
         own = scores[metrics[0]]
         gaps = [
             sum(weight * own[arm, n] for arm, weight in contrast.weights.items()) for n in seeds
@@ -140,7 +144,9 @@ def _scores(
     scores = {}
     for fingerprint in {run.test.fingerprint for run in runs.values()}:
         counts = {
-            k: r.test.counts[metric] for k, r in runs.items() if r.test.fingerprint == fingerprint
+            k: r.test.independent(metric)
+            for k, r in runs.items()
+            if r.test.fingerprint == fingerprint
         }
         draws = resampled(metric, list(counts.values()), seed=zlib.crc32(fingerprint.encode()))
         for (key, own), drawn in zip(counts.items(), draws, strict=True):

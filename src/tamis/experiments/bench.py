@@ -29,6 +29,7 @@ NEEDED = (
     "dvc.lock",
     "params.yaml",
     "held-out.json",
+    "*.dvc",
     RECORD,
 )
 

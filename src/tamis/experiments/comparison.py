@@ -1,6 +1,7 @@
 """Compare two systems on one set."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from tamis.errors import UserError
 from tamis.evaluation.resampling import CHRF_SCORE, Difference, Metric, paired_bootstrap
 from tamis.experiments.differences import Change, OnlyIn, changes, only_in
 from tamis.experiments.results import Run, Scored, TranslationRun
+from tamis.seen_sentences import overlap_notes
 
 MOVED_SENTENCES = 5
 
@@ -36,17 +38,25 @@ class Comparison:
     perplexities: tuple[float, float] | None = None
     only_in: tuple[OnlyIn, OnlyIn] | None = None
     notes: list[str] = field(default_factory=list)
+    clusters: int | None = None  # where fewer than the sentences
+    faults: list[str] = field(default_factory=list)  # with any, no difference is claimed
 
     def as_json(self, verdict: str) -> dict[str, Any]:
         def rounded(metric: Metric, own: Difference) -> dict[str, float]:
             figures = {key: round(value, metric.digits) + 0.0 for key, value in asdict(own).items()}
-            return {**figures, "p": round(own.p, 4), "significant": own.is_significant}
+            return {
+                **figures,
+                "p": round(own.p, 4),
+                "significant": own.is_significant and not self.faults,
+            }
 
         content: dict[str, Any] = {
             **dict(zip("ab", self.names, strict=True)),
             "sentences": self.sentences,
             **{metric.key: rounded(metric, own) for metric, own in self.differences.items()},
+            "clusters": self.clusters or self.sentences,
             "verdict": verdict,
+            "faults": self.faults,
             "gained": list(map(asdict, self.gained)),
             "lost": list(map(asdict, self.lost)),
         }
@@ -61,13 +71,18 @@ class Comparison:
 
 
 def compare_outputs(names: tuple[str, str], a: Scored, b: Scored) -> Comparison:
+    """A's clusters count for both."""
+    b = replace(b, clusters=a.clusters)
     differences = {
-        metric: paired_bootstrap(metric, counts, b.counts[metric])
-        for metric, counts in a.counts.items()
+        metric: paired_bootstrap(metric, a.independent(metric), b.independent(metric))
+        for metric in a.counts
         if metric in b.counts
     }
-    sentences = len(next(iter(a.counts.values())))
-    return Comparison(names, sentences, differences, *_moved_most(a, b))
+    main = next(iter(a.counts))
+    sentences, clusters = len(a.counts[main]), len(a.independent(main))
+    comparison = Comparison(names, sentences, differences, *_moved_most(a, b))
+    comparison.clusters = clusters if clusters < sentences else None
+    return comparison
 
 
 def _moved_most(a: Scored, b: Scored) -> tuple[list[Moved], list[Moved]]:
@@ -94,8 +109,18 @@ def _moved_most(a: Scored, b: Scored) -> tuple[list[Moved], list[Moved]]:
     return most(1), most(-1)
 
 
-def compare_runs(a: Run, b: Run, set_name: str) -> Comparison:
-    names, scored = (a.record.name, b.record.name), (a.scored(set_name), b.scored(set_name))
+def compare_runs(
+    a: Run, b: Run, set_name: str, documents: Path | None = None, tokenizer: str | None = None
+) -> Comparison:
+    notes = []
+    if isinstance(a, TranslationRun) and isinstance(b, TranslationRun):
+        if not tokenizer and a.bleu_tokenizer != b.bleu_tokenizer:
+            tokenizer = b.bleu_tokenizer
+            notes.append(f"Both BLEU scores here have B's tokenizer, {tokenizer}.")
+        for side, record in (("A", a.record), ("B", b.record)):
+            notes += [f"{side}: {own}" for own in overlap_notes(record.json("metrics/eval.json"))]
+    names = a.record.name, b.record.name
+    scored = a.scored(set_name, documents, tokenizer), b.scored(set_name, None, tokenizer)
     if scored[0].fingerprint != scored[1].fingerprint:
         raise UserError(
             f"{names[0]} and {names[1]} were scored on different {set_name} sets "
@@ -103,7 +128,7 @@ def compare_runs(a: Run, b: Run, set_name: str) -> Comparison:
             f"Give both runs the same files as their {set_name} set."
         )
     comparison = compare_outputs(names, *scored)
-    comparison.set_name, comparison.changes = set_name, changes(a, b)
+    comparison.set_name, comparison.changes, comparison.notes = set_name, changes(a, b), notes
     is_translation = isinstance(a, TranslationRun)
     comparison.is_one_model = is_translation and a.training() == b.training()
     if any(change.name == "tokenizer" for change in comparison.changes):

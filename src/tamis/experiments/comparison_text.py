@@ -15,6 +15,11 @@ SHOWN_CODE = 10
 
 def verdict(comparison: Comparison) -> str:
     (metric, main), *others = comparison.differences.items()
+    if comparison.faults:
+        return (
+            f"There is no verdict, because {' and '.join(comparison.faults)}. The scores measure "
+            "that fault, not the translations. Mend the file, and compare again."
+        )
     if all(own.low == own.high == own.delta == 0 for own in comparison.differences.values()):
         return "There is no difference: the two score the same on every sentence."
     seed_alone = [change.name for change in comparison.changes if change.kind != "outcome"]
@@ -29,8 +34,10 @@ def verdict(comparison: Comparison) -> str:
         same_way = other.improves(own.delta) == metric.improves(main.delta)
         if own.is_significant and not (main.is_significant and same_way):
             sentences.append(f"By {other.label}, though, B is {_quality(other, own)}.")
-    if comparison.sentences < FEW_SENTENCES:
-        sentences.append(f"With a set of only {comparison.sentences}, the intervals are rough.")
+    if (units := comparison.clusters or comparison.sentences) < FEW_SENTENCES:
+        sentences.append(
+            f"With only {units} independent parts in the set, the intervals are rough."
+        )
     return " ".join([*sentences, *_caveats(comparison)])
 
 
@@ -91,6 +98,8 @@ def describe(comparison: Comparison) -> Document:
             ["perplexity", f"{first:.2f}", f"{second:.2f}", f"{second - first:+.2f}", "", ""]
         )
     which = f" of the {comparison.set_name} set" if comparison.set_name else ""
+    if comparison.clusters:
+        which += f", in {comparison.clusters:,} clusters: repeated sentences or whole documents"
     document.blocks += [
         Table(["", "A", "B", "Change", "95% interval", "p"], rows, range(1, 6)),
         Text(

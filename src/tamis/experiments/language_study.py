@@ -7,18 +7,19 @@ from typing import Any
 
 from tamis.bounds import DeviceName
 from tamis.devices import choose_device
+from tamis.errors import UserError
 from tamis.experiments.grid import Grid, quoted_path
 from tamis.experiments.records import Project
 from tamis.experiments.results import LM_PIPELINE, LanguageRun, Run
 from tamis.language.folder import PARTS
-from tamis.pipeline.language import HELD_OUT, TOKENS, EncodedText, file_stamp
+from tamis.pipeline.inputs import file_stamp
+from tamis.pipeline.language import HELD_OUT, INPUTS, TOKENS, EncodedText, inputs
 from tamis.pipeline.language_training import TASKS
 from tamis.pipeline.params import Params
 from tamis.pipeline.schema import validate
-from tamis.pipeline.stamps import LM_FILE_STAMPS
 from tamis.progress import say
 from tamis.tokens.text import tokenizer_path
-from tamis.training.forecast import seconds_for_an_update
+from tamis.training.forecast import Forecast
 from tamis.training.settings import LoopSettings
 
 SECONDS_TO_START_STAGES = 10
@@ -31,6 +32,7 @@ class LanguageStudy:
     grid: Grid
     model: str
     preparation: str = f"{LM_PIPELINE}:tokens"
+    name: str = "lm"
 
     @classmethod
     def of(cls, grid: Grid, model: str | None) -> "LanguageStudy":
@@ -66,7 +68,14 @@ class LanguageStudy:
         return key.startswith(tuple(own))
 
     def files(self, params: Params) -> object:
-        return [file_stamp(params, name) for name in LM_FILE_STAMPS]
+        return [file_stamp(inputs(params, name)) for name in INPUTS]
+
+    def check_documents(self, documents: Path | None, prepared: Path) -> None:
+        if documents:
+            raise UserError("--documents is for translations. Leave it out.")
+
+    def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
+        return {}
 
     def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
         """Pin to the first arm's what another text or tokenizer would otherwise change."""
@@ -81,7 +90,7 @@ class LanguageStudy:
         tokenizer_varies = grid.varies("lm.tokenizer.", "lm.gpt.init", "lm.lowercase")
         if not tokenizer_varies and not grid.varies("lm.corpus."):
             return pinned
-        if not tokenizer_varies and not file_stamp(first, "ready-tokenizer"):
+        if not tokenizer_varies and not inputs(first, "ready-tokenizer"):
             copy = shutil.copyfile(tokenizer_path(prepared / TOKENS), folder / "tokenizer.model")
             pinned["lm.tokenizer.file"] = quoted_path(copy)
         text = EncodedText.open(prepared / TOKENS)
@@ -101,6 +110,10 @@ class LanguageStudy:
         for task in (TASKS[name](params, text, device) for name in self._trained):
             # The text has the first arm's tokens, and a parent may have fewer.
             size = len(task.predictor.network.output)
-            task = replace(task, documents=[ids % size for ids in task.documents])
-            seconds += task.plan.updates * seconds_for_an_update(task, task.recipe(), task.loop, 1)
+            task = replace(
+                task,
+                documents=[ids % size for ids in task.documents],
+                valid=[ids % size for ids in task.valid],
+            )
+            seconds += Forecast.of(task, task.plan, task.recipe(), task.loop).total
         return seconds

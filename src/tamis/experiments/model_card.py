@@ -1,6 +1,5 @@
 """The README of an exported model. It is made to be published, so it has no corpus text or path."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +14,7 @@ from tamis.experiments.records import WORKSPACE, Project, Record
 from tamis.hub_models import is_hub_name
 from tamis.language.folder import MODELS, NAMES
 from tamis.model_config import CONFIG, ModelConfig
-from tamis.storage import flatten
+from tamis.storage import file_md5, flatten
 from tamis.text import base_language
 
 PATH_KEYS = (
@@ -90,16 +89,11 @@ def _run_behind(folder: Path, lock: str, stage: str, output: str) -> Record | No
         with suppress(UserError):
             record = Record(Project(), revision, lock, stage)
             if all(
-                record.md5_within(output, path.relative_to(folder).as_posix()) == _md5(path)
+                record.md5_within(output, path.relative_to(folder).as_posix()) == file_md5(path)
                 for path in (folder / CONFIG, *files)
             ):
                 return record
     return None
-
-
-def _md5(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def _finish(

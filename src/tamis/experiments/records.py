@@ -112,7 +112,7 @@ class Record:
     def stamp(self, path: str) -> dict[str, str] | None:
         """The stamp that the run's stages read, if the cache has it."""
         cached = self._project.cached(self.deps.get(path, ""))
-        return json.loads(cached.read_bytes()) if cached.is_file() else None
+        return json.loads(cached.read_bytes()) or {} if cached.is_file() else None
 
     def _stored(self, output: str, md5: str) -> Path:
         if not (path := self._project.cached(md5)).is_file():
@@ -137,6 +137,13 @@ class Record:
 
     def _refuse_mixed_runs(self) -> None:
         for name, stage in self.stages.items():
+            # DVC deletes a stage's outputs first, and leaves its record if the stage then fails.
+            for path in (out["path"] for out in stage.get("outs", [])):
+                if path.startswith("metrics/") and not (self.commit or self._versioned(path)):
+                    raise UserError(
+                        f"{self.name} was left part-way: the stage `{name}` did not finish, and "
+                        f"{path} is missing. Finish that run, or name another."
+                    )
             for dep in stage.get("deps", []):
                 if self._outs.get(dep["path"], dep["md5"]) != dep["md5"]:
                     raise UserError(

@@ -15,6 +15,7 @@ from tamis.experiments.charts import Series, chart
 from tamis.experiments.effective import as_written, effective_settings
 from tamis.experiments.pages import write_page
 from tamis.progress import duration
+from tamis.seen_sentences import overlap_notes
 from tamis.storage import read_columns, read_json
 
 SAMPLES = 12
@@ -40,6 +41,7 @@ def write_report(project: Path, params: Mapping[str, Any], path: Path) -> None:
         train=train,
         took=duration(train["seconds"]),
         scores=_score_rows(read_json(metrics / "eval.json")),
+        overlaps=overlap_notes(read_json(metrics / "eval.json")),
         signature=read_json(metrics / "eval.json")["signature"],
         pairs=counts["pairs"],
         dropped=sorted(counts["dropped"].items(), key=lambda item: -item[1]),
@@ -50,7 +52,7 @@ def write_report(project: Path, params: Mapping[str, Any], path: Path) -> None:
         drops=drops[:SHOWN_DROPS],
         shown_lines=SHOWN_LINES,
         drop_texts=_texts_at(tables / "train.parquet", drops[:SHOWN_DROPS]),
-        by_length=scores_by_length(rows, corpus["tgt"]),
+        by_length=scores_by_length(rows, corpus["tgt"], params["evaluate"]["bleu_tokenizer"]),
         samples=random.Random(0).sample(rows, min(SAMPLES, len(rows))),
         settings={key: as_written(value) for key, value in effective_settings(params).items()},
     )
@@ -96,7 +98,9 @@ def _texts_at(table: Path, drops: list[dict[str, Any]]) -> dict[tuple[str, int],
     }
 
 
-def scores_by_length(rows: list[tuple[str, ...]], language: str) -> list[dict[str, float]]:
+def scores_by_length(
+    rows: list[tuple[str, ...]], language: str, tokenizer: str = "auto"
+) -> list[dict[str, float]]:
     """Rows of (source, reference, translation), in about even groups by the source's characters."""
     lengths = np.array([len(source) for source, _, _ in rows])
     edges = np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS)
@@ -110,7 +114,7 @@ def scores_by_length(rows: list[tuple[str, ...]], language: str) -> list[dict[st
                 "shortest": int(lengths[own].min()),
                 "longest": int(lengths[own].max()),
                 "pairs": len(own),
-                "bleu": bleu(translations, references, language).value,
+                "bleu": bleu(translations, references, language, tokenizer).value,
                 "chrf": chrf(translations, references).value,
                 "length": sum(map(len, translations)) / max(1, sum(map(len, references))),
             }

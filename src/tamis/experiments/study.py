@@ -27,6 +27,7 @@ from tamis.experiments.translation_study import TranslationStudy
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import PARAMS, ROOT_VARIABLE
 from tamis.progress import Progress, duration, say
+from tamis.scaffold import switch
 from tamis.storage import read_json, write_json
 from tamis.training.run_folders import ALREADY_RUNNING
 from tamis.training.signals import StopRequest
@@ -47,7 +48,10 @@ class Trial:
 
 
 class Study:
-    def __init__(self, project: Project, pipeline: Pipeline, name: str | None) -> None:
+    def __init__(
+        self, project: Project, pipeline: Pipeline, name: str | None, documents: Path | None = None
+    ) -> None:
+        self.documents = documents
         self.project, self.pipeline, self.grid = project, pipeline, pipeline.grid
         self._written = (project.root / PARAMS).read_bytes()
         self.name = name or self.grid.default_name(self._written + pipeline.title.encode())
@@ -62,9 +66,11 @@ class Study:
         """Every run goes through DVC again, whose run cache knows which are finished."""
         with self._workplace() as work:
             bench = Bench.create(self.project, work / "1")
+            switch(bench.root, self.pipeline.name, on=True)
             arms = self._list_trials(bench)
             files = {arm: self.pipeline.files(params) for arm, params in arms.items()}
             self._prepare(bench, arms)
+            self.pipeline.check_documents(self.documents, bench.root)
             environments = job_environments(next(iter(arms.values())), jobs, len(self._waiting()))
             self._estimate(bench, list(arms), environments)
             if dry_run:
@@ -86,6 +92,10 @@ class Study:
     @contextmanager
     def _workplace(self) -> Iterator[Path]:
         work = self.folder / "work"
+        known = {".grid", ".lock", "logs"}
+        if self.folder.exists() and not (self.folder / ".grid").exists():
+            for path in (own for own in self.folder.iterdir() if own.name not in known):
+                raise UserError(f"{path} is not from a study. Move it, or choose another --name.")
         (self.folder / "logs").mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.folder / ".lock").acquire(timeout=0)
@@ -114,6 +124,10 @@ class Study:
     def _params(self, bench: Bench, settings: dict[str, str]) -> Params:
         try:
             bench.set_params(self._written, settings | self.shared)
+            if adapted := self.shared and self.pipeline.adapted(
+                Params(bench.root / PARAMS), self.shared
+            ):
+                bench.set_params(self._written, settings | self.shared | adapted)
         except DvcException as error:
             cause = str(error.__cause__).splitlines()[0]
             raise UserError(f"{cause.rstrip('.')}: params.yaml has no such param.") from None

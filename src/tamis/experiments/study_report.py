@@ -21,7 +21,9 @@ def report(study: Study) -> Document:
     for trial in study.trials:
         if trial.commit:
             run = study.pipeline.run(study.project, trial.commit)
-            measured = Measured(run.scored("valid"), run.scored("test"), run.training())
+            measured = Measured(
+                run.scored("valid"), run.scored("test", study.documents), run.training()
+            )
             finished[trial.name] = Finished(trial, run, measured)
     if not finished:
         raise UserError(f"Every run failed. The first: {study.trials[0].failure}")

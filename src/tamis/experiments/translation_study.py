@@ -3,27 +3,30 @@
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import polars as pl
 
 from tamis.bounds import DeviceName
-from tamis.corpus.paths import hash_user_files
-from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource
-from tamis.corpus.tables import read_table
+from tamis.corpus.origins import Origins
+from tamis.corpus.settings import CorpusSettings, FilesSource
+from tamis.corpus.splits import HELD_OUT_SPLITS
+from tamis.corpus.tables import count_rows, read_table, write_table
 from tamis.devices import choose_device
+from tamis.evaluation.clusters import read_documents
 from tamis.experiments.grid import Grid, quoted_path
 from tamis.experiments.records import Project
 from tamis.experiments.results import Run, TranslationRun
 from tamis.models.settings import Shape
-from tamis.pipeline.in_domain import in_domain_stamp
+from tamis.pipeline.inputs import file_stamp
 from tamis.pipeline.params import Params
-from tamis.pipeline.parent import parent_stamp, tokenizer_stamp
 from tamis.pipeline.schema import validate
 from tamis.pipeline.stage import project_root
+from tamis.pipeline.training import scoring_ahead
+from tamis.pipeline.translation_inputs import INPUTS, ready_tokenizer
 from tamis.progress import say
-from tamis.storage import write_lines
 from tamis.tokens.arrays import EncodedCorpus
-from tamis.training.forecast import seconds_for_an_update
+from tamis.training.forecast import Forecast
 from tamis.training.plan import budget
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.synthetic import Outline, synthetic_task
@@ -32,8 +35,6 @@ from tamis.training.synthetic import Outline, synthetic_task
 TOKENIZER_FACTORS = ("tokenizer.", "train.init", "corpus.src", "corpus.tgt")
 BUDGET_FACTORS = ("train.max_tokens", "train.max_auto_passes", "train.by_model.")
 SPLIT_FACTORS = ("corpus.src", "corpus.tgt", "corpus.seed", "corpus.preset", "corpus.held_out")
-# Validation, averaging and scoring, as target tokens of training for each token of a held-out set.
-SCORING_COST = 3
 SECONDS_TO_START_STAGES = 25
 
 
@@ -45,6 +46,7 @@ class TranslationStudy:
     title: str = "Study {}"
     targets: tuple[str, ...] = ()
     preparation: str = "encode"
+    name: str = "translation"
 
     def run(self, project: Project, revision: str) -> Run:
         return TranslationRun(project, revision)
@@ -57,10 +59,29 @@ class TranslationStudy:
 
     def files(self, params: Params) -> object:
         """Hashes of all that the user brings to a run."""
-        corpus = params.get("corpus", CorpusSettings)
-        source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
-        corpus_files = hash_user_files(source, corpus, project_root())
-        return corpus_files, parent_stamp(params), tokenizer_stamp(params), in_domain_stamp(params)
+        return [
+            file_stamp(find(params)) for name, find in INPUTS.items() if name != "parent-sentences"
+        ]
+
+    def check_documents(self, documents: Path | None, prepared: Path) -> None:
+        read_documents(documents, count_rows(prepared / "data/raw/test.parquet"))
+
+    def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
+        """An arm that trains without a domain gets the shared held-out sets without its tag."""
+        files = params.tree["corpus"]["files"]
+        trained = {
+            entry.get("domain") for entry in _as_list(files["train"]) if isinstance(entry, dict)
+        }
+        return {
+            key: _as_override(
+                [
+                    e | {"domain": e["domain"] if e["domain"] in trained else None}
+                    for e in files[split]
+                ]
+            )
+            for split in HELD_OUT_SPLITS
+            if (key := f"corpus.files.{split}") in shared
+        }
 
     def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
         """Pin to the first arm's what would otherwise differ, without being a factor.
@@ -72,7 +93,7 @@ class TranslationStudy:
         fits_on_kept = first.get("tokenizer.fit_on", str) == "clean"
         kept_varies = grid.varies("filter.", "noise.", "score.", "audit.", "model.max_bytes")
         text_varies = grid.varies("corpus.") or (fits_on_kept and kept_varies)
-        if text_varies and not grid.varies(*TOKENIZER_FACTORS) and not tokenizer_stamp(first):
+        if text_varies and not grid.varies(*TOKENIZER_FACTORS) and not ready_tokenizer(first):
             shutil.copyfile(prepared / "data/tokenizer.model", folder / "tokenizer.model")
             pinned["tokenizer.file"] = quoted_path(folder / "tokenizer.model")
 
@@ -82,10 +103,7 @@ class TranslationStudy:
         for split in ("valid", "test"):
             is_factor = grid.varies(f"corpus.files.{split}", *SPLIT_FACTORS)
             if files_vary and split not in given and not is_factor:
-                pairs = read_table(prepared / f"data/raw/{split}.parquet")
-                write_lines(folder / f"{split}.{corpus.src}", pairs["src"])
-                write_lines(folder / f"{split}.{corpus.tgt}", pairs["tgt"])
-                pinned[f"corpus.files.{split}"] = quoted_path(folder / split)
+                pinned[f"corpus.files.{split}"] = _as_override(_stored(split, prepared, folder))
 
         unfiltered = EncodedCorpus.open(prepared / "data/encoded").facts.unfiltered_target_tokens
         budgets = [budget(*_training(params), unfiltered) for params in arms]
@@ -108,17 +126,45 @@ class TranslationStudy:
         corpus = EncodedCorpus.open(prepared / "data/encoded")
         facts, targets = corpus.facts, corpus.train.tgt
         outline = Outline(
-            facts.vocab_size, facts.unfiltered_target_tokens, len(targets.ids) / len(targets)
+            facts.vocab_size,
+            facts.unfiltered_target_tokens,
+            len(targets.ids) / len(targets),
+            len(corpus.valid),
         )
         settings, by_model = _training(params)
         device = choose_device(params.get("device", DeviceName))
         shape = params.preset("model", Shape)
         task = synthetic_task(shape, replace(settings, init=None), by_model, outline, device)
         processes = 1 if settings.parallel.processes == "auto" else settings.parallel.processes
-        an_update = seconds_for_an_update(task, task.recipe(), settings, processes)
-        scoring = SCORING_COST * 2 * len(corpus.valid.tgt.ids) / task.plan.tokens
-        updates = task.plan.end + np.ceil(scoring * task.plan.updates)
-        return float(an_update * updates) + SECONDS_TO_START_STAGES
+        task = replace(task, scoring=scoring_ahead(prepared, params))
+        forecast = Forecast.of(task, task.plan, task.recipe(), settings, processes)
+        return forecast.total + SECONDS_TO_START_STAGES
+
+
+def _stored(split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
+    """A drawn set as a table for each corpus, which is read alike under any encoding."""
+    origins = Origins.read(prepared / "data/raw/origins.json")
+    pairs = read_table(prepared / f"data/raw/{split}.parquet")
+    corpora = pl.col("origin").replace(origins.corpora)
+    entries = []
+    for number, part in enumerate(pairs.with_columns(corpus=corpora).partition_by("corpus"), 1):
+        path = folder / f"{split}-{number}.parquet"
+        write_table(path, [part.select("src", "tgt")])
+        place = path.relative_to(project_root()).as_posix()
+        entries.append({"path": place, "domain": origins.domains_of(part)[0]})
+    return entries
+
+
+def _as_override(entries: list[dict[str, Any]]) -> str:
+    def written(entry: dict[str, Any]) -> str:
+        domain = f"'{entry['domain']}'" if entry["domain"] else "null"
+        return f"{{path:'{entry['path']}',domain:{domain},src_column:1,tgt_column:2}}"
+
+    return f"[{','.join(map(written, entries))}]"
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _training(params: Params) -> tuple[TrainSettings, ModelTraining]:

@@ -1,9 +1,6 @@
 """A model folder for the Hugging Face Hub, which `transformers` loads too if the model fits it."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import safetensors.torch
 import torch
@@ -16,8 +13,8 @@ from tamis.language.gpt2 import gpt2_config, to_gpt2
 from tamis.language.model import LanguageModel
 from tamis.language.neural import GptPredictor
 from tamis.language.predictors import Mixture
-from tamis.model_config import CONFIG, FORMAT_VERSION, OWN_KEY, TOKENIZER, WEIGHTS
-from tamis.model_folder import TrainedModel, save_model
+from tamis.model_config import CONFIG, OWN_KEY, TOKENIZER, WEIGHTS, checksums_of
+from tamis.model_folder import TrainedModel, save_model, stored_config
 from tamis.models.marian import to_marian
 from tamis.storage import write_json
 from tamis.tokens.text import Pieces, write_tokenizer
@@ -53,9 +50,10 @@ def _write_marian(model: TrainedModel, search: SearchSettings, folder: Path) -> 
         "max_position_embeddings": MARIAN_POSITIONS,
         "forced_eos_token_id": None,
         **tokens,
-        OWN_KEY: {"format_version": FORMAT_VERSION, **asdict(model.config)},
     }
-    _write(folder, config, to_marian(model.network.state_dict(), shape))
+    _write_weights(folder, to_marian(model.network.state_dict(), shape))
+    (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
+    write_json(folder / CONFIG, config | {OWN_KEY: stored_config(model.config, folder)})
     generation = {
         **tokens,
         "num_beams": search.beam,
@@ -65,7 +63,6 @@ def _write_marian(model: TrainedModel, search: SearchSettings, folder: Path) -> 
         "begin_suppress_tokens": [EOS],
     }
     write_json(folder / "generation_config.json", generation)
-    (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
     tokenizer_json.write_for_sentences(model.tokenizer.serialized, folder)
 
 
@@ -82,19 +79,21 @@ def write_language_model(source: Path, folder: Path) -> None:
 
 
 def _write_gpt2(model: LanguageModel, predictor: GptPredictor, folder: Path) -> None:
+    _write_weights(folder, to_gpt2(predictor.network.state_dict()))
+    write_tokenizer(model.tokenizer, folder)
     own = {"format_version": language_folder.FORMAT_VERSION, "kind": "gpt"}
+    own |= checksums_of(folder, WEIGHTS, model.tokenizer.FILE)
     config = {
         **gpt2_config(predictor.network),
         "bos_token_id": model.tokenizer.end,
         "eos_token_id": model.tokenizer.end,
         OWN_KEY: own | {"lowercase": model.lowercase, "stride": predictor.stride},
     }
-    _write(folder, config, to_gpt2(predictor.network.state_dict()))
-    write_tokenizer(model.tokenizer, folder)
+    write_json(folder / CONFIG, config)
     if isinstance(model.tokenizer, Pieces):
         tokenizer_json.write_for_text(model.tokenizer.serialized, folder, model.lowercase)
 
 
-def _write(folder: Path, config: Mapping[str, Any], weights: dict[str, torch.Tensor]) -> None:
-    write_json(folder / CONFIG, config)
+def _write_weights(folder: Path, weights: dict[str, torch.Tensor]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / WEIGHTS).write_bytes(safetensors.torch.save(weights, {"format": "pt"}))

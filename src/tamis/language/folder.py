@@ -13,12 +13,20 @@ from tamis.bounds import DeviceName
 from tamis.errors import UserError
 from tamis.language.model import LanguageModel
 from tamis.language.predictors import Mixture, NGramPredictor, Predictor
-from tamis.model_config import CONFIG, WEIGHTS, is_for_transformers, read_versioned, reading
+from tamis.model_config import (
+    CONFIG,
+    WEIGHTS,
+    checksums_of,
+    is_for_transformers,
+    read_versioned,
+    reading,
+    verify_checksums,
+)
 from tamis.models.ngram import NGram
 from tamis.storage import read_json, write_json
 from tamis.tokens.text import TextTokenizer, read_tokenizer, tokenizer_path, write_tokenizer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARTS = ("ngram", "neural_ngram", "gpt")
 NAMES = (*PARTS, "mixture")
 MODELS = Path("models/lm")
@@ -26,9 +34,10 @@ MODELS = Path("models/lm")
 
 def save_language_model(model: LanguageModel, folder: Path) -> None:
     kind, fields, arrays = _describe(model.predictor)
-    _write_config(folder, kind, model.lowercase, fields)
-    (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
     write_tokenizer(model.tokenizer, folder)
+    (folder / WEIGHTS).write_bytes(safetensors.numpy.save(arrays))
+    checksums = checksums_of(folder, WEIGHTS, model.tokenizer.FILE)
+    _write_config(folder, kind, model.lowercase, fields | checksums)
 
 
 def save_mixture(parts: Mapping[str, Path], weights: Mapping[str, float], folder: Path) -> None:
@@ -60,6 +69,7 @@ def load_language_model(folder: Path, device: DeviceName = "auto") -> LanguageMo
     """Also reads a GPT-2 as `transformers` saves it. An n-gram model loads without torch."""
     with reading(folder / CONFIG):
         is_foreign = is_for_transformers(folder)
+    verify_checksums(folder)
     if is_foreign:
         from tamis.language.gpt2 import load_gpt2
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from tamis.bounds import DeviceName
 from tamis.devices import choose_device, memory_advice
 from tamis.language.predictors import Reader
+from tamis.model_config import check_finite
 from tamis.models.gpt import Gpt
 from tamis.models.loss import token_losses
 from tamis.models.neural_ngram import NeuralNGram
@@ -127,6 +128,7 @@ def build_predictor(
             else NeuralNGram(NeuralNGramShape(**config["shape"]), size)
         )
     tensors = {name: torch.as_tensor(own).float().contiguous() for name, own in weights.items()}
+    check_finite(tensors.values())
     network.load_state_dict(tensors, assign=True)
     with memory_advice("The model does not fit. Use another device."):
         network.to(choose_device(device)).eval()

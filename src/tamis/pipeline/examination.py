@@ -15,12 +15,12 @@ from tamis.cleaning.filtering import divide
 from tamis.cleaning.rules import first_reasons, rules_for
 from tamis.cleaning.scores import score_table
 from tamis.cleaning.settings import ScoreSettings, Thresholds
-from tamis.corpus.files import read_rows, to_batches
+from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.aligned import UnequalLinesError
-from tamis.corpus.formats.rows import Reading, Row
-from tamis.corpus.paths import find_files
+from tamis.corpus.formats.rows import Reading
+from tamis.corpus.paths import CorpusFiles, find_files
 from tamis.corpus.settings import Languages, ReadingSettings
-from tamis.corpus.tables import PAIR_SCHEMA, count_rows, read_batches, write_table
+from tamis.corpus.tables import PAIR_SCHEMA, count_rows, in_full_batches, read_batches, write_table
 from tamis.errors import UserError
 from tamis.pipeline.params import default_params
 
@@ -34,9 +34,13 @@ class Report:
     counts: dict[str, Any]
     examples: dict[str, list[dict[str, Any]]]  # by reason
     unequal_lines: UnequalLinesError | None
+    has_several_files: bool
 
     def as_json(self) -> dict[str, Any]:
-        shifts, shown = map(asdict, self.findings.shifted), ("first_line", "last_line", "offset")
+        shifts, shown = (
+            map(asdict, self.findings.shifted),
+            ("first_line", "last_line", "offset", *["origin"] * self.has_several_files),
+        )
         return {
             "shifted": [{key: shift[key] for key in shown} for shift in shifts],
             "swapped": bool(self.findings.swapped),
@@ -53,27 +57,28 @@ def examine(names: Sequence[Path], src: str, tgt: str, **reading: Any) -> Report
         settings = ReadingSettings(**reading)
     except ValueError as error:
         raise UserError(f"{error}.") from None
-    paths = list(names)
-    if len(paths) == 1:
-        paths = find_files(str(paths[0]), languages, Path.cwd(), given_in="the name")
+    if len(names) == 1:
+        files = find_files(str(names[0]), languages, Path.cwd(), given_in="the name")
+    else:
+        files = CorpusFiles.of_sides(" and ".join(map(str, names)), *names)
     with TemporaryDirectory() as scratch:
-        return _examine(paths, Reading(languages, settings), Path(scratch))
+        return _examine(files, Reading(languages, settings), Path(scratch))
 
 
-def _examine(paths: list[Path], reading: Reading, scratch: Path) -> Report:
+def _examine(files: CorpusFiles, reading: Reading, scratch: Path) -> Report:
     params, languages = default_params(), reading.languages
     table, scores, rejected = scratch / "pairs", scratch / "scores", scratch / "rejected"
     unequal_lines = None
 
-    def rows() -> Iterator[Row]:
+    def batches() -> Iterator[pl.DataFrame]:
         # Files of unequal length are the likeliest to be shifted, so what they share is examined.
         nonlocal unequal_lines
         try:
-            yield from read_rows(paths, reading)
+            yield from read_corpus(files, reading)
         except UnequalLinesError as error:
             unequal_lines = error
 
-    write_table(table, to_batches(rows(), " and ".join(map(str, paths)), with_scores=False))
+    write_table(table, in_full_batches(batches()))
     findings = audit_table(table, languages)
     score_table(
         lambda: read_batches(table),
@@ -88,9 +93,11 @@ def _examine(paths: list[Path], reading: Reading, scratch: Path) -> Report:
     limits = params.get(f"filter.{PRESET}", Thresholds)
     rules = rules_for(limits, PRESET, params.get("model.max_bytes", Count))
     reasons = first_reasons(read_batches(scores), rules)
-    counts = divide(read_batches(table), reasons, scratch / "kept", rejected).metrics()
+    tally = divide(read_batches(table), reasons, scratch / "kept", rejected)
+    several = any(origin != files.name for origin, _, _ in tally.counts)
+    shown = ("src", "tgt", "line", *["origin"] * several)
     examples = {
-        reason: [{key: pair[key] for key in ("src", "tgt", "line")} for pair in pairs]
+        reason: [{key: pair[key] for key in shown} for pair in pairs]
         for reason, pairs in examples_by_reason(rejected).items()
     }
-    return Report(languages, findings, counts, examples, unequal_lines)
+    return Report(languages, findings, tally.metrics(), examples, unequal_lines, several)

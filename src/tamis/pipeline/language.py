@@ -12,7 +12,7 @@ from tamis.corpus.texts import (
     Text,
     TextCorpusSettings,
     TextSource,
-    hash_text_files,
+    text_files,
 )
 from tamis.errors import UserError
 from tamis.evaluation.text_likelihood import TextScores
@@ -21,16 +21,18 @@ from tamis.language.locate import locate
 from tamis.language.model import LanguageModel
 from tamis.model_config import CONFIG, WEIGHTS
 from tamis.models.ngram import Floats
+from tamis.pipeline.inputs import Files, check_unchanged
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
 from tamis.pipeline.stamps import LM_STAMPS
 from tamis.progress import say
-from tamis.storage import file_sha256, read_json, resolve
+from tamis.storage import read_json, resolve
 from tamis.tokens.arrays import Indices
 from tamis.tokens.text import TextTokenizer, read_tokenizer, tokenizer_path, write_tokenizer
 
 TEXT, TOKENS, SCORES = (Path("data/lm", name) for name in ("text", "tokens", "scores"))
 METRICS = Path("metrics/lm")
+INPUTS = ("user-files", "parent", "ready-tokenizer")
 HELD_OUT = ("valid", "test")
 
 
@@ -47,11 +49,7 @@ def parent_folder(params: Params) -> Path | None:
     """Of the GPT that is to be fine-tuned."""
     if not (name := params.get("lm.gpt.init", str | None)):
         return None
-    folder = locate(name, project_root())
-    if folder.resolve().is_relative_to((project_root() / MODELS).resolve()):
-        remedy = f"Copy it first, as with `cp -r {MODELS}/gpt data/parent`, and name the copy"
-        raise params.error("lm.gpt.init", f"is a folder that this run will overwrite. {remedy}")
-    return folder
+    return locate(name, project_root())
 
 
 def ready_tokenizer(params: Params) -> Path | None:
@@ -61,26 +59,22 @@ def ready_tokenizer(params: Params) -> Path | None:
     return tokenizer_path(folder) if folder else resolve(name, project_root()) if name else None
 
 
-def _parent_files(params: Params) -> list[Path]:
-    return [folder / CONFIG, folder / WEIGHTS] if (folder := parent_folder(params)) else []
-
-
-def file_stamp(params: Params, name: str) -> dict[str, str]:
-    """Hashes of what the user brings: `user-files`, `ready-tokenizer` or `parent`."""
+def inputs(params: Params, name: str) -> Files:
+    """What the user brings, by the name of its stamp."""
     if name == "user-files":
-        return hash_text_files(text_source(params), project_root())
-    paths = _parent_files(params) if name == "parent" else filter(None, [ready_tokenizer(params)])
-    stamp = {}
+        return text_files(text_source(params), project_root())
+    if name == "parent":
+        paths = [folder / CONFIG, folder / WEIGHTS] if (folder := parent_folder(params)) else []
+    else:
+        paths = list(filter(None, [ready_tokenizer(params)]))
     for path in paths:
         if not path.is_file():
             raise UserError(f"{path} does not exist. Check lm.gpt.init and lm.tokenizer.file.")
-        stamp[path.name] = file_sha256(path)
-    return stamp
+    return {path.name: path for path in paths}
 
 
 def check_stamp(params: Params, name: str) -> None:
-    if file_stamp(params, name) != read_json(LM_STAMPS / f"{name}.json"):
-        raise UserError("Your files changed while they were read. Run the same command again.")
+    check_unchanged(inputs(params, name), LM_STAMPS / f"{name}.json")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,9 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
+from tamis.model_config import ModelConfig
 from tamis.scaffold import TEMPLATE
 from tamis.text import read_lines
 
@@ -176,6 +178,20 @@ def default_params() -> Params:
     if Path("stages/source.py").exists() and Path("params.yaml").exists():
         return Params(Path("params.yaml"))
     return Params((TEMPLATE / "params.yaml").resolve())
+
+
+def search_of(config: ModelConfig, beam: int | None = None) -> SearchSettings:
+    """The search that a model was scored with. One of format 1 or 2 takes that of params.yaml."""
+    if config.search is None:
+        search = default_params().get("decode", SearchSettings)
+    else:
+        try:
+            search = TypeAdapter(SearchSettings).validate_python(config.search)
+        except ValidationError:
+            raise UserError(
+                "The model's config.json has a damaged `search`. Copy it again."
+            ) from None
+    return dataclasses.replace(search, beam=beam or search.beam)
 
 
 def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:

@@ -17,7 +17,7 @@ from tamis.language.counting import NGramSettings
 from tamis.model_config import read_config
 from tamis.models.settings import GptDesign, GptSize, NeuralNGramShape, Shape
 from tamis.pipeline.params import Params
-from tamis.pipeline.parent import parent_folder, parent_stamp
+from tamis.pipeline.translation_inputs import parent_folder, parent_model
 from tamis.progress import say
 from tamis.tokens.settings import Sweep, TextTokenizerSettings, TokenizerSettings
 from tamis.training.settings import GptTraining, LanguageTraining, ModelTraining, TrainSettings
@@ -45,6 +45,7 @@ def validate(params: Params, for_language_models: bool = False) -> None:
     params.get("model.max_bytes", Count)
     params.get("train", TrainSettings)
     params.get("decode", SearchSettings)
+    bleu_tokenizer = params.get("evaluate.bleu_tokenizer", str)
     _validate_language_models(params)
     params.reject_unread()
     if for_language_models:
@@ -53,6 +54,10 @@ def validate(params: Params, for_language_models: bool = False) -> None:
         _validate_corpus(params)
         _validate_selection(params)
         _validate_parent(params)
+        if bleu_tokenizer != "auto":
+            from tamis.evaluation.overlap import bleu_metric
+
+            bleu_metric("", (), bleu_tokenizer)  # it may need a package or a download
 
 
 def _validate_language_models(params: Params) -> None:
@@ -84,7 +89,7 @@ def _validate_text(params: Params) -> None:
 
 
 def _validate_parent(params: Params) -> None:
-    if not parent_stamp(params) or not (folder := parent_folder(params)):
+    if not parent_model(params) or not (folder := parent_folder(params)):
         return
     config = read_config(folder)
     fitting = [
@@ -101,9 +106,9 @@ def _validate_parent(params: Params) -> None:
 
 
 def _validate_selection(params: Params) -> None:
-    has_scores = (
-        params.get("corpus.preset", str) == "files"
-        and params.get("corpus.files", FilesSource).score_column
+    files = params.get("corpus.files", FilesSource)
+    has_scores = params.get("corpus.preset", str) == "files" and any(
+        entry.reading(files).score_column for entry in files.by_split()["train"]
     )
     if params.get("filter", Selection).uses_own_score and not has_scores:
         complaint = "must name a column of your files for filter.min_own_score or best_own_share"

@@ -13,9 +13,7 @@ from tamis.storage import fingerprint, write_json
 
 STAMPS, LM_STAMPS = Path("data/stamps"), Path("data/lm/stamps")
 # The stamps of what users bring. Every other stamp is of code.
-LM_FILE_STAMPS = ("user-files", "parent", "ready-tokenizer")
-FILE_STAMPS = (*LM_FILE_STAMPS, "in-domain")
-USER_FILES_STAMP = STAMPS / "user-files.json"
+FILE_STAMPS = ("user-files", "parent", "parent-sentences", "ready-tokenizer", "in-domain")
 LIBRARY = Path(tamis.__file__).parent
 # The one module that reads files of its own, and where they are.
 PAGES, TEMPLATES = "tamis.experiments.pages", "experiments/templates"

@@ -1,19 +1,21 @@
 """The frame around a stage that trains: its team, and the folder that it resumes from."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.distributed import is_torchelastic_launched
 
+from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
+from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
 from tamis.pipeline.stamps import code_stamp
-from tamis.storage import file_sha256, fingerprint
+from tamis.storage import file_md5, file_sha256, fingerprint, read_json
 from tamis.training import run_folders
+from tamis.training.forecast import Scoring
 from tamis.training.identity import Identity
 from tamis.training.keeper import Site
 from tamis.training.launch import launch, processes_on_a_node
@@ -63,8 +65,18 @@ def training_site(
                     f"The data changed while the stage `{stage}` ran, so its result would be "
                     "recorded under data that did not make it. Run it again."
                 )
-            receipt = hashlib.md5(metrics.read_bytes(), usedforsecurity=False).hexdigest()
+            receipt = file_md5(metrics)
             run_folders.mark_finished(work, receipt)
+
+
+def scoring_ahead(workspace: Path, params: Params) -> Scoring:
+    """Only the forecast reads these, so they are no deps of training, and may be missing."""
+    with suppress(UserError, OSError):
+        sizes = read_json(workspace / "metrics/corpus.json")["corpus"]
+        pairs = sum(sizes.values()) - sizes["train"]
+        models = 2 if params.get("train.init", str | None) else 1
+        return Scoring(models * pairs, params.get("decode", SearchSettings))
+    return Scoring()
 
 
 def _hashes(inputs: Iterable[Path]) -> dict[str, str]:

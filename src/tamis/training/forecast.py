@@ -2,8 +2,15 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
+import torch
+
+from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.devices import wait_for
+from tamis.progress import duration
+from tamis.training.plan import Plan
 from tamis.training.recipes import ScheduledOptimizer
 from tamis.training.settings import LoopSettings
 from tamis.training.step import Stepper
@@ -11,6 +18,60 @@ from tamis.training.task import Task
 from tamis.training.team import Team
 
 REHEARSAL_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What `evaluate` will translate after a training."""
+
+    pairs: int = 0
+    search: SearchSettings = GREEDY
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """In seconds."""
+
+    updates: float
+    validation: float
+    scoring: float
+
+    @classmethod
+    def of(
+        cls,
+        task: Task,
+        plan: Plan,
+        spare_optimizers: list[ScheduledOptimizer],
+        settings: LoopSettings,
+        processes: int = 1,
+        done: int = 0,
+    ) -> Self:
+        an_update = seconds_for_an_update(task, spare_optimizers, settings, processes)
+        task.network.eval()
+        a_validation, scoring = task.rehearse_scoring()
+        task.network.train()
+        validations = {update for update in plan.checkpoints if done < update < plan.end}
+        return cls((plan.end - done) * an_update, (len(validations) + 1) * a_validation, scoring)
+
+    @property
+    def total(self) -> float:
+        return self.updates + self.validation + self.scoring
+
+    def __str__(self) -> str:
+        parts = ", ".join(f"{name} {duration(seconds)}" for name, seconds in vars(self).items())
+        return f"Expected time: about {duration(self.total)} ({parts})."
+
+
+def seconds_for(work: Callable[[], object], device: torch.device, warm_up: bool = True) -> float:
+    if warm_up:
+        work()  # the first call pays for memory and kernels
+    wait_for(device)
+    started, rounds = time.monotonic(), 0
+    while time.monotonic() - started < REHEARSAL_SECONDS:
+        work()
+        wait_for(device)
+        rounds += 1
+    return (time.monotonic() - started) / rounds
 
 
 def seconds_for_an_update(
@@ -24,17 +85,7 @@ def seconds_for_an_update(
         for spare in spare_optimizers:
             ScheduledOptimizer(spare.optimizer, lambda _: 0.0).step(1)
 
-    def seconds_for(work: Callable[[], object]) -> float:
-        work()  # the first call pays for memory and kernels
-        wait_for(task.device)
-        started, rounds = time.monotonic(), 0
-        while time.monotonic() - started < REHEARSAL_SECONDS:
-            work()
-            wait_for(task.device)
-            rounds += 1
-        return (time.monotonic() - started) / rounds
-
-    gradients = len(batches) * seconds_for(lambda: stepper.accumulate(batches[-1:]))
+    gradients = len(batches) * seconds_for(lambda: stepper.accumulate(batches[-1:]), task.device)
     # Even at a rate of zero, a gradient that is not finite would spoil the weights.
     task.network.zero_grad(set_to_none=False)
-    return gradients / processes + seconds_for(step_nowhere)
+    return gradients / processes + seconds_for(step_nowhere, task.device)

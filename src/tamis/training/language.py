@@ -20,6 +20,7 @@ from tamis.progress import say
 from tamis.tokens.arrays import Indices
 from tamis.tokens.order import shuffled_updates
 from tamis.training.checkpoints import Checkpoints
+from tamis.training.forecast import seconds_for
 from tamis.training.keeper import Site
 from tamis.training.loop import train
 from tamis.training.outcome import Outcome
@@ -31,6 +32,7 @@ from tamis.training.task import Validation
 SAMPLING = SamplingSettings(temperature=1.0, top_k=None, top_p=1.0, max_tokens=48)
 # Validations read no more than this, so that a large valid text does not slow the run.
 VALIDATED_TOKENS = 50_000
+REHEARSED_TOKENS = 4096
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,12 @@ class LanguageTask:
         share = VALIDATED_TOKENS / sum(map(len, self.valid))
         starts = [ids[: math.ceil(share * len(ids))] for ids in self.valid]
         return -float(self.predictor.score(starts).mean())
+
+    def rehearse_scoring(self) -> tuple[float, float]:
+        some, tokens = [self.valid[0][:REHEARSED_TOKENS]], sum(map(len, self.valid))
+        each = seconds_for(lambda: self.predictor.score(some), self.device) / len(some[0])
+        # The test text is taken to be as long as the valid one.
+        return each * min(tokens, VALIDATED_TOKENS), each * 2 * tokens
 
     def trouble(self, update: int, validation: Validation) -> str | None:
         return None

@@ -12,11 +12,11 @@ import torch
 
 from tamis.devices import OutOfMemory, describe_device, memory_advice
 from tamis.errors import Stopped, UserError
-from tamis.progress import duration, say
+from tamis.progress import say
 from tamis.tokens.arrays import Indices
 from tamis.training import run_folders, saves
 from tamis.training.checkpoints import write_checkpoint
-from tamis.training.forecast import seconds_for_an_update
+from tamis.training.forecast import Forecast
 from tamis.training.history import CURVE_POINTS, Checked, Drop, History
 from tamis.training.keeper import Keeper, Site, room_on_disk
 from tamis.training.outcome import Ending, Outcome
@@ -47,9 +47,8 @@ def train(
         done = run_folders.saved_update(Path(save)) if save else 0
         if save:
             say(f"Resuming from update {done}")
-        if left := plan.end - done:
-            seconds = left * seconds_for_an_update(task, recipe(), settings, team.size)
-            say(f"Expected time: about {duration(seconds)}, without the validations.")
+        if done < plan.end:
+            say(str(Forecast.of(task, plan, recipe(), settings, team.size, done)))
     stepper = Stepper(task, recipe(), settings, team)
     history = saves.load_save(site.work / save, stepper) if save else History()
     lost = saves.forget_lost_checkpoints(site.work, history, plan.keep_last)

@@ -22,6 +22,7 @@ class Outline:
     vocab_size: int
     target_tokens: int
     mean_length: float
+    valid_pairs: int = PAIRS
 
 
 def synthetic_task(
@@ -42,7 +43,10 @@ def synthetic_task(
         return Sentences(ids, offsets)
 
     pairs = EncodedPairs(side(), side())
+    valid = EncodedPairs(
+        *(Sentences(s.ids, s.offsets[: outline.valid_pairs + 1]) for s in (pairs.src, pairs.tgt))
+    )
     facts = CorpusFacts("xx", "yy", outline.vocab_size, outline.target_tokens)
-    corpus = EncodedCorpus(pairs, pairs, facts, Places(["random"], np.zeros((PAIRS, 2), np.uint32)))
+    corpus = EncodedCorpus(pairs, valid, facts, Places(["random"], np.zeros((PAIRS, 2), np.uint32)))
     model = new_model(corpus, cast(Tokenizer, None), shape, seed=0, device=device)
     return TranslationTask(model, corpus, settings, by_model, seed=0)

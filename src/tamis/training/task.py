@@ -46,5 +46,8 @@ class Task(Protocol):
 
     def validate(self) -> Validation: ...
 
+    def rehearse_scoring(self) -> tuple[float, float]:
+        """About the seconds of one validation, and of all that scores the finished model."""
+
     def trouble(self, update: int, validation: Validation) -> str | None:
         """A finding that makes it pointless to go on."""

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from tamis.decoding.settings import GREEDY
-from tamis.decoding.translate import LineTranslator
+from tamis.decoding.beam import PieceRules, beam_search
+from tamis.decoding.settings import GREEDY, SearchSettings
+from tamis.decoding.translate import LineTranslator, batch_size
 from tamis.devices import describe_device, memory_advice
 from tamis.evaluation.likelihood import mean_loss, pair_losses
 from tamis.evaluation.overlap import bleu
@@ -24,9 +25,10 @@ from tamis.storage import write_json
 from tamis.tokens.arrays import EncodedCorpus, Indices
 from tamis.tokens.batches import pack
 from tamis.tokens.order import shuffled_updates
-from tamis.tokens.tokenizer import Tokenizer
+from tamis.tokens.tokenizer import EOS, Tokenizer
 from tamis.training.compilation import compile_for_training, is_compiled
 from tamis.training.diagnosis import ignored_source, source_rise, variety
+from tamis.training.forecast import Scoring, seconds_for
 from tamis.training.keeper import Site
 from tamis.training.loop import train
 from tamis.training.outcome import Outcome
@@ -42,6 +44,9 @@ MEASURED_PAIRS = 250_000
 MIN_JUDGED_SOURCES = 10
 # In bfloat16 a CPU builds its kernels anew for each count of tokens, so counts are rounded up.
 CPU_KERNEL_TOKENS = 32
+REHEARSED_PAIRS = 100
+# A real search goes on past its best translation's end, and some translations run on.
+SEARCH_OVERRUN = 1.5
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class TranslationTask:
     settings: TrainSettings
     by_model: ModelTraining
     seed: int
+    scoring: Scoring = field(default_factory=Scoring)
 
     @property
     def network(self) -> Translator:
@@ -105,6 +111,32 @@ class TranslationTask:
         shown = zip(*(own[: self.settings.validation.samples] for own in texts), strict=True)
         roles = ("source", "reference", "translation")
         return Validation(loss, scores, [dict(zip(roles, own, strict=True)) for own in shown])
+
+    def rehearse_scoring(self) -> tuple[float, float]:
+        valid, rows = self.corpus.valid, np.arange(len(self.corpus.valid))
+        # Of the length that most tokens are in.
+        lengths = valid.tgt.lengths(rows)
+        rows = rows[np.argsort(abs(lengths - np.average(lengths, weights=lengths)), kind="stable")]
+        some = rows[:REHEARSED_PAIRS]
+        loss = seconds_for(lambda: pair_losses(self.network, valid, some), self.device)
+        loss /= int(lengths[some].sum())
+        greedy, beam = (self._search_seconds(rows, own) for own in (GREEDY, self.scoring.search))
+        tokens, probed = int(lengths.sum()), sum(map(len, self._probe[1]))
+        a_validation = (tokens + 2 * probed) * loss + probed * greedy
+        averaging = 2 * tokens * (greedy + loss)
+        return a_validation, averaging + self.scoring.pairs * float(lengths.mean()) * (beam + loss)
+
+    def _search_seconds(self, rows: Indices, search: SearchSettings) -> float:
+        """For a target token, by one batch whose sentences run to their references' lengths."""
+        valid, device = self.corpus.valid, self.device
+        rows = rows[: batch_size(int(valid.src.lengths(rows[:1])[0]), search, device)][
+            :REHEARSED_PAIRS
+        ]
+        sources, limits = valid.src.lists(rows), valid.tgt.lengths(rows).clip(2).tolist()
+        no_blanks = torch.zeros(self.model.config.vocab_size, dtype=torch.bool, device=device)
+        rules = PieceRules(torch.tensor([EOS], device=device), no_blanks)
+        work = partial(beam_search, self.network, sources, limits, search, rules)
+        return SEARCH_OVERRUN * seconds_for(work, device, warm_up=False) / sum(limits)
 
     def trouble(self, update: int, validation: Validation) -> str | None:
         min_rise = self.settings.diagnosis.min_rise

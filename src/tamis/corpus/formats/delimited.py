@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from tamis.corpus.formats.grid import HEAD_ROWS, NUMBER, Cells, filled_rows, find_header, read_grid
+from tamis.corpus.formats.columns import NUMBER
+from tamis.corpus.formats.grid import BARS, HEAD_ROWS, Cells, filled_rows, find_header, read_grid
 from tamis.corpus.formats.rows import Reading, Row
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
@@ -17,19 +18,50 @@ MIN_AGREEMENT = 0.8
 
 
 def read_delimited(file: InputFile, reading: Reading) -> Iterator[Row]:
-    def lines() -> Iterator[str]:
-        # The csv module would end a row at a carriage return, and miss a quote after a mark.
-        for line in reading.lines(file):
-            yield line.replace(BYTE_ORDER_MARK, "").rstrip("\r\n").replace("\r", " ") + "\n"
-
     csv.field_size_limit(MAX_LINE_LENGTH)
-    head = list(islice((line for line in lines() if line.strip()), HEAD_ROWS))
-    separator = _choose_separator(head, file, reading)
-    if separator == "\t" and not _quotes_are_syntax(lines()):
-        rows = _split_plainly(lines(), separator)
+    separator = _choose_separator(_head(file, reading), file, reading)
+    if separator == BARS or (separator == "\t" and not _quotes_are_syntax(_lines(file, reading))):
+        rows = _split_plainly(_lines(file, reading), separator)
     else:
-        rows = _split_quoted(lines(), separator, str(file))
+        rows = _split_quoted(_lines(file, reading), separator, str(file))
     return read_grid(rows, str(file), reading, separator)
+
+
+def is_clearly_a_table(file: InputFile, reading: Reading) -> bool:
+    """Prose has commas too, so that takes tabs, triple bars or a header."""
+    try:
+        head = _head(file, reading)
+    except UserError:
+        return True  # reading it will name the fault
+    has_header = any(_has_header(head, separator, reading) for separator in SEPARATORS)
+    return has_header or max(_share_split_by(head, separator) for separator in (BARS, "\t")) > 0.5
+
+
+def _lines(file: InputFile, reading: Reading) -> Iterator[str]:
+    # The csv module would end a row at a carriage return, and miss a quote after a mark.
+    for line in reading.lines(file):
+        yield line.replace(BYTE_ORDER_MARK, "").rstrip("\r\n").replace("\r", " ") + "\n"
+
+
+def _head(file: InputFile, reading: Reading) -> list[str]:
+    return list(islice(filter(str.strip, _lines(file, reading)), HEAD_ROWS))
+
+
+def _share_split_by(head: list[str], separator: str) -> float:
+    cells = ([cell for cell in line.split(separator) if cell.strip()] for line in head)
+    return sum(len(filled) > 1 for filled in cells) / max(1, len(head))
+
+
+def _split_loosely(head: list[str], separator: str) -> list[Cells]:
+    split = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    return list(filled_rows(enumerate(split)))
+
+
+def _has_header(head: list[str], separator: str, reading: Reading) -> bool:
+    rows = _split_loosely(head, separator)
+    header = find_header(rows, reading)
+    # A row of a TSV file may list languages between commas, and is no header for that.
+    return header is not None and "\t" not in "".join(map(str.strip, rows[header][1]))
 
 
 def _split_plainly(lines: Iterable[str], separator: str) -> Iterator[Cells]:
@@ -51,16 +83,14 @@ def _split_quoted(lines: Iterable[str], separator: str, name: str) -> Iterator[C
 
 
 def _choose_separator(head: list[str], file: InputFile, reading: Reading) -> str:
+    if _share_split_by(head, BARS) >= max(0.5, _share_split_by(head, "\t")):
+        return BARS
     agreement = {}
     for separator in SEPARATORS:
-        split: Iterable[Cells] = _split_plainly(head, separator)
-        quoted = list(enumerate(csv.reader(head, delimiter=separator, skipinitialspace=True)))
-        rows = list(filled_rows(quoted))
-        header = find_header(rows, reading)
-        # A row of a TSV file may list languages between commas, and is no header for that.
-        if header is not None and "\t" not in "".join(map(str.strip, rows[header][1])):
+        if _has_header(head, separator, reading):
             return separator
-        widths = [len(cells) for _, cells in filled_rows(split if separator == "\t" else quoted)]
+        rows = _split_plainly(head, "\t") if separator == "\t" else _split_loosely(head, separator)
+        widths = [len(cells) for _, cells in filled_rows(rows)]
         if tables := Counter(width for width in widths if width > 1):
             # A title does not count against a separator.
             titles = next(n for n, width in enumerate(widths) if width > 1)

@@ -1,71 +1,140 @@
-"""Gettext PO catalogues. A pair's line is its number among the messages and their plurals."""
+"""Gettext catalogues, PO and MO. Pairs are numbered in order, and a plural is a pair too."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from gettext import c2py
+from io import BytesIO
+from typing import Any
 
-from babel.messages.pofile import PoFileError, read_po
+import polib
 
-from tamis.corpus.formats.rows import Reading, Row
-from tamis.corpus.languages import same_language
+from tamis.corpus.formats.rows import OtherLanguages, Reading, Row
+from tamis.corpus.languages import find_sides, is_exactly, parse_language, same_language
+from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile, explained_errors
 from tamis.errors import UserError
-from tamis.text import BYTE_ORDER_MARK
+from tamis.text import BYTE_ORDER_MARK, read_lines
 
 # The singular is paired with the form for one thing, and the plural with the form for five.
 COUNTS = (1, 5)
+HEADER = re.compile(rb'^\W*msgid\s+""\s*msgstr((?:\s*".*")+)', re.MULTILINE)
+LOCALE = re.compile(r"[a-z]{2}(?:[_-]\w+)?(?:@\w+)?")
+SCRIPTS = {"latin": "-Latn", "cyrillic": "-Cyrl"}
+# polib would end a line at any of these, though they may be inside a message.
+OTHER_BREAKS = re.compile("[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 
 
 def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
-    with file.open() as stream:
-        lines = [line.removeprefix(BYTE_ORDER_MARK.encode()) for line in stream]
-        for number, text in enumerate(map(bytes.strip, lines), 1):
-            # Babel would take the last character for the closing quote, whatever it is.
-            if text and not text.startswith(b"#") and not text.endswith(b'"'):
-                raise _bad_line(file, number)
-        try:
-            catalogue = read_po(lines, ignore_obsolete=True, abort_invalid=True)
-        except PoFileError as error:
-            raise _bad_line(file, error.lineno + 1) from None
-        except UnicodeDecodeError as error:
-            line = next(n for n, text in enumerate(lines, 1) if error.object in text)
-            raise UserError(
-                f"{file}, line {line}: byte 0x{error.object[error.start]:02X} is not "
-                f"{error.encoding}. Correct the charset in the header, or save the file as UTF-8."
-            ) from None
-    languages = reading.languages
-    # A locale may end in an encoding or a variant: fr_FR.UTF-8, sr@latin.
-    declared = re.split("[.@]", catalogue.locale_identifier or languages.tgt)[0]
-    is_reversed = not same_language(declared, languages.tgt)
-    if is_reversed and not same_language(declared, languages.src):
-        raise UserError(f"{file} translates into {declared}. Set corpus.tgt or corpus.src to that.")
-    # Babel keeps one of two messages with the same text and context, and says nothing.
-    kept = {message.lineno for message in catalogue if message.id}
-    for line, text in enumerate(lines, 1):
-        if re.match(rb'\s*msgid\s+"[^"]', text) and line not in kept:
-            raise UserError(
-                f"{file}, line {line}: this message came before. Run `msguniq` on the file."
-            )
-    has_rule = any(b"Plural-Forms:" in text for text in lines)
-    with explained_errors(file):
-        form_for = c2py(catalogue.plural_expr if has_rule else "n != 1")
+    languages, catalogue = reading.languages, _parse(file)
+    declared = _language(catalogue.metadata.get("Language", "")) or languages.tgt
+    is_source, is_target = find_sides([declared], languages)
+    if not (is_source or is_target):
+        raise OtherLanguages(
+            f"{file} translates into {declared}. Set corpus.tgt or corpus.src to that."
+        )
+    if parse_language(declared) and catalogue.metadata.get("Language"):
+        reading.keep_to_one_script(
+            languages.tgt if is_target else languages.src, declared, str(file)
+        )
+    form_for = _plural_rule(catalogue.metadata.get("Plural-Forms", ""))
     number = 0
-    for message in catalogue:
-        if not message.id:
+    for entry in catalogue:
+        if entry.obsolete or not entry.msgid:
             continue
-        if isinstance(message.id, str):
-            pairs = [(message.id, str(message.string or ""))]
-        else:
-            forms = dict(enumerate(message.string or ()))
-            pairs = [
-                (text, forms.get(form_for(n), ""))
-                for text, n in zip(message.id, COUNTS, strict=False)
-            ]
+        pairs = [(entry.msgid, entry.msgstr)]
+        if forms := entry.msgstr_plural:
+            # A catalogue may have fewer forms than its header says.
+            texts = (forms.get(min(form_for(count), max(forms)), "") for count in COUNTS)
+            pairs = list(zip((entry.msgid, entry.msgid_plural), texts, strict=True))
         for original, translation in pairs:
             # A fuzzy entry is a tool's guess, and gettext does not use it either.
-            pair = (original, "" if message.fuzzy else translation)
+            pair = (original, "" if "fuzzy" in entry.flags else translation)
             number += 1
-            yield Row(pair[is_reversed], pair[not is_reversed], number)
+            yield Row(pair[not is_target], pair[bool(is_target)], number)
+
+
+def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFile]:
+    """Of a product's catalogues, those that pair the two languages."""
+    labels = {file: _declared(file) or _language_in_name(file) for file in files}
+
+    def into(code: str) -> list[InputFile]:
+        exact = [file for file, label in labels.items() if is_exactly(label, code)]
+        return exact or [file for file, label in labels.items() if same_language(label, code)]
+
+    by_code = {code: into(code) for code in (languages.src, languages.tgt)}
+    if all(by_code.values()):
+        # A catalogue into the messages' own language is no translation. That language is English.
+        english = [code for code in by_code if same_language(code, "en")]
+        if len(english) != 1:
+            src, tgt = (found[0] for found in by_code.values())
+            raise UserError(
+                f"{src} translates into {languages.src} and {tgt} into {languages.tgt}, so their "
+                "messages may be in a third language. Name only those that pair the two."
+            )
+        del by_code[english[0]]
+    wanted = {file for found in by_code.values() for file in found}
+    return [file for file, label in labels.items() if file in wanted or not label]
+
+
+def _declared(file: InputFile) -> str:
+    """From the header alone, since a product has catalogues in a hundred languages."""
+    if file.extension == "mo":
+        return _language(_parse(file).metadata.get("Language", ""))
+    with file.open() as stream:
+        header = HEADER.search(stream.read())
+    text = re.sub(r'"\s*"', "", header[1].decode("latin-1")) if header else ""
+    return _language("".join(re.findall(r'(?:"|\\n)Language: *([^\\"]*)', text)[:1]))
+
+
+def _language_in_name(file: InputFile) -> str:
+    """As in `fr.po`, `fr/app.po` or `fr/LC_MESSAGES/app.po`."""
+    *folders, stem = file.unpacked_name.with_suffix("").parts
+    folders = [folder for folder in folders if folder != "LC_MESSAGES"]
+    names = (_language(name) for name in (stem, *folders[-1:]) if LOCALE.fullmatch(name))
+    return next(filter(parse_language, names), "")
+
+
+def _language(locale: str) -> str:
+    """A locale may end in an encoding or a variant: fr_FR.UTF-8, sr@latin."""
+    name, _, variant = locale.strip().partition("@")
+    language, _, region = name.partition(".")[0].partition("_")
+    is_template = language in ("LANGUAGE", "LL")
+    return "" if is_template else language + SCRIPTS.get(variant, "") + f"-{region}" * bool(region)
+
+
+def _plural_rule(header: str) -> Callable[[int], int]:
+    """As gettext does, it takes English's rule where the header has none that can be read."""
+    try:
+        form_for = c2py(header.partition("plural=")[2].partition(";")[0])
+        return {count: form_for(count) for count in COUNTS}.__getitem__
+    except (ValueError, ArithmeticError):
+        return lambda count: int(count != 1)
+
+
+def _parse(file: InputFile) -> Any:
+    with file.open() as stream:
+        content = stream.read()
+    encoding = polib.detect_encoding(content + b"\n")
+    if file.extension == "mo":
+        with explained_errors(file):
+            return polib.mofile(content, encoding=encoding)
+    hint = ", or correct the charset in its header"
+    lines = [
+        OTHER_BREAKS.sub(" ", line).replace(BYTE_ORDER_MARK, "").strip()
+        for line in read_lines(BytesIO(content), str(file), encoding, hint)
+    ]
+    for number, line in enumerate(lines, 1):
+        # polib would take the last character for the closing quote, whatever it is.
+        if line and not line.startswith("#") and not line.endswith('"'):
+            raise _bad_line(file, number)
+    # It also refuses some comments, and never keeps the last entry if a comment ends the file.
+    wanted = (
+        line if not line.startswith("#") or line.startswith(("#,", "#~ ")) else "" for line in lines
+    )
+    try:
+        return polib.pofile("\n".join([*wanted, '#~ msgid "."', '#~ msgstr ""']), encoding=encoding)
+    except OSError as error:
+        raise _bad_line(file, int(re.findall(r"\(line (\d+)\)", str(error))[-1])) from None
 
 
 def _bad_line(file: InputFile, line: int) -> UserError:

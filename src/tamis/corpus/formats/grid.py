@@ -1,21 +1,21 @@
 """Find the header and the two sides in rows of cells, from a text table or a spreadsheet."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from tamis.corpus.formats.rows import Columns, Reading, Row, listed
+from tamis.corpus.formats.columns import sentence_columns
+from tamis.corpus.formats.rows import Columns, Reading, Row
 from tamis.errors import UserError
 from tamis.progress import say
 from tamis.text import tidy
 
 Cells = tuple[int, list[str]]  # a row's line, and its cells
 
+BARS = "|||"  # as in fast_align's and Moses' files
 HEAD_ROWS = 500
 HEADER_WITHIN_ROWS = 20
-NUMBER = re.compile(r"[\d.,:/ -]+")
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,21 @@ def find_header(head: list[Cells], reading: Reading) -> int | None:
     settings = reading.settings
     if isinstance(settings.src_column, int) and isinstance(settings.tgt_column, int):
         reading = Reading(reading.languages, settings.without_columns())
-    for index, (_, cells) in enumerate(head[:HEADER_WITHIN_ROWS]):
-        if all(reading.candidates([tidy(cell) for cell in cells])):
-            return index
-    return None
+    rows = range(min(len(head), HEADER_WITHIN_ROWS))
+    return next((index for index in rows if all(_named_sides(head, index, reading))), None)
+
+
+def _named_sides(head: list[Cells], index: int, reading: Reading) -> list[list[int]]:
+    """The columns that this row names. One that gives the language in every row names none."""
+    labels = [tidy(cell) for cell in head[index][1]]
+    others = [cells for _, cells in head[:index] + head[index + 1 :]]
+
+    def is_in_most_rows(n: int) -> bool:
+        return 2 * sum(cells[n : n + 1] == head[index][1][n : n + 1] for cells in others) > len(
+            others
+        )
+
+    return [[n for n in side if not is_in_most_rows(n)] for side in reading.candidates(labels)]
 
 
 def read_grid(
@@ -53,25 +64,21 @@ def read_grid(
     layout = _find_layout(head, name, reading)
     if title := head[: layout.skipped - bool(layout.header)]:
         say(f"{name}: the text down to line {title[-1][0]} is taken for a title, and skipped.")
-    src, tgt = layout.sides
+    names = {(layout.header[n]).casefold() for n in layout.sides} if layout.header else None
     for line, cells in chain(head[layout.skipped :], filled):
+        # Files that were joined with `cat` repeat their header, maybe in another order.
+        if names and names.issubset(cell.strip().casefold() for cell in cells):
+            layout = _find_layout([(line, cells)], name, reading)
+            continue
         if len(cells) > layout.width and separator and any(map(tidy, cells[layout.width :])):
+            remedy = "Mend that line" if separator == BARS else "Put such a sentence in quotes"
             raise UserError(
                 f"{name}, line {line}: {len(cells)} cells where the table has {layout.width}, so "
-                f"it is unclear which are the pair. Put a sentence that holds {separator!r} in "
-                "double quotes."
+                f"it is unclear which are the pair. Does a sentence hold {separator!r}? {remedy}."
             )
         cells += [""] * (layout.width - len(cells))
-        # Files that were joined with `cat` repeat their header.
-        if (
-            layout.header
-            and tidy(cells[src]) == layout.header[src]
-            and tidy(cells[tgt]) == layout.header[tgt]
-        ):
-            continue
-        yield Row(
-            cells[src], cells[tgt], line, None if layout.score is None else cells[layout.score]
-        )
+        src, tgt = (cells[n].strip() or None for n in layout.sides)
+        yield Row(src, tgt, line, None if layout.score is None else cells[layout.score])
 
 
 def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
@@ -95,23 +102,8 @@ def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
     settings = reading.settings
     if isinstance(settings.src_column, int) and isinstance(settings.tgt_column, int):
         sides = reading.columns(unnamed, place)
-    elif settings.src_column or settings.tgt_column or any(reading.candidates(rows[0])):
+    elif settings.src_column or settings.tgt_column or any(_named_sides(head, first, reading)):
         sides = reading.columns(rows[0], place)  # a header that lacks a side: this says which
     else:
-        sides = _first_two_columns(rows, place)
+        sides = sentence_columns(rows, place)
     return Layout(sides, reading.score_column(unnamed), None, first, max(width, max(sides) + 1))
-
-
-def _first_two_columns(rows: list[list[str]], place: str) -> Columns:
-    src, tgt, *_ = sorted({n for cells in rows for n, cell in enumerate(cells) if cell})
-    for column in (src, tgt):
-        numbers = sum(
-            bool(NUMBER.fullmatch(cells[column])) for cells in rows if len(cells) > column
-        )
-        if numbers > len(rows) / 2:
-            raise UserError(
-                f"{place}: no header names the languages ({listed(rows[0])}), and column "
-                f"{column + 1} holds numbers. Give the columns' names or numbers in "
-                "corpus.files.src_column and corpus.files.tgt_column."
-            )
-    return src, tgt

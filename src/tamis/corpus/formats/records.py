@@ -1,56 +1,151 @@
-"""JSON Lines and Parquet: named fields, flat or inside one called `translation`."""
+"""JSON, JSON Lines and Parquet: named fields, flat or inside one called `translation`."""
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import polars as pl
 import pyarrow.parquet as pq
 
-from tamis.corpus.formats.rows import Reading, Row
+from tamis.corpus.formats.grid import read_grid
+from tamis.corpus.formats.rows import ENCODING_HINT, Reading, Row, listed
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS
 from tamis.errors import UserError
-from tamis.text import BYTE_ORDER_MARK
+from tamis.text import BYTE_ORDER_MARK, read_text
 
 NESTING_FIELD = "translation"
+# Numbers stay as they were written: 1.50 is not 1.5 in a sentence.
+DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
+NOT_BLANK = re.compile(rf"[^\s{BYTE_ORDER_MARK}]")
+
+Numbered = Iterator[tuple[int, Any]]
 
 
-def read_json_lines(file: InputFile, reading: Reading) -> Iterator[Row]:
-    # The first record with both sides settles the fields, so that one with a gap is not misread.
-    fields: list[str | None] = []
-    first: tuple[list[str], int] | None = None
+def read_json(file: InputFile, reading: Reading) -> Iterator[Row]:
+    """A record's line is its line in JSON Lines, and otherwise its number."""
+    records = _records(file, reading)
+    for first in records:
+        if isinstance(first[1], list):
+            rows = _of_kind(list, chain([first], records), file)
+            cells = ((n, [_text(v, f"{file}, line {n}") or "" for v in row]) for n, row in rows)
+            yield from read_grid(cells, str(file), reading)
+        else:
+            yield from _read_objects(_of_kind(dict, chain([first], records), file), file, reading)
+
+
+def has_records_of_pairs(file: InputFile, reading: Reading) -> bool:
+    """Unlike the JSON files of settings that lie in any product's folder."""
+    with suppress(UserError):
+        for _, record in _records(file, reading):
+            return isinstance(record, list) or (
+                isinstance(record, dict) and any(reading.candidates(list(_flattened(record))))
+            )
+    return False
+
+
+def _records(file: InputFile, reading: Reading) -> Numbered:
+    with suppress(UserError, ValueError, RecursionError):
+        first = DECODER.decode(
+            next(filter(NOT_BLANK.search, reading.lines(file)), "").lstrip(BYTE_ORDER_MARK)
+        )
+        if _unwrapped(first, reading) == [first]:
+            return _one_a_line(file, reading)
+    values = _values(file, reading)
+    return enumerate(chain.from_iterable(_unwrapped(value, reading) for value in values), 1)
+
+
+def _one_a_line(file: InputFile, reading: Reading) -> Numbered:
     for number, line in enumerate(reading.lines(file), 1):
-        if not (text := line.replace(BYTE_ORDER_MARK, "").strip()):
-            continue
-        place = f"{file}, line {number}"
-        record = _parse(text, place)
-        own = fields
-        if not fields:
-            names = list(record)
-            first = first or (names, number)
-            sides = reading.candidates(names)
-            own = [names[side[0]].lower() if side else None for side in sides]
-            score = reading.settings.score_column
-            own.append(None if score is None else str(score).lower())
-            if all(sides):
-                reading.columns(names, place)
-                fields = own
+        if text := line.replace(BYTE_ORDER_MARK, "").strip():
+            try:
+                yield number, DECODER.decode(text)
+            except (ValueError, RecursionError):
+                raise _not_json(file, number) from None
+
+
+def _values(file: InputFile, reading: Reading) -> Iterator[Any]:
+    with file.open() as stream:
+        text, end = read_text(stream, str(file), reading.settings.encoding, ENCODING_HINT), 0
+    while start := NOT_BLANK.search(text, end):
+        try:
+            value, end = DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            raise _not_json(file, getattr(error, "lineno", 1)) from None
+        yield value
+
+
+def _unwrapped(value: Any, reading: Reading) -> list[Any]:
+    """The records in an array, in an object around one, or in an object of columns."""
+
+    def is_array_of_records(value: Any) -> bool:
+        return isinstance(value, list) and all(isinstance(own, dict | list) for own in value[:1])
+
+    if is_array_of_records(value):
+        return value
+    if not isinstance(value, dict):
+        return [value]
+    if not any(sides := reading.candidates(list(_flattened(value)))):
+        arrays = [own for own in value.values() if own and is_array_of_records(own)]
+        return arrays[0] if len(arrays) == 1 else [value]
+    columns = [list(own.values()) if isinstance(own, dict) else own for own in value.values()]
+    are_columns = all(sides) and len(value) > 1 and all(isinstance(own, list) for own in columns)
+    if are_columns and len(set(map(len, columns))) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    return [value]
+
+
+def _of_kind(kind: type, records: Iterable[tuple[int, Any]], file: InputFile) -> Numbered:
+    for number, record in records:
+        if not isinstance(record, kind):
+            raise _not_json(file, number)
+        yield number, record
+
+
+def _not_json(file: InputFile, line: int) -> UserError:
+    return UserError(
+        f"{file}, line {line}: this is not a JSON object like the other records. Write one whole "
+        "object on each line, or one array of them."
+    )
+
+
+def _read_objects(records: Numbered, file: InputFile, reading: Reading) -> Iterator[Row]:
+    # A record with both sides settles the fields, so that a later one with a gap is not misread.
+    fields: list[str | None] = []
+    known: set[str] = set()
+    first: tuple[list[str], str] | None = None
+    score = None if (column := reading.settings.score_column) is None else str(column).lower()
+    for number, nested in records:
+        place, record = f"{file}, line {number}", _flattened(nested)
         values = {name.lower(): value for name, value in record.items()}
-        src, tgt, score = (_text(values.get(name), place) for name in own)
-        yield Row(src, tgt, number, score)
+        chosen, present = fields, sum(field in values for field in fields)
+        if present < 2 and not known.issuperset(values):
+            names = list(record)
+            sides = reading.candidates(names)
+            chosen = [names[side[0]].lower() if side else None for side in sides]
+            first = first or (names, place)
+            if present and not known.issuperset(filter(None, chosen)):
+                raise UserError(
+                    f"{place}: the keys change from {listed(map(str, fields))} to {listed(names)}. "
+                    "Give all records the same keys, or list the parts as corpora of their own."
+                )
+            if present:
+                chosen = fields
+            elif all(sides) or (fields and not any(sides)):
+                reading.columns(names, place)
+                fields, known = chosen, set(values)
+        src, tgt, own_score = (
+            _text(values.get(name), place) for name in (*(chosen or [None] * 2), score)
+        )
+        yield Row(src, tgt, number, own_score)
     if first and not fields:
-        reading.columns(first[0], f"{file}, line {first[1]}")
+        reading.columns(*first)
 
 
-def _parse(text: str, place: str) -> dict[Any, Any]:
-    try:
-        # Numbers stay as they were written: 1.50 is not 1.5 in a sentence.
-        record = json.loads(text, strict=False, parse_int=str, parse_float=str)
-    except (ValueError, RecursionError):
-        record = None
-    if not isinstance(record, dict):
-        raise UserError(f"{place}: this is not a JSON object. Write one whole object on each line.")
+def _flattened(record: dict[Any, Any]) -> dict[Any, Any]:
     for name in record:
         if name.lower() == NESTING_FIELD and isinstance(record[name], dict):
             return {key: value for key, value in record.items() if key != name} | record[name]

@@ -1,18 +1,25 @@
 """What every reader is given, and what it gives back."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tamis.corpus.languages import find_sides
+from tamis.corpus.languages import find_sides, script_of
 from tamis.corpus.settings import Languages, ReadingSettings
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 
 Columns = tuple[int, int]
+ENCODING_HINT = ", or name its encoding (corpus.files.encoding; --encoding for tamis audit)"
+
+
+class OtherLanguages(UserError):
+    """The file has no pair in the languages that are wanted. Raised before its first row."""
 
 
 class Row(NamedTuple):
+    """A record that holds something, but neither side, has None for both. It is counted."""
+
     src: str | None
     tgt: str | None
     line: int
@@ -23,10 +30,16 @@ class Row(NamedTuple):
 class Reading:
     languages: Languages
     settings: ReadingSettings
+    varieties: dict[str, str] = field(default_factory=dict)  # the first label of each language
 
     def lines(self, file: InputFile) -> Iterator[str]:
-        hint = ", or name its encoding (corpus.files.encoding; --encoding for tamis audit)"
-        return file.lines(self.settings.encoding, hint)
+        return file.lines(self.settings.encoding, ENCODING_HINT)
+
+    def keep_to_one_script(self, code: str, label: str, place: str) -> None:
+        """A corpus may mix en-US and en-GB, but not zh-CN and zh-TW."""
+        first = self.varieties.setdefault(code, label)
+        if label != first and script_of(label) != script_of(first):
+            raise several_varieties(code, [first, label], place)
 
     def candidates(self, labels: Sequence[str]) -> tuple[list[int], list[int]]:
         """The columns that might be the source, and those that might be the target."""
@@ -57,6 +70,13 @@ class Reading:
         if (name := self.settings.score_column) is None:
             return None
         return next(iter(columns_called(name, labels)), None)
+
+
+def several_varieties(code: str, labels: Iterable[str], place: str) -> UserError:
+    return UserError(
+        f"{place}: {code} could mean {listed(labels)}. Which one do you want? Give its full code, "
+        "with the region or the script, as corpus.src or corpus.tgt (--src or --tgt)."
+    )
 
 
 def columns_called(name: str | int, labels: Sequence[str]) -> list[int]:

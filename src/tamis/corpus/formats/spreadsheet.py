@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
-from zipfile import ZipFile
 
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
+from tamis.corpus.archives import open_zip
 from tamis.corpus.formats.grid import HEADER_WITHIN_ROWS, Cells, filled_rows, find_header, read_grid
 from tamis.corpus.formats.rows import Reading, Row
-from tamis.corpus.streams import InputFile, check_archive
+from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 from tamis.progress import say
 
@@ -22,7 +22,7 @@ def read_workbook(file: InputFile, reading: Reading) -> Iterator[Row]:
     Lines are row numbers, which run on from each such sheet into the next.
     """
     with file.open_seekable() as stream:
-        check_archive(ZipFile(stream), file)
+        open_zip(stream, file)
         with warnings.catch_warnings(action="ignore"):  # about styles and the like
             workbook = load_workbook(stream, read_only=True, data_only=True)
         heads = {

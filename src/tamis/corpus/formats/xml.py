@@ -1,115 +1,158 @@
 """TMX, XLIFF 1.2 and XLIFF 2. A pair's line is the number of its unit or segment."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from tamis.corpus.formats.rows import Reading, Row, listed
+from tamis.corpus.formats.inline import segment_texts
+from tamis.corpus.formats.rows import OtherLanguages, Reading, Row, listed, several_varieties
 from tamis.corpus.languages import find_sides, same_language
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-# These hold the original document's codes. Other inline elements only wrap text.
-CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
-# A code for a line break or a tab still parts two words.
-BREAK = re.compile(r"\b(lb|br|pb|tab)\b", re.IGNORECASE)
-UNTRANSLATED_STATES = {"new", "needs-translation"}
+# The author that Trados and Wordfast give to machine output in a memory.
+MACHINE = "MT!"
+# In XLIFF 1.2, XLIFF 2 and memoQ's files. Such a target is a copy of the source, or a tool's guess.
+UNTRANSLATED = {"new", "needs-translation", "initial", "NotStarted", "MachineTranslated"}
+REVIEWED = {"translated", "reviewed", "signed-off", "final"}
+SUGGESTED = {"fuzzy-match", "mt-suggestion", "tm-suggestion", "leveraged-mt", "leveraged-glossary"}
+
+Segment = tuple[Element | None, Element | None]
 
 
 def read_tmx(file: InputFile, reading: Reading) -> Iterator[Row]:
-    languages = reading.languages
+    codes = reading.languages.src, reading.languages.tgt
     seen: set[str] = set()
     sides_found = [False, False]
 
     @lru_cache(maxsize=100)
     def sides_among(labels: tuple[str, ...]) -> list[int | None]:
         seen.update(labels)
-        sides = find_sides(labels, languages)
-        for side, (code, found) in enumerate(
-            zip((languages.src, languages.tgt), sides, strict=True)
-        ):
+        sides, place = find_sides(labels, reading.languages), f"{file}, line {unit.sourceline}"
+        for side, (code, found) in enumerate(zip(codes, sides, strict=True)):
             sides_found[side] |= bool(found)
             if len(varieties := sorted({labels[n].lower() for n in found})) > 1:
-                raise UserError(
-                    f"{file}, line {unit.sourceline}: {code} could mean {listed(varieties)}. "
-                    "Set corpus.src and corpus.tgt to the full codes."
-                )
+                raise several_varieties(code, varieties, place)
+            for n in found:
+                reading.keep_to_one_script(code, labels[n], place)
         return [next(iter(found), None) for found in sides]
 
-    for number, unit in enumerate(_elements(file, "tu"), 1):
-        variants = unit.findall("{*}tuv")
-        labels = tuple(variant.get(XML_LANG) or variant.get("lang", "") for variant in variants)
-        src, tgt = (
-            None if n is None else _text(variants[n].find("{*}seg")) for n in sides_among(labels)
-        )
-        yield Row(src, tgt, number)
+    def variants(unit: Element) -> list[Element | None]:
+        found = unit.findall("{*}tuv")
+        labels = tuple(variant.get(XML_LANG) or variant.get("lang", "") for variant in found)
+        return [None if n is None else found[n] for n in sides_among(labels)]
+
+    # This mostly ends at the first unit.
+    for unit in _elements(file, "tu"):
+        variants(unit)
+        if all(sides_found):
+            break
     if seen and not all(sides_found):
         raise _lacks_languages(file, reading, sorted(seen))
+    for number, unit in enumerate(_elements(file, "tu"), 1):
+        src, tgt = segment_texts(*(_tmx_segment(variant, unit) for variant in variants(unit)))
+        yield Row(src or None, tgt or None, number)
+
+
+def _tmx_segment(variant: Element | None, unit: Element) -> Element | None:
+    if variant is None:
+        return None
+    authors = (owner.get(role) for role in ("changeid", "creationid") for owner in (variant, unit))
+    is_first = variant is unit.find("{*}tuv")
+    if next(filter(None, authors), None) == MACHINE and not is_first:
+        return None
+    return variant.find("{*}seg")
 
 
 def read_xliff(file: InputFile, reading: Reading) -> Iterator[Row]:
-    number = 0
+    """A file may hold several pairs of languages. The units of the others are only counted."""
+    number, others, passed_over = 0, set[str](), list[int]()
     for unit in _elements(file, "trans-unit", "unit"):
         around = [unit, *unit.iterancestors()]
-        if next(filter(None, (element.get("translate") for element in around)), None) == "no":
-            continue
-        declared = tuple(
+        declared = [
             next(filter(None, (element.get(name) for element in around for name in names)), "")
             for names in (("source-language", "srcLang"), ("target-language", "trgLang"))
-        )
-        is_reversed = _is_reversed(declared, file, reading)
-        for source, target in _segments(unit):
+        ]
+        if not declared[1] and (target := unit.find("{*}target")) is not None:
+            declared[1] = target.get(XML_LANG, "")
+        is_reversed = _is_reversed(declared, reading, f"{file}, line {unit.sourceline}")
+        others.update(declared if is_reversed is None else ())
+        is_text = next(filter(None, (element.get("translate") for element in around)), None) != "no"
+        if is_reversed is None or not is_text:
+            passed_over.append(number + 1)
+            continue
+        for segment in _segments(unit):
             number += 1
-            yield Row(*((target, source) if is_reversed else (source, target)), number)
+            source, target = segment_texts(*segment)
+            sides = (target, source) if is_reversed else (source, target)
+            yield Row(sides[0] or None, sides[1] or None, number)
+    if others and not number:
+        raise _lacks_languages(file, reading, sorted(others, reverse=True))
+    yield from (Row(None, None, line) for line in passed_over)
 
 
-def _is_reversed(declared: tuple[str, ...], file: InputFile, reading: Reading) -> bool:
+def _is_reversed(declared: list[str], reading: Reading, place: str) -> bool | None:
+    """None for other languages."""
     src, tgt = reading.languages.src, reading.languages.tgt
     for is_reversed, wanted in ((False, (src, tgt)), (True, (tgt, src))):
-        if all(
-            not label or same_language(label, code)
-            for label, code in zip(declared, wanted, strict=True)
-        ):
+        labelled = [(code, label) for code, label in zip(wanted, declared, strict=True) if label]
+        if all(same_language(label, code) for code, label in labelled):
+            for code, label in labelled:
+                reading.keep_to_one_script(code, label, place)
             return is_reversed
-    raise _lacks_languages(file, reading, list(declared))
+    return None
 
 
-def _segments(unit: Element) -> Iterator[tuple[str, str]]:
+def _segments(unit: Element) -> Iterator[Segment]:
     for segment in unit.findall("{*}segment") or [unit]:
         source, target = segment.find("{*}source"), segment.find("{*}target")
-        # Such a target is a copy of the source, put there by the tool.
-        if target is not None and target.get("state") in UNTRANSLATED_STATES:
+        if target is not None and _is_unreviewed(segment, target):
             target = None
         sources, targets = _marked_segments(segment.find("{*}seg-source")), _marked_segments(target)
         if sources and targets:
-            yield from ((text, targets.get(mark, "")) for mark, text in sources.items())
+            drafts = {own.get("id") for own in unit.iter("{*}seg") if _is_trados_suggestion(own)}
+            for mark, text in sources.items():
+                yield text, None if mark in drafts else targets.get(mark)
         else:
-            yield _text(source), _text(target)
+            yield source, target
 
 
-def _marked_segments(element: Element | None) -> dict[str | None, str]:
+def _is_unreviewed(segment: Element, target: Element) -> bool:
+    # Tools put their own attributes in namespaces of their own.
+    facts = {
+        etree.QName(name).localname: value
+        for element in (segment, target)
+        for name, value in element.items()
+    }
+    state = facts.get("state") or facts.get("status")
+    if state in UNTRANSLATED:
+        return facts.get("approved") != "yes"
+    is_suggested = (
+        facts.get("state-qualifier") in SUGGESTED
+        or (state == "PreTranslated" and _is_inexact(facts.get("percent")))
+        or (facts.get("confirmed") == "0" and facts.get("trans-origin") in ("mt", "tm"))
+    )
+    return is_suggested and state not in REVIEWED and facts.get("approved") != "yes"
+
+
+def _is_trados_suggestion(facts: Element) -> bool:
+    status, origin = facts.get("conf", "Draft"), facts.get("origin")
+    is_guess = origin in ("mt", "nmt", "amt", "source") or (
+        origin == "tm" and _is_inexact(facts.get("percent"))
+    )
+    return status.startswith("Rejected") or (status in ("Draft", "Unspecified") and is_guess)
+
+
+def _is_inexact(percent: str | None) -> bool:
+    return not (percent or "").isdecimal() or int(percent or 0) < 100
+
+
+def _marked_segments(element: Element | None) -> dict[str | None, Element]:
     marks = [] if element is None else element.iter("{*}mrk")
-    return {mark.get("mid"): _text(mark) for mark in marks if mark.get("mtype") == "seg"}
-
-
-def _text(element: Element | None) -> str:
-    if element is None:
-        return ""
-    parts = [element.text or ""]
-    for child in element:
-        if not isinstance(child.tag, str):  # a comment
-            pass
-        elif etree.QName(child).localname in CODES:
-            kind = " ".join(child.get(name, "") for name in ("type", "ctype", "subType"))
-            parts.append(" " if BREAK.search(f"{kind} {child.text}") else "")
-        elif child.get("mtype") != "x-sdl-deleted":
-            parts.append(_text(child))
-        parts.append(child.tail or "")
-    return "".join(parts)
+    return {mark.get("mid"): mark for mark in marks if mark.get("mtype") == "seg"}
 
 
 def _elements(file: InputFile, *names: str) -> Iterator[Element]:
@@ -131,7 +174,7 @@ def _elements(file: InputFile, *names: str) -> Iterator[Element]:
 
 
 def _lacks_languages(file: InputFile, reading: Reading, found: list[str]) -> UserError:
-    return UserError(
+    return OtherLanguages(
         f"{file} has no {reading.languages.src}-{reading.languages.tgt} pairs. Its languages are "
         f"{listed(found)}: set corpus.src and corpus.tgt to two of them."
     )
