@@ -6,7 +6,7 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 from project import STAGES, Project
-from toy import CPU, toy_sentences, train_toy_model
+from toy import CPU, natural_pairs, toy_sentences, train_toy_model
 from warm import warm_commands
 
 from tamis.model_folder import load_model, save_model
@@ -18,6 +18,8 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 forecast.REHEARSAL_SECONDS = 0.001
+
+GPT = {"width": 16, "heads": 2, "layers": 1, "feed_forward": 32, "context": 16, "dropout": 0.1}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -66,6 +68,24 @@ def finished(made_once, warm):
         project.commit()
 
     return Project(made_once("été 2026", run), warm)
+
+
+@pytest.fixture(scope="session")
+def modelled(made_once, warm):
+    def run(root):
+        project = Project(Project.create(root, with_language_models=True).root, warm)
+        (root / "data/my text.txt").write_text("\n".join(src for src, _ in natural_pairs(1500)))
+        project.set({"lm.corpus.preset": "files", "lm.corpus.files.train": "data/my text.txt"})
+        project.set({"lm.corpus.held_out_share": 0.1})
+        project.set({"lm.lowercase": True, "lm.tokenizer.merges": 100, "lm.sweep": [0, 100]})
+        project.set({"lm.gpt.tiny": {**GPT, "shared_heads": 1, "latent": 4}})
+        for name in ("gpt", "neural_ngram"):
+            sizes = {"max_tokens": 15_000, "update_tokens": 400, "checkpoints": 2}
+            project.set({f"lm.{name}.train.{key}": value for key, value in sizes.items()})
+        project.run("dvc", "repro", "stages/lm/dvc.yaml")
+        project.commit()
+
+    return Project(made_once("language models", run), warm)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from toy import natural_pairs, write_aligned
 from typer.testing import CliRunner
 
+from tamis import api
 from tamis.cleaning.audit import Findings, Shift, audit_splits, audit_table
 from tamis.cleaning.settings import AuditSettings
 from tamis.cli.main import app
@@ -133,3 +134,53 @@ def test_the_command_tells_bad_input_from_a_finding(tmp_path):
     result = audit(tmp_path / "missing.tsv")
     assert (result.exit_code, result.stdout) == (2, "")
     assert "There is no file" in result.stderr
+
+
+def test_two_tables_are_not_two_sides(tmp_path):
+    for name in ("a.tsv", "b.txt"):
+        (tmp_path / name).write_text("A cat\tUn chat\n")
+    for names in (("a.tsv", "b.txt"), ("b.txt", "a.tsv")):
+        with pytest.raises(UserError, match=f"{names[0]} holds pairs of its own"):
+            api.audit(*(tmp_path / name for name in names), src="en", tgt="fr")
+
+
+def spoken(language, count, seed):
+    """Sentences of a few real words, with the same meaning for the same seed."""
+    words = {
+        "en": ("The children|My neighbours|Our teachers", "are looking for|have forgotten", "the old house|their little dog", "this morning|in the garden"),
+        "fr": ("Les enfants|Mes voisins|Nos professeurs", "cherchent encore|ont oublié", "la vieille maison|leur petit chien", "ce matin|dans le jardin"),
+        "de": ("Die Kinder|Meine Nachbarn|Unsere Lehrer", "suchen immer noch|vergessen wieder", "das alte Haus|ihren kleinen Hund", "heute Morgen|in dem Garten"),
+    }[language]  # fmt: skip
+    draw = random.Random(seed)
+    return [" ".join(draw.choice(own.split("|")) for own in words) + "." for _ in range(count)]
+
+
+def audit_held_out(tmp_path, train, test, action="stop"):
+    tables = {"test": tmp_path / "test", "train": tmp_path / "train"}
+    for (name, path), pairs in zip(tables.items(), (test, train), strict=True):
+        write_table(path, [make_pairs(*zip(*pairs, strict=True), name)])
+    audit_splits(tables, AuditSettings(action, 0.01), Languages("en", "fr"))
+
+
+def test_a_test_set_in_another_language_stops_the_run(tmp_path, capsys):
+    train, right, wrong = (
+        list(zip(spoken("en", size, size), spoken(code, size, size), strict=True))
+        for code, size in (("fr", 400), ("fr", 40), ("de", 40))
+    )
+    audit_held_out(tmp_path, train, right)
+    for action in ("stop", "drop"):
+        with pytest.raises(UserError, match="references are in German, not in French"):
+            audit_held_out(tmp_path, train, wrong, action)
+    audit_held_out(tmp_path, train, wrong, "keep")
+    assert "in German" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "order", [sorted, reversed, lambda lines: lines[:200] + sorted(lines[200:])]
+)
+def test_references_in_another_order_stop_the_run(tmp_path, order):
+    train, test = natural_pairs(1500), natural_pairs(400, seed=1)
+    audit_held_out(tmp_path, train, sorted(test, key=lambda pair: len(pair[0])))
+    sources, references = map(list, zip(*test, strict=True))
+    with pytest.raises(UserError, match="as if they were in another order"):
+        audit_held_out(tmp_path, train, list(zip(sources, order(references), strict=True)))

@@ -54,6 +54,42 @@ def test_files_of_other_lengths_are_refused(tmp_path):
     assert re.search(r"b has 149 lines, and .*ref has 150", said)
 
 
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ([*REFERENCES[:40], *REFERENCES[41:], "End"], "B has slipped by 1 line from line 41 on"),
+        (["", "", *REFERENCES[:-2]], "B has slipped by 2 lines from line 3 on"),
+        (REFERENCES[:30] + [" "] * 120, "B is empty on 120 of 150 lines, first on line 31"),
+        (sorted(REFERENCES), "B is in another order"),
+    ],
+)
+def test_a_faulty_output_gets_its_cause_and_no_verdict(tmp_path, lines, cause):
+    found = json.loads(compare_files(tmp_path, "\n".join(REFERENCES), "\n".join(lines), "--json"))
+    assert cause in found["verdict"]
+    assert not found["bleu"]["significant"]
+
+
+def test_a_merely_bad_output_is_called_worse(tmp_path):
+    unrelated = "\n".join(source for source, _ in natural_pairs(150, seed=9))
+    assert "B is worse" in compare_files(tmp_path, "\n".join(REFERENCES), unrelated)
+
+
+def test_documents_are_resampled_whole(tmp_path):
+    (tmp_path / "documents").write_text("".join(f"talk {n // 15}\n" for n in range(150)))
+    a, b = (
+        "\n".join(REFERENCES),
+        "\n".join([text[::-1] for text in REFERENCES[:30]] + REFERENCES[30:]),
+    )
+    options = ("--json", "--documents", str(tmp_path / "documents"))
+    by_line, by_document = (
+        json.loads(compare_files(tmp_path, a, b, *own)) for own in (options[:1], options)
+    )
+    assert (by_line["bleu"]["significant"], by_document["bleu"]["significant"]) == (True, False)
+    assert by_document["clusters"] == 10
+    (tmp_path / "documents").write_text("one\n")
+    assert "has 1 names" in compare_files(tmp_path, a, b, *options, status=1)
+
+
 def test_text_stays_text_in_markdown_on_a_page_and_in_a_sheet(tmp_path):
     b = "\n".join([HOSTILE, *REFERENCES[1:]])
     page = tmp_path / "page.html"

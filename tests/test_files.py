@@ -6,13 +6,17 @@ import lzma
 import unicodedata
 from dataclasses import replace
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toy import CORPUS, download, texts, toy_pairs, write_aligned
+from toy import CORPUS, download, natural_pairs, texts, toy_pairs, write_aligned
 
 from tamis.corpus import files, tables
-from tamis.corpus.settings import FilesSource
+from tamis.corpus.download import read_source
+from tamis.corpus.draws import DrawRecord
+from tamis.corpus.settings import FileEntry, FilesSource
+from tamis.corpus.splits import SourceDraw
 from tamis.errors import UserError
 from tamis.text import MAX_LINE_LENGTH, tidy
 
@@ -191,3 +195,56 @@ def test_corpora_and_input_are_tidied_alike(text):
     [tidied] = tables.make_pairs([text], ["x"], "origin")["src"]
     assert tidied == tidy(text) == tidy(tidied)
     assert not any(unicodedata.category(letter) in {"Cc", "Zl", "Zp"} for letter in tidied)
+
+
+def test_each_corpus_of_a_list_has_its_own_encoding_and_columns(tmp_path):
+    (tmp_path / "a.csv").write_bytes("q;été;summer\n".encode("cp1252"))
+    (tmp_path / "b.tsv").write_text("winter\thiver\n")
+    train = [FileEntry("a.csv", encoding="cp1252", src_column=3, tgt_column=2), "b.tsv"]
+    table = load(tmp_path, train=train, valid="b.tsv", test="b.tsv")["train"]
+    assert texts(table) == [("summer", "été"), ("winter", "hiver")]
+
+
+def test_the_files_of_a_folder_have_its_weight_and_domain(tmp_path):
+    for name in ("law/a", "law/b", "web"):
+        write_aligned(tmp_path / name, PAIRS)
+    source = FilesSource(train=[FileEntry("law", 2.0, "law"), "web"])
+    _, origins = read_source(CORPUS, source, tmp_path, tmp_path / "scratch")
+    assert origins.weights == {"law/a": 2, "law/b": 2}
+    assert origins.kept_apart() == origins.domains == {"law/a": "law", "law/b": "law"}
+    with pytest.raises(UserError, match="law/a is in both law and law/a"):
+        read_source(CORPUS, FilesSource(train=["law", "law/a"]), tmp_path, tmp_path / "scratch")
+
+
+def test_both_directions_hold_out_the_same_pairs(tmp_path):
+    pairs = toy_pairs(600)
+    write_aligned(tmp_path / "train", pairs + [(src, f"{tgt} ici") for src, tgt in pairs[:200]])
+    there = load(tmp_path)
+    for is_recorded in (True, False):
+        back = load(tmp_path, replace(CORPUS, src="fr", tgt="en"))
+        for split in ("valid", "test"):
+            assert [pair[::-1] for pair in texts(back[split])] == texts(there[split]), is_recorded
+        (tmp_path / "held-out.json").unlink()
+
+
+def test_a_draw_takes_no_noise_but_a_recorded_one_stays(tmp_path):
+    clean = natural_pairs(4000)
+    noisy = [(src, (tgt, src, clean[n - 7][1])[n % 5 % 3]) for n, (src, tgt) in enumerate(clean)]
+    write_aligned(tmp_path / "train", noisy)
+    test = texts(load(tmp_path)["test"])
+    assert len(test) == 200
+    assert len(set(test) - set(clean)) <= 10
+
+    record = DrawRecord(tmp_path / "held-out.json")
+    draw = SourceDraw(
+        tmp_path / "raw/train.parquet",
+        other := replace(CORPUS, seed=3),
+        pl.lit(False),
+        lambda pairs, _: pl.repeat(True, pairs.height, eager=True),
+        record,
+    )
+    rows = draw.rows(["test"])["test"]
+    unchecked = texts(pl.read_parquet(tmp_path / "raw/train.parquet")[rows])
+    record.save()
+    assert len(set(unchecked) - set(clean)) > 50
+    assert texts(load(tmp_path, other)["test"]) == unchecked

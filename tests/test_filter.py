@@ -19,7 +19,7 @@ from tamis.cleaning.rules import first_reasons, rules_for
 from tamis.cleaning.scores import score_table
 from tamis.cleaning.scripts import letters_of
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection, Thresholds
-from tamis.corpus.matching import sentence_key
+from tamis.corpus.matching import leaks_from, sentence_key
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import make_pairs, read_batches, write_table
 from tamis.errors import UserError
@@ -363,3 +363,29 @@ def test_the_pairs_nearest_to_a_domain_are_selected(bench):
     metrics, kept, _ = bench.score(pairs, in_domain=in_domain).filter("none", selection)
     assert metrics["dropped"]["out_of_domain"] == 800
     assert kept["line"].min() == 801
+
+
+def test_a_pair_that_differs_from_a_held_out_one_in_a_number_is_a_leak():
+    held_out = make_pairs(["Gate 4 opens at 9:30."], ["La porte 4 ouvre à 9 h 30."], "test")
+    pairs = make_pairs(
+        ["gate 17 opens at 10", "Gate 4 shuts at 9:30.", "Gate opens at"], ["x"] * 3, "a"
+    )
+    assert pairs.select(leaks_from(held_out, sentence_key("src"))).to_series().to_list() == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_a_good_pair_is_not_dropped_as_the_copy_of_a_dropped_one(bench):
+    source, target = "The train to the coast is late", "Le train pour la côte est en retard"
+    pairs = [(source, target + " !" * 60), (source, target), (source.upper(), target)]
+    pairs += [pairs[2]]
+    reasons = bench.score(pairs + BACKGROUND).reasons()[:4]
+    assert reasons == ["length_ratio", None, "near_duplicate", "duplicate"]
+
+
+def test_of_copies_the_one_with_the_best_own_score_stays(bench):
+    bench.score([("Yes", "Oui")] * 3, own_scores=pl.Series([0.1, 0.9, None]))
+    _, kept, _ = bench.filter(selection=Selection(0.5, None, None, None))
+    assert kept["line"].to_list() == [2]

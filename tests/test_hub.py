@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
+from mock_hub import mock_hub
 from toy import CORPUS, download, texts, toy_pairs
 
 from tamis.corpus.paths import user_files
@@ -82,3 +83,20 @@ def test_a_language_that_the_data_set_lacks(tmp_path, config, tgt, expected):
     write_dataset(tmp_path / "wmt", SPLITS)
     with pytest.raises(UserError, match=expected):
         load(tmp_path, replace(SOURCE, config=config), tgt=tgt)
+
+
+def test_a_download_is_cached_and_goes_on_after_a_failure(project, tmp_path):
+    write_dataset(tmp_path / "set", SPLITS)
+    project.set({"corpus.preset": "hub", "corpus.hub.name": "owner/set"})
+    last = "fr-en/train-1.parquet"
+    with mock_hub(tmp_path / "set") as hub:
+        address = f"http://127.0.0.1:{hub.server_port}"
+        online = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "home"), "HF_HUB_OFFLINE": "0"}
+        online |= {"HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        hub.faults[last] = [403, 503]
+        assert "are kept" in project.run("dvc", "repro", "download", status=None, **online)
+        hub.fetched.clear()
+        assert "Trying again" in project.run("dvc", "repro", "download", **online)
+        project.run("dvc", "repro", "--force", "download", **online)
+    assert [name for name in hub.fetched if name.endswith(".parquet")] == [last, last]
+    assert texts(pl.read_parquet(project.root / "data/raw/train.parquet")) == SPLITS["train"]

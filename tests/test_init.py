@@ -10,7 +10,7 @@ from dataclasses import asdict
 import pytest
 from project import STAGES, Project, set_params
 from ruamel.yaml import YAML
-from toy import ROOT, SHAPE, toy_pairs
+from toy import ROOT, SHAPE, toy_pairs, write_aligned
 from typer.testing import CliRunner
 
 from tamis import scaffold
@@ -139,3 +139,58 @@ def test_an_upgrade_keeps_the_users_edits(tmp_path, monkeypatch):
     assert re.search("def mine.*def theirs", (root / "stages/filter.py").read_text(), re.DOTALL)
     assert [(root / f"stages/{name}.py").exists() for name in ("encode", "pack")] == [False, True]
     assert "up to date" in tamis("upgrade")
+
+
+def test_init_takes_every_corpus_and_keeps_to_the_repository_around_it(tmp_path, warm):
+    outer = Project(tmp_path, warm)
+    outer.run("git", "init", "--quiet")
+    for seed, name in enumerate("ab"):
+        write_aligned(tmp_path / name, toy_pairs(200, seed))
+    outer.run(
+        "tamis",
+        "init",
+        "deep/project",
+        "--train",
+        "a",
+        "--train",
+        "b",
+        "--src",
+        "en",
+        "--tgt",
+        "fr",
+    )
+    project = outer.at(tmp_path / "deep/project")
+    assert not (project.root / ".git").exists()
+    project.commit()
+    project.run("dvc", "exp", "run", "download")
+    assert sum(project.metrics("corpus")["corpus"].values()) == 400
+    assert "more than once" in tamis("init", "x", "--src", "en", "--src", "de", status=2)
+    (tmp_path / "full/models/final").mkdir(parents=True)
+    (tmp_path / "full/models/final/mine").touch()
+    assert "a run would delete it" in tamis("init", tmp_path / "full", status=1)
+
+
+@pytest.mark.parametrize("used", scaffold.PIPELINES)
+def test_dvc_says_nothing_of_the_pipeline_that_a_project_does_not_use(tmp_path, warm, used):
+    write_aligned(tmp_path / "c", toy_pairs(400))
+    options = ["--text", "c.en"] if used == "lm" else ["--train", "c", "--src", "en", "--tgt", "fr"]
+    Project(tmp_path, warm).run("tamis", "init", "project", *options)
+    project = Project(tmp_path / "project", warm)
+    project.set({"model.tiny": asdict(SHAPE), "train.max_tokens": 2000, "lm.sweep": [0]})
+    project.set({f"lm.{name}.train.max_tokens": 2000 for name in ("gpt", "neural_ngram")})
+    project.run("dvc", "remote", "add", "--default", "store", str(tmp_path / "remote"))
+    project.run("dvc", "exp", "run", str(scaffold.PIPELINES[used]), "--name", "one")
+    project.commit()
+    printed = "".join(
+        project.run("dvc", *command.split())
+        for command in ("exp apply one", "checkout", "push", "pull", "metrics diff", "plots diff")
+    )
+    assert not re.search("WARNING|ERROR", printed)
+    assert used == "lm" or not re.search(r"\blm\b", printed.replace(str(tmp_path), ""))
+
+    [other] = scaffold.PIPELINES.keys() - {used}
+    pipeline = scaffold.PIPELINES[other]
+    assert f"tamis enable {other}" in project.run("dvc", "repro", str(pipeline), status=None)
+    project.run("tamis", "enable", other)
+    for path in scaffold.PIPELINES.values():
+        assert (project.root / path).read_text() == scaffold.template_files()[path.as_posix()]

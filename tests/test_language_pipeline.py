@@ -4,33 +4,13 @@ import json
 import shutil
 
 import pytest
-from project import Project, run_alone
-from toy import natural_pairs
+from project import run_alone
 
 from tamis.language.folder import NAMES
 from tamis.storage import read_json
 
 PIPELINE = "stages/lm/dvc.yaml"
 STAGES = ["text", "tokens", "vocabulary", "ngram", "neural_ngram", "gpt", "mixture", "report"]
-GPT = {"width": 16, "heads": 2, "layers": 1, "feed_forward": 32, "context": 16, "dropout": 0.1}
-
-
-@pytest.fixture(scope="module")
-def modelled(made_once, warm):
-    def run(root):
-        project = Project(Project.create(root, with_language_models=True).root, warm)
-        (root / "data/my text.txt").write_text("\n".join(src for src, _ in natural_pairs(1500)))
-        project.set({"lm.corpus.preset": "files", "lm.corpus.files.train": "data/my text.txt"})
-        project.set({"lm.corpus.held_out_share": 0.1})
-        project.set({"lm.lowercase": True, "lm.tokenizer.merges": 100, "lm.sweep": [0, 100]})
-        project.set({"lm.gpt.tiny": {**GPT, "shared_heads": 1, "latent": 4}})
-        for name in ("gpt", "neural_ngram"):
-            sizes = {"max_tokens": 15_000, "update_tokens": 400, "checkpoints": 2}
-            project.set({f"lm.{name}.train.{key}": value for key, value in sizes.items()})
-        project.run("dvc", "repro", PIPELINE)
-        project.commit()
-
-    return Project(made_once("language models", run), warm)
 
 
 def test_all_models_are_ranked_on_one_text_and_the_mixture_is_best_on_valid(modelled):

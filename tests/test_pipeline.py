@@ -1,6 +1,7 @@
 """The real `dvc` on a corpus of 500 pairs."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -81,6 +82,9 @@ def test_fine_tuning_shows_each_set_before_and_after(project):
     polite = [(src, f"merci {tgt}") for src, tgt in toy_pairs(500, seed=5) + old_test]
     write_aligned(project.root / "data/polite", polite)
     changes = ("corpus.files.train=data/polite", "+corpus.extra_tests.old=data/old")
+    seen = pl.read_parquet(project.root / "data/clean/train.parquet").select("src", "tgt").rows()
+    write_aligned(project.root / "data/mixed", seen[:10] + old_test[:15])
+    changes += ("+corpus.extra_tests.mixed=data/mixed",)
     changes += ("train.init=data/parent", "train.max_tokens=6000", "corpus.seed=2")
     project.run("dvc", "exp", "run", *(f"--set-param={change}" for change in changes))
     scores = project.metrics("eval")
@@ -89,6 +93,11 @@ def test_fine_tuning_shows_each_set_before_and_after(project):
     assert scores["extra"]["old"]["perplexity"] > scores["before"]["extra"]["old"]["perplexity"]
     assert project.metrics("filter")["dropped"]["leak"] >= 20
     assert "tokenizer.fingerprint" not in project.metrics_diff()
+    mixed = scores["before"]["extra"]["mixed"]
+    assert (mixed["parent_overlap"], mixed["unseen"]["pairs"]) == (0.4, 15)
+    assert scores["extra"]["old"]["parent_overlap"] == 0
+    assert "trained on 40.0% of the mixed set" in project.run("tamis", "summary")
+    assert not list((project.root / "models/final").glob("*hashes"))
 
     for change, complaint in (
         ({"model.preset": "small"}, "another shape than train.init's model. Set it to tiny"),
@@ -226,3 +235,56 @@ def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(project
 @pytest.mark.parametrize("name", STAGES)
 def test_a_stage_needs_only_what_it_declares_and_writes_the_same_bytes(finished, tmp_path, name):
     run_alone(finished, ".", name, tmp_path)
+
+
+def test_a_copied_model_translates_with_the_search_that_it_was_scored_with(project, tmp_path):
+    project.run("dvc", "exp", "run", "-S", "decode.beam=2", "-S", "decode.length_penalty=9")
+    shutil.copytree(project.root / "models/final", tmp_path / "model")
+    sources, scored = (
+        (project.root / f"models/translations/test{part}.txt").read_text()
+        for part in (".source", "")
+    )
+    project.run("dvc", "exp", "run", "-S", "decode.beam=5", "-S", "decode.length_penalty=0")
+    assert (project.root / "models/translations/test.txt").read_text() != scored
+    project.run("sh", "-c", f"tamis translate --model {tmp_path}/model > out.txt", input=sources)
+    assert (project.root / "out.txt").read_text() == scored
+
+
+def test_the_user_chooses_bleus_tokenizer(project):
+    assert project.stages_run_by("exp", "run", "-S", "evaluate.bleu_tokenizer=char") == {
+        "evaluate",
+        "report",
+    }
+    scores = project.metrics("eval")
+    assert "tok:char" in scores["signature"]["bleu"]
+    found = json.loads(project.run("tamis", "compare", "HEAD", "--json"))
+    assert found["bleu"]["a"] == found["bleu"]["b"] == scores["test"]["bleu"]
+    project.set({"evaluate.bleu_tokenizer": "mecab"})
+    assert "has no tokenizer mecab" in project.run("python", "-m", "stages.source", status=1)
+
+
+@pytest.mark.parametrize("change", [{"filter.random_share": 0.5}, {"seed": 2}])
+def test_summary_shows_no_run_that_failed_part_way(project, change):
+    project.set({**change, "train.muon.rate": 1e30, "train.muon.adam_rate": 1e30})
+    assert "diverged" in project.run("dvc", "repro", status=None)
+    assert "left part-way" in project.run("tamis", "summary", status=1)
+
+
+def test_bleu_is_among_the_first_columns_of_exp_show(finished):
+    columns = finished.run("dvc", "exp", "show", "--csv").splitlines()[0].split(",")
+    assert "valid.bleu" in columns[columns.index("parent") + 1 :][:5]
+
+
+def test_a_gpu_that_torch_cannot_use_is_named_before_the_data_stages(project, tmp_path):
+    tool = tmp_path / "bin/nvidia-smi"
+    tool.parent.mkdir()
+    tool.write_text("#!/bin/sh\necho 'GPU 0: Tesla V100 (UUID: GPU-1)'\n")
+    tool.chmod(0o755)
+    path = os.pathsep.join([str(project.commands), str(tool.parent), os.environ["PATH"]])
+    with_gpu = {"PATH": path, "CUDA_VISIBLE_DEVICES": "99"}
+    printed = project.run("dvc", "repro", "--force", status=None, **with_gpu)
+    assert "cannot use Tesla V100" in printed
+    assert re.findall(r"Running stage '(\w+)'", printed) == ["source"]
+    assert "The CPU is used instead" in project.run("tamis", "translate", input="cat\n", **with_gpu)
+    project.set({"device": "cpu"})
+    project.run("dvc", "repro", "source", **with_gpu)

@@ -8,6 +8,7 @@ from toy import natural_pairs
 
 from tamis.errors import UserError
 from tamis.evaluation import resampling
+from tamis.evaluation.clusters import find_clusters, summed
 from tamis.evaluation.effects import Estimate
 from tamis.evaluation.overlap import bleu, chrf
 from tamis.evaluation.resampling import (
@@ -198,3 +199,36 @@ def test_a_factor_that_changed_nothing_is_not_called_useless():
     runs = simulated(np.random.default_rng(9), 0.3, 0.2, 0.3, (0, 0), grid)
     [(_, why)] = analyse(grid, {**runs, ("24",): runs["12",]}).untestable
     assert "changed no score at all" in why
+
+
+@pytest.mark.parametrize("repeats", [2, 5, "uneven"])
+def test_repeated_sentences_are_one_piece_of_evidence(repeats):
+    random, sentences = np.random.default_rng(0), [src for src, _ in natural_pairs(SENTENCES)]
+    rows = np.repeat(
+        range(SENTENCES), random.geometric(0.3, SENTENCES) if repeats == "uneven" else repeats
+    )
+    clusters = find_clusters([[f"{sentences[row]} {n}" for n, row in enumerate(rows)]])
+    claims = [
+        paired_bootstrap(BITS_PER_BYTE, *(summed(as_counts(side[rows]), clusters) for side in pair))
+        for pair in random.normal(size=(500, 2, SENTENCES))
+    ]
+    assert 0.02 <= np.mean([claim.is_significant for claim in claims]) <= 0.07
+
+
+def test_a_study_gains_nothing_from_repeating_its_sentences():
+    runs, rows = simulated(np.random.default_rng(0), 0.1, 0.5, 0.2), np.repeat(range(SENTENCES), 4)
+
+    def repeated(run):
+        scored = Scored(
+            "one set", {BITS_PER_BYTE: run.test.counts[BITS_PER_BYTE][rows]}, clusters=rows
+        )
+        return replace(run, test=scored)
+
+    again = effects_of({arm: list(map(repeated, seeds)) for arm, seeds in runs.items()})
+    assert [own.margin for own in again] == pytest.approx([own.margin for own in effects_of(runs)])
+
+
+def test_clusters_follow_either_side_and_documents_do_not_run_together():
+    sources, references = ["a", "b", "A!", "c", "", ""], ["x", "y", "z", "Z", "v", "w"]
+    assert find_clusters([sources, references]).tolist() == [0, 1, 0, 0, 2, 3]
+    assert find_clusters([list("abacd")], list("11223")).tolist() == [0, 0, 0, 1, 2]

@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 from project import BIN
-from toy import CPU, toy_sentences
+from toy import CPU, ROOT, toy_sentences
 
 from tamis.errors import UserError
+from tamis.language.folder import load_language_model, save_language_model
 from tamis.model_folder import CONFIG, TOKENIZER, WEIGHTS, load_model, save_model
 
 FIRST, SECOND = toy_sentences(2, seed=5)
@@ -72,3 +73,17 @@ def test_a_model_from_a_later_release_is_refused(folder, tmp_path):
     path.write_text(path.read_text().replace('"format_version": ', '"format_version": 9'))
     with pytest.raises(UserError, match=r"model format 9\d.*Upgrade Tamis"):
         load_model(path.parent, CPU)
+
+
+@pytest.mark.parametrize("name", ["model", "language model"])
+def test_one_changed_bit_of_the_weights_is_noticed(folder, tmp_path, name):
+    copy = tmp_path / "copy"
+    if name == "model":
+        shutil.copytree(folder, copy)
+    else:
+        save_language_model(load_language_model(ROOT / "tests/stored/language-model-1/gpt"), copy)
+    content = bytearray((copy / "model.safetensors").read_bytes())
+    content[-200] ^= 1
+    (copy / "model.safetensors").write_bytes(content)
+    with pytest.raises(UserError, match=r"model\.safetensors is damaged"):
+        load_model(copy, CPU) if name == "model" else load_language_model(copy)

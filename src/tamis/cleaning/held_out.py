@@ -50,6 +50,7 @@ MIN_ORDERED_PAIRS = 12
 # How often a source fits its own reference better than another. By chance it is a half.
 MAX_WINS_BY_CHANCE = 0.68
 MIN_WINS_BY_OUTLINE = 0.75
+MIN_WINS_IN_TRAIN = 0.62
 # Smaller files are examined together.
 MIN_PAIRS_APART = 100
 
@@ -111,7 +112,7 @@ class HeldOutAudit:
         fits, usual = (
             _fits(own, self._meaning) for own in (pairs, self._sample.head(IDENTIFIED_PAIRS))
         )
-        if _wins(usual).mean() < MIN_WINS_BY_OUTLINE:
+        if _wins(usual).mean() < MIN_WINS_IN_TRAIN:
             return  # nothing tells a translation in these languages
         # Where all lines are alike, none wins either. But then all fit well.
         fits_badly = fits[0, windows].mean(1) < (usual[0].mean() + usual[1:].mean()) / 2

@@ -39,7 +39,8 @@ class Skipped:
 
     def tell(self, corpus: str) -> None:
         for reason, names in self.files.items():
-            shown = ", ".join(names[:NAMED_FILES]) + ", …" * (len(names) > NAMED_FILES)
+            shown = ", ".join(name.removeprefix(f"{corpus}/") for name in names[:NAMED_FILES])
+            shown += ", …" * (len(names) > NAMED_FILES)
             say(f"{corpus}: skipped {_counted(len(names), 'file')} {reason} ({shown}).")
         if self.rows:
             say(

@@ -23,6 +23,8 @@ from tamis.progress import say
 
 HUB_FILE = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")
 RETRY_SECONDS = (2, 10, 30, 90)
+# It would ask a second server for figures that only the progress bar could use.
+datasets.config.USE_PARQUET_EXPORT = False
 SPLIT_NAMES = {"train": ("train",), "valid": ("validation", "valid", "dev"), "test": ("test",)}
 
 

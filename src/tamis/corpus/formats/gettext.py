@@ -26,13 +26,14 @@ OTHER_BREAKS = re.compile("[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 
 def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
     languages, catalogue = reading.languages, _parse(file)
-    declared = _language(catalogue.metadata.get("Language", "")) or languages.tgt
+    header, named = _language(catalogue.metadata.get("Language", "")), _language_in_name(file)
+    declared = header or (named if same_language(named, languages.src) else languages.tgt)
     is_source, is_target = find_sides([declared], languages)
     if not (is_source or is_target):
         raise OtherLanguages(
             f"{file} translates into {declared}. Set corpus.tgt or corpus.src to that."
         )
-    if parse_language(declared) and catalogue.metadata.get("Language"):
+    if parse_language(header):
         reading.keep_to_one_script(
             languages.tgt if is_target else languages.src, declared, str(file)
         )
