@@ -6,10 +6,10 @@ stages:
     desc: Score the chosen model, and store it with the search that it was scored with
     cmd: python -m stages.evaluate
     deps:
-      - stages/evaluate.py
       - data/stamps/evaluate.json
       - data/stamps/parent.json
       - data/stamps/parent-sentences.json
+      - data/stamps/plugins.json
       - data/raw/origins.json
       - data/raw/valid.parquet
       - data/raw/test.parquet
@@ -19,6 +19,7 @@ stages:
       - device
       - decode
       - evaluate
+      - plugins
       - train.init
     outs:
       - models/final
@@ -40,7 +41,6 @@ stages:
     desc: Read and audit the corpus, and settle train, valid and test
     cmd: python -m stages.download
     deps:
-      - stages/download.py
       - data/stamps/download.json
       - data/stamps/user-files.json
     params:
@@ -72,7 +72,6 @@ stages:
     desc: Corrupt a share of the training pairs; by default none
     cmd: python -m stages.noise
     deps:
-      - stages/noise.py
       - data/stamps/noise.json
       - data/raw/train.parquet
     params:
@@ -85,9 +84,9 @@ stages:
     desc: Measure every training pair
     cmd: python -m stages.score
     deps:
-      - stages/score.py
       - data/stamps/score.json
       - data/stamps/in-domain.json
+      - data/stamps/plugins.json
       - data/raw/train.parquet
       - data/raw/valid.parquet
       - data/raw/test.parquet
@@ -100,6 +99,7 @@ stages:
       - corpus.tgt
       - corpus.seed
       - score
+      - plugins
     outs:
       - data/scores.parquet
 
@@ -107,7 +107,6 @@ stages:
     desc: Keep or reject each pair by its scores
     cmd: python -m stages.filter
     deps:
-      - stages/filter.py
       - data/stamps/filter.json
       - data/raw/train.parquet
       - data/raw/origins.json
@@ -134,7 +133,6 @@ stages:
     desc: Fit one BPE model for both languages
     cmd: python -m stages.tokenizer
     deps:
-      - stages/tokenizer.py
       - data/stamps/tokenizer.json
       - data/stamps/ready-tokenizer.json
       - data/raw/origins.json
@@ -153,7 +151,6 @@ stages:
     desc: Turn the kept pairs into token arrays
     cmd: python -m stages.encode
     deps:
-      - stages/encode.py
       - data/stamps/encode.json
       - data/raw/origins.json
       - data/clean/train.parquet
@@ -172,7 +169,6 @@ stages:
     # With no shell in between, the stage notices if DVC is killed, and saves.
     cmd: exec python -m stages.train
     deps:
-      - stages/train.py
       - data/stamps/train.json
       - data/stamps/parent.json
       - data/encoded
@@ -182,7 +178,36 @@ stages:
       - device
       - model.preset
       - model.${model.preset}
-      - train
+      # All of `train` but the params that cannot change the model, such as save_seconds.
+      - train.preset
+      - train.max_tokens
+      - train.max_auto_passes
+      - train.update_tokens
+      - train.max_auto_update_tokens
+      - train.halt_at
+      - train.extend
+      - train.init
+      - train.init_rate
+      - train.precision
+      - train.compile
+      - train.auto_compile_tokens
+      - train.parallel.processes
+      - train.parallel.nodes
+      - train.batch_tokens
+      - train.label_smoothing
+      - train.clip_norm
+      - train.checkpoints
+      - train.average_last
+      - train.validation.rare_every
+      - train.validation.often_below
+      - train.validation.patience
+      - train.guard
+      - train.diagnosis.after_warmups
+      - train.diagnosis.min_updates
+      - train.adam
+      - train.classic
+      - train.muon
+      - train.by_model.${model.preset}
     outs:
       - models/checkpoints
       - models/dropped.json
@@ -205,7 +230,6 @@ stages:
     desc: Average the last checkpoints, and keep that or the best one
     cmd: python -m stages.average
     deps:
-      - stages/average.py
       - data/stamps/average.json
       - data/stamps/parent-sentences.json
       - data/clean/train.parquet
@@ -227,7 +251,6 @@ stages:
     desc: Put the whole run on one offline page
     cmd: python -m stages.report
     deps:
-      - stages/report.py
       - data/stamps/report.json
       - data/clean/train.parquet
       - data/clean/rejected.parquet
@@ -241,6 +264,7 @@ stages:
     params:
       - seed
       - device
+      - plugins
       - corpus
       - audit
       - noise

@@ -3,6 +3,7 @@
 
 seed: 1                        # initial weights, data order and dropout; never the split
 device: auto                   # auto (CUDA when present), cpu, cuda or mps
+plugins: []                    # Python files with measures and metrics of your own
 
 corpus:
   preset: demo                 # demo, files, wmt14, wmt17, opus100 or hub

@@ -17,14 +17,14 @@ import numpy as np
 import polars as pl
 from scipy.stats import mannwhitneyu
 
-from tamis.bounds import Count
-from tamis.cleaning.audit import audit_table
+from tamis.cleaning.audit.findings import audit_table
 from tamis.cleaning.filtering import divide
+from tamis.cleaning.measure import Context
+from tamis.cleaning.measures.word_models import NEARNESS, read_in_domain
 from tamis.cleaning.noise import make_noise, with_noise
-from tamis.cleaning.rules import first_reasons, rules_for
-from tamis.cleaning.scores import score_table
-from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Thresholds
-from tamis.cleaning.word_models import WordScores, read_in_domain
+from tamis.cleaning.rules import first_reasons
+from tamis.cleaning.scores import Scorer, built_in_measures, score_table
+from tamis.cleaning.settings import NoiseSettings, ScoreSettings
 from tamis.corpus.demo import read_demo
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
@@ -33,6 +33,7 @@ from tamis.corpus.settings import DemoSource, Languages, ReadingSettings
 from tamis.corpus.tables import read_batches, read_table, write_table
 from tamis.corpus.wheels import fetch_wheel
 from tamis.pipeline.params import Params
+from tamis.translation.stages.cleaning import read_filtering
 
 PARAMS = Params(Path("params.yaml"))
 CORPORA = {
@@ -71,21 +72,13 @@ class Bench:
         table, noise, scores = self.table(pairs), self._scratch / "noise", self._scratch / "scores"
         kinds = PARAMS.get("noise", NoiseSettings).kinds
         write_table(noise, make_noise(read_batches(table), NoiseSettings(rate, kinds), seed=1))
+        context = Context(Languages("en", tgt), self._settings, seed=1)
         score_table(
-            lambda: with_noise(table, noise),
-            pairs.height,
-            pairs.clear(),
-            pl.col("line").is_null(),
-            Languages("en", tgt),
-            self._settings,
-            1,
-            scores,
+            lambda: with_noise(table, noise), pairs.height, built_in_measures(), context, scores
         )
         metrics = {}
         for preset in ("loose", "strict"):
-            limits = PARAMS.get(f"filter.{preset}", Thresholds)
-            rules = rules_for(limits, preset, PARAMS.get("model.max_bytes", Count))
-            reasons = first_reasons(read_batches(scores), rules)
+            reasons = first_reasons(read_batches(scores), *read_filtering(PARAMS, preset, scores))
             outputs = self._scratch / "kept", self._scratch / "rejected"
             metrics[preset] = divide(with_noise(table, noise), reasons, *outputs).metrics()
         return metrics
@@ -145,8 +138,9 @@ class Bench:
             ("Tatoeba", self.load(*CORPORA["Tatoeba fr"])),
         ):
             mixed = pl.concat([news, other])
-            scores = WordScores.learn(mixed, in_domain, self._settings, seed=1).of(mixed)
-            nearest = mixed.with_columns(**scores).top_k(news.height, by="nearness")
+            context = Context(Languages("en", "fr"), self._settings, 1, mixed, in_domain=in_domain)
+            scores = Scorer([NEARNESS], context).score(mixed)
+            nearest = mixed.with_columns(scores["nearness"]).top_k(news.height, by="nearness")
             found = nearest.filter(origin=news["origin"][0]).height / news.height
             print(f"With {label}, news is {news.height / mixed.height:.1%}; nearest: {found:.1%}")
 

@@ -15,14 +15,14 @@ import torch
 from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
 from ruamel.yaml import YAML
 
-from tamis.devices import choose_device, describe_device
+from tamis.common.devices import choose_device, describe_device
 from tamis.models.settings import Shape
-from tamis.training.compilation import compile_for_training
+from tamis.training.distributed.group import ProcessGroup
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.step import Stepper
-from tamis.training.synthetic import Outline, synthetic_task
-from tamis.training.team import Team
-from tamis.training.translation import TranslationTask
+from tamis.translation.compilation import compile_for_training
+from tamis.translation.synthetic import Outline, synthetic_task
+from tamis.translation.task import TranslationTask
 
 WMT14 = Outline(vocab_size=32_000, target_tokens=1_300_000_000, mean_length=30)
 UNTIMED_UPDATES = 3
@@ -40,9 +40,11 @@ def settings_of(kind: Any, section: dict[str, Any]) -> Any:
 
 def gradient(task: TranslationTask, precision: Any) -> torch.Tensor:
     task = replace(task, settings=replace(task.settings, update_tokens=500, precision=precision))
-    stepper = Stepper(task, [], task.settings, Team(task.device))
+    stepper = Stepper(task, [], task.settings, ProcessGroup(task.device))
     stepper.accumulate(stepper.batches(next(task.updates())))
-    parts = [cast(torch.Tensor, own.grad).flatten().cpu() for own in task.network.parameters()]
+    parts = [
+        cast(torch.Tensor, tensor.grad).flatten().cpu() for tensor in task.network.parameters()
+    ]
     return torch.cat(parts).double() / stepper.scaler.get_scale()
 
 

@@ -21,14 +21,14 @@ import numpy as np
 import polars as pl
 from ruamel.yaml import YAML
 
-from tamis.cleaning.basics import basic_scores
-from tamis.cleaning.scripts import letters_of
+from tamis.cleaning.measures.lengths import length_ratio, words
+from tamis.cleaning.measures.scripts import letters_of, script_share
+from tamis.common.parallel import map_in_order
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages, ReadingSettings
 from tamis.corpus.tables import read_batches, write_table
-from tamis.parallel import map_in_order
 
 NEWS = (
     "news-commentary/news-commentary-v8.fr-en",
@@ -64,10 +64,16 @@ def write_corpus(data: Path, pairs: int, folder: Path) -> None:
 
 def three_rules() -> None:
     """What the score and filter stages would do with no other rule: table in, table out."""
-    letters = {"src": letters_of("en"), "tgt": letters_of("fr")}
+    en, fr = (letters_of(code) or "" for code in ("en", "fr"))
 
     def kept(pairs: pl.DataFrame) -> pl.DataFrame:
-        scores = pairs.select(**basic_scores(pairs, letters))
+        scores = pairs.select(
+            length_ratio=length_ratio(),
+            src_words=words("src"),
+            tgt_words=words("tgt"),
+            src_script_share=script_share(pairs, "src", "tgt", en),
+            tgt_script_share=script_share(pairs, "tgt", "src", fr),
+        )
         ratio = pl.col("length_ratio") / pl.col("length_ratio").median()
         passes = pl.all_horizontal(
             pl.col("src_words", "tgt_words").is_between(1, 200),

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tamis.storage import PARTIAL, file_sha256
+from tamis.common.files import PARTIAL, file_sha256
 
 MODEL = Path("models/final/model.safetensors")
 WAYS = ("Ctrl+C", "SIGTERM", "SIGKILL", "SIGKILL in a save", "SIGTERM to dvc alone", "hang-up")

@@ -17,12 +17,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from tamis.decoding.sampling import generate
+from tamis.common.files import write_lines
 from tamis.decoding.settings import SamplingSettings
-from tamis.language.arpa import arpa_lines, arpa_words
-from tamis.language.folder import load_language_model
-from tamis.language.locate import locate
-from tamis.storage import write_lines
+from tamis.lm.arpa import arpa_lines, arpa_words
+from tamis.lm.folder import load_language_model, locate
+from tamis.lm.model import generate
 
 NEW_TOKENS = 64
 ROUNDS = 3
@@ -40,7 +39,10 @@ def against_kenlm(data: Path, _: int | None) -> None:
         write_lines(Path(scratch, "lm.arpa"), arpa_lines(model.predictor.table, words))
         peer = kenlm.Model(f"{scratch}/lm.arpa")
     scores = peer.full_scores(" ".join(words[token] for token in ids), eos=False)
-    theirs, ours = np.array([own[0] for own in scores]) * math.log(10), model.predictor.score([ids])
+    theirs, ours = (
+        np.array([entry[0] for entry in scores]) * math.log(10),
+        model.predictor.score([ids]),
+    )
     print(f"{len(ids):,} tokens: at most {np.abs(theirs - ours).max():.1e} nats apart")
     print(f"perplexity: KenLM {math.exp(-theirs.mean()):.4f}, ours {math.exp(-ours.mean()):.4f}")
 

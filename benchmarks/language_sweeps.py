@@ -15,22 +15,22 @@ from typing import Any
 import torch
 from dvc.utils.hydra import apply_overrides
 
-from tamis.evaluation.text_likelihood import TextScores
-from tamis.experiments.charts import Series, chart
-from tamis.language.counting import NGramSettings, fit_ngram
-from tamis.language.predictors import NGramPredictor, Predictor
+from tamis.experiments.reports.charts import Series, chart
+from tamis.lm.encoded import EncodedText, read_split
+from tamis.lm.fitting import fit_text_tokenizer
+from tamis.lm.likelihood import TextScores
+from tamis.lm.predictors import NGramPredictor, Predictor
+from tamis.lm.settings import FittingSettings, NGramSettings
+from tamis.lm.stages.ngram import fit_ngram
+from tamis.lm.stages.train import gpt_shape, gpt_task
+from tamis.lm.task import train_language_model
 from tamis.models.costs import gpt_costs
-from tamis.pipeline.language import EncodedText, read_split
-from tamis.pipeline.language_training import gpt_shape, gpt_task
+from tamis.pipeline.layout import PARAMS
 from tamis.pipeline.params import Params
-from tamis.pipeline.stage import PARAMS
-from tamis.tokens.settings import FittingSettings
-from tamis.tokens.text_fitting import fit_text_tokenizer
-from tamis.training.identity import Identity
-from tamis.training.keeper import Site
-from tamis.training.language import train_language_model
-from tamis.training.run_folders import claim
-from tamis.training.team import Team
+from tamis.training.distributed.group import ProcessGroup
+from tamis.training.resume.identity import Identity
+from tamis.training.resume.run_folders import claim
+from tamis.training.resume.saver import RunContext
 
 QUALITY = "Valid bits per byte"
 MERGES = (0, 250, 1000, 4000, 16_000)
@@ -56,7 +56,7 @@ def ngram(_: int) -> str:
         tokenizer = fit_text_tokenizer(
             texts["train"], merges, params.get("lm.tokenizer", FittingSettings), 1
         )
-        splits = {split: list(map(tokenizer.encode, own)) for split, own in texts.items()}
+        splits = {split: list(map(tokenizer.encode, text)) for split, text in texts.items()}
         text, size = EncodedText(tokenizer, splits), len(tokenizer.token_bytes)
 
         def measured(text: EncodedText = text, size: int = size, **changes: Any) -> float:
@@ -79,10 +79,14 @@ def trained(tokens: int, *changes: str) -> tuple[float, int]:
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "params.yaml")
         path.write_bytes(PARAMS.read_bytes())
-        apply_overrides(path, [f"lm.gpt.{own}" for own in (f"train.max_tokens={tokens}", *changes)])
+        apply_overrides(
+            path, [f"lm.gpt.{change}" for change in (f"train.max_tokens={tokens}", *changes)]
+        )
         task = gpt_task(Params(path), text, device)
         with claim(path.parent, Identity("sweep", {}, {}, {})) as work:
-            train_language_model(task, Site(Team(device), work, work / "logs", work / "output"))
+            train_language_model(
+                task, RunContext(ProcessGroup(device), work, work / "logs", work / "output")
+            )
         costs = gpt_costs(gpt_shape(Params(path)), len(text.tokenizer.token_bytes))
     result = bits_per_byte(task.predictor, text), costs.cache_bytes
     print(changes, result, flush=True)
@@ -91,7 +95,10 @@ def trained(tokens: int, *changes: str) -> tuple[float, int]:
 
 def context(tokens: int) -> str:
     usual = gpt_shape(Params(PARAMS)).context
-    scores = [trained(tokens, *[f"tiny.context={own}"] * (own != usual))[0] for own in CONTEXTS]
+    scores = [
+        trained(tokens, *[f"tiny.context={context}"] * (context != usual))[0]
+        for context in CONTEXTS
+    ]
     return chart(
         [Series("", CONTEXTS, scores, points=True)], "Context, in tokens", QUALITY, log_x=True
     )

@@ -21,9 +21,9 @@ from contest.ours import Ours
 from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
 from ruamel.yaml import YAML
 
-from tamis.bounds import Precision
-from tamis.devices import choose_device, has_bfloat16
-from tamis.storage import flatten, read_json, write_json
+from tamis.common.devices import choose_device, has_bfloat16
+from tamis.common.files import flatten, read_json, write_json
+from tamis.common.settings import Precision
 
 HERE, WORK = Path(__file__).parent, Path("build/bench").absolute()
 SETTINGS = YAML(typ="safe").load(HERE / "speed.yaml")
@@ -89,14 +89,14 @@ class Contest:
         for seed in range(1, self._rounds + 1):
             runs["tamis"].append(self._ours.train(wanted["tamis"] | {"seed": seed}))
             runs["peer"].append(self._eole.train(shape, PRECISIONS[-1], seed, wanted["eole"]))
-            print({name: own[-1] for name, own in runs.items()}, flush=True)
+            print({name: repeats[-1] for name, repeats in runs.items()}, flush=True)
         figures: dict[str, Any] = {
-            key: {name: [run[key] for run in own] for name, own in runs.items()}
+            key: {name: [run[key] for run in repeats] for name, repeats in runs.items()}
             for key in runs["tamis"][0]
         }
         figures["reached"] = {
-            name: statistics.median(own) >= wanted["bleu"]
-            for name, own in figures["valid_bleu"].items()
+            name: statistics.median(repeats) >= wanted["bleu"]
+            for name, repeats in figures["valid_bleu"].items()
         }
         speedup = median_ratio(figures["seconds"]["peer"], figures["seconds"]["tamis"])
         return figures, speedup if figures["reached"]["tamis"] else None
@@ -122,7 +122,7 @@ class Contest:
 
 def rounded(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: rounded(own) for key, own in value.items()}
+        return {key: rounded(child) for key, child in value.items()}
     if isinstance(value, list):
         return list(map(rounded, value))
     return float(f"{value:.4g}") if isinstance(value, float) else value
@@ -142,7 +142,9 @@ def main() -> None:
         machine = {
             "processor": platform.machine(),
             "threads": torch.get_num_threads(),
-            "matrix_gflops": {own: matrix_product_rate(CPU, own) / 1e9 for own in PRECISIONS},
+            "matrix_gflops": {
+                precision: matrix_product_rate(CPU, precision) / 1e9 for precision in PRECISIONS
+            },
         }
         measure: Callable[[], Result] = getattr(contest, part)
         figures, speedup = measure()
@@ -150,10 +152,10 @@ def main() -> None:
         if part != "overhead":
             results["speedup"][part] = speedup
         write_json(path, results)
-        for key, own in flatten(results[part], f"{part}.").items():
-            if isinstance(own, list):
-                own = f"{statistics.median(own):g} ({min(own):g} to {max(own):g})"
-            print(f"{key}: {own}", flush=True)
+        for key, figure in flatten(results[part], f"{part}.").items():
+            if isinstance(figure, list):
+                figure = f"{statistics.median(figure):g} ({min(figure):g} to {max(figure):g})"
+            print(f"{key}: {figure}", flush=True)
     print("The peer's time over ours:", results["speedup"])
 
 

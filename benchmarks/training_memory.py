@@ -18,19 +18,19 @@ from threading import Event, Thread
 import numpy as np
 import torch
 
+from tamis.common.files import write_json
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
-from tamis.storage import write_json
 from tamis.tokens import arrays
 from tamis.tokens.fitting import fit_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import EOS, Tokenizer
-from tamis.training.identity import Identity
-from tamis.training.keeper import Site
-from tamis.training.run_folders import claim
+from tamis.training.distributed.group import ProcessGroup
+from tamis.training.resume.identity import Identity
+from tamis.training.resume.run_folders import claim
+from tamis.training.resume.saver import RunContext
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.training.team import Team
-from tamis.training.translation import TranslationTask, new_model, train_translator
+from tamis.translation.task import TranslationTask, new_model, train_translator
 
 PARAMS = Params(Path("params.yaml"))
 CHUNK = 100_000
@@ -62,11 +62,11 @@ def train(folder: Path, serialized: bytes) -> tuple[float, float]:
     """In MiB: the peak of the process's own memory, and that of mapped files at the end."""
     seen, done = [0.0], Event()
 
-    def watch() -> None:
+    def logger() -> None:
         while not done.wait(0.005):
             seen.append(resident("RssAnon"))
 
-    Thread(target=watch).start()
+    Thread(target=logger).start()
     corpus, device = arrays.EncodedCorpus.open(folder), torch.device("cpu")
     settings = replace(
         PARAMS.get("train", TrainSettings), max_tokens=20_000, update_tokens=1000, checkpoints=1
@@ -76,7 +76,9 @@ def train(folder: Path, serialized: bytes) -> tuple[float, float]:
         model, corpus, settings, PARAMS.get("train.by_model.tiny", ModelTraining), 1
     )
     with claim(folder, Identity("train", {}, {}, {})) as work:
-        train_translator(task, Site(Team(device), work, folder / "logs", folder / "output"))
+        train_translator(
+            task, RunContext(ProcessGroup(device), work, folder / "logs", folder / "output")
+        )
     done.set()
     return max(seen), resident("RssFile")
 
@@ -89,8 +91,8 @@ def main() -> None:
     for pairs in parser.parse_args().pairs:
         with TemporaryDirectory() as scratch, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             write_corpus(Path(scratch), pairs, len(tokenizer))
-            own, mapped = fresh.submit(train, Path(scratch), tokenizer.serialized).result()
-        print(f"{pairs:,} pairs: {own:.0f} MiB of its own at the peak, {mapped:.0f} MiB mapped")
+            private, mapped = fresh.submit(train, Path(scratch), tokenizer.serialized).result()
+        print(f"{pairs:,} pairs: {private:.0f} MiB of its own at the peak, {mapped:.0f} MiB mapped")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The pipeline's stages. Python runs this file before each of them."""
+"""The pipeline's stages, which dvc.yaml describes. Python runs this file before each of them."""
 
 import os
 import sys

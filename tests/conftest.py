@@ -9,8 +9,8 @@ from project import STAGES, Project
 from toy import CPU, natural_pairs, toy_sentences, train_toy_model
 from warm import warm_commands
 
-from tamis.model_folder import load_model, save_model
 from tamis.training import forecast
+from tamis.translation.folder import load_model, save_model
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""

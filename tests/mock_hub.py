@@ -18,7 +18,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url, folder = urlsplit(self.path), self.server.folder
         path = unquote(url.path)
-        entries = {own.relative_to(folder).as_posix(): own for own in sorted(folder.rglob("*"))}
+        entries = {
+            entry.relative_to(folder).as_posix(): entry for entry in sorted(folder.rglob("*"))
+        }
         if match := re.fullmatch(r"/datasets/owner/set/resolve/\w+/(.*)", path):
             return self.send_file(match[1], entries.get(match[1]))
         if match := re.fullmatch(r"/api/datasets/owner/set/tree/\w+/?(.*)", path):
@@ -29,7 +31,7 @@ class Handler(BaseHTTPRequestHandler):
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
             names = [name for name in parse_qs(body)["paths"] if name in entries]
         elif re.fullmatch(r"/api/datasets/owner/set(/revision/\w+)?", path):
-            siblings = [{"rfilename": name} for name, own in entries.items() if own.is_file()]
+            siblings = [{"rfilename": name} for name, entry in entries.items() if entry.is_file()]
             return self.send_json({"id": "owner/set", "sha": COMMIT, "siblings": siblings})
         else:
             return self.send(404)

@@ -1,5 +1,6 @@
 """A copy of the repository that the real `dvc` runs in."""
 
+import ast
 import json
 import os
 import re
@@ -9,12 +10,16 @@ import sys
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from pathlib import Path
+from unittest.mock import patch
 
 from ruamel.yaml import YAML
 from toy import ROOT, SHAPE, toy_pairs, write_aligned
 
+from tamis.common.files import flatten
+from tamis.common.settings import Affects
+from tamis.pipeline import stamps
 from tamis.scaffold import switch
-from tamis.storage import read_json
+from tamis.tasks import affects
 
 BIN = Path(sys.executable).parent
 STAGES = ["download", "noise", "score", "filter", "tokenizer", "encode"]
@@ -47,9 +52,8 @@ class Project:
     def create(cls, root, with_language_models=False):
         """500 pairs, of which `strict` drops ten lopsided ones, and a model of toy size."""
         for folder in ("src", "stages"):
-            skip = shutil.ignore_patterns(
-                "*.egg-info", "dvc.lock", "__pycache__", *["lm"] * (not with_language_models)
-            )
+            without = ["lm"] * (folder == "stages" and not with_language_models)
+            skip = shutil.ignore_patterns("*.egg-info", "dvc.lock", "__pycache__", *without)
             shutil.copytree(ROOT / folder, root / folder, symlinks=True, ignore=skip)
         (root / ".dvc").mkdir()
         for name in ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore"):
@@ -124,24 +128,39 @@ class Project:
         return {key: change for changes in files.values() for key, change in changes.items()}
 
 
+def booby_trap(source, stamped):
+    """The module's code, in which each function that is not stamped fails, unless on import."""
+    stack = "__import__('traceback').extract_stack()"
+    trap = f"assert any('importlib' in frame.filename for frame in {stack}), 'not in the stamp'"
+    tree = ast.parse(source)
+    for definition in (node for node in tree.body if getattr(node, "name", "") not in stamped):
+        for node in ast.walk(definition):
+            if isinstance(node, ast.FunctionDef):
+                node.body.insert(0, ast.parse(trap).body[0])
+    return ast.unparse(tree)
+
+
 def run_alone(project, pipeline, name, folder):
-    """Run a stage with just its deps, params and stamped modules, and expect the same bytes."""
+    """Run a stage with just its deps, params and stamped code, and expect the same bytes."""
     locked = YAML(typ="safe").load(project.root / pipeline / "dvc.lock")["stages"][name]
-    needed = ["stages/__init__.py", *(dep["path"] for dep in locked["deps"])]
-    stamp = next(path for path in needed if path.endswith(f"stamps/{name}.json"))
-    for module in read_json(project.root / stamp):
-        stem = Path("src", *module.split("."))
-        source = f"{stem}/__init__.py" if (project.root / stem).is_dir() else f"{stem}.py"
-        needed.append(f"src/tamis/{module}" if module.endswith(".html") else source)
-    needed += ["held-out.json"] * (name == "download")
-    for path in needed:
+    script = Path(*locked["cmd"].split()[-1].split(".")).with_suffix(".py")
+    needed = ["src", "stages/__init__.py", script, *(dep["path"] for dep in locked["deps"])]
+    for path in needed + ["held-out.json"] * (name == "download"):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        copy = shutil.copytree if (project.root / path).is_dir() else shutil.copy
-        copy(project.root / path, folder / path)
-    params = {}
-    for key, value in locked.get("params", {}).get("params.yaml", {}).items():
+        if (project.root / path).is_dir():
+            shutil.copytree(project.root / path, folder / path, symlinks=True)
+        else:
+            shutil.copy(project.root / path, folder / path)
+    with patch.object(stamps, "FRAME", None):
+        stamped = stamps.reached_from(ROOT / script)
+    for path in (folder / "src").rglob("*.py"):
+        module = ".".join(path.relative_to(folder / "src").with_suffix("").parts)
+        path.write_text(booby_trap(path.read_text(), stamped[module]))
+    params, every = {}, flatten(YAML(typ="safe").load(project.root / "params.yaml"))
+    of_speed = {key: value for key, value in every.items() if affects(key, Affects.SPEED)}
+    for key, value in (of_speed | locked.get("params", {}).get("params.yaml", {})).items():
         *sections, last = key.split(".")
-        reduce(lambda tree, own: tree.setdefault(own, {}), sections, params)[last] = value
+        reduce(lambda tree, section: tree.setdefault(section, {}), sections, params)[last] = value
     YAML().dump(params, folder / "params.yaml")
     # Only the first stage may look for the user's files.
     root = project.root if name in ("download", "text") else folder

@@ -9,7 +9,7 @@ from toy import natural_pairs, write_aligned
 from typer.testing import CliRunner
 
 from tamis import api
-from tamis.cleaning.audit import Findings, Shift, audit_splits, audit_table
+from tamis.cleaning.audit.findings import Findings, Shift, audit_splits, audit_table
 from tamis.cleaning.settings import AuditSettings
 from tamis.cli.main import app
 from tamis.corpus.settings import Languages
@@ -152,7 +152,9 @@ def spoken(language, count, seed):
         "de": ("Die Kinder|Meine Nachbarn|Unsere Lehrer", "suchen immer noch|vergessen wieder", "das alte Haus|ihren kleinen Hund", "heute Morgen|in dem Garten"),
     }[language]  # fmt: skip
     draw = random.Random(seed)
-    return [" ".join(draw.choice(own.split("|")) for own in words) + "." for _ in range(count)]
+    return [
+        " ".join(draw.choice(choices.split("|")) for choices in words) + "." for _ in range(count)
+    ]
 
 
 def audit_held_out(tmp_path, train, test, action="stop"):

@@ -15,11 +15,12 @@ from typer.testing import CliRunner
 
 from tamis import api
 from tamis.cli.main import app
-from tamis.evaluation.resampling import BLEU_SCORE, Difference
-from tamis.experiments.comparison import Comparison
-from tamis.experiments.comparison_text import verdict
-from tamis.experiments.differences import Change, _settings
-from tamis.storage import read_json, write_csv
+from tamis.common.files import read_json, write_csv
+from tamis.evaluation.bootstrap import Difference
+from tamis.evaluation.metrics.bleu import BLEU
+from tamis.experiments.compare.comparison import Comparison
+from tamis.experiments.compare.differences import Change, _settings
+from tamis.experiments.compare.verdict import verdict
 
 REFERENCES = [source for source, _ in natural_pairs(150)]
 HOSTILE = "<img src=x> | `a` @someone [link](x)"
@@ -82,7 +83,7 @@ def test_documents_are_resampled_whole(tmp_path):
     )
     options = ("--json", "--documents", str(tmp_path / "documents"))
     by_line, by_document = (
-        json.loads(compare_files(tmp_path, a, b, *own)) for own in (options[:1], options)
+        json.loads(compare_files(tmp_path, a, b, *given)) for given in (options[:1], options)
     )
     assert (by_line["bleu"]["significant"], by_document["bleu"]["significant"]) == (True, False)
     assert by_document["clusters"] == 10
@@ -103,8 +104,8 @@ def test_text_stays_text_in_markdown_on_a_page_and_in_a_sheet(tmp_path):
 def test_only_settings_in_effect_are_set_side_by_side():
     a = {"model": {"preset": "tiny", "tiny": {"width": 1}, "big": {"width": 2}}}
     b = {"model": {"preset": "big", "tiny": {"width": 3}, "big": {"width": 4}}}
-    assert [own["model.*.width"] for own in _settings(a, b)] == [1, 4]
-    assert all(len(own) == 2 for own in _settings(a, b))
+    assert [side["model.*.width"] for side in _settings(a, b)] == [1, 4]
+    assert all(len(side) == 2 for side in _settings(a, b))
 
 
 def test_two_runs_are_compared_with_all_that_differs(project):
@@ -116,7 +117,7 @@ def test_two_runs_are_compared_with_all_that_differs(project):
         scores = changed[f"test.{metric}"]
         assert (found[metric]["a"], found[metric]["b"]) == (scores["old"], scores["new"])
         assert found[metric]["low"] <= found[metric]["delta"] <= found[metric]["high"]
-    differences = {own["name"]: own for own in found["differences"]}
+    differences = {entry["name"]: entry for entry in found["differences"]}
     assert (differences["filter.preset"]["a"], differences["filter.*.max_words"]["b"]) == (
         "strict",
         400,
@@ -198,7 +199,7 @@ def test_a_study_refuses_a_factor_that_could_not_matter(project):
 def test_a_seed_gets_the_blame_only_if_nothing_else_differs():
     seed = Change("setting", "seed", 1, 2)
     comparison = Comparison(
-        ("a", "b"), 500, {BLEU_SCORE: Difference(1, 4, 3, 2, 4, 0.001)}, [], [], "test"
+        ("a", "b"), 500, {BLEU: Difference(1, 4, 3, 2, 4, 0.001)}, [], [], "test"
     )
     assert verdict(replace(comparison, changes=[seed])).startswith("Only the seed differs")
     for other in (Change("outcome", "device", "cpu", "H100"), Change("data", "train", "a", "b")):

@@ -9,14 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import CPU, SHAPE, encoded_pairs, toy_sentences
 
+from tamis.common.text import tidy
 from tamis.decoding.beam import PieceRules, _best_candidates, beam_search
-from tamis.decoding.parts import split_to_fit
 from tamis.decoding.settings import GREEDY, SearchSettings
-from tamis.decoding.translate import LineTranslator
 from tamis.models.translator import Translator
-from tamis.text import tidy
 from tamis.tokens.batches import pack_batches
 from tamis.tokens.tokenizer import EOS
+from tamis.translation.lines import LineTranslator, split_to_fit
 
 BEAM = SearchSettings(5, 1.0)
 VOCABULARY = 7

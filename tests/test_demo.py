@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 from toy import CORPUS, download, texts, toy_pairs
 
+from tamis.common.files import file_sha256
 from tamis.corpus.settings import DemoSource
 from tamis.errors import UserError
-from tamis.storage import file_sha256
 
 PAIRS = toy_pairs(600)
 
@@ -23,10 +23,13 @@ def source(tmp_path, monkeypatch):
         archive.writestr("strings-1.0.dist-info/METADATA", metadata)
         archive.writestr("strings-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n")
         for number in range(200):
-            own = [*PAIRS[3 * number : 3 * number + 3], ("Password", "Mot de passe")]
-            own.append((f"Brand {number}",) * 2)
-            english = {"only_english": "Lost", "step": {str(k): p[0] for k, p in enumerate(own)}}
-            french = {"step": {str(k): p[1] for k, p in reversed(list(enumerate(own)))}}
+            messages = [*PAIRS[3 * number : 3 * number + 3], ("Password", "Mot de passe")]
+            messages.append((f"Brand {number}",) * 2)
+            english = {
+                "only_english": "Lost",
+                "step": {str(k): p[0] for k, p in enumerate(messages)},
+            }
+            french = {"step": {str(k): p[1] for k, p in reversed(list(enumerate(messages)))}}
             folder = f"homeassistant/components/part{number}/translations"
             archive.writestr(f"{folder}/en.json", json.dumps(english))
             archive.writestr(f"{folder}/fr.json", json.dumps(french))

@@ -17,15 +17,15 @@ from typer.testing import CliRunner
 
 from tamis import api
 from tamis.cli.main import app
+from tamis.common.files import read_json, write_json
 from tamis.errors import UserError
-from tamis.export.ctranslate2 import write_ctranslate2
-from tamis.language.folder import load_language_model, save_language_model
-from tamis.language.neural import GptPredictor
-from tamis.model_folder import load_model
+from tamis.lm.folder import load_language_model, save_language_model
+from tamis.lm.neural import GptPredictor
+from tamis.lm.stages.train import gpt_shape
 from tamis.models.gpt import Gpt
-from tamis.pipeline.language_training import gpt_shape
-from tamis.storage import read_json, write_json
 from tamis.tokens.batches import pack
+from tamis.translation.ctranslate2 import write_ctranslate2
+from tamis.translation.folder import load_model
 
 STORED = ROOT / "tests/stored"
 ROTARY, MARIAN, LANGUAGE = (STORED / name for name in ("model-1", "model-2", "language-model-1"))

@@ -12,13 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import CORPUS, download, natural_pairs, texts, toy_pairs, write_aligned
 
+from tamis.common.text import MAX_LINE_LENGTH, tidy
 from tamis.corpus import files, tables
 from tamis.corpus.download import read_source
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import FileEntry, FilesSource
 from tamis.corpus.splits import SourceDraw
 from tamis.errors import UserError
-from tamis.text import MAX_LINE_LENGTH, tidy
 
 PAIRS = [("a cat", "un chat"), ("null", "007"), ('say "yes', "dis «\xa0oui")]
 ENGLISH, FRENCH = ("\n".join(side).encode() + b"\n" for side in zip(*PAIRS, strict=True))

@@ -12,17 +12,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import FRENCH, PARAMS, natural_pairs, texts, toy_pairs
 
-from tamis.cleaning.copies import running_counts
 from tamis.cleaning.filtering import decide, divide
+from tamis.cleaning.measure import Context
+from tamis.cleaning.measures.copies import running_counts
+from tamis.cleaning.measures.scripts import letters_of
 from tamis.cleaning.noise import make_noise, with_noise
-from tamis.cleaning.rules import first_reasons, rules_for
-from tamis.cleaning.scores import score_table
-from tamis.cleaning.scripts import letters_of
-from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection, Thresholds
+from tamis.cleaning.rules import first_reasons
+from tamis.cleaning.scores import built_in_measures, score_table
+from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection
 from tamis.corpus.matching import leaks_from, sentence_key
+from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import make_pairs, read_batches, write_table
 from tamis.errors import UserError
+from tamis.translation.stages.cleaning import read_filtering
 
 BACKGROUND = [(f"Room {n} is open", f"La salle {n} ouvre") for n in range(100, 200)]
 HELD_OUT = make_pairs(["Where is the station?"], ["Où est la gare ?"], "test")
@@ -30,49 +33,37 @@ SCORE = PARAMS.get("score", ScoreSettings)
 NO_SELECTION = Selection(None, None, None, None)
 
 
-def rules(preset):
-    return rules_for(PARAMS.get(f"filter.{preset}", Thresholds), preset, max_bytes=1500)
-
-
-class Bench:
+class Cleaning:
     def __init__(self, folder):
         self.raw, self.noise, self.scores = folder / "raw", folder / "noise", folder / "scores"
         self.outputs = folder / "kept", folder / "rejected"
 
-    def score(self, pairs, src="en", tgt="fr", rate=0.0, own_scores=None, settings=SCORE, **more):
-        table = make_pairs(*zip(*pairs, strict=True), "train", scores=own_scores)
+    def score(self, pairs, src="en", tgt="fr", rate=0.0, user_scores=None, settings=SCORE, **more):
+        table = make_pairs(*zip(*pairs, strict=True), "train", scores=user_scores)
         write_table(self.raw, [table[:50], table[50:]])
         noise = replace(PARAMS.get("noise", NoiseSettings), rate=rate)
         write_table(self.noise, make_noise(read_batches(self.raw), noise, seed=1))
-        shifted, languages = pl.col("line").is_null(), Languages(src, tgt)
-        score_table(
-            self.batches,
-            table.height,
-            HELD_OUT,
-            shifted,
-            languages,
-            settings,
-            1,
-            self.scores,
-            **more,
-        )
+        context = Context(Languages(src, tgt), settings, 1, held_out=HELD_OUT, **more)
+        score_table(self.batches, table.height, built_in_measures(), context, self.scores)
         return self
 
     def batches(self):
         return with_noise(self.raw, self.noise)
 
     def reasons(self, preset="strict"):
-        return first_reasons(read_batches(self.scores), rules(preset)).to_list()
+        return first_reasons(
+            read_batches(self.scores), *read_filtering(PARAMS, preset, self.scores)
+        ).to_list()
 
     def filter(self, preset="strict", selection=NO_SELECTION, seed=1):
-        reasons = decide(self.scores, rules(preset), selection, seed)
+        reasons = decide(self.scores, *read_filtering(PARAMS, preset, self.scores), selection, seed)
         metrics = divide(self.batches(), reasons, *self.outputs).metrics()
         return metrics, *map(pl.read_parquet, self.outputs)
 
 
 @pytest.fixture
-def bench(tmp_path):
-    return Bench(tmp_path)
+def cleaning(tmp_path):
+    return Cleaning(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -121,10 +112,10 @@ def bench(tmp_path):
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_each_preset_on_one_pair(bench, src, tgt, strict, loose, none):
-    bench.score([*BACKGROUND, (src, tgt)])
+def test_each_preset_on_one_pair(cleaning, src, tgt, strict, loose, none):
+    cleaning.score([*BACKGROUND, (src, tgt)])
     for preset, expected in (("strict", strict), ("loose", loose), ("none", none)):
-        assert bench.reasons(preset) == [None] * 100 + [expected]
+        assert cleaning.reasons(preset) == [None] * 100 + [expected]
 
 
 @pytest.mark.parametrize(
@@ -140,34 +131,34 @@ def test_each_preset_on_one_pair(bench, src, tgt, strict, loose, none):
         ("sr-Latn", "Restart the server", "Ponovo pokreni server", None),
     ],
 )
-def test_other_scripts(bench, language, src, tgt, expected):
-    assert bench.score([(src, tgt)], tgt=language).reasons() == [expected]
+def test_other_scripts(cleaning, language, src, tgt, expected):
+    assert cleaning.score([(src, tgt)], tgt=language).reasons() == [expected]
 
 
 @pytest.mark.parametrize("code", ["tgt", "xx", "qaa", "simple_text"])
-def test_an_unknown_language_is_skipped_aloud(bench, code, capsys):
+def test_an_unknown_language_is_skipped_aloud(cleaning, code, capsys):
     assert letters_of(code) is None
     pair = ("Good day to you, my dear friend", "Добрый день тебе, мой дорогой друг")
-    assert bench.score([pair], tgt=code).reasons() == [None]
+    assert cleaning.score([pair], tgt=code).reasons() == [None]
     said = capsys.readouterr().err
     for rule in ("script", "language"):
-        assert f"The {rule} rule does not know the language '{code}'" in said
+        assert f"The {rule} rule does not know '{code}'" in said
 
 
-def test_the_ratio_is_taken_against_the_corpus_own(bench):
+def test_the_ratio_is_taken_against_the_corpus_own(cleaning):
     wordy = [(src, " ".join([tgt] * 5)) for src, tgt in BACKGROUND]
-    assert bench.score(wordy).reasons() == [None] * 100
+    assert cleaning.score(wordy).reasons() == [None] * 100
 
 
-def test_one_copy_of_a_common_string_stays_but_boilerplate_goes(bench):
+def test_one_copy_of_a_common_string_stays_but_boilerplate_goes(cleaning):
     common = [("Password", "Mot de passe")] * 60
     boilerplate = [(src, "Accepter les cookies") for src, _ in BACKGROUND[:51]]
     expected = [None] + ["duplicate"] * 59 + ["repeated_target"] * 51
-    assert bench.score(common + boilerplate).reasons() == expected
-    assert bench.score(boilerplate[:50]).reasons() == [None] * 50
+    assert cleaning.score(common + boilerplate).reasons() == expected
+    assert cleaning.score(boilerplate[:50]).reasons() == [None] * 50
 
 
-def test_near_duplicates(bench):
+def test_near_duplicates(cleaning):
     pairs = [
         ("You have 7 new messages today.", "Vous avez 9 nouveaux messages."),
         ("You have 3 new messages today.", "Vous avez 3 nouveaux messages."),
@@ -176,7 +167,7 @@ def test_near_duplicates(bench):
         ("Button 2", "Bouton 2"),
         ("BUTTON 2.", "Bouton 2"),
     ]
-    assert bench.score(pairs).reasons() == [
+    assert cleaning.score(pairs).reasons() == [
         "numbers",
         None,
         "near_duplicate",
@@ -192,8 +183,8 @@ def test_copies_are_numbered_in_order(values):
     assert running_counts(np.array(values, np.uint64)).tolist() == expected
 
 
-def test_every_dropped_pair_is_kept_with_its_reason(bench):
-    metrics, kept, rejected = bench.score([("Hi", ""), *BACKGROUND, BACKGROUND[0]]).filter()
+def test_every_dropped_pair_is_kept_with_its_reason(cleaning):
+    metrics, kept, rejected = cleaning.score([("Hi", ""), *BACKGROUND, BACKGROUND[0]]).filter()
     assert texts(kept) == BACKGROUND
     assert rejected.rows() == [
         ("Hi", "", "train", 1, "empty"),
@@ -203,23 +194,23 @@ def test_every_dropped_pair_is_kept_with_its_reason(bench):
     assert {r: n for r, n in metrics["dropped"].items() if n} == {"empty": 1, "duplicate": 1}
 
 
-def test_a_filter_that_keeps_nothing_names_the_rule(bench):
+def test_a_filter_that_keeps_nothing_names_the_rule(cleaning):
     with pytest.raises(UserError, match=r"'script' drops 100 .*filter\.strict\.min_script_share"):
-        bench.score(BACKGROUND, tgt="ru").filter()
+        cleaning.score(BACKGROUND, tgt="ru").filter()
 
 
-def test_the_users_own_score_by_threshold_and_by_share(bench):
-    bench.score(BACKGROUND, own_scores=pl.Series([None, *range(1, 100)], dtype=pl.Float64))
-    _, kept, _ = bench.filter(selection=replace(NO_SELECTION, min_own_score=97.0))
+def test_the_users_own_score_by_threshold_and_by_share(cleaning):
+    cleaning.score(BACKGROUND, user_scores=pl.Series([None, *range(1, 100)], dtype=pl.Float64))
+    _, kept, _ = cleaning.filter(selection=replace(NO_SELECTION, min_own_score=97.0))
     assert kept["score"].to_list() == [None, 97, 98, 99]
-    metrics, kept, _ = bench.filter(selection=replace(NO_SELECTION, best_own_share=1 / 3))
+    metrics, kept, _ = cleaning.filter(selection=replace(NO_SELECTION, best_own_share=1 / 3))
     assert (kept["score"].min(), metrics["dropped"]["own_score"]) == (67, 66)
 
 
-def test_a_random_share_is_exact_and_seeded(bench):
-    bench.score([*BACKGROUND, *BACKGROUND])
+def test_a_random_share_is_exact_and_seeded(cleaning):
+    cleaning.score([*BACKGROUND, *BACKGROUND])
     first, again, other = (
-        bench.filter(selection=replace(NO_SELECTION, random_share=0.3), seed=seed)[1]
+        cleaning.filter(selection=replace(NO_SELECTION, random_share=0.3), seed=seed)[1]
         for seed in (1, 1, 2)
     )
     assert first.height == 30
@@ -227,9 +218,9 @@ def test_a_random_share_is_exact_and_seeded(bench):
     assert not first.equals(other)
 
 
-def test_known_noise_is_found_and_the_oracle_keeps_just_the_untouched(bench):
+def test_known_noise_is_found_and_the_oracle_keeps_just_the_untouched(cleaning):
     pairs = natural_pairs(3000)
-    metrics, _, rejected = bench.score(pairs, "qaa", "qab", rate=0.4).filter()
+    metrics, _, rejected = cleaning.score(pairs, "qaa", "qab", rate=0.4).filter()
     noise = metrics["noise"]
     assert noise["pairs"] == pytest.approx(1200, abs=10)
     assert noise["recall"]["untranslated"] == 1
@@ -239,16 +230,16 @@ def test_known_noise_is_found_and_the_oracle_keeps_just_the_untouched(bench):
     assert noise["recall"]["misaligned"] == pytest.approx(caught / 240, abs=1e-4)
     json.dumps(metrics, allow_nan=False)
 
-    metrics, kept, _ = bench.filter("oracle")
+    metrics, kept, _ = cleaning.filter("oracle")
     assert kept.height == 3000 - noise["pairs"]
     assert set(texts(kept)) < set(pairs)
     assert metrics["noise"]["clean_loss"] == 0
 
 
-def test_each_kind_of_noise_is_what_it_says(bench):
+def test_each_kind_of_noise_is_what_it_says(cleaning):
     pairs = toy_pairs(500)
     sources, targets = zip(*pairs, strict=True)
-    noisy = pl.concat(bench.score(pairs, rate=1.0).batches()).drop_nulls("noise")
+    noisy = pl.concat(cleaning.score(pairs, rate=1.0).batches()).drop_nulls("noise")
     assert noisy["noise"].n_unique() == 5
     for tgt, line, kind in noisy.select("tgt", "line", "noise").rows():
         source, target = pairs[line - 1]
@@ -262,21 +253,19 @@ def test_each_kind_of_noise_is_what_it_says(bench):
         }[kind]
 
 
-def test_meaning_is_learned_even_where_most_pairs_are_misaligned(bench):
+def test_meaning_is_learned_even_where_most_pairs_are_misaligned(cleaning):
     sources, targets = zip(*natural_pairs(4000), strict=True)
     pairs = list(zip(sources, targets[:1400] + targets[:1399:-1], strict=True))
-    kept = np.array([reason is None for reason in bench.score(pairs, "qaa", "qab").reasons()])
+    kept = np.array([reason is None for reason in cleaning.score(pairs, "qaa", "qab").reasons()])
     assert kept[:1400].mean() > 0.9
     assert kept[1400:].mean() < 0.1
 
 
-def test_a_corpus_with_its_own_weight_or_domain_keeps_what_another_has_too(bench):
+def test_a_corpus_with_its_own_weight_or_domain_keeps_what_another_has_too(cleaning):
     both = [make_pairs(["Yes", "Yes"], ["Oui", "Oui"], origin) for origin in ("a", "b", "law")]
-    nothing, languages = pl.col("line").is_null(), Languages("en", "fr")
-    score_table(
-        lambda: both, 6, HELD_OUT, nothing, languages, SCORE, 1, bench.scores, {"law": "law"}
-    )
-    assert [row for row, reason in enumerate(bench.reasons()) if reason is None] == [0, 4]
+    context = Context(Languages("en", "fr"), SCORE, 1, origins=Origins(domains={"law": "law"}))
+    score_table(lambda: both, 6, built_in_measures(), context, cleaning.scores)
+    assert [row for row, reason in enumerate(cleaning.reasons()) if reason is None] == [0, 4]
 
 
 @pytest.mark.parametrize(
@@ -292,24 +281,24 @@ def test_sentences_match_whatever_their_case_and_form(sentences):
     assert pl.DataFrame({"src": sentences}).select(sentence_key("src")).n_unique() == 1
 
 
-def test_misaligned_boilerplate_does_not_vouch_for_itself(bench):
+def test_misaligned_boilerplate_does_not_vouch_for_itself(cleaning):
     pairs = natural_pairs(2000)
     source, target = next((a[0], b[1]) for a, b in pairwise(pairs) if len(a[0]) == len(b[1]) > 70)
     boilerplate = [(f"{source} {n}", f"{target} {n}") for n in range(1000, 1400)]
-    bench.score(pairs[500:] + boilerplate, "qaa", "qab")
-    meaning = pl.read_parquet(bench.scores)["meaning"]
+    cleaning.score(pairs[500:] + boilerplate, "qaa", "qab")
+    meaning = pl.read_parquet(cleaning.scores)["meaning"]
     assert meaning[1500:].median() < 0.1 < 0.9 < meaning[:1500].median()
 
 
-def test_meaning_drops_nothing_where_it_cannot_be_learned(bench, capsys):
+def test_meaning_drops_nothing_where_it_cannot_be_learned(cleaning, capsys):
     sources, targets = zip(*natural_pairs(1500), strict=True)
     for count, why in ((300, "too few"), (1499, "cannot tell")):
-        bench.score(list(zip(sources[:count], targets[::-1], strict=False)), "qaa", "qab")
-        assert "meaning" not in bench.reasons()
+        cleaning.score(list(zip(sources[:count], targets[::-1], strict=False)), "qaa", "qab")
+        assert "meaning" not in cleaning.reasons()
         assert why in capsys.readouterr().err
 
 
-def test_an_encoder_can_judge_meaning(bench, monkeypatch):
+def test_an_encoder_can_judge_meaning(cleaning, monkeypatch):
     english = {french: word for word, french in FRENCH.items()}
 
     class WordCounter:
@@ -327,10 +316,10 @@ def test_an_encoder_can_judge_meaning(bench, monkeypatch):
     pairs = [*toy_pairs(300), ("red cat sees", "eau hiver route")]
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(UserError, match="needs an extra"):
-        bench.score(pairs, settings=settings)
+        cleaning.score(pairs, settings=settings)
     module = SimpleNamespace(SentenceTransformer=WordCounter)
     monkeypatch.setitem(sys.modules, "sentence_transformers", module)
-    reasons = bench.score(pairs, "qaa", "qab", settings=settings).reasons()
+    reasons = cleaning.score(pairs, "qaa", "qab", settings=settings).reasons()
     assert [n for n, reason in enumerate(reasons) if reason == "meaning"] == [300]
 
 
@@ -345,22 +334,22 @@ def grammatical_pairs(count, nouns, seed=0):
 ANIMALS, THINGS = ("cat", "dog", "bird", "horse"), ("bread", "tree", "house", "road")
 
 
-def test_fluency_catches_misordered_words_and_only_when_it_is_on(bench):
+def test_fluency_catches_misordered_words_and_only_when_it_is_on(cleaning):
     pairs = grammatical_pairs(2000, ANIMALS + THINGS)
     for fluency, low, high in ((False, 0, 0.2), (True, 0.8, 1)):
-        metrics, _, _ = bench.score(
+        metrics, _, _ = cleaning.score(
             pairs, rate=0.4, settings=replace(SCORE, fluency=fluency)
         ).filter()
         assert low <= metrics["noise"]["recall"]["misordered"] <= high
-    clean = pl.read_parquet(bench.scores).filter(pl.col("noise").is_null())
+    clean = pl.read_parquet(cleaning.scores).filter(~pl.col("injected"))
     assert min(clean["src_fluency"].min(), clean["tgt_fluency"].min()) > 0.5
 
 
-def test_the_pairs_nearest_to_a_domain_are_selected(bench):
+def test_the_pairs_nearest_to_a_domain_are_selected(cleaning):
     pairs = grammatical_pairs(800, THINGS) + grammatical_pairs(200, ANIMALS)
     in_domain = pl.Series([text.upper() for text, _ in grammatical_pairs(100, ANIMALS, seed=1)])
     selection = replace(NO_SELECTION, nearest_share=0.2)
-    metrics, kept, _ = bench.score(pairs, in_domain=in_domain).filter("none", selection)
+    metrics, kept, _ = cleaning.score(pairs, in_domain=in_domain).filter("none", selection)
     assert metrics["dropped"]["out_of_domain"] == 800
     assert kept["line"].min() == 801
 
@@ -377,15 +366,15 @@ def test_a_pair_that_differs_from_a_held_out_one_in_a_number_is_a_leak():
     ]
 
 
-def test_a_good_pair_is_not_dropped_as_the_copy_of_a_dropped_one(bench):
+def test_a_good_pair_is_not_dropped_as_the_copy_of_a_dropped_one(cleaning):
     source, target = "The train to the coast is late", "Le train pour la côte est en retard"
     pairs = [(source, target + " !" * 60), (source, target), (source.upper(), target)]
     pairs += [pairs[2]]
-    reasons = bench.score(pairs + BACKGROUND).reasons()[:4]
+    reasons = cleaning.score(pairs + BACKGROUND).reasons()[:4]
     assert reasons == ["length_ratio", None, "near_duplicate", "duplicate"]
 
 
-def test_of_copies_the_one_with_the_best_own_score_stays(bench):
-    bench.score([("Yes", "Oui")] * 3, own_scores=pl.Series([0.1, 0.9, None]))
-    _, kept, _ = bench.filter(selection=Selection(0.5, None, None, None))
+def test_of_copies_the_one_with_the_best_own_score_stays(cleaning):
+    cleaning.score([("Yes", "Oui")] * 3, user_scores=pl.Series([0.1, 0.9, None]))
+    _, kept, _ = cleaning.filter(selection=Selection(0.5, None, None, None))
     assert kept["line"].to_list() == [2]

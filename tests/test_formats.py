@@ -17,6 +17,7 @@ from openpyxl import Workbook
 from toy import texts
 from xopen import xopen
 
+from tamis.common.text import tidy
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.languages import find_sides
@@ -24,7 +25,6 @@ from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages, ReadingSettings
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
-from tamis.text import tidy
 
 PAIRS = [("a cat, a dog", "un chat, un chien"), ("null", "NA"), ("007", "été"), ("yes", "oui")]
 TSV = "".join(f"{src}\t{tgt}\n" for src, tgt in PAIRS)

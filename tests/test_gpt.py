@@ -17,9 +17,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from toy import CPU, SHAPE, toy_sentences
 
 from tamis.errors import UserError
-from tamis.language.folder import load_language_model
-from tamis.language.neural import GptPredictor, NeuralNGramPredictor
-from tamis.language.predictors import Mixture
+from tamis.lm.folder import load_language_model
+from tamis.lm.neural import GptPredictor, NeuralNGramPredictor
+from tamis.lm.predictors import Mixture
 from tamis.models.costs import gpt_costs, translator_costs
 from tamis.models.gpt import Gpt
 from tamis.models.loss import smoothed_loss
@@ -37,7 +37,7 @@ SHAPES = [
     )
 ]
 EVERY_SHAPE = pytest.mark.parametrize(
-    "shape", SHAPES, ids=lambda own: f"{own.attention}-{own.positions}-{own.window}"
+    "shape", SHAPES, ids=lambda shape: f"{shape.attention}-{shape.positions}-{shape.window}"
 )
 
 
@@ -84,7 +84,7 @@ def test_the_estimate_is_what_the_model_really_costs(shape):
     network.read(ids[:, :-1], cache)
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         network.read(ids[:, -1:], cache)
-    parameters = sum(own.numel() for own in network.parameters())
+    parameters = sum(tensor.numel() for tensor in network.parameters())
     measured = {"parameters": parameters, "flops": counter.get_total_flops()}
     assert asdict(costs) == {**measured, "cache_bytes": cache.nbytes}
 
@@ -99,8 +99,8 @@ def test_the_estimate_is_what_a_translator_really_costs():
     for _ in range(length):
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             network.step(torch.tensor([5]), cache)
-    held = sum(own.keys.nbytes + own.values.nbytes for own in (*cache.source, *cache.past))
-    parameters = sum(own.numel() for own in network.parameters())
+    held = sum(layer.keys.nbytes + layer.values.nbytes for layer in (*cache.source, *cache.past))
+    parameters = sum(tensor.numel() for tensor in network.parameters())
     assert tuple(asdict(costs).values()) == (parameters, counter.get_total_flops(), held)
 
 
@@ -175,7 +175,7 @@ def test_a_folder_like_gpt2s_loads_into_our_model(tmp_path, prefix):
     weights = {"wte.weight": torch.randn(300, 8), "wpe.weight": torch.randn(64, 8)}
     for name, size in sizes.items():
         weights |= {f"{name}.weight": torch.randn(size), f"{name}.bias": torch.randn(size[-1])}
-    stored = {prefix + name: own for name, own in weights.items()} | {
+    stored = {prefix + name: tensor for name, tensor in weights.items()} | {
         "h.0.attn.bias": torch.ones(1)
     }
     safetensors.torch.save_file(stored, tmp_path / "model.safetensors")

@@ -8,10 +8,10 @@ import pytest
 from mock_hub import mock_hub
 from toy import CORPUS, download, texts, toy_pairs
 
+from tamis.common.files import file_sha256
 from tamis.corpus.paths import user_files
 from tamis.corpus.settings import HubSource
 from tamis.errors import UserError
-from tamis.pipeline.inputs import file_stamp
 
 PAIRS = toy_pairs(440)
 SPLITS = {"train": PAIRS[:400], "validation": PAIRS[400:420], "test": PAIRS[420:]}
@@ -57,10 +57,10 @@ def test_the_cap_reaches_past_the_head(tmp_path):
 
 def test_missing_splits_are_held_out_and_an_edit_is_seen(tmp_path):
     write_dataset(tmp_path / "wmt", SPLITS)
-    before = file_stamp(user_files(SOURCE, CORPUS, tmp_path))
+    before = list(map(file_sha256, user_files(SOURCE, CORPUS, tmp_path).values()))
     load(tmp_path)
     write_dataset(tmp_path / "wmt", {"train": PAIRS[:200]})
-    assert file_stamp(user_files(SOURCE, CORPUS, tmp_path)) != before
+    assert list(map(file_sha256, user_files(SOURCE, CORPUS, tmp_path).values())) != before
     assert [len(split) for split in load(tmp_path)] == [180, 10, 10]
 
 

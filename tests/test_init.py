@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 from tamis import scaffold
 from tamis.cli.main import app
 from tamis.errors import UserError
+from tamis.pipeline.layout import PIPELINES
 
 NO_IDENTITY = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_SYSTEM": "/dev/null"}
 
@@ -67,10 +68,10 @@ def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp
         project.run(*(["sh", "-ec", code] if language == "sh" else ["python", "-m", "example"]))
 
     module = library / "tamis/cleaning/rules.py"
-    module.write_text(module.read_text() + "# upgraded\n")
+    module.write_text(module.read_text().replace("STREAM = 2", "STREAM = 3"))
     assert project.stages_run_by("repro") == {"filter"}
     script = library / "tamis/template/stages/noise.py"
-    script.write_text(script.read_text() + "# upgraded\n")
+    script.write_text(script.read_text() + "print()\n")
     assert "Run `tamis upgrade`" in project.run("dvc", "repro", status=None)
     project.run("tamis", "upgrade")
     assert project.stages_run_by("repro") == {"noise"}
@@ -119,11 +120,11 @@ def test_an_upgrade_keeps_the_users_edits(tmp_path, monkeypatch):
         path.write_text(path.read_text().replace(old, new))
 
     set_params(root / "params.yaml", {"decode.beam": 2, "seed": 7})
-    edit(root / "stages/noise.py", "def main", "# mine\ndef main")
-    edit(root / "stages/filter.py", "def main", "def mine")
+    edit(root / "stages/noise.py", "from tamis.pipeline", "# mine\nfrom tamis.pipeline")
+    edit(root / "stages/filter.py", "if __name__", "if mine")
     set_params(installed / "params.yaml", {"decode": {"beam": 4, "new": 1}, "device": "cpu"})
-    edit(installed / "stages/noise.py", "run_stage(main)", "run_stage(main)  # theirs")
-    edit(installed / "stages/filter.py", "def main", "def theirs")
+    edit(installed / "stages/noise.py", ", inject_noise)", ", inject_noise)  # theirs")
+    edit(installed / "stages/filter.py", "if __name__", "if theirs")
     (installed / "stages/encode.py").rename(installed / "stages/pack.py")
     with pytest.raises(UserError, match="tamis upgrade"):
         scaffold.refuse_outdated(root)
@@ -136,7 +137,7 @@ def test_an_upgrade_keeps_the_users_edits(tmp_path, monkeypatch):
         "cpu",
     ]
     assert re.search("# mine.*# theirs", (root / "stages/noise.py").read_text(), re.DOTALL)
-    assert re.search("def mine.*def theirs", (root / "stages/filter.py").read_text(), re.DOTALL)
+    assert re.search("if mine.*if theirs", (root / "stages/filter.py").read_text(), re.DOTALL)
     assert [(root / f"stages/{name}.py").exists() for name in ("encode", "pack")] == [False, True]
     assert "up to date" in tamis("upgrade")
 
@@ -170,7 +171,7 @@ def test_init_takes_every_corpus_and_keeps_to_the_repository_around_it(tmp_path,
     assert "a run would delete it" in tamis("init", tmp_path / "full", status=1)
 
 
-@pytest.mark.parametrize("used", scaffold.PIPELINES)
+@pytest.mark.parametrize("used", PIPELINES)
 def test_dvc_says_nothing_of_the_pipeline_that_a_project_does_not_use(tmp_path, warm, used):
     write_aligned(tmp_path / "c", toy_pairs(400))
     options = ["--text", "c.en"] if used == "lm" else ["--train", "c", "--src", "en", "--tgt", "fr"]
@@ -179,7 +180,7 @@ def test_dvc_says_nothing_of_the_pipeline_that_a_project_does_not_use(tmp_path, 
     project.set({"model.tiny": asdict(SHAPE), "train.max_tokens": 2000, "lm.sweep": [0]})
     project.set({f"lm.{name}.train.max_tokens": 2000 for name in ("gpt", "neural_ngram")})
     project.run("dvc", "remote", "add", "--default", "store", str(tmp_path / "remote"))
-    project.run("dvc", "exp", "run", str(scaffold.PIPELINES[used]), "--name", "one")
+    project.run("dvc", "exp", "run", str(PIPELINES[used].file), "--name", "one")
     project.commit()
     printed = "".join(
         project.run("dvc", *command.split())
@@ -188,9 +189,9 @@ def test_dvc_says_nothing_of_the_pipeline_that_a_project_does_not_use(tmp_path, 
     assert not re.search("WARNING|ERROR", printed)
     assert used == "lm" or not re.search(r"\blm\b", printed.replace(str(tmp_path), ""))
 
-    [other] = scaffold.PIPELINES.keys() - {used}
-    pipeline = scaffold.PIPELINES[other]
+    [other] = PIPELINES.keys() - {used}
+    pipeline = PIPELINES[other].file
     assert f"tamis enable {other}" in project.run("dvc", "repro", str(pipeline), status=None)
     project.run("tamis", "enable", other)
-    for path in scaffold.PIPELINES.values():
+    for path in (pipeline.file for pipeline in PIPELINES.values()):
         assert (project.root / path).read_text() == scaffold.template_files()[path.as_posix()]

@@ -8,7 +8,7 @@ import psutil
 from project import BIN, Project
 from toy import ROOT
 
-from tamis.training.run_folders import saved_update, saves_in
+from tamis.training.resume.run_folders import saved_update, saves_in
 
 
 def wait_for_save(project, running, after=0):
@@ -24,6 +24,8 @@ def wait_for_save(project, running, after=0):
 def test_ctrl_c_and_a_kill_end_in_the_same_model(project):
     wanted = (project.root / "models/final/model.safetensors").read_bytes()
     project.set({"train.save_seconds": 0})
+    for made in ("dvc.lock", ".dvc/cache/runs"):  # or there would be nothing to train
+        project.run("rm", "-r", made)
     running = Project(project.root).start("dvc", "repro")
     update = wait_for_save(project, running)
     os.killpg(running.pid, signal.SIGINT)

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from project import run_alone
 
-from tamis.language.folder import NAMES
-from tamis.storage import read_json
+from tamis.common.files import read_json
+from tamis.lm.folder import NAMES
 
 PIPELINE = "stages/lm/dvc.yaml"
 STAGES = ["text", "tokens", "vocabulary", "ngram", "neural_ngram", "gpt", "mixture", "report"]
@@ -77,7 +77,7 @@ def test_a_study_and_a_comparison_of_ngram_orders(modelled, tmp_path):
     names = ("orders-arm1-seed1", "orders-arm2-seed1")
     found = json.loads(project.run("tamis", "compare", *names, "--lm", "ngram", "--json"))
     assert found["bits_per_byte"]["delta"] == results["effects"][0]["bits_per_byte"]["value"] < 0
-    assert [own["name"] for own in found["differences"]] == ["lm.ngram.order"]
+    assert [entry["name"] for entry in found["differences"]] == ["lm.ngram.order"]
 
 
 def test_a_gpt_is_fine_tuned_from_its_parents_weights_and_tokenizer(modelled, tmp_path):
@@ -87,8 +87,8 @@ def test_a_gpt_is_fine_tuned_from_its_parents_weights_and_tokenizer(modelled, tm
     project.set({"lm.gpt.train.max_tokens": 800})
     project.run("dvc", "repro", f"{PIPELINE}:gpt")
     before, after = (
-        float((own.root / "metrics/lm/gpt-curve.csv").read_text().split(",")[-1])
-        for own in (modelled, project)
+        float((made.root / "metrics/lm/gpt-curve.csv").read_text().split(",")[-1])
+        for made in (modelled, project)
     )
     assert 0 < abs(after - before) < 0.02
 

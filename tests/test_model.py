@@ -17,7 +17,7 @@ from tamis.models.settings import Shape
 from tamis.models.translator import Translator
 from tamis.tokens.batches import one_sentence_a_row, pack_batches
 from tamis.tokens.tokenizer import BOS
-from tamis.training.compilation import compile_for_training, is_compiled
+from tamis.translation.compilation import compile_for_training, is_compiled
 
 torch.manual_seed(0)
 NETWORK = Translator(Shape(32, 4, 2, 2, 64, 0.1, "rotary"), vocab_size=50).eval()
@@ -61,8 +61,8 @@ def test_flash_attention_is_given_the_bounds_of_each_sentence(monkeypatch):
     def sentence_by_sentence(queries, keys, values, asking, asked, most, longest, window_size):
         assert (most, longest) == (asking.diff().max(), asked.diff().max())
         mixed = []
-        for own, theirs in zip(pairwise(asking), pairwise(asked), strict=True):
-            parts = queries[slice(*own)], keys[slice(*theirs)], values[slice(*theirs)]
+        for ours, theirs in zip(pairwise(asking), pairwise(asked), strict=True):
+            parts = queries[slice(*ours)], keys[slice(*theirs)], values[slice(*theirs)]
             heads = (part.transpose(0, 1) for part in parts)
             causal = {(-1, 0): True, (-1, -1): False}[window_size]
             mixed.append(functional.scaled_dot_product_attention(*heads, is_causal=causal))

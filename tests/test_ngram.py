@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.language.arpa import arpa_lines
-from tamis.language.counting import NGramSettings, fit_ngram
-from tamis.language.predictors import NGramPredictor, fit_mixture, mix
+from tamis.lm.arpa import arpa_lines
+from tamis.lm.predictors import NGramPredictor, fit_mixture, mix
+from tamis.lm.settings import NGramSettings
+from tamis.lm.stages.ngram import fit_ngram
 from tamis.models.ngram import Stream
 from tamis.models.smoothing import Counts, _discounts
 
@@ -54,7 +55,7 @@ def by_the_book(documents, order):
     """Modified Kneser-Ney with dictionaries. It returns P(token | context)."""
     grams = Counter(
         tuple(ids[start : start + n])
-        for ids in ([SIZE, *own, END] for own in documents)
+        for ids in ([SIZE, *document, END] for document in documents)
         for n in range(1, order + 1)
         for start in range(len(ids) - n + 1)
     )
@@ -68,19 +69,24 @@ def by_the_book(documents, order):
     def chance(token, context):
         lower = chance(token, context[1:]) if context else 1 / SIZE
         level = {gram: count for gram, count in counts.items() if len(gram) == len(context) + 1}
-        if not (own := {gram[-1]: count for gram, count in level.items() if gram[:-1] == context}):
+        if not (
+            following := {gram[-1]: count for gram, count in level.items() if gram[:-1] == context}
+        ):
             return lower
         discounts = _discounts(np.array(list(level.values())))
-        taken = {after: discounts[min(count, 3)] for after, count in own.items()}
-        kept = own.get(token, 0) - taken.get(token, 0)
-        return (kept + sum(taken.values()) * lower) / sum(own.values())
+        taken = {after: discounts[min(count, 3)] for after, count in following.items()}
+        kept = following.get(token, 0) - taken.get(token, 0)
+        return (kept + sum(taken.values()) * lower) / sum(following.values())
 
     return chance
 
 
 @given(TEXT, st.integers(1, 4), DOCUMENT)
 def test_kneser_ney_is_that_of_the_book(text, order, ids):
-    chance, history = by_the_book([own.tolist() for own in text], order), [SIZE, *ids.tolist()]
+    chance, history = (
+        by_the_book([document.tolist() for document in text], order),
+        [SIZE, *ids.tolist()],
+    )
     wanted = [
         chance(history[place], tuple(history[max(0, place - order + 1) : place]))
         for place in range(1, len(history))
@@ -124,7 +130,7 @@ def test_an_arpa_file_gives_the_models_scores(smoothing, text, order, ids):
     table, words = fitted(text, order, smoothing), ["</s>", *"abcdef"]
     lines = list(arpa_lines(table, words))
     entries = [[*line.split("\t"), "0"] for line in lines if "\t" in line]
-    by_gram = {tuple(own[1].split()): (float(own[0]), float(own[2])) for own in entries}
+    by_gram = {tuple(entry[1].split()): (float(entry[0]), float(entry[2])) for entry in entries}
     assert sum(int(line.split("=")[1]) for line in lines if line.startswith("ngram ")) == len(
         by_gram
     )
@@ -143,7 +149,7 @@ def test_a_mixture_finds_the_weights_that_made_the_text():
     random = np.random.default_rng(0)
     models = {"a": np.array([0.8, 0.1, 0.1]), "b": np.array([0.1, 0.1, 0.8])}
     tokens = random.choice(3, 20_000, p=0.7 * models["a"] + 0.3 * models["b"])
-    weights = fit_mixture({name: np.log(own[tokens]) for name, own in models.items()})
+    weights = fit_mixture({name: np.log(chances[tokens]) for name, chances in models.items()})
     assert weights == pytest.approx({"a": 0.7, "b": 0.3}, abs=0.02)
-    logs = {name: np.log(own) for name, own in models.items()}
+    logs = {name: np.log(chances) for name, chances in models.items()}
     assert np.exp(mix(logs, weights)).sum() == pytest.approx(1)

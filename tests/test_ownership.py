@@ -10,8 +10,8 @@ import pytest
 from project import Project
 from toy import toy_pairs, write_aligned
 
+from tamis.pipeline.layout import PIPELINES
 from tamis.pipeline.ownership import declared_outputs
-from tamis.scaffold import PIPELINES
 
 MINE = b"The work of years\n"
 
@@ -35,9 +35,9 @@ def test_a_file_in_any_output_stops_the_run_and_stays(request, tmp_path, warm, n
         project = project.copy(tmp_path / "copy")
     else:
         project = Project(Project.create(tmp_path / "new", with_language_models=True).root, warm)
-    files = plant(project, PIPELINES[name])
+    files = plant(project, PIPELINES[name].file)
     assert len(files) > 20
-    printed = project.run("dvc", "repro", str(PIPELINES[name]), status=None)
+    printed = project.run("dvc", "repro", str(PIPELINES[name].file), status=None)
     assert f"and {len(files) - 10} more\nMove them elsewhere" in printed
     assert [file for file in files if file.read_bytes() != MINE] == []
 

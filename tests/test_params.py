@@ -8,7 +8,7 @@ from toy import ROOT
 from tamis.corpus.settings import CorpusSettings
 from tamis.errors import UserError
 from tamis.pipeline.params import Params
-from tamis.pipeline.schema import validate
+from tamis.tasks import validate
 from tamis.training.settings import TrainSettings
 
 

@@ -13,8 +13,9 @@ from ruamel.yaml import YAML
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy import natural_pairs, toy_pairs, write_aligned
 
-from tamis.experiments.run_report import write_report
-from tamis.storage import write_json
+from tamis.common.files import write_json
+from tamis.experiments.reports.translation import write_report
+from tamis.pipeline.params import Params
 
 
 def test_every_pair_is_accounted_for(finished):
@@ -43,8 +44,8 @@ def test_summary_shows_the_scores(finished):
     assert "dvc exp run" in printed
 
 
-def test_the_report_shows_the_run_and_keeps_text_as_text(finished, tmp_path):
-    run = finished.copy(tmp_path / "run").root
+def test_the_report_shows_the_run_and_keeps_text_as_text(finished, tmp_path, monkeypatch):
+    monkeypatch.chdir(run := finished.copy(tmp_path / "run").root)
     markup = "<script>alert(1)</script>"
     rejected = pl.read_parquet(run / "data/clean/rejected.parquet")
     rejected = rejected.with_columns(src=pl.lit(markup), origin=pl.lit(markup))
@@ -53,8 +54,8 @@ def test_the_report_shows_the_run_and_keeps_text_as_text(finished, tmp_path):
     kept = pl.read_parquet(run / "data/clean/train.parquet").row(0, named=True)
     drop = {"update": 3, "tokens": 9, "reason": "why", "places": [[kept["origin"], kept["line"]]]}
     write_json(run / "models/dropped.json", [drop])
-    write_report(run, YAML(typ="safe").load(run / "params.yaml"), run / "page.html")
-    page = (run / "page.html").read_text()
+    write_report(Params(run / "params.yaml"))
+    page = (run / "models/report.html").read_text()
     assert "<script" not in page
     assert page.count("&lt;script&gt;") > 12
     assert page.count("<svg") == 4
@@ -129,7 +130,7 @@ def test_an_edit_of_the_corpus_is_rebuilt_and_compared(project):
     assert "test.fingerprint" not in changed
     found = json.loads(project.run("tamis", "compare", "HEAD~1", "HEAD", "--json"))
     assert found["only_in"]["a"]["reasons"] == {"not in its corpus": 1}
-    assert "train 1: train.fr" in [own["name"] for own in found["differences"]]
+    assert "train 1: train.fr" in [entry["name"] for entry in found["differences"]]
 
 
 def test_a_clone_keeps_the_test_set_of_a_corpus_that_has_grown(project, tmp_path):
@@ -198,11 +199,23 @@ def test_a_temporary_experiment_runs_its_own_code_on_the_users_files(project):
     assert "Pairs: 450 train" in printed
 
 
-def test_an_edit_of_the_library_reruns_only_the_stages_that_import_it(project):
+def test_an_edit_of_the_library_reruns_only_the_stages_that_run_it(project):
     module = project.root / "src/tamis/cleaning/rules.py"
-    module.write_text(module.read_text() + "# edited\n")
+    module.write_text(module.read_text().replace("STREAM = 2", "STREAM = 3"))
     assert "without --single-item" in project.run("dvc", "repro", "-sf", "filter", status=None)
     assert project.stages_run_by("repro") == {"filter"}
+
+
+def test_comments_docstrings_and_params_of_speed_train_nothing(project):
+    for top in ("src", "stages"):
+        for module in (project.root / top).rglob("*.py"):
+            text = module.read_text().replace('."""', '. Really."""')
+            module.write_text(f"# A comment.\n\n{text}\n# And another.\n")
+    module = project.root / "src/tamis/training/loop.py"
+    module.write_text(module.read_text() + "def unused():\n    pass\n")
+    assert project.stages_run_by("repro") == set()
+    project.set({"train.save_seconds": 7, "train.parallel.port": 1234})
+    assert project.stages_run_by("repro") <= {"report"}
 
 
 def test_the_pipeline_runs_from_an_installed_library(project):
@@ -225,7 +238,7 @@ def test_a_mistyped_param_stops_the_run_before_any_work(project):
 
 
 def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(project):
-    script = project.root / "stages/filter.py"
+    script = project.root / "src/tamis/translation/stages/cleaning.py"
     edit = "    import os; os.system('sed -i.old s/1500/1400/ params.yaml')\n"
     script.write_text(script.read_text().replace("    tally = ", edit + "    tally = "))
     assert "model.max_bytes changed while" in project.run("dvc", "repro", status=None)

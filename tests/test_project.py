@@ -1,63 +1,101 @@
 """Promises that the repository makes about itself."""
 
+import ast
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
-from toy import CPU, ROOT, texts
+from toy import CPU, PARAMS, ROOT, texts
 
+from tamis.common.files import flatten
+from tamis.common.settings import Affects
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import GREEDY
-from tamis.decoding.translate import LineTranslator
-from tamis.language.folder import load_language_model
-from tamis.model_folder import load_model
-from tamis.pipeline.stamps import code_stamp
+from tamis.lm.folder import load_language_model
+from tamis.pipeline import layout
+from tamis.pipeline.ownership import declared_outputs
+from tamis.scaffold import template_files
+from tamis.tasks import affects, schema
+from tamis.translation.folder import load_model
+from tamis.translation.lines import LineTranslator
 
-PARTS = [
-    "corpus",
-    "tokens",
-    "models",
-    "model_config",
-    "model_folder",
-    "hub_models",
-    "language",
-    "decoding",
-    "evaluation",
-    "export",
-]
-PARTS += ["cleaning", "training", "pipeline", "experiments", "api", "cli"]
 STORED = Path(__file__).parent / "stored"
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MODULES = {
+    ".".join(path.relative_to(ROOT / "src").with_suffix("").parts): path
+    for path in (ROOT / "src/tamis").rglob("*.py")
+    if path.stem != "__main__"
+}
 
 
-def rank(module):
-    part = [*module.split("."), ""][1]
-    return PARTS.index(part) if part in PARTS else -1
+def imports_of(module):
+    """Those inside functions too."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text())):
+        if isinstance(node, ast.ImportFrom):
+            names = {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+            yield from names & MODULES.keys()
 
 
-def test_a_part_imports_only_the_parts_above_it():
-    for path in set((ROOT / "src/tamis").rglob("*.py")) - {ROOT / "src/tamis/__main__.py"}:
-        module = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
-        assert [name for name in code_stamp(path) if rank(name) > rank(module)] == [], module
+def test_a_part_imports_only_the_parts_above_it_in_the_manual():
+    page = (ROOT / "docs/architecture.md").read_text().partition("src/tamis/\n")[2]
+    parts = re.findall(r"^  (\w+)(?:/|\.py)", page.partition("```")[0], re.MULTILINE)
+    assert {name.split(".")[1] for name in MODULES} == {*parts, "__init__"}
+    for module in MODULES:
+        for imported in imports_of(module):
+            user, used = (name.split(".")[1] for name in (module, imported))
+            assert parts.index(used) <= parts.index(user), f"{module} imports {imported}"
+            assert {user, used} != {"translation", "lm"}, f"{module} imports {imported}"
+
+
+def test_no_imports_go_in_a_circle():
+    assert len(list(TopologicalSorter({m: imports_of(m) for m in MODULES}).static_order())) > 100
 
 
 def test_training_needs_none_of_the_corpus_libraries():
-    code = "import sys, tamis.training.translation, tamis.training.selection; print(*sys.modules)"
+    code = "import sys, tamis.translation.task, tamis.lm.task; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"polars", "pyarrow", "pydantic", "datasets", "dvc", "ruamel"} & set(loaded)
 
 
-def test_every_param_is_in_the_manual():
-    def names(tree):
-        for name, value in tree.items():
-            yield from names(value) if isinstance(value, dict) else [name]
+def test_the_manual_lists_exactly_the_params():
+    """A section's heading and a row's first cell give the keys. A preset's name is `<preset>`."""
+    documented = set()
+    for part in (ROOT / "docs/params.md").read_text().replace("<preset>", "*").split("\n## ")[1:]:
+        section = re.match(r"(?:`([\w.*]+)`)?", part)[1]
+        for cell in re.findall(r"^\| (`.*?) \|", part, re.MULTILINE):
+            names = re.findall(r"`(.*?)`", cell)
+            documented |= {".".join(filter(None, [section, name])) for name in names}
+    keys = {key for key in schema() if not any(k.startswith(f"{key}.") for k in schema())}
+    like_others = ("corpus.wmt", "corpus.opus100", "lm.corpus.shake", "lm.corpus.wiki")
+    like_others += ("lm.neural_ngram.train.", "lm.gpt.train.muon.")
+    assert documented == {key for key in keys if key and not key.startswith(like_others)}
 
-    text = (ROOT / "docs/params.md").read_text() + (ROOT / "docs/filters.md").read_text()
-    documented = set(re.findall(r"(\w+)`", text))
-    assert set(names(YAML(typ="safe").load(ROOT / "params.yaml"))) - documented == set()
+
+def test_the_outputs_in_dvc_yaml_are_those_of_the_layout():
+    values = [value for name, value in vars(layout).items() if name.isupper()]
+    values += [path for value in values if isinstance(value, dict) for path in value.values()]
+    places = {value for value in values if isinstance(value, Path)}
+    places |= {pipeline.stamps for pipeline in layout.PIPELINES.values()}
+    outputs = {
+        output
+        for pipeline in layout.PIPELINES.values()
+        for paths in declared_outputs(template_files()[str(pipeline.file)]).values()
+        for output in map(Path, paths)
+    }
+    assert {path.parent for path in outputs - places} <= places, "a folder for each model"
+    others = {layout.PARAMS, layout.LOGS, layout.STUDIES}
+    assert places - outputs - {path.parent for path in outputs} == others
+
+
+def test_train_depends_on_each_of_its_params_that_can_change_the_model():
+    declared = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]["train"]["params"]
+    sections = tuple(key.partition(".$")[0] + "." for key in declared)
+    for key in flatten({"train": PARAMS.tree["train"]}):
+        assert f"{key}.".startswith(sections) != affects(key, Affects.SPEED), key
 
 
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.name)

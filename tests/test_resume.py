@@ -11,13 +11,13 @@ import pytest
 import torch
 from toy import SHAPE, TRAIN, run_task, toy_identity, toy_pairs, toy_task
 
+from tamis.common.files import write_json
 from tamis.errors import Stopped, UserError
-from tamis.storage import write_json
-from tamis.training import run_folders
-from tamis.training.run_folders import claim, reopen, saved_update, saves_in
+from tamis.training.resume import run_folders
+from tamis.training.resume.run_folders import claim, reopen, saved_update, saves_in
 from tamis.training.settings import BatchTokens
 from tamis.training.step import Stepper
-from tamis.training.translation import TranslationTask
+from tamis.translation.task import TranslationTask
 
 UPDATES = 24
 
@@ -59,8 +59,8 @@ def stop_at(monkeypatch):
         conclude = Stepper.conclude
 
         def signalled(stepper, number, *others):
-            for own in numbers * (number == update):
-                signal.raise_signal(own)
+            for to_send in numbers * (number == update):
+                signal.raise_signal(to_send)
             return conclude(stepper, number, *others)
 
         with monkeypatch.context() as patch:
@@ -132,7 +132,7 @@ def test_neither_a_lost_checkpoint_nor_a_damaged_older_save_loses_the_run(
         checkpoint.unlink()
     outcome, _ = run_task(new_task(), tmp_path)
     assert "Resuming from update 10" in capsys.readouterr().err
-    assert [own.update for own in outcome.history.checked] == [12, 16, 20, 24]
+    assert [info.update for info in outcome.history.checked] == [12, 16, 20, 24]
 
 
 def test_the_furthest_run_is_resumed(tmp_path, stop_at, capsys):

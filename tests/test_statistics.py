@@ -2,26 +2,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 from toy import natural_pairs
 
 from tamis.errors import UserError
-from tamis.evaluation import resampling
+from tamis.evaluation import bootstrap
+from tamis.evaluation.bootstrap import paired_bootstrap
 from tamis.evaluation.clusters import find_clusters, summed
 from tamis.evaluation.effects import Estimate
-from tamis.evaluation.overlap import bleu, chrf
-from tamis.evaluation.resampling import (
-    BITS_PER_BYTE,
-    BLEU_SCORE,
-    CHRF_SCORE,
-    overlap_counts,
-    paired_bootstrap,
-    score,
-)
-from tamis.experiments.analysis import Measured, analyse, contrasts
-from tamis.experiments.grid import Grid
-from tamis.experiments.results import Scored
+from tamis.evaluation.metric import Outputs, all_metrics, count_lines
+from tamis.evaluation.metrics.likelihood import BITS_PER_BYTE
+from tamis.experiments.runs import Scored
+from tamis.experiments.study.analysis import Measured, analyse, contrasts
+from tamis.experiments.study.grid import Grid
 
 SENTENCES = 100
 GRID = Grid({"filter": ["loose", "strict"], "size": ["tiny", "small"]}, {}, seeds=3)
@@ -29,7 +24,7 @@ GRID = Grid({"filter": ["loose", "strict"], "size": ["tiny", "small"]}, {}, seed
 
 @pytest.fixture(autouse=True)
 def fewer_draws(monkeypatch):
-    monkeypatch.setattr(resampling, "RESAMPLES", 200)
+    monkeypatch.setattr(bootstrap, "RESAMPLES", 200)
 
 
 def as_counts(values):
@@ -40,9 +35,11 @@ def as_counts(values):
 def test_counts_add_up_to_sacrebleus_scores():
     references = [source for source, _ in natural_pairs(50)]
     outputs = [" ".join(text.split()[1:]) for text in references]
-    counts = overlap_counts(outputs, references, "en")
-    assert score(BLEU_SCORE, counts[BLEU_SCORE]) == bleu(outputs, references, "en").value < 100
-    assert score(CHRF_SCORE, counts[CHRF_SCORE]) == chrf(outputs, references).value
+    counts = count_lines(Outputs((), references, outputs, "en"), all_metrics())
+    assert [metric.score(lines) for metric, lines in counts.items()] == [
+        sacrebleu.corpus_bleu(outputs, [references]).score,
+        sacrebleu.corpus_chrf(outputs, [references]).score,
+    ]
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=30))
@@ -86,14 +83,18 @@ def simulated(random, of_seed, of_arm, of_run, effects=(0, 0, 0, 0), grid=GRID):
 
 
 def effects_of(runs, grid=GRID):
-    return [own[BITS_PER_BYTE] for _, own in analyse(grid, runs).effects]
+    return [estimates[BITS_PER_BYTE] for _, estimates in analyse(grid, runs).effects]
 
 
 @pytest.mark.parametrize("noises", [(0.3, 0.2, 0.35), (1.0, 0.2, 0.1), (0.1, 0.5, 0.2)])
 def test_one_study_in_twenty_claims_an_effect_that_is_not_there(noises):
     random = np.random.default_rng(1)
     studies = [effects_of(simulated(random, *noises)) for _ in range(400)]
-    assert 0.02 <= np.mean([any(own.is_significant for own in study) for study in studies]) <= 0.08
+    assert (
+        0.02
+        <= np.mean([any(estimate.is_significant for estimate in study) for study in studies])
+        <= 0.08
+    )
 
 
 def test_an_effect_of_the_size_that_it_could_see_is_seen_four_times_in_five():
@@ -105,19 +106,21 @@ def test_an_effect_of_the_size_that_it_could_see_is_seen_four_times_in_five():
 
 def test_effects_and_the_interaction_are_the_differences_of_means():
     runs = simulated(np.random.default_rng(3), 0.01, 0, 0, effects=(0, 1, 2, 7))
-    assert [own.value for own in effects_of(runs)] == pytest.approx([4, 3, 4], abs=0.05)
+    assert [estimate.value for estimate in effects_of(runs)] == pytest.approx([4, 3, 4], abs=0.05)
     assert analyse(GRID, runs).winner == ("loose", "tiny")  # fewer bits are better
 
 
 def test_the_winner_is_chosen_on_valid():
     runs, on_valid = (
-        simulated(np.random.default_rng(4), 0.01, 0, 0, own) for own in ((0, 1, 2, 3), (3, 2, 1, 0))
+        simulated(np.random.default_rng(4), 0.01, 0, 0, order)
+        for order in ((0, 1, 2, 3), (3, 2, 1, 0))
     )
     mixed = {
         arm: [
-            replace(run, valid=other.valid) for run, other in zip(own, on_valid[arm], strict=True)
+            replace(run, valid=other.valid)
+            for run, other in zip(estimate, on_valid[arm], strict=True)
         ]
-        for arm, own in runs.items()
+        for arm, estimate in runs.items()
     }
     assert analyse(GRID, mixed).winner == ("strict", "small")
 
@@ -138,7 +141,7 @@ def test_arms_that_share_their_models_are_compared_model_by_model():
 def test_failed_runs_and_other_test_sets_limit_what_is_measured():
     runs = simulated(np.random.default_rng(7), 0.3, 0.2, 0.3)
     runs["loose", "tiny"][1] = None
-    assert [own.seeds for own in effects_of(runs)] == [2, 2, 2]
+    assert [estimate.seeds for estimate in effects_of(runs)] == [2, 2, 2]
     for arm in (("loose", "small"), ("strict", "small")):
         runs[arm] = [replace(run, test=replace(run.test, fingerprint="other")) for run in runs[arm]]
     [(contrast, why)] = analyse(GRID, runs).untestable
@@ -148,10 +151,14 @@ def test_failed_runs_and_other_test_sets_limit_what_is_measured():
 
 
 def test_more_seeds_help_only_until_the_test_set_is_the_limit():
-    own = Estimate(0.0, seeds=3, seed_variance=1.0, sentence_variance=0.01, sentences=1000)
-    needed = own.seeds_to_detect(1.0)
-    assert replace(own, seeds=needed).detectable <= 1.0 < replace(own, seeds=needed - 1).detectable
-    assert own.seeds_to_detect(0.25) is None
+    estimate = Estimate(0.0, seeds=3, seed_variance=1.0, sentence_variance=0.01, sentences=1000)
+    needed = estimate.seeds_to_detect(1.0)
+    assert (
+        replace(estimate, seeds=needed).detectable
+        <= 1.0
+        < replace(estimate, seeds=needed - 1).detectable
+    )
+    assert estimate.seeds_to_detect(0.25) is None
 
 
 @given(st.lists(st.integers(2, 4), min_size=1, max_size=3))
@@ -225,7 +232,9 @@ def test_a_study_gains_nothing_from_repeating_its_sentences():
         return replace(run, test=scored)
 
     again = effects_of({arm: list(map(repeated, seeds)) for arm, seeds in runs.items()})
-    assert [own.margin for own in again] == pytest.approx([own.margin for own in effects_of(runs)])
+    assert [estimate.margin for estimate in again] == pytest.approx(
+        [estimate.margin for estimate in effects_of(runs)]
+    )
 
 
 def test_clusters_follow_either_side_and_documents_do_not_run_together():

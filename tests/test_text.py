@@ -10,19 +10,19 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from toy import PARAMS, natural_pairs
 
-from tamis.corpus.text_splits import overlaps, settle_text_splits
-from tamis.corpus.texts import HubText, TextFiles, read_text_source
-from tamis.decoding.sampling import candidates, generate
+from tamis.decoding.sampling import candidates
 from tamis.decoding.settings import SamplingSettings
 from tamis.errors import UserError
-from tamis.evaluation.text_likelihood import TextScores
-from tamis.language.arpa import arpa_words
-from tamis.language.counting import NGramSettings, fit_ngram
-from tamis.language.model import LanguageModel
-from tamis.language.predictors import NGramPredictor
-from tamis.tokens.settings import FittingSettings
-from tamis.tokens.text import in_parts
-from tamis.tokens.text_fitting import fit_text_tokenizer, word_frequencies
+from tamis.lm.arpa import arpa_words
+from tamis.lm.fitting import fit_text_tokenizer, word_frequencies
+from tamis.lm.likelihood import TextScores
+from tamis.lm.model import LanguageModel, generate
+from tamis.lm.predictors import NGramPredictor
+from tamis.lm.settings import FittingSettings, HubText, NGramSettings, TextFiles
+from tamis.lm.splits import overlaps, settle_text_splits
+from tamis.lm.stages.ngram import fit_ngram
+from tamis.lm.texts import read_text_source
+from tamis.lm.tokenizer import in_parts
 
 LINES = [source for source, _ in natural_pairs(600)]
 TEXT = "\n".join(LINES) + "\n"
@@ -91,7 +91,7 @@ def test_splits_that_we_make_do_not_leak(text):
     assert overlaps({**splits, "train": splits["valid"]})["test"] == nothing
     assert max(overlaps({**splits, "train": text})["test"].values()) == 1
     size = sum(map(len, text))
-    assert all(0.04 < sum(map(len, splits[own])) / size < 0.08 for own in ("valid", "test"))
+    assert all(0.04 < sum(map(len, splits[split])) / size < 0.08 for split in ("valid", "test"))
     assert sum(map(len, splits["train"])) > 0.6 * size
 
 
@@ -107,7 +107,8 @@ def test_given_splits_stay_as_they_are_and_their_leak_is_measured():
 def test_tokens_spell_any_text_exactly(text):
     for tokenizer in (PIECES, CHARACTERS, *UNSPACED):
         assert (
-            b"".join(tokenizer.token_bytes[own] for own in tokenizer.encode(text)) == text.encode()
+            b"".join(tokenizer.token_bytes[token] for token in tokenizer.encode(text))
+            == text.encode()
         )
 
 
@@ -122,7 +123,7 @@ def test_each_token_has_an_arpa_name_of_its_own():
     words = arpa_words(PIECES)
     assert len(set(words)) == len(PIECES.token_bytes)
     assert all(word.split() == [word] for word in words)
-    assert [words[own] for own in PIECES.encode("y\n")] == ["y", "<0x0A>"]
+    assert [words[token] for token in PIECES.encode("y\n")] == ["y", "<0x0A>"]
 
 
 def test_words_are_counted_without_case_and_punctuation():
@@ -133,9 +134,9 @@ def test_bits_per_byte_and_its_blocks_do_not_depend_on_the_tokenizer():
     found = []
     for tokenizer in (PIECES, CHARACTERS):
         ids = tokenizer.encode(f"é{TEXT}")
-        sizes = np.array([len(tokenizer.token_bytes[own]) for own in ids])
+        sizes = np.array([len(tokenizer.token_bytes[token]) for token in ids])
         found.append(TextScores.of(-3 * np.log(2) * sizes, [ids], tokenizer))
-    assert [own.figures()["bits_per_byte"] for own in found] == [3, 3]
+    assert [scores.figures()["bits_per_byte"] for scores in found] == [3, 3]
     assert found[0].blocks() == pytest.approx(found[1].blocks())
     assert found[0].blocks()[:, 1].sum() == len(TEXT) + 2
 

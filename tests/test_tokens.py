@@ -11,10 +11,10 @@ from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
 from tamis.tokens.arrays import EncodedPairs
 from tamis.tokens.batches import pack_batches
-from tamis.tokens.encoding import count_target_tokens, encode_table
 from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer
 from tamis.tokens.order import into_batches, shuffled_updates
 from tamis.tokens.tokenizer import BOS, EOS, STAND_IN, UNK
+from tamis.translation.encoding import count_target_tokens, encode_table
 
 PAIRS = toy_pairs(400)
 FITTED = fit_tokenizer([side for pair in PAIRS for side in pair], TOKENIZER)
@@ -86,10 +86,10 @@ def test_packing_keeps_every_pair_whole_and_together(lengths, batch_tokens):
             in_source, in_target = (
                 slice(*side.starts[number - 1 : number + 1]) for side in (source, target)
             )
-            for side, own in ((source, in_source), (target, in_target)):
+            for side, places in ((source, in_source), (target, in_target)):
                 slots = (side.sentences.flatten() == number).nonzero()[:, 0]
-                assert slots.equal(side.slots[own])
-                assert side.ids[side.occupants[slots]].equal(side.ids[own])
+                assert slots.equal(side.slots[places])
+                assert side.ids[side.occupants[slots]].equal(side.ids[places])
             assert (source.sentences == number).any(1).equal((target.sentences == number).any(1))
             labels = batch.labels[in_target].tolist()
             assert target.ids[in_target].tolist() == [BOS, *labels[:-1]]

@@ -16,32 +16,33 @@ from toy import (
     train_toy_model,
 )
 
-from tamis.decoding.attention import cross_attention
+from tamis.common.devices import choose_precision, training_precision
+from tamis.common.files import write_json
 from tamis.decoding.settings import SearchSettings
-from tamis.devices import choose_precision, training_precision
 from tamis.errors import UserError
-from tamis.evaluation.report import evaluate
+from tamis.evaluation.metrics.bleu import BLEU
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
-from tamis.storage import write_json
 from tamis.tokens.batches import pack
 from tamis.training.checkpoints import Checkpoints, write_checkpoint
-from tamis.training.history import Checked, History
-from tamis.training.muon import orthogonalize
+from tamis.training.distributed.group import ProcessGroup
+from tamis.training.history import CheckpointInfo, History
+from tamis.training.optim.muon import orthogonalize
+from tamis.training.optim.recipes import build_recipe
 from tamis.training.plan import make_plan, size_advice
-from tamis.training.recipes import build_recipe
-from tamis.training.selection import choose_final
 from tamis.training.settings import BatchTokens
 from tamis.training.step import Stepper
 from tamis.training.task import Validation
-from tamis.training.team import Team
+from tamis.translation.attention import cross_attention
+from tamis.translation.scoring import translate_set
+from tamis.translation.stages.average import choose_final
 
 WMT14_TOKENS = 1_300_000_000
 UNSEEN = toy_sentences(3100)[3000:]
 
 
 def copying_bleu(model):
-    return evaluate(model, UNSEEN, UNSEEN, SearchSettings(5, 1.0)).scores["bleu"]
+    return BLEU.score(BLEU.count(translate_set(model, UNSEEN, UNSEEN, SearchSettings(5, 1.0))))
 
 
 def test_muon_learns_to_copy(copy_model):
@@ -72,7 +73,7 @@ def test_a_diverged_run_fails(tmp_path):
 
 
 def gradient(task, **changes):
-    stepper = Stepper(task, [], replace(task.settings, **changes), Team(CPU))
+    stepper = Stepper(task, [], replace(task.settings, **changes), ProcessGroup(CPU))
     batches = stepper.batches(next(task.updates()))
     stepper.accumulate(batches)
     flat = torch.cat([parameter.grad.flatten() for parameter in task.network.parameters()])
@@ -99,8 +100,8 @@ def test_half_precision_gives_nearly_the_same_gradient(precision, error):
 @pytest.mark.parametrize("multiple", [1, 32, 5000])
 def test_filling_a_batch_changes_neither_loss_nor_gradient(multiple):
     task, results = toy_task(toy_pairs(300)), []
-    for own in (0, multiple):
-        batch = pack(task.corpus.train, np.arange(40, 60), CPU, own)
+    for rounding in (0, multiple):
+        batch = pack(task.corpus.train, np.arange(40, 60), CPU, rounding)
         loss = task.network.loss(batch, 0.1) / len(batch.labels)
         results.append((loss, torch.autograd.grad(loss, list(task.network.parameters()))))
     assert len(batch.source.ids) % multiple == len(batch.target.ids) % multiple == 0
@@ -117,7 +118,7 @@ def test_a_cpu_trains_in_bfloat16_only_if_it_has_the_instructions(monkeypatch, h
 
 def test_an_overflow_of_float16_drops_the_update_and_halves_the_scale():
     task = toy_task(toy_pairs(300), precision="float16")
-    stepper = Stepper(task, task.recipe(), task.settings, Team(CPU))
+    stepper = Stepper(task, task.recipe(), task.settings, ProcessGroup(CPU))
     stepper.scaler = torch.GradScaler("cpu", init_scale=2.0**30)
     batches, before = stepper.batches(next(task.updates())), task.network.embedding.weight.clone()
     while stepper.conclude(1, batches, stepper.accumulate(batches)).dropped_because:
@@ -229,7 +230,7 @@ def checkpoints_of(networks_and_losses, folder, config, keep_last):
     history = History()
     for update, (network, loss) in enumerate(networks_and_losses, 1):
         sha256 = write_checkpoint(folder, update, network)
-        history.checked.append(Checked(update, update, Validation(loss), sha256))
+        history.checked.append(CheckpointInfo(update, update, Validation(loss), sha256))
     write_json(folder / "config.json", asdict(config))
     Checkpoints(folder, history, keep_last).write_index()
     return Checkpoints.open(folder)
@@ -245,7 +246,7 @@ def test_the_last_five_are_averaged_and_the_best_is_kept(tmp_path, copy_model):
             yield network, valid_loss
 
     checkpoints = checkpoints_of(filled(), tmp_path, copy_model.config, keep_last=5)
-    assert [own.update for own in checkpoints.history.kept(5)] == [2, 8, 9, 10, 11, 12]
+    assert [info.update for info in checkpoints.history.kept(5)] == [2, 8, 9, 10, 11, 12]
     average = checkpoints.average()
     assert average.keys() == network.state_dict().keys()
     assert all((tensor == 10).all() for tensor in average.values())

@@ -8,8 +8,10 @@ from project import BIN
 from toy import CPU, ROOT, toy_sentences
 
 from tamis.errors import UserError
-from tamis.language.folder import load_language_model, save_language_model
-from tamis.model_folder import CONFIG, TOKENIZER, WEIGHTS, load_model, save_model
+from tamis.lm.folder import load_language_model, save_language_model
+from tamis.models.folder import CONFIG, WEIGHTS
+from tamis.tokens.tokenizer import TOKENIZER
+from tamis.translation.folder import load_model, save_model
 
 FIRST, SECOND = toy_sentences(2, seed=5)
 
@@ -71,7 +73,7 @@ def test_a_cut_or_missing_file_is_named(folder, tmp_path, name):
 def test_a_model_from_a_later_release_is_refused(folder, tmp_path):
     path = shutil.copytree(folder, tmp_path / "copy") / CONFIG
     path.write_text(path.read_text().replace('"format_version": ', '"format_version": 9'))
-    with pytest.raises(UserError, match=r"model format 9\d.*Upgrade Tamis"):
+    with pytest.raises(UserError, match=r"format 9\d.*Upgrade Tamis"):
         load_model(path.parent, CPU)
 
 

@@ -11,23 +11,27 @@ import numpy as np
 import polars as pl
 import torch
 
-from tamis.cleaning.held_out import is_sound
+from tamis.cleaning.audit.held_out import is_sound
+from tamis.common.files import flatten
 from tamis.corpus.download import read_source, settle_splits
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import CorpusSettings
 from tamis.corpus.splits import SourceDraw
 from tamis.models.settings import Shape
+from tamis.pipeline import layout
 from tamis.pipeline.params import Params
+from tamis.pipeline.training import RESUMABLE
+from tamis.tasks import affects
 from tamis.tokens.arrays import CorpusFacts, EncodedCorpus, EncodedPairs, Places, Sentences
 from tamis.tokens.fitting import fit_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.checkpoints import Checkpoints
-from tamis.training.identity import Identity
-from tamis.training.keeper import Site
-from tamis.training.run_folders import claim
+from tamis.training.distributed.group import ProcessGroup
+from tamis.training.resume.identity import Identity
+from tamis.training.resume.run_folders import claim
+from tamis.training.resume.saver import RunContext
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.training.team import Team
-from tamis.training.translation import TranslationTask, new_model, train_translator
+from tamis.translation.task import TranslationTask, new_model, train_translator
 
 ROOT = Path(__file__).parents[1]
 PARAMS = Params(ROOT / "params.yaml")
@@ -81,7 +85,9 @@ def download(corpus, source, root):
     read, _ = read_source(corpus, source, root, root / "scratch")
     record = DrawRecord(root / "held-out.json")
     draw = SourceDraw(read["train"], corpus, pl.lit(False), is_sound, record)
-    sizes = settle_splits(read, corpus, draw, root / "raw")
+    sizes = settle_splits(
+        read, corpus, draw, {split: root / f"raw/{split}.parquet" for split in layout.RAW}
+    )
     record.save()
     return {split: pl.read_parquet(root / f"raw/{split}.parquet") for split in sizes}
 
@@ -138,8 +144,11 @@ def toy_tokenizer(sentences):
 
 
 def toy_identity(task):
-    settings = {**asdict(task.settings), "extend": task.settings.extensions}
-    return Identity.of("train", {"seed": task.seed, "train": settings}, {}, {})
+    settings = flatten({"seed": task.seed, "train": asdict(task.settings)})
+    binding = {
+        key: value for key, value in settings.items() if not any(affects(key, e) for e in RESUMABLE)
+    }
+    return Identity.of("train", binding | {"train.extend": task.settings.extensions}, {}, {})
 
 
 def run_task(task, root):
@@ -147,7 +156,7 @@ def run_task(task, root):
     output = root / "checkpoints"
     shutil.rmtree(output, ignore_errors=True)
     with claim(root, toy_identity(task)) as work:
-        return train_translator(task, Site(Team(CPU), work, root / "logs", output))
+        return train_translator(task, RunContext(ProcessGroup(CPU), work, root / "logs", output))
 
 
 def train_toy_model(sentences, folder, shape=SHAPE, seed=1, **changes):

@@ -15,7 +15,7 @@ def main() -> None:
 
     def translate(sources: list[str]) -> list[str]:
         found = translator.translate_batch(pieces.encode(sources, out_type=str), **job["search"])
-        return [pieces.decode(own.hypotheses[0]) for own in found]
+        return [pieces.decode(result.hypotheses[0]) for result in found]
 
     translate(job["sources"][:100])
     started = time.perf_counter()

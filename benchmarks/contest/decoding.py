@@ -9,16 +9,15 @@ from typing import Any
 import torch
 
 from contest.ours import Ours
-from contest.peers import installed
+from contest.peers import bleu, installed
 from contest.timing import seconds_for
+from tamis.common.devices import choose_device
+from tamis.common.text import tidy
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import GREEDY, SearchSettings
-from tamis.decoding.translate import LineTranslator
-from tamis.devices import choose_device
-from tamis.evaluation.overlap import bleu
-from tamis.export.ctranslate2 import write_ctranslate2
-from tamis.model_folder import load_model
-from tamis.text import tidy
+from tamis.translation.ctranslate2 import write_ctranslate2
+from tamis.translation.folder import load_model
+from tamis.translation.lines import LineTranslator
 
 WORKER = Path(__file__).with_name("ctranslate2_worker.py")
 
@@ -43,7 +42,7 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
         }
         return json.loads(subprocess.check_output([python, WORKER], input=json.dumps(job).encode()))
 
-    greedy = {"tamis": [own.text for own in LineTranslator(model, GREEDY).translate(sources)]}
+    greedy = {"tamis": [line.text for line in LineTranslator(model, GREEDY).translate(sources)]}
     for weights in ("float32", "int8"):
         greedy[weights] = list(map(tidy, theirs(weights, 1, 1, 64)["translations"]))
     setups = product({1, cores}, settings["batch_sentences"])
@@ -58,7 +57,7 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
         "peer_setup": dict(zip(("workers", "batch_sentences"), best, strict=True)),
         "greedy": {
             name: {
-                "bleu": round(bleu(found, test["tgt"].to_list(), model.config.tgt).value, 2),
+                "bleu": bleu(found, test["tgt"].to_list()),
                 "as_tamis": sum(map(str.__eq__, found, greedy["tamis"])) / len(found),
             }
             for name, found in greedy.items()

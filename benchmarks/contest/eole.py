@@ -10,13 +10,12 @@ from typing import Any
 from sentencepiece import SentencePieceProcessor
 
 from contest.ours import Ours
-from contest.peers import installed
+from contest.peers import bleu, installed
 from contest.timing import seconds_for
+from tamis.common.files import write_json, write_lines
+from tamis.common.text import tidy
 from tamis.corpus.tables import read_table
-from tamis.evaluation.overlap import bleu
 from tamis.models.settings import Shape
-from tamis.storage import write_json, write_lines
-from tamis.text import tidy
 from tamis.tokens.tokenizer import EOS
 
 TABLES = {"train": "clean/train", "valid": "raw/valid", "test": "raw/test"}
@@ -30,7 +29,8 @@ class Eole:
         self._folder, self._settings = folder, settings
         self._program = installed("eole", settings["requirements"]) / "eole"
         self._tables = {
-            n: read_table(ours.root / f"data/{own}.parquet") for n, own in TABLES.items()
+            n: read_table(ours.root / f"data/{table_name}.parquet")
+            for n, table_name in TABLES.items()
         }
         self._pieces = pieces = SentencePieceProcessor(model_proto=ours.tokenizer.serialized)
         for split, table in self._tables.items():
@@ -93,7 +93,7 @@ class Eole:
         self._run("predict", *files, *self._settings["predict"].split())
         lines = (self._folder / "found").read_text().splitlines()
         found = [tidy(self._pieces.decode_pieces(line.split())) for line in lines]
-        return round(bleu(found, self._tables[split]["tgt"].to_list(), "fr").value, 2)
+        return bleu(found, self._tables[split]["tgt"].to_list())
 
     def _run(self, *arguments: str) -> None:
         environment = os.environ | self._settings["environment"]

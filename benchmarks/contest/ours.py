@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from contest.timing import seconds_for
-from tamis.bounds import Precision
-from tamis.devices import choose_device
+from tamis.common.devices import choose_device
+from tamis.common.files import read_json
+from tamis.common.settings import Precision
 from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
-from tamis.storage import read_json
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.training.translation import TranslationTask, new_model
+from tamis.translation.task import TranslationTask, new_model
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Ours:
 
     def prepare(self, settings: dict[str, Any]) -> None:
         self.run(
-            "dvc", "exp", "run", "encode", *(f"-S{key}={own}" for key, own in settings.items())
+            "dvc", "exp", "run", "encode", *(f"-S{key}={value}" for key, value in settings.items())
         )
 
     @property

@@ -4,7 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tamis.storage import read_json, write_json
+from tamis.common.files import read_json, write_json
+from tamis.evaluation.metric import Outputs, count_lines, scores_of
+from tamis.evaluation.metrics.bleu import BLEU
 
 PEERS = Path("build/peers").absolute()
 
@@ -17,3 +19,7 @@ def installed(name: str, requirements: list[str]) -> Path:
         subprocess.run([folder / "bin/pip", "install", "--quiet", *requirements], check=True)
         write_json(receipt, requirements)
     return folder / "bin"
+
+
+def bleu(translations: list[str], references: list[str]) -> float:
+    return scores_of(count_lines(Outputs((), references, translations, "fr"), [BLEU]))["bleu"]

@@ -7,11 +7,11 @@ from itertools import islice
 
 import torch
 
-from tamis.bounds import Precision
-from tamis.devices import choose_precision, wait_for
+from tamis.common.devices import choose_precision, wait_for
+from tamis.common.settings import Precision
+from tamis.training.distributed.group import ProcessGroup
 from tamis.training.step import Stepper
-from tamis.training.team import Team
-from tamis.training.translation import TranslationTask
+from tamis.translation.task import TranslationTask
 
 
 def seconds_for(work: Callable[[], object]) -> float:
@@ -34,7 +34,9 @@ def matrix_product_rate(device: torch.device, precision: Precision = "auto") -> 
 
 def flops_a_token(task: TranslationTask) -> float:
     """In the weights' matrix products, forward and backward, for each target token."""
-    sizes = {name: own.numel() for name, own in task.network.named_parameters() if own.ndim == 2}
+    sizes = {
+        name: tensor.numel() for name, tensor in task.network.named_parameters() if tensor.ndim == 2
+    }
     of_source = sum(n for name, n in sizes.items() if "encoder." in name or ".key_value" in name)
     source_share = len(task.corpus.train.src.ids) / len(task.corpus.train.tgt.ids)
     return 6 * (of_source * source_share + sum(sizes.values()) - of_source)
@@ -42,7 +44,7 @@ def flops_a_token(task: TranslationTask) -> float:
 
 def tokens_a_second(task: TranslationTask, untimed: int, timed: int) -> float:
     """Target tokens without padding, through packing, gradients, the guard and the optimizer."""
-    stepper = Stepper(task, task.recipe(), task.settings, Team(task.device))
+    stepper = Stepper(task, task.recipe(), task.settings, ProcessGroup(task.device))
     updates, counts = enumerate(task.updates(), 1), []
 
     def train(count: int) -> None:

@@ -1,42 +1,55 @@
 """Tamis for notebooks and programs. Bad input raises `UserError`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
-from tamis.bounds import DeviceName
+from tamis.common.discovery import MARK
+from tamis.common.files import read_json
+from tamis.common.settings import DeviceName
 from tamis.decoding.settings import MAX_BEAM
 from tamis.errors import UserError
-from tamis.hub_models import find_folder
-from tamis.pipeline.params import search_of
-from tamis.storage import read_json, resolve
+from tamis.pipeline import layout
 
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Translator", "UserError", "audit", "study_results"]
+__all__ = ["Translator", "UserError", "audit", "measure", "metric", "study_results"]
 
 FilePath = str | os.PathLike[str]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def measure(function: Function) -> Function:
+    """Marks a function that takes a Polars frame of pairs, and gives a number for each."""
+    setattr(function, MARK, ("measure", None))
+    return function
+
+
+def metric(function: Any = None, *, higher_is_better: bool = True) -> Any:
+    """Marks a function that takes sources, outputs and references, and gives a score for each."""
+    if function is None:
+        return partial(metric, higher_is_better=higher_is_better)
+    setattr(function, MARK, ("metric", higher_is_better))
+    return function
 
 
 class Translator:
     """A model from its folder or the Hub. Without a `beam`, it searches as it was scored."""
 
     def __init__(
-        self, model: FilePath = "models/final", beam: int | None = None, device: DeviceName = "auto"
+        self, model: FilePath = layout.FINAL, beam: int | None = None, device: DeviceName = "auto"
     ) -> None:
-        from tamis.decoding.translate import LineTranslator
-        from tamis.devices import choose_device
-        from tamis.model_folder import load_model
+        from tamis.translation.loading import load_translator
 
         if beam is not None and not 1 <= beam <= MAX_BEAM:
             raise UserError(f"The beam is {beam}, but must be from 1 to {MAX_BEAM}.")
-        folder = find_folder(model) if isinstance(model, str) else resolve(os.fspath(model), Path())
-        loaded = load_model(folder, choose_device(device))
-        self._config = loaded.config
-        self._lines = LineTranslator(loaded, search_of(loaded.config, beam))
-        self.src, self.tgt = loaded.config.src, loaded.config.tgt
+        name = model if isinstance(model, str) else Path(model)
+        self._lines = load_translator(name, beam, device)
+        self._config = self._lines.model.config
+        self.src, self.tgt = self._config.src, self._config.tgt
 
     @overload
     def translate(self, text: str, domain: str | None = None) -> str: ...  # type: ignore[overload-overlap]
@@ -51,7 +64,7 @@ class Translator:
         for number, line in enumerate(lines):
             if not isinstance(line, str):
                 raise UserError(f"Item {number} is {line!r}, not text. Fill it in, or drop it.")
-        found = [own.text for own in self._lines.translate(lines, [domain] * len(lines))]
+        found = [line.text for line in self._lines.translate(lines, [domain] * len(lines))]
         return "\n".join(found) if isinstance(text, str) else found
 
 
@@ -66,9 +79,9 @@ def audit(
     tgt_column: int | str | None = None,
 ) -> dict[str, Any]:
     """What `tamis audit --json` prints."""
-    from tamis.pipeline.examination import examine
+    from tamis.translation.audit import examine
 
-    files: Sequence[Path] = [Path(own).expanduser() for own in (file, target_file) if own]
+    files: Sequence[Path] = [Path(name).expanduser() for name in (file, target_file) if name]
     columns = {"src_column": src_column, "tgt_column": tgt_column}
     return examine(files, src, tgt, encoding=encoding, **columns).as_json()
 
@@ -79,7 +92,7 @@ def study_results(
     """A table of a study, by its name or its folder."""
     import pandas
 
-    places = [Path(start, study, "results.json").expanduser() for start in ("studies", "")]
+    places = [Path(start, study, "results.json").expanduser() for start in (layout.STUDIES, "")]
     path = next(filter(Path.is_file, places), None)
     if not path:
         raise UserError(f"{places[0]} does not exist. Name a study that has ended, or its folder.")

@@ -2,7 +2,7 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -32,3 +32,19 @@ def plain_errors(status: int = 1) -> Iterator[None]:
         sys.exit(128 + signal.SIGINT)
     except Stopped as stop:
         sys.exit(128 + stop.number)
+
+
+def refuse_newer(name: object, version: int, newest: int) -> None:
+    if version > newest:
+        raise UserError(f"{name} has format {version}, from a later release. Upgrade Tamis.")
+
+
+@contextmanager
+def explained(message: Callable[[Exception], str]) -> Iterator[None]:
+    """For libraries that raise errors of many classes on bad input."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(message(error)) from None

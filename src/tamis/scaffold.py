@@ -2,22 +2,17 @@
 
 from pathlib import Path
 
+from tamis.common.files import read_record
 from tamis.errors import UserError
-from tamis.storage import read_json
+from tamis.pipeline import layout
+from tamis.pipeline.params import TEMPLATE
 
-# Its entries are links to the files that this repository runs. A wheel gets copies.
-TEMPLATE = Path(__file__).parent / "template"
-HIDDEN = {
-    ".gitignore": "gitignore",
-    ".dvcignore": "dvcignore",
-    ".dvc/config": "dvc-config",
-    ".dvc/.gitignore": "dvc-gitignore",
-}
+HIDDEN = {".gitignore": "gitignore", ".dvcignore": "dvcignore"}
+HIDDEN |= {".dvc/config": "dvc-config", ".dvc/.gitignore": "dvc-gitignore"}
 # The template as a project got it. `tamis upgrade` tells the user's edits from ours by that.
 RECORD = ".tamis.json"
 RECORD_VERSION = 1
 
-PIPELINES = {"translation": Path("dvc.yaml"), "lm": Path("stages/lm/dvc.yaml")}
 # DVC reads every dvc.yaml, and fails over the outputs of one that never ran. So a pipeline that a
 # project does not use is commented out, behind a stage that says how to get it back.
 OFF_MARK = "#|"
@@ -41,7 +36,7 @@ def switched_on(definition: str) -> str:
 
 def switch(root: Path, name: str, on: bool) -> bool:
     """Return whether that changed anything."""
-    path = root / PIPELINES[name]
+    path = root / layout.PIPELINES[name].file
     before = path.read_text(encoding="utf-8")
     after = switched_on(before)
     if not on:
@@ -55,25 +50,16 @@ def switch(root: Path, name: str, on: bool) -> bool:
 def template_files() -> dict[str, str]:
     """The text of each file, by its name in a project."""
     stages = TEMPLATE / "stages"
-    paths = [TEMPLATE / "params.yaml", TEMPLATE / "dvc.yaml", stages / "lm/dvc.yaml"]
+    paths = [TEMPLATE / "params.yaml", *(TEMPLATE / p.file for p in layout.PIPELINES.values())]
     paths += stages.rglob("*.py")
     names = {path.relative_to(TEMPLATE).as_posix(): path for path in paths}
     names |= {name: TEMPLATE / stored for name, stored in HIDDEN.items()}
     texts = {name: path.read_text(encoding="utf-8") for name, path in sorted(names.items())}
-    return texts | {
-        path.as_posix(): switched_on(texts[path.as_posix()]) for path in PIPELINES.values()
-    }
+    return texts | {name: switched_on(texts[name]) for name in texts if name.endswith("dvc.yaml")}
 
 
 def recorded_files(root: Path) -> dict[str, str]:
-    try:
-        record = read_json(root / RECORD)
-        version, files = record["format_version"], record["files"]
-    except (ValueError, KeyError, TypeError):
-        raise UserError(f"{RECORD} is damaged. Restore it: git checkout {RECORD}") from None
-    if version > RECORD_VERSION:
-        raise UserError("This project was made by a later Tamis. Upgrade Tamis.")
-    return files
+    return read_record(root / RECORD, "files", RECORD_VERSION, f"Restore it: git checkout {RECORD}")
 
 
 def refuse_outdated(root: Path) -> None:

@@ -23,7 +23,6 @@ stages:
 #|     wdir: ../..
 #|     cmd: python -m stages.lm.text
 #|     deps:
-#|       - stages/lm/text.py
 #|       - data/lm/stamps/text.json
 #|       - data/lm/stamps/user-files.json
 #|     params:
@@ -43,7 +42,6 @@ stages:
 #|     wdir: ../..
 #|     cmd: python -m stages.lm.tokens
 #|     deps:
-#|       - stages/lm/tokens.py
 #|       - data/lm/stamps/tokens.json
 #|       - data/lm/stamps/ready-tokenizer.json
 #|       - data/lm/text
@@ -62,7 +60,6 @@ stages:
 #|     wdir: ../..
 #|     cmd: python -m stages.lm.vocabulary
 #|     deps:
-#|       - stages/lm/vocabulary.py
 #|       - data/lm/stamps/vocabulary.json
 #|       - data/lm/text
 #|     params:
@@ -84,7 +81,6 @@ stages:
 #|     wdir: ../..
 #|     cmd: python -m stages.lm.ngram
 #|     deps:
-#|       - stages/lm/ngram.py
 #|       - data/lm/stamps/ngram.json
 #|       - data/lm/tokens
 #|     params:
@@ -99,16 +95,15 @@ stages:
 #|     wdir: ../..
 #|     cmd: exec python -m stages.lm.neural_ngram
 #|     deps:
-#|       - stages/lm/neural_ngram.py
 #|       - data/lm/stamps/neural_ngram.json
 #|       - data/lm/tokens
 #|     params:
 #|       - seed
 #|       - device
 #|       - train.precision
-#|       - train.parallel
+#|       - train.parallel.processes
+#|       - train.parallel.nodes
 #|       - train.batch_tokens
-#|       - train.save_seconds
 #|       - train.clip_norm
 #|       - train.guard
 #|       - train.adam
@@ -132,7 +127,6 @@ stages:
 #|     wdir: ../..
 #|     cmd: exec python -m stages.lm.gpt
 #|     deps:
-#|       - stages/lm/gpt.py
 #|       - data/lm/stamps/gpt.json
 #|       - data/lm/stamps/parent.json
 #|       - data/lm/tokens
@@ -140,9 +134,9 @@ stages:
 #|       - seed
 #|       - device
 #|       - train.precision
-#|       - train.parallel
+#|       - train.parallel.processes
+#|       - train.parallel.nodes
 #|       - train.batch_tokens
-#|       - train.save_seconds
 #|       - train.clip_norm
 #|       - train.guard
 #|       - train.adam
@@ -175,7 +169,6 @@ stages:
 #|     wdir: ../..
 #|     cmd: python -m stages.lm.mixture
 #|     deps:
-#|       - stages/lm/mixture.py
 #|       - data/lm/stamps/mixture.json
 #|       - data/lm/tokens
 #|       - models/lm/ngram
@@ -193,7 +186,6 @@ stages:
 #|     wdir: ../..
 #|     cmd: python -m stages.lm.report
 #|     deps:
-#|       - stages/lm/report.py
 #|       - data/lm/stamps/report.json
 #|       - data/lm/text
 #|       - models/lm/ngram

@@ -9,34 +9,34 @@ from typing import Any, cast
 
 import polars as pl
 
-from tamis.cleaning.rules import Rule, first_reasons, remedies, select
+from tamis.cleaning.measure import Filtering, Rule
+from tamis.cleaning.measures.word_models import NEARNESS
+from tamis.cleaning.rules import first_reasons, remedies, select
 from tamis.cleaning.settings import Selection
+from tamis.common.progress import Progress
 from tamis.corpus.origins import Origins
-from tamis.corpus.tables import TableWriter, read_batches
+from tamis.corpus.tables import TableWriter, read_batches, read_column
 from tamis.errors import UserError
-from tamis.progress import Progress
 
 # A clean pair that is dropped for one of these is no loss.
 REDUNDANT = ("leak", "duplicate", "near_duplicate")
 
 
-def decide(scores: Path, rules: list[Rule], selection: Selection, seed: int) -> pl.Series:
+def decide(
+    scores: Path, rules: list[Rule], filtering: Filtering, selection: Selection, seed: int
+) -> pl.Series:
     """Why each pair is dropped, or null if it is kept."""
-
-    def column(name: str) -> pl.Series:
-        return pl.concat(batch[name] for batch in read_batches(scores, [name]))
-
-    own_scores = column("score") if selection.uses_own_score else None
-    if own_scores is not None and own_scores.null_count() == len(own_scores):
+    user_scores = read_column(scores, "score") if selection.uses_user_score else None
+    if user_scores is not None and user_scores.null_count() == len(user_scores):
         raise UserError("No pair has a score of its own. Check corpus.files.score_column.")
-    nearness = None if selection.nearest_share is None else column("nearness")
-    reasons = first_reasons(read_batches(scores), rules, own_scores)
-    reasons = select(reasons, own_scores, selection, seed, nearness)
+    nearness = None if selection.nearest_share is None else read_column(scores, NEARNESS.name)
+    reasons = first_reasons(read_batches(scores), rules, filtering, user_scores)
+    reasons = select(reasons, user_scores, selection, seed, nearness)
     if not reasons.has_nulls():
         worst, count = reasons.value_counts().sort("count", "reason").row(-1)
         raise UserError(
             f"The filter keeps none of the {len(reasons):,} pairs. The rule '{worst}' "
-            f"drops {count:,} of them: {remedies(rules)[worst]}."
+            f"drops {count:,} of them: {remedies(rules, filtering.preset)[worst]}."
         )
     return reasons
 
@@ -68,18 +68,20 @@ class Tally:
         if "train" in origins.several:
             metrics["origins"] = {
                 origin: {
-                    "raw": own.total(),
-                    "kept": own[None],
-                    "dropped": {reason: own[reason] for reason in self.reasons if own[reason]},
+                    "raw": reasons.total(),
+                    "kept": reasons[None],
+                    "dropped": {
+                        reason: reasons[reason] for reason in self.reasons if reasons[reason]
+                    },
                 }
-                for origin, own in sorted(by_origin.items())
+                for origin, reasons in sorted(by_origin.items())
             }
         clean = by_noise.pop(None, Counter())
         if by_noise:
             for reason in REDUNDANT:
                 del clean[reason]
             metrics["noise"] = {
-                "pairs": sum(own.total() for own in by_noise.values()),
+                "pairs": sum(reasons.total() for reasons in by_noise.values()),
                 "recall": {
                     kind: _dropped_share(by_noise[kind]) for kind in sorted(filter(None, by_noise))
                 },
@@ -109,10 +111,21 @@ def divide(
             tally.add(pairs)
             rejected.write(pairs.drop_nulls("reason"))
             writing.result()
-            writing = background.submit(
-                kept.write, pairs.filter(pl.col("reason").is_null()).drop("reason")
-            )
+            good = pairs.filter(pl.col("reason").is_null()).drop("reason")
+            writing = background.submit(kept.write, good)
             start += pairs.height
             progress.advance(pairs.height)
         writing.result()
     return tally
+
+
+EXAMPLES = 3
+
+
+def examples_by_reason(rejected: Path) -> dict[str, list[dict[str, Any]]]:
+    examples: dict[str, list[dict[str, Any]]] = {}
+    for batch in read_batches(rejected):
+        for pair in batch.filter(pl.int_range(pl.len()).over("reason") < EXAMPLES).to_dicts():
+            if len(shown := examples.setdefault(pair.pop("reason"), [])) < EXAMPLES:
+                shown.append(pair)
+    return examples

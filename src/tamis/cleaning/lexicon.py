@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from tamis.corpus.matching import apply_where, checksums
+
+Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
 
 ITERATIONS = 4
@@ -61,22 +65,16 @@ def fit_lexicon(src: csr_array, tgt: csr_array) -> Lexicon:
     partners = np.repeat(tgt_lengths, src_lengths)
     src_tokens = np.repeat(np.arange(src.nnz, dtype=np.int32), partners)
     first_partner = np.repeat(tgt.indptr[:-1], src_lengths) - (np.cumsum(partners) - partners)
-    tgt_tokens = first_partner.astype(np.int32)[src_tokens] + np.arange(
-        len(src_tokens), dtype=np.int32
-    )
+    tgt_tokens = first_partner.astype(np.int32)[src_tokens]
+    tgt_tokens += np.arange(len(src_tokens), dtype=np.int32)
     together.data = np.arange(together.nnz, dtype=np.int32)
-    entries = (
-        together[src.indices[src_tokens], tgt.indices[tgt_tokens]]
-        if len(src_tokens)
-        else src_tokens
-    )
+    links = src.indices[src_tokens], tgt.indices[tgt_tokens]
+    entries = together[links] if len(src_tokens) else src_tokens
 
     forward = _estimate(entries, tgt_tokens, src_stems, tgt, np.repeat(src_lengths, tgt_lengths))
     backward = _estimate(entries, src_tokens, tgt_stems, src, partners)
-    return Lexicon(
-        _direction(forward, backward, src_stems, tgt_stems, tgt),
-        _direction(backward, forward, tgt_stems, src_stems, src),
-    )
+    to_target = _direction(forward, backward, src_stems, tgt_stems, tgt)
+    return Lexicon(to_target, _direction(backward, forward, tgt_stems, src_stems, src))
 
 
 def _frequencies(bags: csr_array) -> NDArray[np.float64]:
@@ -84,11 +82,7 @@ def _frequencies(bags: csr_array) -> NDArray[np.float64]:
 
 
 def _estimate(
-    entries: NDArray[np.int32],
-    tokens: NDArray[np.int32],
-    given_stems: NDArray[np.int32],
-    explained: csr_array,
-    partners: NDArray[np.int32],
+    entries: Ints, tokens: Ints, given_stems: Ints, explained: csr_array, partners: Ints
 ) -> Floats:
     """P(explained stem | given stem) for each entry, by expectation maximisation."""
     odds_of_none = UNEXPLAINED_SHARE / (1 - UNEXPLAINED_SHARE)
@@ -105,8 +99,8 @@ def _estimate(
 def _direction(
     probabilities: Floats,
     reverse: Floats,
-    given_stems: NDArray[np.int32],
-    explained_stems: NDArray[np.int32],
+    given_stems: Ints,
+    explained_stems: Ints,
     explained: csr_array,
 ) -> Direction:
     size = explained.shape[1]
@@ -117,3 +111,43 @@ def _direction(
     given_stems, explained_stems = given_stems[strong], explained_stems[strong]
     lifts = (probabilities[strong] / _frequencies(explained)[explained_stems]).astype(np.float32)
     return Direction(csr_array((lifts, (given_stems, explained_stems)), (size, size)), reliability)
+
+
+STEM_COLUMNS = 2**20
+STEM_LETTERS = 5
+# The start of a sentence is enough to tell, and the work grows with the square of this.
+MAX_STEMS = 80
+# In scripts without spaces, a few characters stand in for a word.
+WORD = "|".join(
+    [
+        r"[\p{Han}\p{Hangul}]",
+        r"[\p{Hiragana}\p{Katakana}ー]{1,2}",
+        r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]{1,2}",
+        r"[\p{L}\p{M}--\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]+",
+        r"\d+",
+        r"[?!:(%]",
+    ]
+)
+
+
+def bag_stems(sentences: pl.Series) -> csr_array:
+    """[sentences, STEM_COLUMNS], with a 1 for each stem that a sentence has."""
+    found = sentences.str.to_lowercase().str.extract_all(WORD).list.head(MAX_STEMS)
+    starts = np.concatenate([[0], found.list.len().cum_sum()]).astype(np.int32)
+    word = pl.first()
+    # Without accents, "économie" and "economy" share a stem. ASCII skips the slow step.
+    is_accented, accents = word.str.len_bytes() > word.str.len_chars(), r"[\u0300-\u036f]"
+    plain = apply_where(
+        is_accented, word, lambda some: some.str.normalize("NFKD").str.replace_all(accents, "")
+    )
+    every_word = found.explode(empty_as_null=False).to_frame()
+    stems = every_word.select(plain.str.head(STEM_LETTERS)).to_series()
+    # Few of the stems are different, so each is hashed once.
+    coded = stems.rechunk().to_arrow().dictionary_encode()
+    distinct = checksums(pl.Series(coded.dictionary))
+    columns = (distinct % STEM_COLUMNS).astype(np.int32)[coded.indices.to_numpy()]
+    ones = np.ones(len(columns), np.float32)
+    bags = csr_array((ones, columns, starts), (len(found), STEM_COLUMNS))
+    bags.sum_duplicates()
+    bags.data[:] = 1
+    return bags

@@ -29,9 +29,8 @@ def make_noise(
         for turn, row in enumerate(random.permutation(pairs.height)[:count].tolist()):
             kind = settings.kinds[turn % len(settings.kinds)]
             other = (row + int(random.integers(1, max(2, pairs.height)))) % pairs.height
-            target = _corrupt(
-                kind, (sources[row], targets[row]), (sources[other], targets[other]), random
-            )
+            pair, partner = ((sources[n], targets[n]) for n in (row, other))
+            target = _corrupt(kind, pair, partner, random)
             # What came out unchanged is not noise, and no filter could be blamed for keeping it.
             if target != targets[row]:
                 changes.append((start + row, target, kind))
@@ -78,8 +77,6 @@ def with_noise(table: Path, noise: Path) -> Iterator[pl.DataFrame]:
         changes = pl.scan_parquet(noise, glob=False).filter(here).collect()
         rows = changes["row"] - start
         kinds = pl.repeat(None, pairs.height, dtype=pl.String, eager=True)
-        yield pairs.with_columns(
-            tgt=pairs["tgt"].clone().scatter(rows, changes["tgt"]),
-            noise=kinds.scatter(rows, changes["noise"]),
-        )
+        targets = pairs["tgt"].clone().scatter(rows, changes["tgt"])
+        yield pairs.with_columns(tgt=targets, noise=kinds.scatter(rows, changes["noise"]))
         start += pairs.height

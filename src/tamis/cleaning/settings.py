@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from tamis.bounds import Bounds, Count, Share
+from tamis.common.settings import Bounds, Count, IsPath, Only, Share, UserPath, only_if
 
 NoiseKind = Literal["misaligned", "wrong_language", "untranslated", "misordered", "cut_short"]
+WITH_WORD_MODELS = Only(lambda params: params.get("score.fluency") or params.get("score.in_domain"))
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class AuditSettings:
 @dataclass(frozen=True)
 class NoiseSettings:
     rate: Share
-    kinds: list[NoiseKind]
+    kinds: Annotated[list[NoiseKind], only_if("noise.rate")]
 
     def __post_init__(self) -> None:
         if not self.kinds:
@@ -27,36 +28,14 @@ class NoiseSettings:
 @dataclass(frozen=True)
 class ScoreSettings:
     meaning: Literal["lexicon", "encoder"]
-    encoder: str
+    encoder: Annotated[str, IsPath, only_if("score.meaning", "encoder")]
     min_pairs: Annotated[int, Bounds(ge=50)]
     sample_pairs: Count
     max_links: Count
     fluency: bool
-    ngram_order: Annotated[int, Bounds(ge=2, le=10)]
-    in_domain: str | None
-    in_domain_side: Literal["src", "tgt"]
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """One threshold a rule. A rule that is null, or left out, is off."""
-
-    min_words: Count | None = None
-    max_words: Count | None = None
-    max_length_ratio: Annotated[float, Bounds(ge=1)] | None = None
-    min_script_share: Share | None = None
-    max_other_language: Share | None = None
-    max_copied_share: Share | None = None
-    max_number_mismatch: Share | None = None
-    max_placeholder_mismatch: Annotated[int, Bounds(ge=0)] | None = None
-    max_mojibake: Annotated[int, Bounds(ge=0)] | None = None
-    max_markup_share: Share | None = None
-    min_meaning: Share | None = None
-    min_fluency: Share | None = None
-    max_sources_per_target: Count | None = None
-    max_copies: Count | None = None
-    max_near_copies: Count | None = None
-    drop_injected: bool = False
+    ngram_order: Annotated[int, Bounds(ge=2, le=10), WITH_WORD_MODELS]
+    in_domain: UserPath
+    in_domain_side: Annotated[Literal["src", "tgt"], only_if("score.in_domain")]
 
 
 @dataclass(frozen=True)
@@ -69,5 +48,5 @@ class Selection:
     random_share: Share | None
 
     @property
-    def uses_own_score(self) -> bool:
+    def uses_user_score(self) -> bool:
         return self.min_own_score is not None or self.best_own_share is not None

@@ -9,26 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len, set_cell_size
 
-from tamis.decoding.attention import cross_attention
-from tamis.decoding.translate import LineTranslator
-from tamis.devices import choose_device
+from tamis.common.progress import say, show
+from tamis.common.text import read_lines, tidy
 from tamis.errors import UserError
-from tamis.experiments.pages import write_page
-from tamis.model_folder import load_model
-from tamis.pipeline.params import search_of
-from tamis.progress import say, show
-from tamis.text import read_lines, tidy
+from tamis.experiments.reports.documents import write_page
 from tamis.tokens.tokenizer import EOS
+from tamis.translation.attention import cross_attention
+from tamis.translation.loading import load_translator
 
 SHADES = " ·░▒▓█"
 SHADE_FROM = (0.05, 0.1, 0.2, 0.35, 0.55)
 
 
-def draw_attention(sentence: str, folder: Path, layer: int | None, html: Path | None) -> None:
+def draw_attention(sentence: str, name: str, layer: int | None, html: Path | None) -> None:
     sentence = tidy("".join(read_lines(BytesIO(os.fsencode(sentence) + b"\n"), "the sentence")))
     if not sentence:
         raise UserError("The sentence is empty. Give one in quotes.")
-    model = load_model(folder, choose_device())
+    translator = load_translator(name)
+    model = translator.model
     [source] = model.tokenizer.encode([sentence])
     if len(source) > (longest := model.config.max_source_tokens):
         raise UserError(
@@ -37,7 +35,7 @@ def draw_attention(sentence: str, folder: Path, layer: int | None, html: Path | 
         )
     if layer and layer > (layers := model.config.shape.decoder_layers):
         raise UserError(f"The model has no decoder layer {layer}. Choose one from 1 to {layers}.")
-    [found] = LineTranslator(model, search_of(model.config)).search([source])
+    [found] = translator.search([source])
     target = [*found, EOS]
     attention = cross_attention(model, source, target)
     by_layer = attention.weights.mean(1)
@@ -45,9 +43,8 @@ def draw_attention(sentence: str, folder: Path, layer: int | None, html: Path | 
 
     show(f"{sentence}\n{tidy(model.tokenizer.decode(found))}\n")
     show("\n".join(_grid(by_layer[layer - 1] if layer else by_layer.mean(0), sources, targets)))
-    legend = "  ".join(
-        f"{shade} {low:.0%}" for shade, low in zip(SHADES[1:], SHADE_FROM, strict=True)
-    )
+    steps = zip(SHADES[1:], SHADE_FROM, strict=True)
+    legend = "  ".join(f"{shade} {low:.0%}" for shade, low in steps)
     show(f"\n{f'Layer {layer}' if layer else 'All layers'}, mean of the heads, from: {legend}")
     show(f"Entropy in bits (0 is one piece, {attention.even_entropy:.2f} is all alike):")
     for number, entropy in enumerate(attention.entropies, 1):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tamis.common.progress import show
+from tamis.common.text import tidy
 from tamis.errors import UserError
-from tamis.pipeline.examination import PRESET, Report, examine
-from tamis.progress import show
-from tamis.text import tidy
+from tamis.translation.audit import PRESET, Report, examine
 
 EXAMPLE_WIDTH = 90
 

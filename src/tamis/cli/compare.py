@@ -1,21 +1,17 @@
 """`tamis compare`."""
 
 import json
+from functools import partial
 from pathlib import Path
-from unicodedata import normalize
 
-from tamis.corpus.streams import InputFile
+from tamis.common.progress import say, show
 from tamis.errors import UserError
-from tamis.evaluation.clusters import find_clusters, read_documents
-from tamis.evaluation.resampling import overlap_counts
-from tamis.experiments.comparison import Comparison, compare_outputs, compare_runs
-from tamis.experiments.comparison_text import describe, verdict
-from tamis.experiments.output_faults import output_faults
-from tamis.experiments.pages import refuse_overwriting
+from tamis.experiments.compare.comparison import compare_runs
+from tamis.experiments.compare.files import compare_files
+from tamis.experiments.compare.verdict import describe, verdict
 from tamis.experiments.records import WORKSPACE, Project
-from tamis.experiments.results import LanguageRun, Scored, TranslationRun
-from tamis.progress import say, show
-from tamis.text import tidy
+from tamis.experiments.reports.documents import refuse_overwriting
+from tamis.experiments.runs import LanguageRun, TranslationRun
 
 
 def compare_and_print(
@@ -23,6 +19,7 @@ def compare_and_print(
     b: str,
     references: Path | None,
     language: str | None,
+    source: Path | None,
     set_name: str,
     documents: Path | None,
     tokenizer: str | None,
@@ -33,18 +30,18 @@ def compare_and_print(
 ) -> None:
     if as_json and markdown:
         raise UserError("Choose one of --json and --markdown.")
-    if bool(references) != bool(language) or (references and b == WORKSPACE):
+    is_of_files = references or language or source
+    if is_of_files and not (references and language and b != WORKSPACE):
         raise UserError("To compare two files, write: tamis compare --ref REF A B --lang de")
     if html:
         refuse_overwriting(html)
     if references and language:
-        comparison = _compare_files(a, b, references, language, documents, tokenizer or "auto")
+        tokenizer = tokenizer or "auto"
+        comparison = compare_files(a, b, references, language, source, documents, tokenizer)
     else:
         project = Project()
-        first, second = (
-            LanguageRun(project, name, model) if model else TranslationRun(project, name)
-            for name in (a, b)
-        )
+        run = partial(LanguageRun, model=model) if model else TranslationRun
+        first, second = run(project, a), run(project, b)
         comparison = compare_runs(first, second, set_name, documents, tokenizer)
     document = describe(comparison)
     if as_json:
@@ -54,51 +51,3 @@ def compare_and_print(
     if html:
         document.write_page(html)
         say(f"Wrote {html}")
-
-
-def _compare_files(
-    a: str, b: str, path: Path, language: str, documents: Path | None, tokenizer: str
-) -> Comparison:
-    references = _lines(path, keep=0)
-    if not references:
-        raise UserError(f"{path} is empty. Name the file with the reference translations.")
-
-    outputs = [_lines(Path(name), keep=len(references)) for name in (a, b)]
-    faults = [list(output_faults(lines, references)) for lines in outputs]
-    for name, lines, found in zip((a, b), outputs, faults, strict=True):
-        if len(lines) != len(references):
-            raise UserError(
-                f"{name} has {len(lines):,} lines, and {path} has {len(references):,}. "
-                + "".join(f"It {fault}. " for fault in found)
-                + "Each line must be the translation for the same line of the references."
-            )
-    # Without the sources, a line is taken for a repetition if both systems repeat themselves.
-    both = [
-        f"{first} {second}" if first and second else ""
-        for first, second in zip(*outputs, strict=True)
-    ]
-    clusters = find_clusters([references, both], read_documents(documents, len(references)))
-    first, second = (
-        Scored(
-            "",
-            overlap_counts(lines, references, language, tokenizer),
-            [],
-            references,
-            lines,
-            clusters,
-        )
-        for lines in outputs
-    )
-    comparison = compare_outputs((a, b), first, second)
-    comparison.faults = [
-        f"{side} {own}" for side, found in zip("AB", faults, strict=True) for own in found
-    ]
-    return comparison
-
-
-def _lines(path: Path, keep: int) -> list[str]:
-    """Without the blank lines at its end, unless they are among the first `keep`."""
-    lines = [tidy(normalize("NFC", line)) for line in InputFile(path).lines()]
-    while len(lines) > keep and not lines[-1]:
-        lines.pop()
-    return lines

@@ -2,16 +2,16 @@
 
 import json
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import get_args
 
+from tamis.common.files import read_json
+from tamis.common.progress import show
 from tamis.errors import UserError
-from tamis.experiments.documents import Document, Table, Text
+from tamis.experiments.reports.documents import Document, Table, Text
 from tamis.models.costs import gpt_costs, translator_costs
 from tamis.models.settings import AttentionKind, GptDesign, GptShape, GptSize, Shape
+from tamis.pipeline import layout
 from tamis.pipeline.params import default_params
-from tamis.progress import show
-from tamis.storage import read_json
 
 # For a project that has no tokenizer yet.
 USUAL_VOCABULARY = 32_000
@@ -19,20 +19,16 @@ SENTENCE_TOKENS = 30
 
 
 def print_estimate(
-    preset: str | None,
-    translation: bool,
-    vocab_size: int | None,
-    context: int | None,
-    as_json: bool,
+    preset: str | None, translation: bool, pieces: int | None, context: int | None, as_json: bool
 ) -> None:
     params = default_params()
     section = "model" if translation else "lm.gpt"
     preset = preset or params.preset_name(section)
     if preset not in (offered := params.presets(section)):
         raise UserError(f"{section} has no preset {preset}. It has {', '.join(offered)}.")
-    path, key = ("tokenizer", "tokenizer") if translation else ("lm/tokens", "tokens")
-    fitted = Path(f"metrics/{path}.json")
-    size = vocab_size or (read_json(fitted)[key]["pieces"] if fitted.exists() else USUAL_VOCABULARY)
+    key = "tokenizer" if translation else "tokens"
+    fitted = (layout.METRICS | layout.LM_METRICS)[key]
+    size = pieces or (read_json(fitted)[key]["pieces"] if fitted.exists() else USUAL_VOCABULARY)
     if translation:
         length = context or SENTENCE_TOKENS
         costs = {"multi_head": translator_costs(params.get(f"model.{preset}", Shape), size, length)}
@@ -40,18 +36,14 @@ def print_estimate(
         parts = params.get(f"lm.gpt.{preset}", GptSize), params.get("lm.gpt", GptDesign)
         shape = GptShape(**asdict(parts[0]), **asdict(parts[1]))
         length = context or shape.context
-        costs = {
-            kind: gpt_costs(replace(shape, attention=kind, context=length), size)
-            for kind in get_args(AttentionKind)
-        }
+        shapes = (replace(shape, attention=k, context=length) for k in get_args(AttentionKind))
+        costs = {variant.attention: gpt_costs(variant, size) for variant in shapes}
     if as_json:
         facts = {"preset": preset, "vocab_size": size, "context": length}
-        show(json.dumps(facts | {kind: asdict(own) for kind, own in costs.items()}, indent=2))
+        show(json.dumps(facts | {kind: asdict(cost) for kind, cost in costs.items()}, indent=2))
         return
     names = {"parameters": "Parameters", "flops": "FLOPs a token", "cache_bytes": "Cache, bytes"}
-    rows = [
-        [name, *(f"{getattr(own, key):,}" for own in costs.values())] for key, name in names.items()
-    ]
+    rows = [[name, *(f"{vars(c)[key]:,}" for c in costs.values())] for key, name in names.items()]
     note = (
         "The FLOPs are the matrix products that write one token once the cache is full. Training "
         "takes about three times as many. The cache is that of one sequence, in float32."

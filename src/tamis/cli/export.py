@@ -7,16 +7,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+from tamis.common.files import read_json
+from tamis.common.progress import say
 from tamis.errors import UserError
-from tamis.hub_models import find_folder
-from tamis.language.arpa import arpa_lines, arpa_words
-from tamis.language.folder import NAMES, load_language_model
-from tamis.language.locate import ALIASES, locate
-from tamis.language.predictors import NGramPredictor
-from tamis.model_config import CONFIG, OWN_KEY, is_for_transformers, reading
-from tamis.pipeline.params import search_of
-from tamis.progress import say
-from tamis.storage import read_json
+from tamis.lm.arpa import arpa_lines, arpa_words
+from tamis.lm.folder import ALIASES, NAMES, load_language_model, locate
+from tamis.lm.predictors import NGramPredictor
+from tamis.models.folder import CONFIG, TAMIS_KEY, is_for_transformers, reading
+from tamis.models.hub import find_folder
+from tamis.translation.loading import search_of
 
 
 @contextmanager
@@ -41,9 +40,9 @@ def export_arpa(name: str, path: Path) -> None:
 
 
 def export_ctranslate2(name: str, path: Path, weights: Literal["float32", "int8"]) -> None:
-    from tamis.devices import choose_device
-    from tamis.export.ctranslate2 import write_ctranslate2
-    from tamis.model_folder import load_model
+    from tamis.common.devices import choose_device
+    from tamis.translation.ctranslate2 import write_ctranslate2
+    from tamis.translation.folder import load_model
 
     with _written_whole(path) as place:
         write_ctranslate2(load_model(find_folder(name), choose_device("cpu")), place, weights)
@@ -51,15 +50,16 @@ def export_ctranslate2(name: str, path: Path, weights: Literal["float32", "int8"
 
 
 def export_huggingface(name: str, path: Path) -> None:
-    from tamis.devices import choose_device
-    from tamis.experiments.model_card import language_model_card, translator_card
-    from tamis.export.huggingface import write_language_model, write_translator
-    from tamis.model_folder import load_model
+    from tamis.common.devices import choose_device
+    from tamis.experiments.reports.model_card import language_model_card, translator_card
+    from tamis.lm.huggingface import write_language_model
+    from tamis.translation.folder import load_model
+    from tamis.translation.huggingface import write_translator
 
     source = locate(name, Path()) if name in (*NAMES, *ALIASES) else find_folder(name)
     with reading(source / CONFIG):
         config = read_json(source / CONFIG)
-        is_translator = "src" in config.get(OWN_KEY, config)
+        is_translator = "src" in config.get(TAMIS_KEY, config)
     with _written_whole(path) as place:
         if is_translator:
             model = load_model(source, choose_device("cpu"))
@@ -67,11 +67,10 @@ def export_huggingface(name: str, path: Path) -> None:
         else:
             write_language_model(source, place)
         library = "transformers" if is_for_transformers(place) else "tamis"
-        card, is_traced = (
-            translator_card(source, model.config, library)
-            if is_translator
-            else language_model_card(source, library)
-        )
+        if is_translator:
+            card, is_traced = translator_card(source, model.config, library)
+        else:
+            card, is_traced = language_model_card(source, library)
         (place / "README.md").write_text(card, encoding="utf-8")
     upload = shlex.join(["hf", "upload", "OWNER/NAME", str(path)])
     say(f"Wrote {path}. Add a licence to its README.md, then: {upload}")

@@ -9,18 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from tamis.corpus.text_splits import count_words
-from tamis.corpus.texts import Text, read_file, read_stream
-from tamis.decoding.sampling import generate
+from tamis.common.progress import say, show
 from tamis.decoding.settings import SamplingSettings
 from tamis.errors import UserError
-from tamis.evaluation.text_likelihood import TextScores
-from tamis.language.folder import load_language_model
-from tamis.language.locate import locate
-from tamis.language.model import LanguageModel
+from tamis.lm.fitting import token_stats, word_frequencies
+from tamis.lm.folder import load_language_model, locate
+from tamis.lm.likelihood import TextScores
+from tamis.lm.model import LanguageModel, generate
+from tamis.lm.splits import count_words
+from tamis.lm.texts import Text, read_file, read_stream
 from tamis.pipeline.params import default_params
-from tamis.progress import say, show
-from tamis.tokens.text_fitting import cut, word_frequencies
 
 SHOWN_WORDS = 10
 
@@ -80,18 +78,18 @@ def print_perplexity(
         if as_json:
             show(json.dumps({"line": line, **row} if by_line else row))
         elif by_line:
-            show("\t".join("" if own is None else str(own) for own in (line, *row.values())))
+            show("\t".join("" if cell is None else str(cell) for cell in (line, *row.values())))
         else:
-            show("\n".join(f"{key.replace('_', ' '):14} {own}" for key, own in row.items()))
+            show("\n".join(f"{key.replace('_', ' '):14} {cell}" for key, cell in row.items()))
 
 
 def print_tokens(name: str, file: Path, as_json: bool) -> None:
     text, model = _read(file), _load(name)
     text = list(map(model.as_read, text))
-    figures = {"words": count_words(text), **asdict(cut(model.tokenizer, text))}
+    figures = {"words": count_words(text), **asdict(token_stats(model.tokenizer, text))}
     common = word_frequencies(text)[:SHOWN_WORDS]
     if as_json:
         show(json.dumps({**figures, "commonest": dict(common)}, ensure_ascii=False))
         return
     lines = figures | {"commonest": ", ".join(f"{word} {count:,}" for word, count in common)}
-    show("\n".join(f"{key.replace('_', ' '):16} {own}" for key, own in lines.items()))
+    show("\n".join(f"{key.replace('_', ' '):16} {cell}" for key, cell in lines.items()))

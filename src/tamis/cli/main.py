@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from typer import Argument, Option
 from typer.core import TyperCommand
 
 from tamis.decoding.settings import MAX_BEAM
 from tamis.errors import UserError, plain_errors
+from tamis.pipeline import layout
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -18,49 +20,41 @@ class StrictCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option in given:
-            if given.count(option) > 1 and not (
-                option.multiple or getattr(option, "is_flag", False)
-            ):
-                ctx.fail(
-                    f"{option.opts[0]} is given more than once, but takes one value. Choose one."
-                )
+        for option in (option for option in given if given.count(option) > 1):
+            if not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} is given more than once, but takes one value.")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with plain_errors():
+            return super().invoke(ctx)
 
 
 command = partial(app.command, cls=StrictCommand)
 
-FINAL_MODEL = "models/final"
-ModelFolder = Annotated[
-    str, typer.Option(metavar="DIR|NAME", help="A folder, or a name on the Hub.")
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
-AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print it for a pull request.")]
+FINAL_MODEL = str(layout.FINAL)
+ModelFolder = Annotated[str, Option(metavar="DIR|NAME", help="A folder, or a Hub name.")]
+AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+AsMarkdown = Annotated[bool, Option("--markdown", help="Print it for a pull request.")]
 LanguageModelName = Annotated[
     Literal["ngram", "neural_ngram", "gpt", "mixture"] | None,
-    typer.Option(help="Be about this language model, not about translation."),
+    Option(help="Be about this language model, not about translation."),
 ]
 AnyLanguageModel = Annotated[
     str,
-    typer.Option(
-        metavar="NAME|DIR",
-        help="ngram, neural_ngram, gpt, mixture, a folder, or a name on the Hub.",
-    ),
+    Option(metavar="NAME|DIR", help="ngram, neural_ngram, gpt, mixture, a folder, or a Hub name."),
 ]
 CorpusName = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="FILE",
-        help="A file of pairs, the prefix of two files, a folder or a glob. May be repeated.",
-    ),
+    Option(metavar="FILE", help="A file of pairs, the prefix of two, a folder or a glob."),
 ]
 Documents = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Each test line's document. Documents are resampled whole."),
+    Option(metavar="FILE", help="Each test line's document. Documents are resampled whole."),
 ]
-PipelineName = Annotated[Literal["translation", "lm"], typer.Argument(help="lm: language models.")]
-TextFile = Annotated[Path, typer.Argument(help="UTF-8 text, or - for standard input.")]
-PageFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an offline page.")]
+PipelineName = Annotated[Literal["translation", "lm"], Argument(help="lm: language models.")]
+TextFile = Annotated[Path, Argument(help="UTF-8 text, or - for standard input.")]
+PageFile = Annotated[Path | None, Option(metavar="FILE", help="Also write an offline page.")]
 
 
 @app.callback()
@@ -70,104 +64,92 @@ def tamis() -> None:
 
 @command()
 def init(
-    folder: Annotated[Path, typer.Argument(help="New, or without a pipeline of its own.")],
+    folder: Annotated[Path, Argument(help="New, or without a pipeline of its own.")],
     train: CorpusName = None,
     valid: CorpusName = None,
     test: CorpusName = None,
-    src: Annotated[str | None, typer.Option(metavar="CODE", help="The source language.")] = None,
-    tgt: Annotated[str | None, typer.Option(metavar="CODE", help="The target language.")] = None,
+    src: Annotated[str | None, Option(metavar="CODE", help="The source language.")] = None,
+    tgt: Annotated[str | None, Option(metavar="CODE", help="The target language.")] = None,
     text: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE|DIR", help="For the language models.")
+        list[Path] | None, Option(metavar="FILE|DIR", help="For the language models.")
     ] = None,
 ) -> None:
     """Make a git and DVC project. Without a corpus of your own, it runs the demo."""
-    with plain_errors():
-        from tamis.cli.projects import create_project
+    from tamis.cli.projects import create_project
 
-        splits = {"train": train, "valid": valid, "test": test}
-        create_project(
-            folder, {key: name for key, name in splits.items() if name}, src, tgt, text or []
-        )
+    splits = {"train": train, "valid": valid, "test": test}
+    corpus = {split: names for split, names in splits.items() if names}
+    create_project(folder, corpus, src, tgt, text or [])
 
 
 @command()
 def upgrade() -> None:
     """Bring this project's pipeline files up to the installed Tamis, and keep your edits."""
-    with plain_errors():
-        from tamis.cli.projects import upgrade_project
+    from tamis.cli.projects import upgrade_project
 
-        upgrade_project(Path())
+    upgrade_project(Path())
 
 
 @command()
 def enable(pipeline: PipelineName) -> None:
     """Switch a pipeline on. If the other one has never run here, that is switched off."""
-    with plain_errors():
-        from tamis.cli.projects import enable_pipeline
+    from tamis.cli.projects import enable_pipeline
 
-        enable_pipeline(Path(), pipeline)
+    enable_pipeline(Path(), pipeline)
 
 
 @command()
 def disable(pipeline: PipelineName) -> None:
     """Switch off a pipeline that you do not use, so that DVC does not look for its outputs."""
-    with plain_errors():
-        from tamis.cli.projects import disable_pipeline
+    from tamis.cli.projects import disable_pipeline
 
-        disable_pipeline(Path(), pipeline)
+    disable_pipeline(Path(), pipeline)
 
 
 @command()
 def translate(
-    file: Annotated[
-        Path | None, typer.Argument(help="UTF-8 text. Standard input if left out.")
-    ] = None,
+    file: Annotated[Path | None, Argument(help="UTF-8 text. Standard input if left out.")] = None,
     model: ModelFolder = FINAL_MODEL,
     beam: Annotated[
         int | None,
-        typer.Option(
-            min=1, max=MAX_BEAM, metavar="N", help="Instead of the model's own; 1 is greedy."
-        ),
+        Option(min=1, max=MAX_BEAM, metavar="N", help="Instead of the model's own; 1 is greedy."),
     ] = None,
     domain: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Translate like the corpus with this tag.")
+        str | None, Option(metavar="NAME", help="Translate like the corpus with this tag.")
     ] = None,
 ) -> None:
     """Translate text: one line out for each line in."""
-    with plain_errors():
-        from tamis.cli.translate import translate_input
+    from tamis.cli.translate import translate_input
 
-        translate_input(file, model, beam, domain)
+    translate_input(file, model, beam, domain)
 
 
 @command()
 def attention(
-    sentence: Annotated[str, typer.Argument(help="In the model's source language.")],
+    sentence: Annotated[str, Argument(help="In the model's source language.")],
     model: ModelFolder = FINAL_MODEL,
     layer: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Draw this layer, not the mean of all.")
+        int | None, Option(min=1, metavar="N", help="Draw this layer, not the mean of all.")
     ] = None,
     html: PageFile = None,
 ) -> None:
     """Translate a sentence, draw the cross-attention, and give its entropy by layer."""
-    with plain_errors():
-        from tamis.cli.attention import draw_attention
-        from tamis.hub_models import find_folder
+    from tamis.cli.attention import draw_attention
 
-        draw_attention(sentence, find_folder(model), layer, html)
+    draw_attention(sentence, model, layer, html)
 
 
 @command()
 def audit(
-    file: Annotated[Path, typer.Argument(help="The source file, or any other corpus.")],
-    target_file: Annotated[Path | None, typer.Argument(help="Line-aligned with the first.")] = None,
+    file: Annotated[Path, Argument(help="The source file, or any other corpus.")],
+    target_file: Annotated[Path | None, Argument(help="Line-aligned with the first.")] = None,
     *,
-    src: Annotated[str, typer.Option(metavar="CODE", help="The source language.")],
-    tgt: Annotated[str, typer.Option(metavar="CODE", help="The target language.")],
+    src: Annotated[str, Option(metavar="CODE", help="The source language.")],
+    tgt: Annotated[str, Option(metavar="CODE", help="The target language.")],
     as_json: AsJson = False,
-    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of plain text files.")] = "UTF-8",
-    src_column: Annotated[str | None, typer.Option(help="A name, or a number from 1.")] = None,
-    tgt_column: Annotated[str | None, typer.Option(help="A name, or a number from 1.")] = None,
+    encoding: Annotated[str, Option(metavar="NAME", help="Of plain text files.")] = "UTF-8",
+    src_column: Annotated[str | None, Option(help="A name, or a number from 1.")] = None,
+    tgt_column: Annotated[str | None, Option(help="A name, or a number from 1.")] = None,
 ) -> None:
     """Find shifted lines and swapped sides, and show what the strict filter would drop.
 
@@ -187,20 +169,23 @@ def audit(
 
 @command()
 def compare(
-    a: Annotated[str, typer.Argument(help="A commit, tag, experiment, or `workspace`.")],
-    b: Annotated[str, typer.Argument(help="The same. Changes are from A to B.")] = "workspace",
+    a: Annotated[str, Argument(help="A commit, tag, experiment, or `workspace`.")],
+    b: Annotated[str, Argument(help="The same. Changes are from A to B.")] = "workspace",
     ref: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="References: then A and B are text files.")
+        Path | None, Option(metavar="FILE", help="References: then A and B are text files.")
     ] = None,
     lang: Annotated[
-        str | None, typer.Option(metavar="CODE", help="The language of those references.")
+        str | None, Option(metavar="CODE", help="The language of those references.")
+    ] = None,
+    source: Annotated[
+        Path | None, Option(metavar="FILE", help="Their sources, for your plug-ins' metrics.")
     ] = None,
     on: Annotated[
-        str, typer.Option("--set", metavar="NAME", help="test, valid, or an extra test set.")
+        str, Option("--set", metavar="NAME", help="test, valid, or an extra test set.")
     ] = "test",
     documents: Documents = None,
     tokenize: Annotated[
-        str | None, typer.Option(metavar="NAME", help="sacreBLEU's tokenizer, such as ja-mecab.")
+        str | None, Option(metavar="NAME", help="sacreBLEU's tokenizer, such as ja-mecab.")
     ] = None,
     lm: LanguageModelName = None,
     as_json: AsJson = False,
@@ -208,135 +193,122 @@ def compare(
     html: PageFile = None,
 ) -> None:
     """Say whether two runs really differ, and what else changed between them."""
-    with plain_errors():
-        from tamis.cli.compare import compare_and_print
+    from tamis.cli.compare import compare_and_print
 
-        compare_and_print(a, b, ref, lang, on, documents, tokenize, lm, as_json, markdown, html)
+    compare_and_print(a, b, ref, lang, source, on, documents, tokenize, lm, as_json, markdown, html)
 
 
 @command()
 def study(
     params: Annotated[
         list[str],
-        typer.Option(
+        Option(
             "--set-param", "-S", metavar="KEY=A,B", help="A factor, or with one value a constant."
         ),
     ],
-    seeds: Annotated[int, typer.Option(min=1, metavar="N", help="Runs of each arm.")] = 3,
+    seeds: Annotated[int, Option(min=1, metavar="N", help="Runs of each arm.")] = 3,
     name: Annotated[
-        str | None, typer.Option(help="Of its folder in studies/, and its experiments.")
+        str | None, Option(help="Of its folder in studies/, and its experiments.")
     ] = None,
     jobs: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Runs at once. One for each GPU if left out."),
+        int | None, Option(min=1, metavar="N", help="Runs at once. One for each GPU if left out.")
     ] = None,
     documents: Documents = None,
     lm: LanguageModelName = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Prepare the data and estimate the time only.")
+        bool, Option("--dry-run", help="Prepare the data and estimate the time only.")
     ] = False,
     markdown: AsMarkdown = False,
 ) -> None:
     """Run a grid of experiments with several seeds, and say which effects are real."""
-    with plain_errors():
-        from tamis.cli.study import study_and_print
+    from tamis.cli.study import study_and_print
 
-        study_and_print(params, seeds, name, jobs, documents, lm, dry_run, markdown)
+    study_and_print(params, seeds, name, jobs, documents, lm, dry_run, markdown)
 
 
 @command()
 def generate(
-    prompt: Annotated[str, typer.Argument(help="The text to go on from.")] = "",
+    prompt: Annotated[str, Argument(help="The text to go on from.")] = "",
     model: AnyLanguageModel = "gpt",
-    greedy: Annotated[bool, typer.Option("--greedy", help="Always the likeliest token.")] = False,
-    temperature: Annotated[float | None, typer.Option(min=0, metavar="T")] = None,
-    top_k: Annotated[int | None, typer.Option(min=1, metavar="N")] = None,
-    top_p: Annotated[float | None, typer.Option(min=0, max=1, metavar="P")] = None,
-    max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="To repeat a text.")] = None,
+    greedy: Annotated[bool, Option("--greedy", help="Always the likeliest token.")] = False,
+    temperature: Annotated[float | None, Option(min=0, metavar="T")] = None,
+    top_k: Annotated[int | None, Option(min=1, metavar="N")] = None,
+    top_p: Annotated[float | None, Option(min=0, max=1, metavar="P")] = None,
+    max_tokens: Annotated[int | None, Option(min=1, metavar="N")] = None,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="To repeat a text.")] = None,
 ) -> None:
     """Write text with a language model. The defaults are lm.generate in params.yaml."""
-    with plain_errors():
-        from tamis.cli.language import write_text
+    from tamis.cli.language import write_text
 
-        limits = {"top_k": top_k, "top_p": top_p, "max_tokens": max_tokens}
-        write_text(model, prompt, seed, temperature=0.0 if greedy else temperature, **limits)
+    limits = {"top_k": top_k, "top_p": top_p, "max_tokens": max_tokens}
+    write_text(model, prompt, seed, temperature=0.0 if greedy else temperature, **limits)
 
 
 @command()
 def perplexity(
     file: TextFile,
     model: AnyLanguageModel = "gpt",
-    lines: Annotated[bool, typer.Option("--lines", help="Score each line alone.")] = False,
+    lines: Annotated[bool, Option("--lines", help="Score each line alone.")] = False,
     stride: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Tokens between a GPT's windows.")
+        int | None, Option(min=1, metavar="N", help="Tokens between a GPT's windows.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a text: cross-entropy in nats a token, perplexity, and bits per byte."""
-    with plain_errors():
-        from tamis.cli.language import print_perplexity
+    from tamis.cli.language import print_perplexity
 
-        print_perplexity(model, file, lines, stride, as_json)
+    print_perplexity(model, file, lines, stride, as_json)
 
 
 @command()
 def tokens(file: TextFile, model: AnyLanguageModel = "ngram", as_json: AsJson = False) -> None:
     """Show how a language model's tokenizer cuts a text, and the text's commonest words."""
-    with plain_errors():
-        from tamis.cli.language import print_tokens
+    from tamis.cli.language import print_tokens
 
-        print_tokens(model, file, as_json)
+    print_tokens(model, file, as_json)
 
 
 @command()
 def estimate(
-    preset: Annotated[str | None, typer.Argument(help="The one in use if left out.")] = None,
+    preset: Annotated[str | None, Argument(help="The one in use if left out.")] = None,
     translation: Annotated[
-        bool, typer.Option("--translation", help="A preset of `model`, not of `lm.gpt`.")
+        bool, Option("--translation", help="A preset of `model`, not of `lm.gpt`.")
     ] = False,
-    vocab_size: Annotated[int | None, typer.Option(min=1, metavar="N")] = None,
-    context: Annotated[int | None, typer.Option(min=2, metavar="N", help="In tokens.")] = None,
+    vocab_size: Annotated[int | None, Option(min=1, metavar="N")] = None,
+    context: Annotated[int | None, Option(min=2, metavar="N", help="In tokens.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Count a preset's parameters, FLOPs and cache, for each kind of attention."""
-    with plain_errors():
-        from tamis.cli.estimate import print_estimate
+    from tamis.cli.estimate import print_estimate
 
-        print_estimate(preset, translation, vocab_size, context, as_json)
+    print_estimate(preset, translation, vocab_size, context, as_json)
 
 
 @command()
 def export(
-    out: Annotated[Path, typer.Argument(help="The file or folder to write.")],
-    kind: Annotated[Literal["ctranslate2", "huggingface", "arpa"], typer.Option("--format")],
+    out: Annotated[Path, Argument(help="The file or folder to write.")],
+    kind: Annotated[Literal["ctranslate2", "huggingface", "arpa"], Option("--format")],
     model: Annotated[
-        str | None, typer.Option(metavar="NAME|DIR", help="ngram or models/final if left out.")
+        str | None, Option(metavar="NAME|DIR", help="ngram or models/final if left out.")
     ] = None,
-    weights: Annotated[
-        Literal["float32", "int8"], typer.Option(help="For ctranslate2.")
-    ] = "float32",
+    weights: Annotated[Literal["float32", "int8"], Option(help="For ctranslate2.")] = "float32",
 ) -> None:
     """Write a model for CTranslate2 or the Hugging Face Hub, or n-grams as ARPA."""
-    with plain_errors():
-        from tamis.cli.export import export_arpa, export_ctranslate2, export_huggingface
+    from tamis.cli.export import export_arpa, export_ctranslate2, export_huggingface
 
-        if kind == "ctranslate2":
-            export_ctranslate2(model or FINAL_MODEL, out, weights)
-        elif weights != "float32":
-            raise UserError(f"Only ctranslate2 has {weights} weights. Leave --weights out.")
-        elif kind == "huggingface":
-            export_huggingface(model or FINAL_MODEL, out)
-        else:
-            export_arpa(model or "ngram", out)
+    if kind == "ctranslate2":
+        export_ctranslate2(model or FINAL_MODEL, out, weights)
+    elif weights != "float32":
+        raise UserError(f"Only ctranslate2 has {weights} weights. Leave --weights out.")
+    elif kind == "huggingface":
+        export_huggingface(model or FINAL_MODEL, out)
+    else:
+        export_arpa(model or "ngram", out)
 
 
 @command()
-def summary(
-    lm: Annotated[bool, typer.Option("--lm", help="Of the language models.")] = False,
-) -> None:
+def summary(lm: Annotated[bool, Option("--lm", help="Of the language models.")] = False) -> None:
     """Show the last run's scores, and what to try next."""
-    with plain_errors():
-        from tamis.cli.summary import print_ranking, print_summary
+    from tamis.cli.summary import print_ranking, print_summary
 
-        (print_ranking if lm else print_summary)()
+    (print_ranking if lm else print_summary)()

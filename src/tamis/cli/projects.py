@@ -10,28 +10,25 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from tamis.common.files import write_json
+from tamis.common.progress import say
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages
 from tamis.errors import UserError
 from tamis.experiments.git import git, identity
+from tamis.pipeline import layout
+from tamis.pipeline.layout import PIPELINES
 from tamis.pipeline.ownership import SAFE_PLACE, declared_outputs
 from tamis.pipeline.params import Params
-from tamis.pipeline.stamps import LM_STAMPS, STAMPS
-from tamis.progress import say
-from tamis.scaffold import PIPELINES, RECORD, RECORD_VERSION, recorded_files, switch, template_files
-from tamis.storage import write_json
+from tamis.scaffold import RECORD, RECORD_VERSION, recorded_files, switch, template_files
 
-PARAMS = "params.yaml"
+PARAMS = layout.PARAMS.name
 IGNORE_FILES = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 ABSENT = object()
 
 
 def create_project(
-    root: Path,
-    corpus: Mapping[str, list[str]],
-    src: str | None,
-    tgt: str | None,
-    texts: list[Path],
+    root: Path, corpus: dict[str, list[str]], src: str | None, tgt: str | None, texts: list[Path]
 ) -> None:
     """`corpus` has the user's files by split."""
     files = template_files()
@@ -64,7 +61,7 @@ def create_project(
     _record(root, files)
     if is_new:  # DVC's experiments start from a commit
         git(root, "add", "--force", RECORD, *files)
-        author = [part for own in identity(root).items() for part in ("-c", "=".join(own))]
+        author = [part for entry in identity(root).items() for part in ("-c", "=".join(entry))]
         git(root, *author, "commit", "--quiet", "--message", "Start a Tamis project")
     run = "dvc repro && tamis summary"
     if texts and not corpus:
@@ -75,7 +72,7 @@ def create_project(
 
 def _refuse_outputs_in(root: Path, files: Mapping[str, str]) -> None:
     for pipeline in PIPELINES.values():
-        for outputs in declared_outputs(files[pipeline.as_posix()]).values():
+        for outputs in declared_outputs(files[pipeline.file.as_posix()]).values():
             for path in (root / output for output in outputs):
                 if path.is_file() or (path.is_dir() and any(path.iterdir())):
                     raise UserError(
@@ -112,7 +109,7 @@ def enable_pipeline(root: Path, name: str) -> None:
     if not _switched(root, name, on=True):
         return
     for other in PIPELINES.keys() - {name}:
-        if (root / PIPELINES[other]).exists() and not _has_run(root, other):
+        if (root / PIPELINES[other].file).exists() and not _has_run(root, other):
             disable_pipeline(root, other)
 
 
@@ -121,35 +118,33 @@ def disable_pipeline(root: Path, name: str) -> None:
 
 
 def _switched(root: Path, name: str, on: bool) -> bool:
-    if not (root / PIPELINES[name]).exists():
+    if not (root / PIPELINES[name].file).exists():
         raise UserError(
-            f"{PIPELINES[name]} does not exist. Change to your project's folder, or restore that "
-            "file with git."
+            f"{PIPELINES[name].file} does not exist. Change to your project's folder, or "
+            "restore that file with git."
         )
     if is_changed := switch(root, name, on):
         undo = "" if on else f" `tamis enable {name}` switches it on again."
-        say(f"Switched {'on' if on else 'off'} the pipeline in {PIPELINES[name]}.{undo}")
+        say(f"Switched {'on' if on else 'off'} the pipeline in {PIPELINES[name].file}.{undo}")
     return is_changed
 
 
 def _has_run(root: Path, name: str) -> bool:
     # A clone of Tamis comes with its lock files.
-    has_lock = (root / RECORD).exists() and (root / PIPELINES[name]).with_suffix(".lock").exists()
-    return has_lock or (root / (LM_STAMPS if name == "lm" else STAMPS)).exists()
+    has_lock = (root / RECORD).exists() and (root / PIPELINES[name].lock).exists()
+    return has_lock or (root / PIPELINES[name].stamps).exists()
 
 
 def _switch_off_unused(root: Path, were_off: list[str]) -> None:
     tree = Params(root / PARAMS).tree
-    present = [name for name, path in PIPELINES.items() if (root / path).exists()]
-    has_own_data = {
-        "translation": tree["corpus"]["preset"] != "demo",
-        "lm": tree["lm"]["corpus"]["preset"] != "shakespeare",
-    }
-    used = [name for name in present if has_own_data[name] or _has_run(root, name)]
+    present = [name for name, pipeline in PIPELINES.items() if (root / pipeline.file).exists()]
+    presets = {"translation": tree["corpus"]["preset"], "lm": tree["lm"]["corpus"]["preset"]}
+    has_user_data = {name: presets[name] not in ("demo", "shakespeare") for name in present}
+    used = [name for name in present if has_user_data[name] or _has_run(root, name)]
     for name in present:
         if name in were_off:
             switch(root, name, on=False)
-        elif name not in (used or [own for own in present if own not in were_off][:1]):
+        elif name not in (used or [other for other in present if other not in were_off][:1]):
             disable_pipeline(root, name)
 
 
@@ -164,23 +159,23 @@ def upgrade_project(root: Path) -> None:
     if PARAMS in changed:
         Params(root / PARAMS)  # names a fault in it before anything is written
     conflicts = []
-    present = (name for name, path in PIPELINES.items() if changed and (root / path).exists())
+    present = (name for name in PIPELINES if changed and (root / PIPELINES[name].file).exists())
     were_off = [name for name in present if switch(root, name, on=True)]
     for name in changed:
         path = root / name
-        own = path.read_text(encoding="utf-8") if path.exists() else None
-        if own is None and name in old:
+        edited = path.read_text(encoding="utf-8") if path.exists() else None
+        if edited is None and name in old:
             continue  # the user has deleted it
         if name not in new:
-            path.unlink() if own == old[name] else say(f"{name} is no longer used, but is kept.")
+            path.unlink() if edited == old[name] else say(f"{name} is no longer used, but is kept.")
             continue
         if name == PARAMS:
-            tree = YAML().load(own)
+            tree = YAML().load(edited)
             for change in _merge_params(tree, YAML().load(old[name]), YAML().load(new[name])):
                 say(f"  {change}")
             merged = _dumped(tree)
         else:
-            merged, is_clean = _merge_lines(own or "", old.get(name, ""), new[name])
+            merged, is_clean = _merge_lines(edited or "", old.get(name, ""), new[name])
             conflicts += [] if is_clean else [name]
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(merged, encoding="utf-8")
@@ -196,23 +191,23 @@ def upgrade_project(root: Path) -> None:
     say("Check `git diff`, and commit." if changed else "The project is up to date.")
 
 
-def _merge_params(own: Any, old: Any, new: Any, section: str = "") -> Iterator[str]:
+def _merge_params(edited: Any, old: Any, new: Any, section: str = "") -> Iterator[str]:
     """Key by key, since `dvc exp run -S` rewrites the lines. What the user has set stays."""
     for name in {**new, **old}:
-        mine, before, after = (tree.get(name, ABSENT) for tree in (own, old, new))
+        mine, before, after = (tree.get(name, ABSENT) for tree in (edited, old, new))
         if all(isinstance(value, dict) for value in (mine, before, after)):
             yield from _merge_params(mine, before, after, f"{section}{name}.")
         elif mine == before != after:
             if after is ABSENT:
-                del own[name]
+                del edited[name]
                 yield f"{section}{name} is gone"
             else:
-                own[name] = after
+                edited[name] = after
                 yield f"{section}{name} is " + ("new" if before is ABSENT else f"now {after}")
 
 
-def _merge_lines(own: str, old: str, new: str) -> tuple[str, bool]:
-    versions = {"yours": own, "before": old, "Tamis": new}
+def _merge_lines(edited: str, old: str, new: str) -> tuple[str, bool]:
+    versions = {"yours": edited, "before": old, "Tamis": new}
     with TemporaryDirectory() as scratch:
         for name, text in versions.items():
             Path(scratch, name).write_text(text, encoding="utf-8")
@@ -228,7 +223,7 @@ def _dumped(params: Any) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 4096
     yaml.representer.add_representer(
-        type(None), lambda own, _: own.represent_scalar("tag:yaml.org,2002:null", "null")
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
     )
     yaml.dump(params, text)
     return text.getvalue()

@@ -4,13 +4,13 @@ import os
 import sys
 from pathlib import Path
 
-from tamis.experiments.grid import Grid
-from tamis.experiments.language_study import LanguageStudy
+from tamis.common.progress import say, show
 from tamis.experiments.records import Project
-from tamis.experiments.study import Study
-from tamis.experiments.study_report import report
-from tamis.experiments.translation_study import TranslationStudy
-from tamis.progress import say, show
+from tamis.experiments.study.grid import Grid
+from tamis.experiments.study.lm import LanguageStudy
+from tamis.experiments.study.report import report
+from tamis.experiments.study.runner import Study
+from tamis.experiments.study.translation import TranslationStudy
 
 
 def study_and_print(
@@ -24,15 +24,10 @@ def study_and_print(
     markdown: bool,
 ) -> None:
     grid = Grid.parse(overrides, seeds)
-    is_of_text = model or any(
-        key.lstrip("+").startswith("lm.") for key in grid.factors | grid.constants
-    )
-    study = Study(
-        Project(),
-        LanguageStudy.of(grid, model) if is_of_text else TranslationStudy(grid),
-        name,
-        documents,
-    )
+    keys = (key.lstrip("+") for key in grid.factors | grid.constants)
+    is_of_text = model or any(key.startswith("lm.") for key in keys)
+    pipeline = LanguageStudy(grid, model) if is_of_text else TranslationStudy(grid)
+    study = Study(Project(), pipeline, name, documents)
     study.run(jobs, dry_run)
     if dry_run:
         return

@@ -4,10 +4,14 @@ import random
 import shutil
 from pathlib import Path
 
+from tamis.common.progress import duration, say, show
 from tamis.errors import UserError
 from tamis.experiments.records import WORKSPACE, Project, Record
-from tamis.progress import duration, say, show
-from tamis.seen_sentences import overlap_notes
+from tamis.experiments.reports.documents import Document
+from tamis.experiments.reports.scores import score_blocks
+from tamis.experiments.runs import TranslationRun
+from tamis.pipeline import layout
+from tamis.pipeline.layout import Pipeline
 
 EXAMPLES = 4
 NEXT_STEPS = """
@@ -24,54 +28,44 @@ NEXT_FOR_LANGUAGE_MODELS = """
 
 
 def _try_next(steps: str) -> str:
-    return (
-        f"Try next{'' if shutil.which('tamis') else ', after `source .venv/bin/activate`'}:{steps}"
-    )
+    first = "" if shutil.which("tamis") else ", after `source .venv/bin/activate`"
+    return f"Try next{first}:{steps}"
 
 
-def _last_run(lock: str, stage: str, sign: str, command: str) -> Record:
-    """All of its figures are of one run, which has ended."""
-    if not Path(sign).parent.exists():
-        raise UserError(
-            f"{Path(sign).parent} has no run to show. Run `{command}` in the project first."
-        )
-    record = Record(Project(), WORKSPACE, lock, stage)
-    if not Path(sign).exists():
-        raise UserError(f"The last run was left part-way, and {sign} is missing. Run `{command}`.")
+def _refuse_unfinished(result: Path, pipeline: Pipeline) -> None:
+    if not result.exists():
+        state = "The last run was left part-way" if pipeline.stamps.exists() else "There is no run"
+        raise UserError(f"{state}: {result} is missing. Run `dvc repro {pipeline.file}`.")
+
+
+def _note_changes(record: Record) -> None:
     if not_run := record.params_not_run():
         say(f"Note: params.yaml has changed since this run ({', '.join(not_run[:3])}).")
-    return record
 
 
 def print_ranking() -> None:
-    from tamis.experiments.documents import Document
-    from tamis.experiments.language_report import ranking
+    from tamis.experiments.reports.lm import ranking
 
-    command = "dvc repro stages/lm/dvc.yaml"
-    record = _last_run("stages/lm/dvc.lock", "report", "models/lm/report.html", command)
-    scores, text = record.json("metrics/lm.json"), record.json("metrics/lm/text.json")
+    _refuse_unfinished(layout.LM_REPORT, layout.LM)
+    _note_changes(record := Record(Project(), WORKSPACE, layout.LM, "report"))
+    scores, text = record.json(layout.LM_RANKING), record.json(layout.LM_METRICS["text"])
     show(Document("\nBest first:", ranking(scores, text["text"])).as_text())
     show(f"\n{_try_next(NEXT_FOR_LANGUAGE_MODELS)}")
 
 
 def print_summary() -> None:
-    record = _last_run("dvc.lock", "evaluate", "models/translations", "dvc repro")
-    pairs = record.json("metrics/filter.json")["pairs"]
-    train = record.json("metrics/train.json")["train"]
-    scores = record.json("metrics/eval.json")
-    show(
+    _refuse_unfinished(layout.TRANSLATIONS, layout.TRANSLATION)
+    run = TranslationRun(Project(), WORKSPACE)
+    _note_changes(run.record)
+    pairs = run.record.json(layout.METRICS["filter"])["pairs"]
+    train = run.record.json(layout.METRICS["train"])["train"]
+    title = (
         f"\nTrained on {pairs['kept']:,} of {pairs['raw']:,} pairs: "
-        f"{train['tokens']:,} target tokens in {duration(train['seconds'])}.\n"
+        f"{train['tokens']:,} target tokens in {duration(train['seconds'])}."
     )
-    show("         BLEU    chrF  perplexity  bits per byte")
-    for split in ("valid", "test"):
-        row = "{split:5} {bleu:7.2f} {chrf:7.2f} {perplexity:11.2f} {bits_per_byte:14.3f}"
-        show(row.format(split=split, **scores[split]))
-    for note in overlap_notes(scores):
-        show(f"\n{note}")
-    parts = (".source", ".reference", "")
-    columns = [record.lines(f"models/translations/test{part}.txt") for part in parts]
-    rows = list(zip(*columns, strict=True))
+    show(Document(title, score_blocks(run.scores)).as_text())
+    test, _ = run.outputs("test")
+    rows = list(zip(test.sources, test.references, test.translations, strict=True))
     readable = [row for row in rows if 20 <= len(row[0]) <= 80] or rows
     show("\nFrom the test set, at random:")
     for example in random.Random(0).sample(readable, min(EXAMPLES, len(readable))):

@@ -9,21 +9,17 @@ from pathlib import Path
 from queue import Queue
 from threading import Thread
 
+from tamis.common.progress import say, show
+from tamis.common.text import read_lines
 from tamis.corpus.streams import InputFile
-from tamis.decoding.translate import LineTranslator
-from tamis.devices import choose_device
-from tamis.hub_models import find_folder
-from tamis.model_folder import load_model
-from tamis.pipeline.params import search_of
-from tamis.progress import say, show
-from tamis.text import read_lines
+from tamis.translation.loading import load_translator
 
 LINES_AT_ONCE = 2000
 
 
 def translate_input(file: Path | None, name: str, beam: int | None, domain: str | None) -> None:
-    model = load_model(find_folder(name), choose_device())
-    translator = LineTranslator(model, search_of(model.config, beam))
+    translator = load_translator(name, beam)
+    model = translator.model
     model.config.check_domain(domain)
     groups: Iterable[list[str]]
     if file and str(file) != "-":

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 from zipfile import ZipFile
 
+from tamis.common.progress import say
 from tamis.corpus.streams import InputFile, check_expansion, explained_errors
-from tamis.progress import say
 
 NOTICES = ("_about", "readme", "license", "licence", "notice", "copying")
 

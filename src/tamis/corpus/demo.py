@@ -23,9 +23,8 @@ def read_demo(wheel: Path, languages: Languages) -> pl.DataFrame:
         for name in archive.namelist():
             if match := TRANSLATION_FILE.fullmatch(name):
                 files.setdefault(match[2], {})[match[1]] = name
-        src_files, tgt_files = (
-            _in_language(files, code) for code in (languages.src, languages.tgt)
-        )
+        src_files = _in_language(files, languages.src)
+        tgt_files = _in_language(files, languages.tgt)
         components = []
         for component in sorted(src_files.keys() & tgt_files.keys()):
             src = dict(_strings(json.loads(archive.read(src_files[component]))))

@@ -1,11 +1,13 @@
 """Turn any source into train, valid and test tables."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from tamis.common.progress import Progress
+from tamis.corpus import splits as held_out
 from tamis.corpus import tables
 from tamis.corpus.demo import read_demo
 from tamis.corpus.files import read_corpus
@@ -21,17 +23,8 @@ from tamis.corpus.settings import (
     ReadingSettings,
     Source,
 )
-from tamis.corpus.splits import (
-    FITS_HELD_OUT,
-    HELD_OUT_SPLITS,
-    MAX_HELD_OUT_BYTES,
-    SCORABLE,
-    SourceDraw,
-    draw_by_origin,
-)
 from tamis.corpus.wheels import fetch_wheel
 from tamis.errors import UserError
-from tamis.progress import Progress
 
 Batches = Iterable[pl.DataFrame]
 
@@ -51,9 +44,8 @@ def read_source(
             for batch in read_corpus(find_files(entry.path, corpus, root), reading, with_scores):
                 for origin in batch["origin"].head(1):
                     if (first := by_origin.setdefault(origin, entry)) != entry:
-                        raise UserError(
-                            f"{origin} is in both {first.path} and {entry.path}. List it once."
-                        )
+                        places = f"{first.path} and {entry.path}"
+                        raise UserError(f"{origin} is in both {places}. List it once.")
                 yield batch
 
     given = {name: read_files(name, [entry]) for name, entry in corpus.extra_entries().items()}
@@ -82,15 +74,18 @@ def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
 
 
 def settle_splits(
-    read: dict[str, Path], corpus: CorpusSettings, draw: SourceDraw, folder: Path
+    read: dict[str, Path],
+    corpus: CorpusSettings,
+    draw: held_out.SourceDraw,
+    places: Mapping[str, Path],
 ) -> dict[str, int]:
-    """Move the tables into `folder`, drawing the missing splits and the cap. Return their sizes."""
-    paths = {split: folder / f"{split}.parquet" for split in ("train", *HELD_OUT_SPLITS)}
-    folder.mkdir(parents=True, exist_ok=True)
+    """Move the tables into place, drawing the missing splits and the cap. Return their sizes."""
+    paths = {split: places[split] for split in ("train", *held_out.HELD_OUT_SPLITS)}
+    paths["train"].parent.mkdir(parents=True, exist_ok=True)
     everything = read["train"]
     in_train = np.ones(tables.count_rows(everything), dtype=bool)
-    drawn = draw.rows([split for split in HELD_OUT_SPLITS if split not in read])
-    for split in HELD_OUT_SPLITS:
+    drawn = draw.rows([split for split in held_out.HELD_OUT_SPLITS if split not in read])
+    for split in held_out.HELD_OUT_SPLITS:
         if split in read:
             read[split].replace(paths[split])
         else:
@@ -115,7 +110,7 @@ def _open_remote(
     """The splits that the source has. Reading starts when their batches are asked for."""
     if isinstance(source, DemoSource):
         wheel = fetch_wheel(source.wheel, source.sha256, source.python_version)
-        splits = draw_by_origin(read_demo(wheel, corpus), corpus)
+        splits = held_out.draw_by_origin(read_demo(wheel, corpus), corpus)
         return {split: [pairs] for split, pairs in splits.items()}
     from tamis.corpus.hub import HubCorpus  # importing datasets takes seconds
 
@@ -131,10 +126,10 @@ def _with_progress(split: str, batches: Batches, total: int | None) -> Iterator[
 
 
 def _check_held_out(split: str, pairs: pl.DataFrame) -> None:
-    for origin, line in pairs.filter(~FITS_HELD_OUT).select("origin", "line").iter_rows():
+    for origin, line in pairs.filter(~held_out.FITS_HELD_OUT).select("origin", "line").iter_rows():
         raise UserError(
             f"{origin}, line {line}: a {split} sentence may have at most "
-            f"{MAX_HELD_OUT_BYTES:,} bytes. Split this pair into sentences, or remove it."
+            f"{held_out.MAX_HELD_OUT_BYTES:,} bytes. Split this pair into sentences, or remove it."
         )
-    if pairs.filter(SCORABLE).is_empty():
+    if pairs.filter(held_out.SCORABLE).is_empty():
         raise UserError(f"The {split} set has no pair with text on both sides. Name another one.")

@@ -7,9 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tamis.common.files import read_record, write_json
 from tamis.corpus.settings import CorpusSettings
-from tamis.errors import UserError
-from tamis.storage import read_json, write_json
 
 FORMAT_VERSION = 1
 
@@ -21,23 +20,14 @@ class DrawRecord:
         self._path = path
         self._draws: list[dict[str, Any]] = []
         if path.exists():
-            try:
-                stored = read_json(path)
-                version, self._draws = stored["format_version"], stored["draws"]
-            except (ValueError, KeyError, TypeError):
-                raise UserError(
-                    f"{path} is damaged. Restore it with git, or delete it for a new draw."
-                ) from None
-            if version > FORMAT_VERSION:
-                raise UserError(f"{path} was written by a later release. Upgrade Tamis.")
+            remedy = "Restore it with git, or delete it for a new draw."
+            self._draws = read_record(path, "draws", FORMAT_VERSION, remedy)
 
     def earlier(self, split: str, corpus: CorpusSettings) -> list[list[Mark]]:
         """The draws that were made with these settings, from this corpus or from others."""
-        return [
-            [(int(mark[:16], 16), int(mark[16:], 16)) for mark in draw["pairs"].split()]
-            for draw in self._draws
-            if draw["settings"] == _settings(split, corpus)
-        ]
+        settings = _settings(split, corpus)
+        draws = (draw["pairs"].split() for draw in self._draws if draw["settings"] == settings)
+        return [[(int(mark[:16], 16), int(mark[16:], 16)) for mark in marks] for marks in draws]
 
     def add(self, split: str, corpus: CorpusSettings, marks: list[Mark]) -> None:
         pairs = " ".join(f"{source:016x}{pair:016x}" for source, pair in sorted(marks))

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
+from tamis.common.progress import say
 from tamis.corpus.archives import files_in, is_notice
 from tamis.corpus.folders import Skipped, corpora_among
 from tamis.corpus.formats.aligned import read_aligned
@@ -16,7 +17,6 @@ from tamis.corpus.paths import CorpusFiles
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs, parse_scores
 from tamis.errors import UserError
-from tamis.progress import say
 
 
 def read_corpus(
@@ -50,9 +50,7 @@ def read_corpus(
     skipped.tell(found.name)
     if not pairs:
         wanted = f"{reading.languages.src}-{reading.languages.tgt}"
-        raise UserError(
-            f"{found.name} is empty: it holds no {wanted} pair. Fill it, or name another."
-        )
+        raise UserError(f"{found.name} is empty: it holds no {wanted} pair. Name another.")
 
 
 def _corpora(
@@ -61,11 +59,8 @@ def _corpora(
     if found.are_sides:
         src, tgt = (_side(path, list(files.values()), reading) for path in found.paths.values())
         return {found.name: read_aligned(src, tgt, reading)}
-    if (
-        list(found.paths) != [found.name]
-        or any(file.member for file in files.values())
-        or not files
-    ):
+    is_archive = not files or any(file.member for file in files.values())
+    if is_archive or list(found.paths) != [found.name]:
         corpora = corpora_among(files, reading, skipped)
         return {found.name: next(iter(corpora.values()))} if len(corpora) == 1 else corpora
     [file] = files.values()
@@ -100,10 +95,9 @@ def _batches(
     for batch in _grouped(rows):
         src, tgt, lines, scores = zip(*batch, strict=True)
         skipped.add_rows(origin, [row.line for row in batch if row.src is row.tgt is None])
-        own_scores = (
-            parse_scores(pl.Series(scores, dtype=pl.String), lines, origin) if with_scores else None
-        )
-        yield make_pairs(src, tgt, origin, lines, own_scores)
+        written = pl.Series(scores, dtype=pl.String)
+        user_scores = parse_scores(written, lines, origin) if with_scores else None
+        yield make_pairs(src, tgt, origin, lines, user_scores)
 
 
 def _grouped(rows: Iterator[Row]) -> Iterator[list[Row]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from tamis.common.progress import say
 from tamis.corpus.archives import is_notice
 from tamis.corpus.formats.aligned import read_aligned
 from tamis.corpus.formats.gettext import catalogues_for
@@ -15,7 +16,6 @@ from tamis.corpus.languages import find_sides
 from tamis.corpus.settings import Languages
 from tamis.corpus.streams import COMPRESSIONS, InputFile
 from tamis.errors import UserError
-from tamis.progress import say
 
 NAMED_FILES = 5
 # The language in train.en, and in train.en.txt, train_en.txt or en.txt.
@@ -66,15 +66,10 @@ def corpora_among(
         # With nothing else there, a text is no stray file, and its faults are worth naming.
         texts = (name for name, file in others.items() if reader_for(file, reading.languages))
         chosen = {name for name in texts if not is_notice(others[name])}
-    sources = {
-        file.unpacked_name.with_suffix("") for file in files.values() if file.extension == "po"
-    }
-    catalogues = [
-        file
-        for file in others.values()
-        if file.extension == "po"
-        or (file.extension == "mo" and file.unpacked_name.with_suffix("") not in sources)
-    ]
+    stems = {file: file.unpacked_name.with_suffix("") for file in others.values()}
+    sources = {stem for file, stem in stems.items() if file.extension == "po"}
+    compiled = {file for file, stem in stems.items() if file.extension == "mo" and stem in sources}
+    catalogues = [file for file in stems if file.extension in ("po", "mo") and file not in compiled]
     unwanted = set(catalogues) - set(catalogues_for(catalogues, reading.languages))
     for name, file in others.items():
         reader = reader_for(file, reading.languages)
@@ -82,7 +77,7 @@ def corpora_among(
             skipped.files["taken for no corpus"].append(name)
         elif file in unwanted:
             skipped.files["in other languages"].append(name)
-        elif file.extension == "mo" and file.unpacked_name.with_suffix("") in sources:
+        elif file in compiled:
             skipped.files["compiled from a PO file there"].append(name)
         else:
             corpora[name] = reader(file, reading)

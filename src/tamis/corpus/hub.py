@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import datasets
@@ -12,14 +12,14 @@ from datasets.data_files import DataFilesDict, DataFilesList
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
+from tamis.common.progress import say
 from tamis.corpus.folders import Skipped
 from tamis.corpus.formats.records import select_sides
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import local_dataset
 from tamis.corpus.settings import HubSource, Languages, ReadingSettings
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs
-from tamis.errors import UserError
-from tamis.progress import say
+from tamis.errors import UserError, explained
 
 HUB_FILE = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")
 RETRY_SECONDS = (2, 10, 30, 90)
@@ -32,16 +32,11 @@ class HubCorpus:
     def __init__(self, source: HubSource, languages: Languages, root: Path) -> None:
         self._name = source.name or ""
         self._reading = Reading(languages, ReadingSettings())
-        self._data_set = DataSet(
-            self._name, source.config, source.revision, root, self._config_for_languages
-        )
+        choose = self._config_for_languages
+        self._data_set = DataSet(self._name, source.config, source.revision, root, choose)
         offered = self._data_set.splits
-        self.splits = {
-            split: name
-            for split, names in SPLIT_NAMES.items()
-            for name in reversed(names)
-            if name in offered
-        }
+        known = ((split, name) for split, names in SPLIT_NAMES.items() for name in reversed(names))
+        self.splits = {split: name for split, name in known if name in offered}
         if "train" not in self.splits:
             raise UserError(
                 f"{self._name} has no train split, only {', '.join(offered)}. "
@@ -55,9 +50,8 @@ class HubCorpus:
         line, blank = 1, Skipped()
         for batch in self._data_set.read(self.splits[split]):
             src, tgt, _ = select_sides(batch, self._reading, self._name)
-            blank.add_rows(
-                self._name, (line + (src.is_null() & tgt.is_null()).arg_true()).to_list()
-            )
+            is_blank = src.is_null() & tgt.is_null()
+            blank.add_rows(self._name, (line + is_blank.arg_true()).to_list())
             yield make_pairs(src, tgt, self._name, range(line, line + len(src)))
             line += len(src)
         blank.tell(self._name)
@@ -91,11 +85,11 @@ class DataSet:
         location, revision = str(folder or name), None if folder else revision
         with _explained_errors(name):
             if config == "auto" and choose_config:
-                config = choose_config(
-                    datasets.get_dataset_config_names(location, revision=revision)
-                )
+                configs = datasets.get_dataset_config_names(location, revision=revision)
+                config = choose_config(configs)
             self._builder = datasets.load_dataset_builder(location, config, revision=revision)
-        self._files = {str(split): own for split, own in self._builder.config.data_files.items()}
+        by_split = self._builder.config.data_files
+        self._files = {str(split): paths for split, paths in by_split.items()}
         if hasattr(self._builder.config, "batch_size"):  # only the Parquet loader has one
             self._builder.config.batch_size = BATCH_PAIRS
 
@@ -133,15 +127,11 @@ def _fetch(location: str) -> str:
     return hf_hub_download(name, path, repo_type="dataset", revision=revision)
 
 
-@contextmanager
-def _explained_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:  # datasets passes on the errors of a dozen libraries
-        raise UserError(
+def _explained_errors(name: str) -> AbstractContextManager[None]:
+    return explained(
+        lambda error: (
             f"The data set {name} cannot be read ({' '.join(str(error).split())}). "
             "Check its name, config and revision in params.yaml, and the network. The files that "
             "were fetched are kept, and the same command goes on after them."
-        ) from None
+        )
+    )

@@ -55,9 +55,8 @@ def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], 
     """The labels that best name the source and the target. More than one is ambiguous."""
     src = _best_matches(labels, languages.src, languages.tgt)
     tgt = _best_matches(labels, languages.tgt, languages.src)
-    sources, targets = (
-        [n for n, label in enumerate(labels) if _bare(label) in role] for role in ROLES
-    )
+    bare = list(map(_bare, labels))
+    sources, targets = ([n for n, label in enumerate(bare) if label in role] for role in ROLES)
     # Beside a column called `text`, `source` may well be where the text came from.
     sources += [n for n, label in enumerate(labels) if sources and label.casefold() in FILLERS]
 

@@ -28,9 +28,8 @@ def sentence_key(side: str) -> pl.Expr:
 
 def template_key(side: str) -> pl.Expr:
     """The sentence's letters alone, so that "Page 2" and "page 3." are one template."""
-    return _without(
-        pl.col(side).str.to_lowercase().str.replace_all(PLACEHOLDER, ""), r"[^\p{L}\p{M}]+"
-    )
+    text = pl.col(side).str.to_lowercase().str.replace_all(PLACEHOLDER, "")
+    return _without(text, r"[^\p{L}\p{M}]+")
 
 
 def apply_where(condition: pl.Expr, text: pl.Expr, change: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
@@ -80,11 +79,9 @@ def checksums(texts: pl.Series) -> NDArray[np.int64]:
 
 
 def stable_hashes(texts: pl.Series, seed: int) -> NDArray[np.uint64]:
-    return np.fromiter(
-        (lottery_number(text, seed) for text in texts.to_list()), np.uint64, len(texts)
-    )
+    return np.fromiter((seeded_hash(text, seed) for text in texts.to_list()), np.uint64, len(texts))
 
 
-def lottery_number(text: str, seed: int) -> int:
+def seeded_hash(text: str, seed: int) -> int:
     """A seeded hash that, unlike Polars' own, is the same in every release."""
     return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(), digest_size=8).digest())

@@ -7,8 +7,8 @@ from typing import Self
 
 import polars as pl
 
+from tamis.common.files import read_json, write_json
 from tamis.corpus.settings import FileEntry
-from tamis.storage import read_json, write_json
 
 
 @dataclass(frozen=True)

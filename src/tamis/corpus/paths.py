@@ -4,11 +4,11 @@ import glob
 from dataclasses import dataclass
 from pathlib import Path
 
+from tamis.common.files import resolve
 from tamis.corpus.archives import files_below
 from tamis.corpus.settings import CorpusSettings, FilesSource, HubSource, Languages, Source
 from tamis.corpus.streams import COMPRESSIONS
 from tamis.errors import UserError
-from tamis.storage import resolve
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, fields
 from typing import Annotated, Literal
 
-from tamis.bounds import Auto, Bounds, Count, Seed
+from tamis.common.settings import Affects, Auto, Bounds, Count, IsPath, Seed, UserPath
 
 
 @dataclass(frozen=True)
 class Languages:
-    src: str
-    tgt: str
+    src: Annotated[str, Affects.SPLIT, Affects.TOKENIZER]
+    tgt: Annotated[str, Affects.SPLIT, Affects.TOKENIZER]
 
     def __post_init__(self) -> None:
         for code in (self.src, self.tgt):
@@ -85,20 +85,18 @@ def _as_entry(given: FileEntry | str) -> FileEntry:
 
 @dataclass(frozen=True)
 class CorpusSettings(Languages):
-    preset: Literal["demo", "files", "wmt14", "wmt17", "opus100", "hub"]
-    seed: Seed
+    preset: Annotated[Literal["demo", "files", "wmt14", "wmt17", "opus100", "hub"], Affects.SPLIT]
+    seed: Annotated[Seed, Affects.SPLIT]
     max_pairs: Count | None
-    held_out: HeldOutSettings
-    extra_tests: dict[str, FileEntry | str] | None  # by name
+    held_out: Annotated[HeldOutSettings, Affects.SPLIT]
+    extra_tests: Annotated[dict[str, FileEntry | str] | None, IsPath]  # by name
 
     def __post_init__(self) -> None:
         super().__post_init__()
         names = [name.lower() for name in self.extra_tests or {}]
         for name in names:
-            if (
-                not re.fullmatch(r"[\w-]+", name)
-                or [*names, "train", "valid", "test"].count(name) > 1
-            ):
+            is_taken = [*names, "train", "valid", "test"].count(name) > 1
+            if is_taken or not re.fullmatch(r"[\w-]+", name):
                 raise ValueError(
                     f"a name in extra_tests is one word, other than train, valid, test and the "
                     f"other names, not {name!r}"
@@ -113,9 +111,9 @@ Entries = list[FileEntry | str] | FileEntry | str | None
 
 @dataclass(frozen=True)
 class FilesSource(ReadingSettings):
-    train: Entries = None
-    valid: Entries = None
-    test: Entries = None
+    train: Annotated[Entries, IsPath] = None
+    valid: Annotated[Entries, IsPath] = None
+    test: Annotated[Entries, IsPath] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -140,18 +138,12 @@ class FilesSource(ReadingSettings):
 
 @dataclass(frozen=True)
 class HubSource:
-    name: str | None
+    name: UserPath
     config: str | Auto
     revision: str | None
 
 
 Source = DemoSource | FilesSource | HubSource
 
-SOURCE_KINDS: dict[str, type[Source]] = {
-    "demo": DemoSource,
-    "files": FilesSource,
-    "wmt14": HubSource,
-    "wmt17": HubSource,
-    "opus100": HubSource,
-    "hub": HubSource,
-}
+SOURCE_KINDS: dict[str, type[Source]] = {"demo": DemoSource, "files": FilesSource}
+SOURCE_KINDS |= dict.fromkeys(("wmt14", "wmt17", "opus100", "hub"), HubSource)

@@ -1,21 +1,22 @@
 """Hold valid and test sets out of a corpus that comes without them."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tamis.common.progress import Progress, say
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.languages import same_language
-from tamis.corpus.matching import is_among, lottery_number, sentence_key, stable_hashes
+from tamis.corpus.matching import is_among, seeded_hash, sentence_key, stable_hashes
 from tamis.corpus.settings import CorpusSettings, Languages
 from tamis.corpus.tables import count_rows, read_batches, read_numbered
 from tamis.errors import UserError
-from tamis.progress import Progress, say
 
 HELD_OUT_SPLITS = ("valid", "test")
 # Perplexity needs a whole pair in memory at once, at a cost that grows with its square.
@@ -35,9 +36,8 @@ Checks = Callable[[pl.DataFrame, Languages], pl.Series]
 
 def _drawn_direction(corpus: CorpusSettings) -> CorpusSettings:
     """Both directions draw as one of them does, so that they hold out the same pairs."""
-    first = min(
-        corpus.src, corpus.tgt, key=lambda code: (not same_language(code, "en"), code.lower())
-    )
+    codes = corpus.src, corpus.tgt
+    first = min(codes, key=lambda code: (not same_language(code, "en"), code.lower()))
     return corpus if first == corpus.src else _turned(corpus)
 
 
@@ -68,9 +68,7 @@ class SourceDraw:
         drawn: dict[str, pl.Series] = {}
         for split in splits:
             recorded = (direction.as_recorded(split) for direction in self._directions.values())
-            if (
-                pairs := next((pairs for pairs in recorded if pairs is not None), None)
-            ) is not None:
+            for pairs in islice((pairs for pairs in recorded if pairs is not None), 1):
                 drawn[split] = pairs["row"]
         if missing := [split for split in splits if split not in drawn]:
             taken = [row for rows in drawn.values() for row in rows]
@@ -80,76 +78,73 @@ class SourceDraw:
         return {split: np.sort(rows.to_numpy()) for split, rows in drawn.items()}
 
 
+@dataclass(frozen=True)
 class _Direction:
     """Draws by source sentence, so that a source's several translations stay together.
 
     A source's own text decides whether it is drawn, so the order of the corpus plays no part.
     """
 
-    def __init__(
-        self,
-        table: Path,
-        corpus: CorpusSettings,
-        is_turned: bool,
-        unfit: pl.Expr,
-        record: DrawRecord,
-    ) -> None:
-        self.corpus, self._table, self._is_turned = corpus, table, is_turned
-        self._unfit, self._record = unfit, record
+    _table: Path
+    corpus: CorpusSettings
+    _is_turned: bool
+    _unfit: pl.Expr
+    _record: DrawRecord
 
     @cached_property
-    def _tickets(self) -> NDArray[np.uint64]:
-        side, tickets = "tgt" if self._is_turned else "src", []
+    def _source_hashes(self) -> NDArray[np.uint64]:
+        side, source_hashes = "tgt" if self._is_turned else "src", []
         with Progress("Drawing held-out pairs", count_rows(self._table)) as progress:
             for batch in read_batches(self._table, [side]):
                 keys = batch.select(sentence_key(side)).to_series()
-                tickets.append(stable_hashes(keys, self.corpus.seed))
+                source_hashes.append(stable_hashes(keys, self.corpus.seed))
                 progress.advance(batch.height)
-        return np.concatenate(tickets)
+        return np.concatenate(source_hashes)
 
     @property
     def _size(self) -> int:
-        return self.corpus.held_out.size(len(self._tickets))
+        return self.corpus.held_out.size(len(self._source_hashes))
 
-    def _candidates(self, tickets: NDArray[np.uint64]) -> pl.DataFrame:
-        rows = np.flatnonzero(pl.Series(self._tickets).is_in(pl.Series(tickets).implode()))
+    def _candidates(self, source_hashes: NDArray[np.uint64]) -> pl.DataFrame:
+        wanted = pl.Series(source_hashes).implode()
+        rows = np.flatnonzero(pl.Series(self._source_hashes).is_in(wanted))
         pairs = pl.concat(read_numbered(self._table, rows))
         pairs = pairs.with_columns(**TURNED) if self._is_turned else pairs
         exact = stable_hashes(pairs["src"] + "\n" + pairs["tgt"], self.corpus.seed)
         return (
-            pairs.with_columns(row=rows, ticket=self._tickets[rows], exact=exact)
+            pairs.with_columns(row=rows, source_hash=self._source_hashes[rows], exact=exact)
             .filter(SCORABLE, ~self._unfit)
             .filter(pl.col("exact").is_first_distinct())
         )
 
     def pool(self) -> pl.DataFrame:
-        lowest = np.unique(self._tickets)[: max(POOL_FACTOR * self._size, MIN_POOL)]
-        return self._candidates(lowest).sort("ticket", "exact")
+        lowest = np.unique(self._source_hashes)[: max(POOL_FACTOR * self._size, MIN_POOL)]
+        return self._candidates(lowest).sort("source_hash", "exact")
 
     def draw(self, split: str, pool: pl.DataFrame) -> pl.DataFrame:
-        in_draw = pl.col("ticket") % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
+        in_draw = pl.col("source_hash") % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
         drawn = _first_groups(pool.filter(in_draw), self._size)
         if drawn.is_empty():
             raise UserError(
                 f"The corpus has too few different pairs that look like translations to hold out a "
                 f"{split} set. Add pairs, or name files in corpus.files.{split}."
             )
-        if any(self._record.earlier(split, own) for own in (self.corpus, _turned(self.corpus))):
+        if any(self._record.earlier(split, way) for way in (self.corpus, _turned(self.corpus))):
             say(f"Note: this corpus lacks most of the earlier {split} set, and gets a new one.")
-        self._record.add(split, self.corpus, drawn.select("ticket", "exact").rows())
+        self._record.add(split, self.corpus, drawn.select("source_hash", "exact").rows())
         return drawn
 
     def as_recorded(self, split: str) -> pl.DataFrame | None:
         for marks in self._record.earlier(split, self.corpus):
-            schema = {"ticket": pl.UInt64, "exact": pl.UInt64}
+            schema = {"source_hash": pl.UInt64, "exact": pl.UInt64}
             recorded = pl.DataFrame(marks, schema, orient="row")
-            candidates = self._candidates(recorded["ticket"].to_numpy())
+            candidates = self._candidates(recorded["source_hash"].to_numpy())
             same = candidates.join(recorded, "exact", how="semi")
             # A pair whose translation was corrected is still held out.
             edited = recorded.join(same, "exact", how="anti")
             stand_ins = candidates.join(same, "exact", how="anti", maintain_order="left").filter(
-                pl.col("ticket").is_in(edited["ticket"].implode()),
-                pl.col("ticket").is_first_distinct(),
+                pl.col("source_hash").is_in(edited["source_hash"].implode()),
+                pl.col("source_hash").is_first_distinct(),
             )
             found = pl.concat([same, stand_ins])
             if 2 * found.height < recorded.height:
@@ -174,10 +169,9 @@ def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.
         splits = draw_by_origin(pairs.with_columns(**TURNED), direction)
         return {split: table.with_columns(**TURNED) for split, table in splits.items()}
     size = corpus.held_out.size(pairs.height)
-    tickets = {origin: lottery_number(origin, corpus.seed) for origin in pairs["origin"].unique()}
-    pairs = pairs.with_columns(
-        ticket=pl.col("origin").replace_strict(tickets, return_dtype=pl.UInt64)
-    )
+    hashes = {origin: seeded_hash(origin, corpus.seed) for origin in pairs["origin"].unique()}
+    of_origin = pl.col("origin").replace_strict(hashes, return_dtype=pl.UInt64)
+    pairs = pairs.with_columns(source_hash=of_origin)
     fresh = pairs.filter(
         SCORABLE, ~_sentence_in_other_origin(), pl.col("src") != pl.col("tgt")
     ).filter(sentence_key("src").is_first_distinct())
@@ -186,8 +180,8 @@ def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.
         drawn = _first_groups(fresh, size)
         is_left = ~pl.col("origin").is_in(drawn["origin"].implode())
         pairs, fresh = pairs.filter(is_left), fresh.filter(is_left)
-        splits[split] = drawn.drop("ticket")
-    splits["train"] = pairs.drop("ticket")
+        splits[split] = drawn.drop("source_hash")
+    splits["train"] = pairs.drop("source_hash")
     # What is left to catch here is a source that another origin has as a target.
     in_train = is_among(splits["train"], sentence_key("src"), sentence_key("tgt"))
     for split in HELD_OUT_SPLITS:
@@ -201,19 +195,18 @@ def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.
 
 
 def _sentence_in_other_origin() -> pl.Expr:
-    return pl.any_horizontal(
-        pl.col("origin").n_unique().over(sentence_key(side)) > 1 for side in ("src", "tgt")
-    )
+    origins = pl.col("origin").n_unique()
+    return pl.any_horizontal(origins.over(sentence_key(side)) > 1 for side in ("src", "tgt"))
 
 
 def _first_groups(candidates: pl.DataFrame, size: int) -> pl.DataFrame:
-    """The groups with the lowest tickets, until they hold `size` pairs."""
+    """The groups with the lowest source_hashes, until they hold `size` pairs."""
     group_size = pl.col("len")
     chosen = (
-        candidates.group_by("ticket")
+        candidates.group_by("source_hash")
         .len()
         .filter(group_size <= pl.max_horizontal(MAX_GROUP_SHARE * size, group_size.min()))
-        .sort("ticket")
+        .sort("source_hash")
         .filter(group_size.cum_sum() - group_size < size)
     )
-    return candidates.filter(pl.col("ticket").is_in(chosen["ticket"].implode()))
+    return candidates.filter(pl.col("source_hash").is_in(chosen["source_hash"].implode()))

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
@@ -11,8 +11,8 @@ from typing import IO, Any
 
 from xopen import xopen
 
-from tamis.errors import UserError
-from tamis.text import read_lines
+from tamis.common.text import read_lines
+from tamis.errors import UserError, explained
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 # Real text shrinks to a third or a tenth. Up to the free size, any ratio is let through.
@@ -73,17 +73,9 @@ class InputFile:
             yield from read_lines(stream, str(self), encoding, hint)
 
 
-@contextmanager
-def explained_errors(file: InputFile) -> Iterator[None]:
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:  # each library has error classes of its own
-        raise UserError(
-            f"{file} cannot be read ({error}). Check that the file is whole, and that its name "
-            "ends as its format does."
-        ) from None
+def explained_errors(file: InputFile) -> AbstractContextManager[None]:
+    remedy = "Check that the file is whole, and that its name ends as its format does."
+    return explained(lambda error: f"{file} cannot be read ({error}). {remedy}")
 
 
 def check_expansion(unpacked: int, packed: int, file: InputFile) -> None:

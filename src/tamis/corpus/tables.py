@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tamis.errors import UserError
-from tamis.text import GAPS, INVISIBLE, MAX_LINE_LENGTH, too_long
+from tamis.common.text import GAPS, INVISIBLE, MAX_LINE_LENGTH, too_long
+from tamis.errors import UserError, refuse_newer
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"tamis.format"
@@ -100,11 +100,7 @@ def write_table(path: Path, batches: Iterable[pl.DataFrame]) -> None:
 def _open(path: Path) -> pq.ParquetFile:
     table = pq.ParquetFile(path)
     version = int((table.schema_arrow.metadata or {}).get(VERSION_KEY, FORMAT_VERSION))
-    if version > FORMAT_VERSION:
-        raise UserError(
-            f"{path} has table format {version}, and this Tamis reads up to {FORMAT_VERSION}. "
-            "Upgrade Tamis."
-        )
+    refuse_newer(path, version, FORMAT_VERSION)
     return table
 
 
@@ -120,6 +116,10 @@ def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.Da
     table = _open(path)
     for group in range(table.num_row_groups):
         yield pl.DataFrame(table.read_row_group(group, columns))
+
+
+def read_column(path: Path, name: str) -> pl.Series:
+    return pl.concat(batch[name] for batch in read_batches(path, [name]))
 
 
 def read_numbered(path: Path, rows: NDArray[np.int64]) -> Iterator[pl.DataFrame]:

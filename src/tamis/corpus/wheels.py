@@ -7,9 +7,9 @@ from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
+from tamis.common.files import file_sha256
+from tamis.common.progress import say
 from tamis.errors import UserError
-from tamis.progress import say
-from tamis.storage import file_sha256
 
 
 def fetch_wheel(requirement: str, sha256: str, python_version: str) -> Path:

@@ -1,1 +1,1 @@
-"""From a trained model to text."""
+"""Beam search and sampling."""

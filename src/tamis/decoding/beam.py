@@ -7,9 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from tamis.common.text import tidy
 from tamis.decoding.settings import SearchSettings
 from tamis.models.translator import Translator
-from tamis.text import tidy
 from tamis.tokens.batches import one_sentence_a_row
 from tamis.tokens.tokenizer import BOS, EOS, Tokenizer
 
@@ -113,9 +113,8 @@ def _best_candidates(
     blocks = log_probabilities.view(len(scores), -1, block)  # [sentences, blocks, block]
     of_beam = scores.repeat_interleave(vocabulary // block, dim=1)
     promising = (blocks.amax(-1) + of_beam).topk(min(count, blocks.shape[1])).indices
-    candidates = (
-        blocks.take_along_dim(promising[..., None], 1) + of_beam.gather(1, promising)[..., None]
-    )
+    candidates = blocks.take_along_dim(promising[..., None], 1)
+    candidates += of_beam.gather(1, promising)[..., None]
     totals, found = candidates.flatten(1).topk(min(count, candidates[0].numel()))
     chosen = promising.gather(1, found // block) * block + found % block
     return totals, chosen // vocabulary, chosen % vocabulary

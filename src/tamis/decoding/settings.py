@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from tamis.bounds import Bounds, Count, NonNegative
+from tamis.common.settings import Bounds, Count, NonNegative
 
 MAX_BEAM = 100
 

@@ -1,1 +1,1 @@
-"""BLEU, chrF, perplexity and bits per byte."""
+"""Metrics, and the significance of their differences."""

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 
 from scipy.special import stdtr, stdtrit
 
-from tamis.evaluation.resampling import ALPHA, Floats
+from tamis.evaluation.bootstrap import ALPHA
+from tamis.evaluation.metric import Floats
 
 POWER = 0.8
 MOST_SEEDS = 100

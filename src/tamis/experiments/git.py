@@ -17,7 +17,5 @@ def git(folder: Path, *arguments: str | Path, check: bool = True) -> bytes:
 def identity(folder: Path) -> dict[str, str]:
     """The user's own, or one to commit with where none is set."""
     fallbacks = {"user.name": "Tamis", "user.email": "tamis@localhost"}
-    return {
-        key: git(folder, "config", key, check=False).decode().strip() or fallback
-        for key, fallback in fallbacks.items()
-    }
+    found = {key: git(folder, "config", key, check=False).decode().strip() for key in fallbacks}
+    return {key: found[key] or fallbacks[key] for key in fallbacks}

@@ -13,9 +13,11 @@ from dvc.repo import Repo
 from dvc.scm import resolve_rev
 from ruamel.yaml import YAML
 
+from tamis.common.files import flatten
 from tamis.errors import UserError
 from tamis.experiments.git import git
-from tamis.storage import flatten
+from tamis.pipeline import layout
+from tamis.pipeline.layout import Pipeline
 
 WORKSPACE = "workspace"
 
@@ -25,9 +27,7 @@ class Project:
         try:
             self._repo = Repo()
         except NotDvcRepoError:
-            raise UserError(
-                f"{os.getcwd()} is not in a DVC project. Change to its folder."
-            ) from None
+            raise UserError(f"{os.getcwd()} is not in a DVC project. Change to one.") from None
         except DvcException as error:
             raise UserError(f"DVC cannot open this project: {error}") from None
         self.root = Path(self._repo.root_dir)
@@ -39,8 +39,8 @@ class Project:
             return None
         # A study that is run again after a commit has experiments of one name under both.
         head = git(self.root, "rev-parse", "HEAD", check=False).decode().strip()
-        own = f"refs/exps/{head[:2]}/{head[2:]}/{revision}"
-        for name in (f"refs/heads/{revision}", f"refs/tags/{revision}", own):
+        experiment = f"refs/exps/{head[:2]}/{head[2:]}/{revision}"
+        for name in (f"refs/heads/{revision}", f"refs/tags/{revision}", experiment):
             if found := git(self.root, "rev-parse", "--verify", f"{name}^{{commit}}", check=False):
                 return found.decode().strip()
         try:
@@ -58,14 +58,16 @@ class Project:
 class Record:
     """The stages that lead to `last_stage`, which must all be of one run."""
 
-    def __init__(self, project: Project, revision: str, lock: str, last_stage: str) -> None:
+    def __init__(
+        self, project: Project, revision: str, pipeline: Pipeline, last_stage: str
+    ) -> None:
+        lock = pipeline.lock
         self.name, self._project, self.commit = revision, project, project.commit(revision)
         stages = (YAML(typ="safe").load(self._versioned(lock) or "") or {}).get("stages", {})
         if last_stage not in stages:
             raise UserError(f"{revision} has no finished run in {lock}. Run the pipeline first.")
-        self._makers = {
-            out["path"]: name for name in stages for out in stages[name].get("outs", [])
-        }
+        outs = ((name, out) for name in stages for out in stages[name].get("outs", []))
+        self._makers = {out["path"]: name for name, out in outs}
         self._all_stages = stages
         self.stages = dict(self._upstream(last_stage))
         self._outs = _hashes(self.stages, "outs")
@@ -75,46 +77,42 @@ class Record:
     @cached_property
     def params(self) -> dict[str, Any]:
         """Those that the stages ran with, whatever params.yaml has said since."""
-        return {key: value for own in self.stages.values() for key, value in _params(own).items()}
+        return dict(item for stage in self.stages.values() for item in _params(stage).items())
 
     def params_not_run(self) -> list[str]:
-        written = flatten(YAML(typ="safe").load(self._versioned("params.yaml") or "") or {})
+        written = flatten(YAML(typ="safe").load(self._versioned(layout.PARAMS) or "") or {})
         return [key for key, value in self.params.items() if written.get(key) != value]
 
-    def md5(self, path: str) -> str | None:
+    def md5(self, path: Path) -> str | None:
         """Of an output or of a file in one. None if the run made no such file."""
-        folder, _, name = path.rpartition("/")
-        return self._outs.get(path) or self.md5_within(folder, name)
+        for folder in path.parents:
+            if listed := self._outs.get(folder.as_posix()):
+                listing = json.loads(self._stored(folder, listed).read_bytes())
+                name = path.relative_to(folder)
+                return next((e["md5"] for e in listing if e["relpath"] == name.as_posix()), None)
+        return self._outs.get(path.as_posix())
 
-    def md5_within(self, folder: str, name: str) -> str | None:
-        if folder not in self._outs:
-            return None
-        listing = json.loads(self._stored(folder, self._outs[folder]).read_bytes())
-        return next((entry["md5"] for entry in listing if entry["relpath"] == name), None)
-
-    def path(self, output: str) -> Path:
+    def path(self, output: Path) -> Path:
         return self._stored(output, self.md5(output) or "")
 
-    def read(self, output: str) -> bytes:
-        md5 = self.md5(output) or ""
+    def read(self, output: Path) -> bytes | None:
+        if not (md5 := self.md5(output)):
+            return None
         if not self._project.cached(md5).is_file():
             content = self._versioned(output) or b""  # metrics are in git, not in the cache
             if hashlib.md5(content, usedforsecurity=False).hexdigest() == md5:
                 return content
         return self.path(output).read_bytes()
 
-    def lines(self, output: str) -> list[str]:
-        return self.read(output).decode().split("\n")[:-1]
-
-    def json(self, output: str) -> Any:
-        return json.loads(self.read(output))
+    def json(self, output: Path) -> Any:
+        return json.loads(self.read(output) or b"null")
 
     def stamp(self, path: str) -> dict[str, str] | None:
         """The stamp that the run's stages read, if the cache has it."""
         cached = self._project.cached(self.deps.get(path, ""))
         return json.loads(cached.read_bytes()) or {} if cached.is_file() else None
 
-    def _stored(self, output: str, md5: str) -> Path:
+    def _stored(self, output: Path, md5: str) -> Path:
         if not (path := self._project.cached(md5)).is_file():
             raise UserError(
                 f"{output} of {self.name} is not on this machine. If that run was pushed, get it "
@@ -123,7 +121,7 @@ class Record:
             )
         return path
 
-    def _versioned(self, path: str) -> bytes | None:
+    def _versioned(self, path: Path | str) -> bytes | None:
         if self.commit:
             return git(self._project.root, "show", f"{self.commit}:./{path}", check=False)
         file = self._project.root / path
@@ -153,7 +151,7 @@ class Record:
 
 
 def _hashes(stages: dict[str, Any], role: str) -> dict[str, str]:
-    return {own["path"]: own["md5"] for stage in stages.values() for own in stage.get(role, [])}
+    return {file["path"]: file["md5"] for stage in stages.values() for file in stage.get(role, [])}
 
 
 def _params(stage: dict[str, Any]) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def translator_costs(shape: Shape, vocab_size: int, length: int) -> Costs:
     decoder = shape.decoder_layers * (shared + 4 * width**2 + 6 * width)
     step = shape.decoder_layers * (shared + 2 * width**2 + 4 * width * length)
     return Costs(
-        encoder + decoder + width * (vocab_size + (0 if shape.is_marian else 4)),
+        encoder + decoder + width * (vocab_size + 4 * shape.design.pre_norm),
         2 * (step + width * vocab_size),
         FLOAT32_BYTES * shape.decoder_layers * 4 * width * length,
     )

@@ -79,9 +79,8 @@ class Gpt(nn.Module):
             return None  # the cache holds nothing that it may not see
         if not start and window >= len(positions):
             return "causal"
-        keys = torch.arange(
-            max(0, start - window + 1), start + len(positions), device=positions.device
-        )
+        first = max(0, start - window + 1)
+        keys = torch.arange(first, start + len(positions), device=positions.device)
         distance = positions[:, None] - keys
         return (distance >= 0) & (distance < window)
 
@@ -89,9 +88,8 @@ class Gpt(nn.Module):
 def _layer(shape: GptShape) -> Layer:
     attention: nn.Module
     if shape.attention == "latent":
-        attention = LatentAttention(
-            shape.width, shape.heads, shape.latent, shape.rotary_width, shape.bias
-        )
+        sizes = shape.width, shape.heads, shape.latent, shape.rotary_width
+        attention = LatentAttention(*sizes, shape.bias)
     else:
         attention = SelfAttention(shape.width, shape.heads, shape.key_heads, shape.bias)
     gelu = partial(functional.gelu, approximate="tanh" if shape.tanh_gelu else "none")

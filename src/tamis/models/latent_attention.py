@@ -48,9 +48,8 @@ class LatentAttention(nn.Module):
         content = self.head - self.rotary
         queries = self.query(states).unflatten(-1, (self.heads, -1))  # [rows, length, heads, head]
         queries, where_queries = queries.split([content, self.rotary], -1)
-        latents, where_keys = self.compress(states)[:, :, None].split(
-            [self.latent, self.rotary], -1
-        )
+        compressed = self.compress(states)[:, :, None]
+        latents, where_keys = compressed.split([self.latent, self.rotary], -1)
         latents = self.latent_norm(latents).type_as(where_keys)
         if rotation is not None:
             where_queries = rotate(where_queries.contiguous(), rotation)
@@ -60,7 +59,7 @@ class LatentAttention(nn.Module):
             keys, values = expanded.split([content, self.head], -1)
             keys = torch.cat([keys, where_keys.expand(-1, -1, self.heads, -1)], -1)
             queries = torch.cat([queries, where_queries], -1)
-            queries, keys, values = (own.transpose(1, 2) for own in (queries, keys, values))
+            queries, keys, values = (part.transpose(1, 2) for part in (queries, keys, values))
             return self.output(attend(queries, keys, values, mask))
 
         # The expansion moves onto the queries and the result, so the cache is never expanded.
@@ -69,8 +68,7 @@ class LatentAttention(nn.Module):
         to_keys, to_values = by_head.split([content, self.head], 1)
         queries = torch.cat([torch.einsum("rlhc,hcz->rlhz", queries, to_keys), where_queries], -1)
         keys = past.entries[:, None]
-        mixed = attend(
-            queries.transpose(1, 2), keys, keys[..., : self.latent], mask, self.head**-0.5
-        )
+        values = keys[..., : self.latent]
+        mixed = attend(queries.transpose(1, 2), keys, values, mask, self.head**-0.5)
         mixed = torch.einsum("rlhz,hvz->rlhv", mixed.unflatten(-1, (self.heads, -1)), to_values)
         return self.output(mixed.flatten(2))

@@ -36,7 +36,7 @@ class Layer(nn.Module):
         feed_forward: FeedForward,
         width: int,
         dropout: float,
-        post_norm: bool = False,
+        pre_norm: bool = True,
     ) -> None:
         super().__init__()
         self.attention_norm = nn.LayerNorm(width)
@@ -44,7 +44,7 @@ class Layer(nn.Module):
         self.feed_forward_norm = nn.LayerNorm(width)
         self.feed_forward = feed_forward
         self.dropout = Dropout(dropout)
-        self.post_norm = post_norm
+        self.pre_norm = pre_norm
 
     def forward(
         self, states: Tensor, rotation: Tensor | None, mask: Mask, past: object = None
@@ -53,7 +53,7 @@ class Layer(nn.Module):
         return self._add(states, self.feed_forward_norm, self.feed_forward)
 
     def _add(self, states: Tensor, norm: nn.Module, block: nn.Module, *context: object) -> Tensor:
-        if self.post_norm:
+        if not self.pre_norm:
             return norm(states + self.dropout(block(states, *context)))
         return states + self.dropout(block(norm(states), *context))
 
@@ -62,7 +62,7 @@ class EncoderLayer(Layer):
     def __init__(self, shape: Shape) -> None:
         attention = SelfAttention(shape.width, shape.heads)
         feed_forward = FeedForward(shape.width, shape.feed_forward)
-        super().__init__(attention, feed_forward, shape.width, shape.dropout, shape.is_marian)
+        super().__init__(attention, feed_forward, shape.width, shape.dropout, shape.design.pre_norm)
 
 
 class DecoderLayer(EncoderLayer):
@@ -81,7 +81,6 @@ class DecoderLayer(EncoderLayer):
         past: KeyValues | None = None,
     ) -> Tensor:
         states = self._add(states, self.attention_norm, self.attention, rotation, mask, past)
-        states = self._add(
-            states, self.cross_attention_norm, self.cross_attention, source, source_mask
-        )
+        norm = self.cross_attention_norm
+        states = self._add(states, norm, self.cross_attention, source, source_mask)
         return self._add(states, self.feed_forward_norm, self.feed_forward)

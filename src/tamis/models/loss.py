@@ -22,20 +22,18 @@ def _chunks(states: Tensor, embeddings: Tensor) -> list[slice]:
 
 def token_losses(states: Tensor, embeddings: Tensor, labels: Tensor) -> Tensor:
     """The negative log-likelihood of each label, [tokens], without smoothing."""
-    return torch.cat(
-        [
-            cross_entropy((states[chunk] @ embeddings.T).float(), labels[chunk], reduction="none")
-            for chunk in _chunks(states, embeddings)
-        ]
+    logits = (
+        (states[chunk] @ embeddings.T, labels[chunk]) for chunk in _chunks(states, embeddings)
     )
+    return torch.cat([cross_entropy(some.float(), of, reduction="none") for some, of in logits])
 
 
 def softmax_less_labels(logits: Tensor, labels: Tensor, weight: float) -> tuple[Tensor, Tensor]:
     """The sum of logsumexp less `weight` times each label's logit, and its gradient, in place."""
-    own = logits.float()
-    of_labels, highest = own.gather(1, labels), own.amax(1, keepdim=True)
+    scores = logits.float()
+    of_labels, highest = scores.gather(1, labels), scores.amax(1, keepdim=True)
     # On a CPU, powers of 2 take half the time that `exp` or `softmax` does.
-    powers = own.sub_(highest).mul_(math.log2(math.e)).exp2_()
+    powers = scores.sub_(highest).mul_(math.log2(math.e)).exp2_()
     totals = powers.sum(1, keepdim=True)
     gradient = powers.div_(totals).scatter_add_(1, labels, torch.full_like(totals, -weight))
     return (totals.log() + highest - weight * of_labels).sum(), gradient.type_as(logits)

@@ -71,9 +71,8 @@ class NGram:
         stream = Stream.of([np.append(tail, 0)], None)
         for level, (contexts, _) in enumerate(walk(self.keys, stream), 1):
             if (place := contexts[-1]) >= 0:
-                seen = slice(
-                    *np.searchsorted(self.keys[level], [place * radix, (place + 1) * radix])
-                )
+                bounds = [place * radix, (place + 1) * radix]
+                seen = slice(*np.searchsorted(self.keys[level], bounds))
                 scores += self.log_backoffs[level - 1][place]
                 scores[self.keys[level][seen] % radix] = self.log_probabilities[level][seen]
         return scores[:-1]

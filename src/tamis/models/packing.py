@@ -59,12 +59,9 @@ class Packing(NamedTuple):
             bounds = asking.starts, asked.starts, asking.longest, asked.longest
             window = (-1, 0 if self.causal else -1)
             return varlen_attn(queries, keys, values, *bounds, window_size=window)  # type: ignore[return-value]
-        mixed = fused_attention(
-            in_rows(queries, asking).transpose(1, 2),
-            in_rows(keys, asked).transpose(1, 2),
-            in_rows(values, asked).transpose(1, 2),
-            self.mask,
-        )
+        parts = in_rows(queries, asking), in_rows(keys, asked), in_rows(values, asked)
+        queries, keys, values = (part.transpose(1, 2) for part in parts)
+        mixed = fused_attention(queries, keys, values, self.mask)
         return _Reorder.apply(mixed.transpose(1, 2).flatten(0, 1), asking.slots, asking.occupants)
 
 

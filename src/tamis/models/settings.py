@@ -3,9 +3,23 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from tamis.bounds import BelowOne, Bounds, Count
+from tamis.common.settings import BelowOne, Bounds, Count, only_if, unless
 
 AttentionKind = Literal["multi_head", "grouped_query", "latent"]
+FROM_SCRATCH = unless("lm.gpt.init")
+
+
+@dataclass(frozen=True)
+class Architecture:
+    pre_norm: bool  # before each block and at the end, rather than after each block
+    rotary: bool  # positions in self-attention, besides the sinusoids
+    in_transformers: bool  # that library has a class for it
+
+
+ARCHITECTURES = {
+    "rotary": Architecture(pre_norm=True, rotary=True, in_transformers=False),
+    "marian": Architecture(pre_norm=False, rotary=False, in_transformers=True),
+}
 
 
 @dataclass(frozen=True)
@@ -16,12 +30,11 @@ class Shape:
     decoder_layers: Count
     feed_forward: Count
     dropout: BelowOne
-    # `marian` is the original Transformer: norms after each block, and no rotary positions.
     architecture: Literal["rotary", "marian"]
 
     @property
-    def is_marian(self) -> bool:
-        return self.architecture == "marian"
+    def design(self) -> Architecture:
+        return ARCHITECTURES[self.architecture]
 
     @property
     def head_width(self) -> int:
@@ -30,9 +43,7 @@ class Shape:
     def __post_init__(self) -> None:
         # Rotary positions turn each head's dimensions in pairs.
         if self.width % (2 * self.heads):
-            raise ValueError(
-                f"width ({self.width}) must be a multiple of twice the heads ({self.heads})"
-            )
+            raise ValueError(f"width ({self.width}) must be a multiple of twice the heads")
 
 
 @dataclass(frozen=True)
@@ -47,30 +58,28 @@ class NeuralNGramShape:
 class GptSize:
     """A preset of `lm.gpt`."""
 
-    width: Count
-    heads: Count
-    layers: Count
-    feed_forward: Count
+    width: Annotated[Count, FROM_SCRATCH]
+    heads: Annotated[Count, FROM_SCRATCH]
+    layers: Annotated[Count, FROM_SCRATCH]
+    feed_forward: Annotated[Count, FROM_SCRATCH]
     context: Annotated[int, Bounds(ge=2)]
     dropout: BelowOne
-    shared_heads: Count  # of keys and values, in grouped-query attention
-    latent: Count  # the width of the latent, in latent attention
+    shared_heads: Annotated[Count, FROM_SCRATCH, only_if("lm.gpt.attention", "grouped_query")]
+    latent: Annotated[Count, FROM_SCRATCH, only_if("lm.gpt.attention", "latent")]
 
     def __post_init__(self) -> None:
         # Latent attention turns half of each head, in pairs.
         if self.width % (4 * self.heads):
-            raise ValueError(
-                f"width ({self.width}) must be a multiple of four times the heads ({self.heads})"
-            )
+            raise ValueError(f"width ({self.width}) must be a multiple of four times the heads")
         if self.heads % self.shared_heads:
             raise ValueError(f"shared_heads ({self.shared_heads}) must divide the heads")
 
 
 @dataclass(frozen=True)
 class GptDesign:
-    attention: AttentionKind
-    positions: Literal["rotary", "learned"]
-    window: Count | None
+    attention: Annotated[AttentionKind, FROM_SCRATCH]
+    positions: Annotated[Literal["rotary", "learned"], FROM_SCRATCH]
+    window: Annotated[Count | None, FROM_SCRATCH]
 
 
 @dataclass(frozen=True)

@@ -41,11 +41,8 @@ class Counts:
         for _ in range(1, order):
             below, contexts = self.levels[-1], stream.before(places)
             ends = np.flatnonzero(contexts >= 0)
-            keys, found, counts = np.unique(
-                contexts[ends] * radix + stream.tokens[ends],
-                return_inverse=True,
-                return_counts=True,
-            )
+            grams = contexts[ends] * radix + stream.tokens[ends]
+            keys, found, counts = np.unique(grams, return_inverse=True, return_counts=True)
             prefixes, suffixes = keys // radix, np.empty_like(keys)
             suffixes[found] = places[ends]
             opens = below.opens[prefixes]
@@ -78,7 +75,7 @@ class Counts:
         """Jelinek and Mercer's: each level has its weight, and leaves the rest to those below."""
         weighted = zip(self.levels, weights, strict=True)
         return self._interpolated(
-            [_shares(own, w * own.counts.astype(float), own.counts) for own, w in weighted]
+            [_shares(level, w * level.counts.astype(float), level.counts) for level, w in weighted]
         )
 
     def fit_weights(self, valid: Stream) -> list[float]:
@@ -87,12 +84,11 @@ class Counts:
         is_known = ~np.isnan(frequencies)
         frequencies, weights = np.nan_to_num(frequencies), np.full(len(self.levels), 0.5)
         for _ in range(EM_ROUNDS):
-            own = weights[:, None] * is_known
+            usable = weights[:, None] * is_known
             # The chance of coming down to each level, with the uniform distribution last.
-            reached = np.cumprod(np.vstack([np.ones(own.shape[1]), 1 - own[::-1]]), axis=0)
-            joint = reached * np.vstack(
-                [(own * frequencies)[::-1], np.full(own.shape[1], 1 / self.vocab_size)]
-            )
+            reached = np.cumprod(np.vstack([np.ones(usable.shape[1]), 1 - usable[::-1]]), axis=0)
+            uniform = np.full(usable.shape[1], 1 / self.vocab_size)
+            joint = reached * np.vstack([(usable * frequencies)[::-1], uniform])
             posterior = (joint / joint.sum(0))[::-1]  # uniform first, then the levels upwards
             offered = (np.cumsum(posterior, axis=0)[1:] * is_known).sum(1)
             weights = posterior[1:].sum(1) / offered.clip(1e-12)
@@ -126,14 +122,13 @@ class Counts:
     def _interpolated(self, parts: list[tuple[Floats, Floats]]) -> NGram:
         """A part is each n-gram's own share, and what each context leaves to the level below."""
         probabilities = [np.full(1, 1 / self.vocab_size)]
-        for level, (own, left) in zip(self.levels, parts, strict=True):
-            probabilities.append(own + left[level.prefixes] * probabilities[-1][level.suffixes])
+        for level, (seen, left) in zip(self.levels, parts, strict=True):
+            probabilities.append(seen + left[level.prefixes] * probabilities[-1][level.suffixes])
         return self._model(probabilities[1:], [left for _, left in parts[1:]])
 
     def _model(self, probabilities: list[Floats], backoffs: list[Floats]) -> NGram:
-        logs = (
-            [np.log(own).astype(np.float32) for own in part] for part in (probabilities, backoffs)
-        )
+        both = probabilities, backoffs
+        logs = ([np.log(array).astype(np.float32) for array in part] for part in both)
         return NGram([level.keys for level in self.levels], *logs)
 
 

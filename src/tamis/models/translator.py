@@ -40,7 +40,7 @@ class Translator(nn.Module):
     def __init__(self, shape: Shape, vocab_size: int) -> None:
         super().__init__()
         self.shape = shape
-        last_norm = nn.Identity if shape.is_marian else nn.LayerNorm
+        last_norm = nn.LayerNorm if shape.design.pre_norm else nn.Identity
         self.embedding = nn.Embedding(vocab_size, shape.width)
         self.dropout = Dropout(shape.dropout)
         self.encoder = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.encoder_layers))
@@ -65,9 +65,8 @@ class Translator(nn.Module):
         return self.decoder_norm(states.squeeze(0))[: len(batch.labels)]
 
     def loss(self, batch: PairBatch, smoothing: float) -> Tensor:
-        return smoothed_loss(
-            self(batch), self.embedding.weight, batch.labels, smoothing, self.softmax
-        )
+        states = self(batch)
+        return smoothed_loss(states, self.embedding.weight, batch.labels, smoothing, self.softmax)
 
     def token_losses(self, batch: PairBatch) -> Tensor:
         return token_losses(self(batch), self.embedding.weight, batch.labels)
@@ -97,7 +96,7 @@ class Translator(nn.Module):
     def _embed(self, ids: Tensor, positions: Tensor) -> tuple[Tensor, Tensor | None]:
         width = self.shape.width
         states = self.embedding(ids) * width**0.5 + sinusoids(positions, width)
-        rotation = None if self.shape.is_marian else rotations(positions, self.shape.head_width)
+        rotation = rotations(positions, self.shape.head_width) if self.shape.design.rotary else None
         return self.dropout(states), rotation
 
     def _read(self, encoded: Tensor) -> list[KeyValues]:

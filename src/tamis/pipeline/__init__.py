@@ -1,1 +1,1 @@
-"""What a stage script needs: params, stamps and a frame to run in."""
+"""What every stage needs: params, paths, tracked inputs, stamps and plug-ins."""

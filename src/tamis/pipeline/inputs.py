@@ -1,27 +1,56 @@
 """The files that a user brings. DVC watches them through stamps, which hold their hashes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from tamis.common.files import file_sha256, read_json, resolve
+from tamis.common.progress import say
 from tamis.errors import UserError
-from tamis.progress import say
-from tamis.storage import file_sha256, read_json
+from tamis.pipeline.layout import Pipeline
+from tamis.pipeline.params import Params
+from tamis.pipeline.stage import project_root
 
 # Each under a name that is the same on every machine.
 Files = Mapping[str, Path]
 
 
-def file_stamp(files: Files) -> dict[str, str]:
-    return {name: file_sha256(path) for name, path in files.items()}
+@dataclass(frozen=True)
+class Input:
+    stamp: Path
+    find: Callable[[Params], Files]
+
+    def hashes(self, params: Params) -> dict[str, str]:
+        return {name: file_sha256(path) for name, path in self.find(params).items()}
+
+    def checked(self, params: Params) -> Path | None:
+        """The first of the files, if there is one and all are still what DVC will record."""
+        files, now, stamped = self.find(params), self.hashes(params), read_json(self.stamp)
+        for name in (name for name in {**now, **stamped} if now.get(name) != stamped.get(name)):
+            raise UserError(f"{files.get(name, name)} changed during the run. Run it again.")
+        return next(iter(files.values()), None)
 
 
-def check_unchanged(files: Files, stamp: Path) -> None:
-    now, stamped = file_stamp(files), read_json(stamp)
-    for name in {**now, **stamped}:
-        if now.get(name) != stamped.get(name):
-            raise UserError(
-                f"{files.get(name, name)} changed during the run. Run the same command again."
-            )
+def named_file(params: Params, key: str) -> Path | None:
+    if not (name := params.get(key, str | None)):
+        return None
+    if not (path := resolve(name, project_root())).is_file():
+        raise params.error(key, f"names no file. Relative paths start at {project_root()}")
+    return path
+
+
+def ready_tokenizer(params: Params, key: str, parent_key: str, of_parent: Path | None) -> Files:
+    """The file to use instead of fitting one: that of the parent, or the one that `key` names."""
+    if (path := named_file(params, key)) and of_parent:
+        raise params.error(key, f"must be empty, since {parent_key} brings its own")
+    return {"ready tokenizer": found} if (found := path or of_parent) else {}
+
+
+def model_files(params: Params, key: str, folder: Path | None, names: Iterable[str]) -> Files:
+    files = {name: folder / name for name in names} if folder else {}
+    for name in (name for name, path in files.items() if not path.is_file()):
+        raise params.error(key, f"must be a model folder, but {folder} has no {name}")
+    return files
 
 
 def record_versions(inputs: Iterable[Path], root: Path) -> None:
@@ -44,11 +73,23 @@ def record_versions(inputs: Iterable[Path], root: Path) -> None:
             stage = repo.stage.load_one(str(pointer))
             for out in stage.outs:
                 path = root / Path(out.fs_path).relative_to(repo.root_dir)
-                staging, meta, found = build(
-                    out.cache, str(path), out.fs, out.hash_name, ignore=out.dvcignore
-                )
+                place = out.cache, str(path), out.fs, out.hash_name
+                staging, meta, found = build(*place, ignore=out.dvcignore)
                 if found.hash_info != out.hash_info:
                     transfer(staging, out.cache, {found.hash_info}, shallow=False)
                     out.hash_info, out.meta = found.hash_info, meta
                     stage.dump()
                     say(f"{pointer} now has the version that this run reads.")
+
+
+@dataclass(frozen=True)
+class PipelineSpec:
+    """What a task tells the stage `source`."""
+
+    pipeline: Pipeline
+    # The type of each key of params.yaml. A `*` stands for each preset that the file has there.
+    # Without params, it leaves out what plug-ins add.
+    sections: Callable[[Params | None], Mapping[str, object]]
+    check: Callable[[Params], None]  # what only a run of this pipeline needs of the params
+    inputs: Sequence[Input]
+    rescue: Callable[[Params], None] = lambda _: None  # what DVC is about to delete

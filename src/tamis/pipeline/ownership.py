@@ -17,8 +17,10 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 from ruamel.yaml import YAML
 
+from tamis.common.files import file_md5, read_json, write_durably
 from tamis.errors import UserError
-from tamis.storage import file_md5, read_json, write_durably
+from tamis.pipeline import layout
+from tamis.pipeline.layout import Pipeline
 
 # What is known to be ours, by size and time, which spares hashing it again.
 LEDGERS = Path(".dvc/tmp/tamis")
@@ -35,7 +37,7 @@ def declared_outputs(definition: str) -> dict[str, list[str]]:
             listed = (out for kind in ("outs", "metrics", "plots") for out in stage.get(kind, ()))
             paths = (out if isinstance(out, str) else next(iter(out)) for out in listed)
             # That one is read and added to, never deleted.
-            outputs[name] = [path for path in paths if path != "held-out.json"]
+            outputs[name] = [path for path in paths if Path(path) != layout.DRAWS]
     return outputs
 
 
@@ -53,14 +55,14 @@ def refuse_inputs_among(outputs: Iterable[Path], inputs: Iterable[Path]) -> None
 
 
 @dataclass(frozen=True)
-class Outputs:
+class PipelineOutputs:
     """Those of one pipeline, in the current folder."""
 
-    pipeline: Path  # its dvc.yaml
+    pipeline: Pipeline
 
     @cached_property
     def by_stage(self) -> dict[str, list[str]]:
-        return declared_outputs(self.pipeline.read_text(encoding="utf-8"))
+        return declared_outputs(self.pipeline.file.read_text(encoding="utf-8"))
 
     @contextmanager
     def being_made(self, stage: str) -> Iterator[None]:
@@ -98,9 +100,8 @@ class Outputs:
         foreign = []
         for output in map(Path, self.by_stage.get(stage, ())):
             files = _files_at(output)
-            marks = {
-                str(file): [(stat := file.lstat()).st_size, stat.st_mtime_ns] for file in files
-            }
+            stats = {str(file): file.lstat() for file in files}
+            marks = {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}
             if ledger is None:
                 unknown = list(filter(self._is_no_name_of_ours, files))
             else:
@@ -142,17 +143,15 @@ class Outputs:
     @cached_property
     def _ignored(self) -> GitIgnoreSpec:
         path = Path(".dvcignore")
-        return GitIgnoreSpec.from_lines(
-            path.read_text("utf-8").splitlines() if path.exists() else []
-        )
+        lines = path.read_text("utf-8").splitlines() if path.exists() else []
+        return GitIgnoreSpec.from_lines(lines)
 
     @cached_property
     def _recorded(self) -> dict[str, str]:
-        lock = self.pipeline.with_suffix(".lock")
+        lock = self.pipeline.lock
         stages = (YAML(typ="safe").load(lock) or {}).get("stages", {}) if lock.exists() else {}
-        return {
-            out["path"]: out.get("md5") for own in stages.values() for out in own.get("outs", ())
-        }
+        outs = (out for stage in stages.values() for out in stage.get("outs", ()))
+        return {out["path"]: out.get("md5") for out in outs}
 
     @cached_property
     def _cache(self) -> Path:
@@ -161,7 +160,7 @@ class Outputs:
         return Path(Config(".dvc")["cache"].get("dir") or ".dvc/cache", "files/md5")
 
     def _ledger(self, stage: str) -> Path:
-        return LEDGERS / self.pipeline.parent / f"{stage}.json"
+        return LEDGERS / self.pipeline.name / f"{stage}.json"
 
     def _write_ledger(self, stage: str, ledger: dict[str, Any] | None) -> None:
         self._ledger(stage).parent.mkdir(parents=True, exist_ok=True)

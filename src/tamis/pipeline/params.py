@@ -1,7 +1,7 @@
 """Read params.yaml into settings classes, with errors that name the line and the remedy."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
@@ -11,14 +11,15 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from tamis.decoding.settings import SearchSettings
+from tamis.common.settings import Affects, marked_keys
+from tamis.common.text import read_lines
 from tamis.errors import UserError
-from tamis.model_config import ModelConfig
-from tamis.scaffold import TEMPLATE
-from tamis.text import read_lines
+from tamis.pipeline import layout
 
 T = TypeVar("T")
 
+# Its entries are links to the files that this repository runs. A wheel gets copies.
+TEMPLATE = Path(__file__).parents[1] / "template"
 VALIDATION = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
@@ -38,6 +39,7 @@ class Params:
             problem = getattr(error, "problem", "not YAML")
             raise UserError(f"{place}: {problem}. Check the indentation and quotes.") from None
         self._read: dict[str, Any] = {}
+        self._marks: dict[str, tuple[object, ...]] = {}
 
     @overload
     def get(self, key: str, kind: type[T]) -> T: ...
@@ -52,6 +54,7 @@ class Params:
             [settings] = TypeAdapter(tuple[kind], config=VALIDATION).validate_python([value])  # type: ignore[valid-type]
         except ValidationError as error:
             raise self._explain(key, error) from None
+        self._marks.update(marked_keys(key, kind))
         for leaf, setting in _leaves(key, settings):
             self._read[leaf] = written = self._written(leaf)
             # Pydantic takes false for 0, but whoever writes `max_words: false` does not mean 0.
@@ -66,7 +69,8 @@ class Params:
 
     def presets(self, section: str) -> list[str]:
         """The names of the mappings in a section."""
-        mappings = [name for name, own in self._children(section).items() if isinstance(own, dict)]
+        children = self._children(section)
+        mappings = [name for name, child in children.items() if isinstance(child, dict)]
         return [name for name in mappings if f"{section}.{name}" != "lm.gpt.train"]
 
     def preset_name(self, section: str) -> str:
@@ -87,15 +91,17 @@ class Params:
             remedy = f"Did you mean {similar}?" if similar else "Remove it."
             raise UserError(f"{self._place(key)}: {key} is not a param of Tamis. {remedy}")
 
-    def values_read(self) -> dict[str, Any]:
-        return dict(self._read)
+    def values_read(self, without: Sequence[Affects] = ()) -> dict[str, Any]:
+        free = tuple(f"{key}." for key, marks in self._marks.items() if set(marks) & set(without))
+        return {key: value for key, value in self._read.items() if not f"{key}.".startswith(free)}
 
     def changed_on_disk(self) -> list[str]:
         """The keys that were read here and now have another value in the file."""
         if self._path.read_bytes() == self._text.encode():
             return []
         now = Params(self._path)
-        return [key for key, value in self._read.items() if now._written(key) != value]
+        read = self.values_read(without=[Affects.SPEED])
+        return [key for key, value in read.items() if now._written(key) != value]
 
     def error(self, key: str, complaint: str) -> UserError:
         return UserError(f"{self._place(key)}: {key} {complaint}.")
@@ -135,9 +141,7 @@ class Params:
     def _explain(self, key: str, error: ValidationError) -> UserError:
         faults = [self._located(key, fault) for fault in error.errors()]
         # A union reports a fault for each of its members. The deepest is the one that was meant.
-        key, first = max(
-            faults, key=lambda fault: (fault[0].count("."), fault[1]["type"] == "value_error")
-        )
+        key, first = max(faults, key=lambda f: (f[0].count("."), f[1]["type"] == "value_error"))
         if first["type"] == "missing":
             return self._missing(key)
         if first["type"] == "unexpected_keyword_argument":
@@ -148,8 +152,8 @@ class Params:
             "a section of params"
             if fault["type"] == "dataclass_type"
             else fault["msg"].removeprefix("Input should be ").partition(", unable")[0]: None
-            for own_key, fault in faults
-            if own_key == key
+            for place, fault in faults
+            if place == key
         }
         return self.error(key, f"is {first['input']!r}, but should be {' or '.join(wanted)}")
 
@@ -175,23 +179,9 @@ class Params:
 
 def default_params() -> Params:
     """What commands use outside a pipeline: the project's file, or else the one in the package."""
-    if Path("stages/source.py").exists() and Path("params.yaml").exists():
-        return Params(Path("params.yaml"))
-    return Params((TEMPLATE / "params.yaml").resolve())
-
-
-def search_of(config: ModelConfig, beam: int | None = None) -> SearchSettings:
-    """The search that a model was scored with. One of format 1 or 2 takes that of params.yaml."""
-    if config.search is None:
-        search = default_params().get("decode", SearchSettings)
-    else:
-        try:
-            search = TypeAdapter(SearchSettings).validate_python(config.search)
-        except ValidationError:
-            raise UserError(
-                "The model's config.json has a damaged `search`. Copy it again."
-            ) from None
-    return dataclasses.replace(search, beam=beam or search.beam)
+    if Path("stages/source.py").exists() and layout.PARAMS.exists():
+        return Params(layout.PARAMS)
+    return Params((TEMPLATE / layout.PARAMS).resolve())
 
 
 def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:

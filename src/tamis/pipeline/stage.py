@@ -1,19 +1,18 @@
 """The frame that a stage script runs in."""
 
 import os
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
+from tamis.common.files import read_json
 from tamis.errors import UserError, plain_errors
-from tamis.pipeline.ownership import Outputs
+from tamis.pipeline import layout
+from tamis.pipeline.layout import Pipeline
+from tamis.pipeline.ownership import PipelineOutputs
 from tamis.pipeline.params import Params
-from tamis.pipeline.stamps import code_stamp, stage_name, stamp_path
-from tamis.scaffold import PIPELINES
-from tamis.storage import read_json
+from tamis.pipeline.stamps import code_stamp
 
-PARAMS = Path("params.yaml")
 ROOT_VARIABLE = "TAMIS_ROOT"
 
 
@@ -22,39 +21,35 @@ def project_root() -> Path:
     return Path(os.environ.get(ROOT_VARIABLE) or os.environ.get("DVC_ROOT", ".")).resolve()
 
 
-def pipeline_file(script: Path) -> Path:
-    return PIPELINES["lm" if script.parent.name == "lm" else "translation"]
+def pipeline_of(script: Path) -> Pipeline:
+    return layout.PIPELINES.get(script.parent.name, layout.TRANSLATION)
 
 
-def guarded(script: Path) -> AbstractContextManager[None]:
+def guarded(pipeline: Pipeline, stage: str) -> AbstractContextManager[None]:
     """A copy of the workspace has no file of the user's, and torchrun's processes have a parent."""
-    pipeline, is_worker = pipeline_file(script), "TORCHELASTIC_RUN_ID" in os.environ
-    if Path.cwd() != project_root() or is_worker or not pipeline.exists():
+    is_worker = "TORCHELASTIC_RUN_ID" in os.environ
+    if Path.cwd() != project_root() or is_worker or not pipeline.file.exists():
         return nullcontext()
-    return Outputs(pipeline).being_made(script.stem)
+    return PipelineOutputs(pipeline).being_made(stage)
 
 
-def run_stage(main: Callable[[Params], None]) -> None:
+def run_stage(file: str, work: Callable[[Params], None]) -> None:
     """Run a stage, and fail rather than let DVC record its outputs under the wrong inputs."""
-    script = Path(sys.modules[main.__module__].__file__ or "")
+    pipeline, stage = pipeline_of(Path(file).absolute()), Path(file).stem
     with plain_errors():
-        stamp = stamp_path(script)
-        if not stamp.exists() or read_json(stamp) != code_stamp(script):
+        stamp = pipeline.stamp(stage)
+        if not stamp.exists() or read_json(stamp) != code_stamp(Path(file)):
             raise UserError(
                 f"Tamis's code has changed since the stage `source` last ran. Run "
-                f"`dvc repro {stage_name(script)}`, without --single-item or --downstream."
+                f"`dvc repro {pipeline.target(stage)}`, without --single-item or --downstream."
             )
-        script_text = script.read_bytes()
-        params = Params(PARAMS)
-        with guarded(script):
-            main(params)
-        # DVC reads a stage's params and deps only after it has ended.
-        changed = params.changed_on_disk()
-        if script.read_bytes() != script_text:
-            changed.append(script.name)
-        if changed:
+        params = Params(layout.PARAMS)
+        with guarded(pipeline, stage):
+            work(params)
+        # DVC reads a stage's params only after it has ended.
+        if changed := params.changed_on_disk():
             raise UserError(
-                f"{', '.join(changed)} changed while the stage `{script.stem}` ran, so its result "
+                f"{', '.join(changed)} changed while the stage `{stage}` ran, so its result "
                 "would be recorded under settings that did not make it. Run it again. "
                 "A training is kept, and resumes if you undo the change. "
                 "To edit during a run, start it with `dvc exp run --temp`."

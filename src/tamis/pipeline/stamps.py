@@ -1,90 +1,137 @@
-"""How a stage depends on code: through a stamp, a file that lists the hashes of its modules.
+"""How a stage depends on code: through a stamp, a file with a hash for each module that it runs.
 
-A stamp is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both.
+Only the definitions that a stage's script can reach count, without comments and docstrings. A stamp
+is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both.
 """
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import tamis
-from tamis.storage import fingerprint, write_json
+from tamis.common.files import fingerprint
 
-STAMPS, LM_STAMPS = Path("data/stamps"), Path("data/lm/stamps")
-# The stamps of what users bring. Every other stamp is of code.
-FILE_STAMPS = ("user-files", "parent", "parent-sentences", "ready-tokenizer", "in-domain")
 LIBRARY = Path(tamis.__file__).parent
-# The one module that reads files of its own, and where they are.
-PAGES, TEMPLATES = "tamis.experiments.pages", "experiments/templates"
+# It only checks and reports, so a change to it changes no output.
+FRAME = ("tamis.pipeline.stage", "run_stage")
+# The one definition that reads files of the library, and where they are.
+PAGES = ("tamis.experiments.reports.documents", "write_page")
+TEMPLATES = "experiments/reports/templates"
+# Annotations of functions do nothing. The others differ between Pythons, or not at all.
+IGNORED_FIELDS = {"returns", "type_comment", "kind", "ctx"}
+ALWAYS = ""  # the name of a module's statements that define nothing
+
+Reference = tuple[str, str]  # a module, and a name in it
 
 
-def stage_name(script: Path) -> str:
-    """As `dvc repro` takes it."""
-    return f"stages/lm/dvc.yaml:{script.stem}" if script.parent.name == "lm" else script.stem
-
-
-def stamp_path(script: Path) -> Path:
-    return (LM_STAMPS if script.parent.name == "lm" else STAMPS) / f"{script.stem}.json"
-
-
-def write_code_stamps(folder: Path) -> None:
-    for script in folder.glob("*.py"):
-        if script.stem not in {"__init__", "source"}:
-            write_json(stamp_path(script), code_stamp(script))
+@dataclass
+class Definition:
+    code: list[str] = field(default_factory=list)
+    names: set[tuple[str, str]] = field(default_factory=set)  # each with the attribute that follows
+    imports: list[Reference] = field(default_factory=list)
 
 
 def code_stamp(script: Path) -> dict[str, str]:
-    """A hash of every Tamis module that the script can import, directly or not."""
-    hashes: dict[str, str] = {}
-    waiting = [script]
+    stamp = {}
+    for module, names in sorted((reached := reached_from(script)).items()):
+        definitions = _definitions(_locate(module) or script)
+        code = (" ".join([name, *definitions[name].code]) for name in sorted(names))
+        stamp[module] = fingerprint("\n".join(code).encode())
+    if PAGES[1] in reached.get(PAGES[0], ()):
+        for path in sorted((LIBRARY / TEMPLATES).glob("*.html")):
+            stamp[f"{TEMPLATES}/{path.name}"] = fingerprint(path.read_text("utf-8").encode())
+    return stamp
+
+
+def reached_from(script: Path) -> dict[str, set[str]]:
+    """By module, the names of the definitions that the script refers to, directly or not."""
+    start = f"stages.{script.stem}"
+    reached: dict[str, set[str]] = defaultdict(set)
+    waiting = [(start, ALWAYS)]
     while waiting:
-        for module in _imports(waiting.pop()):
-            if module not in hashes and (path := _locate(module)):
-                hashes[module] = _hash(path)
-                waiting.append(path)
-    if PAGES in hashes:
-        for path in (LIBRARY / TEMPLATES).glob("*.html"):
-            hashes[f"{TEMPLATES}/{path.name}"] = _hash(path)
-    return dict(sorted(hashes.items()))
+        module, name = reference = waiting.pop()
+        if reference == FRAME or not (path := script if module == start else _locate(module)):
+            continue
+        definitions = _definitions(path)
+        if name not in definitions or name in reached[module]:
+            continue
+        reached[module].add(name)
+        waiting += [(module, ALWAYS), *definitions[name].imports]
+        for used, attribute in definitions[name].names:
+            waiting.append((module, used))
+            for source in definitions[used].imports if used in definitions else ():
+                waiting += _within(".".join(source), attribute)
+    return reached
+
+
+def _within(module: str, attribute: str) -> Iterator[Reference]:
+    """If an imported name is a module: its attribute, or if it is used whole, all that it has."""
+    if not (path := _locate(module)):
+        return
+    if attribute:
+        yield module, attribute
+        return
+    for file in path.parent.glob("*.py") if path.stem == "__init__" else [path]:
+        inner = module if file == path else f"{module}.{file.stem}"
+        yield from ((inner, name) for name in _definitions(file))
 
 
 @cache
-def _hash(path: Path) -> str:
-    return fingerprint(path.read_text(encoding="utf-8").encode())
+def _definitions(path: Path) -> dict[str, Definition]:
+    definitions: dict[str, Definition] = defaultdict(Definition, {ALWAYS: Definition()})
+    for statement in ast.parse(path.read_bytes(), path).body:
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            for alias in statement.names:
+                source = (getattr(statement, "module", ""), alias.name)
+                definition = definitions[alias.asname or alias.name.partition(".")[0]]
+                definition.code += source
+                definition.imports.append(source)
+        else:
+            for name in _names_defined_by(statement):
+                _describe(statement, definitions[name])
+    return dict(definitions)
+
+
+def _names_defined_by(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return [statement.name]
+    if not isinstance(statement, ast.Assign | ast.AnnAssign):
+        return [ALWAYS]
+    targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+    nodes = (node for target in targets for node in getattr(target, "elts", [target]))
+    return [node.id if isinstance(node, ast.Name) else ALWAYS for node in nodes]
+
+
+def _describe(node: Any, definition: Definition, attribute: str = "") -> None:
+    """Add a syntax tree to the definition's code, and note the names that it uses."""
+    kind = type(node)
+    if kind is ast.Expr and isinstance(node.value, ast.Constant):
+        return  # a docstring
+    if not isinstance(node, ast.AST):
+        definition.code.append(ascii(node))
+        return
+    if kind is ast.Name:
+        definition.names.add((node.id, attribute))  # type: ignore[attr-defined]
+    elif isinstance(node, ast.ImportFrom):
+        definition.imports += [(node.module or "", alias.name) for alias in node.names]
+    definition.code.append(kind.__name__)
+    for name in ["arg"] if kind is ast.arg else node._fields:
+        if (value := getattr(node, name, None)) not in (None, []) and name not in IGNORED_FIELDS:
+            definition.code.append(name)
+            for child in value if isinstance(value, list) else [value]:
+                _describe(child, definition, getattr(node, "attr", ""))
+    definition.code.append(")")
 
 
 @cache
-def _imports(path: Path) -> list[str]:
-    """Every name that an import in this file might load as a module, with its packages."""
-    names: list[str] = []
-    for node in _statements(ast.parse(path.read_bytes(), path)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            names += [f"{node.module}.{alias.name}" for alias in node.names]
-    return [package for name in names for package in _with_packages(name)]
-
-
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, but it skips expressions, which are most of a tree and hold no import."""
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield child
-            yield from _statements(child)
-
-
-def _with_packages(name: str) -> Iterator[str]:
-    while name:
-        yield name
-        name = name.rpartition(".")[0]
-
-
 def _locate(module: str) -> Path | None:
     package, *inner = module.split(".")
     # A class such as `Params` is no module, even where the disk ignores case.
     if package != "tamis" or not module.islower():
         return None
     stem = LIBRARY.joinpath(*inner)
-    candidates = (stem / "__init__.py", stem.with_suffix(".py"))
-    return next((path for path in candidates if path.is_file()), None)
+    return next(filter(Path.is_file, (stem / "__init__.py", stem.with_suffix(".py"))), None)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.storage import read_json, write_json
+from tamis.common.files import read_json, write_json
 
 FACTS, ORIGINS, PLACES = "corpus.json", "origins.json", "train.places"
 PLACE_TYPE = np.dtype("<u4")

@@ -61,9 +61,8 @@ def pack(pairs: EncodedPairs, rows: Indices, device: torch.device, multiple: int
     shelves = deal(sizes, max(1, int(sizes.sum()) // max(2 * ROW_TOKENS, int(sizes.max()))))
     order = np.argsort(shelves, kind="stable")
     rows, shelves = rows[order], shelves[order]
-    source, target = (
-        _lay_out(side, rows, shelves, device, multiple) for side in (pairs.src, pairs.tgt)
-    )
+    sides = pairs.src, pairs.tgt
+    source, target = (_lay_out(side, rows, shelves, device, multiple) for side in sides)
     shifted = target.ids.roll(1).masked_fill(target.positions == 0, BOS)
     label_rows = np.repeat(rows, pairs.tgt.lengths(rows))
     labels = target.ids[: len(label_rows)]

@@ -10,9 +10,9 @@ from typing import Any
 
 from sentencepiece import SentencePieceTrainer
 
+from tamis.common.progress import Progress
 from tamis.corpus.tables import count_rows, read_sample
 from tamis.errors import UserError
-from tamis.progress import Progress
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import BOS, EOS, PAD, UNK, Tokenizer, domain_piece, escape
 
@@ -27,9 +27,8 @@ def fit_on_table(
 ) -> Tokenizer:
     sample = read_sample(table, settings.sample_pairs, seed)
     sentences = [*sample["src"], *sample["tgt"]]
-    return fit_tokenizer(
-        sentences, settings, domains, sampled_share=sample.height / count_rows(table)
-    )
+    share = sample.height / count_rows(table)
+    return fit_tokenizer(sentences, settings, domains, sampled_share=share)
 
 
 def fit_tokenizer(

@@ -1,39 +1,22 @@
-"""The `tokenizer` and `lm.tokenizer` sections of params.yaml."""
+"""The `tokenizer` section of params.yaml."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from tamis.bounds import Auto, Bounds, Count, NotEmpty, Positive
+from tamis.common.settings import Auto, Bounds, Count, Positive, UserPath, only_if, unless
 
 # At least the 256 bytes and a small alphabet; at most what a 16-bit id can name.
 VocabSize = Annotated[int, Bounds(ge=300, le=65_536)]
-Merges = Annotated[int, Bounds(ge=0, le=50_000)]
-Sweep = Annotated[list[Merges], NotEmpty()]
+FITTED = unless("tokenizer.file", "train.init")
+AUTO_SIZE = only_if("tokenizer.vocab_size", "auto")
 
 
 @dataclass(frozen=True)
 class TokenizerSettings:
-    file: str | None
-    vocab_size: VocabSize | Auto
-    max_auto_size: VocabSize
-    auto_growth: Positive
-    fit_on: Literal["raw", "clean"]
-    sample_pairs: Count
-    character_coverage: Annotated[float, Bounds(ge=0.98, le=1)]
-
-
-@dataclass(frozen=True)
-class FittingSettings:
-    sample_characters: Count
-    character_coverage: Annotated[float, Bounds(ge=0.98, le=1)]
-
-
-@dataclass(frozen=True)
-class TextTokenizerSettings(FittingSettings):
-    kind: Literal["bpe", "characters"]
-    merges: Merges
-    file: str | None
-
-    @property
-    def merges_in_use(self) -> int:
-        return self.merges if self.kind == "bpe" else 0
+    file: UserPath
+    vocab_size: Annotated[VocabSize | Auto, FITTED]
+    max_auto_size: Annotated[VocabSize, FITTED, AUTO_SIZE]
+    auto_growth: Annotated[Positive, FITTED, AUTO_SIZE]
+    fit_on: Annotated[Literal["raw", "clean"], FITTED]
+    sample_pairs: Annotated[Count, FITTED]
+    character_coverage: Annotated[float, Bounds(ge=0.98, le=1), FITTED]

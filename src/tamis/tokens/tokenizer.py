@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from sentencepiece import SentencePieceProcessor
 
 PAD, UNK, BOS, EOS = range(4)
+# In a model's folder. The second is the format of `transformers`.
+TOKENIZER, TOKENIZER_JSON = "tokenizer.model", "tokenizer.json"
 
 # SentencePiece writes a space as U+2581, so a real one travels as a Unicode noncharacter.
 SPACE_MARK = "\u2581"
@@ -34,8 +36,18 @@ class Tokenizer:
         escaped = [escape(sentence) for sentence in sentences]
         return list(self._pieces.encode(escaped, add_eos=True))
 
+    def encode_exactly(self, text: str) -> list[int]:
+        """With no EOS. The text must not hold SPACE_MARK."""
+        return list(self._pieces.encode(text))
+
+    def piece_id(self, piece: str) -> int:
+        return int(self._pieces.piece_to_id(piece))
+
+    def is_byte(self, piece: int) -> bool:
+        return bool(self._pieces.is_byte(piece))
+
     def domain_id(self, domain: str) -> int:
-        return int(self._pieces.piece_to_id(domain_piece(domain)))
+        return self.piece_id(domain_piece(domain))
 
     def has_domain(self, domain: str) -> bool:
         return self.domain_id(domain) != UNK

@@ -9,7 +9,7 @@ from typing import Self
 import safetensors.torch
 from torch import Tensor, nn
 
-from tamis.storage import read_json, write_durably, write_json
+from tamis.common.files import read_json, write_durably, write_json
 from tamis.training.history import History
 
 INDEX = "checkpoints.json"
@@ -49,7 +49,7 @@ class Checkpoints:
 
     @property
     def last(self) -> list[int]:
-        return [own.update for own in self.history.checked[-self.keep_last :]]
+        return [info.update for info in self.history.checked[-self.keep_last :]]
 
     def weights(self, update: int) -> dict[str, Tensor]:
         return safetensors.torch.load_file(checkpoint_path(self.folder, update))

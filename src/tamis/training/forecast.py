@@ -7,15 +7,15 @@ from typing import Self
 
 import torch
 
+from tamis.common.devices import wait_for
+from tamis.common.progress import duration
 from tamis.decoding.settings import GREEDY, SearchSettings
-from tamis.devices import wait_for
-from tamis.progress import duration
+from tamis.training.distributed.group import ProcessGroup
+from tamis.training.optim.recipes import Recipe, ScheduledOptimizer
 from tamis.training.plan import Plan
-from tamis.training.recipes import ScheduledOptimizer
 from tamis.training.settings import LoopSettings
 from tamis.training.step import Stepper
 from tamis.training.task import Task
-from tamis.training.team import Team
 
 REHEARSAL_SECONDS = 0.3
 
@@ -41,7 +41,7 @@ class Forecast:
         cls,
         task: Task,
         plan: Plan,
-        spare_optimizers: list[ScheduledOptimizer],
+        spare_optimizers: Recipe,
         settings: LoopSettings,
         processes: int = 1,
         done: int = 0,
@@ -75,10 +75,10 @@ def seconds_for(work: Callable[[], object], device: torch.device, warm_up: bool 
 
 
 def seconds_for_an_update(
-    task: Task, spare_optimizers: list[ScheduledOptimizer], settings: LoopSettings, processes: int
+    task: Task, spare_optimizers: Recipe, settings: LoopSettings, processes: int
 ) -> float:
     """`spare_optimizers` are used up: their state is of no use for the real run."""
-    stepper = Stepper(task, spare_optimizers, settings, Team(task.device))
+    stepper = Stepper(task, spare_optimizers, settings, ProcessGroup(task.device))
     batches = stepper.batches(next(task.updates()))
 
     def step_nowhere() -> None:

@@ -30,11 +30,8 @@ class Guard:
         """The batches for which an update is to be dropped. `losses` are sums over tokens."""
         if broken := [batch for batch, loss in enumerate(losses) if not math.isfinite(loss)]:
             return broken
-        spiking = [
-            batch
-            for batch, (loss, count) in enumerate(zip(losses, tokens, strict=True))
-            if loss / count > self.limit(count)
-        ]
+        batches = enumerate(zip(losses, tokens, strict=True))
+        spiking = [batch for batch, (loss, count) in batches if loss / count > self.limit(count)]
         if spiking and self.spikes_in_a_row < self.settings.max_in_a_row:
             self.spikes_in_a_row += 1
             return spiking

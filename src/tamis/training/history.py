@@ -1,10 +1,11 @@
-"""All that has happened in a run so far."""
+"""All that has happened in a run so far, and how it ended."""
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from tamis.training.task import Validation
+from tamis.training.plan import Plan
+from tamis.training.task import Task, Validation
 
 CURVE_POINTS = 200
 
@@ -18,7 +19,7 @@ class Drop:
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckpointInfo:
     """A validation, and the checkpoint that it was made on."""
 
     update: int
@@ -32,7 +33,7 @@ class History:
     update: int = 0
     tokens: int = 0
     curve: list[dict[str, float]] = field(default_factory=list)
-    checked: list[Checked] = field(default_factory=list)
+    checked: list[CheckpointInfo] = field(default_factory=list)
     drops: list[Drop] = field(default_factory=list)
     setups: list[list[Any]] = field(default_factory=list)  # device, precision and processes
     unplotted_loss: float = 0.0  # summed over the tokens since the curve's last point
@@ -41,17 +42,15 @@ class History:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         checked = [
-            Checked(**{**own, "validation": Validation(**own["validation"])})
-            for own in fields["checked"]
+            CheckpointInfo(**info | {"validation": Validation(**info["validation"])})
+            for info in fields["checked"]
         ]
-        drops = [
-            Drop(**{**own, "places": list(map(tuple, own["places"]))}) for own in fields["drops"]
-        ]
+        drops = [Drop(**d | {"places": list(map(tuple, d["places"]))}) for d in fields["drops"]]
         return cls(**{**fields, "checked": checked, "drops": drops})
 
     @property
-    def best(self) -> Checked:
-        return min(self.checked, key=lambda own: own.validation.loss)
+    def best(self) -> CheckpointInfo:
+        return min(self.checked, key=lambda entry: entry.validation.loss)
 
     @property
     def valid_loss(self) -> float:
@@ -62,7 +61,7 @@ class History:
         """Validations since the lowest loss."""
         return len(self.checked) - 1 - self.checked.index(self.best) if self.checked else 0
 
-    def kept(self, last: int) -> list[Checked]:
+    def kept(self, last: int) -> list[CheckpointInfo]:
         """The checkpoints that are worth their room."""
         return [self.best, *self.checked[-last:]] if self.checked else []
 
@@ -78,7 +77,33 @@ class History:
 
     def valid_curve(self) -> list[dict[str, float]]:
         return [
-            {"update": own.update, "tokens": own.tokens, "loss": round(own.validation.loss, 4)}
-            | own.validation.scores
-            for own in self.checked
+            {"update": info.update, "tokens": info.tokens, "loss": round(info.validation.loss, 4)}
+            | info.validation.scores
+            for info in self.checked
         ]
+
+
+Ending = Literal["budget", "extended", "halted", "early"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    history: History
+    ended: Ending
+    seconds: float
+
+    def metrics(self, plan: Plan, task: Task) -> dict[str, object]:
+        devices, precisions, processes = zip(*self.history.setups, strict=True)
+        return {
+            "budget": plan.tokens,
+            "tokens": self.history.tokens,
+            "steps": self.history.update,
+            "ended": self.ended,
+            "dropped_updates": len(self.history.drops),
+            "seconds": round(self.seconds, 1),
+            "tokens_per_second": round(self.history.tokens / self.seconds),
+            "parameters": sum(parameter.numel() for parameter in task.network.parameters()),
+            "device": " and ".join(dict.fromkeys(devices)),
+            "processes": max(processes),
+            "precision": " and ".join(dict.fromkeys(precisions)),
+        }

@@ -10,58 +10,59 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tamis.devices import OutOfMemory, describe_device, memory_advice
+from tamis.common.devices import OutOfMemory, describe_device, memory_advice
+from tamis.common.progress import say
 from tamis.errors import Stopped, UserError
-from tamis.progress import say
 from tamis.tokens.arrays import Indices
-from tamis.training import run_folders, saves
 from tamis.training.checkpoints import write_checkpoint
+from tamis.training.distributed.group import LostContact
 from tamis.training.forecast import Forecast
-from tamis.training.history import CURVE_POINTS, Checked, Drop, History
-from tamis.training.keeper import Keeper, Site, room_on_disk
-from tamis.training.outcome import Ending, Outcome
+from tamis.training.history import CURVE_POINTS, CheckpointInfo, Drop, Ending, History, Outcome
+from tamis.training.logger import TrainingLogger, logging_to
+from tamis.training.optim.recipes import Recipe
 from tamis.training.plan import Plan
-from tamis.training.recipes import ScheduledOptimizer
+from tamis.training.resume import run_folders, saves
+from tamis.training.resume.saver import RunContext, Saver, room_on_disk
+from tamis.training.resume.signals import StopRequest
 from tamis.training.settings import LoopSettings
-from tamis.training.signals import StopRequest
 from tamis.training.step import Stepper, diverged
 from tamis.training.task import Task, Validation
-from tamis.training.team import LostContact
-from tamis.training.watch import Watch, watching
 
 
 @memory_advice("Choose a smaller model, or free the device of other programs.")
 def train(
     task: Task,
     plan: Plan,
-    recipe: Callable[[], list[ScheduledOptimizer]],
+    recipe: Callable[[], Recipe],
     settings: LoopSettings,
     seed: int,
-    site: Site,
+    run: RunContext,
 ) -> Outcome:
     """Train from the newest save in the work folder, or from the start if there is none."""
-    team = site.team
+    group = run.group
     task.network.train()
-    save = team.from_leader(lambda: (path := saves.newest_whole_save(site.work)) and path.name)
-    if team.leads:
+    save = group.from_main(lambda: (path := saves.newest_whole_save(run.work)) and path.name)
+    if group.is_main:
         done = run_folders.saved_update(Path(save)) if save else 0
         if save:
             say(f"Resuming from update {done}")
         if done < plan.end:
-            say(str(Forecast.of(task, plan, recipe(), settings, team.size, done)))
-    stepper = Stepper(task, recipe(), settings, team)
-    history = saves.load_save(site.work / save, stepper) if save else History()
-    lost = saves.forget_lost_checkpoints(site.work, history, plan.keep_last)
-    if lost and team.leads:
+            say(str(Forecast.of(task, plan, recipe(), settings, group.size, done)))
+    stepper = Stepper(task, recipe(), settings, group)
+    history = saves.load_save(run.work / save, stepper) if save else History()
+    lost = saves.forget_lost_checkpoints(run.work, history, plan.keep_last)
+    if lost and group.is_main:
         say(f"The checkpoint of update {lost[0]} is lost or damaged. The run goes on without it.")
-    setup = [describe_device(task.device), str(stepper.precision).removeprefix("torch."), team.size]
+    precision = str(stepper.precision).removeprefix("torch.")
+    setup = [describe_device(task.device), precision, group.size]
     if history.setups[-1:] != [setup] and history.update < plan.end:
-        if history.setups and team.leads:
+        if history.setups and group.is_main:
             say("Note: so far it ran on {}, in {} and {} process(es).".format(*history.setups[-1]))
         history.setups.append(setup)
-    with StopRequest() as stop, ExitStack() as stack, room_on_disk(site.work):
-        watch = stack.enter_context(watching(site.logs, history, plan.end)) if team.leads else None
-        return _Run(stepper, history, plan, seed, site, watch).finish(stop)
+    with StopRequest() as stop, ExitStack() as stack, room_on_disk(run.work):
+        logging = logging_to(run.logs, history, plan.end)
+        logger = stack.enter_context(logging) if group.is_main else None
+        return _Run(stepper, history, plan, seed, run, logger).finish(stop)
 
 
 class _Run:
@@ -71,13 +72,13 @@ class _Run:
         history: History,
         plan: Plan,
         seed: int,
-        site: Site,
-        watch: Watch | None,  # None on all but the leader
+        run: RunContext,
+        logger: TrainingLogger | None,  # None on all but the main process
     ) -> None:
         self._stepper, self._history, self._plan, self._seed = stepper, history, plan, seed
-        self._task, self._team, self._site, self._watch = stepper.task, site.team, site, watch
+        self._task, self._group, self._run, self._logger = stepper.task, run.group, run, logger
         self._plotted = {update for phase in plan.phases for update in phase.spread(CURVE_POINTS)}
-        self._keeper = Keeper(site, stepper, history, plan.keep_last)
+        self._saver = Saver(run, stepper, history, plan.keep_last)
 
     def finish(self, stop: StopRequest) -> Outcome:
         history, plan = self._history, self._plan
@@ -87,34 +88,34 @@ class _Run:
             self._update(next(updates))
             if plan.validates(history.update, history.valid_loss):
                 self._validate()
-            self._keeper.save_if_due()
-            [signal_number] = self._team.highest([stop.number])
+            self._saver.save_if_due()
+            [signal_number] = self._group.all_max([stop.number])
             if signal_number:
                 self._stop(signal_number)
         if history.update != plan.halt_at:
             self._refuse_trouble()
         ended = self._ending()
-        if ended == "early" and self._team.leads:
+        if ended == "early" and self._group.is_main:
             say(f"Stopping early: the last {history.since_best} validations were no better.")
         # A halt's validation is no part of the run that may go on from this save.
-        self._keeper.save()
+        self._saver.save()
         if not history.checked or history.checked[-1].update != history.update:
             self._validate()
-        self._team.from_leader(self._keeper.publish)
-        return Outcome(history, ended, self._keeper.seconds)
+        self._group.from_main(self._saver.publish)
+        return Outcome(history, ended, self._saver.seconds)
 
     def _update(self, rows: Indices) -> None:
         history, number = self._history, self._history.update + 1
-        seed = np.random.SeedSequence([self._seed, number, self._team.rank]).generate_state(1)
+        seed = np.random.SeedSequence([self._seed, number, self._group.rank]).generate_state(1)
         _seed_dropout(int(seed[0]), self._task.device)
         batches = self._stepper.batches(rows)
         try:
-            with self._team.in_contact():
+            with self._group.in_contact():
                 losses = self._stepper.accumulate(batches)
         except (OutOfMemory, LostContact):
             # The weights are still those of the last update.
             with suppress(OSError, RuntimeError, MemoryError):
-                self._keeper.save()
+                self._saver.save()
             raise
         step = self._stepper.conclude(number, batches, losses)
         history.update, history.tokens = number, history.tokens + step.tokens
@@ -126,12 +127,12 @@ class _Run:
             history.unplotted_tokens += step.tokens
         rate = self._stepper.optimizers[0].schedule(number)
         point = history.plot(rate) if number in self._plotted else None
-        if self._watch:
+        if self._logger:
             if step.dropped_because:
-                self._watch.dropped(history.drops[-1], len(history.drops))
+                self._logger.dropped(history.drops[-1], len(history.drops))
             if point:
-                self._watch.plotted(point)
-            self._watch.updated(history)
+                self._logger.plotted(point)
+            self._logger.updated(history)
 
     def _validate(self) -> None:
         history = self._history
@@ -143,16 +144,15 @@ class _Run:
             self._task.network.train()
             if not math.isfinite(validation.loss):
                 raise diverged(history.update)
-            sha256 = write_checkpoint(self._site.work, history.update, self._task.network)
+            sha256 = write_checkpoint(self._run.work, history.update, self._task.network)
             return asdict(validation), sha256
 
-        fields, sha256 = self._team.from_leader(measure)
-        history.checked.append(
-            Checked(history.update, history.tokens, Validation(**fields), sha256)
-        )
-        if self._watch:
-            self._watch.validated(history.checked[-1])
-            self._keeper.prune()
+        fields, sha256 = self._group.from_main(measure)
+        validation = Validation(**fields)
+        history.checked.append(CheckpointInfo(history.update, history.tokens, validation, sha256))
+        if self._logger:
+            self._logger.validated(history.checked[-1])
+            self._saver.prune()
 
     def _is_out_of_patience(self) -> bool:
         return self._history.since_best >= (self._plan.patience or math.inf)
@@ -162,16 +162,16 @@ class _Run:
         if not checked or checked[0].update != update:
             return
         if finding := self._task.trouble(update, checked[0].validation):
-            self._team.from_leader(self._keeper.save)
-            raise UserError(finding) if self._team.leads else SystemExit(1)
+            self._group.from_main(self._saver.save)
+            raise UserError(finding) if self._group.is_main else SystemExit(1)
 
     def _stop(self, signal_number: int) -> None:
-        self._team.from_leader(self._keeper.save)
-        if self._team.leads:
+        self._group.from_main(self._saver.save)
+        if self._group.is_main:
             update = self._history.update
             say(f"Stopped, and saved at update {update} of {self._plan.updates}.")
             say("The same command goes on from there.")
-            if hint := self._site.halt_hint:
+            if hint := self._run.halt_hint:
                 say(hint.format(update=update))
         raise Stopped(signal_number)
 

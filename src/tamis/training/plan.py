@@ -72,9 +72,9 @@ def make_plan(settings: TrainSettings, model: ModelTraining, unfiltered_tokens: 
         update_tokens = max(math.isqrt(tokens), MIN_AUTO_UPDATE_TOKENS)
         update_tokens = min(update_tokens, settings.max_auto_update_tokens)
     phases: list[Phase] = []
-    for own in (tokens, *settings.extensions):
+    for phase_tokens in (tokens, *settings.extensions):
         start = sum(phase.updates for phase in phases)
-        phases.append(Phase(start, math.ceil(own / update_tokens), own))
+        phases.append(Phase(start, math.ceil(phase_tokens / update_tokens), phase_tokens))
 
     rare, sure, every = settings.validation.rare_every, set[int](), set[int]()
     for phase in phases:
@@ -85,15 +85,9 @@ def make_plan(settings: TrainSettings, model: ModelTraining, unfiltered_tokens: 
         # In a run of days, the first of the rare validations would come too late.
         if phase.start < (judged := first_judged(settings, model, phases[0])) < averaged[0]:
             sure.add(judged)
-    return Plan(
-        tuple(phases),
-        frozenset(sure),
-        settings.average_last,
-        frozenset(every),
-        settings.validation.often_below,
-        settings.validation.patience,
-        settings.halt_at,
-    )
+    checkpoints = frozenset(sure), settings.average_last, frozenset(every)
+    often_below, patience = settings.validation.often_below, settings.validation.patience
+    return Plan(tuple(phases), *checkpoints, often_below, patience, settings.halt_at)
 
 
 def budget(settings: TrainSettings, model: ModelTraining, unfiltered_tokens: int) -> int:
@@ -130,8 +124,6 @@ def size_advice(parameters: int, corpus_tokens: int) -> str | None:
             "Add data, or choose a smaller model.preset if there is one."
         )
     if corpus_tokens > high * parameters:
-        return (
-            f"The model is too small for this corpus ({facts}). "
-            "A larger model.preset would learn more from it."
-        )
+        remedy = "A larger model.preset would learn more from it."
+        return f"The model is too small for this corpus ({facts}). {remedy}"
     return None

@@ -1,11 +1,35 @@
 """The `train` section of params.yaml."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from tamis.bounds import Auto, BelowOne, Bounds, Count, NonNegative, Positive, Precision, Share
+from tamis.common.settings import (
+    Affects,
+    Auto,
+    BelowOne,
+    Bounds,
+    Count,
+    NonNegative,
+    Only,
+    Positive,
+    Precision,
+    Share,
+    UserPath,
+    only_if,
+)
 
 RecipeName = Literal["muon", "classic"]
+AUTO_BUDGET = only_if("train.max_tokens", "auto")
+
+
+def with_recipe(name: RecipeName) -> Only:
+    def is_in_use(params: Mapping[str, Any]) -> bool:
+        by_model = params.get(f"train.by_model.{params.get('model.preset')}.recipe")
+        chosen = params.get("train.preset")
+        return name == (by_model if chosen == "auto" else chosen)
+
+    return Only(is_in_use)
 
 
 @dataclass(frozen=True)
@@ -36,12 +60,12 @@ class MuonRecipe:
 class ModelTraining:
     """What `auto` means for one model preset, and its part of the classic schedule."""
 
-    recipe: RecipeName
-    passes: Positive
-    min_tokens: Count
-    max_tokens: Count
-    classic_warmup: Count
-    classic_rate: Positive
+    recipe: Annotated[RecipeName, only_if("train.preset", "auto")]
+    passes: Annotated[Positive, Affects.BUDGET, AUTO_BUDGET]
+    min_tokens: Annotated[Count, Affects.BUDGET, AUTO_BUDGET]
+    max_tokens: Annotated[Count, Affects.BUDGET, AUTO_BUDGET]
+    classic_warmup: Annotated[Count, with_recipe("classic")]
+    classic_rate: Annotated[Positive, with_recipe("classic")]
 
 
 @dataclass(frozen=True)
@@ -64,22 +88,22 @@ class ValidationSettings:
     rare_every: Count
     often_below: NonNegative
     patience: Count | None
-    sentences: Count
-    samples: Annotated[int, Bounds(ge=0)]
+    sentences: Annotated[Count, Affects.SPEED]
+    samples: Annotated[int, Bounds(ge=0), Affects.SPEED]
 
 
 @dataclass(frozen=True)
 class DiagnosisSettings:
-    min_rise: Positive | None
+    min_rise: Annotated[Positive | None, Affects.SPEED]
     after_warmups: Positive
     min_updates: Count
 
 
 @dataclass(frozen=True)
 class ParallelSettings:
-    processes: Count | Auto
-    nodes: Count
-    port: Annotated[int, Bounds(ge=1, le=65_535)]
+    processes: Annotated[Count | Auto, Affects.ROUNDING]
+    nodes: Annotated[Count, Affects.ROUNDING]
+    port: Annotated[int, Bounds(ge=1, le=65_535), Affects.SPEED]
 
 
 @dataclass(frozen=True)
@@ -87,8 +111,8 @@ class LoopSettings:
     """What the loop reads, for any model."""
 
     precision: Precision
-    batch_tokens: BatchTokens
-    save_seconds: NonNegative
+    batch_tokens: Annotated[BatchTokens, Affects.ROUNDING]
+    save_seconds: Annotated[NonNegative, Affects.SPEED]
     clip_norm: Positive
     guard: GuardSettings
     adam: AdamSettings
@@ -97,48 +121,25 @@ class LoopSettings:
 @dataclass(frozen=True)
 class TrainSettings(LoopSettings):
     preset: RecipeName | Auto
-    max_tokens: Count | Auto
-    max_auto_passes: Positive
+    max_tokens: Annotated[Count | Auto, Affects.BUDGET]
+    max_auto_passes: Annotated[Positive, Affects.BUDGET, AUTO_BUDGET]
     update_tokens: Count | Auto
-    max_auto_update_tokens: Count
+    max_auto_update_tokens: Annotated[Count, only_if("train.update_tokens", "auto")]
     halt_at: Count | None
     extend: tuple[Count, ...] | Count | None
-    init: str | None
-    init_rate: Positive
-    compile: bool | Auto
-    auto_compile_tokens: Count
+    init: Annotated[UserPath, Affects.TOKENIZER]
+    init_rate: Annotated[Positive, only_if("train.init")]
+    compile: Annotated[bool | Auto, Affects.ROUNDING]
+    auto_compile_tokens: Annotated[Count, Affects.ROUNDING, only_if("train.compile", "auto")]
     label_smoothing: BelowOne
     checkpoints: Count
     average_last: Count
     validation: ValidationSettings
     diagnosis: DiagnosisSettings
     parallel: ParallelSettings
-    classic: ClassicRecipe
-    muon: MuonRecipe
+    classic: Annotated[ClassicRecipe, with_recipe("classic")]
+    muon: Annotated[MuonRecipe, with_recipe("muon")]
 
     @property
     def extensions(self) -> list[int]:
         return [self.extend] if isinstance(self.extend, int) else list(self.extend or ())
-
-
-@dataclass(frozen=True)
-class LanguageTraining:
-    """The `train` section of a neural language model."""
-
-    passes: Positive
-    max_tokens: Count
-    update_tokens: Count
-    token_noise: BelowOne
-    checkpoints: Count
-    average_last: Count
-    patience: Count | None
-    muon: MuonRecipe
-
-
-@dataclass(frozen=True)
-class GptTraining:
-    stride: Count
-    score_stride: Annotated[float, Bounds(gt=0, le=1)]
-    init: str | None
-    init_rate: Positive
-    train: LanguageTraining

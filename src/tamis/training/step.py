@@ -9,15 +9,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from tamis.devices import choose_precision, memory_advice, training_precision
+from tamis.common.devices import choose_precision, memory_advice, training_precision
 from tamis.errors import UserError
 from tamis.tokens.arrays import Indices
 from tamis.tokens.order import into_batches
+from tamis.training.distributed.group import ProcessGroup
 from tamis.training.guard import Guard
-from tamis.training.recipes import ScheduledOptimizer
+from tamis.training.optim.recipes import Recipe
 from tamis.training.settings import LoopSettings
 from tamis.training.task import Task
-from tamis.training.team import Team
 
 OVERFLOW = "float16 overflowed, and the loss scale was halved"
 
@@ -43,43 +43,43 @@ class _Objective(nn.Module):
 
 class Stepper:
     def __init__(
-        self, task: Task, optimizers: list[ScheduledOptimizer], settings: LoopSettings, team: Team
+        self, task: Task, optimizers: Recipe, settings: LoopSettings, group: ProcessGroup
     ) -> None:
-        self.task, self.optimizers, self.settings, self.team = task, optimizers, settings, team
+        self.task, self.optimizers, self.settings, self.group = task, optimizers, settings, group
         self.guard = Guard(settings.guard)
         self.precision = choose_precision(settings.precision, task.device)
         self.scaler = torch.GradScaler(task.device.type, enabled=self.precision == torch.float16)
         self._batch_tokens = getattr(settings.batch_tokens, task.device.type)
         self._objective: nn.Module = _Objective(task)
-        if team.size > 1:
+        if group.size > 1:
             self._objective = DistributedDataParallel(self._objective, gradient_as_bucket_view=True)
 
     def batches(self, rows: Indices) -> list[Indices]:
-        return into_batches(rows, self.task.sizes(rows), self._batch_tokens, self.team.size)
+        return into_batches(rows, self.task.sizes(rows), self._batch_tokens, self.group.size)
 
     def accumulate(self, batches: list[Indices]) -> Tensor:
         """Leave the gradient of the mean loss of all batches, and return each one's summed loss."""
-        task, team = self.task, self.team
+        task, group = self.task, self.group
         tokens = int(task.tokens(np.concatenate(batches)).sum())
         task.network.zero_grad()
         losses = torch.zeros(len(batches), device=task.device)
-        own = range(team.rank, len(batches), team.size)
+        share = range(group.rank, len(batches), group.size)
         # DDP takes the mean over processes. One with no batch still has to take part.
-        divisor = tokens / team.size if own else math.inf
+        divisor = tokens / group.size if share else math.inf
         advice = (
             f"Lower train.batch_tokens.{task.device.type}, which is {self._batch_tokens}: the "
             "updates stay the same, and the run resumes. Or choose a smaller model."
         )
-        for batch in own or [0]:
-            is_last = not own or batch == own[-1]
-            deferred = nullcontext() if is_last or team.size == 1 else self._objective.no_sync()  # type: ignore[operator]
+        for batch in share or [0]:
+            is_last = not share or batch == share[-1]
+            deferred = nullcontext() if is_last or group.size == 1 else self._objective.no_sync()  # type: ignore[operator]
             with memory_advice(advice), deferred:
                 with training_precision(task.device, self.precision):
                     loss = self._objective(batches[batch])
                 self.scaler.scale(loss / divisor).backward()
-            if own:
+            if share:
                 losses[batch] = loss.detach()
-        return team.total(losses)
+        return group.all_sum(losses)
 
     def conclude(self, update: int, batches: list[Indices], losses: Tensor) -> Step:
         """Step, or drop the update. Every process sees the same figures, so all do the same."""
@@ -115,9 +115,8 @@ class Stepper:
             reason = f"a batch had a loss of {worst:.2f}, against an average of {guard.average:.2f}"
         elif not finite_gradient:
             reason = OVERFLOW if self.scaler.get_scale() > 1 else "the gradient was not finite"
-        culprits = [
-            row for batch in suspects for row in self._culprits(batches[batch], math.isfinite(loss))
-        ]
+        is_spike = math.isfinite(loss)
+        culprits = [row for batch in suspects for row in self._culprits(batches[batch], is_spike)]
         if math.isfinite(loss):
             guard.observe(loss / tokens)
         if reason != OVERFLOW:
@@ -128,7 +127,7 @@ class Stepper:
         return Step(tokens, loss, reason, tuple(culprits))
 
     def _culprits(self, rows: Indices, is_spike: bool) -> list[int]:
-        if not self.team.leads:
+        if not self.group.is_main:
             return []
         losses = self.task.example_losses(rows)
         return rows[self.guard.culprits(losses, self.task.tokens(rows), is_spike)].tolist()

@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from tamis.common.text import tidy
 from tamis.corpus.formats.rows import Reading, Row
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
-from tamis.text import tidy
 
 
 class UnequalLinesError(UserError):
     """Raised after the lines that both files have were yielded."""
 
     def __init__(self, counts: str) -> None:
-        super().__init__(
-            f"{counts}. Each line must translate the same line of the other file. "
-            "`tamis audit` finds where they part."
-        )
+        remedy = "Each line must translate the same line of the other file."
+        super().__init__(f"{counts}. {remedy} `tamis audit` finds where they part.")
         self.counts = counts
 
 

@@ -3,9 +3,9 @@
 import re
 from statistics import median
 
+from tamis.common.progress import say
 from tamis.corpus.formats.rows import Columns, listed
 from tamis.errors import UserError
-from tamis.progress import say
 
 NUMBER = re.compile(r"[-+\d.,:/ %]+|[-+]?[\d.]+[eE][-+]?\d+")
 # One run of ASCII with a digit or a joining sign in it: an address, a path, a key or a hash.

@@ -8,12 +8,12 @@ from typing import Any
 
 import polib
 
+from tamis.common.text import BYTE_ORDER_MARK, read_lines
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Row
 from tamis.corpus.languages import find_sides, is_exactly, parse_language, same_language
 from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile, explained_errors
 from tamis.errors import UserError
-from tamis.text import BYTE_ORDER_MARK, read_lines
 
 # The singular is paired with the form for one thing, and the plural with the form for five.
 COUNTS = (1, 5)
@@ -30,13 +30,10 @@ def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
     declared = header or (named if same_language(named, languages.src) else languages.tgt)
     is_source, is_target = find_sides([declared], languages)
     if not (is_source or is_target):
-        raise OtherLanguages(
-            f"{file} translates into {declared}. Set corpus.tgt or corpus.src to that."
-        )
+        raise OtherLanguages(f"{file} translates into {declared}. Set corpus.tgt or src to that.")
     if parse_language(header):
-        reading.keep_to_one_script(
-            languages.tgt if is_target else languages.src, declared, str(file)
-        )
+        code = languages.tgt if is_target else languages.src
+        reading.keep_to_one_script(code, declared, str(file))
     form_for = _plural_rule(catalogue.metadata.get("Plural-Forms", ""))
     number = 0
     for entry in catalogue:
@@ -139,6 +136,5 @@ def _parse(file: InputFile) -> Any:
 
 
 def _bad_line(file: InputFile, line: int) -> UserError:
-    return UserError(
-        f"{file}, line {line}: this is not a line of a PO file. `msgfmt --check` says more."
-    )
+    remedy = "`msgfmt --check` says more."
+    return UserError(f"{file}, line {line}: this is not a line of a PO file. {remedy}")

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from tamis.common.progress import say
+from tamis.common.text import tidy
 from tamis.corpus.formats.columns import sentence_columns
 from tamis.corpus.formats.rows import Columns, Reading, Row
 from tamis.errors import UserError
-from tamis.progress import say
-from tamis.text import tidy
 
 Cells = tuple[int, list[str]]  # a row's line, and its cells
 
@@ -46,9 +46,8 @@ def _named_sides(head: list[Cells], index: int, reading: Reading) -> list[list[i
     others = [cells for _, cells in head[:index] + head[index + 1 :]]
 
     def is_in_most_rows(n: int) -> bool:
-        return 2 * sum(cells[n : n + 1] == head[index][1][n : n + 1] for cells in others) > len(
-            others
-        )
+        label = head[index][1][n : n + 1]
+        return 2 * sum(cells[n : n + 1] == label for cells in others) > len(others)
 
     return [[n for n in side if not is_in_most_rows(n)] for side in reading.candidates(labels)]
 

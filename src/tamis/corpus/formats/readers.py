@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from tamis.corpus.archives import NOTICES
 from tamis.corpus.formats.delimited import is_clearly_a_table, read_delimited
 from tamis.corpus.formats.gettext import read_catalogue
-from tamis.corpus.formats.records import has_records_of_pairs, read_json, read_parquet
+from tamis.corpus.formats.records import has_records_of_pairs, read_json_records, read_parquet
 from tamis.corpus.formats.rows import Reading, Row
 from tamis.corpus.formats.spreadsheet import read_workbook
 from tamis.corpus.formats.xml import read_tmx, read_xliff
@@ -16,7 +16,7 @@ Reader = Callable[[InputFile, Reading], Iterator[Row]]
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys(("tsv", "csv", "txt", "tab"), read_delimited),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), read_json),
+    **dict.fromkeys(("jsonl", "ndjson", "json"), read_json_records),
     **dict.fromkeys(("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff"), read_xliff),
     **dict.fromkeys(("po", "mo"), read_catalogue),
     "xlsx": read_workbook,

@@ -10,12 +10,12 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
+from tamis.common.text import BYTE_ORDER_MARK, read_text
 from tamis.corpus.formats.grid import read_grid
 from tamis.corpus.formats.rows import ENCODING_HINT, Reading, Row, listed
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS
 from tamis.errors import UserError
-from tamis.text import BYTE_ORDER_MARK, read_text
 
 NESTING_FIELD = "translation"
 # Numbers stay as they were written: 1.50 is not 1.5 in a sentence.
@@ -25,7 +25,7 @@ NOT_BLANK = re.compile(rf"[^\s{BYTE_ORDER_MARK}]")
 Numbered = Iterator[tuple[int, Any]]
 
 
-def read_json(file: InputFile, reading: Reading) -> Iterator[Row]:
+def read_json_records(file: InputFile, reading: Reading) -> Iterator[Row]:
     """A record's line is its line in JSON Lines, and otherwise its number."""
     records = _records(file, reading)
     for first in records:
@@ -49,9 +49,8 @@ def has_records_of_pairs(file: InputFile, reading: Reading) -> bool:
 
 def _records(file: InputFile, reading: Reading) -> Numbered:
     with suppress(UserError, ValueError, RecursionError):
-        first = DECODER.decode(
-            next(filter(NOT_BLANK.search, reading.lines(file)), "").lstrip(BYTE_ORDER_MARK)
-        )
+        line = next(filter(NOT_BLANK.search, reading.lines(file)), "")
+        first = DECODER.decode(line.lstrip(BYTE_ORDER_MARK))
         if _unwrapped(first, reading) == [first]:
             return _one_a_line(file, reading)
     values = _values(file, reading)
@@ -82,17 +81,17 @@ def _unwrapped(value: Any, reading: Reading) -> list[Any]:
     """The records in an array, in an object around one, or in an object of columns."""
 
     def is_array_of_records(value: Any) -> bool:
-        return isinstance(value, list) and all(isinstance(own, dict | list) for own in value[:1])
+        return isinstance(value, list) and (not value or isinstance(value[0], dict | list))
 
     if is_array_of_records(value):
         return value
     if not isinstance(value, dict):
         return [value]
     if not any(sides := reading.candidates(list(_flattened(value)))):
-        arrays = [own for own in value.values() if own and is_array_of_records(own)]
+        arrays = [field for field in value.values() if field and is_array_of_records(field)]
         return arrays[0] if len(arrays) == 1 else [value]
-    columns = [list(own.values()) if isinstance(own, dict) else own for own in value.values()]
-    are_columns = all(sides) and len(value) > 1 and all(isinstance(own, list) for own in columns)
+    columns = [list(part.values()) if isinstance(part, dict) else part for part in value.values()]
+    are_columns = all(sides) and len(value) > 1 and all(isinstance(c, list) for c in columns)
     if are_columns and len(set(map(len, columns))) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
     return [value]
@@ -137,10 +136,9 @@ def _read_objects(records: Numbered, file: InputFile, reading: Reading) -> Itera
             elif all(sides) or (fields and not any(sides)):
                 reading.columns(names, place)
                 fields, known = chosen, set(values)
-        src, tgt, own_score = (
-            _text(values.get(name), place) for name in (*(chosen or [None] * 2), score)
-        )
-        yield Row(src, tgt, number, own_score)
+        wanted = (*(chosen or [None] * 2), score)
+        src, tgt, user_score = (_text(values.get(name), place) for name in wanted)
+        yield Row(src, tgt, number, user_score)
     if first and not fields:
         reading.columns(*first)
 

@@ -45,10 +45,8 @@ class Reading:
         """The columns that might be the source, and those that might be the target."""
         src, tgt = find_sides(labels, self.languages)
         named = (self.settings.src_column, self.settings.tgt_column)
-        src, tgt = (
-            found if name is None else columns_called(name, labels)
-            for name, found in zip(named, (src, tgt), strict=True)
-        )
+        src = src if named[0] is None else columns_called(named[0], labels)
+        tgt = tgt if named[1] is None else columns_called(named[1], labels)
         return src, tgt
 
     def columns(self, labels: Sequence[str], place: str) -> Columns:

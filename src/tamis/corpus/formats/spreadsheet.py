@@ -8,12 +8,12 @@ from typing import Any
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
+from tamis.common.progress import say
 from tamis.corpus.archives import open_zip
 from tamis.corpus.formats.grid import HEADER_WITHIN_ROWS, Cells, filled_rows, find_header, read_grid
 from tamis.corpus.formats.rows import Reading, Row
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
-from tamis.progress import say
 
 
 def read_workbook(file: InputFile, reading: Reading) -> Iterator[Row]:
@@ -25,11 +25,10 @@ def read_workbook(file: InputFile, reading: Reading) -> Iterator[Row]:
         open_zip(stream, file)
         with warnings.catch_warnings(action="ignore"):  # about styles and the like
             workbook = load_workbook(stream, read_only=True, data_only=True)
-        heads = {
-            sheet: head
-            for sheet in workbook.worksheets
-            if (head := list(islice(filled_rows(_cells(sheet)), HEADER_WITHIN_ROWS)))
-        }
+        starts = (
+            (s, islice(filled_rows(_cells(s)), HEADER_WITHIN_ROWS)) for s in workbook.worksheets
+        )
+        heads = {sheet: head for sheet, rows in starts if (head := list(rows))}
         sheets = [sheet for sheet, head in heads.items() if find_header(head, reading) is not None]
         tables = [sheet for sheet, head in heads.items() if any(map(_has_two_cells, head))]
         if not sheets and len(tables) == 1:

@@ -113,7 +113,7 @@ def _segments(unit: Element) -> Iterator[Segment]:
             target = None
         sources, targets = _marked_segments(segment.find("{*}seg-source")), _marked_segments(target)
         if sources and targets:
-            drafts = {own.get("id") for own in unit.iter("{*}seg") if _is_trados_suggestion(own)}
+            drafts = {seg.get("id") for seg in unit.iter("{*}seg") if _is_trados_suggestion(seg)}
             for mark, text in sources.items():
                 yield text, None if mark in drafts else targets.get(mark)
         else:
@@ -122,11 +122,8 @@ def _segments(unit: Element) -> Iterator[Segment]:
 
 def _is_unreviewed(segment: Element, target: Element) -> bool:
     # Tools put their own attributes in namespaces of their own.
-    facts = {
-        etree.QName(name).localname: value
-        for element in (segment, target)
-        for name, value in element.items()
-    }
+    attributes = [*segment.items(), *target.items()]
+    facts = {etree.QName(name).localname: value for name, value in attributes}
     state = facts.get("state") or facts.get("status")
     if state in UNTRANSLATED:
         return facts.get("approved") != "yes"
@@ -140,9 +137,8 @@ def _is_unreviewed(segment: Element, target: Element) -> bool:
 
 def _is_trados_suggestion(facts: Element) -> bool:
     status, origin = facts.get("conf", "Draft"), facts.get("origin")
-    is_guess = origin in ("mt", "nmt", "amt", "source") or (
-        origin == "tm" and _is_inexact(facts.get("percent"))
-    )
+    is_fuzzy = origin == "tm" and _is_inexact(facts.get("percent"))
+    is_guess = is_fuzzy or origin in ("mt", "nmt", "amt", "source")
     return status.startswith("Rejected") or (status in ("Draft", "Unspecified") and is_guess)
 
 

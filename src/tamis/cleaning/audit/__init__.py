@@ -1,0 +1,1 @@
+"""Faults of whole files, and what a held-out set must be like."""

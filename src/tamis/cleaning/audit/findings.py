@@ -1,0 +1,167 @@
+"""Faults of a whole file, which no rule on single pairs can name: shifted lines, swapped sides."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from tamis.cleaning.audit.edges import sharpen_edges
+from tamis.cleaning.audit.held_out import HeldOutAudit
+from tamis.cleaning.audit.shifts import find_runs, outline
+from tamis.cleaning.measures.language import identifiable_text, identify, plain_code
+from tamis.cleaning.settings import AuditSettings
+from tamis.common.files import read_json, write_json
+from tamis.common.progress import Progress, say
+from tamis.corpus.settings import Languages
+from tamis.corpus.tables import count_rows, read_batches, read_table
+from tamis.errors import UserError
+
+# Of each origin in each batch, for telling its languages.
+IDENTIFIED_PAIRS = 100
+MIN_SWAP_VOTES = 4
+SWAP_MAJORITY = 3
+# Under a half, since only one of the two languages may be identifiable.
+MIN_SWAP_SHARE = 0.35
+LISTED_RUNS = 5
+
+
+@dataclass(frozen=True)
+class Shift:
+    origin: str
+    first_line: int
+    last_line: int
+    offset: int  # source line n is translated by target line n + offset
+    pairs: int
+
+    def __str__(self) -> str:
+        partner = f"n - {-self.offset}" if self.offset < 0 else f"n + {self.offset}"
+        return (
+            f"{self.origin}, lines {self.first_line} to {self.last_line}: shifted with offset "
+            f"{self.offset} (source line n goes with target line {partner})"
+        )
+
+
+@dataclass(frozen=True)
+class Findings:
+    shifted: list[Shift] = field(default_factory=list)
+    swapped: list[str] = field(default_factory=list)  # origins
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        stored = read_json(path)
+        return cls([Shift(**shift) for shift in stored["shifted"]], stored["swapped"])
+
+    def write(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    def in_shifted_run(self) -> pl.Expr:
+        by_origin: dict[str, list[int]] = {}
+        for shift in self.shifted:
+            by_origin.setdefault(shift.origin, []).extend([shift.first_line, shift.last_line + 1])
+        # Runs are in order and apart, so a line inside one has passed an odd number of ends.
+        inside = [
+            (pl.col("origin") == origin)
+            & (pl.lit(pl.Series(ends)).search_sorted(pl.col("line"), side="right") % 2 == 1)
+            for origin, ends in by_origin.items()
+        ]
+        return pl.any_horizontal(pl.col("line").is_null(), *inside)
+
+    def describe(self, languages: Languages, limit: int | None = LISTED_RUNS) -> list[str]:
+        swap = f"the sides are swapped (it goes from {languages.tgt} to {languages.src})"
+        lines = [f"{origin}: {swap}" for origin in self.swapped]
+        lines += map(str, self.shifted[:limit])
+        if limit and (more := self.shifted[limit:]):
+            lines.append(f"and {len(more):,} more shifted runs")
+        return lines
+
+
+def audit_table(table: Path, languages: Languages) -> Findings:
+    """The table must hold each origin whole, in the order of its lines."""
+    outlines: dict[str, list[pl.DataFrame]] = {}
+    votes: dict[str, list[int]] = {}
+    with Progress("Auditing pairs", count_rows(table)) as progress:
+        for batch in read_batches(table):
+            shapes = batch.select("origin", "line", *outline("src"), *outline("tgt"))
+            by_origin = shapes.partition_by("origin", as_dict=True, include_key=False)
+            for (origin,), part in by_origin.items():
+                outlines.setdefault(str(origin), []).append(part)
+            for origin, vote in _language_votes(batch, languages):
+                votes.setdefault(origin, []).append(vote)
+            progress.advance(batch.height)
+    shifted = []
+    start = 0
+    for origin, parts in outlines.items():
+        part = pl.concat(parts, rechunk=False)
+        lines = part["line"]
+        for run in sharpen_edges(find_runs(part), table, start, part.height):
+            size = run.last - run.first + 1
+            shifted.append(Shift(origin, lines[run.first], lines[run.last], run.offset, size))
+        start += part.height
+    swapped = []
+    for origin, ballots in votes.items():
+        needed = max(SWAP_MAJORITY * ballots.count(1), MIN_SWAP_SHARE * len(ballots))
+        swapped += [origin] * (ballots.count(-1) >= max(MIN_SWAP_VOTES, needed))
+    return Findings(shifted, swapped)
+
+
+def _language_votes(pairs: pl.DataFrame, languages: Languages) -> Iterable[tuple[str, int]]:
+    """1 for a sentence in its own side's language, -1 for one in the other side's, else 0."""
+    step = (pl.len() // IDENTIFIED_PAIRS).clip(1)
+    sample = pairs.filter((pl.int_range(pl.len()) % step == 0).over("origin"))
+    codes = (plain_code(languages.src), plain_code(languages.tgt))
+    if codes[0] == codes[1]:
+        return
+    for side, (expected, other) in (("src", codes), ("tgt", codes[::-1])):
+        for origin, text in zip(sample["origin"], identifiable_text(sample[side]), strict=True):
+            if text:
+                found = identify(text)
+                yield origin, {expected: 1, other: -1}.get(found, 0) if found else 0
+
+
+def audit_splits(
+    tables: dict[str, Path], settings: AuditSettings, languages: Languages
+) -> Findings:
+    """Audit every split, and return what was found in the training set."""
+    found, held_out = {}, HeldOutAudit(tables["train"], languages)
+    for split, table in tables.items():
+        found[split] = findings = audit_table(table, languages)
+        is_explained = pl.col("origin").is_in(findings.swapped) | findings.in_shifted_run()
+        unsound: list[str] = []
+        if split != "train":
+            unsound += held_out.faults(read_table(table).filter(~is_explained))
+        _refuse_faults(findings, unsound, split, count_rows(table), settings, languages)
+        for line in findings.describe(languages) + unsound:
+            say(f"Audit: {line}.")
+    return found["train"]
+
+
+def _refuse_faults(
+    findings: Findings,
+    unsound: list[str],
+    split: str,
+    pairs: int,
+    settings: AuditSettings,
+    languages: Languages,
+) -> None:
+    """Stop at swapped sides, at much shifted training data, and at any fault in a held-out set."""
+    shifted = sum(shift.pairs for shift in findings.shifted)
+    allowed = settings.max_shifted_share * pairs if split == "train" else 0
+    # Nothing is ever dropped from a held-out set, so `drop` cannot excuse a fault there.
+    may_stop = settings.action == "stop" or (settings.action == "drop" and split != "train")
+    if may_stop and (findings.swapped or shifted > allowed or unsound):
+        share = f" ({shifted / pairs:.1%} of its pairs are shifted)" if shifted else ""
+        remedies = {
+            "Mend the shifted lines, or set audit.action to drop (go on without the shifted "
+            "training pairs) or keep (train on the data as it is).": shifted > allowed,
+            "For the swapped sides, exchange corpus.src and corpus.tgt, or the two files' names. "
+            "For a table, set corpus.files.src_column=2 and tgt_column=1.": findings.swapped,
+            "No score on this set would mean anything. Name the right files, or if these are "
+            "right, set audit.action to keep.": unsound,
+        }
+        raise UserError(
+            f"The {split} set failed the audit{share}.\n"
+            + "".join(f"  {line}\n" for line in findings.describe(languages) + unsound)
+            + "\n".join(remedy for remedy, applies in remedies.items() if applies)
+        )

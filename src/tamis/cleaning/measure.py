@@ -1,0 +1,98 @@
+"""A measure gives each pair a number, and a rule drops the pairs whose number is past a limit."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.cleaning.settings import ScoreSettings
+from tamis.common.progress import say
+from tamis.common.settings import Share
+from tamis.corpus.origins import Origins
+from tamis.corpus.settings import Languages
+from tamis.corpus.tables import PAIR_SCHEMA
+
+SIDES = ("src", "tgt")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a measure may learn from."""
+
+    languages: Languages
+    settings: ScoreSettings
+    seed: int
+    sample: pl.DataFrame = field(default_factory=pl.DataFrame)  # of the training pairs
+    held_out: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=PAIR_SCHEMA))
+    shifted: pl.Expr = field(default_factory=lambda: pl.lit(False))
+    origins: Origins = field(default_factory=Origins)
+    in_domain: pl.Series | None = None
+    tell: Callable[[str], object] = say  # hears why a rule is skipped
+    side: str = ""  # for a measure of each side
+
+    @property
+    def language(self) -> str:
+        return getattr(self.languages, self.side)
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """`compute` gets a batch of pairs, and what `learn` returned. With None, the scores are null.
+
+    The batch has the table's columns, and each side's `_key`, `_template` and `_words`.
+    """
+
+    name: str
+    compute: Callable[[pl.DataFrame, Any], pl.Expr | pl.Series]
+    learn: Callable[[Context], Any] = lambda context: context
+    by_side: bool = False
+    # A second pass. It gets the numbers of all pairs, and which pairs are no exact copies.
+    over_corpus: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """In the score table, by side."""
+        return {side: f"{side}_{self.name}" for side in SIDES} if self.by_side else {"": self.name}
+
+
+@dataclass(frozen=True)
+class Filtering:
+    """The settings that rules take their limits from."""
+
+    preset: str
+    thresholds: Mapping[str, Any]
+    max_bytes: int
+    keep_shifted: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Of the rules that apply to a pair, the one with the lowest `rank` gives the reason."""
+
+    reason: str
+    rank: int
+    measure: Measure
+    setting: str = ""  # in each preset of `filter`. `min_…` drops below, and any other above.
+    kind: object = Share  # of that setting, which may always be null or left out
+    advice: str = ""  # for when it drops every pair
+    limit_from: Callable[[Filtering], float | None] | None = None  # if that is not the setting
+    held_out: float | None = None  # the fixed limit for a pair that is drawn for valid or test
+    counts_copies: bool = False  # the measure names groups, and the limit is on each one's pairs
+
+    def limit(self, filtering: Filtering) -> float | None:
+        find = self.limit_from
+        return find(filtering) if find else filtering.thresholds.get(self.setting)
+
+    def breaches(self, limit: float | None) -> list[pl.Expr]:
+        """One for each column. A null score or limit is no breach."""
+        scores = (pl.col(column).cast(pl.Float32) for column in self.measure.columns.values())
+        bound, is_minimum = pl.lit(limit, pl.Float32), self.setting.startswith("min_")
+        is_past = (score < bound if is_minimum else score > bound for score in scores)
+        return [breach.fill_null(False) for breach in is_past]
+
+    def remedy(self, preset: str) -> str:
+        change = "lower" if self.setting.startswith("min_") else "raise"
+        setting = "" if self.limit_from else f"{change} filter.{preset}.{self.setting}"
+        return ", or ".join(filter(None, [self.advice, setting]))

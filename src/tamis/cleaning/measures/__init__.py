@@ -1,0 +1,1 @@
+"""Every `Measure` and `Rule` that a module here defines is used. Nothing else lists them."""

@@ -1,0 +1,55 @@
+"""Lengths that mean the same in scripts with and without spaces."""
+
+from typing import Annotated
+
+import numpy as np
+import polars as pl
+
+from tamis.cleaning.measure import Measure, Rule
+from tamis.common.settings import Bounds, Count
+
+# Scripts without spaces have no words to count, so a typical word length stands in.
+CHARACTERS_PER_WORD = {
+    r"[\p{Han}\p{Hiragana}\p{Katakana}]": 2,
+    r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 5,
+}
+# One of these says about as much as three Latin letters.
+DENSE_CHARACTER = r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]"
+DENSE_WEIGHT = 3
+# Added to both lengths of a ratio, since "On" for "Activé" is no sign of misalignment.
+RATIO_SMOOTHING = 20
+
+
+def words(side: str) -> pl.Expr:
+    text = pl.col(side)
+    spaced = text.str.count_matches(" ", literal=True) + (text != "")
+    unspaced = pl.sum_horizontal(
+        text.str.count_matches(script) // length for script, length in CHARACTERS_PER_WORD.items()
+    )
+    return pl.max_horizontal(spaced, unspaced)
+
+
+def length(side: str) -> pl.Expr:
+    text = pl.col(side)
+    return text.str.len_chars() + (DENSE_WEIGHT - 1) * text.str.count_matches(DENSE_CHARACTER)
+
+
+def length_ratio() -> pl.Expr:
+    ratio = (length("tgt") + RATIO_SMOOTHING) / (length("src") + RATIO_SMOOTHING)
+    return ratio.cast(pl.Float32)
+
+
+def _against_median(ratios: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+    """Either way, so it is at least 1."""
+    relative = ratios / np.median(ratios[is_first])
+    return np.maximum(relative, 1 / relative)
+
+
+WORDS = Measure("words", lambda _, context: pl.col(f"{context.side}_words"), by_side=True)
+RATIO = Measure("length_ratio", lambda *_: length_ratio(), over_corpus=_against_median)
+
+TOO_FEW_WORDS = Rule("too_few_words", 110, WORDS, "min_words", Count)
+TOO_MANY_WORDS = Rule("too_many_words", 120, WORDS, "max_words", Count)
+LENGTH_RATIO = Rule(
+    "length_ratio", 130, RATIO, "max_length_ratio", Annotated[float, Bounds(ge=1)], held_out=1.7
+)

@@ -1,0 +1,43 @@
+"""Pairs that no preset keeps, and those that were corrupted on purpose."""
+
+import polars as pl
+
+from tamis.cleaning.measure import SIDES, Measure, Rule
+from tamis.corpus.matching import leaks_from
+
+SHIFTED = Rule(
+    "shifted",
+    10,
+    Measure("shifted", lambda _, context: context.shifted),
+    advice="line the two sides up",
+    limit_from=lambda filtering: None if filtering.keep_shifted else 0,
+)
+IS_EMPTY = Measure("empty", lambda *_: pl.any_horizontal(pl.col(SIDES) == ""))
+EMPTY = Rule("empty", 20, IS_EMPTY, advice="give both sides text", limit_from=lambda _: 0)
+LEAK = Rule(
+    "leak",
+    30,
+    Measure(
+        "leak",
+        lambda _, is_leak: is_leak,
+        lambda context: leaks_from(context.held_out, pl.col("src_key", "tgt_key")),
+    ),
+    advice="use valid and test sets that are not the training set",
+    limit_from=lambda _: 0,
+)
+TOO_LONG = Rule(
+    "too_long",
+    40,
+    Measure("bytes", lambda _, context: pl.col(context.side).str.len_bytes(), by_side=True),
+    advice="split it into sentences, or raise model.max_bytes",
+    limit_from=lambda filtering: filtering.max_bytes,
+)
+INJECTED = Rule(
+    "injected",
+    50,
+    Measure("injected", lambda *_: pl.any_horizontal(False, pl.col("^noise$").is_not_null())),
+    "drop_injected",
+    bool,
+    advice="lower noise.rate",
+    limit_from=lambda filtering: 0 if filtering.thresholds.get("drop_injected") else None,
+)

@@ -1,0 +1,1 @@
+"""What every part needs: settings' types, text, progress, files and devices."""

@@ -1,0 +1,94 @@
+"""Where to compute, and in what precision."""
+
+import ctypes
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from tamis.common.gpus import REMEDY, gpu_fault, installed_gpu, refuse_unusable_gpu
+from tamis.common.progress import say
+from tamis.common.settings import DeviceName, Precision
+from tamis.errors import UserError
+
+# Older GPUs have no tensor cores, and gain nothing from float16.
+FIRST_FAST_FLOAT16 = (7, 0)
+# Only CUDA has an exception of its own for this.
+OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+class OutOfMemory(UserError):
+    pass
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each large tensor back to the kernel, and fault it in again next time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 2**25)  # the highest that it takes
+        mallopt(M_TRIM_THRESHOLD, 2**30)
+
+
+def choose_device(name: DeviceName = "auto") -> torch.device:
+    keep_freed_memory()
+    if name != "auto":
+        refuse_unusable_gpu(name)
+    elif not (torch.cuda.is_available() or installed_gpu()):
+        name = "cpu"
+    elif fault := gpu_fault("cuda"):
+        say(f"Note: {fault} The CPU is used instead. {REMEDY}")
+        name = "cpu"
+    else:
+        name = "cuda"
+    return torch.device(name)
+
+
+def describe_device(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In its instructions, not by emulation."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+
+
+def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
+    on_cuda = device.type == "cuda"
+    if name == "bfloat16" and on_cuda and not has_bfloat16(device):
+        raise UserError(f"{describe_device(device)} has no bfloat16. Set train.precision to auto.")
+    if name != "auto":
+        return getattr(torch, name)
+    if has_bfloat16(device):
+        return torch.bfloat16
+    has_float16 = on_cuda and torch.cuda.get_device_capability(device) >= FIRST_FAST_FLOAT16
+    return torch.float16 if has_float16 else torch.float32
+
+
+@contextmanager
+def training_precision(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
+    # cuDNN's attention plans anew for every shape, and packed batches come in many.
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    lowered = None if dtype == torch.float32 else dtype
+    with torch.autocast(device.type, lowered, enabled=bool(lowered)), sdpa_kernel(kernels):
+        yield
+
+
+@contextmanager
+def memory_advice(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if isinstance(error, RuntimeError) and not OUT_OF_MEMORY.search(str(error)):
+            raise
+        raise OutOfMemory(f"The device ran out of memory. {remedy}") from None
+
+
+def wait_for(device: torch.device) -> None:
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)

@@ -1,0 +1,85 @@
+"""Progress and time left: a live bar on a terminal, a line now and then in a log."""
+
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from typing import Self
+
+from rich import progress as rich_progress
+from rich.console import Console
+
+LOG_EVERY_SECONDS = 20
+
+
+def say(message: str) -> None:
+    """Talk on standard error, which leaves standard output to results."""
+    # A run whose terminal has gone must still be able to save.
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
+
+
+def show(text: str, end: str = "\n") -> None:
+    """Print a result. It is UTF-8 whatever the locale, as the input was."""
+    sys.stdout.buffer.write((text + end).encode(errors="replace"))
+    sys.stdout.buffer.flush()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
+
+
+@cache
+def _console() -> Console:
+    """One for all bars, so that a bar can run inside another."""
+    return Console(stderr=True)
+
+
+class Progress:
+    def __init__(self, label: str, total: int | None, done: int = 0) -> None:
+        self._label, self._total, self._note = label, total, ""
+        self._done = self._done_before = done
+        self._started = self._logged = time.monotonic()
+        self._bar = rich_progress.Progress(
+            rich_progress.TextColumn("{task.description}", markup=False),
+            rich_progress.BarColumn(bar_width=20),
+            rich_progress.TextColumn("{task.fields[status]}", markup=False),
+            console=_console(),
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task(label, total=total, status="")
+        self._on_terminal = sys.stderr.isatty()
+
+    def __enter__(self) -> Self:
+        if self._on_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._on_terminal:
+            with suppress(OSError):
+                self._bar.stop()
+
+    def advance(self, amount: int, note: str | None = None) -> None:
+        self._done += amount
+        self._note = note or self._note
+        now = time.monotonic()
+        if self._on_terminal:
+            self._bar.update(self._task, completed=self._done, status=self._status(now))
+        elif now - self._logged >= LOG_EVERY_SECONDS:
+            self._logged = now
+            say(f"{self._label}: {self._status(now)}")
+
+    def _status(self, now: float) -> str:
+        if self._total and (timed := self._done - self._done_before):
+            left = (now - self._started) * max(0, self._total - self._done) / timed
+            status = f"{self._done / self._total:.0%}, {duration(left)} left"
+        else:
+            status = f"{self._done:,} so far" if self._done else ""
+        return ", ".join(filter(None, (status, self._note)))

@@ -1,0 +1,92 @@
+"""A metric has counts for each line, which add up over any set of lines to that set's score."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamis.common.discovery import defined_in
+from tamis.evaluation import metrics as built_in
+
+Floats = NDArray[np.float64]
+
+PLUGIN_DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """One system on one set, line by line. What is not known is empty."""
+
+    sources: Sequence[str]
+    references: Sequence[str]
+    translations: Sequence[str]
+    language: str
+    bleu_tokenizer: str = "auto"
+    bits: Sequence[float] = ()  # that the model spends on each reference
+    tokens: Sequence[int] = ()  # of each reference
+
+    def __post_init__(self) -> None:
+        # sacreBLEU would score the shorter list and say nothing.
+        if (count := len(self.translations)) != len(self.references):
+            raise ValueError(f"{count} translations for {len(self.references)} references")
+
+
+@dataclass(frozen=True)
+class Metric:
+    key: str
+    label: str
+    rank: int  # in tables. The first decides a comparison.
+    digits: int
+    higher_is_better: bool
+    # [lines, counts], or None if the outputs lack what it needs.
+    count: Callable[[Outputs], Floats | None] = field(compare=False)
+    of_totals: Callable[[list[float]], float] = field(compare=False)
+    signature: Callable[[Outputs], str] | None = field(default=None, compare=False)
+    version: str = ""  # of a plug-in's file. Scores of two versions are not compared.
+
+    def score(self, counts: Floats) -> float:
+        return self.of_totals(counts.sum(0).tolist())
+
+    def show(self, value: float, signed: bool = False) -> str:
+        return f"{value + 0.0:{'+' * signed}.{self.digits}f}"
+
+    def improves(self, delta: float) -> bool:
+        return (delta > 0) == self.higher_is_better
+
+
+Counts = dict[Metric, Floats]
+
+
+def all_metrics(more: Iterable[Metric] = ()) -> list[Metric]:
+    return sorted([*defined_in(built_in, Metric), *more], key=lambda metric: metric.rank)
+
+
+def count_lines(outputs: Outputs, metrics: Iterable[Metric]) -> Counts:
+    counted = ((metric, metric.count(outputs)) for metric in metrics)
+    return {metric: counts for metric, counts in counted if counts is not None}
+
+
+def scores_of(counts: Counts, rows: Any = slice(None)) -> dict[str, float]:
+    return {m.key: round(m.score(lines[rows]), m.digits) for m, lines in counts.items()}
+
+
+def mean_of_lines(
+    key: str,
+    higher_is_better: bool,
+    version: str,
+    scores: Callable[[Outputs], Sequence[float] | None],
+) -> Metric:
+    """A metric that gives each line a score, as a plug-in's does."""
+
+    def count(outputs: Outputs) -> Floats | None:
+        found = scores(outputs)
+        return None if found is None else np.column_stack([found, np.ones(len(found))])
+
+    shown = key, key, 100, PLUGIN_DIGITS, higher_is_better
+    return Metric(*shown, count, ratio_of_totals, lambda _: version, version)
+
+
+def ratio_of_totals(totals: list[float]) -> float:
+    return totals[0] / totals[1]

@@ -1,0 +1,1 @@
+"""Every `Metric` that a module here defines is used. Nothing else lists them."""

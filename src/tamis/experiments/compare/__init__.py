@@ -1,0 +1,1 @@
+"""`tamis compare`: two systems on one set."""

@@ -1,0 +1,90 @@
+"""Charts as SVG, with the same bytes on every run."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import StringIO
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, NullFormatter
+
+# Okabe and Ito's colours, which the colour-blind can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+DASHES = ("-", "--", ":", "-.")
+STYLE = {
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "svg.hashsalt": "tamis",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "legend.framealpha": 0.9,
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    x: Sequence[float]
+    y: Sequence[float]
+    line: bool = True
+    points: bool = False
+    group: int | None = None  # those of one group look alike, and share the first one's label
+
+
+def chart(
+    series: Sequence[Series],
+    x_label: str,
+    y_label: str,
+    marks: Sequence[float] = (),
+    log_x: bool = False,
+    log_y: bool = False,
+) -> Markup:
+    """`marks` are places on the x axis that get a red tick."""
+    with _drawing() as (axes, picture):
+        lines: dict[int, tuple[Line2D, str]] = {}
+        for number, drawn in enumerate(series):
+            group = number if drawn.group is None else drawn.group
+            [line] = axes.plot(
+                drawn.x,
+                drawn.y,
+                color=COLOURS[group % len(COLOURS)],
+                linestyle=DASHES[group // len(COLOURS) % len(DASHES)] if drawn.line else "",
+                linewidth=1.3,
+                marker="o" if drawn.points else "",
+                markersize=3.5,
+            )
+            lines.setdefault(group, (line, drawn.label))
+        for mark in marks:
+            axes.axvline(mark, ymax=0.06, color="red", linewidth=1)
+        if log_x:
+            axes.set_xscale("log")
+        if log_y:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_minor_formatter(NullFormatter())
+        if log_x or axes.get_xlim()[1] > 10_000:
+            axes.xaxis.set_major_formatter(EngFormatter(sep="", places=None))
+        axes.set(xlabel=x_label, ylabel=y_label)
+        if len(lines) > 1:
+            axes.legend(*zip(*lines.values(), strict=True))
+    text = picture.getvalue()
+    return Markup(text[text.index("<svg") :])
+
+
+@contextmanager
+def _drawing() -> Iterator[tuple[Axes, StringIO]]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure, picture = Figure(figsize=(5.2, 3.2), layout="constrained"), StringIO()
+        yield figure.subplots(), picture
+        no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        figure.savefig(picture, format="svg", metadata=no_metadata)

@@ -1,0 +1,148 @@
+"""A finding as headings, paragraphs and tables, for a terminal, a pull request or a page."""
+
+import json
+import re
+import textwrap
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich.cells import cell_len
+
+from tamis.common.files import flatten, write_lines
+from tamis.common.text import tidy
+from tamis.errors import UserError
+
+WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    kind: Literal["heading", "paragraph", "verdict", "aside"] = "paragraph"
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numbers: Collection[int] = ()  # columns to align right; the others may hold anyone's text
+    stacked: bool = False  # too wide for a terminal, where each cell gets a line
+    kind: str = "table"
+
+
+@dataclass(frozen=True)
+class Charts:
+    """Only a page shows these."""
+
+    charts: Sequence[str]
+    kind: str = "charts"
+
+
+Block = Text | Table | Charts
+
+
+@dataclass
+class Document:
+    title: str
+    blocks: list[Block] = field(default_factory=list)
+
+    def section(self, heading: str, *blocks: Block) -> None:
+        self.blocks += [Text(heading, "heading"), *blocks]
+
+    def write_page(self, path: Path) -> None:
+        write_page(path, "document.html", title=self.title, blocks=self.blocks)
+
+    def as_text(self) -> str:
+        parts = [self.title]
+        for block in self.blocks:
+            if isinstance(block, Table):
+                parts.append("\n".join(_stacked(block) if block.stacked else _aligned(block)))
+            elif isinstance(block, Text) and block.kind == "heading":
+                parts.append(f"{block.text}\n{'─' * cell_len(block.text)}")
+            elif isinstance(block, Text):
+                parts.append(textwrap.fill(block.text, WIDTH, break_on_hyphens=False))
+        return "\n\n".join(parts)
+
+    def as_markdown(self) -> str:
+        parts = [f"## {_escaped(self.title)}"]
+        for block in self.blocks:
+            if isinstance(block, Table):
+                parts.append("\n".join(_markdown_rows(block)))
+            elif isinstance(block, Text):
+                start = {"heading": "### ", "verdict": "> "}.get(block.kind, "")
+                parts.append(start + _escaped(block.text))
+        return "\n\n".join(parts)
+
+
+def _aligned(table: Table) -> Iterator[str]:
+    rows = [list(map(tidy, row)) for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        yield "  ".join(
+            gap + cell if column in table.numbers else cell + gap
+            for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        ).rstrip()
+
+
+def _stacked(table: Table) -> Iterator[str]:
+    margin = max(map(cell_len, table.header))
+    for number, row in enumerate(table.rows):
+        yield from [""] if number else []
+        for name, cell in zip(table.header, row, strict=True):
+            yield f"{name:{margin}}  {tidy(cell)}"
+
+
+def _markdown_rows(table: Table) -> Iterator[str]:
+    yield f"| {' | '.join(map(_escaped, table.header))} |"
+    yield "".join("|--:" if n in table.numbers else "|---" for n in range(len(table.header))) + "|"
+    for row in table.rows:
+        cells = (cell if n in table.numbers else _code(cell) for n, cell in enumerate(row))
+        yield f"| {' | '.join(cells)} |"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|#&~$@]", r"\\\g<0>", tidy(text))
+
+
+def _code(text: str) -> str:
+    """Only in a code span do links, mentions and issue numbers stay text."""
+    text = tidy(text).replace("|", r"\|")
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    padding = " " if len(fence) > 1 else ""
+    return f"{fence}{padding}{text}{padding}{fence}" if text else ""
+
+
+def p_value(p: float) -> str:
+    return "under 0.001" if p < 0.00095 else f"{p:.3f}"
+
+
+def refuse_overwriting(path: Path) -> None:
+    """A page may replace an earlier one, and no other file."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as stream:
+            start = stream.read(2**16)
+        if not (start.startswith(b"<!doctype html>") and " · Tamis</title>".encode() in start):
+            raise UserError(f"{path} exists, and is no page of Tamis's. Move it, or name another.")
+
+
+def write_page(path: Path, template: str, **content: object) -> None:
+    refuse_overwriting(path)
+    loader = PackageLoader("tamis.experiments.reports")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    templates.trim_blocks = templates.lstrip_blocks = True
+    templates.filters["count"] = "{:,}".format
+    templates.filters["percent"] = "{:.1%}".format
+    templates.globals["zip"] = zip
+    write_lines(path, [templates.get_template(template).render(content)])
+
+
+def as_written(value: object) -> str:
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def listing(tree: Mapping[str, Any]) -> Table:
+    return Table(["Key", "Value"], [[key, as_written(v)] for key, v in flatten(tree).items()])

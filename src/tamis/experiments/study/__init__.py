@@ -1,0 +1,1 @@
+"""`tamis study`: a grid of runs, and its effects."""

@@ -1,0 +1,26 @@
+"""Divide the machine between the runs of a study."""
+
+import os
+from itertools import cycle, islice
+
+import torch
+
+from tamis.pipeline.params import Params
+from tamis.pipeline.training import device_of
+from tamis.training.distributed.launch import processes_on_a_node
+from tamis.training.settings import ParallelSettings
+
+
+def job_environments(params: Params, jobs: int | None, runs: int) -> list[dict[str, str]]:
+    """Each job's share of the machine: its own GPUs, or its part of the cores."""
+    device = device_of(params)
+    if device.type != "cuda":
+        jobs = min(jobs or 1, runs)
+        threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // jobs))}
+        return [threads if jobs > 1 else {}] * jobs
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    gpus = visible if visible[0] else list(map(str, range(torch.cuda.device_count())))
+    each = processes_on_a_node(params.get("train.parallel", ParallelSettings), device)
+    shares = [gpus[start : start + each] for start in range(0, len(gpus) - each + 1, each)]
+    chosen = islice(cycle(shares), min(jobs or len(shares), runs))
+    return [{"CUDA_VISIBLE_DEVICES": ",".join(share)} for share in chosen]

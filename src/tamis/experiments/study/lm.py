@@ -1,0 +1,77 @@
+"""Give the arms of a language-model study one test text, tokenizer and budget, and time them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tamis.common.devices import choose_device
+from tamis.common.progress import say
+from tamis.common.settings import Affects
+from tamis.experiments.records import Project
+from tamis.experiments.runs import LanguageRun, Run
+from tamis.experiments.study.grid import Grid
+from tamis.experiments.study.pipelines import StudiedPipeline
+from tamis.lm.encoded import HELD_OUT, EncodedText
+from tamis.lm.folder import PARTS
+from tamis.lm.inputs import READY_TOKENIZER
+from tamis.lm.pipeline import LM_SPEC
+from tamis.lm.stages.train import TASKS
+from tamis.lm.tokenizer import tokenizer_path
+from tamis.pipeline import layout
+from tamis.pipeline.params import Params
+from tamis.pipeline.training import device_of
+from tamis.training.forecast import Forecast
+
+SECONDS_TO_START_STAGES = 10
+# So many that only `max_tokens` limits a run.
+ENDLESS_PASSES = 1_000_000
+
+
+class LanguageStudy(StudiedPipeline):
+    def __init__(self, grid: Grid, model: str | None) -> None:
+        """By default about the one model whose params vary, or else about the mixture."""
+        varied = [name for name in PARTS if grid.varies(f"lm.{name}.")]
+        model = model or (varied[0] if len(varied) == 1 else "mixture")
+        title = f"Study {{}}, of the language model {model}"
+        super().__init__(grid, LM_SPEC, title, model, "tokens")
+
+    @property
+    def _trained(self) -> list[str]:
+        return [name for name in TASKS if self.last_stage in (name, "mixture")]
+
+    def run(self, project: Project, revision: str) -> Run:
+        return LanguageRun(project, revision, self.last_stage)
+
+    def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
+        grid, first, pinned = self.grid, arms[0], dict[str, str]()
+        if grid.changes(Affects.SPLIT):
+            say("Note: arms with different test texts will be scored, but not compared.")
+        if grid.varies("lm.corpus.files.train"):
+            for split in HELD_OUT:
+                if not first.get(f"lm.corpus.files.{split}", Any):
+                    complaint = "is empty, so each text would be scored on a part of its own"
+                    raise first.error(f"lm.corpus.files.{split}", f"{complaint}. Name a file")
+        tokenizer_varies = grid.changes(Affects.TOKENIZER)
+        if not tokenizer_varies and not grid.changes(Affects.TEXT):
+            return pinned
+        if not tokenizer_varies and not READY_TOKENIZER.find(first):
+            fitted = tokenizer_path(prepared / layout.LM_TOKENS)
+            pinned = self.pin_tokenizer("lm.tokenizer.file", fitted, folder)
+        text = EncodedText.open(prepared / layout.LM_TOKENS)
+        for name in self._trained:
+            if not grid.changes(Affects.BUDGET, within=f"lm.{name}."):
+                tokens = TASKS[name](first, text, choose_device("cpu")).plan.tokens
+                pinned[f"lm.{name}.train.max_tokens"] = str(tokens)
+                pinned[f"lm.{name}.train.passes"] = str(ENDLESS_PASSES)
+        return pinned
+
+    def seconds(self, params: Params, prepared: Path) -> float:
+        text, device = EncodedText.open(prepared / layout.LM_TOKENS), device_of(params)
+        seconds: float = SECONDS_TO_START_STAGES
+        for task in (TASKS[name](params, text, device) for name in self._trained):
+            # The text has the first arm's tokens, and a parent may have fewer.
+            size = len(task.predictor.network.output)
+            train, valid = ([ids % size for ids in part] for part in (task.documents, task.valid))
+            task = replace(task, documents=train, valid=valid)
+            seconds += Forecast.of(task, task.plan, task.recipe(), task.loop).total
+        return seconds

@@ -1,0 +1,52 @@
+"""What a study needs to know of a pipeline."""
+
+import shutil
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from tamis.errors import UserError
+from tamis.experiments.records import Project
+from tamis.experiments.runs import Run
+from tamis.experiments.study.grid import Grid, quoted_path
+from tamis.pipeline.inputs import PipelineSpec
+from tamis.pipeline.params import Params
+from tamis.tokens.tokenizer import TOKENIZER
+from tamis.translation.inputs import PARENT_SENTENCES
+
+
+@dataclass(frozen=True)
+class StudiedPipeline(ABC):
+    grid: Grid
+    spec: PipelineSpec
+    title: str
+    last_stage: str
+    preparation: str  # the last stage that only prepares data
+
+    @abstractmethod
+    def run(self, project: Project, revision: str) -> Run: ...
+
+    @abstractmethod
+    def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
+        """Pin to the first arm's what would otherwise differ, without being a factor.
+
+        Nothing else is pinned, so that a run that was made by hand is found in the run cache.
+        """
+
+    @abstractmethod
+    def seconds(self, params: Params, prepared: Path) -> float:
+        """For one run, by a rehearsal on the first arm's data."""
+
+    def check_documents(self, documents: Path, prepared: Path) -> None:
+        raise UserError("--documents is for translations. Leave it out.")
+
+    def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
+        """The shared settings that one arm needs in another form."""
+        return {}
+
+    def files(self, params: Params) -> object:
+        """Hashes of all that the user brings to a run, and that the run does not add to."""
+        return [given.hashes(params) for given in self.spec.inputs if given != PARENT_SENTENCES]
+
+    def pin_tokenizer(self, key: str, fitted: Path, folder: Path) -> dict[str, str]:
+        return {key: quoted_path(shutil.copyfile(fitted, folder / TOKENIZER))}

@@ -1,0 +1,80 @@
+"""A finished study as data, for runs.csv and results.json."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tamis.evaluation.effects import Estimate
+from tamis.evaluation.metric import Metric
+from tamis.experiments.runs import Run
+from tamis.experiments.study.analysis import Analysis, Measured
+from tamis.experiments.study.grid import Arm, Grid
+from tamis.experiments.study.runner import Study, Trial
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Finished:
+    trial: Trial
+    run: Run
+    measured: Measured
+
+
+def run_row(grid: Grid, trial: Trial, finished: Finished | None) -> dict[str, object]:
+    row: dict[str, object] = {"experiment": trial.name}
+    row |= {**dict(zip(grid.factors, trial.arm, strict=True)), "seed": trial.seed}
+    if not finished:
+        return {**row, "failure": trial.failure}
+    for split, scored in (("valid", finished.measured.valid), ("test", finished.measured.test)):
+        for metric, counts in scored.counts.items():
+            row[f"{split}.{metric.key}"] = round(metric.score(counts), metric.digits)
+    return {**row, **finished.run.facts(), "commit": trial.commit}
+
+
+def results_json(
+    study: Study, analysis: Analysis, runs: list[dict[str, object]], verdict: str
+) -> dict[str, Any]:
+    grid, main = study.grid, analysis.metrics[0]
+
+    def levels(arm: Arm) -> dict[str, str]:
+        return dict(zip(grid.factors, arm, strict=True))
+
+    def figures(estimate: Estimate, metric: Metric, *names: str) -> dict[str, float]:
+        return {name: round(getattr(estimate, name), metric.digits) + 0.0 for name in names}
+
+    def effect(estimate: Estimate, metric: Metric) -> dict[str, object]:
+        if estimate.seeds == 1:
+            return {**figures(estimate, metric, "value"), "significant": False}
+        return {
+            **figures(estimate, metric, "value", "low", "high", "detectable"),
+            "p": round(estimate.p, 4),
+            "significant": estimate.is_significant,
+            "seeds_for_half": estimate.seeds_to_detect(estimate.detectable / 2),
+        }
+
+    return {
+        "format_version": FORMAT_VERSION,
+        "name": study.name,
+        "factors": grid.factors,
+        "in_every_run": grid.constants | study.shared,
+        "verdict": verdict,
+        "winner": None if analysis.winner is None else levels(analysis.winner),
+        "arms": [
+            {
+                "levels": levels(arm),
+                "seeds": means[main].seeds,
+                "valid": {main.key: round(analysis.valid[arm], main.digits)},
+                "test": {
+                    m.key: figures(estimate, m, "value", "low", "high")
+                    for m, estimate in means.items()
+                },
+            }
+            for arm, means in analysis.means.items()
+        ],
+        "effects": [
+            {"change": contrast.label, "interaction": contrast.is_interaction}
+            | {metric.key: effect(estimate, metric) for metric, estimate in estimates.items()}
+            for contrast, estimates in analysis.effects
+        ],
+        "runs": runs,
+    }

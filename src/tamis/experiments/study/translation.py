@@ -1,0 +1,125 @@
+"""Give the arms of a translation study one test set, tokenizer and budget, and time them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tamis.common.progress import say
+from tamis.common.settings import Affects
+from tamis.corpus.origins import Origins
+from tamis.corpus.settings import CorpusSettings, FilesSource
+from tamis.corpus.splits import HELD_OUT_SPLITS
+from tamis.corpus.tables import count_rows, read_table, write_table
+from tamis.evaluation.clusters import read_documents
+from tamis.experiments.records import Project
+from tamis.experiments.runs import Run, TranslationRun
+from tamis.experiments.study.grid import Grid
+from tamis.experiments.study.pipelines import StudiedPipeline
+from tamis.models.settings import Shape
+from tamis.pipeline import layout
+from tamis.pipeline.params import Params
+from tamis.pipeline.stage import project_root
+from tamis.pipeline.training import device_of
+from tamis.tokens.arrays import EncodedCorpus
+from tamis.training.forecast import Forecast
+from tamis.training.plan import budget
+from tamis.training.settings import TrainSettings
+from tamis.translation.inputs import READY_TOKENIZER
+from tamis.translation.pipeline import TRANSLATION_SPEC
+from tamis.translation.stages.train import scoring_ahead, training_settings
+from tamis.translation.synthetic import Outline, synthetic_task
+
+SECONDS_TO_START_STAGES = 25
+
+
+class TranslationStudy(StudiedPipeline):
+    def __init__(self, grid: Grid) -> None:
+        super().__init__(grid, TRANSLATION_SPEC, "Study {}", "report", "encode")
+
+    def run(self, project: Project, revision: str) -> Run:
+        return TranslationRun(project, revision)
+
+    def check_documents(self, documents: Path, prepared: Path) -> None:
+        read_documents(documents, count_rows(prepared / layout.RAW["test"]))
+
+    def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
+        """An arm that trains without a domain gets the shared held-out sets without its tag."""
+        files = params.tree["corpus"]["files"]
+        trained = {e.get("domain") for e in _as_list(files["train"]) if isinstance(e, dict)}
+        return {
+            key: _as_override(
+                [
+                    e | {"domain": e["domain"] if e["domain"] in trained else None}
+                    for e in files[split]
+                ]
+            )
+            for split in HELD_OUT_SPLITS
+            if (key := f"corpus.files.{split}") in shared
+        }
+
+    def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
+        grid, first, pinned = self.grid, arms[0], {}
+        fits_on_kept = first.get("tokenizer.fit_on", str) == "clean"
+        text_varies = grid.changes(Affects.TEXT) or (fits_on_kept and grid.changes(Affects.KEPT))
+        if text_varies and not grid.changes(Affects.TOKENIZER) and not READY_TOKENIZER.find(first):
+            pinned = self.pin_tokenizer("tokenizer.file", prepared / layout.TOKENIZER, folder)
+
+        corpus = first.get("corpus", CorpusSettings)
+        files_vary = corpus.preset == "files" and grid.varies("corpus.files.")
+        given = first.get("corpus.files", FilesSource).by_split()
+        for split in ("valid", "test"):
+            is_factor = grid.varies(f"corpus.files.{split}") or grid.changes(Affects.SPLIT)
+            if files_vary and split not in given and not is_factor:
+                pinned[f"corpus.files.{split}"] = _as_override(_stored(split, prepared, folder))
+
+        unfiltered = EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
+        budgets = [budget(*training_settings(params), unfiltered) for params in arms]
+        may_differ = len(set(budgets)) > 1 or text_varies or grid.changes(Affects.TOKENIZER)
+        is_auto = first.get("train", TrainSettings).max_tokens == "auto"
+        if is_auto and may_differ and not grid.changes(Affects.BUDGET):
+            pinned["train.max_tokens"] = str(budgets[0])
+        if not grid.changes(Affects.BUDGET):
+            say(f"Each run trains on {budgets[0]:,} target tokens.")
+        return pinned
+
+    def seconds(self, params: Params, prepared: Path) -> float:
+        corpus = EncodedCorpus.open(prepared / layout.ENCODED)
+        facts, targets = corpus.facts, corpus.train.tgt
+        length, tokens = len(targets.ids) / len(targets), facts.unfiltered_target_tokens
+        outline = Outline(facts.vocab_size, tokens, length, len(corpus.valid))
+        settings, by_model = training_settings(params)
+        device = device_of(params)
+        shape = params.preset("model", Shape)
+        task = synthetic_task(shape, replace(settings, init=None), by_model, outline, device)
+        processes = 1 if settings.parallel.processes == "auto" else settings.parallel.processes
+        task = replace(task, scoring=scoring_ahead(prepared, params))
+        forecast = Forecast.of(task, task.plan, task.recipe(), settings, processes)
+        return forecast.total + SECONDS_TO_START_STAGES
+
+
+def _stored(split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
+    """A drawn set as a table for each corpus, which is read alike under any encoding."""
+    origins = Origins.read(prepared / layout.ORIGINS)
+    pairs = read_table(prepared / layout.RAW[split])
+    corpora = pl.col("origin").replace(origins.corpora)
+    entries = []
+    for number, part in enumerate(pairs.with_columns(corpus=corpora).partition_by("corpus"), 1):
+        path = folder / f"{split}-{number}.parquet"
+        write_table(path, [part.select("src", "tgt")])
+        place = path.relative_to(project_root()).as_posix()
+        entries.append({"path": place, "domain": origins.domains_of(part)[0]})
+    return entries
+
+
+def _as_override(entries: list[dict[str, Any]]) -> str:
+    def written(entry: dict[str, Any]) -> str:
+        domain = f"'{entry['domain']}'" if entry["domain"] else "null"
+        return f"{{path:'{entry['path']}',domain:{domain},src_column:1,tgt_column:2}}"
+
+    return f"[{','.join(map(written, entries))}]"
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,1 +1,0 @@
-"""Language models of every kind behind one interface, and their folders."""

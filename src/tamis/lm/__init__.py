@@ -1,0 +1,1 @@
+"""Language models: their texts, training task, model folder, exports and stages."""

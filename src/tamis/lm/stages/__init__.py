@@ -1,0 +1,1 @@
+"""The work of the language-model pipeline's stages."""

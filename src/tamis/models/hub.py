@@ -1,0 +1,47 @@
+"""A model's folder, by its path or by its name on the Hugging Face Hub."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from tamis.common.files import read_json, resolve
+from tamis.common.progress import say
+from tamis.errors import UserError
+from tamis.models.folder import CONFIG, MODEL_FILES, reading
+from tamis.tokens.tokenizer import TOKENIZER_JSON
+
+HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+FILES = (*MODEL_FILES, TOKENIZER_JSON)
+# Where a project keeps its own files, whether or not it has made them yet.
+PROJECT_FOLDERS = ("models", "data")
+
+
+def is_hub_name(name: str, root: Path) -> bool:
+    """A mistyped path is not sent to the Hub."""
+    owner = name.partition("/")[0]
+    is_local = owner in PROJECT_FOLDERS or (root / owner).is_dir()
+    return bool(HUB_NAME.fullmatch(name)) and not is_local
+
+
+def find_folder(name: str, root: Path = Path()) -> Path:
+    return _download(name) if is_hub_name(name, root) else resolve(name, root)
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    say(f"{name} is no folder here, so it is taken from the Hub.")
+    try:
+        folder = Path(hf_hub_download(name, CONFIG)).parent
+        with reading(folder / CONFIG):
+            parts = ["", *(f"{part}/" for part in read_json(folder / CONFIG).get("weights", ()))]
+        for file in (part + file for part in parts for file in FILES):
+            with suppress(EntryNotFoundError):  # loading names any that it needs
+                hf_hub_download(name, file, revision=folder.name)
+    except Exception as error:  # it passes on the errors of its network library
+        raise UserError(
+            f"{name} cannot be had from the Hub "
+            f"({str(error).splitlines()[0]}). Check the name and the network."
+        ) from None
+    return folder

@@ -1,0 +1,173 @@
+"""A user's own measures and metrics, from the Python files that `plugins` in params.yaml names."""
+
+import inspect
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from threading import Lock
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.cleaning.measure import Measure, Rule
+from tamis.cleaning.rules import all_rules, remedies
+from tamis.common.discovery import MARK
+from tamis.common.files import fingerprint, resolve
+from tamis.corpus.tables import PAIR_SCHEMA
+from tamis.errors import UserError
+from tamis.evaluation.metric import Floats, Metric, Outputs, all_metrics, mean_of_lines
+from tamis.pipeline import layout
+from tamis.pipeline.inputs import Files, Input
+from tamis.pipeline.params import Params
+from tamis.pipeline.stage import project_root
+
+# After the rules that are built in, but before near copies are counted.
+RANK = 500
+# In the score table, so that the filter knows the measures without running their files.
+COLUMN_PREFIX = "plugin."
+TAKEN_KEYS = ("fingerprint", "origins", "pairs", "parent_overlap", "unseen")
+
+
+def plugin_files(params: Params) -> dict[str, Path]:
+    """A queued experiment or a study runs its own copy of a file that git tracks."""
+    files = {}
+    for name in params.get("plugins", list[str] | None) or ():
+        places = (resolve(name, root) for root in (Path.cwd(), project_root()))
+        if not (path := next(filter(Path.is_file, places), None)):
+            raise params.error(
+                "plugins", f"has {name}, which is no file. Paths start at {project_root()}"
+            )
+        files[name] = path
+    return files
+
+
+def _with_neighbours(params: Params) -> Files:
+    """A plug-in may import the other modules in its folder."""
+    return {
+        str(Path(name).with_name(file.name)): file
+        for name, path in plugin_files(params).items()
+        for file in (path, *sorted(path.parent.glob("*.py")))
+    }
+
+
+PLUGINS = Input(layout.TRANSLATION.stamp("plugins"), _with_neighbours)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    file: str
+    path: Path
+    function: Any
+    lock: Lock = field(default_factory=Lock)  # batches are scored in threads
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def line(self) -> int:
+        return inspect.unwrap(self.function).__code__.co_firstlineno
+
+    def error(self, complaint: str) -> UserError:
+        return UserError(f"{self.file}, line {self.line}: {self.name} {complaint}.")
+
+    def numbers(self, size: int, *arguments: Any) -> Floats:
+        with self.lock, _explained(self.file, self.path, self.line):
+            found = self.function(*arguments)
+            if isinstance(found, pl.Expr):
+                found = arguments[0].select(found).to_series()
+        try:
+            numbers = np.array(list(found) if isinstance(found, Iterator) else found, float)
+        except (TypeError, ValueError):
+            raise self.error(f"must return numbers, not {found!r:.60}") from None
+        if numbers.shape != (size,):
+            count = " by ".join(map(str, numbers.shape)) or ("no" if found is None else "1")
+            raise self.error(f"returned {count} numbers for {size} lines. Return one for each")
+        return numbers
+
+
+def plugin_measures(params: Params) -> list[Measure]:
+    def compute(plugin: Plugin, pairs: pl.DataFrame, _: object) -> pl.Series:
+        numbers = plugin.numbers(pairs.height, pairs.select(*PAIR_SCHEMA))
+        return pl.Series(numbers, dtype=pl.Float32, nan_to_null=True).fill_nan(None)
+
+    rules = all_rules()
+    taken = [*remedies(rules, ""), *(rule.setting.partition("_")[2] for rule in rules)]
+    plugins = _marked(params, "measure", taken)
+    return [Measure(COLUMN_PREFIX + plugin.name, partial(compute, plugin)) for plugin in plugins]
+
+
+def plugin_rules(columns: Iterable[str]) -> list[Rule]:
+    """Two for each of a score table's columns that is a plug-in's."""
+    names = [name.removeprefix(COLUMN_PREFIX) for name in columns if name.startswith(COLUMN_PREFIX)]
+    measures = {name: Measure(COLUMN_PREFIX + name, lambda *_: pl.lit(None)) for name in names}
+    return [
+        Rule(name, RANK, measures[name], f"{end}_{name}", float, f"check filter's min_{name}")
+        for name in names
+        for end in ("min", "max")
+    ]
+
+
+def plugin_metrics(params: Params) -> list[Metric]:
+    def scores(plugin: Plugin, outputs: Outputs) -> list[float] | None:
+        if not outputs.sources:
+            return None
+        texts = map(list, (outputs.sources, outputs.translations, outputs.references))
+        numbers = plugin.numbers(len(outputs.sources), *texts)
+        for row in np.flatnonzero(~np.isfinite(numbers)):
+            raise plugin.error(f"returned {numbers[row]} for line {row + 1}. Give each a score")
+        return numbers.tolist()
+
+    return [
+        mean_of_lines(
+            plugin.name,
+            getattr(plugin.function, MARK)[1],
+            f"{plugin.path.name} {fingerprint(plugin.path.read_bytes())}",
+            partial(scores, plugin),
+        )
+        for plugin in _marked(params, "metric", [*TAKEN_KEYS, *(m.key for m in all_metrics())])
+    ]
+
+
+def _marked(params: Params, kind: str, taken: list[str]) -> list[Plugin]:
+    plugins: list[Plugin] = []
+    for file, path in plugin_files(params).items():
+        for function in _load(file, path, path.read_bytes()):
+            if getattr(function, MARK)[0] == kind:
+                plugins.append(plugin := Plugin(file, path, function))
+                if plugin.name in taken or not plugin.name.isidentifier():
+                    raise plugin.error(f"is taken, or is no name. Give this {kind} another")
+                taken = [*taken, plugin.name]
+    return plugins
+
+
+@cache
+def _load(file: str, path: Path, content: bytes) -> list[Any]:
+    """Each version of a file runs once. A function that it only imports is not its own."""
+    module = ModuleType(f"tamis_plugin_{path.stem}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    sys.path.append(str(path.parent))
+    with _explained(file, path):
+        exec(compile(content, str(path), "exec"), vars(module))
+    marked = [f for f in vars(module).values() if inspect.isfunction(f) and hasattr(f, MARK)]
+    if not (functions := [f for f in dict.fromkeys(marked) if f.__module__ == module.__name__]):
+        raise UserError(f"{file} has no function with @measure or @metric from tamis.api. Add one.")
+    return functions
+
+
+@contextmanager
+def _explained(file: str, path: Path, line: int = 1) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        line = next(filter(None, [*lines[::-1], getattr(error, "lineno", line), line]))
+        cause = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        raise UserError(f"{file}, line {line}: the plug-in failed ({cause}). Mend it.") from None

@@ -1,0 +1,93 @@
+"""A recipe is a set of optimizers, each with its learning rate by update, counted from 1."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from tamis.training.optim.muon import Muon
+from tamis.training.plan import Phase, Plan, recipe_name, warmup
+from tamis.training.settings import AdamSettings, ModelTraining, MuonRecipe, TrainSettings
+
+
+@dataclass(frozen=True)
+class Noam:
+    """A linear rise, then a fall with the inverse square root, down to a floor."""
+
+    peak: float
+    warmup: int
+    floor: float
+
+    def __call__(self, update: int) -> float:
+        if update <= self.warmup:
+            return self.peak * update / self.warmup
+        return max(self.floor, float(self.peak * (self.warmup / update) ** 0.5))
+
+
+@dataclass(frozen=True)
+class LinearDecay:
+    """In each phase a linear rise, a plateau, and a linear fall to zero just after its end."""
+
+    peak: float
+    warmup_share: float
+    decay_share: float
+    phases: tuple[Phase, ...]
+
+    def __call__(self, update: int) -> float:
+        phase = next(phase for phase in reversed(self.phases) if phase.start < update)
+        update -= phase.start
+        rise = update / phase.share(self.warmup_share)
+        fall = (phase.updates + 1 - update) / phase.share(self.decay_share)
+        return self.peak * min(1.0, rise, fall)
+
+
+@dataclass(frozen=True)
+class ScheduledOptimizer:
+    optimizer: torch.optim.Optimizer
+    schedule: Callable[[int], float]
+
+    def step(self, update: int) -> None:
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.schedule(update)
+        self.optimizer.step()
+
+
+Recipe = list[ScheduledOptimizer]
+
+
+def build_recipe(
+    network: nn.Module, width: int, plan: Plan, settings: TrainSettings, model: ModelTraining
+) -> Recipe:
+    scale = settings.init_rate if settings.init else 1.0
+    if recipe_name(settings, model) == "muon":
+        return muon_recipe(network, width, plan, settings.muon, settings.adam, scale)
+    # A short run warms up sooner, but never to a higher rate than a long one.
+    peak = scale * model.classic_rate * (width * model.classic_warmup) ** -0.5
+    noam = Noam(peak, warmup(settings, model, plan.phases[0]), scale * settings.classic.min_rate)
+    return [ScheduledOptimizer(_adam(network.parameters(), settings.adam), noam)]
+
+
+def muon_recipe(
+    network: nn.Module,
+    width: int,
+    plan: Plan,
+    muon: MuonRecipe,
+    adam: AdamSettings,
+    scale: float = 1.0,
+) -> Recipe:
+    def schedule(peak: float) -> LinearDecay:
+        return LinearDecay(scale * peak, muon.warmup_share, muon.decay_share, plan.phases)
+
+    matrices = [module.weight for module in network.modules() if isinstance(module, nn.Linear)]
+    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    return [
+        ScheduledOptimizer(Muon(matrices, muon), schedule(muon.rate)),
+        # Embeddings shrink with the root of the width, and their steps with them.
+        ScheduledOptimizer(_adam(others, adam), schedule(muon.adam_rate * width**-0.5)),
+    ]
+
+
+def _adam(parameters: Iterable[nn.Parameter], settings: AdamSettings) -> torch.optim.Adam:
+    betas = (settings.beta1, settings.beta2)
+    return torch.optim.Adam(parameters, betas=betas, eps=settings.epsilon, fused=True)

@@ -1,0 +1,1 @@
+"""Translation: its training task, model folder, exports and stages."""

@@ -1,0 +1,47 @@
+"""What a translator's config.json says. Reading it needs no torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import index
+from pathlib import Path
+from typing import Any, Self
+
+from tamis.decoding.settings import MAX_BEAM, SearchSettings
+from tamis.errors import UserError
+from tamis.models.folder import CONFIG, read_versioned, reading
+from tamis.models.settings import Shape
+
+FORMAT_VERSION = 3
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    src: str
+    tgt: str
+    vocab_size: int
+    shape: Shape
+    max_source_tokens: int  # longer input is translated in parts
+    target_tokens_per_source_token: float
+    domains: Sequence[str]
+    search: SearchSettings | None = None  # that it was scored with
+
+    def check_domain(self, domain: str | None) -> None:
+        if domain and domain not in (known := self.domains):
+            offer = f"It knows {', '.join(known)}" if known else "It was trained without domains"
+            raise UserError(f"The model has no domain {domain}. {offer}.")
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        search = fields.get("search") and SearchSettings(**fields["search"])
+        if search and not (1 <= index(search.beam) <= MAX_BEAM and search.length_penalty >= 0):
+            raise ValueError
+        return cls(**{**fields, "shape": Shape(**fields["shape"]), "search": search})
+
+
+def read_config(folder: Path) -> ModelConfig:
+    with reading(folder / CONFIG):
+        fields = read_versioned(folder, FORMAT_VERSION)
+        if "kind" in fields:
+            raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
+        fields["shape"].setdefault("architecture", "rotary")  # format 1 knew no other
+        return ModelConfig.from_dict(fields)

@@ -1,0 +1,48 @@
+"""Does a translator use its source at all?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tamis.models.translator import Translator
+from tamis.tokens.arrays import EncodedPairs, Sentences
+from tamis.training.task import Validation
+from tamis.translation.scoring import mean_loss
+
+
+def source_rise(network: Translator, sources: list[list[int]], targets: list[list[int]]) -> float:
+    """How much the loss rises, in nats a token, when each target gets another's source.
+
+    That other is of about the same length, since a model can learn lengths from any corpus.
+    """
+    by_length = np.argsort(list(map(len, sources)), kind="stable")
+    ordered = [sources[row] for row in by_length]
+    wanted = Sentences.from_lists([targets[row] for row in by_length])
+    right = mean_loss(network, EncodedPairs(Sentences.from_lists(ordered), wanted))
+    shuffled = Sentences.from_lists(ordered[1:] + ordered[:1])
+    wrong = mean_loss(network, EncodedPairs(shuffled, wanted))
+    return wrong - right
+
+
+def variety(translations: Sequence[str], references: Sequence[str]) -> float:
+    """Different outputs for each different reference: near 0 if the model always says the same."""
+    return min(1.0, len(set(translations)) / len(set(references)))
+
+
+def ignored_source(update: int, validation: Validation, min_rise: float) -> str | None:
+    rise, varied = validation.scores["source_rise"], validation.scores["variety"]
+    if rise >= min_rise:
+        return None
+    return (
+        f"The model ignores its source. At update {update}, well after warm-up, shuffling the "
+        f"valid sources changes its loss by {rise:+.3f}, where train.diagnosis.min_rise asks for "
+        f"{min_rise}, and its outputs are {varied:.0%} as varied as the references. "
+        "Likely causes:\n"
+        "  - The pairs of the train or the valid set do not belong together. Read some in "
+        "data/clean/train.parquet and data/raw/valid.parquet, and try `tamis audit`.\n"
+        "  - The columns are not the source and its translation (corpus.files.src_column).\n"
+        "  - The learning rate is too high, or the warm-up too short, for this model.\n"
+        "  - The corpus is too small, or too unlike the valid set.\n"
+        f"The run is saved. To go on with it, set train.diagnosis.min_rise=null. To have it "
+        f"scored as it is, set train.halt_at={update}."
+    )

@@ -1,0 +1,121 @@
+"""The translation pipeline's params and inputs."""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+from tamis.cleaning.rules import all_rules, thresholds_kind
+from tamis.cleaning.settings import AuditSettings, NoiseSettings, ScoreSettings, Selection
+from tamis.common.progress import say
+from tamis.common.settings import Affects, Count, IsPath, Preset
+from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
+from tamis.decoding.settings import SearchSettings
+from tamis.models.settings import Shape
+from tamis.pipeline import layout
+from tamis.pipeline.inputs import PipelineSpec
+from tamis.pipeline.params import Params
+from tamis.pipeline.plugins import PLUGINS, plugin_measures, plugin_metrics, plugin_rules
+from tamis.pipeline.stage import project_root
+from tamis.tokens.settings import TokenizerSettings
+from tamis.training.resume.run_folders import reopen
+from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.translation import inputs
+from tamis.translation.config import read_config
+
+
+def _sections(params: Params | None) -> dict[str, object]:
+    measures = plugin_measures(params) if params else []
+    rules = all_rules(plugin_rules(measure.name for measure in measures))
+    kept, source = Affects.KEPT, Preset("corpus.preset")
+    return {
+        "plugins": Annotated[list[str] | None, kept, IsPath],
+        "corpus": Annotated[CorpusSettings, Affects.TEXT],
+        **{f"corpus.{name}": Annotated[kind, source] for name, kind in SOURCE_KINDS.items()},
+        "audit": Annotated[AuditSettings, kept],
+        "noise": Annotated[NoiseSettings, kept],
+        "score": Annotated[ScoreSettings, kept],
+        "filter": Annotated[Selection, kept],
+        "filter.preset": str,
+        "filter.*": Annotated[thresholds_kind(rules), Preset("filter.preset")],
+        "tokenizer": Annotated[TokenizerSettings, Affects.TOKENIZER],
+        "model.preset": str,
+        "model.max_bytes": Annotated[Count, kept],
+        "model.*": Annotated[Shape, Preset("model.preset")],
+        "train": TrainSettings,
+        "train.by_model.*": Annotated[ModelTraining, Preset("model.preset")],
+        "decode": SearchSettings,
+        "evaluate.bleu_tokenizer": str,
+    }
+
+
+def _check(params: Params) -> None:
+    params.preset_name("filter")
+    params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining)
+    _check_corpus(params)
+    _check_selection(params)
+    _check_parent(params)
+    if params.get("plugins", list[str] | None):
+        plugin_metrics(params)
+    if (tokenizer := params.get("evaluate.bleu_tokenizer", str)) != "auto":
+        from tamis.evaluation.metrics.bleu import bleu_metric
+
+        bleu_metric("", (), tokenizer)  # it may need a package or a download
+
+
+def _check_parent(params: Params) -> None:
+    if not inputs.parent_model(params) or not (folder := inputs.parent_folder(params)):
+        return
+    config = read_config(folder)
+    shapes = {name: params.get(f"model.{name}", Shape) for name in params.presets("model")}
+    dropout = config.shape.dropout
+    fitting = [name for name in shapes if replace(shapes[name], dropout=dropout) == config.shape]
+    if params.preset_name("model") not in fitting:
+        remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {asdict(config.shape)}"
+        raise params.error("model.preset", f"has another shape than train.init's model. {remedy}")
+    corpus = params.get("corpus", CorpusSettings)
+    if (config.src, config.tgt) != (corpus.src, corpus.tgt):
+        say(f"Note: train.init translates {config.src} to {config.tgt}, unlike the corpus.")
+
+
+def _check_selection(params: Params) -> None:
+    files = params.get("corpus.files", FilesSource)
+    has_scores = params.get("corpus.preset", str) == "files" and any(
+        entry.reading(files).score_column for entry in files.by_split()["train"]
+    )
+    if params.get("filter", Selection).uses_user_score and not has_scores:
+        complaint = "must name a column of your files for filter.min_own_score or best_own_share"
+        raise params.error("corpus.files.score_column", complaint)
+    has_domain = bool(params.get("score", ScoreSettings).in_domain)
+    if params.get("filter", Selection).nearest_share is not None and not has_domain:
+        raise params.error("score.in_domain", "must name a text for filter.nearest_share")
+    if params.get("filter", Selection).nearest_share is None and has_domain:
+        say("Note: score.in_domain selects nothing until filter.nearest_share is set.")
+
+
+def _check_corpus(params: Params) -> None:
+    preset = params.get("corpus", CorpusSettings).preset
+    source = params.get(f"corpus.{preset}", SOURCE_KINDS[preset])
+    if isinstance(source, HubSource) and not source.name:
+        raise params.error(f"corpus.{preset}.name", "is empty. Name a data set or its folder")
+    files = params.get("corpus.files", FilesSource).by_split()
+    if preset == "files" and "train" not in files:
+        remedy = "Give a file, or the prefix of two, such as data/train for data/train.en"
+        raise params.error("corpus.files.train", f"is empty. {remedy}")
+    if preset != "files" and files:
+        say(f"Note: corpus.files is not used, because corpus.preset is {preset}.")
+
+
+def _rescue(params: Params) -> None:
+    inputs.keep_parent_sentences(params)
+    train = params.get("train", TrainSettings)
+    reopen(project_root(), layout.CHECKPOINTS, layout.METRICS["train"], train)
+
+
+INPUTS = (
+    inputs.CORPUS_FILES,
+    inputs.IN_DOMAIN,
+    inputs.PARENT,
+    inputs.PARENT_SENTENCES,
+    inputs.READY_TOKENIZER,
+    PLUGINS,
+)
+TRANSLATION_SPEC = PipelineSpec(layout.TRANSLATION, _sections, _check, INPUTS, _rescue)

@@ -1,0 +1,1 @@
+"""The work of the translation pipeline's stages."""

@@ -1,0 +1,69 @@
+"""Average the last checkpoints, and keep that or the best single one."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import torch
+
+from tamis.common.files import read_json, write_json
+from tamis.corpus.matching import leak_hashes
+from tamis.corpus.origins import Origins
+from tamis.corpus.tables import read_batches, read_table
+from tamis.decoding.settings import GREEDY
+from tamis.evaluation.metric import count_lines, scores_of
+from tamis.evaluation.metrics.bleu import BLEU
+from tamis.evaluation.metrics.likelihood import PERPLEXITY
+from tamis.models.folder import CONFIG, WEIGHTS
+from tamis.pipeline import layout
+from tamis.pipeline.params import Params
+from tamis.pipeline.training import device_of
+from tamis.tokens.tokenizer import Tokenizer
+from tamis.training.checkpoints import Checkpoints
+from tamis.translation.config import ModelConfig
+from tamis.translation.folder import TrainedModel, build_network, save_model
+from tamis.translation.inputs import PARENT_SENTENCES
+from tamis.translation.scoring import translate_set
+from tamis.translation.seen_sentences import read_hashes, write_hashes
+
+
+def choose_model(params: Params) -> None:
+    valid = read_table(layout.RAW["valid"])
+    model, metrics = choose_final(
+        Checkpoints.open(layout.CHECKPOINTS),
+        Tokenizer(layout.TOKENIZER.read_bytes()),
+        valid["src"].to_list(),
+        valid["tgt"].to_list(),
+        device_of(params),
+        Origins.read(layout.ORIGINS).domains_of(valid),
+    )
+    save_model(model, layout.CHOSEN)
+    hashes = (leak_hashes(pairs).ravel() for pairs in read_batches(layout.KEPT))
+    inherited = map(read_hashes, filter(None, [PARENT_SENTENCES.checked(params)]))
+    write_hashes(layout.SEEN_SENTENCES, chain(hashes, inherited), layout.CHOSEN / WEIGHTS)
+    write_json(layout.METRICS["average"], {"final": metrics})
+
+
+def choose_final(
+    checkpoints: Checkpoints,
+    tokenizer: Tokenizer,
+    sources: list[str],
+    references: list[str],
+    device: torch.device,
+    domains: Sequence[str | None] = (),
+) -> tuple[TrainedModel, dict[str, object]]:
+    """The candidate with the higher valid BLEU, and the scores of both.
+
+    The search is greedy, so that the choice does not depend on the beam. Perplexity breaks a tie.
+    """
+    config = ModelConfig.from_dict(read_json(checkpoints.folder / CONFIG))
+    candidates = {"average": checkpoints.average(), "best": checkpoints.weights(checkpoints.best)}
+    models, metrics = {}, {}
+    for name, weights in candidates.items():
+        models[name] = TrainedModel(config, build_network(config, weights, device), tokenizer)
+        outputs = translate_set(models[name], sources, references, GREEDY, domains)
+        bleu, perplexity = scores_of(count_lines(outputs, [BLEU, PERPLEXITY])).values()
+        metrics[name] = {"greedy_bleu": bleu, "perplexity": perplexity}
+    chosen = max(metrics, key=lambda n: (metrics[n]["greedy_bleu"], -metrics[n]["perplexity"]))
+    metrics["average"]["checkpoints"] = len(checkpoints.last)
+    metrics["best"]["update"] = checkpoints.best
+    return models[chosen], {"chosen": chosen, **metrics}

@@ -1,0 +1,75 @@
+"""Score the chosen model on every held-out set, and store it with its search."""
+
+from dataclasses import replace
+from functools import reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tamis.common.files import write_json
+from tamis.common.progress import say
+from tamis.corpus.matching import leak_hashes
+from tamis.corpus.origins import Origins
+from tamis.corpus.tables import read_table
+from tamis.decoding.settings import SearchSettings
+from tamis.evaluation.metric import Counts, all_metrics, count_lines, scores_of
+from tamis.pipeline import layout
+from tamis.pipeline.params import Params
+from tamis.pipeline.plugins import PLUGINS, plugin_metrics
+from tamis.pipeline.training import device_of
+from tamis.translation.folder import load_model, save_model
+from tamis.translation.inputs import PARENT, PARENT_SENTENCES
+from tamis.translation.results import overlap_notes, set_fingerprint, set_key, write_set
+from tamis.translation.scoring import translate_set
+from tamis.translation.seen_sentences import Hashes, read_hashes
+
+
+def evaluate_model(params: Params) -> None:
+    search = params.get("decode", SearchSettings)
+    tokenizer = params.get("evaluate.bleu_tokenizer", str)
+    device, origins = device_of(params), Origins.read(layout.ORIGINS)
+    sets = {split: read_table(layout.RAW[split]) for split in ("valid", "test")}
+    sets |= {part["set"][0]: part for part in read_table(layout.RAW["extra"]).partition_by("set")}
+    metrics, hashes = all_metrics(plugin_metrics(params)), PARENT_SENTENCES.checked(params)
+    PLUGINS.checked(params)
+    seen = read_hashes(hashes) if hashes else None
+    final = load_model(layout.CHOSEN, device)
+    final = replace(final, config=replace(final.config, search=search))
+    save_model(final, layout.FINAL)
+    models = {"": final}
+    if file := PARENT.checked(params):
+        models["before."] = load_model(file.parent, device)
+    scores: dict[str, Any] = {}
+    for (prefix, model), (name, pairs) in product(models.items(), sets.items()):
+        texts = pairs["src"].to_list(), pairs["tgt"].to_list()
+        outputs = translate_set(model, *texts, search, origins.domains_of(pairs))
+        outputs = replace(outputs, language=final.config.tgt, bleu_tokenizer=tokenizer)
+        counts, key = count_lines(outputs, metrics), prefix + set_key(name)
+        section = reduce(lambda tree, part: tree.setdefault(part, {}), key.split("."), scores)
+        section.update(scores_of(counts))
+        say(f"{key}: " + ", ".join(f"{metric} {value}" for metric, value in section.items()))
+        if seen is not None:
+            section.update(_overlap(pairs, seen, counts))
+        if not prefix:
+            write_set(name, outputs, counts)
+            section["fingerprint"] = set_fingerprint(*texts)
+        if origins.several and key == name:
+            corpora = np.array(list(map(origins.corpus_of, pairs["origin"])))
+            section["origins"] = {c: _of_rows(counts, corpora == c) for c in sorted(set(corpora))}
+    for note in overlap_notes(scores):
+        say(note)
+    signatures = {metric.key: metric.signature(outputs) for metric in metrics if metric.signature}
+    write_json(layout.METRICS["eval"], {**scores, "signature": signatures})
+
+
+def _overlap(pairs: pl.DataFrame, seen: Hashes, counts: Counts) -> dict[str, Any]:
+    hashed = leak_hashes(pairs)
+    is_seen = (seen.take(np.searchsorted(seen, hashed), mode="clip") == hashed).any(1)
+    unseen = {} if is_seen.all() else {"unseen": _of_rows(counts, ~is_seen)}
+    return {"parent_overlap": round(float(is_seen.mean()), 4), **unseen}
+
+
+def _of_rows(counts: Counts, is_chosen: np.ndarray) -> dict[str, float]:
+    return {"pairs": int(is_chosen.sum()), **scores_of(counts, is_chosen)}
