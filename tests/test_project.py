@@ -7,12 +7,14 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import polars as pl
 import pytest
 from ruamel.yaml import YAML
 from toy import CPU, PARAMS, ROOT, texts
 
 from tamis.common.files import flatten
 from tamis.common.settings import Affects
+from tamis.corpus.matching import leak_hashes
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import GREEDY
 from tamis.lm.folder import load_language_model
@@ -22,6 +24,7 @@ from tamis.scaffold import template_files
 from tamis.tasks import affects, schema
 from tamis.translation.folder import load_model
 from tamis.translation.lines import LineTranslator
+from tamis.translation.seen_sentences import is_of_model, read_hashes
 
 STORED = Path(__file__).parent / "stored"
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -106,7 +109,7 @@ def test_links_in_the_manual_lead_somewhere(page):
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("name", ["model-1", "model-2"])
+@pytest.mark.parametrize("name", ["model-1", "model-2", "model-3"])
 def test_a_stored_model_still_translates(name):
     translator = LineTranslator(load_model(STORED / name, CPU), GREEDY)
     assert translator.translate(["red cat sees small dog"])[0].text == "red cat sees small dog"
@@ -118,13 +121,20 @@ def test_a_table_of_format_1_still_opens():
     assert table.select("origin", "line").rows() == [("mine", 1), ("mine", 3)]
 
 
-def test_language_models_of_format_1_still_score_as_they_did():
+def test_stored_hashes_still_know_their_model_and_its_sentences():
+    path, pairs = STORED / "model-3.hashes", pl.DataFrame({"src": ["red cat 7"], "tgt": ["Été !"]})
+    assert is_of_model(path, STORED / "model-3/model.safetensors")
+    assert sorted(leak_hashes(pairs)[0]) == read_hashes(path).tolist()
+
+
+@pytest.mark.parametrize("name", ["language-model-1", "language-model-2"])
+def test_stored_language_models_still_score_as_they_did(name):
     for part, nats in {
         "ngram": -17.922,
         "neural_ngram": -89.778,
         "gpt": -92.679,
         ".": -28.543,
     }.items():
-        model = load_language_model(STORED / "language-model-1" / part)
+        model = load_language_model(STORED / name / part)
         scores = model.predictor.score([model.encode("Red cat sees small dog")])
         assert scores.sum() == pytest.approx(nats, abs=0.002)
