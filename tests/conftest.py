@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 import torch
@@ -19,7 +20,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
 forecast.REHEARSAL_SECONDS = 0.001
 
-GPT = {"width": 16, "heads": 2, "layers": 1, "feed_forward": 32, "context": 16, "dropout": 0.1}
+GPT = {"width": 16, "heads": 1, "layers": 1, "feed_forward": 32, "context": 16, "dropout": 0.1}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -91,3 +92,16 @@ def modelled(made_once, warm):
 @pytest.fixture
 def project(finished, tmp_path):
     return finished.copy(tmp_path / "a copy")
+
+
+@pytest.fixture
+def threads():
+    @contextmanager
+    def running_on(count):
+        torch.set_num_threads(count)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(1)
+
+    return running_on

@@ -155,6 +155,8 @@ def run_alone(project, pipeline, name, folder):
         stamped = stamps.reached_from(ROOT / script)
     for path in (folder / "src").rglob("*.py"):
         module = ".".join(path.relative_to(folder / "src").with_suffix("").parts)
+        if module.startswith("tamis.models.kernels"):
+            continue  # they would have to be compiled anew
         path.write_text(booby_trap(path.read_text(), stamped[module]))
     params, every = {}, flatten(YAML(typ="safe").load(project.root / "params.yaml"))
     of_speed = {key: value for key, value in every.items() if affects(key, Affects.SPEED)}

@@ -7,19 +7,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from toy import CPU, SHAPE, encoded_pairs, toy_sentences
+from toy import SHAPE, packed, toy_sentences
 
 from tamis.common.text import tidy
-from tamis.decoding.beam import PieceRules, _best_candidates, beam_search
+from tamis.decoding.beam import PieceRules, beam_search
 from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.models.translator import Translator
-from tamis.tokens.batches import pack_batches
 from tamis.tokens.tokenizer import EOS
 from tamis.translation.lines import LineTranslator, split_to_fit
 
 BEAM = SearchSettings(5, 1.0)
 VOCABULARY = 7
-RULES = PieceRules(torch.arange(EOS), torch.arange(VOCABULARY) <= EOS)
+RULES = PieceRules(list(range(EOS)), np.arange(VOCABULARY) <= EOS)
 
 
 def random_network(seed):
@@ -32,8 +31,7 @@ def random_network(seed):
 
 @torch.no_grad()
 def uncached_logits(network, source, target):
-    [batch] = pack_batches(encoded_pairs([source], [target]), np.arange(1), 1000, CPU)
-    return network(batch) @ network.embedding.weight.T
+    return network(packed([(source, target)])) @ network.embedding.weight.T
 
 
 def uncached_score(network, source, ids, penalty):
@@ -110,13 +108,8 @@ def test_lines_are_split_at_sentences_first(copy_model):
     assert parts == ["cat eats.", '"dog sees!"', "猫。", "bird"]
 
 
-@given(st.sampled_from([7, 48, 128, 320]), st.integers(1, 5), st.integers(1, 10))
-def test_the_best_candidates_are_those_of_a_plain_search(vocabulary, beams, count):
-    random = torch.Generator().manual_seed(vocabulary * beams + count)
-    table, scores = (
-        torch.randn(3, *size, generator=random) for size in ((beams, vocabulary), (beams,))
-    )
-    wanted = (table + scores[..., None]).flatten(1).topk(min(count, beams * vocabulary))
-    totals, parents, pieces = _best_candidates(table, scores, count)
-    assert totals.equal(wanted.values)
-    assert (parents * vocabulary + pieces).equal(wanted.indices)
+def test_threads_and_batches_change_no_translation(copy_model, threads):
+    sentences, translator = toy_sentences(150, seed=7), LineTranslator(copy_model, BEAM)
+    alone = [translator.translate([sentence])[0] for sentence in sentences[:40]]
+    with threads(2):
+        assert translator.translate(sentences)[:40] == alone

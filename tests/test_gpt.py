@@ -20,6 +20,8 @@ from tamis.errors import UserError
 from tamis.lm.folder import load_language_model
 from tamis.lm.neural import GptPredictor, NeuralNGramPredictor
 from tamis.lm.predictors import Mixture
+from tamis.models import dispatch
+from tamis.models.attention import Lookup
 from tamis.models.costs import gpt_costs, translator_costs
 from tamis.models.gpt import Gpt
 from tamis.models.loss import smoothed_loss
@@ -90,16 +92,15 @@ def test_the_estimate_is_what_the_model_really_costs(shape):
 
 
 @torch.no_grad()
+@dispatch.plain_forms()  # the counter does not see into kernels
 def test_the_estimate_is_what_a_translator_really_costs():
     network, length = Translator(SHAPE, SIZE).eval(), 6
-    cache, costs = (
-        network.start(one_sentence_a_row([[5] * length], CPU)),
-        translator_costs(SHAPE, SIZE, length),
-    )
-    for _ in range(length):
-        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            network.step(torch.tensor([5]), cache)
-    held = sum(layer.keys.nbytes + layer.values.nbytes for layer in (*cache.source, *cache.past))
+    cache = network.start(one_sentence_a_row([[5] * length], CPU), length)
+    costs, places = translator_costs(SHAPE, SIZE, length), torch.arange(length)[None]
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+        states = network.step(torch.tensor([5]), cache, Lookup(places, length - 1), Lookup(places))
+        states @ network.embedding.weight.T
+    held = sum(layer.nbytes for layer in (*cache.source, *cache.past))
     parameters = sum(tensor.numel() for tensor in network.parameters())
     assert tuple(asdict(costs).values()) == (parameters, counter.get_total_flops(), held)
 

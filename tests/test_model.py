@@ -2,20 +2,18 @@ import copy
 from functools import partial
 from itertools import pairwise
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 from torch.nn.attention import varlen
-from toy import CPU, PARAMS, TRAIN, encoded_pairs
+from toy import CPU, PARAMS, TRAIN, packed, stepwise_logits
 
 from tamis.models import loss, packing
 from tamis.models.dropout import Dropout
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
-from tamis.tokens.batches import one_sentence_a_row, pack_batches
 from tamis.tokens.tokenizer import BOS
 from tamis.translation.compilation import compile_for_training, is_compiled
 
@@ -28,12 +26,6 @@ PAIRS = st.lists(st.tuples(SENTENCE, SENTENCE), min_size=1, max_size=8)
 
 
 UNEVEN = [([5, 6, 7, 3], [8, 9, 3]), ([9] * 30, [4, 5] * 19), ([7, 3], [6] * 11)]
-
-
-def packed(pairs, device=CPU):
-    encoded = encoded_pairs(*zip(*pairs, strict=True))
-    [batch] = pack_batches(encoded, np.arange(len(pairs)), 10_000, device)
-    return batch
 
 
 @pytest.mark.parametrize(("preset", "millions"), [("base", 60), ("big", 209)])
@@ -81,14 +73,16 @@ def test_flash_attention_is_given_the_bounds_of_each_sentence(monkeypatch):
 
 def test_a_compiled_model_has_the_same_gradient_for_any_batch(monkeypatch):
     monkeypatch.setattr(torch, "compile", partial(torch.compile, backend="aot_eager"))
-    network = Translator(Shape(16, 2, 1, 1, 32, 0.0, "rotary"), vocab_size=50)
+    network = Translator(Shape(32, 2, 1, 1, 32, 0.0, "rotary"), vocab_size=50)
     compiled = copy.deepcopy(network)
     compile_for_training(compiled)
     torch._dynamo.config.suppress_errors = False
     for pairs, stance in ((UNEVEN * 3, "default"), (UNEVEN * 5, "fail_on_recompile")):
         with torch.compiler.set_stance(stance):
             found = loss_and_gradient(packed(pairs), compiled)
-        torch.testing.assert_close(found, loss_and_gradient(packed(pairs), network))
+        torch.testing.assert_close(
+            found, loss_and_gradient(packed(pairs), network), atol=1e-4, rtol=1e-4
+        )
     cuda = torch.device("cuda")
     cases = [(cuda, 10**9), (cuda, 10**6), (CPU, 10**9)]
     assert [is_compiled(TRAIN, *case) for case in cases] == [True, False, False]
@@ -105,9 +99,8 @@ def test_dropout_drops_its_share_at_every_place_and_keeps_the_mean(rate):
 @given(st.lists(SENTENCE, min_size=1, max_size=4), SENTENCE)
 @torch.no_grad()
 def test_cached_decoding_matches_uncached(sources, target):
-    cache = NETWORK.start(one_sentence_a_row(sources, CPU))
-    steps = [NETWORK.step(torch.full([len(sources)], id_), cache) for id_ in [BOS, *target[:-1]]]
-    for source, cached in zip(sources, torch.stack(steps, dim=1), strict=True):
+    logits, _ = stepwise_logits(NETWORK, sources, [BOS, *target[:-1]])
+    for source, cached in zip(sources, logits, strict=True):
         uncached = NETWORK(packed([(source, target)])) @ NETWORK.embedding.weight.T
         torch.testing.assert_close(cached, uncached, atol=1e-4, rtol=1e-4)
 

@@ -10,7 +10,7 @@ from tamis.corpus.origins import Origins
 from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
 from tamis.tokens.arrays import EncodedPairs
-from tamis.tokens.batches import pack_batches
+from tamis.tokens.batches import of_like_length, pack
 from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer
 from tamis.tokens.order import into_batches, shuffled_updates
 from tamis.tokens.tokenizer import BOS, EOS, STAND_IN, UNK
@@ -79,7 +79,8 @@ def test_packing_keeps_every_pair_whole_and_together(lengths, batch_tokens):
     sources, targets = numbered(lengths)
     found = []
     rows = np.arange(len(lengths))
-    for batch in pack_batches(encoded_pairs(sources, targets), rows, batch_tokens, CPU):
+    pairs = encoded_pairs(sources, targets)
+    for batch in (pack(pairs, some, CPU) for some in of_like_length(pairs, rows, batch_tokens)):
         assert len(batch.labels) <= batch_tokens + 150
         source, target = batch.source, batch.target
         for number in range(1, len(source.starts)):

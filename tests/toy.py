@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -17,12 +18,14 @@ from tamis.corpus.download import read_source, settle_splits
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import CorpusSettings
 from tamis.corpus.splits import SourceDraw
+from tamis.decoding import beam
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.training import RESUMABLE
 from tamis.tasks import affects
 from tamis.tokens.arrays import CorpusFacts, EncodedCorpus, EncodedPairs, Places, Sentences
+from tamis.tokens.batches import pack
 from tamis.tokens.fitting import fit_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.checkpoints import Checkpoints
@@ -42,7 +45,7 @@ TRAIN = replace(PARAMS.get("train", TrainSettings), precision="float32")
 CPU = torch.device("cpu")
 SHAPE = Shape(
     width=48,
-    heads=2,
+    heads=3,
     encoder_layers=1,
     decoder_layers=1,
     feed_forward=96,
@@ -165,3 +168,22 @@ def train_toy_model(sentences, folder, shape=SHAPE, seed=1, **changes):
     task.network.load_state_dict(Checkpoints.open(folder / "checkpoints").average())
     task.network.eval()
     return task.model
+
+
+def packed(pairs, device=CPU):
+    return pack(encoded_pairs(*zip(*pairs, strict=True)), np.arange(len(pairs)), device)
+
+
+def stepwise_logits(network, sources, target):
+    """[sources, steps, vocabulary], from a search's cache, and that cache."""
+    decoder = beam._Decoder(
+        network,
+        sources,
+        len(sources) * len(target),
+        beam.PieceRules([], np.zeros(len(network.embedding.weight), bool)),
+    )
+    rows, states, step = np.arange(len(sources)), [], network.step
+    with patch.object(network, "step", lambda *given: states.append(step(*given)) or states[-1]):
+        for piece in target:
+            decoder.step(rows, np.full((len(rows), 1), piece), rows < 0, 1)
+    return torch.stack(states, dim=1) @ network.embedding.weight.T, decoder._cache

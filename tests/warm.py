@@ -22,6 +22,7 @@ LIBRARIES = [
     "torch.utils.tensorboard",
     "torch.distributed.launcher.api",
     "safetensors.torch",
+    "numba",
     "polars",
     "pyarrow.parquet",
     "pydantic.type_adapter",

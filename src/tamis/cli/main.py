@@ -211,7 +211,7 @@ def study(
         str | None, Option(help="Of its folder in studies/, and its experiments.")
     ] = None,
     jobs: Annotated[
-        int | None, Option(min=1, metavar="N", help="Runs at once. One for each GPU if left out.")
+        int | None, Option(min=1, metavar="N", help="Runs at once. If left out, one a GPU or core.")
     ] = None,
     documents: Documents = None,
     lm: LanguageModelName = None,

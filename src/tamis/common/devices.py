@@ -1,15 +1,17 @@
 """Where to compute, and in what precision."""
 
 import ctypes
+import os
 import platform
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tamis.common.gpus import REMEDY, gpu_fault, installed_gpu, refuse_unusable_gpu
+from tamis.common.parallel import usable_cores
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Precision
 from tamis.errors import UserError
@@ -35,6 +37,8 @@ def keep_freed_memory() -> None:
 
 def choose_device(name: DeviceName = "auto") -> torch.device:
     keep_freed_memory()
+    if "OMP_NUM_THREADS" not in os.environ and usable_cores() < torch.get_num_threads():
+        torch.set_num_threads(usable_cores())
     if name != "auto":
         refuse_unusable_gpu(name)
     elif not (torch.cuda.is_available() or installed_gpu()):
@@ -74,8 +78,10 @@ def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
 def training_precision(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
     # cuDNN's attention plans anew for every shape, and packed batches come in many.
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    attention = sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()
     lowered = None if dtype == torch.float32 else dtype
-    with torch.autocast(device.type, lowered, enabled=bool(lowered)), sdpa_kernel(kernels):
+    # Threads would share its cache of lowered weights, though each weight is used only once.
+    with torch.autocast(device.type, lowered, bool(lowered), cache_enabled=False), attention:
         yield
 
 

@@ -1,9 +1,13 @@
 """Work on several batches at once, without reading further ahead than that."""
 
+import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -12,9 +16,32 @@ Result = TypeVar("Result")
 # Each thread holds a batch, and past this many they mostly wait for Python's lock.
 MAX_THREADS = 16
 
+# A container's quota of CPU time and its period, in versions 2 and 1 of cgroups.
+QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    for names in QUOTA_FILES:
+        with suppress(OSError):
+            quota, period = " ".join((CGROUP / name).read_text() for name in names).split()
+            if quota.isdecimal():
+                return min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def usable_memory() -> int:
+    """In bytes."""
+    import psutil
+
+    files = filter(Path.exists, (CGROUP / "memory.max", CGROUP / "memory/memory.limit_in_bytes"))
+    limits = (file.read_text().strip() for file in files)
+    return min([psutil.virtual_memory().total, *map(int, filter(str.isdecimal, limits))])
+
 
 def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    threads = min(usable_cores(), MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:

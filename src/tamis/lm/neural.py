@@ -13,8 +13,10 @@ from torch import Tensor
 from tamis.common.devices import choose_device, memory_advice
 from tamis.common.progress import Progress
 from tamis.common.settings import DeviceName
+from tamis.common.threads import map_batches
 from tamis.lm.predictors import Reader
 from tamis.lm.tokenizer import TextTokenizer
+from tamis.models.dispatch import plain_forms
 from tamis.models.gpt import Gpt
 from tamis.models.loss import token_losses
 from tamis.models.neural_ngram import NeuralNGram
@@ -30,23 +32,40 @@ def _as_scores(logits: Tensor) -> Floats:
     return logits.cpu().double().log_softmax(-1).numpy()
 
 
+def _cut(rows: Any, size: int) -> Iterator[Any]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _score_batches(network: Gpt | NeuralNGram, batches: list[tuple[Any, int]]) -> Floats:
+    """Each has rows of ids, and how many of their last ones are to be scored."""
+
+    @torch.inference_mode()
+    def score(batch: tuple[Any, int]) -> Floats:
+        ids, new = torch.tensor(np.array(batch[0]), device=network.output.device), batch[1]
+        states = network(ids[:, :-1]).view(len(ids), -1, network.output.shape[1])[:, -new:]
+        losses = token_losses(states.flatten(0, 1), network.output, ids[:, -new:].flatten())
+        return -losses.cpu().double().numpy()
+
+    scores = [np.empty(0)]
+    with Progress("Scoring tokens", sum(len(rows) * new for rows, new in batches)) as progress:
+        for found in map_batches(score, batches, network.output.device):
+            scores.append(found)
+            progress.advance(len(found))
+    return np.concatenate(scores)
+
+
 @dataclass(frozen=True)
 class NeuralNGramPredictor:
     network: NeuralNGram
     end: int
 
-    @torch.inference_mode()
     def score(self, documents: Sequence[Indices]) -> Floats:
-        network, scores = self.network, [np.empty(0)]
-        padding = np.full(network.shape.order - 1, self.end)
-        for ids in filter(len, documents):
-            grams = sliding_window_view(np.r_[padding, ids], network.shape.order)
-            for start in range(0, len(grams), BATCH_TOKENS):
-                some = grams[start : start + BATCH_TOKENS]
-                batch = torch.tensor(some, device=network.output.device)
-                losses = token_losses(network(batch[:, :-1]), network.output, batch[:, -1])
-                scores.append(-losses.cpu().double().numpy())
-        return np.concatenate(scores)
+        order = self.network.shape.order
+        padded = (np.r_[np.full(order - 1, self.end), ids] for ids in filter(len, documents))
+        grams = (sliding_window_view(ids, order) for ids in padded)
+        return _score_batches(
+            self.network, [(rows, 1) for some in grams for rows in _cut(some, BATCH_TOKENS)]
+        )
 
     def reader(self) -> Reader:
         network = self.network
@@ -68,21 +87,13 @@ class GptPredictor:
     end: int
     stride: int  # past the first window, each token is scored with all but this much context
 
-    @torch.inference_mode()
     def score(self, documents: Sequence[Indices]) -> Floats:
-        network, scores = self.network, [np.empty(0)]
         windows = (window for ids in documents for window in self._windows(np.r_[self.end, ids]))
-        with Progress("Scoring tokens", sum(map(len, documents))) as progress:
-            for (length, new), alike in groupby(windows, key=lambda one: (len(one[0]), one[1])):
-                rows, size = [ids for ids, _ in alike], max(1, BATCH_TOKENS // length)
-                for start in range(0, len(rows), size):
-                    batch = torch.tensor(np.array(rows[start : start + size]))
-                    batch = batch.to(network.output.device)
-                    states = network(batch[:, :-1])[:, -new:].flatten(0, 1)
-                    losses = token_losses(states, network.output, batch[:, -new:].flatten())
-                    scores.append(-losses.cpu().double().numpy())
-                    progress.advance(len(losses))
-        return np.concatenate(scores)
+        batches = []
+        for (length, new), alike in groupby(windows, key=lambda one: (len(one[0]), one[1])):
+            size = max(1, BATCH_TOKENS // length)
+            batches += [(rows, new) for rows in _cut([ids for ids, _ in alike], size)]
+        return _score_batches(self.network, batches)
 
     def _windows(self, ids: Indices) -> Iterator[tuple[Indices, int]]:
         """Each with the number of its last tokens that no earlier one has scored."""
@@ -100,6 +111,7 @@ class GptPredictor:
         start, stride = 0, min(self.stride, context)
 
         @torch.inference_mode()
+        @plain_forms()
         def read(ids: Sequence[int]) -> Floats:
             nonlocal cache, start
             history.extend(ids)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from tamis.decoding.settings import SamplingSettings
 from tamis.lm.model import LanguageModel, generate
 from tamis.lm.neural import GptPredictor, NeuralPredictor
 from tamis.lm.settings import LanguageTraining
+from tamis.models.dropout import GENERATOR
 from tamis.models.loss import smoothed_loss, token_losses
 from tamis.tokens.arrays import Indices
 from tamis.tokens.order import shuffled_updates
@@ -151,8 +153,9 @@ class LanguageTask:
         inputs = ids[:, :-1]
         if noise:
             # By tokens from elsewhere in the batch, so that they are as frequent as in the text.
-            others = inputs.flatten()[torch.randperm(inputs.numel(), device=self.device)]
-            is_replaced = torch.rand(inputs.shape, device=self.device) < noise
+            random: dict[str, Any] = {"device": self.device, "generator": GENERATOR.get()}
+            others = inputs.flatten()[torch.randperm(inputs.numel(), **random)]
+            is_replaced = torch.rand(inputs.shape, **random) < noise
             inputs = others.view(inputs.shape).where(is_replaced, inputs)
         states = self.network(inputs).flatten(0, -2)
         return states, self.predictor.network.output, ids[:, -self._labels :].flatten()

@@ -1,15 +1,38 @@
-"""Self-attention and cross-attention, both through PyTorch's fused kernels."""
+"""Self-attention and cross-attention, for training, for a search, and with a GPT's cache."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from tamis.models.dispatch import has_kernel
 from tamis.models.packing import Packing, fused_attention
 from tamis.models.positions import rotate
+from tamis.models.products import Linear
 
-Mask = Tensor | Packing | Literal["causal"] | None
+# On longer windows of a GPT, PyTorch's own kernel is as quick.
+MAX_KERNEL_WINDOW = 256
+
+
+class Lookup(NamedTuple):
+    """In a search, keys and values never move. Each query is told where its own are."""
+
+    places: Tensor  # [queries, most keys], and then -1
+    first_new: int = 0  # where this step's keys go
+
+    def attend(self, queries: Tensor, memory: Tensor) -> Tensor:
+        """[queries, heads, head] to a memory of [tokens, 2, heads, head]."""
+        if has_kernel(queries, queries.shape[-1]):
+            from tamis.models.kernels.search import attend_at
+
+            return attend_at(queries, memory, self.places)
+        keys, values = memory[self.places.clamp_min(0)].permute(2, 0, 3, 1, 4)
+        is_visible = self.places[:, None, None] >= 0
+        return fused_attention(queries[:, :, None], keys, values, is_visible).flatten(1)[None]
+
+
+Mask = Tensor | Packing | Lookup | Literal["causal"] | None
 
 
 @dataclass
@@ -21,10 +44,6 @@ class KeyValues:
         self.keys = torch.cat([self.keys, keys], dim=2)
         self.values = torch.cat([self.values, values], dim=2)
 
-    def keep(self, rows: Tensor) -> None:
-        self.keys = self.keys.index_select(0, rows)
-        self.values = self.values.index_select(0, rows)
-
     def forget_all_but(self, length: int) -> None:
         if (old := self.keys.shape[2] - length) > 0:
             self.keys, self.values = self.keys[:, :, old:].clone(), self.values[:, :, old:].clone()
@@ -35,7 +54,7 @@ class KeyValues:
 
 
 def attend(
-    queries: Tensor, keys: Tensor, values: Tensor, mask: Mask, scale: float | None = None
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Any, scale: float | None = None
 ) -> Tensor:
     """With fewer heads of keys than of queries, each serves a group of them."""
     if isinstance(mask, Packing):  # there is one row
@@ -61,51 +80,82 @@ class SelfAttention(nn.Module):
     ) -> None:
         super().__init__()
         self.heads, self.key_heads, self.head = heads, key_heads or heads, width // heads
-        self.query_key_value = nn.Linear(width, width + 2 * self.key_heads * self.head, bias=bias)
-        self.output = nn.Linear(width, width, bias=bias)
+        self.query_key_value = Linear(width, width + 2 * self.key_heads * self.head, bias=bias)
+        self.output = Linear(width, width, bias=bias)
 
     def empty_cache(self, rows: int) -> KeyValues:
         nothing = self.output.weight.new_empty(rows, self.key_heads, 0, self.head)
         return KeyValues(nothing, nothing)
 
     def forward(
-        self, states: Tensor, rotation: Tensor | None, mask: Mask, past: KeyValues | None = None
+        self, states: Tensor, rotation: Tensor | None, mask: Mask, past: Any = None
     ) -> Tensor:
-        projected = self.query_key_value(states).unflatten(-1, (-1, self.head))
-        # Each is [rows, length, its heads, head].
-        queries, keys, values = projected.split([self.heads, self.key_heads, self.key_heads], 2)
-        if rotation is not None:
-            queries, keys = rotate(queries, rotation), rotate(keys, rotation)
-        queries, keys = queries.transpose(1, 2), keys.transpose(1, 2)
-        values = values.transpose(1, 2)
+        projected = self.query_key_value(states)
+        if (
+            past is None
+            and self.key_heads == self.heads
+            and (fused := _by_sentence(projected, None, rotation, mask, self.head)) is not None
+        ):
+            return self.output(fused)
+        heads = projected.unflatten(-1, (-1, self.head))  # [rows, length, all heads, head]
+        turned, values = heads.split([self.heads + self.key_heads, self.key_heads], 2)
+        turned = turned if rotation is None else rotate(turned, rotation)
+        queries, keys = turned.split([self.heads, self.key_heads], 2)
+        if isinstance(mask, Lookup):
+            new = past[mask.first_new : mask.first_new + len(mask.places)]
+            new[:, 0], new[:, 1] = keys[0], values[0]
+            return self.output(mask.attend(queries[0], past))
+        queries, keys, values = (part.transpose(1, 2) for part in (queries, keys, values))
         if past is not None:
             past.append(keys, values)
             keys, values = past.keys, past.values
         return self.output(attend(queries, keys, values, mask))
 
 
+def _by_sentence(
+    asking: Tensor, asked: Tensor | None, rotation: Tensor | None, mask: Mask, head: int
+) -> Tensor | None:
+    """By the CPU's kernel, if that suits."""
+    if not has_kernel(asking, head):
+        return None
+    if isinstance(mask, Packing):
+        starts, causal = (mask.queries.starts, mask.keys.starts), mask.causal
+    elif mask == "causal" and (length := asking.shape[1]) <= MAX_KERNEL_WINDOW:
+        starts, causal = (
+            (torch.arange(0, len(asking) * length + 1, length, dtype=torch.int32),) * 2,
+            True,
+        )
+    else:
+        return None
+    from tamis.models.kernels.attention import SentenceAttention
+
+    return SentenceAttention.apply(asking, asked, rotation, starts, causal, head)
+
+
 class CrossAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query = nn.Linear(width, width, bias=False)
-        self.key_value = nn.Linear(width, 2 * width, bias=False)
-        self.output = nn.Linear(width, width, bias=False)
+        self.query = Linear(width, width, bias=False)
+        self.key_value = Linear(width, 2 * width, bias=False)
+        self.output = Linear(width, width, bias=False)
 
-    def read(self, encoded: Tensor) -> KeyValues:
-        keys, values = self.key_value(encoded).unflatten(-1, (2, self.heads, -1)).unbind(2)
-        return KeyValues(keys.transpose(1, 2), values.transpose(1, 2))
+    def read(self, encoded: Tensor) -> Tensor:
+        """The source's keys and values, [tokens, 2, heads, head]."""
+        return self.key_value(encoded).view(encoded.shape[1], 2, self.heads, -1)
 
-    def forward(self, states: Tensor, source: KeyValues, mask: Mask) -> Tensor:
-        mixed = attend(self._queries(states, source), source.keys, source.values, mask)
-        return self.output(mixed).view(states.shape)
+    def forward(self, states: Tensor, source: Tensor, mask: Lookup | Packing) -> Tensor:
+        queries, head = self.query(states), source.shape[-1]
+        if isinstance(mask, Lookup):
+            mixed = mask.attend(queries.view(-1, self.heads, head), source)
+        elif (mixed := _by_sentence(queries, source, None, mask, head)) is None:  # type: ignore[assignment]
+            mixed = mask.attend(queries.view(-1, self.heads, head), *source.unbind(1)).flatten(1)[
+                None
+            ]
+        return self.output(mixed)
 
-    def weights(self, states: Tensor, source: KeyValues) -> Tensor:
-        """What the fused kernel never shows, for one pair: [1, heads, queries, keys]."""
-        scores = self._queries(states, source) @ source.keys.mT / source.keys.shape[-1] ** 0.5
-        return scores.softmax(-1)
-
-    def _queries(self, states: Tensor, source: KeyValues) -> Tensor:
-        # In a search, a sentence's beams become the queries of one row, and share its keys.
-        rows, _, _, head_width = source.keys.shape
-        return self.query(states).view(rows, -1, self.heads, head_width).transpose(1, 2)
+    def weights(self, states: Tensor, source: Tensor) -> Tensor:
+        """What the fused kernels never show, for one pair: [heads, queries, keys]."""
+        queries = self.query(states[0]).unflatten(-1, (self.heads, -1))
+        scores = torch.einsum("qhd,khd->hqk", queries, source[:, 0])
+        return (scores / source.shape[-1] ** 0.5).softmax(-1)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from tamis.models.attention import Mask, SelfAttention
 from tamis.models.dropout import Dropout
 from tamis.models.latent_attention import LatentAttention
-from tamis.models.layers import FeedForward, Layer
+from tamis.models.layers import FeedForward, Layer, Residual, add_norm
 from tamis.models.positions import rotations
 from tamis.models.settings import GptShape
 
@@ -55,14 +55,14 @@ class Gpt(nn.Module):
             rotation = rotations(positions, self.shape.rotary_width)
         else:
             states = states + self.positions(positions)
-        states, mask = self.dropout(states), self._mask(positions[0], start)
+        stream, mask = Residual(self.dropout(states)), self._mask(positions[0], start)
         for number, layer in enumerate(self.layers):
-            states = layer(states, rotation, mask, cache.layers[number] if cache else None)
+            stream = layer(stream, rotation, mask, cache.layers[number] if cache else None)
         if cache:
             cache.position += ids.shape[1]
             for past in cache.layers if window else ():
                 past.forget_all_but(window - 1)  # type: ignore[operator]
-        return self.norm(states)
+        return add_norm(stream, self.norm)[1]
 
     def empty_cache(self, rows: int = 1) -> GptCache:
         return GptCache([layer.attention.empty_cache(rows) for layer in self.layers])  # type: ignore[union-attr, operator]

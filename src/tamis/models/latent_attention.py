@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from tamis.models.attention import Mask, attend
 from tamis.models.positions import rotate
+from tamis.models.products import Linear
 
 
 @dataclass
@@ -33,11 +34,11 @@ class LatentAttention(nn.Module):
         super().__init__()
         self.heads, self.latent, self.rotary = heads, latent, rotary
         self.head = width // heads
-        self.query = nn.Linear(width, width, bias=bias)
-        self.compress = nn.Linear(width, latent + rotary, bias=bias)
+        self.query = Linear(width, width, bias=bias)
+        self.compress = Linear(width, latent + rotary, bias=bias)
         self.latent_norm = nn.LayerNorm(latent)
-        self.expand = nn.Linear(latent, heads * (2 * self.head - rotary), bias=False)
-        self.output = nn.Linear(width, width, bias=bias)
+        self.expand = Linear(latent, heads * (2 * self.head - rotary), bias=False)
+        self.output = Linear(width, width, bias=bias)
 
     def empty_cache(self, rows: int) -> Latents:
         return Latents(self.query.weight.new_empty(rows, 0, self.latent + self.rotary))

@@ -1,13 +1,35 @@
 """Transformer layers."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from tamis.models.attention import CrossAttention, KeyValues, Mask, SelfAttention
+from tamis.models.attention import CrossAttention, Mask, SelfAttention
+from tamis.models.dispatch import has_kernel, product_dtype
 from tamis.models.dropout import Dropout
+from tamis.models.products import Linear
 from tamis.models.settings import Shape
+
+
+class Residual(NamedTuple):
+    """The last block's output is added only together with the next norm, in one pass."""
+
+    states: Tensor
+    branch: Tensor | None = None
+
+
+def add_norm(residual: Residual, norm: nn.Module) -> tuple[Tensor, Tensor]:
+    """The sum, and its norm."""
+    states, branch = residual
+    if isinstance(norm, nn.LayerNorm) and has_kernel(states, states.shape[-1]):
+        from tamis.models.kernels.norm import AddNorm
+
+        dtype = product_dtype(states)
+        return AddNorm.apply(states, branch, norm.weight, norm.bias, norm.eps, dtype)
+    states = states if branch is None else states + branch
+    return states, norm(states)
 
 
 class FeedForward(nn.Module):
@@ -19,9 +41,9 @@ class FeedForward(nn.Module):
         bias: bool = False,
     ) -> None:
         super().__init__()
-        self.expand = nn.Linear(width, hidden, bias=bias)
+        self.expand = Linear(width, hidden, bias=bias)
         self.activation = activation
-        self.output = nn.Linear(hidden, width, bias=bias)
+        self.output = Linear(hidden, width, bias=bias)
 
     def forward(self, states: Tensor) -> Tensor:
         return self.output(self.activation(self.expand(states)))
@@ -47,15 +69,18 @@ class Layer(nn.Module):
         self.pre_norm = pre_norm
 
     def forward(
-        self, states: Tensor, rotation: Tensor | None, mask: Mask, past: object = None
-    ) -> Tensor:
-        states = self._add(states, self.attention_norm, self.attention, rotation, mask, past)
-        return self._add(states, self.feed_forward_norm, self.feed_forward)
+        self, stream: Residual, rotation: Tensor | None, mask: Mask, past: object = None
+    ) -> Residual:
+        stream = self._add(stream, self.attention_norm, self.attention, rotation, mask, past)
+        return self._add(stream, self.feed_forward_norm, self.feed_forward)
 
-    def _add(self, states: Tensor, norm: nn.Module, block: nn.Module, *context: object) -> Tensor:
+    def _add(
+        self, stream: Residual, norm: nn.Module, block: nn.Module, *context: object
+    ) -> Residual:
         if not self.pre_norm:
-            return norm(states + self.dropout(block(states, *context)))
-        return states + self.dropout(block(norm(states), *context))
+            return Residual(norm(stream.states + self.dropout(block(stream.states, *context))))
+        states, normed = add_norm(stream, norm)
+        return Residual(states, self.dropout(block(normed, *context)))
 
 
 class EncoderLayer(Layer):
@@ -73,14 +98,14 @@ class DecoderLayer(EncoderLayer):
 
     def forward(  # type: ignore[override]
         self,
-        states: Tensor,
+        stream: Residual,
         rotation: Tensor | None,
         mask: Mask,
-        source: KeyValues,
+        source: Tensor,
         source_mask: Mask,
-        past: KeyValues | None = None,
-    ) -> Tensor:
-        states = self._add(states, self.attention_norm, self.attention, rotation, mask, past)
+        past: Tensor | None = None,
+    ) -> Residual:
+        stream = self._add(stream, self.attention_norm, self.attention, rotation, mask, past)
         norm = self.cross_attention_norm
-        states = self._add(states, norm, self.cross_attention, source, source_mask)
-        return self._add(states, self.feed_forward_norm, self.feed_forward)
+        stream = self._add(stream, norm, self.cross_attention, source, source_mask)
+        return self._add(stream, self.feed_forward_norm, self.feed_forward)

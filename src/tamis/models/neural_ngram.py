@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tamis.models.dropout import Dropout
+from tamis.models.products import Linear
 from tamis.models.settings import NeuralNGramShape
 
 
@@ -12,7 +13,7 @@ class NeuralNGram(nn.Module):
         super().__init__()
         self.shape = shape
         self.embedding = nn.Embedding(vocab_size, shape.width)
-        self.hidden = nn.Linear((shape.order - 1) * shape.width, shape.hidden)
+        self.hidden = Linear((shape.order - 1) * shape.width, shape.hidden)
         self.dropout = Dropout(shape.dropout)
         self.output = nn.Parameter(torch.zeros(vocab_size, shape.hidden))
         nn.init.normal_(self.embedding.weight, std=shape.width**-0.5)

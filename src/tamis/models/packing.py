@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from tamis.models.dispatch import has_kernel
 from tamis.tokens.batches import Side
 
 FIRST_FLASH_GPU = (8, 0)
@@ -41,19 +42,20 @@ class Packing(NamedTuple):
     queries: Side
     keys: Side
     causal: bool
-    mask: Tensor | None  # None for flash attention, which needs neither a mask nor rows
+    mask: Tensor | None  # None where a kernel needs neither a mask nor rows
 
     @classmethod
     def of(cls, queries: Side, keys: Side, head_width: int, causal: bool = False) -> Self:
-        if has_flash(queries.ids.device, head_width):
+        if has_flash(queries.ids.device, head_width) or has_kernel(queries.ids, head_width):
             return cls(queries, keys, causal, None)
-        mask = same_sentence_mask(queries.sentences, keys.sentences, causal)
-        return cls(queries, keys, causal, mask)
+        return cls(
+            queries, keys, causal, same_sentence_mask(queries.sentences, keys.sentences, causal)
+        )
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """All are [tokens, heads, head]."""
-        asking, asked = self.queries, self.keys
-        if self.mask is None:
+        asking, asked, mask = self.queries, self.keys, self.mask
+        if mask is None and has_flash(queries.device, queries.shape[-1]):
             from torch.nn.attention.varlen import varlen_attn
 
             bounds = asking.starts, asked.starts, asking.longest, asked.longest
@@ -61,7 +63,9 @@ class Packing(NamedTuple):
             return varlen_attn(queries, keys, values, *bounds, window_size=window)  # type: ignore[return-value]
         parts = in_rows(queries, asking), in_rows(keys, asked), in_rows(values, asked)
         queries, keys, values = (part.transpose(1, 2) for part in parts)
-        mixed = fused_attention(queries, keys, values, self.mask)
+        if mask is None:  # a layer that is being compiled has no CPU kernel
+            mask = same_sentence_mask(asking.sentences, asked.sentences, self.causal)
+        mixed = fused_attention(queries, keys, values, mask)
         return _Reorder.apply(mixed.transpose(1, 2).flatten(0, 1), asking.slots, asking.occupants)
 
 

@@ -1,5 +1,7 @@
 """Sinusoidal and rotary positions. Both are computed, so no length is too long for them."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -25,3 +27,12 @@ def rotate(heads: Tensor, rotation: Tensor) -> Tensor:
     """Turn neighbouring dimensions of [rows, length, heads, head] by their position's angle."""
     pairs = torch.view_as_complex(heads.float().unflatten(-1, (-1, 2)))
     return torch.view_as_real(pairs * rotation).flatten(-2).type_as(heads)
+
+
+@cache
+def position_tables(
+    length: int, width: int, head_width: int, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The sinusoids and the rotations, by position."""
+    positions = torch.arange(length, device=device)[None]
+    return sinusoids(positions, width)[0], rotations(positions, head_width)[0]

@@ -3,37 +3,26 @@
 One matrix embeds the source, embeds the target and projects onto the vocabulary.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from tamis.models.attention import KeyValues
+from tamis.models.attention import Lookup
 from tamis.models.dropout import Dropout
-from tamis.models.layers import DecoderLayer, EncoderLayer
-from tamis.models.loss import Softmax, smoothed_loss, softmax_less_labels, token_losses
-from tamis.models.packing import Packing, in_rows, same_sentence_mask
-from tamis.models.positions import rotations, sinusoids
+from tamis.models.layers import DecoderLayer, EncoderLayer, Residual, add_norm
+from tamis.models.loss import Softmax, cross_entropy, smoothed_loss, token_losses
+from tamis.models.packing import Packing
+from tamis.models.positions import position_tables
 from tamis.models.settings import Shape
 from tamis.tokens.batches import PairBatch, Side
 
 
-@dataclass
-class DecoderCache:
-    """What a search carries from step to step. A sentence's beams are neighbouring rows."""
+class DecoderCache(NamedTuple):
+    """Keys and values by layer, each [tokens, 2, heads, head]. A search only adds to `past`."""
 
-    source: list[KeyValues]  # by layer, a row for each sentence
-    source_mask: Tensor
-    past: list[KeyValues]  # by layer, a row for each beam
-
-    def keep_beams(self, beams: Tensor) -> None:
-        for layer in self.past:
-            layer.keep(beams)
-
-    def keep_sentences(self, sentences: Tensor) -> None:
-        self.source_mask = self.source_mask[sentences]
-        for layer in self.source:
-            layer.keep(sentences)
+    source: list[Tensor]
+    past: list[Tensor]
 
 
 class Translator(nn.Module):
@@ -47,7 +36,8 @@ class Translator(nn.Module):
         self.encoder_norm = last_norm(shape.width)
         self.decoder = nn.ModuleList(DecoderLayer(shape) for _ in range(shape.decoder_layers))
         self.decoder_norm = last_norm(shape.width)
-        self.softmax: Softmax = softmax_less_labels
+        self.is_compiled = False
+        self.softmax: Softmax = cross_entropy
         nn.init.normal_(self.embedding.weight, std=shape.width**-0.5)
 
     @property
@@ -59,10 +49,10 @@ class Translator(nn.Module):
         encoded, target = self.encode(batch.source), batch.target
         mask = Packing.of(target, target, self.shape.head_width, causal=True)
         source_mask = Packing.of(target, batch.source, self.shape.head_width)
-        states, rotation = self._embed(target.ids[None], target.positions[None])
+        stream, rotation = self._embed(target.ids, target.positions, target.longest)
         for layer, source in zip(self.decoder, self._read(encoded), strict=True):
-            states = layer(states, rotation, mask, source, source_mask)
-        return self.decoder_norm(states.squeeze(0))[: len(batch.labels)]
+            stream = layer(stream, rotation, mask, source, source_mask)
+        return add_norm(stream, self.decoder_norm)[1].squeeze(0)[: len(batch.labels)]
 
     def loss(self, batch: PairBatch, smoothing: float) -> Tensor:
         states = self(batch)
@@ -73,31 +63,34 @@ class Translator(nn.Module):
 
     def encode(self, source: Side) -> Tensor:
         mask = Packing.of(source, source, self.shape.head_width)
-        states, rotation = self._embed(source.ids[None], source.positions[None])
+        stream, rotation = self._embed(source.ids, source.positions, source.longest)
         for layer in self.encoder:
-            states = layer(states, rotation, mask)
-        return self.encoder_norm(states)  # [1, tokens, width]
+            stream = layer(stream, rotation, mask)
+        return add_norm(stream, self.encoder_norm)[1]  # [1, tokens, width]
 
-    def start(self, source: Side) -> DecoderCache:
-        """Encode one sentence a row, and give each a single empty beam."""
-        read = self._read(in_rows(self.encode(source)[0], source)[:, : source.longest])
-        mask = same_sentence_mask(source.sentences[:, :1], source.sentences[:, : source.longest])
-        past = [KeyValues(layer.keys[:, :, :0], layer.values[:, :, :0]) for layer in read]
-        return DecoderCache(read, mask, past)
+    def start(self, source: Side, slots: int) -> DecoderCache:
+        """Encode the sources, and make room for this many tokens of all beams together."""
+        read = self._read(self.encode(source))
+        return DecoderCache(read, [layer.new_empty(slots, *layer.shape[1:]) for layer in read])
 
-    def step(self, ids: Tensor, cache: DecoderCache) -> Tensor:
-        """Feed each beam its latest id, and get the next one's logits, [beams, vocabulary]."""
-        position = ids.new_full((1, 1), cache.past[0].keys.shape[2])
-        states, rotation = self._embed(ids[:, None], position)
-        for layer, source, past in zip(self.decoder, cache.source, cache.past, strict=True):
-            states = layer(states, rotation, None, source, cache.source_mask, past)
-        return self.decoder_norm(states[:, 0]) @ self.embedding.weight.T
+    def step(self, ids: Tensor, cache: DecoderCache, past: Lookup, source: Lookup) -> Tensor:
+        """From each beam's latest id, the state that predicts its next one: [beams, width]."""
+        length = past.places.shape[1]
+        stream, rotation = self._embed(ids, slice(length - 1, length), length)
+        for layer, read, written in zip(self.decoder, *cache, strict=True):
+            stream = layer(stream, rotation, past, read, source, written)
+        return add_norm(stream, self.decoder_norm)[1][0]
 
-    def _embed(self, ids: Tensor, positions: Tensor) -> tuple[Tensor, Tensor | None]:
-        width = self.shape.width
-        states = self.embedding(ids) * width**0.5 + sinusoids(positions, width)
-        rotation = rotations(positions, self.shape.head_width) if self.shape.design.rotary else None
-        return self.dropout(states), rotation
+    def _embed(
+        self, ids: Tensor, positions: Tensor | slice, longest: int
+    ) -> tuple[Residual, Tensor | None]:
+        shape = self.shape
+        waves, turns = position_tables(
+            1 << longest.bit_length(), shape.width, shape.head_width, ids.device
+        )
+        states = torch.add(waves[positions], self.embedding(ids), alpha=shape.width**0.5)
+        rotation = turns[positions][None] if shape.design.rotary else None
+        return Residual(self.dropout(states[None])), rotation
 
-    def _read(self, encoded: Tensor) -> list[KeyValues]:
+    def _read(self, encoded: Tensor) -> list[Tensor]:
         return [layer.cross_attention.read(encoded) for layer in self.decoder]  # type: ignore[union-attr, operator]

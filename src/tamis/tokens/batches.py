@@ -3,7 +3,6 @@
 Packing makes it cheap to mix lengths, so a batch is a plain random sample of the corpus.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -42,17 +41,14 @@ class PairBatch:
     label_rows: Indices  # [tokens], the pair that each label belongs to
 
 
-def pack_batches(
-    pairs: EncodedPairs, rows: Indices, batch_tokens: int, device: torch.device
-) -> Iterator[PairBatch]:
+def of_like_length(pairs: EncodedPairs, rows: Indices, batch_tokens: int) -> list[Indices]:
     """For scoring: like lengths share a batch, so that one long pair does not widen every row."""
     sizes = pairs.sizes(rows)
     order = np.argsort(-sizes, kind="stable")
     rows, sizes = rows[order], sizes[order]
     total = int(sizes.sum())
     batch_of_pair = (np.cumsum(sizes) - sizes) * -(-total // batch_tokens) // total
-    for batch in np.unique(batch_of_pair):
-        yield pack(pairs, rows[batch_of_pair == batch], device)
+    return np.split(rows, np.flatnonzero(np.diff(batch_of_pair)) + 1)
 
 
 def pack(pairs: EncodedPairs, rows: Indices, device: torch.device, multiple: int = 0) -> PairBatch:

@@ -82,8 +82,8 @@ def seconds_for_an_update(
     batches = stepper.batches(next(task.updates()))
 
     def step_nowhere() -> None:
-        for spare in spare_optimizers:
-            ScheduledOptimizer(spare.optimizer, lambda _: 0.0).step(1)
+        idle = (ScheduledOptimizer(spare.optimizer, lambda _: 0.0) for spare in spare_optimizers)
+        stepper.step([job for spare in idle for job in spare.jobs(1)])
 
     gradients = len(batches) * seconds_for(lambda: stepper.accumulate(batches[-1:]), task.device)
     # Even at a rate of zero, a gradient that is not finite would spoil the weights.

@@ -1,8 +1,10 @@
 """One update: its gradient over all batches and processes, the guard's verdict, and the step."""
 
 import math
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,15 +12,19 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from tamis.common.devices import choose_precision, memory_advice, training_precision
+from tamis.common.threads import in_threads, workers_on
 from tamis.errors import UserError
+from tamis.models.dropout import GENERATOR
 from tamis.tokens.arrays import Indices
-from tamis.tokens.order import into_batches
+from tamis.tokens.order import deal, into_batches
 from tamis.training.distributed.group import ProcessGroup
 from tamis.training.guard import Guard
 from tamis.training.optim.recipes import Recipe
 from tamis.training.settings import LoopSettings
 from tamis.training.task import Task
 
+# A thread with fewer would spend its time on Python and on the weights.
+MIN_PART_TOKENS = 200
 OVERFLOW = "float16 overflowed, and the loss scale was halved"
 
 
@@ -46,11 +52,15 @@ class Stepper:
         self, task: Task, optimizers: Recipe, settings: LoopSettings, group: ProcessGroup
     ) -> None:
         self.task, self.optimizers, self.settings, self.group = task, optimizers, settings, group
+        self._parameters = list(task.network.parameters())
         self.guard = Guard(settings.guard)
         self.precision = choose_precision(settings.precision, task.device)
         self.scaler = torch.GradScaler(task.device.type, enabled=self.precision == torch.float16)
         self._batch_tokens = getattr(settings.batch_tokens, task.device.type)
         self._objective: nn.Module = _Objective(task)
+        # DistributedDataParallel, compiled layers and the loss scaler all expect one thread.
+        is_plain = group.size == 1 and not getattr(task.network, "is_compiled", False)
+        self._workers = workers_on(task.device) if is_plain and not self.scaler.is_enabled() else 1
         if group.size > 1:
             self._objective = DistributedDataParallel(self._objective, gradient_as_bucket_view=True)
 
@@ -61,7 +71,8 @@ class Stepper:
         """Leave the gradient of the mean loss of all batches, and return each one's summed loss."""
         task, group = self.task, self.group
         tokens = int(task.tokens(np.concatenate(batches)).sum())
-        task.network.zero_grad()
+        for parameter in self._parameters:
+            parameter.grad = None
         losses = torch.zeros(len(batches), device=task.device)
         share = range(group.rank, len(batches), group.size)
         # DDP takes the mean over processes. One with no batch still has to take part.
@@ -74,31 +85,68 @@ class Stepper:
             is_last = not share or batch == share[-1]
             deferred = nullcontext() if is_last or group.size == 1 else self._objective.no_sync()  # type: ignore[operator]
             with memory_advice(advice), deferred:
-                with training_precision(task.device, self.precision):
-                    loss = self._objective(batches[batch])
-                self.scaler.scale(loss / divisor).backward()
+                loss = self._add_gradient(batches[batch], divisor)
             if share:
-                losses[batch] = loss.detach()
+                losses[batch] = loss
         return group.all_sum(losses)
+
+    def _add_gradient(self, rows: Indices, divisor: float) -> Tensor:
+        """On a CPU, each thread takes a part of the batch. Their gradients are summed in order."""
+        task, sizes = self.task, self.task.sizes(rows)
+        count = min(self._workers, len(rows), int(sizes.sum()) // MIN_PART_TOKENS)
+
+        def loss_of(part: Indices) -> tuple[Tensor, Tensor]:
+            with training_precision(task.device, self.precision):
+                loss = self._objective(part)
+            return loss.detach(), self.scaler.scale(loss / divisor)
+
+        if count < 2:
+            loss, scaled = loss_of(rows)
+            scaled.backward()
+            return loss
+
+        def work(number: int) -> tuple[Tensor, tuple[Tensor, ...]]:
+            GENERATOR.set(torch.Generator().manual_seed(seeds[number]))
+            loss, scaled = loss_of(rows[dealt == number])
+            return loss, torch.autograd.grad(scaled, parameters)
+
+        parameters, dealt = self._parameters, deal(sizes, count)
+        seeds = torch.randint(2**62, (count,)).tolist()
+        losses, gradients = zip(*in_threads(work, range(count), self._workers), strict=True)
+
+        def add_up(first: int) -> None:
+            for number in range(first, len(parameters), count):
+                for part in (of_part[number] for of_part in gradients):
+                    so_far = parameters[number].grad
+                    parameters[number].grad = part if so_far is None else so_far.add_(part)
+
+        list(in_threads(add_up, range(count), self._workers))
+        return torch.stack(losses).sum()
 
     def conclude(self, update: int, batches: list[Indices], losses: Tensor) -> Step:
         """Step, or drop the update. Every process sees the same figures, so all do the same."""
         for scheduled in self.optimizers:
             self.scaler.unscale_(scheduled.optimizer)
-        norm = nn.utils.clip_grad_norm_(self.task.network.parameters(), self.settings.clip_norm)
+        # On a worker, or PyTorch's own threads would wake, and then spin on the workers' cores.
+        clip = partial(nn.utils.clip_grad_norm_, max_norm=self.settings.clip_norm)
+        [norm] = in_threads(clip, [self._parameters], self._workers)
         *batch_losses, length = torch.cat([losses, norm[None]]).tolist()  # the one wait for a GPU
         step = self._judge(update, batches, batch_losses, math.isfinite(length))
         if not step.dropped_because:
-            # Muon's products of gradients would underflow in float16.
-            precision = torch.float32 if self.precision == torch.float16 else self.precision
-            with (
-                memory_advice("The optimizer's state does not fit. Choose a smaller model."),
-                training_precision(self.task.device, precision),
-            ):
-                for scheduled in self.optimizers:
-                    scheduled.step(update)
+            self.step([job for scheduled in self.optimizers for job in scheduled.jobs(update)])
         self.scaler.update()
         return step
+
+    def step(self, jobs: list[Callable[[], object]]) -> None:
+        # Muon's products of gradients would underflow in float16.
+        precision = torch.float32 if self.precision == torch.float16 else self.precision
+
+        @memory_advice("The optimizer's state does not fit. Choose a smaller model.")
+        def run(job: Callable[[], object]) -> None:
+            with training_precision(self.task.device, precision):
+                job()
+
+        list(in_threads(run, jobs, self._workers))
 
     def _judge(
         self, update: int, batches: list[Indices], losses: list[float], finite_gradient: bool

@@ -35,7 +35,7 @@ def cross_attention(model: TrainedModel, source: list[int], target: list[int]) -
     layers = []
 
     def record(module: CrossAttention, inputs: tuple) -> None:  # type: ignore[type-arg]
-        layers.append(module.weights(*inputs[:2])[0].cpu())
+        layers.append(module.weights(*inputs[:2]).cpu())
 
     modules = [module for module in model.network.modules() if isinstance(module, CrossAttention)]
     hooks = [module.register_forward_pre_hook(record) for module in modules]

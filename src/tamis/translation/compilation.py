@@ -17,6 +17,7 @@ def is_compiled(settings: TrainSettings, device: torch.device, budget: int) -> b
 def compile_for_training(network: Translator) -> None:
     """Layer by layer, so that all of a kind share one compilation."""
     torch._dynamo.config.suppress_errors = True  # with no compiler, it runs as it is
+    network.is_compiled = True
     network.softmax = torch.compile(network.softmax, dynamic=True)
     for layer in (*network.encoder, *network.decoder):
         _compile_layer(layer)

@@ -51,7 +51,7 @@ def _write_marian(model: TrainedModel, search: SearchSettings, folder: Path) -> 
         "num_beams": search.beam,
         **({"length_penalty": search.length_penalty} if search.beam > 1 else {}),
         "max_length": MARIAN_POSITIONS // 4,
-        "suppress_tokens": PieceRules.of(model.tokenizer, model.network.device).banned.tolist(),
+        "suppress_tokens": PieceRules.of(model.tokenizer).banned,
         "begin_suppress_tokens": [EOS],
     }
     write_json(folder / "generation_config.json", generation)

@@ -3,20 +3,26 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import zip_longest
 
-import torch
-
 from tamis.common.devices import memory_advice
 from tamis.common.text import UNSPACED, base_language, tidy
-from tamis.decoding.beam import PieceRules, beam_search
+from tamis.common.threads import map_batches, workers_on
+from tamis.decoding.beam import Hypothesis, PieceRules, beam_search
 from tamis.decoding.settings import SearchSettings
+from tamis.models.dispatch import plain_forms
+from tamis.models.translator import Translator
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.translation.folder import TrainedModel
 
-# Source tokens times beams in one batch.
+# Source tokens times beams in one batch. A small model gets more, up to the same size of cache.
 BATCH_TOKENS = {"cpu": 8_000, "cuda": 50_000, "mps": 20_000}
+MAX_BATCH_FACTOR, FULL_SIZE = 4, 512 * 6
+# Less is not worth a thread of its own, or the half second that loading the kernels takes.
+MIN_SHARED_SENTENCES = 8
+MIN_KERNEL_TOKENS = 200
 # A translation may run to twice its usual length and a little more. Only a loop gets that far.
 LENGTH_FACTOR = 2
 LENGTH_MARGIN = 10
@@ -29,15 +35,17 @@ class Translation:
     reached_limit: bool  # the model was stopped before it had ended
 
 
-def batch_size(longest: int, settings: SearchSettings, device: torch.device) -> int:
-    return max(1, BATCH_TOKENS[device.type] // settings.beam // (longest + LENGTH_MARGIN))
+def batch_size(longest: int, settings: SearchSettings, network: Translator) -> int:
+    factor = FULL_SIZE // (network.shape.width * network.shape.decoder_layers)
+    tokens = BATCH_TOKENS[network.device.type] * min(max(factor, 1), MAX_BATCH_FACTOR)
+    return max(1, tokens // settings.beam // (longest + LENGTH_MARGIN))
 
 
 class LineTranslator:
     def __init__(self, model: TrainedModel, settings: SearchSettings) -> None:
         self.model = model
         self._settings = settings
-        self._rules = PieceRules.of(model.tokenizer, model.network.device)
+        self._rules = PieceRules.of(model.tokenizer)
         self._joiner = "" if base_language(model.config.tgt) in UNSPACED else " "
 
     def translate(
@@ -69,13 +77,19 @@ class LineTranslator:
         units: int = 0,
     ) -> list[list[int]]:
         """The ids of each source's translation. `advance` hears of `units` in all."""
+
+        @memory_advice("Use a narrower beam, or another device.")
+        def search_batch(batch: list[int]) -> list[Hypothesis]:
+            given = [sources[part] for part in batch]
+            limits = list(map(self._limit, given))
+            with plain_forms() if is_small else nullcontext():
+                return beam_search(self.model.network, given, limits, self._settings, self._rules)
+
         outputs: dict[int, list[int]] = {}
-        reported = 0
-        for batch in self._batches(sources):
-            with memory_advice("Use a narrower beam, or another device."):
-                given, network = [sources[part] for part in batch], self.model.network
-                limits = list(map(self._limit, given))
-                hypotheses = beam_search(network, given, limits, self._settings, self._rules)
+        is_small = sum(map(len, sources)) < MIN_KERNEL_TOKENS
+        batches, reported = list(self._batches(sources)), 0
+        searches = map_batches(search_batch, batches, self.model.network.device)
+        for batch, hypotheses in zip(batches, searches, strict=True):
             outputs.update(zip(batch, (found.ids for found in hypotheses), strict=True))
             done = units * len(outputs) // len(sources)
             advance(done - reported)
@@ -99,9 +113,10 @@ class LineTranslator:
     def _batches(self, sources: list[list[int]]) -> Iterator[list[int]]:
         """Longest first, so that a lack of memory shows at once."""
         order = sorted(range(len(sources)), key=lambda part: -len(sources[part]))
-        start = 0
+        start, workers = 0, workers_on(self.model.network.device)
         while start < len(order):
-            size = batch_size(len(sources[order[start]]), self._settings, self.model.network.device)
+            size = batch_size(len(sources[order[start]]), self._settings, self.model.network)
+            size = min(size, max(MIN_SHARED_SENTENCES, -(-len(order) // workers)))
             yield order[start : start + size]
             start += size
 

@@ -13,11 +13,13 @@ from torch import Tensor
 from tamis.common.devices import describe_device, memory_advice
 from tamis.common.files import write_json
 from tamis.common.progress import say
+from tamis.common.threads import in_threads, workers_on
 from tamis.decoding.beam import PieceRules, beam_search
 from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.models.folder import CONFIG
+from tamis.models.products import ROW_MULTIPLE
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
 from tamis.tokens.arrays import EncodedCorpus, Indices
@@ -44,8 +46,6 @@ TRUSTED_LENGTH_QUANTILE = 0.999
 MEASURED_PAIRS = 250_000
 # With fewer different sources than this, shuffling them shows nothing.
 MIN_JUDGED_SOURCES = 10
-# In bfloat16 a CPU builds its kernels anew for each count of tokens, so counts are rounded up.
-CPU_KERNEL_TOKENS = 32
 REHEARSED_PAIRS = 100
 # A real search goes on past its best translation's end, and some translations run on.
 SEARCH_OVERRUN = 1.5
@@ -87,7 +87,7 @@ class TranslationTask:
         return self.corpus.train.sizes(rows)
 
     def loss(self, rows: Indices) -> Tensor:
-        multiple = CPU_KERNEL_TOKENS if torch.is_autocast_enabled("cpu") else 0
+        multiple = ROW_MULTIPLE if self.device.type == "cpu" else 0
         batch = pack(self.corpus.train, rows, self.device, multiple)
         return self.network.loss(batch, self.settings.label_smoothing)
 
@@ -133,13 +133,20 @@ class TranslationTask:
     def _search_seconds(self, rows: Indices, search: SearchSettings) -> float:
         """For a target token, by one batch whose sentences run to their references' lengths."""
         valid, device = self.corpus.valid, self.device
-        size = batch_size(int(valid.src.lengths(rows[:1])[0]), search, device)
+        size = batch_size(int(valid.src.lengths(rows[:1])[0]), search, self.network)
         rows = rows[: min(size, REHEARSED_PAIRS)]
         sources, limits = valid.src.lists(rows), valid.tgt.lengths(rows).clip(2).tolist()
-        no_blanks = torch.zeros(self.model.config.vocab_size, dtype=torch.bool, device=device)
-        rules = PieceRules(torch.tensor([EOS], device=device), no_blanks)
-        work = partial(beam_search, self.network, sources, limits, search, rules)
-        return SEARCH_OVERRUN * seconds_for(work, device, warm_up=False) / sum(limits)
+        rules = PieceRules([EOS], np.zeros(self.model.config.vocab_size, bool))
+        workers, work = (
+            workers_on(device),
+            partial(beam_search, self.network, sources, limits, search),
+        )
+        # Each worker has a batch. The first call may compile kernels, so it is short.
+        beam_search(self.network, sources[:1], [2], search, rules)
+        seconds = seconds_for(
+            lambda: list(in_threads(work, [rules] * workers, workers)), device, False
+        )
+        return SEARCH_OVERRUN * seconds / workers / sum(limits)
 
     def trouble(self, update: int, validation: Validation) -> str | None:
         min_rise = self.settings.diagnosis.min_rise

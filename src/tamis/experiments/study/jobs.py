@@ -5,17 +5,25 @@ from itertools import cycle, islice
 
 import torch
 
+from tamis.common.parallel import usable_memory
 from tamis.pipeline.params import Params
 from tamis.pipeline.training import device_of
 from tamis.training.distributed.launch import processes_on_a_node
 from tamis.training.settings import ParallelSettings
 
+# What a job needs: its libraries and data stages, and the weights with their gradients and moments.
+BYTES_A_JOB, BYTES_A_PARAMETER = 2**31, 40
 
-def job_environments(params: Params, jobs: int | None, runs: int) -> list[dict[str, str]]:
+
+def job_environments(
+    params: Params, jobs: int | None, runs: int, parameters: int
+) -> list[dict[str, str]]:
     """Each job's share of the machine: its own GPUs, or its part of the cores."""
     device = device_of(params)
     if device.type != "cuda":
-        jobs = min(jobs or 1, runs)
+        # Jobs never wait for each other, so one for each core does more than all cores on one.
+        fitting = usable_memory() // (BYTES_A_JOB + BYTES_A_PARAMETER * parameters)
+        jobs = min(jobs or max(1, min(torch.get_num_threads(), fitting)), runs)
         threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // jobs))}
         return [threads if jobs > 1 else {}] * jobs
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")

@@ -10,13 +10,15 @@ from tamis.common.settings import Affects
 from tamis.experiments.records import Project
 from tamis.experiments.runs import LanguageRun, Run
 from tamis.experiments.study.grid import Grid
-from tamis.experiments.study.pipelines import StudiedPipeline
+from tamis.experiments.study.pipelines import LARGE_VOCABULARY, StudiedPipeline
 from tamis.lm.encoded import HELD_OUT, EncodedText
 from tamis.lm.folder import PARTS
-from tamis.lm.inputs import READY_TOKENIZER
+from tamis.lm.inputs import READY_TOKENIZER, parent_folder
 from tamis.lm.pipeline import LM_SPEC
-from tamis.lm.stages.train import TASKS
+from tamis.lm.stages.train import TASKS, gpt_shape
 from tamis.lm.tokenizer import tokenizer_path
+from tamis.models.costs import gpt_costs
+from tamis.models.folder import WEIGHTS
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.training import device_of
@@ -41,6 +43,11 @@ class LanguageStudy(StudiedPipeline):
 
     def run(self, project: Project, revision: str) -> Run:
         return LanguageRun(project, revision, self.last_stage)
+
+    def parameters(self, params: Params) -> int:
+        folder = parent_folder(params)
+        inherited = (folder / WEIGHTS).stat().st_size // 2 if folder else 0
+        return inherited or gpt_costs(gpt_shape(params), LARGE_VOCABULARY).parameters
 
     def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
         grid, first, pinned = self.grid, arms[0], dict[str, str]()

@@ -14,6 +14,8 @@ from tamis.pipeline.params import Params
 from tamis.tokens.tokenizer import TOKENIZER
 from tamis.translation.inputs import PARENT_SENTENCES
 
+LARGE_VOCABULARY = 50_000
+
 
 @dataclass(frozen=True)
 class StudiedPipeline(ABC):
@@ -36,6 +38,10 @@ class StudiedPipeline(ABC):
     @abstractmethod
     def seconds(self, params: Params, prepared: Path) -> float:
         """For one run, by a rehearsal on the first arm's data."""
+
+    @abstractmethod
+    def parameters(self, params: Params) -> int:
+        """Of the largest model of a run, with a large vocabulary."""
 
     def check_documents(self, documents: Path, prepared: Path) -> None:
         raise UserError("--documents is for translations. Leave it out.")

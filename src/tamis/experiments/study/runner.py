@@ -70,7 +70,11 @@ class Study:
             self._prepare(clone, arms)
             if self.documents:
                 self.pipeline.check_documents(self.documents, clone.root)
-            environments = job_environments(next(iter(arms.values())), jobs, len(self._waiting()))
+            first, size = (
+                next(iter(arms.values())),
+                max(map(self.pipeline.parameters, arms.values())),
+            )
+            environments = job_environments(first, jobs, len(self._waiting()), size)
             self._estimate(clone, list(arms), environments)
             if dry_run:
                 return

@@ -16,7 +16,8 @@ from tamis.evaluation.clusters import read_documents
 from tamis.experiments.records import Project
 from tamis.experiments.runs import Run, TranslationRun
 from tamis.experiments.study.grid import Grid
-from tamis.experiments.study.pipelines import StudiedPipeline
+from tamis.experiments.study.pipelines import LARGE_VOCABULARY, StudiedPipeline
+from tamis.models.costs import translator_costs
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
@@ -40,6 +41,9 @@ class TranslationStudy(StudiedPipeline):
 
     def run(self, project: Project, revision: str) -> Run:
         return TranslationRun(project, revision)
+
+    def parameters(self, params: Params) -> int:
+        return translator_costs(params.preset("model", Shape), LARGE_VOCABULARY, 1).parameters
 
     def check_documents(self, documents: Path, prepared: Path) -> None:
         read_documents(documents, count_rows(prepared / layout.RAW["test"]))

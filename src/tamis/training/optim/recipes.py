@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import nn
@@ -47,10 +48,14 @@ class ScheduledOptimizer:
     optimizer: torch.optim.Optimizer
     schedule: Callable[[int], float]
 
-    def step(self, update: int) -> None:
-        for group in self.optimizer.param_groups:
+    def jobs(self, update: int) -> list[Callable[[], object]]:
+        """Together they make one step. They may run at once."""
+        optimizer = self.optimizer
+        for group in optimizer.param_groups:
             group["lr"] = self.schedule(update)
-        self.optimizer.step()
+        if isinstance(optimizer, Muon):
+            return [partial(optimizer.step_group, group) for group in optimizer.param_groups]
+        return [optimizer.step]
 
 
 Recipe = list[ScheduledOptimizer]

@@ -57,8 +57,12 @@ def choose_final(
     """
     config = ModelConfig.from_dict(read_json(checkpoints.folder / CONFIG))
     candidates = {"average": checkpoints.average(), "best": checkpoints.weights(checkpoints.best)}
-    models, metrics = {}, {}
+    models: dict[str, TrainedModel] = {}
+    metrics: dict[str, dict[str, float]] = {}
     for name, weights in candidates.items():
+        if models and checkpoints.last == [checkpoints.best]:  # both are one model
+            models[name], metrics[name] = models["average"], dict(metrics["average"])
+            continue
         models[name] = TrainedModel(config, build_network(config, weights, device), tokenizer)
         outputs = translate_set(models[name], sources, references, GREEDY, domains)
         bleu, perplexity = scores_of(count_lines(outputs, [BLEU, PERPLEXITY])).values()

@@ -1,0 +1,4 @@
+"""Fused CPU forms of the models' operations, in Numba. Tests hold each to its plain torch form.
+
+They are imported only where `tamis.models.dispatch` finds that they suit, so a GPU needs no Numba.
+"""

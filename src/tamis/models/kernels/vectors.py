@@ -1,0 +1,207 @@
+"""Vectors of 16 floats for Numba. LLVM makes each of as many registers as the processor needs."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from tamis.models.dispatch import LANES
+from tamis.models.kernels.compiling import Array, helper
+
+Vector = Any
+FLOATS, WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+HALVES = ir.VectorType(ir.IntType(16), LANES)
+FUSED = ("contract",)  # a product and a sum may become one instruction
+# Smaller powers count as 0, since some processors are very slow on subnormal numbers.
+LEAST_EXPONENT = -60.0
+
+
+class VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+VECTOR = VectorType("float32x16")
+register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
+
+
+def _instruction(result: Any, *fixed: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Makes a function that writes LLVM's code callable from kernels, with these types."""
+
+    def define(write: Callable[..., Any]) -> Any:
+        def typed(_: Any, *given: Any) -> Any:
+            def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+                values = []
+                for value, has, wants in zip(
+                    cgutils.unpack_tuple(builder, arguments[0]), given, fixed, strict=True
+                ):
+                    if wants is types.Array:
+                        values.append(context.make_array(has)(context, builder, value))
+                    else:
+                        values.append(context.cast(builder, value, has, wants))
+                return write(builder, *values)
+
+            return result(types.StarArgTuple.from_types(given)), generate
+
+        return intrinsic(typed)
+
+    return define
+
+
+def _address(builder: Any, array: Any, row: Any, column: Any) -> Any:
+    strides = cgutils.unpack_tuple(builder, array.strides)
+    offset = builder.add(builder.mul(row, strides[0]), builder.mul(column, strides[1]))
+    return cgutils.pointer_add(builder, array.data, offset)
+
+
+def _is_bfloat16(array: Any) -> bool:
+    return array.data.type.pointee == HALVES.element
+
+
+def _shuffle(builder: Any, vector: Any, lane_for: Callable[[int], int]) -> Any:
+    return builder.shuffle_vector(vector, vector, WORDS(list(map(lane_for, range(LANES)))))
+
+
+def _broadcast(builder: Any, number: Any) -> Any:
+    vector = ir.VectorType(number.type, LANES)(ir.Undefined)
+    return _shuffle(builder, builder.insert_element(vector, number, WORDS.element(0)), lambda _: 0)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _reduce(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
+    for distance in (8, 4, 2, 1):
+        vector = join(vector, _shuffle(builder, vector, distance.__xor__))
+    return builder.extract_element(vector, WORDS.element(0))
+
+
+PLACE = types.Array, types.intp, types.intp
+
+
+@_instruction(VECTOR, *PLACE)
+def load(builder: Any, array: Any, row: Any, column: Any) -> Any:
+    place = _address(builder, array, row, column)
+    if not _is_bfloat16(array):
+        return builder.load(builder.bitcast(place, FLOATS.as_pointer()), align=4)
+    halves = builder.load(builder.bitcast(place, HALVES.as_pointer()), align=2)
+    return builder.bitcast(builder.shl(builder.zext(halves, WORDS), WORDS(16)), FLOATS)
+
+
+@_instruction(types.void, *PLACE, VECTOR)
+def store(builder: Any, array: Any, row: Any, column: Any, vector: Any) -> None:
+    if _is_bfloat16(array):  # to the nearest, and on a tie to the even one
+        bits = builder.bitcast(vector, WORDS)
+        is_odd = builder.and_(builder.lshr(bits, WORDS(16)), WORDS(1))
+        rounded = builder.add(bits, builder.add(is_odd, WORDS(0x7FFF)))
+        vector = builder.trunc(builder.lshr(rounded, WORDS(16)), HALVES)
+    place = builder.bitcast(_address(builder, array, row, column), vector.type.as_pointer())
+    builder.store(vector, place, align=2)
+
+
+@_instruction(VECTOR, *PLACE)
+def load_one(builder: Any, array: Any, row: Any, column: Any) -> Any:
+    """One float32, in every lane."""
+    place = builder.bitcast(_address(builder, array, row, column), FLOATS.element.as_pointer())
+    return _broadcast(builder, builder.load(place))
+
+
+@_instruction(VECTOR, types.float32)
+def full(builder: Any, number: Any) -> Any:
+    return _broadcast(builder, number)
+
+
+@_instruction(VECTOR, VECTOR, types.int32, types.float32)
+def first_lanes(builder: Any, vector: Any, count: Any, others: Any) -> Any:
+    is_kept = builder.icmp_signed("<", WORDS(list(range(LANES))), _broadcast(builder, count))
+    return builder.select(is_kept, vector, _broadcast(builder, others))
+
+
+@_instruction(VECTOR, VECTOR, VECTOR)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    return _larger(builder, a, b)
+
+
+@_instruction(types.float32, VECTOR)
+def total(builder: Any, vector: Any) -> Any:
+    return _reduce(builder, vector, builder.fadd)
+
+
+@_instruction(types.float32, VECTOR)
+def highest(builder: Any, vector: Any) -> Any:
+    return _reduce(builder, vector, lambda a, b: _larger(builder, a, b))
+
+
+@_instruction(types.uint16, VECTOR, types.float32)
+def lanes_above(builder: Any, vector: Any, bound: Any) -> Any:
+    """A bit for each."""
+    is_above = builder.fcmp_ordered(">", vector, _broadcast(builder, bound))
+    return builder.bitcast(is_above, HALVES.element)
+
+
+@_instruction(VECTOR, VECTOR, VECTOR, types.float32)
+def turn(builder: Any, vector: Any, rotation: Any, direction: Any) -> Any:
+    """Neighbouring lanes are complex numbers. A direction of -1 turns them back."""
+    cosines, sines = (_shuffle(builder, rotation, pick) for pick in ((~1).__and__, (1).__or__))
+    signs = builder.fmul(FLOATS([-1.0, 1.0] * (LANES // 2)), _broadcast(builder, direction))
+    crossed = builder.fmul(_shuffle(builder, vector, (1).__xor__), builder.fmul(sines, signs))
+    return builder.fadd(builder.fmul(vector, cosines, flags=FUSED), crossed, flags=FUSED)
+
+
+@_instruction(VECTOR, VECTOR)
+def exp(builder: Any, vector: Any) -> Any:
+    """For exponents up to 0, as 2 to a whole power times Taylor's series for the rest."""
+    exponent = builder.fmul(vector, FLOATS(math.log2(math.e)))
+    # Adding this rounds to a whole number, which is then the low bits, with float32's bias.
+    magic = FLOATS(1.5 * 2**23 + 127)
+    shifted = builder.fadd(exponent, magic)
+    rest, series = builder.fsub(exponent, builder.fsub(shifted, magic)), None
+    for degree in range(6, -1, -1):
+        term = FLOATS(math.log(2) ** degree / math.factorial(degree))
+        product = series and builder.fmul(series, rest, flags=FUSED)
+        series = builder.fadd(product, term, flags=FUSED) if product else term
+    whole = builder.bitcast(builder.shl(builder.bitcast(shifted, WORDS), WORDS(23)), FLOATS)
+    is_tiny = builder.fcmp_ordered("<", vector, FLOATS(LEAST_EXPONENT))
+    return builder.select(is_tiny, FLOATS(0.0), builder.fmul(series, whole))
+
+
+def _define_operator(python: Any, llvm: str) -> None:
+    apply = _instruction(VECTOR, VECTOR, VECTOR)(
+        lambda builder, a, b: getattr(builder, llvm)(a, b, flags=FUSED)
+    )
+    overload(python)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == VECTOR else None)
+
+
+for _name in ("add", "sub", "mul"):
+    _define_operator(getattr(operator, _name), f"f{_name}")
+
+
+@helper
+def copy_row(
+    target: Array, row: int, source: Array, source_row: int, size: int, scale: float
+) -> None:
+    """`size` is 16 or more. The last vector may overlap the one before."""
+    for start in range(0, size, LANES):
+        column = min(start, size - LANES)
+        store(target, row, column, load(source, source_row, column) * full(scale))
+
+
+@helper
+def exponentiate(scores: Array, row: int, count: int) -> tuple[float, float]:
+    """A softmax but for its division, in place. It returns the top score, and the divisor."""
+    last = (count - 1) // LANES * LANES
+    top = first_lanes(load(scores, row, last), count - last, -math.inf)
+    store(scores, row, last, top)
+    for column in range(0, last, LANES):
+        top = maximum(load(scores, row, column), top)
+    offset, sums = highest(top), full(0)
+    for column in range(0, count, LANES):
+        powers = exp(load(scores, row, column) - full(offset))
+        store(scores, row, column, powers)
+        sums = sums + powers
+    return offset, total(sums)
