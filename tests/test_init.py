@@ -56,8 +56,11 @@ def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp
     for name in (".git/info/exclude", ".dvcignore"):
         (project.root / name).write_text(f"/tamis\n{(project.root / name).read_text()}")
     project.set({"model.tiny": asdict(SHAPE), "train.max_tokens": 3000, "train.checkpoints": 1})
-    (project.root / "mine.py").write_text(commands_of("docs/plugins.md", "A filter rule")[0][1])
-    project.set({"plugins": ["mine.py"], "filter.strict.max_shouting": 2})
+    (project.root / "plugins").mkdir()
+    (project.root / "plugins/mine.py").write_text(
+        commands_of("docs/plugins.md", "A filter rule")[0][1]
+    )
+    project.set({"plugins": ["plugins/mine.py"], "filter.strict.max_shouting": 2})
     assert project.stages_run_by("repro") == set(STAGES)
     assert "shouting" in project.metrics("filter")["dropped"]
 

@@ -90,7 +90,7 @@ def test_the_outputs_in_dvc_yaml_are_those_of_the_layout():
         for output in map(Path, paths)
     }
     assert {path.parent for path in outputs - places} <= places, "a folder for each model"
-    others = {layout.PARAMS, layout.LOGS, layout.STUDIES}
+    others = {layout.PARAMS, layout.DRAWS, layout.LOGS, layout.STUDIES}
     assert places - outputs - {path.parent for path in outputs} == others
 
 
