@@ -16,7 +16,7 @@ time_to_quality:
     train.muon.rate: 0.02
     train.checkpoints: 1       # eole does not validate either
   eole:
-    train_steps: 2400
+    train_steps: 2700
 
 eole:
   requirements: [eole==0.6.4, torch==2.13.0, aiohttp]  # it imports aiohttp, but does not ask for it
