@@ -9,6 +9,7 @@ import torch
 
 from tamis.common.devices import choose_precision, wait_for
 from tamis.common.settings import Precision
+from tamis.models.products import linear
 from tamis.training.distributed.group import ProcessGroup
 from tamis.training.step import Stepper
 from tamis.translation.task import TranslationTask
@@ -25,8 +26,9 @@ def matrix_product_rate(device: torch.device, precision: Precision = "auto") -> 
     size, dtype = 8192 if device.type == "cuda" else 2048, choose_precision(precision, device)
     matrix = torch.randn(size, size, device=device, dtype=dtype)
 
+    @torch.no_grad()
     def multiply() -> None:
-        matrix @ matrix
+        linear(matrix, matrix)
         wait_for(device)
 
     return 2 * size**3 / statistics.median(seconds_for(multiply) for _ in range(11))

@@ -3,6 +3,7 @@
 Threads then meet only when a piece ends. Small models gain from that, and so does a busy machine.
 """
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -49,3 +50,6 @@ def _pool(workers: int, threads: int) -> ThreadPoolExecutor:
     list(pool.map(start, range(workers)))
     torch.set_num_threads(threads)
     return pool
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)  # a fork has none of the threads

@@ -12,6 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from filelock import FileLock
 from numba.core import caching
 from platformdirs import user_cache_path
 from torch import Tensor
@@ -31,13 +32,31 @@ class _ByContent(caching.UserWideCacheLocator):  # type: ignore[misc]
     """Numba goes by a file's path and time, so each experiment's copy would be compiled anew."""
 
     def get_cache_path(self) -> str:
-        return str(user_cache_path("tamis") / "kernels" / _version())
+        return str(user_cache_path("tamis") / "kernels" / f"{_version()}-{numba.__version__}")
 
     def get_source_stamp(self) -> str:
         return _version()
 
     def get_disambiguator(self) -> str:
         return "0"
+
+
+class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_ByContent,)
+
+
+class _LockedCache(caching.FunctionCache):  # type: ignore[misc]
+    """Two processes that save at once could give the code for two types one file name."""
+
+    _impl_class = _Storage
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with FileLock(Path(self.cache_path, "lock")):
+            return super().load_overload(*arguments)
+
+    def save_overload(self, *arguments: Any) -> None:
+        with FileLock(Path(self.cache_path, "lock")):
+            super().save_overload(*arguments)
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -48,13 +67,8 @@ def helper(function: Callable[..., Any]) -> Any:
 def kernel(function: Callable[..., Any]) -> Any:
     compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
     if _ByContent.from_function(function, __file__):  # there is a folder to write to
-        usual, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, _LOCATOR
-        compiled.enable_caching()
-        numba.config.CACHE_LOCATOR_CLASSES = usual
+        compiled._cache = _LockedCache(function)
     return compiled
-
-
-_LOCATOR = f"{__name__}.{_ByContent.__name__}"
 
 
 def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:

@@ -52,10 +52,13 @@ def _instruction(result: Any, *fixed: Any) -> Callable[[Callable[..., Any]], Any
     return define
 
 
-def _address(builder: Any, array: Any, row: Any, column: Any) -> Any:
+def _address(builder: Any, array: Any, row: Any, column: Any, is_transposed: bool = False) -> Any:
+    """LLVM writes far better loops if it knows that one of the steps is a single item."""
     strides = cgutils.unpack_tuple(builder, array.strides)
-    offset = builder.add(builder.mul(row, strides[0]), builder.mul(column, strides[1]))
-    return cgutils.pointer_add(builder, array.data, offset)
+    far, near = (column, row) if is_transposed else (row, column)
+    start = builder.bitcast(array.data, cgutils.voidptr_t)
+    start = builder.gep(start, [builder.mul(far, strides[is_transposed])])
+    return builder.gep(builder.bitcast(start, array.data.type), [near])
 
 
 def _is_bfloat16(array: Any) -> bool:
@@ -107,7 +110,10 @@ def store(builder: Any, array: Any, row: Any, column: Any, vector: Any) -> None:
 @_instruction(VECTOR, *PLACE)
 def load_one(builder: Any, array: Any, row: Any, column: Any) -> Any:
     """One float32, in every lane."""
-    place = builder.bitcast(_address(builder, array, row, column), FLOATS.element.as_pointer())
+    place = builder.bitcast(
+        _address(builder, array, row, column, array._fe_type.layout == "F"),
+        FLOATS.element.as_pointer(),
+    )
     return _broadcast(builder, builder.load(place))
 
 
