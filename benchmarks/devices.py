@@ -7,9 +7,9 @@ Besides the libraries of training, it needs only ruamel.yaml. It exits with 1 if
 
 import argparse
 import sys
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_type_hints
 
 import torch
 from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
@@ -31,10 +31,12 @@ MAX_GRADIENT_ERROR = 0.1
 
 
 def settings_of(kind: Any, section: dict[str, Any]) -> Any:
-    """Unchecked, since a GPU node may lack pydantic."""
-    values = {field: section[field.name] for field in fields(kind)}
+    """Without pydantic, which a GPU's machine may lack."""
     return kind(
-        **{f.name: settings_of(f.type, v) if is_dataclass(f.type) else v for f, v in values.items()}
+        **{
+            name: settings_of(inner, section[name]) if is_dataclass(inner) else section[name]
+            for name, inner in get_type_hints(kind).items()
+        }
     )
 
 
