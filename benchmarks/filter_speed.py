@@ -29,6 +29,7 @@ from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages, ReadingSettings
 from tamis.corpus.tables import read_batches, write_table
+from tamis.scaffold import template_files
 
 NEWS = (
     "news-commentary/news-commentary-v8.fr-en",
@@ -112,6 +113,7 @@ def measure(folder: Path, opusfilter: str | None) -> None:
         return timed(label or name, folder, sys.executable, "-m", f"stages.{name}")
 
     shutil.copytree("stages", folder / "stages")
+    (folder / "dvc.yaml").write_text(template_files()["dvc.yaml"])
     set_params(folder, max_length_ratio=2.0)
     seconds = {name: stage(name) for name in ("source", "download", "noise", "score", "filter")}
     set_params(folder, max_length_ratio=1.5)
