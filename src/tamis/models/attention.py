@@ -11,7 +11,7 @@ from tamis.models.packing import Packing, fused_attention
 from tamis.models.positions import rotate
 from tamis.models.products import Linear
 
-# On longer windows of a GPT, PyTorch's own kernel is as quick.
+# The kernel is made for sentences. A GPT's longer windows go to PyTorch's own.
 MAX_KERNEL_WINDOW = 256
 
 

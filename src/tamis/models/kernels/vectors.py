@@ -13,7 +13,6 @@ from numba.extending import intrinsic, models, overload, register_model
 from tamis.models.dispatch import LANES
 from tamis.models.kernels.compiling import Array, helper
 
-Vector = Any
 FLOATS, WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 HALVES = ir.VectorType(ir.IntType(16), LANES)
 FUSED = ("contract",)  # a product and a sum may become one instruction
