@@ -140,6 +140,10 @@ stages:
     params:
       - tokenizer
       - train.init
+      - train.max_tokens
+      - train.by_model.${model.preset}.max_tokens
+      - model.preset
+      - model.${model.preset}.width
       - corpus.seed
     outs:
       - data/tokenizer.model
@@ -194,6 +198,7 @@ stages:
       - train.parallel.processes
       - train.parallel.nodes
       - train.batch_tokens
+      - train.lexicon_init
       - train.label_smoothing
       - train.clip_norm
       - train.checkpoints

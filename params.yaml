@@ -110,7 +110,8 @@ tokenizer:
   file: ""                     # the tokenizer.model of another run, instead of fitting one
   vocab_size: auto             # pieces; auto grows with the corpus and its alphabet
   max_auto_size: 32000         # the most that auto chooses
-  auto_growth: 2.0             # merges for auto: this times the root of the corpus's bytes
+  auto_growth: 2.0             # merges for auto: this times the root of the corpus's bytes,
+  auto_per_width: [64, 128]    # or of the budget's if fewer, held within these times the width
   fit_on: raw                  # raw (the same under every filter) or clean (the kept pairs)
   sample_pairs: 1000000        # fitted on at most this many
   character_coverage: 0.9995   # rarer characters are spelled in bytes
@@ -120,7 +121,7 @@ model:
   max_bytes: 1500              # a training pair with a longer side is dropped, never cut
   tiny:                        # for two cores
     width: 128                 # of embeddings and layers
-    heads: 4                   # in each attention
+    heads: 2                   # in each attention
     encoder_layers: 3
     decoder_layers: 2
     feed_forward: 512          # the width inside each feed-forward block
@@ -152,7 +153,7 @@ model:
     architecture: rotary
   marian:                      # like tiny, for export to `transformers`
     width: 128
-    heads: 4
+    heads: 2
     encoder_layers: 3
     decoder_layers: 2
     feed_forward: 512
@@ -181,6 +182,7 @@ train:
     cpu: 2048
     cuda: 16384
     mps: 4096
+  lexicon_init: 0.95           # how far a source piece's embedding starts towards its translations'
   label_smoothing: 0.1         # the share of each label that is spread over the vocabulary
   clip_norm: 1.0               # the longest gradient
   checkpoints: 20              # evenly spread over the run; see validation for the early ones
@@ -208,7 +210,7 @@ train:
     min_rate: 1.0e-05          # the floor after warm-up
     max_warmup_share: 0.4      # of the updates; shortens the warm-up of a short run
   muon:                        # Muon on the layers' matrices, Adam on the rest, linear decay
-    rate: 0.01                 # Muon's peak rate
+    rate: 0.02                 # Muon's peak rate
     adam_rate: 0.08            # Adam's peak rate, times the root of the model's width
     momentum: 0.9
     weight_decay: 0.0          # on the matrices
@@ -223,6 +225,7 @@ train:
       max_tokens: 20000000     # and at most this
       classic_warmup: 400      # updates
       classic_rate: 1.0        # times the Noam rate
+      softmax_sample: 1024     # pieces that stand for a large vocabulary in training; null for all
     small:
       recipe: muon
       passes: 4
@@ -230,6 +233,7 @@ train:
       max_tokens: 400000000
       classic_warmup: 1000
       classic_rate: 1.0
+      softmax_sample: 2048
     base:
       recipe: classic
       passes: 4
@@ -237,6 +241,7 @@ train:
       max_tokens: 10000000000
       classic_warmup: 4000
       classic_rate: 1.0
+      softmax_sample: null
     big:
       recipe: classic
       passes: 4
@@ -244,6 +249,7 @@ train:
       max_tokens: 20000000000
       classic_warmup: 8000
       classic_rate: 1.5
+      softmax_sample: null
     marian:
       recipe: muon
       passes: 3
@@ -251,6 +257,7 @@ train:
       max_tokens: 20000000
       classic_warmup: 400
       classic_rate: 1.0
+      softmax_sample: 1024
 
 decode:
   beam: 5                      # hypotheses kept for each sentence; 1 is greedy

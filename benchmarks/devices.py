@@ -47,7 +47,7 @@ def gradient(task: TranslationTask, precision: Any) -> torch.Tensor:
     parts = [
         cast(torch.Tensor, tensor.grad).flatten().cpu() for tensor in task.network.parameters()
     ]
-    return torch.cat(parts).double() / stepper.scaler.get_scale()
+    return torch.cat(parts).double() / float(stepper.loss_scale)
 
 
 def measure(params: Any, preset: str, device: torch.device, options: argparse.Namespace) -> bool:

@@ -1,6 +1,7 @@
 # What `make bench` runs. docs/speed.md says how each recipe was chosen.
 tamis:
   tokenizer.vocab_size: 4000
+  model.tiny.heads: 4          # the reference shape
 
 training:                      # with Adam on both sides
   update_tokens: 1000

@@ -51,6 +51,7 @@ def write_corpus(folder: Path, pairs: int, vocab_size: int) -> None:
         arrays.write_sentences(folder / f"valid.{side}", [sentences(20)])
     np.zeros((pairs, 2), arrays.PLACE_TYPE).tofile(folder / arrays.PLACES)
     write_json(folder / arrays.ORIGINS, ["random"])
+    (folder / arrays.LEXICON).touch()
     arrays.CorpusFacts("en", "fr", vocab_size, pairs * MEAN_LENGTH).write(folder)
 
 

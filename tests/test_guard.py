@@ -1,22 +1,29 @@
 import math
 import random
 import string
+from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from toy import TRAIN, run_task, toy_pairs, toy_task
+from toy import CPU, TRAIN, run_task, take_step, toy_pairs, toy_task
 
+from tamis.models.dispatch import plain_forms
+from tamis.training.distributed.group import ProcessGroup
 from tamis.training.guard import Guard
+from tamis.training.resume import saves
 from tamis.training.settings import BatchTokens
+from tamis.training.step import Stepper
 
 
 def drops_of(losses, tokens=4000):
     guard, dropped = Guard(TRAIN.guard), []
-    for update, loss in enumerate(losses):
+    for number, loss in enumerate(losses):
         if guard.suspects([loss * tokens], [tokens]):
-            dropped.append(update)
+            dropped.append(number)
         if math.isfinite(loss):
             guard.observe(loss)
     return dropped
@@ -64,3 +71,51 @@ def test_a_poisoned_line_is_dropped_and_traced_and_no_other(tmp_path, capsys):
     assert 1 <= metrics["dropped_updates"] <= math.ceil(metrics["passes"])
     assert all(drop.places == [("toy", 1234)] for drop in outcome.history.drops)
     assert "Caused by toy, line 1234." in capsys.readouterr().err
+
+
+@given(st.lists(st.sampled_from([2.0, 2.6, 2.6000002, 9.0, math.inf, math.nan]), max_size=30))
+def test_the_device_drops_what_the_host_then_finds_suspect(means):
+    guard, tokens = Guard(TRAIN.guard, average=2.0, seen=1000), [7001, 5000]
+    for mean in [*means, *[9.0] * 12]:
+        losses = np.float32([mean * tokens[0], 2.0 * tokens[1]])
+        is_kept = (losses <= guard.bounds(tokens)).all()
+        assert is_kept == (not guard.suspects(losses.tolist(), tokens))
+
+
+@pytest.mark.parametrize("preset", ["muon", "classic"])
+@pytest.mark.parametrize("forms", [nullcontext, plain_forms])
+@pytest.mark.parametrize("factor", [50.0, math.nan])
+def test_a_dropped_update_changes_no_weight_and_no_moment(preset, forms, factor):
+    muon = replace(TRAIN.muon, weight_decay=0.1)
+    task = toy_task(toy_pairs(300), preset=preset, muon=muon)
+    stepper = Stepper(task, task.recipe(), task.settings, ProcessGroup(CPU))
+    batches = stepper.batches(next(task.updates()))
+    with forms():
+        assert not take_step(stepper, 1, batches).dropped_because
+        before = {name: tensor.clone() for name, tensor in saves._tensors(stepper).items()}
+        losses = factor * stepper.accumulate(batches)
+        for parameter in task.network.parameters():
+            parameter.grad *= factor
+        stepper.conclude(2, batches, losses)
+    assert stepper.settle().dropped_because
+    assert all(tensor.equal(before[name]) for name, tensor in saves._tensors(stepper).items())
+
+
+def test_our_adam_with_its_clipping_is_pytorchs():
+    ours, theirs = (toy_task(toy_pairs(300), preset="classic", clip_norm=0.05) for _ in range(2))
+    stepper = Stepper(ours, ours.recipe(), ours.settings, ProcessGroup(CPU))
+    adam, parameters = TRAIN.adam, list(theirs.network.parameters())
+    optimizer = torch.optim.Adam(parameters, 0, (adam.beta1, adam.beta2), adam.epsilon)
+    for number, rows in zip(range(1, 4), ours.updates(), strict=False):
+        losses = stepper.accumulate([rows])
+        for parameter, its_twin in zip(parameters, ours.network.parameters(), strict=True):
+            parameter.grad = its_twin.grad.clone()
+        stepper.conclude(number, [rows], losses)
+        stepper.settle()
+        torch.nn.utils.clip_grad_norm_(parameters, 0.05)
+        optimizer.param_groups[0]["lr"] = stepper.recipe[0].schedule(number)
+        optimizer.step()
+    torch.testing.assert_close(list(ours.network.parameters()), parameters, atol=1e-7, rtol=1e-6)
+    means = [state for each in stepper.recipe[0].optimizers for state in each._means]
+    wanted = sum(state["exp_avg"].abs().sum() for state in optimizer.state.values())
+    assert float(sum(mean.abs().sum() for mean in means)) == pytest.approx(float(wanted), rel=1e-4)

@@ -15,9 +15,11 @@ from tamis.decoding.beam import best_pieces
 from tamis.models import dispatch, products
 from tamis.models.gpt import Gpt
 from tamis.models.layers import Residual, add_norm
-from tamis.models.loss import cross_entropy
+from tamis.models.loss import cross_entropy, token_losses
 from tamis.models.settings import GptShape, Shape
 from tamis.models.translator import Translator
+from tamis.training.optim.base import Verdict
+from tamis.training.optim.muon import nesterov
 
 PRECISIONS = pytest.mark.parametrize(
     ("dtype", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)]
@@ -75,7 +77,25 @@ def test_the_residual_sum_and_its_norm(dtype, error, rows, width, has_branch):
 def test_the_cross_entropy(dtype, error, size, smoothing, scale):
     torch.manual_seed(size)
     logits, labels = scale * torch.randn(9, size).to(dtype), torch.randint(size, (9,))
-    assert_agrees(lambda: cross_entropy(logits.clone(), labels, smoothing), error)
+    weights = torch.randint(4, (size,)).float().index_fill(0, labels, 1)
+    assert_agrees(lambda: cross_entropy(logits.clone(), labels, smoothing, weights), error)
+    assert_agrees(lambda: [token_losses(logits.float(), torch.eye(size), labels)], error)
+
+
+@PRECISIONS
+@pytest.mark.parametrize("is_dropped", [0.0, 1.0])
+def test_nesterovs_momentum(dtype, error, is_dropped):
+    gradients, before = torch.randn(2, 3, 5, 32)
+    gradients[0, 0, 0] = torch.nan if is_dropped else 1
+    verdict = Verdict(gradients[0, 0, 0] * 2, torch.tensor(is_dropped))
+
+    def work():
+        with lowered(dtype):
+            return nesterov(gradients.clone(), momentum := before.clone(), 0.9, verdict), momentum
+
+    assert_agrees(work, error)
+    ahead, momentum = work()
+    assert momentum.equal(before) == (not ahead.any()) == bool(is_dropped)
 
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])

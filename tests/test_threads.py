@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from toy import CPU, PARAMS, toy_pairs, toy_task
+from toy import CPU, PARAMS, take_step, toy_pairs, toy_task
 
 from tamis.common import parallel
 from tamis.experiments.study import jobs as study_jobs
@@ -23,8 +23,7 @@ def weights_after(updates, dropout):
         task, task.recipe(), replace(task.settings, clip_norm=0.1), ProcessGroup(CPU)
     )
     for number, rows in zip(range(1, updates + 1), task.updates(), strict=False):
-        batches = stepper.batches(rows)
-        stepper.conclude(number, batches, stepper.accumulate(batches))
+        take_step(stepper, number, stepper.batches(rows))
     parameters = list(task.network.parameters())
     return [
         torch.cat([part.flatten() for part in parts])

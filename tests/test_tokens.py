@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 from toy import CPU, TOKENIZER, encoded_pairs, toy_pairs
@@ -36,11 +37,20 @@ def test_any_text_survives_a_round_trip(text):
 
 def test_the_size_grows_with_the_corpus_and_its_alphabet():
     small, captions, chinese = (
-        auto_size(size, alphabet, TOKENIZER)
+        auto_size(TOKENIZER.merges_for(size), alphabet, TOKENIZER)
         for size, alphabet in ((6e4, 70), (4e6, 70), (4e6, 3000))
     )
     assert small < 1000 < captions < 5000 < chinese
-    assert auto_size(1.2e9, 150, TOKENIZER) == 32_000
+    assert auto_size(TOKENIZER.merges_for(1.2e9), 150, TOKENIZER) == 32_000
+
+
+def test_a_narrow_model_or_a_short_run_gets_fewer_pieces():
+    short, usual, long = (TOKENIZER.most_merges(128, budget) for budget in (1000, 2.5e6, 1e9))
+    assert (short, usual, long) == (8192, 10_000, 16_384)
+    assert TOKENIZER.most_merges(512, 1000) > TOKENIZER.max_auto_size
+    assert (
+        len(fit_tokenizer([a + b for a, b in PAIRS], TOKENIZER, most_merges=1)) == 384 < len(FITTED)
+    )
 
 
 def test_too_few_pieces_for_the_alphabet():
@@ -88,10 +98,10 @@ def test_packing_keeps_every_pair_whole_and_together(lengths, batch_tokens):
                 slice(*side.starts[number - 1 : number + 1]) for side in (source, target)
             )
             for side, places in ((source, in_source), (target, in_target)):
-                slots = (side.sentences.flatten() == number).nonzero()[:, 0]
-                assert slots.equal(side.slots[places])
-                assert side.ids[side.occupants[slots]].equal(side.ids[places])
-            assert (source.sentences == number).any(1).equal((target.sentences == number).any(1))
+                slots = (side.rows().sentences.flatten() == number).nonzero()[:, 0]
+                assert slots.equal(side.rows().slots[places])
+                assert side.ids[side.rows().occupants[slots]].equal(side.ids[places])
+            assert torch.equal(*((s.rows().sentences == number).any(1) for s in (source, target)))
             labels = batch.labels[in_target].tolist()
             assert target.ids[in_target].tolist() == [BOS, *labels[:-1]]
             assert target.positions[in_target].tolist() == list(range(len(labels)))

@@ -10,6 +10,7 @@ from toy import (
     TRAIN,
     by_model,
     run_task,
+    take_step,
     toy_pairs,
     toy_sentences,
     toy_task,
@@ -77,7 +78,7 @@ def gradient(task, **changes):
     batches = stepper.batches(next(task.updates()))
     stepper.accumulate(batches)
     flat = torch.cat([parameter.grad.flatten() for parameter in task.network.parameters()])
-    return flat / stepper.scaler.get_scale(), len(batches)
+    return flat / stepper.loss_scale, len(batches)
 
 
 def test_accumulated_batches_give_the_gradient_of_one():
@@ -119,11 +120,11 @@ def test_a_cpu_trains_in_bfloat16_only_if_it_has_the_instructions(monkeypatch, h
 def test_an_overflow_of_float16_drops_the_update_and_halves_the_scale():
     task = toy_task(toy_pairs(300), precision="float16")
     stepper = Stepper(task, task.recipe(), task.settings, ProcessGroup(CPU))
-    stepper.scaler = torch.GradScaler("cpu", init_scale=2.0**30)
+    stepper.loss_scale.fill_(2.0**30)
     batches, before = stepper.batches(next(task.updates())), task.network.embedding.weight.clone()
-    while stepper.conclude(1, batches, stepper.accumulate(batches)).dropped_because:
+    while take_step(stepper, 1, batches).dropped_because:
         assert task.network.embedding.weight.equal(before)
-    assert 2**10 < stepper.scaler.get_scale() < 2**29
+    assert 2**10 < stepper.loss_scale < 2**29
     assert 0 < (task.network.embedding.weight - before).norm() < 10
 
 
@@ -137,7 +138,7 @@ def test_the_loss_of_each_example_adds_up_to_that_of_its_batch():
 def test_validation_is_rare_until_the_loss_is_in_the_band():
     plan = make_plan(TRAIN, by_model("base"), WMT14_TOKENS)
     rare, often = (
-        [update for update in range(1, plan.updates + 1) if plan.validates(update, loss)]
+        [n for n in range(1, plan.updates + 1) if plan.validates(n, loss)]
         for loss in (TRAIN.validation.often_below + 0.1, TRAIN.validation.often_below - 0.1)
     )
     assert rare[0] == 3 * 4000, "a run of days is diagnosed soon after its warm-up"
@@ -259,7 +260,7 @@ def test_the_final_model_is_the_better_on_valid(tmp_path, copy_model, chosen):
         [copy_model.network, untrained] if chosen == "best" else [untrained, copy_model.network]
     )
     checkpoints = checkpoints_of(zip(networks, (1, 2), strict=True), tmp_path, copy_model.config, 1)
-    model, metrics = choose_final(
+    model, _, metrics = choose_final(
         checkpoints, copy_model.tokenizer, UNSEEN, UNSEEN, untrained.device
     )
     assert metrics["chosen"] == chosen

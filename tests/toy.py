@@ -187,3 +187,8 @@ def stepwise_logits(network, sources, target):
         for piece in target:
             decoder.step(rows, np.full((len(rows), 1), piece), rows < 0, 1)
     return torch.stack(states, dim=1) @ network.embedding.weight.T, decoder._cache
+
+
+def take_step(stepper, number, batches):
+    stepper.conclude(number, batches, stepper.accumulate(batches))
+    return stepper.settle()

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import torch
-from toy import CPU, toy_pairs, toy_task
+from toy import CPU, take_step, toy_pairs, toy_task
 
 from tamis.training.distributed.group import ProcessGroup, joined_group
 from tamis.training.settings import BatchTokens
@@ -29,9 +29,9 @@ with joined_group(CPU) as group:
 
     if not group.is_main:
         loss = TranslationTask.loss
-        together._objective.module._loss = lambda rows: loss(shared, rows) * math.nan
+        together._gradients._objective.module._loss = lambda rows: loss(shared, rows) * math.nan
     batches = together.batches(rows)
-    step = together.conclude(1, batches, together.accumulate(batches))
+    step = take_step(together, 1, batches)
     assert step.dropped_because == "the loss was not finite"
     assert shared.network.embedding.weight.equal(single.network.embedding.weight)
     print(f"process {group.rank} of {group.size} agrees")

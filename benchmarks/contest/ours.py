@@ -67,6 +67,7 @@ class Ours:
         )
         model = new_model(corpus, self.tokenizer, self.shape(preset), 1, choose_device("cpu"))
         by_model = self.params.get(f"train.by_model.{preset}", ModelTraining)
+        by_model = replace(by_model, softmax_sample=None)
         return TranslationTask(model, corpus, settings, by_model, seed=1)
 
     def train(self, settings: dict[str, Any]) -> dict[str, float]:

@@ -52,7 +52,10 @@ def tokens_a_second(task: TranslationTask, untimed: int, timed: int) -> float:
     def train(count: int) -> None:
         for number, rows in islice(updates, count):
             batches = stepper.batches(rows)
-            counts.append(stepper.conclude(number, batches, stepper.accumulate(batches)).tokens)
+            losses = stepper.accumulate(batches)
+            stepper.settle()
+            stepper.conclude(number, batches, losses)
+            counts.append(int(task.tokens(rows).sum()))
         wait_for(task.device)
 
     train(untimed)

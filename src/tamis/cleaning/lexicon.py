@@ -77,8 +77,8 @@ def fit_lexicon(src: csr_array, tgt: csr_array) -> Lexicon:
     return Lexicon(to_target, _direction(backward, forward, tgt_stems, src_stems, src))
 
 
-def _frequencies(bags: csr_array) -> NDArray[np.float64]:
-    return np.bincount(bags.indices, minlength=bags.shape[1]) / max(1, bags.nnz)
+def _frequencies(rows: csr_array) -> NDArray[np.float64]:
+    return np.bincount(rows.indices, minlength=rows.shape[1]) / max(1, rows.nnz)
 
 
 def _estimate(
@@ -146,8 +146,13 @@ def bag_stems(sentences: pl.Series) -> csr_array:
     coded = stems.rechunk().to_arrow().dictionary_encode()
     distinct = checksums(pl.Series(coded.dictionary))
     columns = (distinct % STEM_COLUMNS).astype(np.int32)[coded.indices.to_numpy()]
-    ones = np.ones(len(columns), np.float32)
-    bags = csr_array((ones, columns, starts), (len(found), STEM_COLUMNS))
-    bags.sum_duplicates()
-    bags.data[:] = 1
-    return bags
+    return bags(columns, starts, STEM_COLUMNS)
+
+
+def bags(columns: np.ndarray, starts: np.ndarray, size: int) -> csr_array:
+    """A row for each stretch of `columns`, with a 1 in each column that it names."""
+    places = columns.astype(np.int32), starts.astype(np.int32)
+    rows = csr_array((np.ones(len(columns), np.float32), *places), (len(starts) - 1, size))
+    rows.sum_duplicates()
+    rows.data[:] = 1
+    return rows

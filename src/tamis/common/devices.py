@@ -6,7 +6,9 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -98,3 +100,24 @@ def memory_advice(remedy: str) -> Iterator[None]:
 def wait_for(device: torch.device) -> None:
     if device.type != "cpu":
         torch.accelerator.synchronize(device)
+
+
+class Readback:
+    """A copy to the host. Reading it waits for the work before it, and for none that came later."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._copy = tensor.to("cpu", non_blocking=tensor.is_cuda)
+        self._done = torch.cuda.current_stream().record_event() if tensor.is_cuda else None
+
+    def read(self) -> Any:
+        if self._done:
+            self._done.synchronize()
+        return self._copy.tolist()
+
+
+def on_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """On a CPU it shares the array's memory."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":  # only from pinned memory does a copy not wait for the GPU
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor if device.type == "cpu" else tensor.to(device)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tamis.common.devices import on_device
 from tamis.common.text import tidy
 from tamis.decoding.settings import SearchSettings
 from tamis.models.attention import Lookup
@@ -133,11 +134,8 @@ class _Decoder:
     def __init__(
         self, network: Translator, sources: list[list[int]], slots: int, rules: PieceRules
     ) -> None:
-        self._network, self._rules, self._bans = (
-            network,
-            rules,
-            self._on_device(rules.bans, network),
-        )
+        self._network, self._rules = network, rules
+        self._bans = on_device(rules.bans, network.device)
         self._cache = network.start(
             one_sentence_a_row(sources, network.device), slots + ROW_MULTIPLE
         )
@@ -162,7 +160,7 @@ class _Decoder:
         # The last beam is repeated up to a round count. The next step overwrites what those write.
         rows = np.arange(len(owners) + -len(owners) % ROW_MULTIPLE * (len(owners) > ROW_MULTIPLE))
         padded = (array.take(rows, axis=0, mode="clip") for array in arrays)
-        ids, places, source_places, kinds = (self._on_device(array, network) for array in padded)
+        ids, places, source_places, kinds = (on_device(array, network.device) for array in padded)
         states = network.step(ids, self._cache, Lookup(places, first_new), Lookup(source_places))
         output = network.embedding.weight
         found = [
@@ -176,7 +174,3 @@ class _Decoder:
 
     def keep(self, beams: Indices) -> None:
         self._places = self._places[beams]
-
-    @staticmethod
-    def _on_device(array: np.ndarray, network: Translator) -> Tensor:
-        return torch.from_numpy(array).to(network.device)

@@ -118,18 +118,14 @@ def _by_sentence(
     """By the CPU's kernel, if that suits."""
     if not has_kernel(asking, head):
         return None
-    if isinstance(mask, Packing):
-        starts, causal = (mask.queries.starts, mask.keys.starts), mask.causal
-    elif mask == "causal" and (length := asking.shape[1]) <= MAX_KERNEL_WINDOW:
-        starts, causal = (
-            (torch.arange(0, len(asking) * length + 1, length, dtype=torch.int32),) * 2,
-            True,
-        )
-    else:
+    if isinstance(mask, str) and (length := asking.shape[1]) <= MAX_KERNEL_WINDOW:
+        starts = torch.arange(0, len(asking) * length + 1, length, dtype=torch.int32)
+        mask = Packing((starts, starts), (length, length), causal=True)
+    if not isinstance(mask, Packing):
         return None
     from tamis.models.kernels.attention import SentenceAttention
 
-    return SentenceAttention.apply(asking, asked, rotation, starts, causal, head)
+    return SentenceAttention.apply(asking, asked, rotation, mask, head)
 
 
 class CrossAttention(nn.Module):

@@ -13,7 +13,9 @@ class Dropout(nn.Dropout):
     """PyTorch's CPU kernel draws 64 random bits for each element. This one draws 16."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and self.p and input.is_cpu) or torch.compiler.is_compiling():
+        if not (self.training and self.p):
+            return input
+        if not input.is_cpu or torch.compiler.is_compiling():
             return super().forward(input)
         bits = torch.empty(-(-input.numel() // 4), dtype=torch.int64)
         bits.random_(-(2**63), None, generator=GENERATOR.get())

@@ -9,8 +9,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from tamis.models.candidates import Candidates
 from tamis.models.dispatch import LANES, has_kernel, product_dtype
+from tamis.models.embedding import look_up
 from tamis.models.products import ROW_MULTIPLE, linear, weight_gradient
 
 LOGITS_PER_CHUNK = {"cpu": 2**21, "cuda": 2**28, "mps": 2**25}
@@ -26,29 +29,43 @@ def chunks(states: Tensor, embeddings: Tensor) -> list[slice]:
 @torch.no_grad()
 def token_losses(states: Tensor, embeddings: Tensor, labels: Tensor) -> Tensor:
     """The negative log-likelihood of each label, [tokens], without smoothing."""
-    logits = (
-        (linear(states[part], embeddings), labels[part]) for part in chunks(states, embeddings)
-    )
-    return torch.cat([cross_entropy(some, wanted, 0.0)[0] for some, wanted in logits])
 
-
-def cross_entropy(logits: Tensor, labels: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
-    """Each row's loss, and its gradient, for which the logits may be overwritten."""
-    size = logits.shape[1]
-    if has_kernel(logits) and size >= LANES:
+    def of_chunk(logits: Tensor, wanted: Tensor) -> Tensor:
+        if not _has_kernel(logits):
+            return functional.cross_entropy(logits.float(), wanted, reduction="none")
         from tamis.models.kernels.softmax import cross_entropy_in_place
 
-        return cross_entropy_in_place(logits, labels, smoothing), logits
-    scores, labels = logits.float(), labels[:, None]
-    wanted = (1 - smoothing) * scores.gather(1, labels) + smoothing * scores.mean(1, keepdim=True)
+        return cross_entropy_in_place(logits, wanted, 0.0, None)
+
+    parts = chunks(states, embeddings)
+    return torch.cat([of_chunk(linear(states[part], embeddings), labels[part]) for part in parts])
+
+
+def _has_kernel(logits: Tensor) -> bool:
+    return has_kernel(logits) and logits.shape[1] >= LANES
+
+
+def cross_entropy(
+    logits: Tensor, labels: Tensor, smoothing: float, weights: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Each row's loss, and its gradient, for which the logits may be overwritten.
+
+    A column stands for as many pieces as its weight says. That of a label is 1.
+    """
+    if _has_kernel(logits):
+        from tamis.models.kernels.softmax import cross_entropy_in_place
+
+        return cross_entropy_in_place(logits, labels, smoothing, weights), logits
+    scores, labels, spread = logits.float(), labels[:, None], smoothing * weights / weights.sum()
+    wanted = (1 - smoothing) * scores.gather(1, labels) + (scores * spread).sum(1, keepdim=True)
     highest = scores.amax(1, keepdim=True)
-    powers = scores.sub_(highest).exp_()
+    powers = scores.sub_(highest).exp_().mul_(weights)
     totals = powers.sum(1, keepdim=True)
     gradient = powers.div_(totals).scatter_add_(1, labels, torch.full_like(totals, smoothing - 1))
-    return (totals.log() + highest - wanted)[:, 0], gradient.sub_(smoothing / size).type_as(logits)
+    return (totals.log() + highest - wanted)[:, 0], gradient.sub_(spread).type_as(logits)
 
 
-Softmax = Callable[[Tensor, Tensor, float], tuple[Tensor, Tensor]]
+Softmax = Callable[[Tensor, Tensor, float, Tensor], tuple[Tensor, Tensor]]
 
 
 def smoothed_loss(
@@ -57,9 +74,15 @@ def smoothed_loss(
     labels: Tensor,
     smoothing: float,
     softmax: Softmax = cross_entropy,  # or a compiled copy of it
+    candidates: Candidates | None = None,
 ) -> Tensor:
-    """Cross-entropy with label smoothing, summed over tokens."""
-    return _SmoothedLoss.apply(states, embeddings, labels, smoothing, softmax)
+    """Cross-entropy with label smoothing, summed over tokens. With candidates, an estimate."""
+    if candidates:
+        pieces, weights, labels = candidates
+        embeddings = look_up(embeddings, pieces)
+    else:
+        weights = embeddings.new_ones(len(embeddings))
+    return _SmoothedLoss.apply(states, embeddings, labels, smoothing, weights, softmax)
 
 
 class _SmoothedLoss(torch.autograd.Function):
@@ -70,12 +93,14 @@ class _SmoothedLoss(torch.autograd.Function):
         embeddings: Tensor,
         labels: Tensor,
         smoothing: float,
+        weights: Tensor,
         softmax: Softmax,
     ) -> Tensor:
         states, embeddings = (part.to(product_dtype(states)) for part in (states, embeddings))
         losses, of_states, of_embeddings = [], [], None
         for part in chunks(states, embeddings):
-            loss, gradient = softmax(linear(states[part], embeddings), labels[part], smoothing)
+            logits = linear(states[part], embeddings)
+            loss, gradient = softmax(logits, labels[part], smoothing, weights)
             losses.append(loss)
             of_states.append(linear(gradient, embeddings.T))
             found = weight_gradient(gradient, states[part])
@@ -84,6 +109,6 @@ class _SmoothedLoss(torch.autograd.Function):
         return torch.cat(losses).sum()
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
+    def backward(ctx: Any, scale: Tensor) -> Any:
         of_states, of_embeddings = ctx.saved_tensors
-        return of_states.float() * scale, of_embeddings * scale, None, None, None
+        return of_states.float() * scale, of_embeddings * scale, None, None, None, None

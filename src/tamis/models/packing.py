@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tamis.models.dispatch import has_kernel
-from tamis.tokens.batches import Side
+from tamis.tokens.batches import Rows, Side
 
 FIRST_FLASH_GPU = (8, 0)
 FLASH_HEAD_WIDTHS = range(8, 129, 8)
@@ -39,39 +39,40 @@ def has_flash(device: torch.device, head_width: int) -> bool:
 
 
 class Packing(NamedTuple):
-    queries: Side
-    keys: Side
+    """Each of its pairs has that of the queries, and that of the keys."""
+
+    starts: tuple[Tensor, Tensor]
+    longest: tuple[int, int]
     causal: bool
-    mask: Tensor | None  # None where a kernel needs neither a mask nor rows
+    rows: tuple[Rows, Rows] | None = None  # where no kernel does without them
+    mask: Tensor | None = None
 
     @classmethod
     def of(cls, queries: Side, keys: Side, head_width: int, causal: bool = False) -> Self:
+        packing = cls((queries.starts, keys.starts), (queries.longest, keys.longest), causal)
         if has_flash(queries.ids.device, head_width) or has_kernel(queries.ids, head_width):
-            return cls(queries, keys, causal, None)
-        return cls(
-            queries, keys, causal, same_sentence_mask(queries.sentences, keys.sentences, causal)
-        )
+            return packing
+        rows = queries.rows(), keys.rows()
+        mask = same_sentence_mask(rows[0].sentences, rows[1].sentences, causal)
+        return packing._replace(rows=rows, mask=mask)
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         """All are [tokens, heads, head]."""
-        asking, asked, mask = self.queries, self.keys, self.mask
-        if mask is None and has_flash(queries.device, queries.shape[-1]):
+        if self.rows is None:
             from torch.nn.attention.varlen import varlen_attn
 
-            bounds = asking.starts, asked.starts, asking.longest, asked.longest
-            window = (-1, 0 if self.causal else -1)
+            bounds, window = (*self.starts, *self.longest), (-1, 0 if self.causal else -1)
             return varlen_attn(queries, keys, values, *bounds, window_size=window)  # type: ignore[return-value]
+        asking, asked = self.rows
         parts = in_rows(queries, asking), in_rows(keys, asked), in_rows(values, asked)
         queries, keys, values = (part.transpose(1, 2) for part in parts)
-        if mask is None:  # a layer that is being compiled has no CPU kernel
-            mask = same_sentence_mask(asking.sentences, asked.sentences, self.causal)
-        mixed = fused_attention(queries, keys, values, mask)
+        mixed = fused_attention(queries, keys, values, self.mask)
         return _Reorder.apply(mixed.transpose(1, 2).flatten(0, 1), asking.slots, asking.occupants)
 
 
-def in_rows(tokens: Tensor, side: Side) -> Tensor:
+def in_rows(tokens: Tensor, rows: Rows) -> Tensor:
     """From [tokens, ...] to [rows, width, ...]."""
-    return _Reorder.apply(tokens, side.occupants, side.slots).unflatten(0, side.sentences.shape)
+    return _Reorder.apply(tokens, rows.occupants, rows.slots).unflatten(0, rows.sentences.shape)
 
 
 class _Reorder(torch.autograd.Function):

@@ -25,7 +25,7 @@ ARCHITECTURES = {
 @dataclass(frozen=True)
 class Shape:
     width: Count
-    heads: Count
+    heads: Annotated[Count, unless("train.init")]
     encoder_layers: Count
     decoder_layers: Count
     feed_forward: Count

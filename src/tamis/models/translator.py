@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from tamis.models.attention import Lookup
+from tamis.models.candidates import CandidateSampler
 from tamis.models.dropout import Dropout
+from tamis.models.embedding import look_up
 from tamis.models.layers import DecoderLayer, EncoderLayer, Residual, add_norm
 from tamis.models.loss import Softmax, cross_entropy, smoothed_loss, token_losses
 from tamis.models.packing import Packing
@@ -54,9 +56,12 @@ class Translator(nn.Module):
             stream = layer(stream, rotation, mask, source, source_mask)
         return add_norm(stream, self.decoder_norm)[1].squeeze(0)[: len(batch.labels)]
 
-    def loss(self, batch: PairBatch, smoothing: float) -> Tensor:
-        states = self(batch)
-        return smoothed_loss(states, self.embedding.weight, batch.labels, smoothing, self.softmax)
+    def loss(
+        self, batch: PairBatch, smoothing: float, sampler: CandidateSampler | None = None
+    ) -> Tensor:
+        candidates = sampler.draw(batch.host_labels, self.device) if sampler else None
+        output = self.embedding.weight
+        return smoothed_loss(self(batch), output, batch.labels, smoothing, self.softmax, candidates)
 
     def token_losses(self, batch: PairBatch) -> Tensor:
         return token_losses(self(batch), self.embedding.weight, batch.labels)
@@ -88,7 +93,9 @@ class Translator(nn.Module):
         waves, turns = position_tables(
             1 << longest.bit_length(), shape.width, shape.head_width, ids.device
         )
-        states = torch.add(waves[positions], self.embedding(ids), alpha=shape.width**0.5)
+        states = torch.add(
+            waves[positions], look_up(self.embedding.weight, ids), alpha=shape.width**0.5
+        )
         rotation = turns[positions][None] if shape.design.rotary else None
         return Residual(self.dropout(states[None])), rotation
 

@@ -1,7 +1,7 @@
 """Encoded sentences, end to end in one array that can be memory-mapped."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -13,6 +13,9 @@ from tamis.common.files import read_json, write_json
 
 FACTS, ORIGINS, PLACES = "corpus.json", "origins.json", "train.places"
 PLACE_TYPE = np.dtype("<u4")
+LEXICON = "train.lexicon"
+# Over a source piece's entries, the weights add up to the share of its uses that are in sources.
+LEXICON_TYPE = np.dtype([("src", "<i4"), ("tgt", "<i4"), ("weight", "<f4")])
 ID_TYPE = np.dtype("<u2")
 OFFSET_TYPE = np.dtype("<i8")
 Indices = NDArray[np.int64]
@@ -38,6 +41,12 @@ class Sentences:
 
     def lengths(self, rows: Indices) -> Indices:
         return self.offsets[rows + 1] - self.offsets[rows]
+
+    def take(self, rows: Indices) -> Self:
+        lengths = self.lengths(rows)
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        places = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], lengths)
+        return type(self)(self.ids[places], offsets)
 
     def lists(self, rows: Indices) -> list[list[int]]:
         return [self.ids[self.offsets[row] : self.offsets[row + 1]].tolist() for row in rows]
@@ -98,12 +107,14 @@ class EncodedCorpus:
     valid: EncodedPairs
     facts: CorpusFacts
     places: Places
+    lexicon: np.ndarray = field(default_factory=lambda: np.empty(0, LEXICON_TYPE))
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         facts = CorpusFacts(**read_json(folder / FACTS))
         train, valid = (EncodedPairs.open(folder, split) for split in ("train", "valid"))
-        return cls(train, valid, facts, Places.open(folder))
+        lexicon = np.fromfile(folder / LEXICON, LEXICON_TYPE)
+        return cls(train, valid, facts, Places.open(folder), lexicon)
 
 
 def write_sentences(stem: Path, batches: Iterable[Sentences]) -> None:

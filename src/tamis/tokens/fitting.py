@@ -23,12 +23,16 @@ THREADS = 8
 
 
 def fit_on_table(
-    table: Path, settings: TokenizerSettings, seed: int, domains: Sequence[str] = ()
+    table: Path,
+    settings: TokenizerSettings,
+    seed: int,
+    domains: Sequence[str] = (),
+    most_merges: float = math.inf,
 ) -> Tokenizer:
     sample = read_sample(table, settings.sample_pairs, seed)
     sentences = [*sample["src"], *sample["tgt"]]
     share = sample.height / count_rows(table)
-    return fit_tokenizer(sentences, settings, domains, sampled_share=share)
+    return fit_tokenizer(sentences, settings, domains, share, most_merges)
 
 
 def fit_tokenizer(
@@ -36,6 +40,7 @@ def fit_tokenizer(
     settings: TokenizerSettings,
     domains: Sequence[str] = (),
     sampled_share: float = 1.0,
+    most_merges: float = math.inf,
 ) -> Tokenizer:
     sentences = [escape(sentence[:FITTED_CHARACTERS]) for sentence in sentences]
     characters: Counter[str] = Counter()
@@ -48,7 +53,8 @@ def fit_tokenizer(
     size = settings.vocab_size
     if size == "auto":
         sample_bytes = sum(len(letter.encode()) * count for letter, count in characters.items())
-        size = auto_size(sample_bytes / sampled_share, alphabet, settings)
+        merges = min(settings.merges_for(sample_bytes / sampled_share), most_merges)
+        size = auto_size(merges, alphabet, settings)
     try:
         with Progress(f"Fitting {size:,} pieces", total=None):
             model = train_pieces(
@@ -90,9 +96,8 @@ def train_pieces(sentences: list[str], **options: Any) -> bytes:
     return model.getvalue()
 
 
-def auto_size(corpus_bytes: float, alphabet: int, settings: TokenizerSettings) -> int:
-    """Merges grow with the root of the text's size, as its vocabulary does (Heaps' law)."""
-    wanted = RESERVED_PIECES + alphabet + settings.auto_growth * math.sqrt(corpus_bytes)
+def auto_size(merges: float, alphabet: int, settings: TokenizerSettings) -> int:
+    wanted = RESERVED_PIECES + alphabet + merges
     # Rounded, so that a small edit of the corpus keeps the size. Multiples of 128 suit GPUs.
     return min(settings.max_auto_size, 128 * math.ceil(wanted / 128))
 

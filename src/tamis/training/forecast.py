@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -11,7 +11,8 @@ from tamis.common.devices import wait_for
 from tamis.common.progress import duration
 from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.training.distributed.group import ProcessGroup
-from tamis.training.optim.recipes import Recipe, ScheduledOptimizer
+from tamis.training.optim.base import Verdict
+from tamis.training.optim.recipes import Recipe
 from tamis.training.plan import Plan
 from tamis.training.settings import LoopSettings
 from tamis.training.step import Stepper
@@ -78,14 +79,12 @@ def seconds_for_an_update(
     task: Task, spare_optimizers: Recipe, settings: LoopSettings, processes: int
 ) -> float:
     """`spare_optimizers` are used up: their state is of no use for the real run."""
-    stepper = Stepper(task, spare_optimizers, settings, ProcessGroup(task.device))
+    idle = [replace(spare, schedule=lambda _: 0.0) for spare in spare_optimizers]
+    stepper = Stepper(task, idle, settings, ProcessGroup(task.device))
     batches = stepper.batches(next(task.updates()))
-
-    def step_nowhere() -> None:
-        idle = (ScheduledOptimizer(spare.optimizer, lambda _: 0.0) for spare in spare_optimizers)
-        stepper.step([job for spare in idle for job in spare.jobs(1)])
 
     gradients = len(batches) * seconds_for(lambda: stepper.accumulate(batches[-1:]), task.device)
     # Even at a rate of zero, a gradient that is not finite would spoil the weights.
     task.network.zero_grad(set_to_none=False)
-    return gradients / processes + seconds_for(step_nowhere, task.device)
+    verdict = Verdict(*torch.tensor([1.0, 0.0], device=task.device))
+    return gradients / processes + seconds_for(lambda: stepper.step(1, verdict), task.device)

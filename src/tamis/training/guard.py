@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from tamis.tokens.arrays import Indices
 from tamis.training.settings import GuardSettings
 
+FINITE = np.finfo(np.float32).max
+
 
 @dataclass
 class Guard:
@@ -26,12 +28,20 @@ class Guard:
         chance = self.settings.noise / math.sqrt(tokens)
         return max(self.settings.ratio * self.average, self.average + chance)
 
+    def bounds(self, tokens: Sequence[int]) -> NDArray[np.float32]:
+        """The highest summed loss of each batch with which the next update is kept."""
+        is_patient = self.spikes_in_a_row < self.settings.max_in_a_row
+        return self._healthy(tokens) if is_patient else np.full(len(tokens), FINITE)
+
+    def _healthy(self, tokens: Sequence[int]) -> NDArray[np.float32]:
+        """In float32, so that the device and the host judge alike."""
+        return np.minimum([self.limit(count) * count for count in tokens], FINITE).astype("f4")
+
     def suspects(self, losses: Sequence[float], tokens: Sequence[int]) -> list[int]:
         """The batches for which an update is to be dropped. `losses` are sums over tokens."""
         if broken := [batch for batch, loss in enumerate(losses) if not math.isfinite(loss)]:
             return broken
-        batches = enumerate(zip(losses, tokens, strict=True))
-        spiking = [batch for batch, (loss, count) in batches if loss / count > self.limit(count)]
+        spiking = np.flatnonzero(np.array(losses) > self._healthy(tokens)).tolist()
         if spiking and self.spikes_in_a_row < self.settings.max_in_a_row:
             self.spikes_in_a_row += 1
             return spiking

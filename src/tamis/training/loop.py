@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tamis.common.devices import OutOfMemory, describe_device, memory_advice
+from tamis.common.devices import OutOfMemory, Readback, describe_device, memory_advice
 from tamis.common.progress import say
 from tamis.errors import Stopped, UserError
 from tamis.tokens.arrays import Indices
@@ -79,6 +79,7 @@ class _Run:
         self._task, self._group, self._run, self._logger = stepper.task, run.group, run, logger
         self._plotted = {update for phase in plan.phases for update in phase.spread(CURVE_POINTS)}
         self._saver = Saver(run, stepper, history, plan.keep_last)
+        self._signals: Readback | None = None
 
     def finish(self, stop: StopRequest) -> Outcome:
         history, plan = self._history, self._plan
@@ -88,9 +89,9 @@ class _Run:
             self._update(next(updates))
             if plan.validates(history.update, history.valid_loss):
                 self._validate()
-            self._saver.save_if_due()
-            [signal_number] = self._group.all_max([stop.number])
-            if signal_number:
+            if self._saver.is_due:
+                self._save()
+            if signal_number := self._agreed(stop.number):
                 self._stop(signal_number)
         if history.update != plan.halt_at:
             self._refuse_trouble()
@@ -98,7 +99,7 @@ class _Run:
         if ended == "early" and self._group.is_main:
             say(f"Stopping early: the last {history.since_best} validations were no better.")
         # A halt's validation is no part of the run that may go on from this save.
-        self._saver.save()
+        self._save()
         if not history.checked or history.checked[-1].update != history.update:
             self._validate()
         self._group.from_main(self._saver.publish)
@@ -107,7 +108,7 @@ class _Run:
     def _update(self, rows: Indices) -> None:
         history, number = self._history, self._history.update + 1
         seed = np.random.SeedSequence([self._seed, number, self._group.rank]).generate_state(1)
-        _seed_dropout(int(seed[0]), self._task.device)
+        _seed_randomness(int(seed[0]), self._task.device)
         batches = self._stepper.batches(rows)
         try:
             with self._group.in_contact():
@@ -115,17 +116,24 @@ class _Run:
         except (OutOfMemory, LostContact):
             # The weights are still those of the last update.
             with suppress(OSError, RuntimeError, MemoryError):
-                self._saver.save()
+                self._save()
             raise
-        step = self._stepper.conclude(number, batches, losses)
-        history.update, history.tokens = number, history.tokens + step.tokens
+        self._settle()
+        self._stepper.conclude(number, batches, losses)
+        history.update, history.tokens = number, history.tokens + int(self._task.tokens(rows).sum())
+
+    def _settle(self) -> None:
+        """Record how the last update went. That waits for it, so it is done as late as can be."""
+        history, number = self._history, self._history.update
+        if (step := self._stepper.settle()) is None:
+            return
         if step.dropped_because:
             places = list(map(self._task.place, step.culprits))
             history.drops.append(Drop(number, step.tokens, step.dropped_because, places))
         else:
             history.unplotted_loss += step.loss
             history.unplotted_tokens += step.tokens
-        rate = self._stepper.optimizers[0].schedule(number)
+        rate = self._stepper.recipe[0].schedule(number)
         point = history.plot(rate) if number in self._plotted else None
         if self._logger:
             if step.dropped_because:
@@ -134,7 +142,19 @@ class _Run:
                 self._logger.plotted(point)
             self._logger.updated(history)
 
+    def _save(self) -> None:
+        self._settle()
+        self._saver.save()
+
+    def _agreed(self, signal_number: int) -> int:
+        """A group stops if any process is asked to. It learns that an update late, with no wait."""
+        if self._group.size == 1:
+            return signal_number
+        earlier, self._signals = self._signals, self._group.all_max(signal_number)
+        return earlier.read() if earlier else 0
+
     def _validate(self) -> None:
+        self._settle()
         history = self._history
 
         def measure() -> tuple[dict[str, object], str]:
@@ -162,11 +182,11 @@ class _Run:
         if not checked or checked[0].update != update:
             return
         if finding := self._task.trouble(update, checked[0].validation):
-            self._group.from_main(self._saver.save)
+            self._group.from_main(self._save)
             raise UserError(finding) if self._group.is_main else SystemExit(1)
 
     def _stop(self, signal_number: int) -> None:
-        self._group.from_main(self._saver.save)
+        self._group.from_main(self._save)
         if self._group.is_main:
             update = self._history.update
             say(f"Stopped, and saved at update {update} of {self._plan.updates}.")
@@ -181,9 +201,8 @@ class _Run:
         return "extended" if len(self._plan.phases) > 1 else "budget"
 
 
-def _seed_dropout(seed: int, device: torch.device) -> None:
+def _seed_randomness(seed: int, device: torch.device) -> None:
     """`torch.manual_seed` would also seed every other kind of device, which takes far longer."""
-    if device.type == "cpu":
-        torch.default_generator.manual_seed(seed)
-    else:
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
         getattr(torch, device.type).manual_seed(seed)

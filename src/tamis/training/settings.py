@@ -17,6 +17,7 @@ from tamis.common.settings import (
     Share,
     UserPath,
     only_if,
+    unless,
 )
 
 RecipeName = Literal["muon", "classic"]
@@ -58,7 +59,7 @@ class MuonRecipe:
 
 @dataclass(frozen=True)
 class ModelTraining:
-    """What `auto` means for one model preset, and its part of the classic schedule."""
+    """What `auto` means for one model preset, and the other settings that go by its size."""
 
     recipe: Annotated[RecipeName, only_if("train.preset", "auto")]
     passes: Annotated[Positive, Affects.BUDGET, AUTO_BUDGET]
@@ -66,6 +67,7 @@ class ModelTraining:
     max_tokens: Annotated[Count, Affects.BUDGET, AUTO_BUDGET]
     classic_warmup: Annotated[Count, with_recipe("classic")]
     classic_rate: Annotated[Positive, with_recipe("classic")]
+    softmax_sample: Count | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,7 @@ class TrainSettings(LoopSettings):
     init_rate: Annotated[Positive, only_if("train.init")]
     compile: Annotated[bool | Auto, Affects.ROUNDING]
     auto_compile_tokens: Annotated[Count, Affects.ROUNDING, only_if("train.compile", "auto")]
+    lexicon_init: Annotated[BelowOne, unless("train.init")]
     label_smoothing: BelowOne
     checkpoints: Count
     average_last: Count

@@ -1,30 +1,36 @@
-"""One update: its gradient over all batches and processes, the guard's verdict, and the step."""
+"""One update: its gradient, the guard's verdict, and the step.
+
+The verdict is reached and applied on the device. The host hears of it only when it settles the
+update, by which time it has given a GPU the next one's batches to work on.
+"""
 
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 
-import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
-from tamis.common.devices import choose_precision, memory_advice, training_precision
-from tamis.common.threads import in_threads, workers_on
+from tamis.common.devices import (
+    Readback,
+    choose_precision,
+    memory_advice,
+    on_device,
+    training_precision,
+)
+from tamis.common.threads import in_threads
 from tamis.errors import UserError
-from tamis.models.dropout import GENERATOR
 from tamis.tokens.arrays import Indices
-from tamis.tokens.order import deal, into_batches
+from tamis.tokens.order import into_batches
 from tamis.training.distributed.group import ProcessGroup
+from tamis.training.gradients import Gradients
 from tamis.training.guard import Guard
+from tamis.training.optim.base import Optimizer, Verdict
 from tamis.training.optim.recipes import Recipe
 from tamis.training.settings import LoopSettings
 from tamis.training.task import Task
 
-# A thread with fewer would spend its time on Python and on the weights.
-MIN_PART_TOKENS = 200
+# In float16, the loss is scaled up so that small gradients are not lost.
+FIRST_LOSS_SCALE, UPDATES_TO_DOUBLE_IT = 2.0**16, 2000
 OVERFLOW = "float16 overflowed, and the loss scale was halved"
 
 
@@ -36,123 +42,75 @@ class Step:
     culprits: tuple[int, ...] = ()  # rows
 
 
-class _Objective(nn.Module):
-    """DistributedDataParallel follows only what goes through `forward`."""
-
-    def __init__(self, task: Task) -> None:
-        super().__init__()
-        self.network, self._loss = task.network, task.loss
-
-    def forward(self, rows: Indices) -> Tensor:
-        return self._loss(rows)
-
-
 class Stepper:
     def __init__(
-        self, task: Task, optimizers: Recipe, settings: LoopSettings, group: ProcessGroup
+        self, task: Task, recipe: Recipe, settings: LoopSettings, group: ProcessGroup
     ) -> None:
-        self.task, self.optimizers, self.settings, self.group = task, optimizers, settings, group
-        self._parameters = list(task.network.parameters())
+        self.task, self.recipe, self.settings, self.group = task, recipe, settings, group
         self.guard = Guard(settings.guard)
         self.precision = choose_precision(settings.precision, task.device)
-        self.scaler = torch.GradScaler(task.device.type, enabled=self.precision == torch.float16)
+        scale = FIRST_LOSS_SCALE if self.precision == torch.float16 else 1.0
+        self.loss_scale = torch.tensor(scale, device=task.device)
         self._batch_tokens = getattr(settings.batch_tokens, task.device.type)
-        self._objective: nn.Module = _Objective(task)
-        # DistributedDataParallel, compiled layers and the loss scaler all expect one thread.
-        is_plain = group.size == 1 and not getattr(task.network, "is_compiled", False)
-        self._workers = workers_on(task.device) if is_plain and not self.scaler.is_enabled() else 1
-        if group.size > 1:
-            self._objective = DistributedDataParallel(self._objective, gradient_as_bucket_view=True)
+        self._gradients = Gradients(task, self.precision, group)
+        self._unsettled: tuple[int, list[Indices], list[int], Readback] | None = None
 
     def batches(self, rows: Indices) -> list[Indices]:
         return into_batches(rows, self.task.sizes(rows), self._batch_tokens, self.group.size)
 
     def accumulate(self, batches: list[Indices]) -> Tensor:
         """Leave the gradient of the mean loss of all batches, and return each one's summed loss."""
-        task, group = self.task, self.group
-        tokens = int(task.tokens(np.concatenate(batches)).sum())
-        for parameter in self._parameters:
-            parameter.grad = None
-        losses = torch.zeros(len(batches), device=task.device)
-        share = range(group.rank, len(batches), group.size)
-        # DDP takes the mean over processes. One with no batch still has to take part.
-        divisor = tokens / group.size if share else math.inf
-        advice = (
-            f"Lower train.batch_tokens.{task.device.type}, which is {self._batch_tokens}: the "
+        with memory_advice(
+            f"Lower train.batch_tokens.{self.task.device.type}, which is {self._batch_tokens}: the "
             "updates stay the same, and the run resumes. Or choose a smaller model."
-        )
-        for batch in share or [0]:
-            is_last = not share or batch == share[-1]
-            deferred = nullcontext() if is_last or group.size == 1 else self._objective.no_sync()  # type: ignore[operator]
-            with memory_advice(advice), deferred:
-                loss = self._add_gradient(batches[batch], divisor)
-            if share:
-                losses[batch] = loss
-        return group.all_sum(losses)
+        ):
+            return self._gradients.accumulate(batches, self.loss_scale)
 
-    def _add_gradient(self, rows: Indices, divisor: float) -> Tensor:
-        """On a CPU, each thread takes a part of the batch. Their gradients are summed in order."""
-        task, sizes = self.task, self.task.sizes(rows)
-        count = min(self._workers, len(rows), int(sizes.sum()) // MIN_PART_TOKENS)
-
-        def loss_of(part: Indices) -> tuple[Tensor, Tensor]:
-            with training_precision(task.device, self.precision):
-                loss = self._objective(part)
-            return loss.detach(), self.scaler.scale(loss / divisor)
-
-        if count < 2:
-            loss, scaled = loss_of(rows)
-            scaled.backward()
-            return loss
-
-        def work(number: int) -> tuple[Tensor, tuple[Tensor, ...]]:
-            GENERATOR.set(torch.Generator().manual_seed(seeds[number]))
-            loss, scaled = loss_of(rows[dealt == number])
-            return loss, torch.autograd.grad(scaled, parameters)
-
-        parameters, dealt = self._parameters, deal(sizes, count)
-        seeds = torch.randint(2**62, (count,)).tolist()
-        losses, gradients = zip(*in_threads(work, range(count), self._workers), strict=True)
-
-        def add_up(first: int) -> None:
-            for number in range(first, len(parameters), count):
-                for part in (of_part[number] for of_part in gradients):
-                    so_far = parameters[number].grad
-                    parameters[number].grad = part if so_far is None else so_far.add_(part)
-
-        list(in_threads(add_up, range(count), self._workers))
-        return torch.stack(losses).sum()
-
-    def conclude(self, update: int, batches: list[Indices], losses: Tensor) -> Step:
+    def conclude(self, update: int, batches: list[Indices], losses: Tensor) -> None:
         """Step, or drop the update. Every process sees the same figures, so all do the same."""
-        for scheduled in self.optimizers:
-            self.scaler.unscale_(scheduled.optimizer)
-        # On a worker, or PyTorch's own threads would wake, and then spin on the workers' cores.
-        clip = partial(nn.utils.clip_grad_norm_, max_norm=self.settings.clip_norm)
-        [norm] = in_threads(clip, [self._parameters], self._workers)
-        *batch_losses, length = torch.cat([losses, norm[None]]).tolist()  # the one wait for a GPU
-        step = self._judge(update, batches, batch_losses, math.isfinite(length))
-        if not step.dropped_because:
-            self.step([job for scheduled in self.optimizers for job in scheduled.jobs(update)])
-        self.scaler.update()
-        return step
+        assert self._unsettled is None, "the guard must first hear of the update before"
+        counts = [int(self.task.tokens(batch).sum()) for batch in batches]
+        bounds = on_device(self.guard.bounds(counts), self.task.device)
+        scale, norm = self.loss_scale, self._gradients.norm()
+        is_sound = (losses <= bounds).all() & norm.isfinite()
+        divisor = torch.maximum(scale, norm / self.settings.clip_norm)
+        self.step(update, Verdict(divisor, (~is_sound).float()))
+        figures = Readback(torch.cat([losses, norm[None], scale[None]]))
+        self._unsettled = update, batches, counts, figures
+        if self.precision == torch.float16:
+            growth = 1 if update % UPDATES_TO_DOUBLE_IT else 2
+            self.loss_scale = torch.where(norm.isfinite(), scale * growth, scale / 2)
 
-    def step(self, jobs: list[Callable[[], object]]) -> None:
+    def step(self, update: int, verdict: Verdict) -> None:
         # Muon's products of gradients would underflow in float16.
         precision = torch.float32 if self.precision == torch.float16 else self.precision
 
-        @memory_advice("The optimizer's state does not fit. Choose a smaller model.")
-        def run(job: Callable[[], object]) -> None:
+        @memory_advice("The optimizer does not fit. Choose a smaller model.")
+        def run(job: tuple[Optimizer, float]) -> None:
             with training_precision(self.task.device, precision):
-                job()
+                job[0].step(job[1], verdict)
 
-        list(in_threads(run, jobs, self._workers))
+        jobs = [(each, part.schedule(update)) for part in self.recipe for each in part.optimizers]
+        list(in_threads(run, jobs, self._gradients.workers))
+
+    def settle(self) -> Step | None:
+        """What became of the last update, unless that has been told."""
+        if self._unsettled is None:
+            return None
+        (update, batches, counts, figures), self._unsettled = self._unsettled, None
+        *losses, norm, scale = figures.read()
+        return self._judge(update, batches, counts, losses, math.isfinite(norm), scale)
 
     def _judge(
-        self, update: int, batches: list[Indices], losses: list[float], finite_gradient: bool
+        self,
+        update: int,
+        batches: list[Indices],
+        counts: list[int],
+        losses: list[float],
+        finite_gradient: bool,
+        scale: float,
     ) -> Step:
         guard = self.guard
-        counts = [int(self.task.tokens(batch).sum()) for batch in batches]
         tokens, loss = sum(counts), sum(losses)
         suspects = guard.suspects(losses, counts)
         reason = None
@@ -162,7 +120,7 @@ class Stepper:
             worst = max(losses[batch] / counts[batch] for batch in suspects)
             reason = f"a batch had a loss of {worst:.2f}, against an average of {guard.average:.2f}"
         elif not finite_gradient:
-            reason = OVERFLOW if self.scaler.get_scale() > 1 else "the gradient was not finite"
+            reason = OVERFLOW if scale > 1 else "the gradient was not finite"
         is_spike = math.isfinite(loss)
         culprits = [row for batch in suspects for row in self._culprits(batches[batch], is_spike)]
         if math.isfinite(loss):

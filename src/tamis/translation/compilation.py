@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from tamis.models.dispatch import plain_forms
 from tamis.models.translator import Translator
 from tamis.training.settings import TrainSettings
 
@@ -21,6 +22,9 @@ def compile_for_training(network: Translator) -> None:
     network.softmax = torch.compile(network.softmax, dynamic=True)
     for layer in (*network.encoder, *network.decoder):
         _compile_layer(layer)
+    whole = network.forward
+    # The compiler cannot read the CPU's kernels, so the layers' masks must suit the plain forms.
+    network.forward = lambda batch: (plain_forms()(whole) if network.training else whole)(batch)  # type: ignore[method-assign]
 
 
 def _compile_layer(layer: nn.Module) -> None:

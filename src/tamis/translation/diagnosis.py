@@ -4,24 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tamis.models.translator import Translator
-from tamis.tokens.arrays import EncodedPairs, Sentences
+from tamis.tokens.arrays import EncodedPairs, Indices
 from tamis.training.task import Validation
-from tamis.translation.scoring import mean_loss
 
 
-def source_rise(network: Translator, sources: list[list[int]], targets: list[list[int]]) -> float:
-    """How much the loss rises, in nats a token, when each target gets another's source.
-
-    That other is of about the same length, since a model can learn lengths from any corpus.
-    """
-    by_length = np.argsort(list(map(len, sources)), kind="stable")
-    ordered = [sources[row] for row in by_length]
-    wanted = Sentences.from_lists([targets[row] for row in by_length])
-    right = mean_loss(network, EncodedPairs(Sentences.from_lists(ordered), wanted))
-    shuffled = Sentences.from_lists(ordered[1:] + ordered[:1])
-    wrong = mean_loss(network, EncodedPairs(shuffled, wanted))
-    return wrong - right
+def with_shuffled_sources(pairs: EncodedPairs, rows: Indices) -> EncodedPairs:
+    """Each target gets another's source, of about the same length: any corpus teaches lengths."""
+    by_length = rows[np.argsort(pairs.src.lengths(rows), kind="stable")]
+    return EncodedPairs(pairs.src.take(np.roll(by_length, -1)), pairs.tgt.take(by_length))
 
 
 def variety(translations: Sequence[str], references: Sequence[str]) -> float:

@@ -3,16 +3,29 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from tamis.cleaning.lexicon import bags, count_links, fit_lexicon
 from tamis.common.files import write_json
 from tamis.common.progress import Progress
 from tamis.corpus.origins import Origins
 from tamis.corpus.tables import count_rows, read_batches, read_sample
-from tamis.tokens.arrays import ORIGINS, PLACE_TYPE, PLACES, Sentences, write_sentences
+from tamis.tokens.arrays import (
+    LEXICON_TYPE,
+    ORIGINS,
+    PLACE_TYPE,
+    PLACES,
+    EncodedPairs,
+    Sentences,
+    write_sentences,
+)
 from tamis.tokens.tokenizer import Tokenizer
 
 # Enough to estimate a corpus's tokens to well within the rounding of the budget.
 COUNTED_PAIRS = 200_000
 UNTAGGED_EVERY = 10
+# These bound the time that the lexicon takes, to a second or two.
+LEXICON_PAIRS, LEXICON_LINKS = 30_000, 10_000_000
 
 
 def encode_table(
@@ -65,3 +78,20 @@ def count_target_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
     sample = read_sample(table, COUNTED_PAIRS, seed)
     tokens = sum(map(len, tokenizer.encode(sample["tgt"])))
     return tokens * count_rows(table) // sample.height
+
+
+def learn_lexicon(pairs: EncodedPairs, vocab_size: int) -> np.ndarray:
+    """Which target pieces translate each source piece, by pairs from all over the corpus."""
+    rows = np.random.default_rng(0).choice(len(pairs), min(len(pairs), LEXICON_PAIRS), False)
+    sides = pairs.src.take(rows), pairs.tgt.take(rows)
+    src, tgt = (bags(side.ids, side.offsets, vocab_size) for side in sides)
+    is_affordable = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS
+    src, tgt = src[is_affordable], tgt[is_affordable]
+    in_sources, in_targets = src.sum(axis=0), tgt.sum(axis=0)
+    lifts = fit_lexicon(src, tgt).forward.lift.tocoo()
+    lexicon = np.empty(lifts.nnz, LEXICON_TYPE)
+    lexicon["src"], lexicon["tgt"] = sources, targets = lifts.coords
+    chances = lifts.data * in_targets[targets]
+    chances /= np.bincount(sources, chances)[sources]
+    lexicon["weight"] = chances * in_sources[sources] / (in_sources + in_targets)[sources]
+    return lexicon

@@ -76,7 +76,7 @@ class LineTranslator:
         advance: Callable[[int], None] = lambda _: None,
         units: int = 0,
     ) -> list[list[int]]:
-        """The ids of each source's translation. `advance` hears of `units` in all."""
+        """The ids of each source's translation, found once. `advance` hears of `units` in all."""
 
         @memory_advice("Use a narrower beam, or another device.")
         def search_batch(batch: list[int]) -> list[Hypothesis]:
@@ -85,16 +85,17 @@ class LineTranslator:
             with plain_forms() if is_small else nullcontext():
                 return beam_search(self.model.network, given, limits, self._settings, self._rules)
 
-        outputs: dict[int, list[int]] = {}
+        asked, sources = sources, list(map(list, dict.fromkeys(map(tuple, sources))))
+        outputs: dict[tuple[int, ...], list[int]] = {}
         is_small = sum(map(len, sources)) < MIN_KERNEL_TOKENS
         batches, reported = list(self._batches(sources)), 0
         searches = map_batches(search_batch, batches, self.model.network.device)
         for batch, hypotheses in zip(batches, searches, strict=True):
-            outputs.update(zip(batch, (found.ids for found in hypotheses), strict=True))
+            outputs |= {tuple(sources[n]): h.ids for n, h in zip(batch, hypotheses, strict=True)}
             done = units * len(outputs) // len(sources)
             advance(done - reported)
             reported = done
-        return [outputs[part] for part in range(len(sources))]
+        return [outputs[tuple(source)] for source in asked]
 
     def _parts(self, lines: list[str]) -> list[list[list[int]]]:
         tokenizer, max_tokens = self.model.tokenizer, self.model.config.max_source_tokens

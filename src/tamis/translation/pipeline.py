@@ -1,6 +1,6 @@
 """The translation pipeline's params and inputs."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated
 
 from tamis.cleaning.rules import all_rules, thresholds_kind
@@ -66,10 +66,11 @@ def _check_parent(params: Params) -> None:
         return
     config = read_config(folder)
     shapes = {name: params.get(f"model.{name}", Shape) for name in params.presets("model")}
-    dropout = config.shape.dropout
-    fitting = [name for name in shapes if replace(shapes[name], dropout=dropout) == config.shape]
+    wanted = asdict(config.shape)
+    del wanted["dropout"], wanted["heads"]  # those may differ
+    fitting = [name for name in shapes if wanted.items() <= asdict(shapes[name]).items()]
     if params.preset_name("model") not in fitting:
-        remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {asdict(config.shape)}"
+        remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {wanted}"
         raise params.error("model.preset", f"has another shape than train.init's model. {remedy}")
     corpus = params.get("corpus", CorpusSettings)
     if (config.src, config.tgt) != (corpus.src, corpus.tgt):

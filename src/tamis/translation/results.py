@@ -13,6 +13,8 @@ from tamis.common.files import fingerprint, write_json, write_lines
 from tamis.evaluation.metric import Counts, Metric, Outputs, all_metrics, mean_of_lines
 from tamis.pipeline import layout
 
+# In the folder of the model that `average` chose, so that `evaluate` need not score them again.
+VALID_LIKELIHOOD = "valid-likelihood.json"
 PARTS = {"sources": ".source", "references": ".reference", "translations": "", "bits": ".bits"}
 
 

@@ -1,9 +1,10 @@
 """A model on a held-out set: what it writes, and how probable it finds the references."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import starmap, zip_longest
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,11 +41,6 @@ def pair_losses(network: Translator, pairs: EncodedPairs, rows: Indices) -> NDAr
     return nats[of_row]
 
 
-def mean_loss(network: Translator, pairs: EncodedPairs) -> float:
-    """Nats for each target token."""
-    return float(pair_losses(network, pairs, np.arange(len(pairs))).sum() / len(pairs.tgt.ids))
-
-
 def with_likelihood(
     model: TrainedModel, outputs: Outputs, domains: Sequence[str | None] = ()
 ) -> Outputs:
@@ -64,8 +60,11 @@ def translate_set(
     references: list[str],
     search: SearchSettings,
     domains: Sequence[str | None] = (),
+    likelihood: Mapping[str, Any] | None = None,  # the `bits` and `tokens`, if they are known
 ) -> Outputs:
     with Progress("Translating", len(sources)) as progress:
         found = LineTranslator(model, search).translate(sources, domains, progress.advance)
     outputs = Outputs(sources, references, [line.text for line in found], model.config.tgt)
-    return with_likelihood(model, outputs, domains)
+    return (
+        replace(outputs, **likelihood) if likelihood else with_likelihood(model, outputs, domains)
+    )

@@ -18,6 +18,8 @@ from tamis.decoding.beam import PieceRules, beam_search
 from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
+from tamis.models.candidates import CandidateSampler
+from tamis.models.embedding import start_near_translations
 from tamis.models.folder import CONFIG
 from tamis.models.products import ROW_MULTIPLE
 from tamis.models.settings import Shape
@@ -36,16 +38,19 @@ from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.task import Validation
 from tamis.translation.compilation import compile_for_training, is_compiled
 from tamis.translation.config import ModelConfig
-from tamis.translation.diagnosis import ignored_source, source_rise, variety
+from tamis.translation.diagnosis import ignored_source, variety, with_shuffled_sources
 from tamis.translation.folder import TrainedModel
 from tamis.translation.lines import LineTranslator, batch_size
-from tamis.translation.scoring import mean_loss, pair_losses
+from tamis.translation.scoring import pair_losses
 
 # A model is trusted with sources up to the length of all but one in a thousand that it saw.
 TRUSTED_LENGTH_QUANTILE = 0.999
 MEASURED_PAIRS = 250_000
 # With fewer different sources than this, shuffling them shows nothing.
 MIN_JUDGED_SOURCES = 10
+# With a smaller vocabulary, a sampled softmax would lose more than the time that it saves.
+MIN_PIECES_A_DRAW = 6
+COUNTED_TOKENS = 2_000_000
 REHEARSED_PAIRS = 100
 # A real search goes on past its best translation's end, and some translations run on.
 SEARCH_OVERRUN = 1.5
@@ -89,7 +94,16 @@ class TranslationTask:
     def loss(self, rows: Indices) -> Tensor:
         multiple = ROW_MULTIPLE if self.device.type == "cpu" else 0
         batch = pack(self.corpus.train, rows, self.device, multiple)
-        return self.network.loss(batch, self.settings.label_smoothing)
+        return self.network.loss(batch, self.settings.label_smoothing, self._sampler)
+
+    @cached_property
+    def _sampler(self) -> CandidateSampler | None:
+        size, vocab_size = self.by_model.softmax_sample, self.corpus.facts.vocab_size
+        if not size or vocab_size <= MIN_PIECES_A_DRAW * size:
+            return None
+        ids = self.corpus.train.tgt.ids
+        spread = ids[:: 1 + len(ids) // COUNTED_TOKENS]
+        return CandidateSampler(np.bincount(spread, minlength=vocab_size), size)
 
     def example_losses(self, rows: Indices) -> NDArray[np.float64]:
         return pair_losses(self.network, self.corpus.train, rows)
@@ -98,17 +112,20 @@ class TranslationTask:
         return self.corpus.places.of(row)
 
     def validate(self) -> Validation:
-        loss = mean_loss(self.network, self.corpus.valid)
-        if not math.isfinite(loss):
+        valid, probe = self.corpus.valid, self._probe
+        nats = pair_losses(self.network, valid, np.arange(len(valid)))
+        if not math.isfinite(loss := float(nats.sum() / len(valid.tgt.ids))):
             return Validation(loss)
-        sources, targets = self._probe
+        shuffled = with_shuffled_sources(valid, probe)
+        rise = pair_losses(self.network, shuffled, np.arange(len(probe))).sum() - nats[probe].sum()
+        sources, targets = valid.src.lists(probe), valid.tgt.lists(probe)
         found = LineTranslator(self.model, GREEDY).search(sources)
         texts = [list(map(self.model.tokenizer.decode, ids)) for ids in (sources, targets, found)]
         _, references, translations = texts
         outputs = Outputs((), references, translations, self.model.config.tgt)
         scores = {
             **scores_of(count_lines(outputs, [BLEU])),
-            "source_rise": round(source_rise(self.network, sources, targets), 4),
+            "source_rise": round(float(rise) / len(shuffled.tgt.ids), 4),
             "variety": round(variety(translations, references), 3),
         }
         shown = zip(*(lines[: self.settings.validation.samples] for lines in texts), strict=True)
@@ -125,10 +142,11 @@ class TranslationTask:
         loss /= int(lengths[some].sum())
         greedy = self._search_seconds(rows, GREEDY)
         beam = self._search_seconds(rows, self.scoring.search)
-        tokens, probed = int(lengths.sum()), sum(map(len, self._probe[1]))
-        a_validation = (tokens + 2 * probed) * loss + probed * greedy
+        tokens, probed = int(lengths.sum()), int(valid.tgt.lengths(self._probe).sum())
+        a_validation = (tokens + probed) * loss + probed * greedy
         averaging = 2 * tokens * (greedy + loss)
-        return a_validation, averaging + self.scoring.pairs * float(lengths.mean()) * (beam + loss)
+        scored = self.scoring.pairs * float(lengths.mean())
+        return a_validation, averaging + scored * beam + max(0, scored - tokens) * loss
 
     def _search_seconds(self, rows: Indices, search: SearchSettings) -> float:
         """For a target token, by one batch whose sentences run to their references' lengths."""
@@ -151,19 +169,19 @@ class TranslationTask:
     def trouble(self, update: int, validation: Validation) -> str | None:
         min_rise = self.settings.diagnosis.min_rise
         too_early = update < first_judged(self.settings, self.by_model, self.plan.phases[0])
-        if not min_rise or too_early or len(set(map(tuple, self._probe[0]))) < MIN_JUDGED_SOURCES:
+        sources = set(map(tuple, self.corpus.valid.src.lists(self._probe)))
+        if not min_rise or too_early or len(sources) < MIN_JUDGED_SOURCES:
             return None
         return ignored_source(update, validation, min_rise)
 
     @cached_property
-    def _probe(self) -> tuple[list[list[int]], list[list[int]]]:
+    def _probe(self) -> Indices:
         """The same valid pairs for every seed, without those too long to translate whole."""
         valid = self.corpus.valid
         rows = np.random.default_rng(0).permutation(len(valid))
         lengths = valid.src.lengths(rows)
         rows = rows[lengths <= max(self.model.config.max_source_tokens, lengths.min())]
-        rows = rows[: self.settings.validation.sentences]
-        return valid.src.lists(rows), valid.tgt.lists(rows)
+        return rows[: self.settings.validation.sentences]
 
 
 @memory_advice("The model does not fit. Choose a smaller one.")
@@ -174,14 +192,19 @@ def new_model(
     seed: int,
     device: torch.device,
     parent: TrainedModel | None = None,
+    lexicon_init: float = 0.0,
 ) -> TrainedModel:
     """With random weights, or with those of the parent that is to be fine-tuned."""
     torch.manual_seed(seed)
+    if parent:  # its weights would fit any number of heads, but work with only one
+        shape = replace(shape, heads=parent.config.shape.heads)
     config, network = _describe_model(corpus, shape), Translator(shape, corpus.facts.vocab_size)
     if parent:
         network.load_state_dict(parent.network.state_dict())
         longest = max(config.max_source_tokens, parent.config.max_source_tokens)
         config = replace(config, max_source_tokens=longest)
+    else:
+        start_near_translations(network.embedding.weight, corpus.lexicon, lexicon_init)
     return TrainedModel(config, network.to(device), tokenizer)
 
 

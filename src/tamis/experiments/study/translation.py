@@ -24,11 +24,13 @@ from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
 from tamis.pipeline.training import device_of
 from tamis.tokens.arrays import EncodedCorpus
+from tamis.tokens.settings import TokenizerSettings
 from tamis.training.forecast import Forecast
 from tamis.training.plan import budget
 from tamis.training.settings import TrainSettings
 from tamis.translation.inputs import READY_TOKENIZER
 from tamis.translation.pipeline import TRANSLATION_SPEC
+from tamis.translation.stages.tokens import most_merges
 from tamis.translation.stages.train import scoring_ahead, training_settings
 from tamis.translation.synthetic import Outline, synthetic_task
 
@@ -67,7 +69,13 @@ class TranslationStudy(StudiedPipeline):
         grid, first, pinned = self.grid, arms[0], {}
         fits_on_kept = first.get("tokenizer.fit_on", str) == "clean"
         text_varies = grid.changes(Affects.TEXT) or (fits_on_kept and grid.changes(Affects.KEPT))
-        if text_varies and not grid.changes(Affects.TOKENIZER) and not READY_TOKENIZER.find(first):
+        is_sized_by_model = first.get("tokenizer", TokenizerSettings).vocab_size == "auto"
+        size_varies = is_sized_by_model and len(set(map(most_merges, arms))) > 1
+        if (
+            (text_varies or size_varies)
+            and not grid.changes(Affects.TOKENIZER)
+            and not READY_TOKENIZER.find(first)
+        ):
             pinned = self.pin_tokenizer("tokenizer.file", prepared / layout.TOKENIZER, folder)
 
         corpus = first.get("corpus", CorpusSettings)

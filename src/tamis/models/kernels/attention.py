@@ -1,9 +1,11 @@
 """Attention for each sentence and head, with the rotation inside, and no padding or masks.
 
 Queries are the first columns of `asking`, and keys and values the last columns of `asked`. In
-self-attention both are one array.
+self-attention both are one array. Scores have a row for each key and a lane for each query, so
+that no sum runs across lanes.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,18 @@ from torch import Tensor
 
 from tamis.models.dispatch import LANES
 from tamis.models.kernels.compiling import NO_ROWS, Array, helper, kernel, rows_of, scratch
-from tamis.models.kernels.vectors import exponentiate, full, load, load_one, store, total, turn
-
-# Queries whose scores are in memory at once.
-BLOCK = 32
+from tamis.models.kernels.vectors import (
+    exp,
+    full,
+    load,
+    load_one,
+    maximum,
+    splice,
+    store,
+    transpose,
+    turn,
+)
+from tamis.models.packing import Packing
 
 
 @helper
@@ -66,30 +76,38 @@ def _scatter(
 
 
 @helper
-def _transpose(out: Array, part: Array, count: int) -> None:
-    for column in range(part.shape[1]):
-        for row in range(count):
-            out[column, row] = part[row, column]
+def _lanes_product(out: Array, a: Array, rows: int, block: Array, turned: Array) -> None:
+    """Each row of `a` times each row of the block, which gets a lane."""
+    for column in range(0, block.shape[1], LANES):
+        transpose(turned, block, column)
+    _product(out, a, turned, rows, block.shape[1], LANES, False)
 
 
 @helper
-def _softmax(scores: Array, row: int, visible: int, keys: int, scale: float) -> None:
-    for at in range(0, visible, LANES):
-        store(scores, row, at, load(scores, row, at) * full(scale))
-    inverse = full(1 / exponentiate(scores, row, visible)[1])
-    for at in range(0, keys, LANES):
-        store(scores, row, at, load(scores, row, at) * inverse if at < visible else full(0))
+def _softmax(scores: Array, keys: int, first_query: int, scale: float) -> None:
+    """No query sees a key that comes after it."""
+    top, sums = full(-math.inf), full(0)
+    for key in range(keys):
+        score = splice(full(-math.inf), key - first_query, load(scores, key, 0) * full(scale))
+        store(scores, key, 0, score)
+        top = maximum(score, top)
+    for key in range(keys):
+        power = exp(load(scores, key, 0) - top)
+        store(scores, key, 0, power)
+        sums = sums + power
+    inverse = full(1) / sums
+    for key in range(keys):
+        store(scores, key, 0, load(scores, key, 0) * inverse)
 
 
 @helper
-def _softmax_gradient(gradient: Array, weights: Array, row: int, keys: int, scale: float) -> None:
+def _softmax_gradient(gradient: Array, weights: Array, keys: int, scale: float) -> None:
     mean = full(0)
-    for at in range(0, keys, LANES):
-        mean = mean + load(gradient, row, at) * load(weights, row, at)
-    mean = full(total(mean))
-    for at in range(0, keys, LANES):
-        centred = (load(gradient, row, at) - mean) * full(scale)
-        store(gradient, row, at, centred * load(weights, row, at))
+    for key in range(keys):
+        mean = mean + load(gradient, key, 0) * load(weights, key, 0)
+    for key in range(keys):
+        centred = (load(gradient, key, 0) - mean) * full(scale)
+        store(gradient, key, 0, centred * load(weights, key, 0))
 
 
 @kernel
@@ -97,53 +115,44 @@ def _attention(
     asking: Array,
     asked: Array,
     rotation: Array,
-    starts: Any,
+    starts: Array,
     causal: bool,
     mixed: Array,
-    gradients: Any,
-    room: Any,
+    of_asking: Array,
+    of_asked: Array,
+    parts: Array,
+    lanes: Array,
 ) -> None:
-    """It fills `mixed`. Given arrays for the `gradients`, it instead reads its gradient there."""
-    (of_asking, of_asked), (parts, turned, scores) = gradients, room
-    queries, keys, values, block, of_keys, of_values = (
-        parts[0],
-        parts[1],
-        parts[2],
-        parts[3],
-        parts[4],
-        parts[5],
-    )
-    weights, of_scores, width, head = scores[0], scores[1], mixed.shape[1], parts.shape[2]
+    """It fills `mixed`. Given rows for the gradients, it instead reads its gradient there."""
+    queries, keys, values = parts[0], parts[1], parts[2]
+    block, of_keys, of_values = parts[3], parts[4], parts[5]
+    weights, of_scores, turned = lanes[0], lanes[1], lanes[2]
+    width, head = mixed.shape[1], parts.shape[2]
     scale, unturned = head**-0.5, rotation[:0]
-    for sentence in range(len(starts[0]) - 1):
-        first, end = starts[0][sentence], starts[0][sentence + 1]
-        first_key, length = starts[1][sentence], starts[1][sentence + 1] - starts[1][sentence]
+    for sentence in range(starts.shape[1] - 1):
+        first, end = starts[0, sentence], starts[0, sentence + 1]
+        first_key, length = starts[1, sentence], starts[1, sentence + 1] - starts[1, sentence]
         for column in range(0, width, head):
             key_column = asked.shape[1] - 2 * width + column
             _gather(keys, asked, first_key, length, key_column, rotation)
             _gather(values, asked, first_key, length, key_column + width, unturned)
-            _transpose(turned[0], keys, length)
-            if len(of_asking):
-                _transpose(turned[1], values, length)
-            # From the last block on, since that one sees every key.
-            for start in range(first + (end - first - 1) // BLOCK * BLOCK, first - 1, -BLOCK):
-                rows, adds = min(BLOCK, end - start), start + BLOCK < end
+            # From the last block of queries on, since that one sees every key.
+            for start in range(first + (end - first - 1) // LANES * LANES, first - 1, -LANES):
+                rows, adds = min(LANES, end - start), start + LANES < end
                 seen = start - first + rows if causal else length
                 _gather(queries, asking, start, rows, column, rotation)
-                _product(weights, queries, turned[0], rows, head, seen, False)
-                for row in range(rows):
-                    _softmax(weights, row, start - first + row + 1 if causal else seen, seen, scale)
+                _lanes_product(weights, keys, seen, queries, turned)
+                _softmax(weights, seen, start - first if causal else seen, scale)
                 if not len(of_asking):
-                    _product(block, weights, values, rows, seen, head, False)
+                    _product(block, weights.T, values, rows, seen, head, False)
                     _scatter(block, mixed, start, rows, column, unturned)
                     continue
                 _gather(block, mixed, start, rows, column, unturned)
-                _product(of_values, weights.T, block, seen, rows, head, adds)
-                _product(of_scores, block, turned[1], rows, head, seen, False)
-                for row in range(rows):
-                    _softmax_gradient(of_scores, weights, row, seen, scale)
-                _product(of_keys, of_scores.T, queries, seen, rows, head, adds)
-                _product(block, of_scores, keys, rows, seen, head, False)
+                _product(of_values, weights, block, seen, rows, head, adds)
+                _lanes_product(of_scores, values, seen, block, turned)
+                _softmax_gradient(of_scores, weights, seen, scale)
+                _product(of_keys, of_scores, queries, seen, rows, head, adds)
+                _product(block, of_scores.T, keys, rows, seen, head, False)
                 _scatter(block, of_asking, start, rows, column, rotation)
             if len(of_asking):
                 _scatter(of_keys, of_asked, first_key, length, key_column, rotation)
@@ -151,7 +160,7 @@ def _attention(
 
 
 class SentenceAttention(torch.autograd.Function):
-    """`asked` is None in self-attention. `starts` are those of the queries and of the keys."""
+    """`asked` is None in self-attention."""
 
     @staticmethod
     def forward(
@@ -159,38 +168,28 @@ class SentenceAttention(torch.autograd.Function):
         asking: Tensor,
         asked: Tensor | None,
         rotation: Tensor | None,
-        starts: Any,
-        causal: bool,
+        packing: Packing,
         head: int,
     ) -> Tensor:
-        ctx.save_for_backward(asking, asked)
-        ctx.starts = tuple(rows_of(part)[0].copy() for part in starts)
-        longest = max(BLOCK, int((ctx.starts[1][1:] - ctx.starts[1][:-1]).max())) + LANES
-        ctx.room = scratch(6, longest, head), scratch(2, head, longest), scratch(2, BLOCK, longest)
-        ctx.causal, ctx.rotation = causal, NO_ROWS
-        if rotation is not None:  # it is the same for each of several rows
-            ctx.rotation = np.tile(rows_of(rotation).view(np.float32), (asking.shape[0], 1))
-        mixed = asking.new_empty(*asking.shape[:2], asking.shape[2] // (3 if asked is None else 1))
-        SentenceAttention._run(ctx, asking, asked, mixed, (rows_of(mixed)[:0],) * 2)
+        ctx.save_for_backward(asking, asked, rotation)
+        (rows, length, columns), queries = asking.shape, rows_of(asking)
+        angles = NO_ROWS if rotation is None else rows_of(rotation).view(np.float32)
+        angles = np.tile(angles, (rows, 1)) if rows > 1 else angles
+        starts = np.concatenate([rows_of(side) for side in packing.starts])
+        keys = queries if asked is None else rows_of(asked, 3)
+        ctx.given = queries, keys, angles, starts, packing.causal
+        longest = packing.longest[1] + LANES
+        ctx.room = scratch(6, longest, head), scratch(3, max(longest, head), LANES)
+        mixed = asking.new_empty(rows, length, columns // 3 if asked is None else columns)
+        _attention(*ctx.given, rows_of(mixed), queries[:0], queries[:0], *ctx.room)
         return mixed
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
-        asking, asked = ctx.saved_tensors
-        of_asking, of_asked = (
-            torch.empty_like(asking),
-            None if asked is None else torch.empty_like(asked),
-        )
-        gradients = (
-            rows_of(of_asking),
-            rows_of(of_asking) if of_asked is None else rows_of(of_asked, 3),
-        )
-        SentenceAttention._run(ctx, asking, asked, gradient.contiguous(), gradients)
-        return of_asking, of_asked, None, None, None, None
-
-    @staticmethod
-    def _run(ctx: Any, asking: Tensor, asked: Tensor | None, mixed: Tensor, gradients: Any) -> None:
-        sides = rows_of(asking), rows_of(asking) if asked is None else rows_of(asked, 3)
-        _attention(
-            *sides, ctx.rotation, ctx.starts, ctx.causal, rows_of(mixed), gradients, ctx.room
-        )
+        asking, asked, _ = ctx.saved_tensors
+        gradient, of_asking = gradient.contiguous(), torch.empty_like(asking)
+        of_asked = None if asked is None else torch.empty_like(asked)
+        of_queries = rows_of(of_asking)
+        of_keys = of_queries if of_asked is None else rows_of(of_asked, 3)
+        _attention(*ctx.given, rows_of(gradient), of_queries, of_keys, *ctx.room)
+        return of_asking, of_asked, None, None, None

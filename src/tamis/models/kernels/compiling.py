@@ -77,8 +77,8 @@ def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
     Any operation of torch's would hand Python's lock to another thread, and then wait for it.
     """
     assert tensor.is_contiguous()
-    memory: Any = (ctypes.c_char * tensor.nbytes).from_address(tensor.data_ptr())
-    columns = math.prod(tensor.shape[tensor.ndim - dimensions :])
+    shape, memory = tensor.shape, _Memory.from_address(tensor.data_ptr())
+    columns = shape[-1] if dimensions == 1 else math.prod(shape[-dimensions:])
     return np.ndarray((tensor.numel() // columns, columns), TYPES[tensor.dtype], memory)
 
 
@@ -98,4 +98,5 @@ TYPES = {
     torch.int32: np.int32,
     torch.complex64: np.complex64,
 }
+_Memory: Any = ctypes.c_char * 2**46  # one type for all sizes, since a type is slow to make
 NO_ROWS = np.empty((0, 1), np.float32)

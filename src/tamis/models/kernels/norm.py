@@ -13,8 +13,17 @@ from tamis.models.kernels.vectors import full, load, store, total
 
 
 @kernel
-def _norm(states: Array, branch: Array, affine: Array, epsilon: float, outputs: Any) -> None:
-    (sums, normed, moments), (rows, width) = outputs, states.shape
+def _norm(
+    states: Array,
+    branch: Array,
+    weight: Array,
+    bias: Array,
+    epsilon: float,
+    sums: Array,
+    normed: Array,
+    moments: Array,
+) -> None:
+    rows, width = states.shape
     for row in range(rows):
         first, second = full(0), full(0)
         for at in range(0, width, LANES):
@@ -32,12 +41,20 @@ def _norm(states: Array, branch: Array, affine: Array, epsilon: float, outputs: 
         moments[row, 0], moments[row, 1] = moment, scale
         for at in range(0, width, LANES):
             unit = (load(sums, row, at) - mean) * full(scale)
-            store(normed, row, at, unit * load(affine[0], 0, at) + load(affine[1], 0, at))
+            store(normed, row, at, unit * load(weight, 0, at) + load(bias, 0, at))
 
 
 @kernel
-def _gradients(sums: Array, weight: Array, moments: Array, given: Any, outputs: Any) -> None:
-    (of_sums, of_normed), (of_states, of_branch, of_affine) = given, outputs
+def _gradients(
+    sums: Array,
+    weight: Array,
+    moments: Array,
+    of_sums: Array,
+    of_normed: Array,
+    of_states: Array,
+    of_branch: Array,
+    of_affine: Array,
+) -> None:
     rows, width = sums.shape
     for row in range(rows):
         mean, scale = full(moments[row, 0]), full(moments[row, 1])
@@ -74,10 +91,11 @@ class AddNorm(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         sums, normed = torch.empty(states.shape), torch.empty(states.shape, dtype=dtype)
         states, branch = states.contiguous(), None if branch is None else branch.contiguous()
-        ctx.moments = np.empty((states.numel() // weight.numel(), 2), np.float32)
-        outputs = rows_of(sums), rows_of(normed), ctx.moments
+        inputs, scales = rows_of(states), rows_of(weight)
+        outputs = rows_of(sums), rows_of(normed), np.empty((len(inputs), 2), np.float32)
         added = outputs[1][:0] if branch is None else rows_of(branch)
-        _norm(rows_of(states), added, (rows_of(weight), rows_of(bias)), epsilon, outputs)
+        _norm(inputs, added, scales, rows_of(bias), epsilon, *outputs)
+        ctx.given = outputs[0], scales, outputs[2]
         ctx.save_for_backward(sums, weight)
         ctx.set_materialize_grads(False)
         return sums, normed
@@ -86,13 +104,10 @@ class AddNorm(torch.autograd.Function):
     def backward(ctx: Any, of_sums: Tensor | None, of_normed: Tensor) -> Any:
         sums, weight = ctx.saved_tensors
         of_states, of_branch = torch.empty_like(sums), torch.empty_like(sums, dtype=of_normed.dtype)
-        of_sums, of_normed = (
-            None if of_sums is None else of_sums.contiguous(),
-            of_normed.contiguous(),
-        )
+        of_sums = None if of_sums is None else of_sums.contiguous()
+        of_normed = of_normed.contiguous()
         given = NO_ROWS if of_sums is None else rows_of(of_sums), rows_of(of_normed)
         of_affine = scratch(2, weight.numel())
-        outputs = rows_of(of_states), rows_of(of_branch), of_affine
-        _gradients(rows_of(sums), rows_of(weight), ctx.moments, given, outputs)
+        _gradients(*ctx.given, *given, rows_of(of_states), rows_of(of_branch), of_affine)
         branch = of_branch if ctx.needs_input_grad[1] else None
         return of_states, branch, *map(torch.from_numpy, of_affine), None, None

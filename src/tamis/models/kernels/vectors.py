@@ -121,10 +121,11 @@ def full(builder: Any, number: Any) -> Any:
     return _broadcast(builder, number)
 
 
-@_instruction(VECTOR, VECTOR, types.int32, types.float32)
-def first_lanes(builder: Any, vector: Any, count: Any, others: Any) -> Any:
-    is_kept = builder.icmp_signed("<", WORDS(list(range(LANES))), _broadcast(builder, count))
-    return builder.select(is_kept, vector, _broadcast(builder, others))
+@_instruction(VECTOR, VECTOR, types.int32, VECTOR)
+def splice(builder: Any, first: Any, count: Any, rest: Any) -> Any:
+    """So many lanes of the first, and then the others of the rest."""
+    is_first = builder.icmp_signed("<", WORDS(list(range(LANES))), _broadcast(builder, count))
+    return builder.select(is_first, first, rest)
 
 
 @_instruction(VECTOR, VECTOR, VECTOR)
@@ -158,6 +159,23 @@ def turn(builder: Any, vector: Any, rotation: Any, direction: Any) -> Any:
     return builder.fadd(builder.fmul(vector, cosines, flags=FUSED), crossed, flags=FUSED)
 
 
+@_instruction(types.void, types.Array, types.Array, types.intp)
+def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
+    """The square of float32 that starts at a column of `rows` becomes those rows of `out`."""
+
+    def place(array: Any, row: Any, at: Any) -> Any:
+        return builder.bitcast(_address(builder, array, row, at), FLOATS.as_pointer())
+
+    half, number = LANES // 2, column.type
+    vectors = [builder.load(place(rows, number(row), column), align=4) for row in range(LANES)]
+    zips = [WORDS([at + n // 2 + n % 2 * LANES for n in range(LANES)]) for at in (0, half)]
+    for _ in range(4):  # four perfect shuffles
+        pairs = zip(vectors[:half], vectors[half:], strict=True)
+        vectors = [builder.shuffle_vector(a, b, order) for a, b in pairs for order in zips]
+    for row, vector in enumerate(vectors):
+        builder.store(vector, place(out, builder.add(column, number(row)), number(0)), align=4)
+
+
 @_instruction(VECTOR, VECTOR)
 def exp(builder: Any, vector: Any) -> Any:
     """For exponents up to 0, as 2 to a whole power times Taylor's series for the rest."""
@@ -182,8 +200,8 @@ def _define_operator(python: Any, llvm: str) -> None:
     overload(python)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == VECTOR else None)
 
 
-for _name in ("add", "sub", "mul"):
-    _define_operator(getattr(operator, _name), f"f{_name}")
+for _name in ("add", "sub", "mul", "truediv"):
+    _define_operator(getattr(operator, _name), f"f{_name[-3:]}")
 
 
 @helper
@@ -200,7 +218,7 @@ def copy_row(
 def exponentiate(scores: Array, row: int, count: int) -> tuple[float, float]:
     """A softmax but for its division, in place. It returns the top score, and the divisor."""
     last = (count - 1) // LANES * LANES
-    top = first_lanes(load(scores, row, last), count - last, -math.inf)
+    top = splice(load(scores, row, last), count - last, full(-math.inf))
     store(scores, row, last, top)
     for column in range(0, last, LANES):
         top = maximum(load(scores, row, column), top)

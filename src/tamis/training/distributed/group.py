@@ -2,15 +2,17 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 
+from tamis.common.devices import Readback, on_device
 from tamis.errors import UserError
 
 # The others wait while the main process validates, saves, or hashes the corpus.
@@ -37,12 +39,10 @@ class ProcessGroup:
             distributed.all_reduce(local)
         return local
 
-    def all_max(self, local: Sequence[int]) -> list[int]:
-        if self.size == 1:
-            return list(local)
-        values = torch.tensor(local, device=self.device)
-        distributed.all_reduce(values, distributed.ReduceOp.MAX)
-        return values.tolist()
+    def all_max(self, local: int) -> Readback:
+        value = on_device(np.array(local), self.device)
+        distributed.all_reduce(value, distributed.ReduceOp.MAX)
+        return Readback(value)
 
     def from_main(self, work: Callable[[], Any]) -> Any:
         """All get the main process's result, as JSON, since a pickle could run code."""
@@ -50,7 +50,7 @@ class ProcessGroup:
         if self.size == 1:
             return result
         encoded = json.dumps(result).encode() if self.is_main else b""
-        [length] = self.all_max([len(encoded)])
+        length = self.all_max(len(encoded)).read()
         content = torch.frombuffer(bytearray(encoded.ljust(length)), dtype=torch.uint8)
         content = content.to(self.device)
         distributed.broadcast(content, src=0)

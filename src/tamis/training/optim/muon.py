@@ -1,13 +1,10 @@
 """Muon (Jordan et al. 2024): momentum whose every direction is given the same step size."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from tamis.models.dispatch import product_dtype
+from tamis.models.dispatch import has_kernel, product_dtype
+from tamis.training.optim.base import Verdict, gradients_of
 from tamis.training.settings import MuonRecipe
 
 # The published quintic. It trades exact convergence for a steep slope at zero.
@@ -36,27 +33,36 @@ def orthogonalize(matrices: Tensor, steps: int) -> Tensor:
     return matrices
 
 
-class Muon(torch.optim.Optimizer):
-    """Unlike `torch.optim.Muon`, it steps a batch of like shapes, in the precision of autocast."""
+def nesterov(gradients: Tensor, momentum: Tensor, beta: float, verdict: Verdict) -> Tensor:
+    """Add to the momentum, and look a step ahead of it. A dropped update gives zeros."""
+    dtype = product_dtype(gradients)
+    if has_kernel(gradients, gradients.shape[-1]):
+        from tamis.models.kernels.momentum import look_ahead
 
-    def __init__(self, matrices: Iterable[Tensor], recipe: MuonRecipe) -> None:
-        by_shape = defaultdict(list)
-        for matrix in matrices:
-            by_shape[matrix.shape].append(matrix)
-        super().__init__([{"params": group} for group in by_shape.values()], {"lr": 0.0})
-        self._recipe = recipe
-        for first, *others in by_shape.values():  # one tensor holds the momentum of a whole group
-            self.state[first]["momentum"] = first.new_zeros(1 + len(others), *first.shape)
+        return look_ahead(
+            gradients, momentum, beta, float(verdict.divisor), bool(verdict.is_dropped), dtype
+        )
+    kept = 1 - verdict.is_dropped
+    gradients = (gradients / verdict.divisor).where(kept > 0, 0)
+    momentum.lerp_(gradients, (1 - beta) * kept)
+    return gradients.lerp_(momentum, beta * kept).to(dtype)
+
+
+class Muon:
+    """It steps matrices of one shape together, in the precision of autocast."""
+
+    def __init__(self, matrices: list[Tensor], recipe: MuonRecipe) -> None:
+        self.parameters, self._recipe = matrices, recipe
+        self.state = [matrices[0].new_zeros(len(matrices), *matrices[0].shape)]
 
     @torch.no_grad()
-    def step_group(self, group: dict[str, Any]) -> None:
-        recipe, matrices = self._recipe, group["params"]
-        gradients = torch.stack([matrix.grad for matrix in matrices])
-        momentum = self.state[matrices[0]]["momentum"].lerp_(gradients, 1 - recipe.momentum)
-        nesterov = gradients.lerp_(momentum, recipe.momentum).to(product_dtype(gradients))
-        steps = orthogonalize(nesterov, recipe.newton_schulz_steps).float()
+    def step(self, rate: float, verdict: Verdict) -> None:
+        recipe, matrices = self._recipe, self.parameters
+        ahead = nesterov(
+            torch.stack(gradients_of(matrices)), self.state[0], recipe.momentum, verdict
+        )
+        steps = orthogonalize(ahead, recipe.newton_schulz_steps).float()
         rows, columns = matrices[0].shape
-        step_size = group["lr"] * max(1, rows / columns) ** 0.5
         if recipe.weight_decay:
-            torch._foreach_mul_(matrices, 1 - group["lr"] * recipe.weight_decay)
-        torch._foreach_add_(matrices, steps.unbind(), alpha=-step_size)
+            torch._foreach_mul_(matrices, 1 - rate * recipe.weight_decay * (1 - verdict.is_dropped))
+        torch._foreach_add_(matrices, steps.unbind(), alpha=-rate * max(1, rows / columns) ** 0.5)

@@ -1,12 +1,13 @@
 """A recipe is a set of optimizers, each with its learning rate by update, counted from 1."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
-import torch
-from torch import nn
+from torch import Tensor, nn
 
+from tamis.common.threads import MAX_WORKERS
+from tamis.training.optim.adam import Adam
+from tamis.training.optim.base import Optimizer, in_piles
 from tamis.training.optim.muon import Muon
 from tamis.training.plan import Phase, Plan, recipe_name, warmup
 from tamis.training.settings import AdamSettings, ModelTraining, MuonRecipe, TrainSettings
@@ -44,21 +45,12 @@ class LinearDecay:
 
 
 @dataclass(frozen=True)
-class ScheduledOptimizer:
-    optimizer: torch.optim.Optimizer
+class ScheduledOptimizers:
+    optimizers: Sequence[Optimizer]  # each has some of the parameters, so they may step at once
     schedule: Callable[[int], float]
 
-    def jobs(self, update: int) -> list[Callable[[], object]]:
-        """Together they make one step. They may run at once."""
-        optimizer = self.optimizer
-        for group in optimizer.param_groups:
-            group["lr"] = self.schedule(update)
-        if isinstance(optimizer, Muon):
-            return [partial(optimizer.step_group, group) for group in optimizer.param_groups]
-        return [optimizer.step]
 
-
-Recipe = list[ScheduledOptimizer]
+Recipe = list[ScheduledOptimizers]
 
 
 def build_recipe(
@@ -70,7 +62,7 @@ def build_recipe(
     # A short run warms up sooner, but never to a higher rate than a long one.
     peak = scale * model.classic_rate * (width * model.classic_warmup) ** -0.5
     noam = Noam(peak, warmup(settings, model, plan.phases[0]), scale * settings.classic.min_rate)
-    return [ScheduledOptimizer(_adam(network.parameters(), settings.adam), noam)]
+    return [ScheduledOptimizers(_adams(list(network.parameters()), settings.adam), noam)]
 
 
 def muon_recipe(
@@ -86,13 +78,14 @@ def muon_recipe(
 
     matrices = [module.weight for module in network.modules() if isinstance(module, nn.Linear)]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    shapes = dict.fromkeys(matrix.shape for matrix in matrices)
+    by_shape = ([matrix for matrix in matrices if matrix.shape == shape] for shape in shapes)
     return [
-        ScheduledOptimizer(Muon(matrices, muon), schedule(muon.rate)),
+        ScheduledOptimizers([Muon(alike, muon) for alike in by_shape], schedule(muon.rate)),
         # Embeddings shrink with the root of the width, and their steps with them.
-        ScheduledOptimizer(_adam(others, adam), schedule(muon.adam_rate * width**-0.5)),
+        ScheduledOptimizers(_adams(others, adam), schedule(muon.adam_rate * width**-0.5)),
     ]
 
 
-def _adam(parameters: Iterable[nn.Parameter], settings: AdamSettings) -> torch.optim.Adam:
-    betas = (settings.beta1, settings.beta2)
-    return torch.optim.Adam(parameters, betas=betas, eps=settings.epsilon, fused=True)
+def _adams(parameters: Sequence[Tensor], settings: AdamSettings) -> list[Adam]:
+    return [Adam(pile, settings) for pile in in_piles(parameters, MAX_WORKERS)]

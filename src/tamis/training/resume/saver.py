@@ -38,9 +38,9 @@ class Saver:
         """Over all starts of the run."""
         return time.monotonic() - self._started
 
-    def save_if_due(self) -> None:
-        if time.monotonic() - self._saved_at >= self._stepper.settings.save_seconds:
-            self.save()
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= self._stepper.settings.save_seconds
 
     def save(self) -> None:
         history, work = self._history, self._run.work

@@ -8,6 +8,7 @@ from typing import Any
 
 import safetensors.torch
 from safetensors import safe_open
+from torch import Tensor
 
 from tamis.common.files import file_sha256, write_durably
 from tamis.common.progress import say
@@ -24,17 +25,13 @@ HASH_DIGITS = 16
 
 def write_save(folder: Path, stepper: Stepper, history: History, keep_last: int) -> None:
     """The data order, the schedule and dropout all follow from the number of the update."""
-    tensors = {f"network/{k}": v for k, v in stepper.task.network.state_dict().items()}
-    for number, scheduled in enumerate(stepper.optimizers):
-        for parameter, state in scheduled.optimizer.state_dict()["state"].items():
-            tensors |= {f"{number}/{parameter}/{name}": tensor for name, tensor in state.items()}
     facts = {
         "history": asdict(history),
         "guard": {k: v for k, v in vars(stepper.guard).items() if k != "settings"},
-        "scaler": stepper.scaler.state_dict(),
+        "loss_scales": {str(stepper.precision): float(stepper.loss_scale)},
         "checkpoints": [info.update for info in history.kept(keep_last)],
     }
-    content = safetensors.torch.save(tensors, {"facts": json.dumps(facts)})
+    content = safetensors.torch.save(_tensors(stepper), {"facts": json.dumps(facts)})
     digest = hashlib.sha256(content).hexdigest()[:HASH_DIGITS]
     write_durably(folder / f"save-{history.update:07}-{digest}.safetensors", content)
     for old in saves_in(folder)[KEPT_SAVES:]:
@@ -70,22 +67,19 @@ def checkpoints_of(save: Path) -> set[Path]:
 
 
 def load_save(save: Path, stepper: Stepper) -> History:
-    weights, states = {}, [dict[int, dict[str, Any]]() for _ in stepper.optimizers]
-    for key, tensor in safetensors.torch.load_file(save).items():
-        owner, *names = key.split("/")
-        if owner == "network":
-            weights[names[0]] = tensor
-        else:
-            # A copy, or the optimizer would keep the file mapped, and on the disk, for good.
-            states[int(owner)].setdefault(int(names[0]), {})[names[1]] = tensor.clone()
-    stepper.task.network.load_state_dict(weights)
-    for scheduled, state in zip(stepper.optimizers, states, strict=True):
-        scheduled.optimizer.load_state_dict({**scheduled.optimizer.state_dict(), "state": state})
+    stored = safetensors.torch.load_file(save)
+    for name, tensor in _tensors(stepper).items():
+        tensor.copy_(stored[name])
     facts = _facts(save)
     stepper.guard = Guard(stepper.guard.settings, **facts["guard"])
-    if facts["scaler"]:
-        stepper.scaler.load_state_dict(facts["scaler"])
+    stepper.loss_scale.fill_(facts["loss_scales"].get(str(stepper.precision), stepper.loss_scale))
     return History.from_dict(facts["history"])
+
+
+def _tensors(stepper: Stepper) -> dict[str, Tensor]:
+    tensors = {f"network/{k}": v for k, v in stepper.task.network.state_dict().items()}
+    states = (t for part in stepper.recipe for each in part.optimizers for t in each.state)
+    return tensors | {f"optimizer/{number}": state for number, state in enumerate(states)}
 
 
 def _facts(save: Path) -> dict[str, Any]:

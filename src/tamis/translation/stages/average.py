@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from itertools import chain
 
+import numpy as np
 import torch
 
 from tamis.common.files import read_json, write_json
+from tamis.common.parallel import map_in_order
 from tamis.corpus.matching import leak_hashes
 from tamis.corpus.origins import Origins
 from tamis.corpus.tables import read_batches, read_table
 from tamis.decoding.settings import GREEDY
-from tamis.evaluation.metric import count_lines, scores_of
+from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.evaluation.metrics.likelihood import PERPLEXITY
 from tamis.models.folder import CONFIG, WEIGHTS
@@ -22,13 +24,14 @@ from tamis.training.checkpoints import Checkpoints
 from tamis.translation.config import ModelConfig
 from tamis.translation.folder import TrainedModel, build_network, save_model
 from tamis.translation.inputs import PARENT_SENTENCES
+from tamis.translation.results import VALID_LIKELIHOOD
 from tamis.translation.scoring import translate_set
 from tamis.translation.seen_sentences import read_hashes, write_hashes
 
 
 def choose_model(params: Params) -> None:
     valid = read_table(layout.RAW["valid"])
-    model, metrics = choose_final(
+    model, outputs, metrics = choose_final(
         Checkpoints.open(layout.CHECKPOINTS),
         Tokenizer(layout.TOKENIZER.read_bytes()),
         valid["src"].to_list(),
@@ -37,7 +40,8 @@ def choose_model(params: Params) -> None:
         Origins.read(layout.ORIGINS).domains_of(valid),
     )
     save_model(model, layout.CHOSEN)
-    hashes = (leak_hashes(pairs).ravel() for pairs in read_batches(layout.KEPT))
+    write_json(layout.CHOSEN / VALID_LIKELIHOOD, {"bits": outputs.bits, "tokens": outputs.tokens})
+    hashes = map(np.ravel, map_in_order(leak_hashes, read_batches(layout.KEPT, ["src", "tgt"])))
     inherited = map(read_hashes, filter(None, [PARENT_SENTENCES.checked(params)]))
     write_hashes(layout.SEEN_SENTENCES, chain(hashes, inherited), layout.CHOSEN / WEIGHTS)
     write_json(layout.METRICS["average"], {"final": metrics})
@@ -50,24 +54,25 @@ def choose_final(
     references: list[str],
     device: torch.device,
     domains: Sequence[str | None] = (),
-) -> tuple[TrainedModel, dict[str, object]]:
-    """The candidate with the higher valid BLEU, and the scores of both.
+) -> tuple[TrainedModel, Outputs, dict[str, object]]:
+    """The candidate with the higher valid BLEU, its outputs, and the scores of both.
 
     The search is greedy, so that the choice does not depend on the beam. Perplexity breaks a tie.
     """
     config = ModelConfig.from_dict(read_json(checkpoints.folder / CONFIG))
     candidates = {"average": checkpoints.average(), "best": checkpoints.weights(checkpoints.best)}
-    models: dict[str, TrainedModel] = {}
+    models: dict[str, tuple[TrainedModel, Outputs]] = {}
     metrics: dict[str, dict[str, float]] = {}
     for name, weights in candidates.items():
         if models and checkpoints.last == [checkpoints.best]:  # both are one model
             models[name], metrics[name] = models["average"], dict(metrics["average"])
             continue
-        models[name] = TrainedModel(config, build_network(config, weights, device), tokenizer)
-        outputs = translate_set(models[name], sources, references, GREEDY, domains)
+        model = TrainedModel(config, build_network(config, weights, device), tokenizer)
+        outputs = translate_set(model, sources, references, GREEDY, domains)
+        models[name] = model, outputs
         bleu, perplexity = scores_of(count_lines(outputs, [BLEU, PERPLEXITY])).values()
         metrics[name] = {"greedy_bleu": bleu, "perplexity": perplexity}
     chosen = max(metrics, key=lambda n: (metrics[n]["greedy_bleu"], -metrics[n]["perplexity"]))
     metrics["average"]["checkpoints"] = len(checkpoints.last)
     metrics["best"]["update"] = checkpoints.best
-    return models[chosen], {"chosen": chosen, **metrics}
+    return *models[chosen], {"chosen": chosen, **metrics}

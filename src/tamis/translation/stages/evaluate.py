@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.common.files import write_json
+from tamis.common.files import read_json, write_json
 from tamis.common.progress import say
 from tamis.corpus.matching import leak_hashes
 from tamis.corpus.origins import Origins
@@ -21,7 +21,13 @@ from tamis.pipeline.plugins import PLUGINS, plugin_metrics
 from tamis.pipeline.training import device_of
 from tamis.translation.folder import load_model, save_model
 from tamis.translation.inputs import PARENT, PARENT_SENTENCES
-from tamis.translation.results import overlap_notes, set_fingerprint, set_key, write_set
+from tamis.translation.results import (
+    VALID_LIKELIHOOD,
+    overlap_notes,
+    set_fingerprint,
+    set_key,
+    write_set,
+)
 from tamis.translation.scoring import translate_set
 from tamis.translation.seen_sentences import Hashes, read_hashes
 
@@ -44,9 +50,11 @@ def evaluate_model(params: Params) -> None:
     scores: dict[str, Any] = {}
     for (prefix, model), (name, pairs) in product(models.items(), sets.items()):
         texts = pairs["src"].to_list(), pairs["tgt"].to_list()
-        outputs = translate_set(model, *texts, search, origins.domains_of(pairs))
+        key = prefix + set_key(name)
+        known = read_json(layout.CHOSEN / VALID_LIKELIHOOD) if key == "valid" else None
+        outputs = translate_set(model, *texts, search, origins.domains_of(pairs), known)
         outputs = replace(outputs, language=final.config.tgt, bleu_tokenizer=tokenizer)
-        counts, key = count_lines(outputs, metrics), prefix + set_key(name)
+        counts = count_lines(outputs, metrics)
         section = reduce(lambda tree, part: tree.setdefault(part, {}), key.split("."), scores)
         section.update(scores_of(counts))
         say(f"{key}: " + ", ".join(f"{metric} {value}" for metric, value in section.items()))

@@ -2,19 +2,27 @@
 
 from tamis.common.files import fingerprint, write_json
 from tamis.common.progress import say
-from tamis.common.settings import Seed
+from tamis.common.settings import Auto, Count, Seed
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.errors import UserError
 from tamis.models.folder import reading
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.tokens.arrays import CorpusFacts
+from tamis.tokens.arrays import LEXICON, CorpusFacts, EncodedPairs
 from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.translation import encoding
 from tamis.translation.inputs import READY_TOKENIZER
+
+
+def most_merges(params: Params) -> float:
+    preset, budget = params.get("model.preset", str), params.get("train.max_tokens", Count | Auto)
+    if budget == "auto":  # that covers the whole corpus, up to this limit
+        budget = params.get(f"train.by_model.{preset}.max_tokens", Count)
+    width = params.get(f"model.{preset}.width", Count)
+    return params.get("tokenizer", TokenizerSettings).most_merges(width, budget)
 
 
 def make_tokenizer(params: Params) -> None:
@@ -33,7 +41,8 @@ def make_tokenizer(params: Params) -> None:
             raise UserError(f"{ready} was not fitted by Tamis. Name a run's tokenizer.model.")
     else:
         table = layout.RAW["train"] if settings.fit_on == "raw" else layout.KEPT
-        tokenizer = fit_on_table(table, settings, params.get("corpus.seed", Seed), domains)
+        seed = params.get("corpus.seed", Seed)
+        tokenizer = fit_on_table(table, settings, seed, domains, most_merges(params))
     layout.TOKENIZER.write_bytes(tokenizer.serialized)
     metrics = {"pieces": len(tokenizer), "fingerprint": fingerprint(tokenizer.serialized)}
     write_json(layout.METRICS["tokenizer"], {"tokenizer": metrics})
@@ -46,6 +55,8 @@ def encode_pairs(params: Params) -> None:
     for split, table in (("train", layout.KEPT), ("valid", layout.RAW["valid"])):
         encoding.encode_table(table, tokenizer, origins, layout.ENCODED, split)
     encoding.write_places(layout.KEPT, layout.ENCODED)
+    pairs = EncodedPairs.open(layout.ENCODED, "train")
+    encoding.learn_lexicon(pairs, len(tokenizer)).tofile(layout.ENCODED / LEXICON)
     CorpusFacts(
         languages.src,
         languages.tgt,

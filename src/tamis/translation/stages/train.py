@@ -45,7 +45,9 @@ def train_model(params: Params) -> None:
         corpus = EncodedCorpus.open(layout.ENCODED)
         tokenizer, file = Tokenizer(layout.TOKENIZER.read_bytes()), PARENT.checked(params)
         parent = load_model(file.parent, torch.device("cpu")) if file else None
-        model = new_model(corpus, tokenizer, shape, seed, run.group.device, parent)
+        model = new_model(
+            corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
+        )
         scoring = scoring_ahead(Path(), Params(layout.PARAMS))
         task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
         outcome, figures = train_translator(task, run)
