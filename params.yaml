@@ -262,6 +262,8 @@ train:
 decode:
   beam: 5                      # hypotheses kept for each sentence; 1 is greedy
   length_penalty: 1.0          # scores are divided by the length to this power
+  max_gap: 4.0                 # a beam this many nats behind the best is dropped; null drops none
+  precision: float32           # or as train.precision: quicker, but a line may then depend on its batch
 
 evaluate:
   bleu_tokenizer: auto         # auto goes by the target language; or sacreBLEU's 13a, intl, ja-mecab, ...

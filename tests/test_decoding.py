@@ -16,7 +16,7 @@ from tamis.models.translator import Translator
 from tamis.tokens.tokenizer import EOS
 from tamis.translation.lines import LineTranslator, split_to_fit
 
-BEAM = SearchSettings(5, 1.0)
+BEAM = SearchSettings(5, 1.0, max_gap=4.0)
 VOCABULARY = 7
 RULES = PieceRules(list(range(EOS)), np.arange(VOCABULARY) <= EOS)
 
@@ -113,3 +113,31 @@ def test_threads_and_batches_change_no_translation(copy_model, threads):
     alone = [translator.translate([sentence])[0] for sentence in sentences[:40]]
     with threads(2):
         assert translator.translate(sentences)[:40] == alone
+
+
+def test_hopeless_beams_are_dropped_and_a_repeated_line_is_searched_once(copy_model, monkeypatch):
+    step, rows = Translator.step, []
+    monkeypatch.setattr(
+        Translator, "step", lambda *given: rows.append(len(given[1])) or step(*given)
+    )
+
+    def searched(settings, lines):
+        rows.clear()
+        return LineTranslator(copy_model, settings).translate(lines), sum(rows)
+
+    lines = toy_sentences(5, seed=7)
+    (pruned, few), (whole, many) = searched(BEAM, lines), searched(SearchSettings(5, 1.0), lines)
+    assert pruned == whole
+    assert few < many / 2
+    assert searched(BEAM, lines * 3) == (pruned * 3, few)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_a_search_in_half_precision_leaves_the_model_as_it_is(copy_model, precision):
+    lines = toy_sentences(60, seed=7)
+    translators = (
+        LineTranslator(copy_model, s) for s in (replace(BEAM, precision=precision), BEAM)
+    )
+    lowered, exact = (translator.translate(lines) for translator in translators)
+    assert np.mean([a == b for a, b in zip(lowered, exact, strict=True)]) > 0.9
+    assert {weight.dtype for weight in copy_model.network.parameters()} == {torch.float32}

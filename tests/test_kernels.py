@@ -156,6 +156,10 @@ def test_the_best_pieces(size, count):
     bans = torch.zeros(2, size).index_fill(1, torch.tensor([2]), -torch.inf)
     bans[1, -5:] = -torch.inf
     assert_agrees(lambda: best_pieces(logits, bans, kinds, count))
+    assert_agrees(
+        lambda: best_pieces(logits.bfloat16(), bans, kinds, count * (1 + size // 100))[:1]
+    )
+    assert best_pieces(torch.full((1, size), 1e6), bans, kinds[:1], 3)[1].tolist() == [[0, 1, 3]]
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this PyTorch has no oneDNN")

@@ -17,7 +17,7 @@ from toy import (
     train_toy_model,
 )
 
-from tamis.common.devices import choose_precision, training_precision
+from tamis.common.devices import choose_precision, computing_in
 from tamis.common.files import write_json
 from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
@@ -219,7 +219,7 @@ def test_advice_on_the_models_size():
 def test_orthogonalizing_keeps_directions_and_evens_their_sizes(shape, precision):
     matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
-    with training_precision(CPU, precision):
+    with computing_in(CPU, precision):
         found = orthogonalize(1e-5 * matrices, TRAIN.muon.newton_schulz_steps).float()
     assert torch.cosine_similarity(found.flatten(1), (left @ right).flatten(1)).min() > 0.95
     sizes = torch.linalg.svdvals(found)

@@ -77,7 +77,7 @@ def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
 
 
 @contextmanager
-def training_precision(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
+def computing_in(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
     # cuDNN's attention plans anew for every shape, and packed batches come in many.
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     attention = sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()

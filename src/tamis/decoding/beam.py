@@ -106,6 +106,8 @@ def beam_search(
         top, to_beat = totals.max(1), best_score[active]
         is_done = (finished[active] >= beam) & (to_beat >= top / penalty)
         goes_on = np.isfinite(totals) & ~is_done[:, None]
+        if settings.max_gap:  # behind the best live beam, or the pace of the best finished one
+            goes_on &= totals >= np.maximum(top, to_beat * penalty)[:, None] - settings.max_gap
         goes_on &= goes_on.cumsum(1) <= beam
         parents = parents[goes_on]
         owners, scores = owners[parents], totals[goes_on]

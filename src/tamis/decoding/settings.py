@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from tamis.common.settings import Bounds, Count, NonNegative
+from tamis.common.settings import Bounds, Count, NonNegative, Positive, Precision
 
 MAX_BEAM = 100
 
@@ -12,6 +12,8 @@ MAX_BEAM = 100
 class SearchSettings:
     beam: Annotated[int, Bounds(ge=1, le=MAX_BEAM)]
     length_penalty: NonNegative
+    max_gap: Positive | None = None
+    precision: Precision = "float32"
 
 
 GREEDY = SearchSettings(beam=1, length_penalty=0.0)

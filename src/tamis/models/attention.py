@@ -21,15 +21,23 @@ class Lookup(NamedTuple):
     places: Tensor  # [queries, most keys], and then -1
     first_new: int = 0  # where this step's keys go
 
-    def attend(self, queries: Tensor, memory: Tensor) -> Tensor:
-        """[queries, heads, head] to a memory of [tokens, 2, heads, head]."""
-        if has_kernel(queries, queries.shape[-1]):
+    def attend(self, asking: Tensor, memory: Tensor, rotation: Tensor | None = None) -> Tensor:
+        """From [1, queries, columns] to a memory of [tokens, 2, heads, head].
+
+        In self-attention the columns have keys and values too, which are first added to it.
+        """
+        if has_kernel(asking, memory.shape[-1]):
             from tamis.models.kernels.search import attend_at
 
-            return attend_at(queries, memory, self.places)
+            return attend_at(asking, rotation, memory, self.places, self.first_new)
+        queries, *new = asking.unflatten(-1, (-1, *memory.shape[2:])).unbind(2)
+        if rotation is not None:
+            queries, new[0] = rotate(queries, rotation), rotate(new[0], rotation)
+        for number, part in enumerate(new):
+            memory[self.first_new : self.first_new + len(self.places), number] = part[0]
         keys, values = memory[self.places.clamp_min(0)].permute(2, 0, 3, 1, 4)
         is_visible = self.places[:, None, None] >= 0
-        return fused_attention(queries[:, :, None], keys, values, is_visible).flatten(1)[None]
+        return fused_attention(queries[0, :, :, None], keys, values, is_visible).flatten(1)[None]
 
 
 Mask = Tensor | Packing | Lookup | Literal["causal"] | None
@@ -91,6 +99,8 @@ class SelfAttention(nn.Module):
         self, states: Tensor, rotation: Tensor | None, mask: Mask, past: Any = None
     ) -> Tensor:
         projected = self.query_key_value(states)
+        if isinstance(mask, Lookup):
+            return self.output(mask.attend(projected, past, rotation))
         if (
             past is None
             and self.key_heads == self.heads
@@ -101,10 +111,6 @@ class SelfAttention(nn.Module):
         turned, values = heads.split([self.heads + self.key_heads, self.key_heads], 2)
         turned = turned if rotation is None else rotate(turned, rotation)
         queries, keys = turned.split([self.heads, self.key_heads], 2)
-        if isinstance(mask, Lookup):
-            new = past[mask.first_new : mask.first_new + len(mask.places)]
-            new[:, 0], new[:, 1] = keys[0], values[0]
-            return self.output(mask.attend(queries[0], past))
         queries, keys, values = (part.transpose(1, 2) for part in (queries, keys, values))
         if past is not None:
             past.append(keys, values)
@@ -143,11 +149,10 @@ class CrossAttention(nn.Module):
     def forward(self, states: Tensor, source: Tensor, mask: Lookup | Packing) -> Tensor:
         queries, head = self.query(states), source.shape[-1]
         if isinstance(mask, Lookup):
-            mixed = mask.attend(queries.view(-1, self.heads, head), source)
-        elif (mixed := _by_sentence(queries, source, None, mask, head)) is None:  # type: ignore[assignment]
-            mixed = mask.attend(queries.view(-1, self.heads, head), *source.unbind(1)).flatten(1)[
-                None
-            ]
+            return self.output(mask.attend(queries, source))
+        if (mixed := _by_sentence(queries, source, None, mask, head)) is None:
+            by_head = queries.view(-1, self.heads, head)
+            mixed = mask.attend(by_head, *source.unbind(1)).flatten(1)[None]
         return self.output(mixed)
 
     def weights(self, states: Tensor, source: Tensor) -> Tensor:

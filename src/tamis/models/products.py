@@ -1,8 +1,9 @@
 """Products with weight matrices. In float32 on AMD's CPUs, oneDNN is twice as quick as MKL."""
 
+import copy
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,8 @@ from tamis.models.dispatch import has_kernel, product_dtype
 
 # oneDNN builds a kernel for each new shape, so counts of rows are rounded up to a multiple of this.
 ROW_MULTIPLE = 32
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 @cache
@@ -34,7 +37,7 @@ def frozen_linear(weight: Tensor) -> Callable[[Tensor], Tensor]:
     """For many products with weights that stay as they are, which oneDNN then lays out once."""
     if product_dtype(weight) == torch.float32 and has_kernel(weight) and _prefers_onednn():
         return partial(_product, weight=torch.ops.mkldnn._reorder_linear_weight(weight, 256))
-    return partial(linear, weight=weight)
+    return partial(linear, weight=weight.to(product_dtype(weight)))
 
 
 class Linear(nn.Linear):
@@ -64,3 +67,14 @@ def weight_gradient(gradient: Tensor, states: Tensor) -> Tensor:
     if gradient.dtype != torch.float32 or gradient.shape[1] <= states.shape[1]:
         return linear(gradient.T, states.T)
     return linear(states.T, gradient.T).T.contiguous()
+
+
+def with_lowered_weights(network: Network, dtype: torch.dtype) -> Network:
+    """A copy for inference under autocast, which would otherwise cast each weight at each use."""
+    if dtype == torch.float32:
+        return network
+    network = copy.deepcopy(network)
+    for module in network.modules():
+        if isinstance(module, Linear):
+            module.to(dtype)
+    return network

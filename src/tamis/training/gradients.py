@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from tamis.common.devices import training_precision
+from tamis.common.devices import computing_in
 from tamis.common.threads import in_threads, workers_on
 from tamis.models.dropout import GENERATOR
 from tamis.models.embedding import SPARSE_GRADIENTS
@@ -75,7 +75,7 @@ class Gradients:
         return torch.cat(list(in_threads(of_pile, self._piles, self.workers))).norm()
 
     def _loss(self, rows: Indices) -> Tensor:
-        with training_precision(self._task.device, self._precision):
+        with computing_in(self._task.device, self._precision):
             return self._objective(rows)
 
     def _add_whole(self, rows: Indices, factor: Tensor) -> Tensor:

@@ -13,9 +13,9 @@ from torch import Tensor
 from tamis.common.devices import (
     Readback,
     choose_precision,
+    computing_in,
     memory_advice,
     on_device,
-    training_precision,
 )
 from tamis.common.threads import in_threads
 from tamis.errors import UserError
@@ -87,7 +87,7 @@ class Stepper:
 
         @memory_advice("The optimizer does not fit. Choose a smaller model.")
         def run(job: tuple[Optimizer, float]) -> None:
-            with training_precision(self.task.device, precision):
+            with computing_in(self.task.device, precision):
                 job[0].step(job[1], verdict)
 
         jobs = [(each, part.schedule(update)) for part in self.recipe for each in part.optimizers]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import index
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
+from tamis.common.settings import Precision
 from tamis.decoding.settings import MAX_BEAM, SearchSettings
 from tamis.errors import UserError
 from tamis.models.folder import CONFIG, read_versioned, reading
@@ -33,7 +34,11 @@ class ModelConfig:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         search = fields.get("search") and SearchSettings(**fields["search"])
-        if search and not (1 <= index(search.beam) <= MAX_BEAM and search.length_penalty >= 0):
+        if search and not (
+            1 <= index(search.beam) <= MAX_BEAM
+            and min(search.length_penalty, search.max_gap or 0) >= 0
+            and search.precision in get_args(Precision)
+        ):
             raise ValueError
         return cls(**{**fields, "shape": Shape(**fields["shape"]), "search": search})
 

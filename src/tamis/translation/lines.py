@@ -7,19 +7,23 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from tamis.common.devices import memory_advice
+import torch
+
+from tamis.common.devices import choose_precision, computing_in, memory_advice
 from tamis.common.text import UNSPACED, base_language, tidy
 from tamis.common.threads import map_batches, workers_on
 from tamis.decoding.beam import Hypothesis, PieceRules, beam_search
 from tamis.decoding.settings import SearchSettings
 from tamis.models.dispatch import plain_forms
+from tamis.models.products import with_lowered_weights
 from tamis.models.translator import Translator
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.translation.folder import TrainedModel
 
 # Source tokens times beams in one batch. A small model gets more, up to the same size of cache.
-BATCH_TOKENS = {"cpu": 8_000, "cuda": 50_000, "mps": 20_000}
+BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000, "mps": 20_000}
 MAX_BATCH_FACTOR, FULL_SIZE = 4, 512 * 6
+GPU_MEMORY_SHARE = 0.25
 # Less is not worth a thread of its own, or the half second that loading the kernels takes.
 MIN_SHARED_SENTENCES = 8
 MIN_KERNEL_TOKENS = 200
@@ -36,8 +40,14 @@ class Translation:
 
 
 def batch_size(longest: int, settings: SearchSettings, network: Translator) -> int:
-    factor = FULL_SIZE // (network.shape.width * network.shape.decoder_layers)
-    tokens = BATCH_TOKENS[network.device.type] * min(max(factor, 1), MAX_BATCH_FACTOR)
+    shape, device = network.shape, network.device
+    factor = FULL_SIZE // (shape.width * shape.decoder_layers)
+    tokens = BATCH_TOKENS[device.type] * min(max(factor, 1), MAX_BATCH_FACTOR)
+    if device.type == "cuda":
+        # Keys and values in float32, for each layer and for two copies that attention gathers.
+        each = LENGTH_FACTOR * 2 * 4 * shape.width * (shape.decoder_layers + 2)
+        room = GPU_MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory
+        tokens = min(tokens, int(room / each))
     return max(1, tokens // settings.beam // (longest + LENGTH_MARGIN))
 
 
@@ -45,6 +55,8 @@ class LineTranslator:
     def __init__(self, model: TrainedModel, settings: SearchSettings) -> None:
         self.model = model
         self._settings = settings
+        self._precision = choose_precision(settings.precision, model.network.device)
+        self._network = with_lowered_weights(model.network, self._precision)
         self._rules = PieceRules.of(model.tokenizer)
         self._joiner = "" if base_language(model.config.tgt) in UNSPACED else " "
 
@@ -82,8 +94,9 @@ class LineTranslator:
         def search_batch(batch: list[int]) -> list[Hypothesis]:
             given = [sources[part] for part in batch]
             limits = list(map(self._limit, given))
-            with plain_forms() if is_small else nullcontext():
-                return beam_search(self.model.network, given, limits, self._settings, self._rules)
+            forms = plain_forms() if is_small else nullcontext()
+            with forms, computing_in(self._network.device, self._precision):
+                return beam_search(self._network, given, limits, self._settings, self._rules)
 
         asked, sources = sources, list(map(list, dict.fromkeys(map(tuple, sources))))
         outputs: dict[tuple[int, ...], list[int]] = {}

@@ -144,9 +144,9 @@ def highest(builder: Any, vector: Any) -> Any:
 
 
 @_instruction(types.uint16, VECTOR, types.float32)
-def lanes_above(builder: Any, vector: Any, bound: Any) -> Any:
-    """A bit for each."""
-    is_above = builder.fcmp_ordered(">", vector, _broadcast(builder, bound))
+def lanes_from(builder: Any, vector: Any, bound: Any) -> Any:
+    """A bit for each that reaches the bound."""
+    is_above = builder.fcmp_ordered(">=", vector, _broadcast(builder, bound))
     return builder.bitcast(is_above, HALVES.element)
 
 
