@@ -155,7 +155,7 @@ def run_alone(project, pipeline, name, folder):
         stamped = stamps.reached_from(ROOT / script)
     for path in (folder / "src").rglob("*.py"):
         module = ".".join(path.relative_to(folder / "src").with_suffix("").parts)
-        if module.startswith("tamis.models.kernels"):
+        if ".kernels." in module or module == "tamis.common.compiling":
             continue  # they would have to be compiled anew
         path.write_text(booby_trap(path.read_text(), stamped[module]))
     params, every = {}, flatten(YAML(typ="safe").load(project.root / "params.yaml"))

@@ -1,21 +1,23 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 from toy import CPU, TOKENIZER, encoded_pairs, toy_pairs
 
+from tamis.common.text import tidy
 from tamis.corpus.origins import Origins
 from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
 from tamis.tokens.arrays import EncodedPairs
 from tamis.tokens.batches import of_like_length, pack
-from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer
+from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer, train_pieces
 from tamis.tokens.order import into_batches, shuffled_updates
-from tamis.tokens.tokenizer import BOS, EOS, STAND_IN, UNK
-from tamis.translation.encoding import count_target_tokens, encode_table
+from tamis.tokens.tokenizer import BOS, EOS, STAND_IN, UNK, Tokenizer
+from tamis.translation.encoding import count_target_tokens, encode_column, encode_table
 
 PAIRS = toy_pairs(400)
 FITTED = fit_tokenizer([side for pair in PAIRS for side in pair], TOKENIZER)
@@ -33,6 +35,22 @@ def test_any_text_survives_a_round_trip(text):
     assert UNK not in ids
     assert ids.index(EOS) == len(ids) - 1
     assert FITTED.decode(ids) == text
+
+
+@given(st.lists(st.text("cat dogé▁猫\xa0.", max_size=20), min_size=1), st.booleans())
+def test_a_column_is_encoded_as_each_of_its_sentences_is(texts, is_tidy):
+    texts = list(map(tidy, texts)) if is_tidy else texts
+    found = encode_column(pl.Series(texts), FITTED)
+    assert found.lists(np.arange(len(found))) == FITTED.encode(texts)
+
+
+def test_a_tokenizer_whose_pieces_span_words_is_given_whole_sentences():
+    texts = [source for source, _ in PAIRS]
+    options = {"model_type": "bpe", "vocab_size": 500, "split_by_whitespace": False}
+    tokenizer = Tokenizer(train_pieces(texts, **options))
+    assert (FITTED.goes_by_words, tokenizer.goes_by_words) == (True, False)
+    found = encode_column(pl.Series(texts), tokenizer)
+    assert found.lists(np.arange(len(texts))) == tokenizer.encode(texts)
 
 
 def test_the_size_grows_with_the_corpus_and_its_alphabet():

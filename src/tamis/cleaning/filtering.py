@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
@@ -102,20 +101,15 @@ def divide(
         TableWriter(kept_path) as kept,
         TableWriter(rejected_path) as rejected,
         Progress("Filtering pairs", len(reasons)) as progress,
-        ThreadPoolExecutor(1) as background,  # compresses one batch while the next is read
     ):
         start = 0
-        writing = background.submit(lambda: None)
         for pairs in batches:
             pairs = pairs.with_columns(reasons.slice(start, pairs.height).cast(pl.String))
             tally.add(pairs)
             rejected.write(pairs.drop_nulls("reason"))
-            writing.result()
-            good = pairs.filter(pl.col("reason").is_null()).drop("reason")
-            writing = background.submit(kept.write, good)
+            kept.write(pairs.filter(pl.col("reason").is_null()).drop("reason"))
             start += pairs.height
             progress.advance(pairs.height)
-        writing.result()
     return tally
 
 

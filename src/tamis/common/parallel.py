@@ -40,13 +40,21 @@ def usable_memory() -> int:
     return min([psutil.virtual_memory().total, *map(int, filter(str.isdecimal, limits))])
 
 
-def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    threads = min(usable_cores(), MAX_THREADS)
+def map_in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Result]:
+    """If `items` raises, the results of those before it still come first."""
+    threads = threads or min(usable_cores(), MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
+        waiting = iter(items)
+        while True:
+            try:
+                running.append(pool.submit(work, next(waiting)))
+            except Exception as ending:
+                yield from (future.result() for future in running)
+                if isinstance(ending, StopIteration):
+                    return
+                raise
             if len(running) > threads:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

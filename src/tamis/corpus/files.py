@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path, PurePosixPath
+from typing import cast
 
 import polars as pl
 
+from tamis.common.parallel import map_in_order
 from tamis.common.progress import say
 from tamis.corpus.archives import files_in, is_notice
 from tamis.corpus.folders import Skipped, corpora_among
 from tamis.corpus.formats.aligned import read_aligned
 from tamis.corpus.formats.readers import READERS, holds_pairs, reader_for
-from tamis.corpus.formats.rows import OtherLanguages, Reading, Row, listed
+from tamis.corpus.formats.rows import OtherLanguages, Reading, Records, Row, Rows, listed
 from tamis.corpus.paths import CorpusFiles
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs, parse_scores
@@ -55,7 +57,7 @@ def read_corpus(
 
 def _corpora(
     found: CorpusFiles, files: dict[str, InputFile], reading: Reading, skipped: Skipped
-) -> dict[str, Iterator[Row]]:
+) -> dict[str, Records]:
     if found.are_sides:
         src, tgt = (_side(path, list(files.values()), reading) for path in found.paths.values())
         return {found.name: read_aligned(src, tgt, reading)}
@@ -90,25 +92,24 @@ def _side(path: Path, files: list[InputFile], reading: Reading) -> InputFile:
 
 
 def _batches(
-    rows: Iterator[Row], origin: str, with_scores: bool, skipped: Skipped
+    records: Records, origin: str, with_scores: bool, skipped: Skipped
 ) -> Iterator[pl.DataFrame]:
-    for batch in _grouped(rows):
+    def as_pairs(rows: Rows) -> pl.DataFrame:
+        skipped.add_rows(origin, list(rows.unread))
+        user_scores = None
+        if with_scores:
+            written = pl.Series(rows.scores or [None] * len(rows.lines), dtype=pl.String)
+            user_scores = parse_scores(written, rows.lines, origin)
+        return make_pairs(rows.src, rows.tgt, origin, rows.lines, user_scores)
+
+    return map_in_order(as_pairs, _grouped(records), threads=1)
+
+
+def _grouped(records: Records) -> Iterator[Rows]:
+    for first in records:
+        if isinstance(first, Rows):
+            yield first
+            continue
+        batch = [first, *islice(cast(Iterator[Row], records), BATCH_PAIRS - 1)]
         src, tgt, lines, scores = zip(*batch, strict=True)
-        skipped.add_rows(origin, [row.line for row in batch if row.src is row.tgt is None])
-        written = pl.Series(scores, dtype=pl.String)
-        user_scores = parse_scores(written, lines, origin) if with_scores else None
-        yield make_pairs(src, tgt, origin, lines, user_scores)
-
-
-def _grouped(rows: Iterator[Row]) -> Iterator[list[Row]]:
-    """The rows before an error come first, since `tamis audit` goes on without the rest."""
-    while True:
-        batch: list[Row] = []
-        try:
-            batch += islice(rows, BATCH_PAIRS)
-        except UserError:
-            yield from filter(None, [batch])
-            raise
-        if not batch:
-            return
-        yield batch
+        yield Rows(src, tgt, lines, scores, [r.line for r in batch if r.src is r.tgt is None])

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -11,7 +10,7 @@ from tamis.corpus.archives import is_notice
 from tamis.corpus.formats.aligned import read_aligned
 from tamis.corpus.formats.gettext import catalogues_for
 from tamis.corpus.formats.readers import holds_pairs, reader_for
-from tamis.corpus.formats.rows import Reading, Row
+from tamis.corpus.formats.rows import Reading, Records
 from tamis.corpus.languages import find_sides
 from tamis.corpus.settings import Languages
 from tamis.corpus.streams import COMPRESSIONS, InputFile
@@ -55,9 +54,10 @@ def _counted(count: int, noun: str) -> str:
 
 def corpora_among(
     files: dict[str, InputFile], reading: Reading, skipped: Skipped
-) -> dict[str, Iterator[Row]]:
+) -> dict[str, Records]:
     """The rows of each file that holds pairs, and of each two line-aligned files, by name."""
-    corpora, others = {}, dict(files)
+    corpora: dict[str, Records] = {}
+    others = dict(files)
     for prefix, names in _aligned(files, reading).items():
         src, tgt = (others.pop(name) for name in names)
         corpora[prefix] = read_aligned(src, tgt, reading)

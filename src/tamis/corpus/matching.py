@@ -1,12 +1,13 @@
 """When two sentences count as the same one."""
 
 import hashlib
-import zlib
 from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+from tamis.corpus.characters import each_changed
 
 # {name}, {{name}}, {0:.2f}, %s, %1$d and %(name)s. ASCII word boundaries are far quicker.
 PLACEHOLDER = (
@@ -14,33 +15,44 @@ PLACEHOLDER = (
 )
 
 
+# Text with only these needs no normalising, and no letter's case depends on the next letter.
+_USUAL = r"\x00-\x7f\xa0-\xa7«-®°-³»\xc0-\u024f\u0400-\u0482–—‘-”…€、。\u4e00-\u9fff！（），：；？"
+
+
 def sentence_key(side: str) -> pl.Expr:
     """The sentence without case, spacing and punctuation, unless that is all it has."""
     text = pl.col(side)
-    # Normalising is slow, and changes nothing that counts in Western European text.
-    unusual = text.str.contains(r"[^\x00-\x7f\xa0«»\xc0-\xffŒœ–—‘-”]")
-    normal = apply_where(unusual, text, lambda some: some.str.normalize("NFKC"))
+    is_unusual = text.str.contains(f"[^{_USUAL}]")
+    usual = each_changed(pl.when(~is_unusual).then(text), _bare)
+    bare = pl.coalesce(_bare(pl.when(is_unusual).then(text)), usual)
+    return pl.coalesce(bare.replace("", None), text)
+
+
+def _bare(text: pl.Expr) -> pl.Expr:
     # Capitals lose the difference between ß and ss, and Turkish ones between ı and i.
-    folded = normal.str.to_lowercase().str.replace_many(["ß", "ı", "\u0307"], ["ss", "i", ""])
-    bare = _without(folded, r"[^\p{L}\p{M}\p{N}]+")
-    return pl.when(bare == "").then(text).otherwise(bare)
+    lowered = text.str.normalize("NFKC").str.to_lowercase()
+    folded = lowered.str.replace_many(["ß", "ı", "\u0307"], ["ss", "i", ""])
+    return folded.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
 
 
 def template_key(side: str) -> pl.Expr:
     """The sentence's letters alone, so that "Page 2" and "page 3." are one template."""
-    text = pl.col(side).str.to_lowercase().str.replace_all(PLACEHOLDER, "")
-    return _without(text, r"[^\p{L}\p{M}]+")
+    text = pl.col(side)
+    might_have = text.str.contains("[{%]")
+    text = apply_where(
+        might_have, text, lambda some: some.str.to_lowercase().str.replace_all(PLACEHOLDER, "")
+    )
+    return each_changed(text, _letters)
+
+
+def _letters(text: pl.Expr) -> pl.Expr:
+    return text.str.to_lowercase().str.replace("ς", "σ").str.replace(r"[^\p{L}\p{M}]", "")
 
 
 def apply_where(condition: pl.Expr, text: pl.Expr, change: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
     """Polars works out both branches for every row, so the other rows give `change` no text."""
     changed = change(pl.when(condition).then(text).otherwise(pl.lit("")))
     return pl.when(condition).then(changed).otherwise(text)
-
-
-def _without(text: pl.Expr, pattern: str) -> pl.Expr:
-    # Most matches are spaces, and those go twice as fast without a regular expression.
-    return text.str.replace_all(" ", "", literal=True).str.replace_all(pattern, "")
 
 
 def without_numbers(key: pl.Expr) -> pl.Expr:
@@ -71,11 +83,6 @@ def leak_hashes(pairs: pl.DataFrame) -> NDArray[np.uint64]:
     """[pairs, sides]. Sentences have the same one if `leaks_from` takes them for the same."""
     keys = pairs.select(without_numbers(sentence_key(side)) for side in ("src", "tgt"))
     return np.column_stack([stable_hashes(side, seed=0) for side in keys])
-
-
-def checksums(texts: pl.Series) -> NDArray[np.int64]:
-    """A quick hash of 32 bits that, unlike Polars' own, is the same in every release."""
-    return np.fromiter(map(zlib.crc32, texts.cast(pl.Binary).to_list()), np.int64, len(texts))
 
 
 def stable_hashes(texts: pl.Series, seed: int) -> NDArray[np.uint64]:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tamis.common.parallel import map_in_order
 from tamis.common.progress import Progress, say
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.languages import same_language
@@ -94,11 +95,14 @@ class _Direction:
     @cached_property
     def _source_hashes(self) -> NDArray[np.uint64]:
         side, source_hashes = "tgt" if self._is_turned else "src", []
+
+        def of_batch(batch: pl.DataFrame) -> NDArray[np.uint64]:
+            return stable_hashes(batch.select(sentence_key(side)).to_series(), self.corpus.seed)
+
         with Progress("Drawing held-out pairs", count_rows(self._table)) as progress:
-            for batch in read_batches(self._table, [side]):
-                keys = batch.select(sentence_key(side)).to_series()
-                source_hashes.append(stable_hashes(keys, self.corpus.seed))
-                progress.advance(batch.height)
+            for hashes in map_in_order(of_batch, read_batches(self._table, [side])):
+                source_hashes.append(hashes)
+                progress.advance(len(hashes))
         return np.concatenate(source_hashes)
 
     @property
@@ -118,7 +122,8 @@ class _Direction:
         )
 
     def pool(self) -> pl.DataFrame:
-        lowest = np.unique(self._source_hashes)[: max(POOL_FACTOR * self._size, MIN_POOL)]
+        lowest = pl.Series(self._source_hashes).unique().sort().to_numpy()
+        lowest = lowest[: max(POOL_FACTOR * self._size, MIN_POOL)]
         return self._candidates(lowest).sort("source_hash", "exact")
 
     def draw(self, split: str, pool: pl.DataFrame) -> pl.DataFrame:

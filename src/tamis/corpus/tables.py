@@ -1,6 +1,7 @@
 """Corpus tables: Parquet files with one pair a row, read and written in batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Self, cast
 
@@ -9,6 +10,7 @@ import polars as pl
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from tamis.common.parallel import map_in_order
 from tamis.common.text import GAPS, INVISIBLE, MAX_LINE_LENGTH, too_long
 from tamis.errors import UserError, refuse_newer
 
@@ -66,27 +68,41 @@ def parse_scores(written: pl.Series, lines: Sequence[int], origin: str) -> pl.Se
 
 
 class TableWriter:
-    """Takes its columns from the first batch, which may be empty."""
+    """Takes its columns from the first batch, which may be empty.
+
+    A thread compresses each batch while the next is made.
+    """
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._path = path
         self._writer: pq.ParquetWriter | None = None
+        self._background = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._writer is None:
-            self.write(pl.DataFrame(schema=PAIR_SCHEMA))
+        with self._background:
+            self.write(pl.DataFrame(schema=PAIR_SCHEMA))  # waits, and gives an empty table columns
+        cast(Future[None], self._writing).result()
         cast(pq.ParquetWriter, self._writer).close()
 
     def write(self, batch: pl.DataFrame) -> None:
+        if self._writing:
+            self._writing.result()
+        self._writing = self._background.submit(self._write, batch)
+
+    def _write(self, batch: pl.DataFrame) -> None:
         # One chunk, so that the bytes do not depend on how threads divided the work.
         table = batch.rechunk().to_arrow()
         if self._writer is None:
             schema = table.schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
-            self._writer = pq.ParquetWriter(self._path, schema, compression="zstd")
+            # For sentences, a dictionary and statistics only take time.
+            others = [name for name in batch.columns if name not in ("src", "tgt")]
+            options = {"use_dictionary": others, "write_statistics": others}
+            self._writer = pq.ParquetWriter(self._path, schema, compression="zstd", **options)
         if batch.height:
             self._writer.write_table(table, row_group_size=BATCH_PAIRS)
 
@@ -113,9 +129,13 @@ def read_table(path: Path) -> pl.DataFrame:
 
 
 def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+    """The shards of a table. Each is read while the one before is worked on."""
     table = _open(path)
-    for group in range(table.num_row_groups):
-        yield pl.DataFrame(table.read_row_group(group, columns))
+
+    def read(group: int) -> pl.DataFrame:
+        return pl.DataFrame(table.read_row_group(group, columns))
+
+    yield from map_in_order(read, range(table.num_row_groups), threads=1)
 
 
 def read_column(path: Path, name: str) -> pl.Series:

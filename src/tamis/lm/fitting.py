@@ -10,7 +10,13 @@ from tamis.lm.settings import FittingSettings
 from tamis.lm.splits import count_words
 from tamis.lm.texts import Text
 from tamis.lm.tokenizer import Pieces, TextTokenizer, in_parts
-from tamis.tokens.fitting import FITTED_CHARACTERS, RESERVED_PIECES, alphabet_size, train_pieces
+from tamis.tokens.fitting import (
+    FITTED_CHARACTERS,
+    RESERVED_PIECES,
+    alphabet_size,
+    count_characters,
+    train_pieces,
+)
 from tamis.tokens.tokenizer import SPACE_MARK
 
 ALPHABET_MARGIN = 8
@@ -27,7 +33,7 @@ def fit_text_tokenizer(text: Text, merges: int, settings: FittingSettings, seed:
     if (share := settings.sample_characters / sum(map(len, parts))) < 1:
         parts = random.Random(seed).sample(parts, 1 + int(share * (len(parts) - 1)))
     parts.append(" ")  # without a piece of its own, a space would be spelled as that mark
-    alphabet = alphabet_size(Counter("".join(parts)), settings.character_coverage)
+    alphabet = alphabet_size(count_characters(parts), settings.character_coverage)
     # SentencePiece's own count of the alphabet may be a little higher.
     size = min(RESERVED_PIECES + alphabet + max(merges, ALPHABET_MARGIN), 2**16)
     model = train_pieces(

@@ -48,6 +48,11 @@ class Sentences:
         places = np.arange(offsets[-1]) + np.repeat(self.offsets[rows] - offsets[:-1], lengths)
         return type(self)(self.ids[places], offsets)
 
+    def inserted(self, places: Indices, rows: Indices, ids: Indices | int) -> Self:
+        """With an id before each of these places, which then belongs to that row."""
+        added = np.bincount(rows + 1, minlength=len(self.offsets)).cumsum()
+        return type(self)(np.insert(self.ids, places, ids), self.offsets + added)
+
     def lists(self, rows: Indices) -> list[list[int]]:
         return [self.ids[self.offsets[row] : self.offsets[row + 1]].tolist() for row in rows]
 

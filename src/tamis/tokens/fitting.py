@@ -2,12 +2,13 @@
 
 import io
 import math
-from collections import Counter
+import sys
 from collections.abc import Sequence
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sentencepiece import SentencePieceTrainer
 
 from tamis.common.progress import Progress
@@ -20,6 +21,7 @@ RESERVED_PIECES = 256 + len((PAD, UNK, BOS, EOS))
 # SentencePiece skips longer sentences and stores its thread count, so both are fixed here.
 FITTED_CHARACTERS = 1000
 THREADS = 8
+FIRST_OF_EACH_UTF8_SIZE = (0, 0x80, 0x800, 0x10000)
 
 
 def fit_on_table(
@@ -30,7 +32,7 @@ def fit_on_table(
     most_merges: float = math.inf,
 ) -> Tokenizer:
     sample = read_sample(table, settings.sample_pairs, seed)
-    sentences = [*sample["src"], *sample["tgt"]]
+    sentences = sample["src"].to_list() + sample["tgt"].to_list()
     share = sample.height / count_rows(table)
     return fit_tokenizer(sentences, settings, domains, share, most_merges)
 
@@ -43,16 +45,12 @@ def fit_tokenizer(
     most_merges: float = math.inf,
 ) -> Tokenizer:
     sentences = [escape(sentence[:FITTED_CHARACTERS]) for sentence in sentences]
-    characters: Counter[str] = Counter()
-    with Progress("Counting characters", len(sentences)) as progress:
-        for start in range(0, len(sentences), 10_000):
-            chunk = sentences[start : start + 10_000]
-            characters.update(" ".join(chunk))
-            progress.advance(len(chunk))
+    characters = count_characters(sentences)
+    characters[ord(" ")] += len(sentences)  # SentencePiece puts one before each
     alphabet = alphabet_size(characters, settings.character_coverage)
     size = settings.vocab_size
     if size == "auto":
-        sample_bytes = sum(len(letter.encode()) * count for letter, count in characters.items())
+        sample_bytes = sum(characters[first:].sum() for first in FIRST_OF_EACH_UTF8_SIZE)
         merges = min(settings.merges_for(sample_bytes / sampled_share), most_merges)
         size = auto_size(merges, alphabet, settings)
     try:
@@ -102,7 +100,16 @@ def auto_size(merges: float, alphabet: int, settings: TokenizerSettings) -> int:
     return min(settings.max_auto_size, 128 * math.ceil(wanted / 128))
 
 
-def alphabet_size(characters: Counter[str], coverage: float) -> int:
-    running_totals = accumulate(count for _, count in characters.most_common())
-    needed = coverage * characters.total()
-    return 1 + sum(total < needed for total in running_totals)
+def count_characters(texts: Sequence[str]) -> NDArray[np.int64]:
+    """By code point."""
+    totals = np.zeros(sys.maxunicode + 1, np.int64)
+    for start in range(0, len(texts), 10_000):
+        codes = np.frombuffer("".join(texts[start : start + 10_000]).encode("utf-32-le"), "<u4")
+        counts = np.bincount(codes)
+        totals[: len(counts)] += counts
+    return totals
+
+
+def alphabet_size(counts: NDArray[np.int64], coverage: float) -> int:
+    running_totals = np.sort(counts[counts > 0])[::-1].cumsum()
+    return 1 + int((running_totals < coverage * counts.sum()).sum())

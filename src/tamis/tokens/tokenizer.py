@@ -1,6 +1,7 @@
 """Text to piece ids and back, with nothing lost."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from sentencepiece import SentencePieceProcessor
 
@@ -58,6 +59,13 @@ class Tokenizer:
         reserved = (pieces.pad_id(), pieces.unk_id(), pieces.bos_id(), pieces.eos_id())
         fits = reserved == (PAD, UNK, BOS, EOS) and len(self) <= 2**16
         return fits and self.decode(self.encode([odd])[0]) == odd
+
+    @cached_property
+    def goes_by_words(self) -> bool:
+        """Whether a text's pieces are those of its words, one after the other."""
+        both, first, second = self.encode(["a b", "a", "b"])
+        spans_words = any(SPACE_MARK in self.piece(number)[1:] for number in range(len(self)))
+        return both == first[:-1] + second and not spans_words
 
     def piece(self, number: int) -> str:
         return str(self._pieces.id_to_piece(number))

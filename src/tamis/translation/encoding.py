@@ -1,15 +1,19 @@
 """Encode corpus tables into token arrays."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from tamis.cleaning.lexicon import bags, count_links, fit_lexicon
+from tamis.cleaning.lexicon import count_links, fit_lexicon
+from tamis.cleaning.stems import bags
 from tamis.common.files import write_json
+from tamis.common.parallel import map_in_order
 from tamis.common.progress import Progress
 from tamis.corpus.origins import Origins
-from tamis.corpus.tables import count_rows, read_batches, read_sample
+from tamis.corpus.tables import BATCH_PAIRS, count_rows, read_batches, read_sample
 from tamis.tokens.arrays import (
     LEXICON_TYPE,
     ORIGINS,
@@ -19,7 +23,7 @@ from tamis.tokens.arrays import (
     Sentences,
     write_sentences,
 )
-from tamis.tokens.tokenizer import Tokenizer
+from tamis.tokens.tokenizer import EOS, Tokenizer
 
 # Enough to estimate a corpus's tokens to well within the rounding of the budget.
 COUNTED_PAIRS = 200_000
@@ -28,24 +32,43 @@ UNTAGGED_EVERY = 10
 LEXICON_PAIRS, LEXICON_LINKS = 30_000, 10_000_000
 
 
+def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
+    """Few of the words are different, so each is encoded once."""
+    has_odd_spaces = texts.str.contains("^ |  | $").any()
+    if has_odd_spaces or not tokenizer.goes_by_words:
+        return Sentences.from_lists(tokenizer.encode(texts))
+    words = texts.str.split(" ").rechunk().to_arrow()
+    coded = words.flatten().dictionary_encode()
+    distinct = Sentences.from_lists(
+        [ids[:-1] for ids in tokenizer.encode(coded.dictionary.to_pylist())]
+    )
+    pieces = distinct.take(coded.indices.to_numpy().astype(np.int64))
+    offsets = pieces.offsets[words.offsets.to_numpy()]
+    return Sentences(pieces.ids, offsets).inserted(offsets[1:], np.arange(len(texts)), EOS)
+
+
 def encode_table(
     table: Path, tokenizer: Tokenizer, origins: Origins, folder: Path, split: str
 ) -> None:
     """Sentence i of each array is row i of the table."""
+
+    def of_batch(side: str, pairs: pl.DataFrame) -> Sentences:
+        sentences = encode_column(pairs[side], tokenizer)
+        if side == "tgt" or not origins.domains:
+            return sentences
+        tags = np.array([tokenizer.domain_id(d) if d else 0 for d in origins.domains_of(pairs)])
+        if split == "train":  # some go without, so that the model also works when given no domain
+            tags[(pairs["line"] % UNTAGGED_EVERY == 0).to_numpy()] = 0
+        rows = np.flatnonzero(tags)
+        return sentences.inserted(sentences.offsets[rows], rows, tags[rows])
+
     with Progress(f"Encoding {split} pairs", 2 * count_rows(table)) as progress:
 
         def encoded(side: str) -> Iterator[Sentences]:
-            for pairs in read_batches(table, [side, "origin", "line"]):
-                sentences = tokenizer.encode(pairs[side])
-                if side == "src" and origins.domains:
-                    domains = origins.domains_of(pairs)
-                    if split == "train":
-                        # Some go without, so that the model also works when given no domain.
-                        tagged = pairs["line"] % UNTAGGED_EVERY != 0
-                        domains = [d if t else None for d, t in zip(domains, tagged, strict=True)]
-                    sentences = list(map(tokenizer.tag, sentences, domains))
-                yield Sentences.from_lists(sentences)
-                progress.advance(pairs.height)
+            batches = read_batches(table, [side, "origin", "line"])
+            for sentences in map_in_order(partial(of_batch, side), batches):
+                yield sentences
+                progress.advance(len(sentences))
 
         for side in ("src", "tgt"):
             write_sentences(folder / f"{split}.{side}", encoded(side))
@@ -76,7 +99,9 @@ def weighted_stretches(table: Path, origins: Origins) -> list[tuple[int, float]]
 def count_target_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
     """Exact for a small table, and estimated from a sample for a large one."""
     sample = read_sample(table, COUNTED_PAIRS, seed)
-    tokens = sum(map(len, tokenizer.encode(sample["tgt"])))
+    tokens = sum(
+        len(encode_column(part["tgt"], tokenizer).ids) for part in sample.iter_slices(BATCH_PAIRS)
+    )
     return tokens * count_rows(table) // sample.height
 
 
@@ -85,9 +110,11 @@ def learn_lexicon(pairs: EncodedPairs, vocab_size: int) -> np.ndarray:
     rows = np.random.default_rng(0).choice(len(pairs), min(len(pairs), LEXICON_PAIRS), False)
     sides = pairs.src.take(rows), pairs.tgt.take(rows)
     src, tgt = (bags(side.ids, side.offsets, vocab_size) for side in sides)
+    src.sum_duplicates()
+    tgt.sum_duplicates()
     is_affordable = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS
     src, tgt = src[is_affordable], tgt[is_affordable]
-    in_sources, in_targets = src.sum(axis=0), tgt.sum(axis=0)
+    in_sources, in_targets = (np.bincount(s.indices, minlength=vocab_size) for s in (src, tgt))
     lifts = fit_lexicon(src, tgt).forward.lift.tocoo()
     lexicon = np.empty(lifts.nnz, LEXICON_TYPE)
     lexicon["src"], lexicon["tgt"] = sources, targets = lifts.coords

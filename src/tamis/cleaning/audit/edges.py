@@ -12,7 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tamis.cleaning.audit.shifts import EDGE_ROWS, Run
-from tamis.cleaning.lexicon import bag_stems, count_links, fit_lexicon
+from tamis.cleaning.lexicon import count_links, fit_lexicon
+from tamis.cleaning.stems import bag_stems
 from tamis.corpus.tables import read_numbered, sample_rows
 
 Rows = NDArray[np.int64]

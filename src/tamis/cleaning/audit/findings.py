@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -13,6 +14,7 @@ from tamis.cleaning.audit.shifts import find_runs, outline
 from tamis.cleaning.measures.language import identifiable_text, identify, plain_code
 from tamis.cleaning.settings import AuditSettings
 from tamis.common.files import read_json, write_json
+from tamis.common.parallel import map_in_order
 from tamis.common.progress import Progress, say
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import count_rows, read_batches, read_table
@@ -82,14 +84,15 @@ def audit_table(table: Path, languages: Languages) -> Findings:
     outlines: dict[str, list[pl.DataFrame]] = {}
     votes: dict[str, list[int]] = {}
     with Progress("Auditing pairs", count_rows(table)) as progress:
-        for batch in read_batches(table):
-            shapes = batch.select("origin", "line", *outline("src"), *outline("tgt"))
+        for shapes, cast in map_in_order(
+            partial(_survey, languages=languages), read_batches(table)
+        ):
             by_origin = shapes.partition_by("origin", as_dict=True, include_key=False)
             for (origin,), part in by_origin.items():
                 outlines.setdefault(str(origin), []).append(part)
-            for origin, vote in _language_votes(batch, languages):
+            for origin, vote in cast:
                 votes.setdefault(origin, []).append(vote)
-            progress.advance(batch.height)
+            progress.advance(shapes.height)
     shifted = []
     start = 0
     for origin, parts in outlines.items():
@@ -104,6 +107,14 @@ def audit_table(table: Path, languages: Languages) -> Findings:
         needed = max(SWAP_MAJORITY * ballots.count(1), MIN_SWAP_SHARE * len(ballots))
         swapped += [origin] * (ballots.count(-1) >= max(MIN_SWAP_VOTES, needed))
     return Findings(shifted, swapped)
+
+
+def _survey(
+    pairs: pl.DataFrame, languages: Languages
+) -> tuple[pl.DataFrame, list[tuple[str, int]]]:
+    """All that the audit needs of a batch, which is far smaller than its text."""
+    shapes = pairs.select("origin", "line", *outline("src"), *outline("tgt"))
+    return shapes, list(_language_votes(pairs, languages))
 
 
 def _language_votes(pairs: pl.DataFrame, languages: Languages) -> Iterable[tuple[str, int]]:

@@ -7,6 +7,7 @@ import polars as pl
 
 from tamis.cleaning.measure import Measure, Rule
 from tamis.common.settings import Bounds, Count
+from tamis.corpus.characters import counts_of
 
 # Scripts without spaces have no words to count, so a typical word length stands in.
 CHARACTERS_PER_WORD = {
@@ -21,12 +22,13 @@ RATIO_SMOOTHING = 20
 
 
 def words(side: str) -> pl.Expr:
-    text = pl.col(side)
-    spaced = text.str.count_matches(" ", literal=True) + (text != "")
-    unspaced = pl.sum_horizontal(
-        text.str.count_matches(script) // length for script, length in CHARACTERS_PER_WORD.items()
-    )
-    return pl.max_horizontal(spaced, unspaced)
+    def of_batch(texts: pl.Series) -> pl.Series:
+        counts = counts_of(texts, (" ", *CHARACTERS_PER_WORD))
+        unspaced = (counts[:, 1:] // list(CHARACTERS_PER_WORD.values())).sum(1)
+        spaced = counts[:, 0] + (texts != "").to_numpy()
+        return pl.Series(np.maximum(spaced, unspaced), dtype=pl.UInt32)
+
+    return pl.col(side).map_batches(of_batch, pl.UInt32, is_elementwise=True)
 
 
 def length(side: str) -> pl.Expr:

@@ -14,11 +14,14 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from tamis.cleaning.lexicon import STEM_COLUMNS, Floats, bag_stems, count_links, fit_lexicon
+from tamis.cleaning.lexicon import Floats, count_links, fit_lexicon, shared_weight
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.measures.lengths import length
+from tamis.cleaning.stems import STEM_COLUMNS, bag_stems
+from tamis.common.parallel import map_in_order
 from tamis.common.progress import Progress
-from tamis.corpus.matching import checksums, template_key
+from tamis.corpus.characters import checksums
+from tamis.corpus.matching import template_key
 from tamis.errors import UserError
 
 MAX_FOLDS = 8
@@ -54,11 +57,11 @@ class LexicalFeatures:
         folds = self.folds = int(np.clip(1 + max_links // max(1, links.sum()), 2, MAX_FOLDS))
         fold_of_pair = _fold_hash(sample) % folds
         affordable = np.cumsum(links) <= max_links
+        others = (affordable & (fold_of_pair != fold) for fold in range(folds))
         self._lexicons = []
         with Progress("Learning a lexicon", folds) as progress:
-            for fold in range(folds):
-                others = affordable & (fold_of_pair != fold)
-                self._lexicons.append(fit_lexicon(src[others], tgt[others]))
+            for lexicon in map_in_order(lambda rows: fit_lexicon(src[rows], tgt[rows]), others):
+                self._lexicons.append(lexicon)
                 progress.advance(1)
         seen = sum(np.bincount(bags.indices, minlength=STEM_COLUMNS) for bags in (src, tgt))
         self._rarity = np.log(2 * sample.height / (2 + seen)).clip(0).astype(np.float32)
@@ -71,7 +74,7 @@ class LexicalFeatures:
             in_fold = fold_of_pair == fold
             lexical[in_fold] = lexicon.evidence(src[in_fold], tgt[in_fold])
         # Names, numbers and cognates need no lexicon.
-        shared = src.multiply(tgt) @ self._rarity
+        shared = shared_weight(src, tgt, self._rarity)
         unshared = src @ self._rarity + tgt @ self._rarity - 2 * shared
         src_stems, tgt_stems = np.diff(src.indptr), np.diff(tgt.indptr)
         sums = np.column_stack([lexical, shared, unshared, abs(src_stems - tgt_stems)])

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from typing import Annotated
 
+import numpy as np
 import polars as pl
 from ftfy.badness import badness
 
-from tamis.cleaning.measure import Measure, Rule
+from tamis.cleaning.lexicon import shared_weight
+from tamis.cleaning.measure import SIDES, Measure, Rule
+from tamis.cleaning.stems import STEM_COLUMNS, bag_words
 from tamis.common.settings import Bounds
+from tamis.common.text import MAX_LINE_LENGTH
 from tamis.corpus.matching import PLACEHOLDER
 
 # Groups of three digits belong together whatever separates them: 1,000 is 1 000.
@@ -15,9 +19,12 @@ NUMBER = r"[0-9]+(?:[.,'\s][0-9]{3}(?-u:\b))*"
 MARKUP = r"</?[a-zA-Z][\w:-]*(?:\s+[\w:-]+\s*=[^<>]*)?\s*/?>|&(?:[a-zA-Z]{2,8}|#x?[0-9a-fA-F]+);"
 # Only text with one of these is given to the slower test: they are how a UTF-8 lead byte and the
 # next one look when read as Latin-1, Windows-1252, Windows-1251 or Mac Roman.
-MOJIBAKE_HINT = r"[\xc2-\xef][^\x00-\x7f\xc0-\xff]|[ÃÂ] |вЂ|[РС][\xa0-\xbf]|√[^\x00-\x7f]|‚Ä"
+FOLLOWER = r"[^\x00-\x7f\xc0-\xff]"
+MOJIBAKE_HINT = rf"[\xc2-\xdfâ]{FOLLOWER}|[\xe0-\xef]{FOLLOWER}{{2}}|[ÃÂ] |"
+MOJIBAKE_HINT += r"вЂ|[РС][\xa0-\xbf]|√[^\x00-\x7f]|‚Ä"
 # Under this many words, the same words in another order are a fair translation: "Mode UTF-8".
 MIN_WORDS_OF_A_COPY = 5
+RUNS_OF_LETTERS, MAX_COPIED_WORDS = {r"\p{L}": MAX_LINE_LENGTH}, 1000
 # Up to this many, the same text on both sides is mostly a name, and teaches copying.
 MAX_WORDS_OF_A_NAME = 2
 
@@ -40,18 +47,19 @@ def copied_share(pairs: pl.DataFrame) -> pl.Series:
     """
     same = (pairs["src_template"] == pairs["tgt_template"]) & (pairs["tgt_template"] != "")
     same &= pairs["tgt_words"] > MAX_WORDS_OF_A_NAME
-    bare = _both(lambda text: text.str.to_lowercase().str.replace_all(PLACEHOLDER, " "))
-    src, tgt = (text.str.extract_all(r"\p{L}+") for text in bare)
-    distinct = tgt.list.n_unique()
-    shared = src.list.set_intersection(tgt).list.len()
-    share = (distinct >= MIN_WORDS_OF_A_COPY) * shared / (distinct + 1)
     # A near copy still starts or ends like its source, or has its middle.
     letters = pl.col("tgt_template")
     middle = letters.str.len_chars() // 2
     probes = (letters.str.head(10), letters.str.tail(10), letters.str.slice(middle, 10))
     source = pl.col("src_template")
     overlaps = pl.any_horizontal(source.str.contains(probe, literal=True) for probe in probes)
-    return _only_where(pairs, overlaps, share).set(same, 1.0)
+    rows = pairs.select(overlaps).to_series().arg_true()
+    bare = (pairs[side][rows].str.replace_all(f"(?i){PLACEHOLDER}", " ") for side in SIDES)
+    src, tgt = (bag_words(text, RUNS_OF_LETTERS, MAX_COPIED_WORDS) for text in bare)
+    distinct, shared = np.diff(tgt.indptr), shared_weight(src, tgt, np.ones(STEM_COLUMNS, "f4"))
+    shares = np.zeros(pairs.height, np.float32)
+    shares[rows] = (distinct >= MIN_WORDS_OF_A_COPY) * shared / (distinct + 1)
+    return pl.Series(shares).set(same, 1.0)
 
 
 def number_mismatch(pairs: pl.DataFrame) -> pl.Series:

@@ -17,7 +17,8 @@ from tamis.cleaning.noise import misorder
 from tamis.common.settings import Share, only_if
 from tamis.common.text import UNSPACED_LETTERS, tidy
 from tamis.corpus.archives import texts_in
-from tamis.corpus.matching import checksums, sentence_key
+from tamis.corpus.characters import checksums
+from tamis.corpus.matching import sentence_key
 from tamis.errors import UserError
 from tamis.models.ngram import Floats, NGram, Stream
 from tamis.models.smoothing import Counts

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from tamis.common.text import tidy
-from tamis.corpus.formats.rows import Reading, Row
+import polars as pl
+
+from tamis.common.text import read_blocks, tidy
+from tamis.corpus import tables
+from tamis.corpus.formats.rows import ENCODING_HINT, Reading, Rows
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 
@@ -18,24 +21,31 @@ class UnequalLinesError(UserError):
         self.counts = counts
 
 
-def read_aligned(src_file: InputFile, tgt_file: InputFile, reading: Reading) -> Iterator[Row]:
-    has_surplus = False
-    both = zip_longest(_lines(src_file, reading), _lines(tgt_file, reading))
-    for line, (src, tgt) in enumerate(both, 1):
-        if src is not None and tgt is not None:
-            yield Row(src, tgt, line)
+def read_aligned(src_file: InputFile, tgt_file: InputFile, reading: Reading) -> Iterator[Rows]:
+    files, nothing = (src_file, tgt_file), pl.Series(dtype=pl.String)
+    done, has_surplus = 0, False
+    for both in zip_longest(*(_batches(file, reading) for file in files), fillvalue=nothing):
+        if shared := min(map(len, both)):
+            yield Rows(both[0][:shared], both[1][:shared], range(done + 1, done + shared + 1))
+        done += shared
         # Editors leave blank lines at the end of a file. Those are no difference in length.
-        elif has_surplus := bool(tidy(src or tgt)):
+        if has_surplus := any(tidy(line) for lines in both for line in lines[shared:]):
             break
     if has_surplus:
-        src_count, tgt_count = (sum(1 for _ in reading.lines(f)) for f in (src_file, tgt_file))
+        src_count, tgt_count = (sum(map(len, _batches(file, reading))) for file in files)
         raise UnequalLinesError(f"{src_file} has {src_count} lines but {tgt_file} has {tgt_count}")
 
 
-def _lines(file: InputFile, reading: Reading) -> Iterator[str]:
-    has_text = False
-    for line in reading.lines(file):
-        has_text = has_text or bool(tidy(line))
-        yield line
+def _batches(file: InputFile, reading: Reading) -> Iterator[pl.Series]:
+    """Of lines, all but the last one full."""
+    waiting, has_text = pl.Series(dtype=pl.String), False
+    with file.open() as stream:
+        for block in read_blocks(stream, str(file), reading.settings.encoding, ENCODING_HINT):
+            has_text = has_text or bool(tidy(block))
+            waiting.append(pl.Series([block.removesuffix("\n")]).str.split("\n")[0])
+            while len(waiting) >= tables.BATCH_PAIRS:
+                yield waiting[: tables.BATCH_PAIRS]
+                waiting = waiting[tables.BATCH_PAIRS :]
     if not has_text:
         raise UserError(f"{file} is empty. Fill it with one sentence a line, or name another file.")
+    yield waiting

@@ -26,6 +26,19 @@ class Row(NamedTuple):
     score: str | None = None
 
 
+class Rows(NamedTuple):
+    """A batch, from a reader that need not look at each record."""
+
+    src: Iterable[str | None]
+    tgt: Iterable[str | None]
+    lines: Sequence[int]
+    scores: Sequence[str | None] | None = None
+    unread: Sequence[int] = ()  # the lines of records with neither side
+
+
+Records = Iterator[Row] | Iterator[Rows]
+
+
 @dataclass(frozen=True)
 class Reading:
     languages: Languages

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tamis.common.compiling import Array, helper, kernel
 from tamis.models.dispatch import LANES
-from tamis.models.kernels.compiling import NO_ROWS, Array, helper, kernel, rows_of, scratch
+from tamis.models.kernels.arrays import NO_ROWS, rows_of, scratch
 from tamis.models.kernels.vectors import (
     exp,
     full,

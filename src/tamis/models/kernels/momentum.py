@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from tamis.common.compiling import Array, kernel
 from tamis.models.dispatch import LANES
-from tamis.models.kernels.compiling import Array, kernel, rows_of
+from tamis.models.kernels.arrays import rows_of
 from tamis.models.kernels.vectors import full, load, store
 
 

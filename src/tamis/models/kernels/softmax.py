@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+from tamis.common.compiling import Array, kernel
 from tamis.models.dispatch import LANES
-from tamis.models.kernels.compiling import Array, kernel, rows_of, scratch
+from tamis.models.kernels.arrays import rows_of, scratch
 from tamis.models.kernels.vectors import (
     copy_row,
     exponentiate,

@@ -1,0 +1,52 @@
+"""Sentences as sets of stems or words."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from tamis.common.text import MAX_LINE_LENGTH
+from tamis.corpus.characters import word_hashes
+
+STEM_COLUMNS = 2**20
+STEM_LETTERS = 5
+# The start of a sentence is enough to tell, and a lexicon's work grows with the square of this.
+MAX_STEMS = 80
+# The characters of each kind of word, and the most that one has. In scripts without spaces, a few
+# characters stand in for a word.
+LETTERS = {
+    r"[\p{Han}\p{Hangul}]": 1,
+    r"[\p{Hiragana}\p{Katakana}ー]": 2,
+    r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 2,
+    r"[\p{L}\p{M}]": MAX_LINE_LENGTH,
+}
+WORDS = {**LETTERS, r"\d": MAX_LINE_LENGTH, r"[?!:(%]": 1}
+
+
+def bag_stems(sentences: pl.Series) -> csr_array:
+    """[sentences, STEM_COLUMNS], with a 1 for each stem that a sentence has."""
+    found = word_hashes(sentences, WORDS, _plain, STEM_LETTERS, MAX_STEMS, STEM_COLUMNS)
+    return bags(*found, STEM_COLUMNS)
+
+
+def bag_words(
+    sentences: pl.Series, kinds: Mapping[str, int] = LETTERS, most: int = MAX_STEMS
+) -> csr_array:
+    """The same for whole words in lower case, without numbers and marks."""
+    found = word_hashes(sentences, kinds, _lowered, MAX_LINE_LENGTH, most, STEM_COLUMNS)
+    return bags(*found, STEM_COLUMNS)
+
+
+def _lowered(text: pl.Expr) -> pl.Expr:
+    return text.str.to_lowercase().str.replace("ς", "σ")
+
+
+def _plain(text: pl.Expr) -> pl.Expr:
+    """Without accents, "économie" and "economy" share a stem."""
+    return _lowered(text).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
+
+
+def bags(columns: np.ndarray, starts: np.ndarray, size: int) -> csr_array:
+    """A row for each stretch of `columns`, with a 1 for each column that it names."""
+    return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(starts) - 1, size))

@@ -1,0 +1,43 @@
+"""Hand tensors to a kernel, as arrays of two dimensions."""
+
+import ctypes
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tamis.common.compiling import Array
+from tamis.models.dispatch import LANES
+
+
+def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
+    """A contiguous tensor's memory, with its last `dimensions` as the columns. Keep the tensor.
+
+    Any operation of torch's would hand Python's lock to another thread, and then wait for it.
+    """
+    assert tensor.is_contiguous()
+    shape, memory = tensor.shape, _Memory.from_address(tensor.data_ptr())
+    columns = shape[-1] if dimensions == 1 else math.prod(shape[-dimensions:])
+    return np.ndarray((tensor.numel() // columns, columns), TYPES[tensor.dtype], memory)
+
+
+def scratch(*shape: int) -> Array:
+    """Zeros that start at a cache line, with room for whole vectors in each row."""
+    shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
+    memory = bytearray(4 * (math.prod(shape) + LANES))
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % (4 * LANES)
+    return np.ndarray(shape, np.float32, memory, start)
+
+
+# NumPy has no bfloat16, so its bits stand in.
+TYPES = {
+    torch.float32: np.float32,
+    torch.bfloat16: np.uint16,
+    torch.int64: np.int64,
+    torch.int32: np.int32,
+    torch.complex64: np.complex64,
+}
+_Memory: Any = ctypes.c_char * 2**46  # one type for all sizes, since a type is slow to make
+NO_ROWS = np.empty((0, 1), np.float32)
