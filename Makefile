@@ -26,8 +26,8 @@ test: setup
 	$(WITH_VENV) pytest --numprocesses 2 --dist worksteal
 
 bench: setup
-	@test -n "$(DATA)" || { echo "Name Multi30k's folder: make bench DATA=path/to/multi30k"; exit 1; }
-	$(BIN)/python benchmarks/speed.py "$(DATA)" $(if $(PARTS),--parts $(PARTS))
+	$(BIN)/python benchmarks/speed.py $(if $(DATA),"$(DATA)") $(if $(PARTS),--parts $(PARTS)) \
+		$(if $(WIDE_DATA),--wide-data "$(WIDE_DATA)") $(if $(BEFORE),--before $(BEFORE))
 
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \

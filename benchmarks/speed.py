@@ -1,11 +1,14 @@
 """Time Tamis beside eole and CTranslate2, in turn, on Multi30k's English and French.
 
     make bench DATA=path/to/multi30k [PARTS="training time_to_quality decoding overhead"]
+    make bench PARTS=wide WIDE_DATA=path/to/data [BEFORE=revision]
 
+WIDE_DATA has europarl/train.{en,fr}.gz and newstest/newstest{2013,2014}.{en,fr}.
 The settings of all three are in speed.yaml. A part replaces only its own entry in results.json.
 """
 
 import argparse
+import os
 import platform
 import shutil
 import statistics
@@ -15,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from contest import decoding
+from contest import decoding, wide
 from contest.eole import Eole
 from contest.ours import Ours
 from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
@@ -40,12 +43,12 @@ def median_ratio(above: list[float], below: list[float]) -> float:
 
 
 class Contest:
-    def __init__(self, data: Path, rounds: int) -> None:
-        self._data, self._rounds = data.absolute(), rounds
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options, self._data, self._rounds = options, options.data, options.rounds
 
     @cached_property
     def _ours(self) -> Ours:
-        files = [f"--{split}={self._data / split}" for split in ("train", "valid", "test")]
+        files = [f"--{split}={self._data}/{split}" for split in ("train", "valid", "test")]
         project = Ours.create(WORK / "tamis", "--src=en", "--tgt=fr", *files)
         project.prepare(SETTINGS["tamis"])
         return project
@@ -107,6 +110,13 @@ class Contest:
         figures = decoding.race(self._ours, WORK, SETTINGS["ctranslate2"], self._rounds)
         return figures, median_ratio(figures["seconds"]["peer"], figures["seconds"]["tamis"])
 
+    def wide(self) -> Result:
+        """With the decoders' race on its large model."""
+        data, before = self._options.wide_data, self._options.before
+        figures = wide.survey(data, WORK, before, SETTINGS["wide"])
+        race = decoding.race(Ours(WORK / "now/large"), WORK, SETTINGS["ctranslate2"], 1)
+        return {"before": before, "cases": figures, "decoding": race}, None
+
     def overhead(self) -> Result:
         """The demo runs once."""
         demo = Ours.create(WORK / "demo")
@@ -130,13 +140,19 @@ def rounded(value: Any) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("data", type=os.path.abspath, nargs="?")
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "wide"], default=PARTS)
+    parser.add_argument("--wide-data", type=lambda name: Path(name).absolute())
+    parser.add_argument("--before")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    if "wide" in options.parts and not options.wide_data:
+        parser.error("Name the folder that has europarl and newstest, as WIDE_DATA.")
+    if set(options.parts) - {"wide", "overhead"} and not options.data:
+        parser.error("Name Multi30k's folder, as DATA.")
     shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir(parents=True)
-    contest, path = Contest(options.data, options.rounds), HERE / "results.json"
+    contest, path = Contest(options), HERE / "results.json"
     results = read_json(path) if path.exists() else {"speedup": {}}
     for part in options.parts:
         machine = {
@@ -149,7 +165,7 @@ def main() -> None:
         measure: Callable[[], Result] = getattr(contest, part)
         figures, speedup = measure()
         results[part] = rounded({"machine": machine, **figures})
-        if part != "overhead":
+        if part not in ("overhead", "wide"):
             results["speedup"][part] = speedup
         write_json(path, results)
         for key, figure in flatten(results[part], f"{part}.").items():

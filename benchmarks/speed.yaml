@@ -12,12 +12,18 @@ training:                      # with Adam on both sides
 time_to_quality:
   bleu: 50                     # on valid, with beam 5
   tamis:
-    train.max_tokens: 880000
-    train.update_tokens: 700
-    train.muon.rate: 0.02
+    train.max_tokens: 800000
+    train.update_tokens: 800
     train.checkpoints: 1       # eole does not validate either
   eole:
     train_steps: 2700
+
+wide:
+  small_pairs: 5000            # the first of Europarl
+  small: {train.max_tokens: 50000}
+  large: {train.max_tokens: 2500000}
+  demo: {train.max_tokens: 400000}
+  seeds: {small: 2, demo: 3}   # of a study of two filters
 
 eole:
   requirements: [eole==0.6.4, torch==2.13.0, aiohttp]  # it imports aiohttp, but does not ask for it

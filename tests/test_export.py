@@ -152,7 +152,7 @@ def test_the_card_tells_of_the_run_that_made_the_model_and_of_no_other(project):
     card = ModelCard.load(project.root / "hub/README.md")
     scores = project.metrics("eval")
     assert card.data.language == ["en", "fr"]
-    assert f"| {scores['test']['bleu']} | {scores['test']['chrf']} |" in card.text
+    assert f"| {scores['test']['bleu']:.2f} | {scores['test']['chrf']:.2f} |" in card.text
     assert scores["signature"]["bleu"].replace("|", r"\|") in card.text
     assert project.run("git", "rev-parse", "HEAD").strip() in card.text
     assert "`dropped.length_ratio`" in card.text

@@ -14,10 +14,11 @@ from contest.timing import seconds_for
 from tamis.common.devices import choose_device
 from tamis.common.text import tidy
 from tamis.corpus.tables import read_table
-from tamis.decoding.settings import GREEDY, SearchSettings
+from tamis.decoding.settings import GREEDY
 from tamis.translation.ctranslate2 import write_ctranslate2
 from tamis.translation.folder import load_model
 from tamis.translation.lines import LineTranslator
+from tamis.translation.loading import search_of
 
 WORKER = Path(__file__).with_name("ctranslate2_worker.py")
 
@@ -33,12 +34,12 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
     write_ctranslate2(model, folder / "float32", "float32")
     write_ctranslate2(model, folder / "int8", "int8")
 
-    def theirs(weights: str, beam: int, workers: int, batch: int) -> Any:
+    def theirs(weights: str, beam: int, workers: int, batch: int, *, lines: Any = sources) -> Any:
         job = {
             "model": str(folder / weights),
             "threads": {"inter_threads": workers, "intra_threads": cores // workers},
             "search": {"beam_size": beam, "max_batch_size": batch},
-            "sources": sources,
+            "sources": lines,
         }
         return json.loads(subprocess.check_output([python, WORKER], input=json.dumps(job).encode()))
 
@@ -46,14 +47,21 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
     for weights in ("float32", "int8"):
         greedy[weights] = list(map(tidy, theirs(weights, 1, 1, 64)["translations"]))
     setups = product({1, cores}, settings["batch_sentences"])
-    best = min(setups, key=lambda setup: theirs("float32", beam, *setup)["seconds"])
-    translator = LineTranslator(model, SearchSettings(beam, 1.0))
-    seconds: dict[str, list[float]] = {"tamis": [], "peer": []}
+    best = min(
+        setups, key=lambda setup: theirs("float32", beam, *setup, lines=sources[:1000])["seconds"]
+    )
+    translator = LineTranslator(model, search_of(model.config, beam))
+    found = {"tamis": [line.text for line in translator.translate(sources)]}
+    seconds: dict[str, list[float]] = {"tamis": [], "peer": [], "peer_int8": []}
     for _ in range(rounds):
         seconds["tamis"].append(seconds_for(lambda: translator.translate(sources)))
-        seconds["peer"].append(theirs("float32", beam, *best)["seconds"])
+        for name, weights in (("peer", "float32"), ("peer_int8", "int8")):
+            answer = theirs(weights, beam, *best)
+            seconds[name].append(answer["seconds"])
+            found[name] = list(map(tidy, answer["translations"]))
     return {
         "seconds": seconds,
+        "bleu": {name: bleu(lines, test["tgt"].to_list()) for name, lines in found.items()},
         "peer_setup": dict(zip(("workers", "batch_sentences"), best, strict=True)),
         "greedy": {
             name: {

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dvc.utils.hydra import apply_overrides
+
 from contest.timing import seconds_for
 from tamis.common.devices import choose_device
 from tamis.common.files import read_json
@@ -23,17 +25,22 @@ from tamis.translation.task import TranslationTask, new_model
 @dataclass(frozen=True)
 class Ours:
     root: Path
+    library: Path | None = None  # the `src` of another revision
 
     @classmethod
-    def create(cls, root: Path, *options: str) -> "Ours":
+    def create(cls, root: Path, *options: str, library: Path | None = None) -> "Ours":
         root.mkdir()
-        (project := cls(root)).run("tamis", "init", ".", *options)
+        (project := cls(root, library)).run("tamis", "init", ".", *options)
         return project
 
     def run(self, *command: str) -> float:
         """The seconds that the whole process took."""
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         environment = os.environ | {"PATH": path}
+        if self.library:
+            environment["PYTHONPATH"] = str(self.library)
+        if command[0] == "tamis":
+            command = "python", "-m", *command
         with (self.root / "log.txt").open("a") as log:
             return seconds_for(
                 lambda: subprocess.run(
@@ -41,10 +48,12 @@ class Ours:
                 )
             )
 
+    def set(self, settings: dict[str, Any]) -> None:
+        apply_overrides(self.root / "params.yaml", [f"{k}={v}" for k, v in settings.items()])
+
     def prepare(self, settings: dict[str, Any]) -> None:
-        self.run(
-            "dvc", "exp", "run", "encode", *(f"-S{key}={value}" for key, value in settings.items())
-        )
+        self.set(settings)
+        self.run("dvc", "repro", "encode")
 
     @property
     def params(self) -> Params:

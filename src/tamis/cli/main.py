@@ -1,5 +1,6 @@
 """The commands and their options. Each imports its work only when it runs, so help is quick."""
 
+import gc
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -26,6 +27,7 @@ class StrictCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
+        gc.set_threshold(200_000)  # as for a stage
         with plain_errors():
             return super().invoke(ctx)
 

@@ -16,8 +16,9 @@ from tamis.common.settings import DeviceName
 from tamis.common.threads import map_batches
 from tamis.lm.predictors import Reader
 from tamis.lm.tokenizer import TextTokenizer
-from tamis.models.dispatch import plain_forms
+from tamis.models.dispatch import forms_for, plain_forms
 from tamis.models.gpt import Gpt
+from tamis.models.layers import NoRandomWeights
 from tamis.models.loss import token_losses
 from tamis.models.neural_ngram import NeuralNGram
 from tamis.models.ngram import Floats
@@ -42,12 +43,13 @@ def _score_batches(network: Gpt | NeuralNGram, batches: list[tuple[Any, int]]) -
     @torch.inference_mode()
     def score(batch: tuple[Any, int]) -> Floats:
         ids, new = torch.tensor(np.array(batch[0]), device=network.output.device), batch[1]
-        states = network(ids[:, :-1]).view(len(ids), -1, network.output.shape[1])[:, -new:]
-        losses = token_losses(states.flatten(0, 1), network.output, ids[:, -new:].flatten())
+        with forms_for(tokens):
+            states = network(ids[:, :-1]).view(len(ids), -1, network.output.shape[1])[:, -new:]
+            losses = token_losses(states.flatten(0, 1), network.output, ids[:, -new:].flatten())
         return -losses.cpu().double().numpy()
 
-    scores = [np.empty(0)]
-    with Progress("Scoring tokens", sum(len(rows) * new for rows, new in batches)) as progress:
+    scores, tokens = [np.empty(0)], sum(len(rows) * new for rows, new in batches)
+    with Progress("Scoring tokens", tokens) as progress:
         for found in map_batches(score, batches, network.output.device):
             scores.append(found)
             progress.advance(len(found))
@@ -131,7 +133,7 @@ def build_predictor(
 ) -> NeuralPredictor:
     """From a folder's config.json, and its weights as arrays or tensors."""
     size, is_gpt = len(tokenizer.token_bytes), config["kind"] == "gpt"
-    with torch.device("meta"):  # random weights would take longer to make than these to load
+    with NoRandomWeights():
         kinds: Any = (Gpt, GptShape) if is_gpt else (NeuralNGram, NeuralNGramShape)
         network = kinds[0](kinds[1](**config["shape"]), size)
     tensors = {name: torch.as_tensor(array).float().contiguous() for name, array in weights.items()}

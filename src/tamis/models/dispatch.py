@@ -4,7 +4,7 @@ That depends on shapes and types alone, never on a timing, so a run repeats to t
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from importlib.util import find_spec
 
@@ -14,6 +14,7 @@ from torch import Tensor
 # A machine that computes only on its GPU need not have Numba.
 _USES_KERNELS = ContextVar("uses_kernels", default=find_spec("numba") is not None)
 LANES = 16
+MIN_KERNEL_TOKENS = 200
 
 
 def product_dtype(tensor: Tensor) -> torch.dtype:
@@ -30,9 +31,14 @@ def has_kernel(tensor: Tensor, width: int = LANES) -> bool:
 
 @contextmanager
 def plain_forms() -> Iterator[None]:
-    """In this thread. Small jobs are done before the kernels would have been loaded."""
+    """In this thread."""
     before = _USES_KERNELS.set(False)
     try:
         yield
     finally:
         _USES_KERNELS.reset(before)
+
+
+def forms_for(tokens: int) -> AbstractContextManager[None]:
+    """A small job is done before the kernels would have been loaded, which takes half a second."""
+    return plain_forms() if tokens < MIN_KERNEL_TOKENS else nullcontext()

@@ -1,10 +1,11 @@
 """Transformer layers."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from tamis.models.attention import CrossAttention, Mask, SelfAttention
 from tamis.models.dispatch import has_kernel, product_dtype
@@ -109,3 +110,11 @@ class DecoderLayer(EncoderLayer):
         norm = self.cross_attention_norm
         stream = self._add(stream, norm, self.cross_attention, source, source_mask)
         return self._add(stream, self.feed_forward_norm, self.feed_forward)
+
+
+class NoRandomWeights(TorchFunctionMode):
+    """For a network that is built to be loaded. The meta device would import the compiler."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        is_init = getattr(func, "__module__", None) == nn.init.__name__
+        return kwargs["tensor"] if is_init else func(*args, **kwargs or {})

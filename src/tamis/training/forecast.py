@@ -18,7 +18,7 @@ from tamis.training.settings import LoopSettings
 from tamis.training.step import Stepper
 from tamis.training.task import Task
 
-REHEARSAL_SECONDS = 0.3
+REHEARSAL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import torch
 from tamis.common.devices import memory_advice
 from tamis.common.files import write_json
 from tamis.models.folder import CONFIG, WEIGHTS, is_for_transformers, reading
+from tamis.models.layers import NoRandomWeights
 from tamis.models.translator import Translator
 from tamis.models.weights import check_finite, checksums_of, verify_checksums, write_weights
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
@@ -28,7 +29,8 @@ def build_network(
     config: ModelConfig, weights: Mapping[str, torch.Tensor], device: torch.device
 ) -> Translator:
     with memory_advice("The model does not fit. Use another device."):
-        network = Translator(config.shape, config.vocab_size)
+        with NoRandomWeights():
+            network = Translator(config.shape, config.vocab_size)
         network.load_state_dict(weights)
         return network.to(device).eval()
 

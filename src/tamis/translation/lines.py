@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -14,7 +13,7 @@ from tamis.common.text import UNSPACED, base_language, tidy
 from tamis.common.threads import map_batches, workers_on
 from tamis.decoding.beam import Hypothesis, PieceRules, beam_search
 from tamis.decoding.settings import SearchSettings
-from tamis.models.dispatch import plain_forms
+from tamis.models.dispatch import forms_for
 from tamis.models.products import with_lowered_weights
 from tamis.models.translator import Translator
 from tamis.tokens.tokenizer import Tokenizer
@@ -24,9 +23,8 @@ from tamis.translation.folder import TrainedModel
 BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000, "mps": 20_000}
 MAX_BATCH_FACTOR, FULL_SIZE = 4, 512 * 6
 GPU_MEMORY_SHARE = 0.25
-# Less is not worth a thread of its own, or the half second that loading the kernels takes.
+# Less is not worth a thread of its own.
 MIN_SHARED_SENTENCES = 8
-MIN_KERNEL_TOKENS = 200
 # A translation may run to twice its usual length and a little more. Only a loop gets that far.
 LENGTH_FACTOR = 2
 LENGTH_MARGIN = 10
@@ -94,13 +92,12 @@ class LineTranslator:
         def search_batch(batch: list[int]) -> list[Hypothesis]:
             given = [sources[part] for part in batch]
             limits = list(map(self._limit, given))
-            forms = plain_forms() if is_small else nullcontext()
-            with forms, computing_in(self._network.device, self._precision):
+            with forms_for(tokens), computing_in(self._network.device, self._precision):
                 return beam_search(self._network, given, limits, self._settings, self._rules)
 
         asked, sources = sources, list(map(list, dict.fromkeys(map(tuple, sources))))
         outputs: dict[tuple[int, ...], list[int]] = {}
-        is_small = sum(map(len, sources)) < MIN_KERNEL_TOKENS
+        tokens = sum(map(len, sources))
         batches, reported = list(self._batches(sources)), 0
         searches = map_batches(search_batch, batches, self.model.network.device)
         for batch, hypotheses in zip(batches, searches, strict=True):

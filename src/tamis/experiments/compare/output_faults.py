@@ -22,8 +22,8 @@ def output_faults(outputs: Sequence[str], references: Sequence[str]) -> Iterator
     """Each goes on from the output's name. It may have more or fewer lines than the references."""
     pairs = enumerate(zip(outputs, references, strict=False), 1)
     empty = [line for line, (output, reference) in pairs if reference and not output]
-    written = bag_stems(pl.Series(outputs, dtype=pl.String))
-    wanted = bag_stems(pl.Series(references, dtype=pl.String))
+    written = bag_stems(pl.Series(outputs, dtype=pl.String)).sorted_indices()
+    wanted = bag_stems(pl.Series(references, dtype=pl.String)).sorted_indices()
     if slip := _first_slip(written, wanted):
         line, offset = slip
         lines = f"{abs(offset):,} line{'s' * (abs(offset) > 1)}"

@@ -34,7 +34,7 @@ from tamis.translation.stages.tokens import most_merges
 from tamis.translation.stages.train import scoring_ahead, training_settings
 from tamis.translation.synthetic import Outline, synthetic_task
 
-SECONDS_TO_START_STAGES = 25
+SECONDS_TO_START_STAGES = 15
 
 
 class TranslationStudy(StudiedPipeline):
