@@ -21,14 +21,10 @@ import numpy as np
 import polars as pl
 from ruamel.yaml import YAML
 
-from tamis.cleaning.measures.lengths import length_ratio, words
-from tamis.cleaning.measures.scripts import letters_of, script_share
-from tamis.common.parallel import map_in_order
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import Languages, ReadingSettings
-from tamis.corpus.tables import read_batches, write_table
 from tamis.scaffold import template_files
 
 NEWS = (
@@ -63,31 +59,6 @@ def write_corpus(data: Path, pairs: int, folder: Path) -> None:
                 file.writelines(halves[side][first] + " " + halves[side][second] + "\n")
 
 
-def three_rules() -> None:
-    """What the score and filter stages would do with no other rule: table in, table out."""
-    en, fr = (letters_of(code) or "" for code in ("en", "fr"))
-
-    def kept(pairs: pl.DataFrame) -> pl.DataFrame:
-        scores = pairs.select(
-            length_ratio=length_ratio(),
-            src_words=words("src"),
-            tgt_words=words("tgt"),
-            src_script_share=script_share(pairs, "src", "tgt", en),
-            tgt_script_share=script_share(pairs, "tgt", "src", fr),
-        )
-        ratio = pl.col("length_ratio") / pl.col("length_ratio").median()
-        passes = pl.all_horizontal(
-            pl.col("src_words", "tgt_words").is_between(1, 200),
-            ratio.is_between(0.5, 2),
-            pl.col("src_script_share", "tgt_script_share") >= 0.9,
-        )
-        return pairs.filter(scores.select(passes).to_series())
-
-    write_table(
-        Path("three.parquet"), map_in_order(kept, read_batches(Path("data/raw/train.parquet")))
-    )
-
-
 def timed(label: str, folder: Path, *command: str) -> float:
     started = time.perf_counter()
     with (folder / "log").open("w") as log:
@@ -120,28 +91,19 @@ def measure(folder: Path, opusfilter: str | None) -> None:
     stage("filter", "filter with another threshold")
     if not opusfilter:
         return
-    three = timed(
-        "three rules", folder, sys.executable, str(Path(__file__).resolve()), "--three-rules"
-    )
     files = {"inputs": ["corpus.en", "corpus.fr"], "outputs": ["kept.en", "kept.fr"]}
     step = {"type": "filter", "parameters": {**files, "n_jobs": 2, "filters": OPUSFILTER_RULES}}
     (folder / "opusfilter.yaml").write_text(json.dumps({"steps": [step]}))
     peer = timed("OpusFilter", folder, opusfilter, "opusfilter.yaml")
-    print(f"Three rules: {peer / three:.1f} times as fast as OpusFilter")
-    print(f"All of strict: {(seconds['score'] + seconds['filter']) / peer:.2f} times its time")
-    print(f"With reading and the audit: {sum(seconds.values()) / peer:.2f} times its time")
+    print(f"From text files to strict's output: {sum(seconds.values()) / peer:.2f} times its time")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("data", type=Path)
     parser.add_argument("--pairs", type=int, default=1_000_000)
     parser.add_argument("--opusfilter")
-    parser.add_argument("--three-rules", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.three_rules:
-        three_rules()
-        return
     with TemporaryDirectory() as scratch:
         write_corpus(options.data, options.pairs, Path(scratch))
         measure(Path(scratch), options.opusfilter)

@@ -16,7 +16,7 @@ time_to_quality:
     train.update_tokens: 800
     train.checkpoints: 1       # eole does not validate either
   eole:
-    train_steps: 2700
+    train_steps: 2600
 
 wide:
   small_pairs: 5000            # the first of Europarl

@@ -1,5 +1,6 @@
 """The pipeline's stages, which dvc.yaml describes. Python runs this file before each of them."""
 
+import atexit
 import gc
 import os
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 # Imports and readers make millions of objects, which Python would search for cycles far too often.
 gc.set_threshold(200_000)
+atexit.register(gc.freeze)
 
 # `.venv/bin/dvc` starts whichever `python` is on PATH, which may be one without Tamis.
 _venv = Path(os.environ.get("DVC_ROOT", ".")).resolve() / ".venv"

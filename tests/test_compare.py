@@ -188,6 +188,18 @@ def test_a_study_is_fair_to_two_corpora_and_survives_a_kill_and_a_failure(projec
     assert pl.read_parquet(project.root / "data/raw/train.parquet")["origin"][0] == "data/other"
 
 
+def test_arms_share_a_tokenizer_whose_size_would_go_by_their_models(project):
+    command = "tamis", "study", "-S", "model.tiny.width=32,128", "--dry-run"
+    project.set({"tokenizer.auto_per_width": [1, 1]})
+    assert "each gets the first one's tokenizer.file" in project.run(*command)
+    sizes = []
+    for width in (32, 128):
+        project.set({"model.tiny.width": width})
+        project.run("dvc", "repro", "tokenizer")
+        sizes.append(project.metrics("tokenizer")["tokenizer"]["pieces"])
+    assert sizes[0] < sizes[1]
+
+
 def test_a_study_refuses_a_factor_that_could_not_matter(project):
     for factor, complaint in (
         ("model.big.width=512,1024", "has no effect in any arm"),

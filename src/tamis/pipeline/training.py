@@ -1,5 +1,6 @@
 """The frame around a stage that trains: its group, and the folder that it resumes from."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,7 +15,7 @@ from tamis.common.settings import Affects, DeviceName
 from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.stage import project_root
+from tamis.pipeline.stage import ROOT_VARIABLE, project_root
 from tamis.training.distributed.group import joined_group
 from tamis.training.distributed.launch import launch, processes_on_a_node
 from tamis.training.resume import run_folders
@@ -59,7 +60,8 @@ def training_run(
 
         work = Path(group.from_main(claim))
         logs = root / layout.LOGS / f"{stage}-{work.name}"
-        yield RunContext(group, work, logs, output, halt_hint)
+        # A study has already timed all its runs.
+        yield RunContext(group, work, logs, output, halt_hint, ROOT_VARIABLE not in os.environ)
         if group.is_main:
             if _hashes(inputs) != data:
                 raise UserError(

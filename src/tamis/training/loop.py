@@ -46,7 +46,7 @@ def train(
         done = run_folders.saved_update(Path(save)) if save else 0
         if save:
             say(f"Resuming from update {done}")
-        if done < plan.end:
+        if done < plan.end and run.wants_forecast:
             say(str(Forecast.of(task, plan, recipe(), settings, group.size, done)))
     stepper = Stepper(task, recipe(), settings, group)
     history = saves.load_save(run.work / save, stepper) if save else History()

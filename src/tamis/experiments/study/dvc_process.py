@@ -3,6 +3,8 @@
 A study that is killed thus takes its runs with it, and each of them saves as it goes.
 """
 
+import atexit
+import gc
 import os
 import sys
 from threading import Thread
@@ -16,5 +18,7 @@ def _end_with_input() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(200_000)  # as for a stage
+    atexit.register(gc.freeze)
     Thread(target=_end_with_input, daemon=True).start()
     sys.exit(main(sys.argv[1:]))

@@ -24,6 +24,7 @@ class RunContext:
     logs: Path
     output: Path  # the finished run's checkpoints
     halt_hint: str = ""  # how to end a run for good at {update}
+    wants_forecast: bool = True
 
 
 class Saver:
