@@ -1,7 +1,6 @@
 """Measure every training pair once, so that trying another filter only compares numbers."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,15 +13,13 @@ from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.cleaning.measures.copies import COPY, first_rows
 from tamis.cleaning.measures.lengths import words
 from tamis.common.discovery import defined_in
-from tamis.common.parallel import map_in_order, usable_cores
+from tamis.common.parallel import map_in_order, release_freed_memory
 from tamis.common.progress import Progress
 from tamis.corpus import tables
 from tamis.corpus.matching import sentence_key, template_key
 
 # The user's own score is no measure, but the filter reads it from the same table.
 PASSED_ON = "^score$"
-# Each may take a few hundred megabytes.
-MAX_LEARNERS = 3
 
 
 def built_in_measures() -> list[Measure]:
@@ -33,19 +30,11 @@ def built_in_measures() -> list[Measure]:
 class Scorer:
     def __init__(self, measures: Iterable[Measure], context: Context) -> None:
         self._measures = list(dict.fromkeys([COPY, *measures]))
-        columns = [(m, side, name) for m in self._measures for side, name in m.columns.items()]
-
-        def learn(column: tuple[Measure, str, str]) -> tuple[object, list[str]]:
-            told: list[str] = []
-            return column[0].learn(replace(context, side=column[1], tell=told.append)), told
-
-        self._learned = {}
-        with ThreadPoolExecutor(min(usable_cores(), MAX_LEARNERS)) as pool:
-            for (measure, _, name), (learned, told) in zip(
-                columns, pool.map(learn, columns), strict=True
-            ):
-                self._learned[name] = measure, learned
-                list(map(context.tell, told))
+        self._learned = {
+            column: (measure, measure.learn(replace(context, side=side)))
+            for measure in self._measures
+            for side, column in measure.columns.items()
+        }
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """The numbers that a pair has on its own."""
@@ -81,6 +70,7 @@ def score_table(
     rows = tables.sample_rows(total, context.settings.sample_pairs, context.seed)
     sample = pl.concat(tables.take_rows(batches(), rows)).filter(~context.shifted)
     scorer = Scorer(measures, replace(context, sample=sample))
+    release_freed_memory()
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
         alone = Path(scratch) / "alone.parquet"

@@ -1,7 +1,9 @@
 """Work on several batches at once, without reading further ahead than that."""
 
+import ctypes
 import math
 import os
+import platform
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -38,6 +40,12 @@ def usable_memory() -> int:
     files = filter(Path.exists, (CGROUP / "memory.max", CGROUP / "memory/memory.limit_in_bytes"))
     limits = (file.read_text().strip() for file in files)
     return min([psutil.virtual_memory().total, *map(int, filter(str.isdecimal, limits))])
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what one thread has freed, though the other threads cannot use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def map_in_order(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cache
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ SURE = 0.9
 TEACHING_PAIRS = 50_000
 FAMILIAR_SHARE, MIN_FAMILIAR_WORDS = 0.88, 7
 OTHER_SIDE_SHARE = 0.2
-_LOADING = Lock()
 # CLD2 refuses text with a noncharacter in it.
 NOT_LANGUAGE = rf"{PLACEHOLDER}|https?://\S+|\p{{Noncharacter_Code_Point}}"
 
@@ -39,13 +37,8 @@ def plain_code(code: str) -> str | None:
     return "no" if language == "nb" else language
 
 
-def _second_opinion() -> Any:
-    with _LOADING:
-        return _loaded()
-
-
 @cache
-def _loaded() -> Any:
+def _second_opinion() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -18,7 +18,6 @@ from tamis.cleaning.lexicon import Floats, count_links, fit_lexicon, shared_weig
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.measures.lengths import length
 from tamis.cleaning.stems import STEM_COLUMNS, bag_stems
-from tamis.common.parallel import map_in_order
 from tamis.common.progress import Progress
 from tamis.corpus.characters import checksums
 from tamis.corpus.matching import template_key
@@ -57,11 +56,11 @@ class LexicalFeatures:
         folds = self.folds = int(np.clip(1 + max_links // max(1, links.sum()), 2, MAX_FOLDS))
         fold_of_pair = _fold_hash(sample) % folds
         affordable = np.cumsum(links) <= max_links
-        others = (affordable & (fold_of_pair != fold) for fold in range(folds))
         self._lexicons = []
         with Progress("Learning a lexicon", folds) as progress:
-            for lexicon in map_in_order(lambda rows: fit_lexicon(src[rows], tgt[rows]), others):
-                self._lexicons.append(lexicon)
+            for fold in range(folds):
+                others = affordable & (fold_of_pair != fold)
+                self._lexicons.append(fit_lexicon(src[others], tgt[others]))
                 progress.advance(1)
         seen = sum(np.bincount(bags.indices, minlength=STEM_COLUMNS) for bags in (src, tgt))
         self._rarity = np.log(2 * sample.height / (2 + seen)).clip(0).astype(np.float32)
