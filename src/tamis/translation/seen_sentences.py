@@ -20,7 +20,7 @@ Hashes = NDArray[np.uint64]
 
 def write_hashes(path: Path, parts: Iterable[Hashes], weights: Path) -> None:
     facts = {"format_version": FORMAT_VERSION, "weights_sha256": file_sha256(weights)}
-    every = np.sort(np.concatenate(list(parts)))  # `np.unique` takes ten times as long
+    every = np.sort(np.concatenate(list(parts)))  # `np.unique` hashes, which is slower
     hashes = {"hashes": np.delete(every, np.flatnonzero(every[1:] == every[:-1]))}
     path.write_bytes(safetensors.numpy.save(hashes, {"tamis": json.dumps(facts)}))
 
