@@ -68,12 +68,24 @@ stages:
       - metrics/corpus.json:
           cache: false
 
+  repair:
+    desc: Mend entities, mojibake and soft hyphens in the training pairs
+    cmd: python -m stages.repair
+    deps:
+      - data/stamps/repair.json
+      - data/raw/train.parquet
+    params:
+      - repair
+    outs:
+      - data/repairs.parquet
+
   noise:
     desc: Corrupt a share of the training pairs; by default none
     cmd: python -m stages.noise
     deps:
       - data/stamps/noise.json
       - data/raw/train.parquet
+      - data/repairs.parquet
     params:
       - noise
       - corpus.seed
@@ -86,6 +98,7 @@ stages:
     deps:
       - data/stamps/score.json
       - data/stamps/in-domain.json
+      - data/stamps/trusted.json
       - data/stamps/plugins.json
       - data/raw/train.parquet
       - data/raw/valid.parquet
@@ -93,6 +106,7 @@ stages:
       - data/raw/extra.parquet
       - data/raw/audit.json
       - data/raw/origins.json
+      - data/repairs.parquet
       - data/noise.parquet
     params:
       - corpus.src
@@ -104,27 +118,34 @@ stages:
       - data/scores.parquet
 
   filter:
-    desc: Keep or reject each pair by its scores
+    desc: Keep or reject each pair by its scores, and write the review page
     cmd: python -m stages.filter
     deps:
       - data/stamps/filter.json
+      - data/stamps/overrides.json
+      - data/stamps/corpus-filters.json
       - data/raw/train.parquet
       - data/raw/origins.json
+      - data/repairs.parquet
       - data/noise.parquet
       - data/scores.parquet
     params:
       - filter.preset
       - filter.${filter.preset}
+      - filter.overrides
       - filter.min_own_score
       - filter.best_own_share
       - filter.nearest_share
       - filter.random_share
       - model.max_bytes
       - audit
+      - corpus.src
+      - corpus.tgt
       - corpus.seed
     outs:
       - data/clean/train.parquet
       - data/clean/rejected.parquet
+      - data/clean/review.html
     metrics:
       - metrics/filter.json:
           cache: false
@@ -272,6 +293,7 @@ stages:
       - plugins
       - corpus
       - audit
+      - repair
       - noise
       - score
       - filter

@@ -16,7 +16,7 @@ corpus:
     pairs: 1000                # in each of the two
     max_share: 0.05            # of the corpus, for each
   files:                       # a file, a folder, a glob, or a prefix: data/train for data/train.en
-    train: ""                  # or a list, whose items may be {path: ..., weight: 2, domain: news}
+    train: ""                  # or a list, whose items may be {path: ..., weight: 2, filter: loose}
     valid: ""                  # empty: held out of train
     test: ""                   # empty: held out of train
     encoding: UTF-8            # of the formats that do not declare their own
@@ -48,13 +48,20 @@ audit:                         # of shifted lines and swapped sides
   action: stop                 # stop, drop (go on without shifted pairs) or keep (train on them)
   max_shifted_share: 0.01      # up to this share, shifted pairs are dropped without stopping
 
+repair:                        # of training pairs, before they are scored
+  entities: true               # &apos; becomes ', except in markup
+  mojibake: true               # Ã© becomes é
+  soft_hyphens: true           # are removed
+
 noise:                         # injected on purpose, to measure a filter
   rate: 0.0                    # the share of training pairs that is corrupted
   kinds: [misaligned, wrong_language, untranslated, misordered, cut_short]
 
 score:
   meaning: lexicon             # lexicon (learned from the corpus) or encoder (downloaded; an extra)
-  encoder: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+  trusted: []                  # clean corpora that it also learns from; they are not trained on
+  encoder: sentence-transformers/LaBSE
+  encoder_pairs: all           # or unsure: only those that the lexicon is unsure of
   min_pairs: 500               # with fewer different pairs, the meaning rule drops nothing
   sample_pairs: 150000         # the most that it learns from
   max_links: 20000000          # the most word pairs, which bounds its time and memory
@@ -65,6 +72,7 @@ score:
 
 filter:
   preset: strict               # strict, loose, none or oracle; null turns one rule off
+  overrides: ""                # the pairs that you marked on the review page
   min_own_score: null          # of the kept pairs, keep those that your own score puts this high,
   best_own_share: null         # or the share of them that it puts highest,
   nearest_share: null          # or the share that is nearest to score.in_domain,
@@ -76,11 +84,13 @@ filter:
     min_script_share: 0.9      # of letters, in the language's own script
     max_other_language: 0.9    # how sure it may be that a side is in another language
     max_copied_share: 0.8      # of the target's words, from the source
-    max_number_mismatch: 0.5   # the share of numbers that differ
+    max_number_mismatch: 0.0   # the share of numbers that differ in value
     max_placeholder_mismatch: 0 # placeholders on one side only
+    max_address_mismatch: 0    # URLs and e-mail addresses on one side only
+    max_repeated_words: 1      # that the target says again at once, and the source does not
     max_mojibake: 0            # wrongly decoded places
-    max_markup_share: 0.1      # of characters, in HTML tags and entities
-    min_meaning: 0.1           # 0 is unrelated, 0.5 no telling, 1 a translation
+    max_markup_share: 0.0      # of characters, in tags that only one side has
+    min_meaning: 0.1           # 0 is unrelated, 0.1 as likely noise as not, 1 a translation
     min_fluency: 0.05          # with score.fluency: 0 is shuffled words, 0.5 no telling
     max_sources_per_target: 50 # a target with more different sources is boilerplate
     max_copies: 1              # of the very same pair; later ones are dropped
@@ -94,6 +104,8 @@ filter:
     max_copied_share: 0.99
     max_number_mismatch: 1.0
     max_placeholder_mismatch: 4
+    max_address_mismatch: 4
+    max_repeated_words: 10
     max_mojibake: 5
     max_markup_share: 0.6
     min_meaning: 0.001

@@ -1,14 +1,17 @@
 """What the filters and the audit get right on real corpora.
 
-    python benchmarks/cleaning.py DATA [keep] [noise] [shifts] [labelled] [domain]
-        [--encoder] [--fluency]
+    python benchmarks/cleaning.py DATA [keep] [noise] [shifts] [labelled] [captions] [fuzzy]
+        [domain] [--encoder all|unsure] [--fluency]
 
-DATA has the folders multi30k, news-commentary, newstest, tatoeba and paracrawl-labelled.
+DATA has the folders multi30k, multi30k-captions, news-commentary, newstest, tatoeba, l10n and
+paracrawl-labelled.
 """
 
 import argparse
-from collections.abc import Iterator
+import gzip
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,8 +24,9 @@ from tamis.cleaning.audit.findings import audit_table
 from tamis.cleaning.filtering import divide
 from tamis.cleaning.measure import Context
 from tamis.cleaning.measures.word_models import NEARNESS, read_in_domain
-from tamis.cleaning.noise import make_noise, with_noise
-from tamis.cleaning.rules import first_reasons
+from tamis.cleaning.noise import make_noise
+from tamis.cleaning.repairs import repaired
+from tamis.cleaning.rules import apply_rules
 from tamis.cleaning.scores import Scorer, built_in_measures, score_table
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings
 from tamis.corpus.demo import read_demo
@@ -30,10 +34,10 @@ from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import DemoSource, Languages, ReadingSettings
-from tamis.corpus.tables import read_batches, read_table, write_table
+from tamis.corpus.tables import read_batches, read_table, with_changes, write_table
 from tamis.corpus.wheels import fetch_wheel
 from tamis.pipeline.params import Params
-from tamis.translation.stages.cleaning import read_filtering
+from tamis.translation.cleaning import read_filtering
 
 PARAMS = Params(Path("params.yaml"))
 CORPORA = {
@@ -44,6 +48,7 @@ CORPORA = {
 }
 DEMO_LANGUAGES = ("fr", "ja", "ko", "ru", "el", "he")
 TRIALS = 20
+COPIES = ("duplicate", "near_duplicate")
 
 
 class Bench:
@@ -67,20 +72,30 @@ class Bench:
         write_table(self._scratch / "pairs", [pairs])
         return self._scratch / "pairs"
 
-    def filtered(self, pairs: pl.DataFrame, tgt: str, rate: float = 0.0) -> dict[str, Any]:
-        """The metrics of `strict` and `loose`."""
-        table, noise, scores = self.table(pairs), self._scratch / "noise", self._scratch / "scores"
+    def filtered(
+        self, pairs: pl.DataFrame, tgt: str, rate: float = 0.0, trusted: pl.DataFrame | None = None
+    ) -> dict[str, Any]:
+        """The metrics of `strict` and `loose`. `self.judged` gets the pairs' scores and reasons."""
+        table, noise, scores = (
+            self.table(repaired(pairs)),
+            self._scratch / "noise",
+            self._scratch / "scores",
+        )
         kinds = PARAMS.get("noise", NoiseSettings).kinds
         write_table(noise, make_noise(read_batches(table), NoiseSettings(rate, kinds), seed=1))
         context = Context(Languages("en", tgt), self._settings, seed=1)
-        score_table(
-            lambda: with_noise(table, noise), pairs.height, built_in_measures(), context, scores
-        )
+        context = context if trusted is None else replace(context, trusted=repaired(trusted))
+
+        def batches() -> Iterator[pl.DataFrame]:
+            return with_changes(read_batches(table), noise)
+
+        score_table(batches, pairs.height, built_in_measures(), context, scores)
         metrics = {}
         for preset in ("loose", "strict"):
-            reasons = first_reasons(read_batches(scores), *read_filtering(PARAMS, preset, scores))
+            verdicts = apply_rules(read_batches(scores), *read_filtering(PARAMS, preset, scores))
             outputs = self._scratch / "kept", self._scratch / "rejected"
-            metrics[preset] = divide(with_noise(table, noise), reasons, *outputs).metrics()
+            metrics[preset] = divide(batches(), verdicts.reasons, *outputs).metrics()
+        self.judged = pairs.with_columns(read_table(scores)["meaning"], verdicts.reasons)
         return metrics
 
     def keep(self) -> None:
@@ -146,30 +161,81 @@ class Bench:
 
     def labelled(self) -> None:
         """ROC AUC for valid against misaligned pairs, by ParaCrawl's human judgements."""
-        for version in ("v3", "v7"):
+        trusted = pl.concat(
+            self.load(name, "de") for name in ("l10n/en-de.tsv.gz", "multi30k/train")
+        )
+        for version, teacher in product(("v3", "v7"), (trusted, None)):
             name = f"paracrawl-labelled/{version}.en-de.tsv"
-            self.filtered(self.load(name, "de"), "de")
-            judged = pl.read_csv(self._data / name, separator="\t", quote_char=None)
-            judged = judged.with_columns(read_table(self._scratch / "scores")["meaning"])
-            for part, rows in (("all", judged), ("odd rows", judged.gather_every(2, offset=1))):
+            self.filtered(self.load(name, "de"), "de", trusted=teacher)
+            labels = pl.read_csv(self._data / name, separator="\t", quote_char=None)
+            judged = self.judged.hstack(labels["label", "bicleaner"])
+            for part, rows in (("all", judged), ("even", judged[::2]), ("odd", judged[1::2])):
                 valid, misaligned = (rows.filter(pl.col("label") == label) for label in "VA")
-                for score in ("meaning", "bicleaner"):
-                    wins = mannwhitneyu(valid[score], misaligned[score]).statistic
-                    print(f"{version}, {part}, {score}: {wins / len(valid) / len(misaligned):.3f}")
+                print(
+                    f"{version}, {'nothing' if teacher is None else 'two corpora'} trusted, {part} "
+                    f"rows: AUC {auc(valid, misaligned):.3f}, Bicleaner's "
+                    f"{auc(valid, misaligned, 'bicleaner'):.3f}; strict drops "
+                    f"{dropped(misaligned):.1%} of the misaligned, {dropped(valid):.1%} of the valid"
+                )
+
+    def captions(self) -> None:
+        """Translations among as many pairs of captions that only describe the same picture."""
+        true, captions = (
+            self.load(n, "de") for n in ("multi30k/train", "multi30k-captions/captions")
+        )
+        half = true.height // 2
+        for label, size, trusted in (("the rest", half, true[half:]), ("nothing", 2 * half, None)):
+            mixed = pl.concat([true[:size], captions[true.height :][:size]])
+            self.filtered(mixed.sample(fraction=1.0, shuffle=True, seed=0), "de", trusted=trusted)
+            good, bad = (self.judged.filter(origin=part["origin"][0]) for part in (true, captions))
+            print(
+                f"With {label} trusted: AUC {auc(good, bad):.3f}; strict drops {dropped(bad):.1%} "
+                f"of the captions and {dropped(good):.1%} of the translations"
+            )
+
+    def fuzzy(self) -> None:
+        """Targets that gettext marks as made for another source."""
+        for tgt in ("de", "fr"):
+            self.filtered(pairs := self.load(name := f"l10n/en-{tgt}.tsv.gz", tgt), tgt)
+            lines = pl.Series(
+                gzip.decompress((self._data / name).read_bytes()).decode().split("\n")
+            )
+            is_fuzzy = lines.gather(pairs["line"] - 1).str.ends_with("\tfuzzy")
+            fuzzy, others = self.judged.filter(is_fuzzy), self.judged.filter(~is_fuzzy)
+            print(
+                f"l10n en-{tgt}: AUC {auc(others, fuzzy):.3f}; copies aside, strict drops "
+                f"{dropped(fuzzy, COPIES):.1%} of the fuzzy pairs, {dropped(others, COPIES):.1%} of the others"
+            )
+
+
+def auc(good: pl.DataFrame, bad: pl.DataFrame, score: str = "meaning") -> float:
+    return mannwhitneyu(good[score], bad[score]).statistic / good.height / bad.height
+
+
+def dropped(pairs: pl.DataFrame, aside: Sequence[str] = ()) -> float:
+    reasons = pairs["reason"].cast(pl.String)
+    reasons = reasons.filter(~reasons.is_in(aside).fill_null(False))
+    return reasons.count() / len(reasons)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument(
-        "parts", nargs="*", default=["keep", "noise", "shifts", "labelled", "domain"]
+        "parts",
+        nargs="*",
+        default=["keep", "noise", "shifts", "labelled", "captions", "fuzzy", "domain"],
     )
-    parser.add_argument("--encoder", action="store_true")
+    parser.add_argument("--encoder", choices=["all", "unsure"])
     parser.add_argument("--fluency", action="store_true")
     options = parser.parse_args()
     settings = replace(PARAMS.get("score", ScoreSettings), fluency=options.fluency)
     with TemporaryDirectory() as scratch:
-        meaning = replace(settings, meaning="encoder") if options.encoder else settings
+        meaning = (
+            replace(settings, meaning="encoder", encoder_pairs=options.encoder)
+            if options.encoder
+            else settings
+        )
         bench = Bench(options.data, Path(scratch), meaning)
         for part in options.parts:
             getattr(bench, part)()

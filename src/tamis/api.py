@@ -1,7 +1,7 @@
 """Tamis for notebooks and programs. Bad input raises `UserError`."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
@@ -16,9 +16,10 @@ from tamis.pipeline import layout
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Translator", "UserError", "audit", "measure", "metric", "study_results"]
+__all__ = ["Translator", "UserError", "audit", "clean", "measure", "metric", "study_results"]
 
 FilePath = str | os.PathLike[str]
+FilePaths = FilePath | Iterable[FilePath]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -84,6 +85,41 @@ def audit(
     files: Sequence[Path] = [Path(name).expanduser() for name in (file, target_file) if name]
     columns = {"src_column": src_column, "tgt_column": tgt_column}
     return examine(files, src, tgt, encoding=encoding, **columns).as_json()
+
+
+def clean(
+    *files: FilePaths,
+    src: str,
+    tgt: str,
+    out: FilePath,
+    preset: str = "strict",
+    trusted: FilePaths = (),
+    held_out: FilePaths = (),
+    overrides: FilePath | None = None,
+    format: str | None = None,
+    params: Mapping[str, object] | None = None,
+    encoding: str = "UTF-8",
+    src_column: int | str | None = None,
+    tgt_column: int | str | None = None,
+    score_column: int | str | None = None,
+) -> dict[str, Any]:
+    """What `tamis clean` does. Returns the counts of kept, dropped and repaired pairs."""
+    from tamis.translation.clean import Inputs, clean_files
+    from tamis.translation.commands import command_params, reading_of
+
+    columns = {"src_column": src_column, "tgt_column": tgt_column, "score_column": score_column}
+    reading = reading_of(src, tgt, encoding=encoding, **columns)
+    changes = {"filter.preset": preset, "filter.overrides": overrides and os.fspath(overrides)}
+    inputs = Inputs(_names(*files), reading, _names(trusted), _names(held_out))
+    if not inputs.files:
+        raise UserError("No file is named. Give the corpus to clean.")
+    checked = command_params(reading.languages, {**changes, **(params or {})})
+    return clean_files(inputs, checked, Path(out).expanduser(), format and format.lower())
+
+
+def _names(*given: FilePaths) -> list[str]:
+    lists = ([each] if isinstance(each, str | os.PathLike) else each for each in given)
+    return [os.fspath(name) for names in lists for name in names]
 
 
 def study_results(

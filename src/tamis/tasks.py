@@ -71,7 +71,7 @@ def effective_settings(params: Mapping[str, Any]) -> dict[str, Any]:
 
     def is_idle(name: str, mark: object) -> bool:
         is_unmet = isinstance(mark, Only) and not mark.holds(flat)
-        is_unchosen = isinstance(mark, Preset) and flat.get(mark.chooser) != name
+        is_unchosen = isinstance(mark, Preset) and name not in mark.in_use(flat)
         return is_unmet or is_unchosen or mark is Affects.SPEED
 
     return {key: value for key, value in flat.items() if not any(starmap(is_idle, marks_of(key)))}
@@ -94,6 +94,8 @@ def run_source(file: str) -> None:
             old.unlink()
         for given in spec.inputs:
             write_json(given.stamp, given.hashes(params))
+        for path, work_out in spec.derived.items():
+            write_json(path, work_out(params))
         for stage in set(script.parent.glob("*.py")) - {script, script.with_name("__init__.py")}:
             write_json(pipeline.stamp(stage.stem), code_stamp(stage))
     record_versions(paths, root)

@@ -1,6 +1,7 @@
 """IBM Model 1 (Brown et al. 1993): which stems translate which, learned from the pairs alone."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,33 +17,114 @@ PRIOR_COUNT = 0.5
 MIN_PROBABILITY = 0.01
 # Three in ten of a translation's words come from no word of the other side.
 ODDS_OF_NO_PARTNER = 0.3 / 0.7
+# How much a word prefers a partner at its own place in the sentence (Dyer et al. 2013).
+DIAGONAL_PULL = 3.0
 
 
-@dataclass(frozen=True)
-class Direction:
-    """How well the stems of one side explain those of the other."""
+class Alignment:
+    """Both directions at once, by expectation maximisation. An entry is a pair of stems."""
 
-    lift: csr_array  # [given, explained]: P(explained | given) / P(explained)
-    reliability: Floats  # for each explained stem, how surely it has a translation to look for
+    def __init__(
+        self, src: csr_array, tgt: csr_array, weights: Floats | None = None, pull: float = 0.0
+    ) -> None:
+        self.sides, self.pull = (src, tgt), pull
+        self.weights = np.ones(src.shape[0], np.float32) if weights is None else weights
+        self._links, self.sources, self.targets = _entries(src, tgt)
+        self._unpartnered = [
+            ODDS_OF_NO_PARTNER
+            * (np.bincount(side.indices) / max(1, side.nnz))[side.indices]
+            * np.repeat(np.diff(other.indptr), np.diff(side.indptr))
+            + 1e-12
+            for side, other in ((src, tgt), (tgt, src))
+        ]
+        self.chances = np.full((len(self.sources), 2), 1e-3, np.float32)  # forward and backward
+        for _ in range(ITERATIONS):
+            self.chances = self.normalised(self.counts(np.zeros(src.shape[0], np.int32), 1)[:, 0])
+        # Both directions must agree, or a rare word would translate all that it was seen with.
+        is_strong = _strength(self.chances) >= MIN_PROBABILITY
+        places = np.where(is_strong, np.cumsum(is_strong, dtype=np.int32) - 1, is_strong.sum())
+        self._links = places.astype(np.int32)[self._links]
+        self.sources, self.targets = self.sources[is_strong], self.targets[is_strong]
+        self.chances = self.chances[is_strong]
 
-    def evidence(self, given: csr_array, explained: csr_array) -> Floats:
-        """[pairs, 2]: support from the stems that find a translation, and doubt from the rest."""
-        from tamis.cleaning.kernels.lexicon import weigh
+    def counts(self, fold_of_pair: Ints, folds: int) -> Floats:
+        """[entries, folds, directions]: how often each entry is expected to be used."""
+        from tamis.cleaning.kernels.lexicon import expect
 
-        found, room = np.empty((given.shape[0], 2), np.float32), np.zeros_like(self.reliability)
-        matrices = _arrays(given), _arrays(explained), (*_arrays(self.lift), self.lift.data)
-        weigh(*matrices, self.reliability, 1 / ODDS_OF_NO_PARTNER, room, found)
-        return found
+        # The last row stands for all the entries that were too weak.
+        table = np.zeros((len(self.chances) + 1, 2 + 2 * folds), np.float32)
+        table[:-1, :2] = self.chances
+        starts = tuple(_arrays(side)[0] for side in self.sides)
+        tokens, pairs = tuple(map(np.copy, self._unpartnered)), (self.weights, fold_of_pair)
+        expect(starts, self._links, table, tokens, pairs, self.pull)
+        return table[:-1, 2:].reshape(-1, folds, 2)
+
+    def normalised(self, counts: Floats) -> Floats:
+        chances = np.empty(counts.shape, np.float32)
+        for direction, given in enumerate((self.sources, self.targets)):
+            totals = np.bincount(given, counts[:, direction]).astype(np.float32) + PRIOR_COUNT
+            chances[:, direction] = counts[:, direction] / totals[given]
+        return chances
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    forward: Direction
-    backward: Direction
+    """For each fold, what the pairs of the other folds teach."""
 
-    def evidence(self, src: csr_array, tgt: csr_array) -> Floats:
-        """[pairs, 4]: support and doubt from the target's stems, then from the source's."""
-        return np.hstack([self.forward.evidence(src, tgt), self.backward.evidence(tgt, src)])
+    numbers: Ints  # of each stem, or 0 for one that was not seen
+    starts: Ints  # of each source stem's entries, by its number
+    targets: Ints
+    chances: Floats  # [entries, folds, directions]
+    facts: Floats  # [folds, sides, numbers, 3]: a stem's odds for each unit of chance, how
+    # surely it has a translation to look for, and its rarity
+
+    @classmethod
+    def fit(
+        cls,
+        src: csr_array,
+        tgt: csr_array,
+        fold_of_pair: Ints,
+        folds: int,
+        weights: Floats | None = None,
+    ) -> Self:
+        """The folds share all but the last step, so eight of them cost little more than one."""
+        alignment = Alignment(src, tgt, weights, DIAGONAL_PULL)
+        is_seen = np.zeros(src.shape[1], bool)
+        is_seen[src.indices] = is_seen[tgt.indices] = True
+        numbers = (np.cumsum(is_seen) * is_seen).astype(np.int32)
+        size, counts = numbers.max() + 1, alignment.counts(fold_of_pair, folds)
+        of_entries = numbers[alignment.sources], numbers[alignment.targets]
+        others = (counts.sum(1, keepdims=True) - counts).clip(0)
+        chances = np.stack([alignment.normalised(others[:, fold]) for fold in range(folds)], 1)
+        facts = np.zeros((folds, 2, size, 3), np.float32)
+        for number, side in enumerate((src, tgt)):
+            stems = csr_array((side.data, numbers[side.indices], side.indptr), (src.shape[0], size))
+            for fold in range(folds):
+                used = alignment.weights * (fold_of_pair != fold)
+                seen, known = used @ stems, facts[fold, number]
+                known[:, 0] = seen.sum() / (seen + PRIOR_COUNT) / ODDS_OF_NO_PARTNER
+                np.maximum.at(known[:, 1], of_entries[number], chances[:, fold, number])
+                known[:, 2] = np.log((used.sum() + 1) / (seen + 1)).clip(0)
+        is_used = _strength(chances).max(1) >= 2 * MIN_PROBABILITY
+        starts = np.searchsorted(of_entries[0][is_used], np.arange(size + 1)).astype(np.int32)
+        return cls(numbers, starts, alignment.targets[is_used], chances[is_used], facts)
+
+    def evidence(self, src: csr_array, tgt: csr_array, fold_of_pair: Ints) -> Floats:
+        """[pairs, sides, 4]: support from the stems that find a translation, doubt from the rest,
+        and the rarity of those that the other side has too and of those that it lacks.
+        """
+        from tamis.cleaning.kernels.lexicon import weigh
+
+        out = np.empty((src.shape[0], 2, 4), np.float32)
+        tokens = (np.empty((np.diff(s.indptr).max(initial=0), 2), np.float32) for s in (src, tgt))
+        tables = self.numbers, self.starts, self.targets, self.chances, self.facts
+        room = np.zeros_like(self.numbers), *tokens
+        weigh(_arrays(src), _arrays(tgt), fold_of_pair, tables, DIAGONAL_PULL, room, out)
+        return out
+
+
+def _strength(chances: Floats) -> Floats:
+    return np.sqrt(chances[..., 0] * chances[..., 1])
 
 
 def count_links(src: csr_array, tgt: csr_array) -> NDArray[np.int64]:
@@ -59,32 +141,6 @@ def shared_weight(src: csr_array, tgt: csr_array, weights: Floats) -> Floats:
     return sums
 
 
-def fit_lexicon(src: csr_array, tgt: csr_array) -> Lexicon:
-    """Both directions at once, by expectation maximisation."""
-    from tamis.cleaning.kernels.lexicon import expect
-
-    entries, src_stems, tgt_stems = _entries(src, tgt)
-    unpartnered = [
-        ODDS_OF_NO_PARTNER
-        * _frequencies(side)[side.indices]
-        * np.repeat(np.diff(other.indptr), np.diff(side.indptr))
-        + 1e-12
-        for side, other in ((src, tgt), (tgt, src))
-    ]
-    table = np.full((len(src_stems), 2, 2), 1e-3, np.float32)  # by direction: a chance, a count
-    for _ in range(ITERATIONS):
-        table[..., 1] = 0
-        starts = _arrays(src)[0], _arrays(tgt)[0]
-        expect(*starts, entries, table.reshape(-1, 4), *map(np.copy, unpartnered))
-        for direction, given in enumerate((src_stems, tgt_stems)):
-            counts = table[:, direction, 1]
-            totals = np.bincount(given, counts).astype(np.float32) + PRIOR_COUNT
-            table[:, direction, 0] = counts / totals[given]
-    forward, backward = table[..., 0].T
-    to_target = _direction(forward, backward, src_stems, tgt_stems, tgt)
-    return Lexicon(to_target, _direction(backward, forward, tgt_stems, src_stems, src))
-
-
 def _entries(src: csr_array, tgt: csr_array) -> tuple[Ints, Ints, Ints]:
     """The pair of stems that each link joins, as a number, and the two stems of each number."""
     from tamis.cleaning.kernels.lexicon import number_entries
@@ -99,24 +155,3 @@ def _entries(src: csr_array, tgt: csr_array) -> tuple[Ints, Ints, Ints]:
 
 def _arrays(rows: csr_array) -> tuple[Ints, Ints]:
     return rows.indptr.astype(np.int32, copy=False), rows.indices.astype(np.int32, copy=False)
-
-
-def _frequencies(rows: csr_array) -> NDArray[np.float64]:
-    return np.bincount(rows.indices, minlength=rows.shape[1]) / max(1, rows.nnz)
-
-
-def _direction(
-    probabilities: Floats,
-    reverse: Floats,
-    given_stems: Ints,
-    explained_stems: Ints,
-    explained: csr_array,
-) -> Direction:
-    size = explained.shape[1]
-    reliability = np.zeros(size, np.float32)
-    np.maximum.at(reliability, explained_stems, reverse)
-    # Both directions must agree, or a rare word would translate all that it was seen with.
-    strong = np.sqrt(probabilities * reverse) >= MIN_PROBABILITY
-    given_stems, explained_stems = given_stems[strong], explained_stems[strong]
-    lifts = (probabilities[strong] / _frequencies(explained)[explained_stems]).astype(np.float32)
-    return Direction(csr_array((lifts, (given_stems, explained_stems)), (size, size)), reliability)

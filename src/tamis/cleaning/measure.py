@@ -25,7 +25,8 @@ class Context:
     settings: ScoreSettings
     seed: int
     sample: pl.DataFrame = field(default_factory=pl.DataFrame)  # of the training pairs
-    held_out: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=PAIR_SCHEMA))
+    held_out: pl.DataFrame = field(default_factory=PAIR_SCHEMA.to_frame)
+    trusted: pl.DataFrame = field(default_factory=PAIR_SCHEMA.to_frame)  # a sample too
     shifted: pl.Expr = field(default_factory=lambda: pl.lit(False))
     origins: Origins = field(default_factory=Origins)
     in_domain: pl.Series | None = None
@@ -36,12 +37,16 @@ class Context:
     def language(self) -> str:
         return getattr(self.languages, self.side)
 
+    @property
+    def other_side(self) -> str:
+        return "tgt" if self.side == "src" else "src"
+
 
 @dataclass(frozen=True, eq=False)
 class Measure:
     """`compute` gets a batch of pairs, and what `learn` returned. With None, the scores are null.
 
-    The batch has the table's columns, and each side's `_key`, `_template` and `_words`.
+    The batch has the table's columns, and those of `shared_columns.py`.
     """
 
     name: str
@@ -65,6 +70,20 @@ class Filtering:
     thresholds: Mapping[str, Any]
     max_bytes: int
     keep_shifted: bool = False
+    by_origin: Mapping[str, "Filtering"] = field(
+        default_factory=dict
+    )  # those with a preset of their own
+
+    @property
+    def presets(self) -> list["Filtering"]:
+        """Each one in use, starting with this."""
+        return list({each.preset: each for each in (self, *self.by_origin.values())}.values())
+
+    def preset_numbers(self) -> pl.Expr:
+        """For each pair, the place of its preset among those."""
+        names = [each.preset for each in self.presets]
+        numbers = {origin: names.index(each.preset) for origin, each in self.by_origin.items()}
+        return pl.col("origin").replace_strict(numbers, default=0, return_dtype=pl.UInt8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,10 +95,17 @@ class Rule:
     measure: Measure
     setting: str = ""  # in each preset of `filter`. `min_…` drops below, and any other above.
     kind: object = Share  # of that setting, which may always be null or left out
-    advice: str = ""  # for when it drops every pair
+    advice: str = ""  # for when it drops many pairs
     limit_from: Callable[[Filtering], float | None] | None = None  # if that is not the setting
     held_out: float | None = None  # the fixed limit for a pair that is drawn for valid or test
     counts_copies: bool = False  # the measure names groups, and the limit is on each one's pairs
+    is_firm: bool = False  # the user cannot mark such a pair to be kept
+    usual_share: float = 0.05  # of a corpus. If it drops more, the filter says so,
+    most_share: float = 1.0  # and over this it stops
+
+    @property
+    def is_minimum(self) -> bool:
+        return self.setting.startswith("min_")
 
     def limit(self, filtering: Filtering) -> float | None:
         find = self.limit_from
@@ -88,11 +114,11 @@ class Rule:
     def breaches(self, limit: float | None) -> list[pl.Expr]:
         """One for each column. A null score or limit is no breach."""
         scores = (pl.col(column).cast(pl.Float32) for column in self.measure.columns.values())
-        bound, is_minimum = pl.lit(limit, pl.Float32), self.setting.startswith("min_")
-        is_past = (score < bound if is_minimum else score > bound for score in scores)
+        bound = pl.lit(limit, pl.Float32)
+        is_past = (score < bound if self.is_minimum else score > bound for score in scores)
         return [breach.fill_null(False) for breach in is_past]
 
     def remedy(self, preset: str) -> str:
-        change = "lower" if self.setting.startswith("min_") else "raise"
+        change = "lower" if self.is_minimum else "raise"
         setting = "" if self.limit_from else f"{change} filter.{preset}.{self.setting}"
         return ", or ".join(filter(None, [self.advice, setting]))

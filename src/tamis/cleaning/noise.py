@@ -4,13 +4,11 @@ Only the changed targets are stored, so a corpus with no noise is not copied.
 """
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from tamis.cleaning.settings import NoiseKind, NoiseSettings
-from tamis.corpus.tables import count_rows, read_batches
 
 NOISE_SCHEMA = pl.Schema({"row": pl.Int64(), "tgt": pl.String(), "noise": pl.String()})
 # Keeps these draws apart from others that use the same seed.
@@ -52,31 +50,15 @@ def _corrupt(
         case "misordered":
             return misorder(target, random)
         case "cut_short":
-            joiner, units = _units(target)
+            joiner, units = units_of(target)
             return joiner.join(units[: 1 + int(random.integers(max(1, len(units) // 2)))])
 
 
 def misorder(sentence: str, random: np.random.Generator) -> str:
-    joiner, units = _units(sentence)
+    joiner, units = units_of(sentence)
     return joiner.join(units[n] for n in random.permutation(len(units)))
 
 
-def _units(sentence: str) -> tuple[str, list[str]]:
+def units_of(sentence: str) -> tuple[str, list[str]]:
     """Its words and what joins them, or its characters if it has no space."""
     return (" ", sentence.split(" ")) if " " in sentence else ("", list(sentence))
-
-
-def with_noise(table: Path, noise: Path) -> Iterator[pl.DataFrame]:
-    """The table's batches with their targets corrupted. If any is, `noise` names each kind."""
-    if not count_rows(noise):
-        yield from read_batches(table)
-        return
-    start = 0
-    for pairs in read_batches(table):
-        here = pl.col("row").is_between(start, start + pairs.height, closed="left")
-        changes = pl.scan_parquet(noise, glob=False).filter(here).collect()
-        rows = changes["row"] - start
-        kinds = pl.repeat(None, pairs.height, dtype=pl.String, eager=True)
-        targets = pairs["tgt"].clone().scatter(rows, changes["tgt"])
-        yield pairs.with_columns(tgt=targets, noise=kinds.scatter(rows, changes["noise"]))
-        start += pairs.height

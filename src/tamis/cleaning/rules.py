@@ -1,7 +1,7 @@
 """Apply the rules to the scores, and then select among the pairs that they keep."""
 
-from collections.abc import Iterable
-from dataclasses import make_dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, make_dataclass
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,13 +10,16 @@ import polars as pl
 from tamis.cleaning import measures as built_in
 from tamis.cleaning.measure import Filtering, Rule
 from tamis.cleaning.measures.copies import COPY, first_rows, running_counts
+from tamis.cleaning.overrides import DROP, KEEP, UNMARKED, Marks
 from tamis.cleaning.settings import Selection
 from tamis.common.discovery import defined_in
 from tamis.common.settings import marks_of_kind
 
 # Keeps this draw apart from others that use the same seed.
 STREAM = 2
+OVERRIDE = "override"
 SELECTION_REMEDIES = {
+    OVERRIDE: "check filter.overrides",
     "own_score": "check corpus.files.score_column, filter.min_own_score and filter.best_own_share",
     "out_of_domain": "raise filter.nearest_share",
     "random": "raise filter.random_share",
@@ -43,45 +46,72 @@ def remedies(rules: list[Rule], preset: str) -> dict[str, str]:
     return {rule.reason: rule.remedy(preset) for rule in rules} | SELECTION_REMEDIES
 
 
-def first_reasons(
+@dataclass(frozen=True)
+class Verdicts:
+    reasons: pl.Series  # why each pair is dropped, or null if it is kept
+    # For the rules that count copies: which copy each pair is, or 0 if it was dropped before.
+    copy_numbers: dict[str, np.ndarray]
+
+
+def apply_rules(
     scores: Iterable[pl.DataFrame],
     rules: list[Rule],
     filtering: Filtering,
     user_scores: pl.Series | None = None,
-) -> pl.Series:
-    """Why each pair is dropped, or null if it is kept.
+    marks: Marks | None = None,
+) -> Verdicts:
+    """Copies are counted among the pairs that no earlier rule drops.
 
-    Copies are counted among the pairs that no earlier rule drops. Those with the best of the
-    user's scores stay, or else the first.
+    Those with the best of the user's scores stay, or else the first.
     """
-    every_limit = enumerate(rule.limit(filtering) for rule in rules)
-    limits = {number: limit for number, limit in every_limit if limit is not None}
-    counted = [number for number in limits if rules[number].counts_copies]
-    claims = [
-        pl.when(pl.any_horizontal(rules[number].breaches(limit))).then(pl.lit(number, pl.UInt16))
-        for number, limit in limits.items()
-        if number not in counted
-    ]
+    counted = [number for number, rule in enumerate(rules) if rule.counts_copies]
     groups = {COPY.name, *(rules[number].measure.name for number in counted)}
-    first_claim = pl.coalesce(*claims, pl.lit(len(rules), pl.UInt16))
-    table = pl.concat(batch.select(*groups, claim=first_claim) for batch in scores)
+    claims = {
+        "claim": _first_claim(rules, filtering, lambda rule: not rule.counts_copies),
+        "firm_claim": _first_claim(rules, filtering, lambda rule: rule.is_firm),
+    }
+    table = pl.concat(
+        batch.with_columns(preset=filtering.preset_numbers()).select(*groups, "preset", **claims)
+        for batch in scores
+    )
     claim, exact = table["claim"].to_numpy().copy(), table[COPY.name].to_numpy()
+    if marks is not None:
+        claim = np.where(marks == UNMARKED, claim, table["firm_claim"])
+        claim[(marks == DROP) & (claim == len(rules))] = -1
+    copy_numbers = {}
     for number in counted:
-        rows = np.flatnonzero(claim > number)
+        rule, rows = rules[number], np.flatnonzero(claim > number)
         if user_scores is not None:
             rows = rows[np.argsort(-user_scores.to_numpy()[rows], kind="stable")]
-        if (measure := rules[number].measure) is COPY:
-            counts = running_counts(exact[rows])
+        counts = copy_numbers[rule.reason] = np.zeros(len(claim), np.uint32)
+        if rule.measure is COPY:
+            counts[rows] = running_counts(exact[rows])
         else:
             # Exact copies have a rule of their own, and here count as one pair.
-            firsts = first_rows(exact[rows])
-            is_first = firsts == np.arange(len(rows))
-            counts = np.zeros_like(firsts)
-            counts[is_first] = running_counts(table[measure.name].to_numpy()[rows[is_first]])
-            counts = counts[firsts]
-        claim[rows[counts > limits[number]]] = number
+            firsts = rows[first_rows(exact[rows])]
+            distinct = rows[firsts == rows]
+            counts[distinct] = running_counts(table[rule.measure.name].to_numpy()[distinct])
+            counts[rows] = counts[firsts] * (1 if marks is None else marks[rows] != KEEP)
+        limits = np.array([rule.limit(each) or np.inf for each in filtering.presets], np.float32)
+        claim[counts > limits[table["preset"]]] = number
     reasons = pl.Enum(list(remedies(rules, filtering.preset)))
-    return pl.Series("reason", [*(rule.reason for rule in rules), None], reasons).gather(claim)
+    names = pl.Series("reason", [*(rule.reason for rule in rules), None, OVERRIDE], reasons)
+    return Verdicts(names.gather(claim), copy_numbers)
+
+
+def _first_claim(
+    rules: list[Rule], filtering: Filtering, counts: Callable[[Rule], bool]
+) -> pl.Expr:
+    """The number of the first rule that drops each pair, under the preset of its corpus."""
+    claims = (
+        pl.when(pl.col("preset") == place, pl.any_horizontal(rule.breaches(limit))).then(
+            pl.lit(number, pl.Int16)
+        )
+        for number, rule in enumerate(rules)
+        for place, preset in enumerate(filtering.presets)
+        if counts(rule) and (limit := rule.limit(preset)) is not None
+    )
+    return pl.coalesce(*claims, pl.lit(len(rules), pl.Int16))
 
 
 def select(

@@ -9,17 +9,19 @@ import numpy as np
 import polars as pl
 
 from tamis.cleaning import measures as built_in
-from tamis.cleaning.measure import SIDES, Context, Measure, Rule
+from tamis.cleaning.leaks import Leaks
+from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.measures.copies import COPY, first_rows
-from tamis.cleaning.measures.lengths import words
+from tamis.cleaning.shared_columns import with_columns_of_sides, with_shared_columns
 from tamis.common.discovery import defined_in
 from tamis.common.parallel import map_in_order, release_freed_memory
 from tamis.common.progress import Progress
 from tamis.corpus import tables
-from tamis.corpus.matching import sentence_key, template_key
 
-# The user's own score is no measure, but the filter reads it from the same table.
-PASSED_ON = "^score$"
+# A pair's origin and the user's own score are no measures, but the filter reads them here too.
+PASSED_ON = "^(origin|score)$"
+# The sample is drawn in runs, since a pair's neighbour makes a good decoy.
+NEIGHBOURS = 4
 
 
 def built_in_measures() -> list[Measure]:
@@ -30,6 +32,7 @@ def built_in_measures() -> list[Measure]:
 class Scorer:
     def __init__(self, measures: Iterable[Measure], context: Context) -> None:
         self._measures = list(dict.fromkeys([COPY, *measures]))
+        self._languages = context.languages
         self._learned = {
             column: (measure, measure.learn(replace(context, side=side)))
             for measure in self._measures
@@ -38,9 +41,7 @@ class Scorer:
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """The numbers that a pair has on its own."""
-        helpers = {"key": sentence_key, "template": template_key, "words": words}
-        named = (of(side).alias(f"{side}_{name}") for name, of in helpers.items() for side in SIDES)
-        pairs = pairs.with_columns(named)
+        pairs = with_shared_columns(pairs, self._languages)
         scores = {
             column: pl.lit(None, pl.Float32) if learned is None else measure.compute(pairs, learned)
             for column, (measure, learned) in self._learned.items()
@@ -59,6 +60,10 @@ class Scorer:
         }
 
 
+def draw_sample(batches: Iterable[pl.DataFrame], total: int, size: int, seed: int) -> pl.DataFrame:
+    return pl.concat(tables.take_rows(batches, tables.sample_rows(total, size, seed, NEIGHBOURS)))
+
+
 def score_table(
     batches: Callable[[], Iterable[pl.DataFrame]],
     total: int,
@@ -67,9 +72,14 @@ def score_table(
     path: Path,
 ) -> None:
     """Write a row of scores for each of the `total` pairs. The context's sample is drawn here."""
-    rows = tables.sample_rows(total, context.settings.sample_pairs, context.seed)
-    sample = pl.concat(tables.take_rows(batches(), rows)).filter(~context.shifted)
-    scorer = Scorer(measures, replace(context, sample=sample))
+    sample = draw_sample(batches(), total, context.settings.sample_pairs, context.seed)
+    leaks = Leaks(context.held_out)
+    sample, trusted = (
+        pairs.filter(~leaks.among(with_columns_of_sides(pairs, "key")))
+        for pairs in (sample.filter(~context.shifted), context.trusted)
+    )
+    scorer = Scorer(measures, replace(context, sample=sample, trusted=trusted))
+    del sample, trusted
     release_freed_memory()
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:

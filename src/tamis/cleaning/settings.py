@@ -1,9 +1,10 @@
-"""The `audit`, `noise`, `score` and `filter` sections of params.yaml."""
+"""The `audit`, `repair`, `noise`, `score` and `filter` sections of params.yaml."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from tamis.common.settings import Bounds, Count, IsPath, Only, Share, UserPath, only_if
+from tamis.corpus.settings import Entries
 
 NoiseKind = Literal["misaligned", "wrong_language", "untranslated", "misordered", "cut_short"]
 WITH_WORD_MODELS = Only(lambda params: params.get("score.fluency") or params.get("score.in_domain"))
@@ -13,6 +14,13 @@ WITH_WORD_MODELS = Only(lambda params: params.get("score.fluency") or params.get
 class AuditSettings:
     action: Literal["stop", "drop", "keep"]
     max_shifted_share: Share
+
+
+@dataclass(frozen=True)
+class RepairSettings:
+    entities: bool
+    mojibake: bool
+    soft_hyphens: bool
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class NoiseSettings:
 class ScoreSettings:
     meaning: Literal["lexicon", "encoder"]
     encoder: Annotated[str, IsPath, only_if("score.meaning", "encoder")]
+    encoder_pairs: Annotated[Literal["all", "unsure"], only_if("score.meaning", "encoder")]
+    trusted: Annotated[Entries, IsPath]
     min_pairs: Annotated[int, Bounds(ge=50)]
     sample_pairs: Count
     max_links: Count
@@ -42,6 +52,7 @@ class ScoreSettings:
 class Selection:
     """Applied under any preset, to the pairs that it keeps."""
 
+    overrides: UserPath
     min_own_score: float | None
     best_own_share: Share | None
     nearest_share: Share | None

@@ -8,11 +8,13 @@ from scipy.sparse import csr_array
 
 from tamis.common.text import MAX_LINE_LENGTH
 from tamis.corpus.characters import word_hashes
+from tamis.corpus.matching import lowered
 
 STEM_COLUMNS = 2**20
 STEM_LETTERS = 5
 # The start of a sentence is enough to tell, and a lexicon's work grows with the square of this.
 MAX_STEMS = 80
+MAX_WORDS = 500
 # The characters of each kind of word, and the most that one has. In scripts without spaces, a few
 # characters stand in for a word.
 LETTERS = {
@@ -34,17 +36,21 @@ def bag_words(
     sentences: pl.Series, kinds: Mapping[str, int] = LETTERS, most: int = MAX_STEMS
 ) -> csr_array:
     """The same for whole words in lower case, without numbers and marks."""
-    found = word_hashes(sentences, kinds, _lowered, MAX_LINE_LENGTH, most, STEM_COLUMNS)
+    found = word_hashes(sentences, kinds, lowered, MAX_LINE_LENGTH, most, STEM_COLUMNS)
     return bags(*found, STEM_COLUMNS)
 
 
-def _lowered(text: pl.Expr) -> pl.Expr:
-    return text.str.to_lowercase().str.replace("ς", "σ")
+def word_sequences(sentences: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Hashes of each sentence's words and numbers in order, and where each sentence starts."""
+    kinds = {**LETTERS, r"\d": MAX_LINE_LENGTH}
+    return word_hashes(
+        sentences, kinds, lowered, MAX_LINE_LENGTH, MAX_WORDS, STEM_COLUMNS, distinct=False
+    )
 
 
 def _plain(text: pl.Expr) -> pl.Expr:
     """Without accents, "économie" and "economy" share a stem."""
-    return _lowered(text).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
+    return lowered(text).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
 
 
 def bags(columns: np.ndarray, starts: np.ndarray, size: int) -> csr_array:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len, set_cell_size
 
+from tamis.common.pages import write_page
 from tamis.common.progress import say, show
 from tamis.common.text import read_lines, tidy
 from tamis.errors import UserError
-from tamis.experiments.reports.documents import write_page
 from tamis.tokens.tokenizer import EOS
 from tamis.translation.attention import cross_attention
 from tamis.translation.loading import load_translator

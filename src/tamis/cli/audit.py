@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tamis.cleaning.filtering import example_lines
 from tamis.common.progress import show
-from tamis.common.text import tidy
 from tamis.errors import UserError
 from tamis.translation.audit import PRESET, Report, examine
-
-EXAMPLE_WIDTH = 90
 
 
 def audit_files(names: list[Path], src: str, tgt: str, as_json: bool, **reading: Any) -> int:
@@ -39,11 +37,4 @@ def _as_lines(report: Report) -> Iterator[str]:
     for reason, count in sorted(report.counts["dropped"].items(), key=lambda item: -item[1]):
         if count:
             yield f"\n{reason}: {count:,}"
-        for pair in report.examples.get(reason, []):
-            yield from [f"  {tidy(pair['origin'])}"] if report.has_several_files else []
-            yield f"  {pair['line']:>8}  {_shortened(pair['src'])}"
-            yield " " * 12 + _shortened(pair["tgt"])
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= EXAMPLE_WIDTH else text[: EXAMPLE_WIDTH - 1] + "…"
+        yield from example_lines(report.examples.get(reason, []), report.has_several_files)

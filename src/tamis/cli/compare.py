@@ -4,13 +4,13 @@ import json
 from functools import partial
 from pathlib import Path
 
+from tamis.common.pages import refuse_overwriting
 from tamis.common.progress import say, show
 from tamis.errors import UserError
 from tamis.experiments.compare.comparison import compare_runs
 from tamis.experiments.compare.files import compare_files
 from tamis.experiments.compare.verdict import describe, verdict
 from tamis.experiments.records import WORKSPACE, Project
-from tamis.experiments.reports.documents import refuse_overwriting
 from tamis.experiments.runs import LanguageRun, TranslationRun
 
 

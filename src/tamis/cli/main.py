@@ -57,6 +57,14 @@ Documents = Annotated[
 PipelineName = Annotated[Literal["translation", "lm"], Argument(help="lm: language models.")]
 TextFile = Annotated[Path, Argument(help="UTF-8 text, or - for standard input.")]
 PageFile = Annotated[Path | None, Option(metavar="FILE", help="Also write an offline page.")]
+SourceCode = Annotated[str, Option(metavar="CODE", help="The source language.")]
+TargetCode = Annotated[str, Option(metavar="CODE", help="The target language.")]
+Encoding = Annotated[str, Option(metavar="NAME", help="Of plain text files.")]
+Column = Annotated[str | None, Option(metavar="NAME", help="A name, or a number from 1.")]
+
+
+def _columns(**given: str | None) -> dict[str, int | str | None]:
+    return {key: int(n) if n and n.isdecimal() and int(n) else n for key, n in given.items()}
 
 
 @app.callback()
@@ -146,12 +154,12 @@ def audit(
     file: Annotated[Path, Argument(help="The source file, or any other corpus.")],
     target_file: Annotated[Path | None, Argument(help="Line-aligned with the first.")] = None,
     *,
-    src: Annotated[str, Option(metavar="CODE", help="The source language.")],
-    tgt: Annotated[str, Option(metavar="CODE", help="The target language.")],
+    src: SourceCode,
+    tgt: TargetCode,
     as_json: AsJson = False,
-    encoding: Annotated[str, Option(metavar="NAME", help="Of plain text files.")] = "UTF-8",
-    src_column: Annotated[str | None, Option(help="A name, or a number from 1.")] = None,
-    tgt_column: Annotated[str | None, Option(help="A name, or a number from 1.")] = None,
+    encoding: Encoding = "UTF-8",
+    src_column: Column = None,
+    tgt_column: Column = None,
 ) -> None:
     """Find shifted lines and swapped sides, and show what the strict filter would drop.
 
@@ -160,13 +168,57 @@ def audit(
     with plain_errors(status=2):
         from tamis.cli.audit import audit_files
 
-        columns = {
-            key: int(name) if name and name.isdecimal() and int(name) else name
-            for key, name in (("src_column", src_column), ("tgt_column", tgt_column))
-        }
+        columns = _columns(src_column=src_column, tgt_column=tgt_column)
         files = [file, target_file] if target_file else [file]
         status = audit_files(files, src, tgt, as_json, encoding=encoding, **columns)
     raise typer.Exit(status)
+
+
+@command()
+def clean(
+    files: Annotated[
+        list[str], Argument(help="Corpora. Two files such as a.en and a.fr are the sides of one.")
+    ],
+    src: SourceCode,
+    tgt: TargetCode,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the results.")],
+    preset: Annotated[str, Option(metavar="NAME", help="strict, loose or none.")] = "strict",
+    trusted: Annotated[
+        list[str] | None, Option(metavar="FILE", help="Clean pairs to learn the languages from.")
+    ] = None,
+    held_out: Annotated[
+        list[str] | None, Option(metavar="FILE", help="A valid or test set to keep out.")
+    ] = None,
+    overrides: Annotated[
+        Path | None, Option(metavar="FILE", help="Your marks, saved from the review page.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="text, tsv, csv, xlsx, jsonl, json, parquet, tmx or po.",
+        ),
+    ] = None,
+    params: Annotated[
+        list[str] | None,
+        Option(
+            "--set-param", "-S", metavar="KEY=VALUE", help="Such as filter.strict.max_words=80."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+    encoding: Encoding = "UTF-8",
+    src_column: Column = None,
+    tgt_column: Column = None,
+    score_column: Column = None,
+) -> None:
+    """Repair and filter a corpus. Write the kept and rejected pairs, scores and a review page."""
+    from tamis.cli.clean import clean_and_print
+
+    options = {"src": src, "tgt": tgt, "preset": preset, "format": kind, "encoding": encoding}
+    named = {"trusted": trusted or [], "held_out": held_out or [], "overrides": overrides}
+    columns = _columns(src_column=src_column, tgt_column=tgt_column, score_column=score_column)
+    clean_and_print(files, out, params or [], as_json, **options, **named, **columns)
 
 
 @command()

@@ -3,7 +3,7 @@
 Pydantic enforces the bounds, yet need not be installed to use the types.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -70,9 +70,13 @@ def unless(*keys: str) -> Only:
 
 @dataclass(frozen=True)
 class Preset:
-    """The section is in use only if this param names it."""
+    """The section is in use only if this param names it, or if `named` finds it in the params."""
 
     chooser: str
+    named: Callable[[Mapping[str, Any]], Collection[str]] | None = None
+
+    def in_use(self, params: Mapping[str, Any]) -> Collection[object]:
+        return self.named(params) if self.named else [params.get(self.chooser)]
 
 
 class IsPath:

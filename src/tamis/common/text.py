@@ -20,6 +20,10 @@ INVISIBLE = r"\ufeff|\x1b\[[0-9;]*m"
 # A lone space is not matched, which makes tidying several times as fast.
 _BREAKS = r"\x00-\x1f\x7f-\x9f\u2028\u2029"
 GAPS = rf"[ {_BREAKS}]{{2,}}|[{_BREAKS}]"
+C1_CONTROL = r"[\x80-\x9f]"
+# The bytes of a UTF-8 character, read as Latin-1 or Windows-1252. Some look like controls.
+_LATER_BYTE = r"[\x80-\xbf\u0152-\u02dc\u2013-\u2026\u2030-\u203a€™]"
+_MISREAD = rf"[\xc2-\xdf]{_LATER_BYTE}|[\xe0-\xef]{_LATER_BYTE}{{2}}|[\xf0-\xf4]{_LATER_BYTE}{{3}}"
 
 CHINESE = frozenset({"zh", "zho", "cmn", "yue", "wuu"})
 UNSPACED = CHINESE | {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod"}
@@ -28,7 +32,13 @@ UNSPACED_LETTERS = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
 def tidy(text: str) -> str:
     """Turn each gap into one space, and change nothing that is visible."""
-    return re.sub(GAPS, " ", re.sub(INVISIBLE, "", text)).strip()
+    text = re.sub(INVISIBLE, "", text)
+    if not re.search(C1_CONTROL, text):
+        return re.sub(GAPS, " ", text).strip()
+    # A misread character stays whole, so that it can be repaired. Windows shows U+0085 as "…".
+    return re.sub(
+        f"({_MISREAD})|{GAPS}", lambda found: (found[1] or " ").replace("\x85", "…"), text
+    ).strip()
 
 
 def line_bytes(text: str) -> int:

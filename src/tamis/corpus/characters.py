@@ -47,9 +47,15 @@ def counts_of(texts: pl.Series, patterns: tuple[str, ...]) -> NDArray[np.uint32]
 
 
 def word_hashes(
-    texts: pl.Series, kinds: Mapping[str, int], fold: Change, letters: int, most: int, size: int
+    texts: pl.Series,
+    kinds: Mapping[str, int],
+    fold: Change,
+    letters: int,
+    most: int,
+    size: int,
+    distinct: bool = True,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """The different hashes of each text's first words, end to end, and where each text's start.
+    """The hashes of each text's first words, end to end, and where each text's start.
 
     A word is a run of the characters of one pattern of `kinds`, up to the length that it gives.
     Its first letters are folded and hashed, to a number below `size`, which is a power of 2.
@@ -60,7 +66,8 @@ def word_hashes(
     tables = *_word_tables(tuple(kinds), fold, _bound(utf8)), np.array([0, *kinds.values()])
     out = np.empty(min(len(utf8), most * len(texts)) + 1, np.int32)
     out_starts = np.zeros(len(starts), np.int32)
-    hash_words(utf8, starts, *tables, letters, most, np.zeros(size, np.int32), out, out_starts)
+    limits = letters, most, distinct
+    hash_words(utf8, starts, *tables, *limits, np.zeros(size, np.int32), out, out_starts)
     return out[: out_starts[-1]].copy(), out_starts
 
 

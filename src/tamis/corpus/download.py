@@ -37,22 +37,21 @@ def read_source(
     entries: dict[str, dict[str, FileEntry]] = {}
 
     def read_files(split: str, listed: list[FileEntry]) -> Batches:
-        by_origin = entries.setdefault(split, {})
         with_scores = split == "train" and any(e.reading(defaults).score_column for e in listed)
         for entry in listed:
-            reading = Reading(corpus, entry.reading(defaults))
-            for batch in read_corpus(find_files(entry.path, corpus, root), reading, with_scores):
-                for origin in batch["origin"].head(1):
-                    if (first := by_origin.setdefault(origin, entry)) != entry:
-                        places = f"{first.path} and {entry.path}"
-                        raise UserError(f"{origin} is in both {places}. List it once.")
-                yield batch
+            found, reading = (
+                find_files(entry.path, corpus, root),
+                Reading(corpus, entry.reading(defaults)),
+            )
+            yield from noting_origins(
+                read_corpus(found, reading, with_scores), entry, entries.setdefault(split, {})
+            )
 
     given = {name: read_files(name, [entry]) for name, entry in corpus.extra_entries().items()}
     if isinstance(source, FilesSource):
         for split, listed in source.by_split().items():
             batches = tables.in_full_batches(read_files(split, listed))
-            given[split] = _with_progress(split, batches, total=None)
+            given[split] = with_progress(split, batches, total=None)
     else:
         given |= _open_remote(corpus, source, root)
     # The small sets come first, so that a fault in them shows before a long download.
@@ -64,6 +63,14 @@ def read_source(
         elif not tables.count_rows(path):
             raise UserError("The corpus has no pair to train on. Add pairs to its train split.")
     return paths, Origins.of(entries)
+
+
+def noting_origins(batches: Batches, entry: FileEntry, by_origin: dict[str, FileEntry]) -> Batches:
+    for batch in batches:
+        for origin in batch["origin"].head(1):
+            if (first := by_origin.setdefault(origin, entry)) != entry:
+                raise UserError(f"{origin} is in both {first.path} and {entry.path}. List it once.")
+        yield batch
 
 
 def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
@@ -115,10 +122,10 @@ def _open_remote(
     from tamis.corpus.hub import HubCorpus  # importing datasets takes seconds
 
     hub = HubCorpus(source, corpus, root)
-    return {split: _with_progress(split, hub.read(split), hub.size(split)) for split in hub.splits}
+    return {split: with_progress(split, hub.read(split), hub.size(split)) for split in hub.splits}
 
 
-def _with_progress(split: str, batches: Batches, total: int | None) -> Iterator[pl.DataFrame]:
+def with_progress(split: str, batches: Batches, total: int | None) -> Iterator[pl.DataFrame]:
     with Progress(f"Reading {split} pairs", total) as progress:
         for batch in batches:
             yield batch

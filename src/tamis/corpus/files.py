@@ -1,7 +1,7 @@
 """Read the user's files, in whatever format their names say, into batches of pairs."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import cast
@@ -12,8 +12,7 @@ from tamis.common.parallel import map_in_order
 from tamis.common.progress import say
 from tamis.corpus.archives import files_in, is_notice
 from tamis.corpus.folders import Skipped, corpora_among
-from tamis.corpus.formats.aligned import read_aligned
-from tamis.corpus.formats.readers import READERS, holds_pairs, reader_for
+from tamis.corpus.formats.readers import READERS, Part, holds_pairs, reader_for
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Records, Row, Rows, listed
 from tamis.corpus.paths import CorpusFiles
 from tamis.corpus.streams import InputFile
@@ -26,17 +25,11 @@ def read_corpus(
 ) -> Iterator[pl.DataFrame]:
     """A pair's origin is the corpus's name or, if the corpus has several files, its file's."""
     skipped, pairs, parts = Skipped(), 0, 0
-    with ExitStack() as stack:
-        files = {
-            str(PurePosixPath(name, (file.member or "").lstrip("/"))): file
-            for name, path in found.paths.items()
-            for file in stack.enter_context(files_in(path))
-        }
-        corpora = _corpora(found, files, reading, skipped)
-        for origin, rows in corpora.items():
+    with opened_parts(found, reading, skipped) as corpora:
+        for origin, part in corpora.items():
             before = pairs
             try:
-                for batch in _batches(rows, origin, with_scores, skipped):
+                for batch in _batches(part.records(reading), origin, with_scores, skipped):
                     pairs += batch.height
                     yield batch
             except OtherLanguages:
@@ -55,19 +48,33 @@ def read_corpus(
         raise UserError(f"{found.name} is empty: it holds no {wanted} pair. Name another.")
 
 
+@contextmanager
+def opened_parts(
+    found: CorpusFiles, reading: Reading, skipped: Skipped
+) -> Iterator[dict[str, Part]]:
+    """By their origins."""
+    with ExitStack() as stack:
+        files = {
+            str(PurePosixPath(name, (file.member or "").lstrip("/"))): file
+            for name, path in found.paths.items()
+            for file in stack.enter_context(files_in(path))
+        }
+        yield _corpora(found, files, reading, skipped)
+
+
 def _corpora(
     found: CorpusFiles, files: dict[str, InputFile], reading: Reading, skipped: Skipped
-) -> dict[str, Records]:
+) -> dict[str, Part]:
     if found.are_sides:
         src, tgt = (_side(path, list(files.values()), reading) for path in found.paths.values())
-        return {found.name: read_aligned(src, tgt, reading)}
+        return {found.name: Part((src, tgt))}
     is_archive = not files or any(file.member for file in files.values())
     if is_archive or list(found.paths) != [found.name]:
         corpora = corpora_among(files, reading, skipped)
         return {found.name: next(iter(corpora.values()))} if len(corpora) == 1 else corpora
     [file] = files.values()
     if reader := reader_for(file, reading.languages):
-        return {found.name: reader(file, reading)}
+        return {found.name: Part((file,), reader)}
     raise UserError(
         f"{file} is in no format that Tamis knows by name ({', '.join(sorted(READERS))}). "
         "For two line-aligned files give their prefix, such as data/train for data/train.en."
@@ -111,5 +118,5 @@ def _grouped(records: Records) -> Iterator[Rows]:
             yield first
             continue
         batch = [first, *islice(cast(Iterator[Row], records), BATCH_PAIRS - 1)]
-        src, tgt, lines, scores = zip(*batch, strict=True)
+        src, tgt, lines, scores, _ = zip(*batch, strict=True)
         yield Rows(src, tgt, lines, scores, [r.line for r in batch if r.src is r.tgt is None])

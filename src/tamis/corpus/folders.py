@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 
 from tamis.common.progress import say
 from tamis.corpus.archives import is_notice
-from tamis.corpus.formats.aligned import read_aligned
 from tamis.corpus.formats.gettext import catalogues_for
-from tamis.corpus.formats.readers import holds_pairs, reader_for
-from tamis.corpus.formats.rows import Reading, Records
+from tamis.corpus.formats.readers import Part, holds_pairs, reader_for
+from tamis.corpus.formats.rows import Reading
 from tamis.corpus.languages import find_sides
 from tamis.corpus.settings import Languages
 from tamis.corpus.streams import COMPRESSIONS, InputFile
@@ -54,13 +53,12 @@ def _counted(count: int, noun: str) -> str:
 
 def corpora_among(
     files: dict[str, InputFile], reading: Reading, skipped: Skipped
-) -> dict[str, Records]:
-    """The rows of each file that holds pairs, and of each two line-aligned files, by name."""
-    corpora: dict[str, Records] = {}
+) -> dict[str, Part]:
+    """Each file that holds pairs, and each two line-aligned files, by name."""
+    corpora: dict[str, Part] = {}
     others = dict(files)
     for prefix, names in _aligned(files, reading).items():
-        src, tgt = (others.pop(name) for name in names)
-        corpora[prefix] = read_aligned(src, tgt, reading)
+        corpora[prefix] = Part(tuple(others.pop(name) for name in names))
     chosen = {name for name, file in others.items() if holds_pairs(file, reading)}
     if not chosen and not corpora:
         # With nothing else there, a text is no stray file, and its faults are worth naming.
@@ -80,7 +78,7 @@ def corpora_among(
         elif file in compiled:
             skipped.files["compiled from a PO file there"].append(name)
         else:
-            corpora[name] = reader(file, reading)
+            corpora[name] = Part((file,), reader)
     return dict(sorted(corpora.items()))
 
 

@@ -47,6 +47,10 @@ def script_of(label: str) -> str | None:
     return tag.maximize().script if (tag := parse_language(label)) else None
 
 
+def is_right_to_left(code: str) -> bool:
+    return script_of(code) in ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg")
+
+
 def is_exactly(label: str, code: str) -> bool:
     return label.strip().lower().replace("_", "-") == code.lower().replace("_", "-")
 

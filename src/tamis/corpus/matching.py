@@ -7,13 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tamis.corpus.characters import each_changed
-
-# {name}, {{name}}, {0:.2f}, %s, %1$d and %(name)s. ASCII word boundaries are far quicker.
-PLACEHOLDER = (
-    r"\{+\s?[\w.]*(?::[^{}\s]*)?\s?\}+|(?-u:\B)%(?:\d+\$|\(\w+\))?(?:\.\d+)?l{0,2}[sdif](?-u:\b)"
-)
-
+from tamis.corpus.characters import Change, each_changed
+from tamis.corpus.spans import PLACEHOLDER
 
 # Text with only these needs no normalising, and no letter's case depends on the next letter.
 _USUAL = r"\x00-\x7f\xa0-\xa7«-®°-³»\xc0-\u024f\u0400-\u0482–—‘-”…€、。\u4e00-\u9fff！（），：；？"
@@ -38,21 +33,26 @@ def _bare(text: pl.Expr) -> pl.Expr:
 def template_key(side: str) -> pl.Expr:
     """The sentence's letters alone, so that "Page 2" and "page 3." are one template."""
     text = pl.col(side)
-    might_have = text.str.contains("[{%]")
-    text = apply_where(
-        might_have, text, lambda some: some.str.to_lowercase().str.replace_all(PLACEHOLDER, "")
-    )
-    return each_changed(text, _letters)
+    might_have = text.str.contains("[{%$]")
+    return each_changed(changed_where(might_have, text, _without_placeholders), _letters)
+
+
+def _without_placeholders(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all(PLACEHOLDER, "")
 
 
 def _letters(text: pl.Expr) -> pl.Expr:
-    return text.str.to_lowercase().str.replace("ς", "σ").str.replace(r"[^\p{L}\p{M}]", "")
+    return lowered(text).str.replace(r"[^\p{L}\p{M}]", "")
 
 
-def apply_where(condition: pl.Expr, text: pl.Expr, change: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
-    """Polars works out both branches for every row, so the other rows give `change` no text."""
-    changed = change(pl.when(condition).then(text).otherwise(pl.lit("")))
-    return pl.when(condition).then(changed).otherwise(text)
+def lowered(character: pl.Expr) -> pl.Expr:
+    """Alone, a sigma does not know that it ends a word."""
+    return character.str.to_lowercase().str.replace("ς", "σ")
+
+
+def changed_where(condition: pl.Expr, text: pl.Expr, change: Change) -> pl.Expr:
+    """Polars works out both branches for every row, so the other rows give `change` a null."""
+    return pl.coalesce(change(pl.when(condition).then(text)), text)
 
 
 def without_numbers(key: pl.Expr) -> pl.Expr:

@@ -46,6 +46,9 @@ class Origins:
     def corpus_of(self, origin: str) -> str:
         return self.corpora.get(origin, origin)
 
+    def files_of(self, corpus: str) -> list[str]:
+        return [origin for origin, of in self.corpora.items() if of == corpus] or [corpus]
+
     def kept_apart(self) -> dict[str, str]:
         """The corpus of each origin whose pairs are no copies of another corpus's."""
         return {origin: self.corpus_of(origin) for origin in {**self.weights, **self.domains}}

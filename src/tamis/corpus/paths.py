@@ -1,14 +1,29 @@
 """Find the user's own files, and tell when they change."""
 
 import glob
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tamis.common.files import resolve
 from tamis.corpus.archives import files_below
-from tamis.corpus.settings import CorpusSettings, FilesSource, HubSource, Languages, Source
-from tamis.corpus.streams import COMPRESSIONS
+from tamis.corpus.formats.readers import holds_pairs
+from tamis.corpus.formats.rows import Reading
+from tamis.corpus.languages import find_sides
+from tamis.corpus.settings import (
+    CorpusSettings,
+    FilesSource,
+    HubSource,
+    Languages,
+    Source,
+)
+from tamis.corpus.streams import COMPRESSIONS, InputFile
 from tamis.errors import UserError
+
+# A language's code alone, and with its script or region.
+CODES_IN_NAMES = (re.compile(r"[^\W_]+"), re.compile(r"(?<![^\W_])[a-z]{2,3}[-_][A-Za-z]{2,4}\b"))
 
 
 @dataclass(frozen=True)
@@ -23,6 +38,9 @@ class CorpusFiles:
     def of_sides(cls, name: str, src: Path, tgt: Path) -> "CorpusFiles":
         names = (src.name, tgt.name) if src.name != tgt.name else ("src", "tgt")
         return cls(name, dict(zip(names, (src, tgt), strict=True)), are_sides=True)
+
+    def by_role(self, role: str) -> dict[str, Path]:
+        return {f"{role}: {p.name if n == self.name else n}": p for n, p in self.paths.items()}
 
 
 def find_files(
@@ -88,6 +106,29 @@ def user_files(source: Source, corpus: CorpusSettings, root: Path) -> dict[str, 
     elif isinstance(source, HubSource) and (folder := local_dataset(source.name or "", root)):
         files = {path.relative_to(folder).as_posix(): path for path in files_below(folder)}
     for role, entry in entries.items():
-        paths = find_files(entry.path, corpus, root).paths
-        files |= {f"{role}: {p.name if n == entry.path else n}": p for n, p in paths.items()}
+        files |= find_files(entry.path, corpus, root).by_role(role)
     return files
+
+
+def corpora_named(names: Sequence[str], reading: Reading, root: Path) -> list[CorpusFiles]:
+    """Each name is a corpus, but two files that differ only in their language's code are one."""
+    names, languages = list(dict.fromkeys(names)), reading.languages
+    sides: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)  # by the rest of the name
+    for name in names:
+        if (path := resolve(name, root)).is_file() and not holds_pairs(InputFile(path), reading):
+            for code in (found for pattern in CODES_IN_NAMES for found in pattern.finditer(name)):
+                for side, found in enumerate(find_sides([code[0]], languages)):
+                    if found:
+                        sides[name[: code.start()], name[code.end() :]][side] = name
+    corpora: dict[str, CorpusFiles | None] = dict.fromkeys(names)
+    for (start, end), both in sides.items():
+        if len(both) == 2 and all(corpora.get(name, True) is None for name in both.values()):
+            is_prefix = start.endswith(".") and end.lower() in ("", *COMPRESSIONS)
+            label = start.removesuffix(".") if is_prefix else f"{start}*{end}"
+            corpora[both[0]] = CorpusFiles.of_sides(
+                label, *(resolve(both[n], root) for n in (0, 1))
+            )
+            del corpora[both[1]]
+    return [
+        found or find_files(name, languages, root, "the name") for name, found in corpora.items()
+    ]

@@ -64,6 +64,7 @@ class FileEntry:
     path: str
     weight: Annotated[float, Bounds(gt=0, le=1000)] = 1.0
     domain: str | None = None
+    filter: str | None = None  # a preset, in the place of filter.preset
     encoding: str | None = None
     src_column: Count | str | None = None
     tgt_column: Count | str | None = None
@@ -109,6 +110,10 @@ class CorpusSettings(Languages):
 Entries = list[FileEntry | str] | FileEntry | str | None
 
 
+def as_entries(given: Entries) -> list[FileEntry]:
+    return [_as_entry(each) for each in (given if isinstance(given, list) else [given]) if each]
+
+
 @dataclass(frozen=True)
 class FilesSource(ReadingSettings):
     train: Annotated[Entries, IsPath] = None
@@ -124,16 +129,17 @@ class FilesSource(ReadingSettings):
             for entry in entries:
                 if paths.count(entry.path) > 1:
                     raise ValueError(f"{split} lists {entry.path} twice. Give it a weight instead")
+                if entry.filter and split != "train":
+                    raise ValueError(
+                        f"{split} is never filtered. Remove the filter of {entry.path}"
+                    )
                 if entry.domain and entry.domain not in trained:
                     raise ValueError(f"no corpus in train has the domain {entry.domain}")
 
     def by_split(self) -> dict[str, list[FileEntry]]:
         """The corpora of each split, without the splits that were left empty."""
-        splits = {}
-        for split, given in (("train", self.train), ("valid", self.valid), ("test", self.test)):
-            entries = filter(None, given if isinstance(given, list) else [given])
-            splits[split] = list(map(_as_entry, entries))
-        return {split: entries for split, entries in splits.items() if entries}
+        given = {"train": self.train, "valid": self.valid, "test": self.test}
+        return {split: entries for split in given if (entries := as_entries(given[split]))}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Corpus tables: Parquet files with one pair a row, read and written in batches."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tamis.common.parallel import map_in_order
-from tamis.common.text import GAPS, INVISIBLE, MAX_LINE_LENGTH, too_long
+from tamis.common.text import C1_CONTROL, GAPS, INVISIBLE, MAX_LINE_LENGTH, tidy, too_long
 from tamis.errors import UserError, refuse_newer
 
 FORMAT_VERSION = 1
@@ -36,9 +37,18 @@ def make_pairs(
         raise too_long(origin, line)
     if scores is not None:
         pairs = pairs.with_columns(score=scores)
-    tidied = sides.fill_null("").str.replace_all(INVISIBLE, "")
-    tidied = tidied.str.replace_all(GAPS, " ").str.strip_chars()
-    return pairs.with_columns(tidied).filter(pl.any_horizontal(sides != ""))
+    pairs = pairs.with_columns(_tidied(pairs[side].fill_null("")) for side in ("src", "tgt"))
+    return pairs.filter(pl.any_horizontal(sides != ""))
+
+
+def _tidied(texts: pl.Series) -> pl.Series:
+    """As `tidy` does it."""
+    rows = texts.str.contains(f"{INVISIBLE}|{GAPS}").arg_true()
+    some = texts.gather(rows).str.replace_all(INVISIBLE, "")
+    misread = some.str.contains(C1_CONTROL).arg_true()
+    kept = pl.Series(map(tidy, some.gather(misread)), dtype=pl.String)
+    some = some.str.replace_all(GAPS, " ").scatter(misread, kept)
+    return texts.scatter(rows, some).str.strip_chars()
 
 
 def in_full_batches(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -157,10 +167,33 @@ def take_rows(batches: Iterable[pl.DataFrame], rows: NDArray[np.int64]) -> Itera
         start += batch.height
 
 
-def sample_rows(total: int, size: int, seed: int) -> NDArray[np.int64]:
-    """Sorted row numbers, drawn evenly from the whole table."""
-    return np.sort(np.random.default_rng(seed).choice(total, min(size, total), replace=False))
+def sample_rows(total: int, size: int, seed: int, run: int = 1) -> NDArray[np.int64]:
+    """Sorted row numbers, drawn evenly from the whole table, `run` in a row."""
+    runs, wanted = (math.ceil(count / run) for count in (total, min(size, total)))
+    starts = run * np.sort(np.random.default_rng(seed).choice(runs, wanted, replace=False))
+    rows = (starts[:, None] + np.arange(run)).ravel()
+    return rows[rows < total]
 
 
 def read_sample(path: Path, size: int, seed: int) -> pl.DataFrame:
     return pl.concat(read_numbered(path, sample_rows(count_rows(path), size, seed)))
+
+
+def with_changes(batches: Iterable[pl.DataFrame], changes: Path) -> Iterator[pl.DataFrame]:
+    """`changes` is a table of new values by `row`. A column that only it has is null elsewhere."""
+    if not count_rows(changes):
+        yield from batches
+        return
+    start = 0
+    for pairs in batches:
+        here = pl.col("row").is_between(start, start + pairs.height, closed="left")
+        changed = pl.scan_parquet(changes, glob=False).filter(here).collect()
+        rows, blank = (
+            changed.drop_in_place("row") - start,
+            pl.Series(dtype=pl.String).clear(len(pairs)),
+        )
+        old = (pairs.get_column(new.name, default=blank.alias(new.name)) for new in changed)
+        yield pairs.with_columns(
+            a.clone().scatter(rows, b) for a, b in zip(old, changed, strict=True)
+        )
+        start += pairs.height

@@ -1,7 +1,7 @@
 """The files that a user brings. DVC watches them through stamps, which hold their hashes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tamis.common.files import file_sha256, read_json, resolve
@@ -93,3 +93,5 @@ class PipelineSpec:
     check: Callable[[Params], None]  # what only a run of this pipeline needs of the params
     inputs: Sequence[Input]
     rescue: Callable[[Params], None] = lambda _: None  # what DVC is about to delete
+    # Stamps with the params that a stage needs, where dvc.yaml cannot name them.
+    derived: Mapping[Path, Callable[[Params], object]] = field(default_factory=dict)

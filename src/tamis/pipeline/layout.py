@@ -28,10 +28,13 @@ PIPELINES = {pipeline.name: pipeline for pipeline in (TRANSLATION, LM)}
 PARAMS, LOGS, STUDIES = Path("params.yaml"), Path("logs"), Path("studies")
 
 RAW = {name: Path(f"data/raw/{name}.parquet") for name in ("train", "valid", "test", "extra")}
+HELD_OUT = ("valid", "test", "extra")
 AUDIT, ORIGINS = Path("data/raw/audit.json"), Path("data/raw/origins.json")
 DRAWS = Path("held-out.json")
+REPAIRS = Path("data/repairs.parquet")
 NOISE, SCORES = Path("data/noise.parquet"), Path("data/scores.parquet")
 KEPT, REJECTED = Path("data/clean/train.parquet"), Path("data/clean/rejected.parquet")
+REVIEW = Path("data/clean/review.html")
 TOKENIZER, ENCODED = Path("data/tokenizer.model"), Path("data/encoded")
 CHECKPOINTS, DROPPED_UPDATES = Path("models/checkpoints"), Path("models/dropped.json")
 CHOSEN, FINAL = Path("models/chosen"), Path("models/final")

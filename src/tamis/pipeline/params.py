@@ -38,6 +38,7 @@ class Params:
             place = f"{path}, line {mark.line + 1}" if mark else path
             problem = getattr(error, "problem", "not YAML")
             raise UserError(f"{place}: {problem}. Check the indentation and quotes.") from None
+        self._changed: list[str] = []
         self._read: dict[str, Any] = {}
         self._marks: dict[str, tuple[object, ...]] = {}
 
@@ -66,6 +67,14 @@ class Params:
     def tree(self) -> dict[str, Any]:
         """The whole file, unchecked."""
         return self._children("")
+
+    def override(self, key: str, value: object) -> None:
+        """For this process alone. The value is checked when it is read."""
+        section, _, name = key.rpartition(".")
+        if not isinstance(node := self._lookup(section) if section else self._tree, dict):
+            raise self.error(section, "has no params inside it")
+        node[name] = value
+        self._changed.append(key)
 
     def presets(self, section: str) -> list[str]:
         """The names of the mappings in a section."""
@@ -168,6 +177,8 @@ class Params:
 
     def _place(self, key: str) -> str:
         """The file, and the line of the key or of the nearest section around it."""
+        if any(f"{key}.".startswith(f"{changed}.") for changed in self._changed):
+            return "In the options"
         node, place = YAML().load(self._text), str(self._path)
         for name in key.split("."):
             if not isinstance(node, dict) or name not in node:

@@ -19,8 +19,8 @@ LIBRARY = Path(tamis.__file__).parent
 # It only checks and reports, so a change to it changes no output.
 FRAME = ("tamis.pipeline.stage", "run_stage")
 # The one definition that reads files of the library, and where they are.
-PAGES = ("tamis.experiments.reports.documents", "write_page")
-TEMPLATES = "experiments/reports/templates"
+PAGES = ("tamis.common.pages", "write_page")
+TEMPLATES = "common/templates"
 # Annotations of functions do nothing. The others differ between Pythons, or not at all.
 IGNORED_FIELDS = {"returns", "type_comment", "kind", "ctx"}
 ALWAYS = ""  # the name of a module's statements that define nothing
@@ -42,7 +42,7 @@ def code_stamp(script: Path) -> dict[str, str]:
         code = (" ".join([name, *definitions[name].code]) for name in sorted(names))
         stamp[module] = fingerprint("\n".join(code).encode())
     if PAGES[1] in reached.get(PAGES[0], ()):
-        for path in sorted((LIBRARY / TEMPLATES).glob("*.html")):
+        for path in sorted((LIBRARY / TEMPLATES).glob("*.*")):
             stamp[f"{TEMPLATES}/{path.name}"] = fingerprint(path.read_text("utf-8").encode())
     return stamp
 

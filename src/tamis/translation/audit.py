@@ -10,21 +10,17 @@ import polars as pl
 
 from tamis.cleaning.audit.findings import Findings, audit_table
 from tamis.cleaning.filtering import divide, examples_by_reason
-from tamis.cleaning.measure import Context
-from tamis.cleaning.rules import first_reasons
-from tamis.cleaning.scores import built_in_measures, score_table
-from tamis.cleaning.settings import ScoreSettings
-from tamis.common.settings import Seed
+from tamis.cleaning.rules import apply_rules
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.aligned import UnequalLinesError
 from tamis.corpus.formats.rows import Reading
+from tamis.corpus.origins import Origins
 from tamis.corpus.paths import CorpusFiles, find_files
-from tamis.corpus.settings import Languages, ReadingSettings
-from tamis.corpus.tables import count_rows, in_full_batches, read_batches, write_table
-from tamis.errors import UserError
-from tamis.pipeline.params import default_params
-from tamis.pipeline.plugins import plugin_measures
-from tamis.translation.stages.cleaning import read_filtering
+from tamis.corpus.settings import Languages
+from tamis.corpus.tables import in_full_batches, read_batches, write_table
+from tamis.pipeline import layout
+from tamis.translation import cleaning
+from tamis.translation.commands import command_params, reading_of
 
 PRESET = "strict"
 
@@ -50,24 +46,27 @@ class Report:
         }
 
 
-def examine(names: Sequence[Path], src: str, tgt: str, **reading: Any) -> Report:
+def examine(names: Sequence[Path], src: str, tgt: str, **settings: Any) -> Report:
     """`names` are two aligned files, their prefix, or one file with both sides."""
-    try:
-        languages = Languages(src, tgt)
-        settings = ReadingSettings(**reading)
-    except ValueError as error:
-        raise UserError(f"{error}.") from None
+    reading = reading_of(src, tgt, **settings)
     if len(names) == 1:
-        files = find_files(str(names[0]), languages, Path.cwd(), given_in="the name")
+        files = find_files(str(names[0]), reading.languages, Path.cwd(), given_in="the name")
     else:
         files = CorpusFiles.of_sides(" and ".join(map(str, names)), *names)
     with TemporaryDirectory() as scratch:
-        return _examine(files, Reading(languages, settings), Path(scratch))
+        return _examine(files, reading, Path(scratch))
 
 
 def _examine(files: CorpusFiles, reading: Reading, scratch: Path) -> Report:
-    params, languages = default_params(), reading.languages
-    table, scores, rejected = scratch / "pairs", scratch / "scores", scratch / "rejected"
+    languages, table, scores = (
+        reading.languages,
+        scratch / layout.RAW["train"],
+        scratch / layout.SCORES,
+    )
+    params, rejected = (
+        command_params(languages, {"filter.preset": PRESET}),
+        scratch / layout.REJECTED,
+    )
     unequal_lines = None
 
     def batches() -> Iterator[pl.DataFrame]:
@@ -80,12 +79,13 @@ def _examine(files: CorpusFiles, reading: Reading, scratch: Path) -> Report:
 
     write_table(table, in_full_batches(batches()))
     findings = audit_table(table, languages)
-    settings, seed = params.get("score", ScoreSettings), params.get("corpus.seed", Seed)
-    context = Context(languages, settings, seed, shifted=findings.in_shifted_run())
-    measures = [*built_in_measures(), *plugin_measures(params)]
-    score_table(lambda: read_batches(table), count_rows(table), measures, context, scores)
-    reasons = first_reasons(read_batches(scores), *read_filtering(params, PRESET, scores))
-    tally = divide(read_batches(table), reasons, scratch / "kept", rejected)
+    cleaning.complete_tables(scratch, findings, Origins())
+    cleaning.repair_table(params, scratch)
+    cleaning.score_tables(params, scratch, trusted=[])
+    verdicts = apply_rules(read_batches(scores), *cleaning.read_filtering(params, PRESET, scores))
+    tally = divide(
+        cleaning.repaired_pairs(scratch), verdicts.reasons, scratch / layout.KEPT, rejected
+    )
     several = any(origin != files.name for origin, _, _ in tally.counts)
     shown = ("src", "tgt", "line", *["origin"] * several)
     found = examples_by_reason(rejected).items()

@@ -5,8 +5,17 @@ from pathlib import Path
 
 from tamis.common.files import resolve
 from tamis.common.progress import say
-from tamis.corpus.paths import user_files
-from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings
+from tamis.corpus.formats.rows import Reading
+from tamis.corpus.paths import CorpusFiles, find_files, user_files
+from tamis.corpus.settings import (
+    SOURCE_KINDS,
+    CorpusSettings,
+    Entries,
+    FilesSource,
+    Languages,
+    ReadingSettings,
+    as_entries,
+)
 from tamis.models.folder import MODEL_FILES, WEIGHTS
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input, model_files, named_file, ready_tokenizer
@@ -29,6 +38,40 @@ def parent_folder(params: Params) -> Path | None:
 
 def in_domain_text(params: Params) -> Files:
     return {"in-domain text": path} if (path := named_file(params, "score.in_domain")) else {}
+
+
+def trusted_corpora(params: Params) -> list[tuple[CorpusFiles, Reading]]:
+    languages, entries = (
+        params.get("corpus", Languages),
+        as_entries(params.get("score.trusted", Entries)),
+    )
+    return [
+        (
+            find_files(entry.path, languages, project_root(), "score.trusted"),
+            Reading(languages, entry.reading(ReadingSettings())),
+        )
+        for entry in entries
+    ]
+
+
+def _trusted_files(params: Params) -> Files:
+    corpora = enumerate(trusted_corpora(params), 1)
+    return {
+        name: path
+        for n, (files, _) in corpora
+        for name, path in files.by_role(f"trusted {n}").items()
+    }
+
+
+def _overrides(params: Params) -> Files:
+    return {"overrides": path} if (path := named_file(params, "filter.overrides")) else {}
+
+
+def own_filters(params: Params) -> dict[str, str]:
+    """The presets that training corpora name, by the corpus."""
+    is_used = params.get("corpus.preset", str) == "files"
+    entries = as_entries(params.get("corpus.files", FilesSource).train) if is_used else []
+    return {entry.path: entry.filter for entry in entries if entry.filter}
 
 
 def parent_model(params: Params) -> Files:
@@ -66,3 +109,6 @@ IN_DOMAIN = Input(layout.TRANSLATION.stamp("in-domain"), in_domain_text)
 PARENT = Input(layout.TRANSLATION.stamp("parent"), parent_model)
 PARENT_SENTENCES = Input(layout.TRANSLATION.stamp("parent-sentences"), parent_sentences)
 READY_TOKENIZER = Input(layout.TRANSLATION.stamp("ready-tokenizer"), _tokenizer)
+TRUSTED = Input(layout.TRANSLATION.stamp("trusted"), _trusted_files)
+OVERRIDES = Input(layout.TRANSLATION.stamp("overrides"), _overrides)
+CORPUS_FILTERS = layout.TRANSLATION.stamp("corpus-filters")

@@ -1,17 +1,26 @@
 """The translation pipeline's params and inputs."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
+from tamis.cleaning.measure import Rule
+from tamis.cleaning.overrides import Overrides
 from tamis.cleaning.rules import all_rules, thresholds_kind
-from tamis.cleaning.settings import AuditSettings, NoiseSettings, ScoreSettings, Selection
+from tamis.cleaning.settings import (
+    AuditSettings,
+    NoiseSettings,
+    RepairSettings,
+    ScoreSettings,
+    Selection,
+)
 from tamis.common.progress import say
-from tamis.common.settings import Affects, Count, IsPath, Preset
+from tamis.common.settings import Affects, Count, IsPath, Only, Preset
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
 from tamis.decoding.settings import SearchSettings
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
-from tamis.pipeline.inputs import PipelineSpec
+from tamis.pipeline.inputs import PipelineSpec, named_file
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import PLUGINS, plugin_measures, plugin_metrics, plugin_rules
 from tamis.pipeline.stage import project_root
@@ -19,23 +28,50 @@ from tamis.tokens.settings import TokenizerSettings
 from tamis.training.resume.run_folders import reopen
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.translation import inputs
+from tamis.translation.cleaning import CorpusFilters, written_thresholds
 from tamis.translation.config import read_config
 
 
-def _sections(params: Params | None) -> dict[str, object]:
+def rules_with_plugins(params: Params | None) -> list[Rule]:
     measures = plugin_measures(params) if params else []
-    rules = all_rules(plugin_rules(measure.name for measure in measures))
+    return all_rules(plugin_rules(measure.name for measure in measures))
+
+
+def _filters_named(params: Mapping[str, Any]) -> list[Any]:
+    """For each training corpus. None stands for filter.preset."""
+    listed = params.get("corpus.files.train", [{"filter": params.get("corpus.files.train.filter")}])
+    if params.get("corpus.preset") != "files" or not isinstance(listed, list):
+        return [None]
+    return [entry.get("filter") if isinstance(entry, dict) else None for entry in listed]
+
+
+def _filters_in_use(params: Mapping[str, Any]) -> list[Any]:
+    return [name or params.get("filter.preset") for name in _filters_named(params)]
+
+
+def _corpus_filters(params: Params) -> CorpusFilters:
+    named = inputs.own_filters(params).items()
+    return {
+        corpus: (name, written_thresholds(params, name, rules_with_plugins(params)))
+        for corpus, name in named
+    }
+
+
+def _sections(params: Params | None) -> dict[str, object]:
     kept, source = Affects.KEPT, Preset("corpus.preset")
     return {
         "plugins": Annotated[list[str] | None, kept, IsPath],
         "corpus": Annotated[CorpusSettings, Affects.TEXT],
         **{f"corpus.{name}": Annotated[kind, source] for name, kind in SOURCE_KINDS.items()},
         "audit": Annotated[AuditSettings, kept],
+        "repair": Annotated[RepairSettings, kept],
         "noise": Annotated[NoiseSettings, kept],
         "score": Annotated[ScoreSettings, kept],
         "filter": Annotated[Selection, kept],
-        "filter.preset": str,
-        "filter.*": Annotated[thresholds_kind(rules), Preset("filter.preset")],
+        "filter.preset": Annotated[str, Only(lambda given: not all(_filters_named(given)))],
+        "filter.*": Annotated[
+            thresholds_kind(rules_with_plugins(params)), Preset("filter.preset", _filters_in_use)
+        ],
         "tokenizer": Annotated[TokenizerSettings, Affects.TOKENIZER],
         "model.preset": str,
         "model.max_bytes": Annotated[Count, kept],
@@ -52,6 +88,8 @@ def _check(params: Params) -> None:
     params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining)
     _check_corpus(params)
     _check_selection(params)
+    if overrides := named_file(params, "filter.overrides"):
+        Overrides.read(overrides)
     _check_parent(params)
     if params.get("plugins", list[str] | None):
         plugin_metrics(params)
@@ -101,6 +139,12 @@ def _check_corpus(params: Params) -> None:
     if preset == "files" and "train" not in files:
         remedy = "Give a file, or the prefix of two, such as data/train for data/train.en"
         raise params.error("corpus.files.train", f"is empty. {remedy}")
+    for corpus, name in inputs.own_filters(params).items():
+        if name not in (offered := params.presets("filter")):
+            complaint = (
+                f"gives {corpus} the filter {name!r}, which is not one of {', '.join(offered)}"
+            )
+            raise params.error("corpus.files.train", complaint)
     if preset != "files" and files:
         say(f"Note: corpus.files is not used, because corpus.preset is {preset}.")
 
@@ -114,9 +158,13 @@ def _rescue(params: Params) -> None:
 INPUTS = (
     inputs.CORPUS_FILES,
     inputs.IN_DOMAIN,
+    inputs.TRUSTED,
+    inputs.OVERRIDES,
     inputs.PARENT,
     inputs.PARENT_SENTENCES,
     inputs.READY_TOKENIZER,
     PLUGINS,
 )
-TRANSLATION_SPEC = PipelineSpec(layout.TRANSLATION, _sections, _check, INPUTS, _rescue)
+TRANSLATION_SPEC = PipelineSpec(
+    layout.TRANSLATION, _sections, _check, INPUTS, _rescue, {inputs.CORPUS_FILTERS: _corpus_filters}
+)

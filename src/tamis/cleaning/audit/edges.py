@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tamis.cleaning.audit.shifts import EDGE_ROWS, Run
-from tamis.cleaning.lexicon import count_links, fit_lexicon
+from tamis.cleaning.lexicon import Lexicon, count_links
 from tamis.cleaning.stems import bag_stems
 from tamis.corpus.tables import read_numbered, sample_rows
 
@@ -58,11 +58,14 @@ def sharpen_edges(runs: list[Run], table: Path, start: int, size: int) -> list[R
 
     learn_src, learn_tgt = src[places(sample_src[sure])], tgt[places(sample_tgt[sure])]
     affordable = np.cumsum(count_links(learn_src, learn_tgt)) <= LEXICON_LINKS
-    lexicon = fit_lexicon(learn_src[affordable], learn_tgt[affordable])
+    # All that it learns from is in fold 1, and all that it judges in fold 0.
+    learned = learn_src[affordable], learn_tgt[affordable]
+    lexicon = Lexicon.fit(*learned, np.ones(affordable.sum(), np.int32), folds=2)
 
     def fit(src_rows: Rows, tgt_rows: Rows) -> NDArray[np.float32]:
-        evidence = lexicon.evidence(src[places(src_rows)], tgt[places(tgt_rows)])
-        return (evidence @ np.array([1, -2, 1, -2], np.float32)).reshape(near.shape)
+        judged = src[places(src_rows)], tgt[places(tgt_rows)], np.zeros(near.size, np.int32)
+        support, doubt = lexicon.evidence(*judged).sum(1).T[:2]
+        return (support - 2 * doubt).reshape(near.shape)
 
     gains = fit(shifted_src, shifted_tgt) - fit(near, near)
     gains = np.where(known, gains.clip(-MAX_GAIN, MAX_GAIN), -1)

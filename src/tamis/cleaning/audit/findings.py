@@ -11,7 +11,7 @@ import polars as pl
 from tamis.cleaning.audit.edges import sharpen_edges
 from tamis.cleaning.audit.held_out import HeldOutAudit
 from tamis.cleaning.audit.shifts import find_runs, outline
-from tamis.cleaning.measures.language import identifiable_text, identify, plain_code
+from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
 from tamis.cleaning.settings import AuditSettings
 from tamis.common.files import read_json, write_json
 from tamis.common.parallel import map_in_order

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from tamis.cleaning.audit.shifts import UNRELATED_OFFSETS, WINDOW, Outlines, outline
+from tamis.cleaning.identifiers import foreign_languages, language_name
 from tamis.cleaning.lexicon import Floats
+from tamis.cleaning.meaning.evidence import described
+from tamis.cleaning.meaning.scorer import MeaningScorer, learn_meaning
 from tamis.cleaning.measure import Context
-from tamis.cleaning.measures.language import foreign_languages, language_name
-from tamis.cleaning.measures.meaning import MeaningScorer, learn_meaning
 from tamis.cleaning.rules import all_rules
 from tamis.cleaning.scores import Scorer
 from tamis.cleaning.settings import ScoreSettings
@@ -23,6 +24,8 @@ from tamis.corpus.tables import read_sample
 SCORING = ScoreSettings(
     meaning="lexicon",
     encoder="",
+    encoder_pairs="all",
+    trusted=None,
     min_pairs=200,
     sample_pairs=20_000,
     max_links=6_000_000,
@@ -103,11 +106,11 @@ class HeldOutAudit:
         starts = np.minimum(np.arange(0, pairs.height, size), pairs.height - size)
         windows = starts[:, None] + np.arange(size)
         # Outlines clear most sets, and then no lexicon is needed.
-        windows = windows[_wins(_fits(pairs, None))[windows].mean(1) < MIN_WINS_BY_OUTLINE]
+        windows = windows[_wins(self._fits(pairs, None))[windows].mean(1) < MIN_WINS_BY_OUTLINE]
         if not len(windows) or self._sample.height < MIN_ORDERED_PAIRS:
             return
-        fits = _fits(pairs, self._meaning)
-        usual = _fits(self._sample.head(IDENTIFIED_PAIRS), self._meaning)
+        fits = self._fits(pairs, self._meaning)
+        usual = self._fits(self._sample.head(IDENTIFIED_PAIRS), self._meaning)
         if _wins(usual).mean() < MIN_WINS_IN_TRAIN:
             return  # nothing tells a translation in these languages
         # Where all lines are alike, none wins either. But then all fit well.
@@ -120,21 +123,24 @@ class HeldOutAudit:
                 "their sources no better than other lines do, as if they were in another order"
             )
 
+    def _fits(self, pairs: pl.DataFrame, meaning: MeaningScorer | None) -> Floats:
+        """[references, pairs]: about the log-odds of each source with its own, then with others."""
+        outlines, rows = (
+            Outlines(pairs.select(*outline("src"), *outline("tgt"))),
+            np.arange(len(pairs)),
+        )
+        pairs, fits = pairs.with_columns(src_template=template_key("src")), []
+        for offset in (0, *UNRELATED_OFFSETS):
+            partners = (rows + offset) % pairs.height
+            fits.append(-outlines.misfit(rows, partners))
+            if meaning:
+                joined = described(pairs.with_columns(pairs["tgt"][partners]), self._languages)
+                fits[-1] += meaning.log_odds(joined).clip(-8, 8)
+        return np.array(fits)
+
     @cached_property
     def _meaning(self) -> MeaningScorer | None:
         return learn_meaning(_context(self._sample, self._languages))
-
-
-def _fits(pairs: pl.DataFrame, meaning: MeaningScorer | None) -> Floats:
-    """[references, pairs]: about the log-odds of each source with its own, then with others."""
-    outlines, rows = Outlines(pairs.select(*outline("src"), *outline("tgt"))), np.arange(len(pairs))
-    pairs, fits = pairs.with_columns(src_template=template_key("src")), []
-    for offset in (0, *UNRELATED_OFFSETS):
-        partners = (rows + offset) % pairs.height
-        fits.append(-outlines.misfit(rows, partners))
-        if meaning:
-            fits[-1] += meaning.log_odds(pairs.with_columns(pairs["tgt"][partners])).clip(-8, 8)
-    return np.array(fits)
 
 
 def _wins(fits: Floats) -> Floats:

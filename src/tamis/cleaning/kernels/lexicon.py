@@ -3,7 +3,9 @@
 import math
 from typing import Any
 
-from tamis.common.compiling import Array, kernel
+from tamis.common.compiling import Array, helper, kernel
+
+MIN_NEARNESS = 0.2
 
 
 @kernel
@@ -29,55 +31,84 @@ def number_entries(
     return count
 
 
-@kernel
-def expect(
-    src_starts: Array, tgt_starts: Array, entries: Array, table: Array, src: Array, tgt: Array
-) -> None:
-    """One E step. `table` has each entry's chance and count forward, and then backward.
+@helper
+def _nearness(source: int, source_step: float, target: int, target_step: float, pull: float) -> Any:
+    """About 1 on average, and more for two words at the same place in their sentences."""
+    distance = abs((source + 0.5) * source_step - (target + 0.5) * target_step)
+    return max(1 + pull * (1 / 3 - distance), MIN_NEARNESS)
 
-    `src` and `tgt` come with each token's chance of having no partner, and are used up.
+
+@kernel
+def expect(starts: Any, entries: Array, table: Array, tokens: Any, pairs: Any, pull: float) -> None:
+    """One E step. `table` has each entry's chance forward and backward, then its counts by fold.
+
+    `tokens` has each token's chance of having no partner, and is used up. `pairs` has each pair's
+    weight and fold.
     """
-    link = 0
-    for pair in range(len(src_starts) - 1):
-        sources = range(src_starts[pair], src_starts[pair + 1])
-        targets, first = range(tgt_starts[pair], tgt_starts[pair + 1]), link
-        for source in sources:
+    (src_starts, tgt_starts), (weights, folds), link = starts, pairs, 0
+    for pair in range(len(weights)):
+        src = tokens[0][src_starts[pair] : src_starts[pair + 1]]
+        tgt = tokens[1][tgt_starts[pair] : tgt_starts[pair + 1]]
+        src_step, tgt_step, first = 1 / len(src), 1 / len(tgt), link
+        for source in range(len(src)):
             total = src[source]
-            for target in targets:
-                tgt[target] += table[entries[link], 0]
-                total += table[entries[link], 2]
+            for target in range(len(tgt)):
+                near = _nearness(source, src_step, target, tgt_step, pull)
+                tgt[target] += table[entries[link], 0] * near
+                total += table[entries[link], 1] * near
                 link += 1
-            src[source] = 1 / total
-        for target in targets:
-            tgt[target] = 1 / tgt[target]
-        link = first
-        for source in sources:
-            for target in targets:
-                table[entries[link], 1] += table[entries[link], 0] * tgt[target]
-                table[entries[link], 3] += table[entries[link], 2] * src[source]
+            src[source] = weights[pair] / total
+        for target in range(len(tgt)):
+            tgt[target] = weights[pair] / tgt[target]
+        link, column = first, 2 + 2 * folds[pair]
+        for source in range(len(src)):
+            for target in range(len(tgt)):
+                entry, near = entries[link], _nearness(source, src_step, target, tgt_step, pull)
+                table[entry, column] += table[entry, 0] * near * tgt[target]
+                table[entry, column + 1] += table[entry, 1] * near * src[source]
                 link += 1
+
+
+@helper
+def _sum_up(stems: Array, found: Array, numbers: Array, facts: Array, out: Array) -> None:
+    """`found` has how well the other side explains each token, and whether it has it too."""
+    support, product, doubt, shared, unshared = 0.0, 1.0, 0.0, 0.0, 0.0
+    for token in range(len(stems)):
+        number, is_copied = numbers[stems[token]], found[token, 1]
+        odds, rarity = 1 + found[token, 0] * facts[number, 0], facts[number, 2]
+        product, doubt = product * odds, doubt + facts[number, 1] * (1 - is_copied) / odds
+        shared, unshared = shared + rarity * is_copied, unshared + rarity * (1 - is_copied)
+        if product > 1e200:
+            support, product = support + math.log(product), 1.0
+    out[0], out[1], out[2], out[3] = support + math.log(product), doubt, shared, unshared
 
 
 @kernel
 def weigh(
-    given: Any, explained: Any, lift: Any, reliability: Array, scale: float, sums: Array, out: Array
+    src: Any, tgt: Any, folds: Array, lexicon: Any, pull: float, room: Any, out: Array
 ) -> None:
-    """Each pair's support and doubt. `sums` has room for each stem."""
+    """`room` has a zero for each stem, and two numbers for each token of a side."""
+    (numbers, starts, targets, chances, facts), (last_token, of_src, of_tgt) = lexicon, room
     for pair in range(len(out)):
-        stems = given[1][given[0][pair] : given[0][pair + 1]]
-        wanted = explained[1][explained[0][pair] : explained[0][pair + 1]]
-        for stem in wanted:
-            sums[stem] = 0
-        for stem in stems:
-            for entry in range(lift[0][stem], lift[0][stem + 1]):
-                sums[lift[1][entry]] += lift[2][entry]
-        support, product, doubt, factor = 0.0, 1.0, 0.0, scale / max(1, len(stems))
-        for stem in wanted:
-            odds = sums[stem] * factor
-            product, doubt = product * (1 + odds), doubt + reliability[stem] / (1 + odds)
-            if product > 1e200:
-                support, product = support + math.log(product), 1.0
-        out[pair, 0], out[pair, 1] = support + math.log(product), doubt
+        first, fold = tgt[0][pair], folds[pair]
+        sources, wanted = src[1][src[0][pair] : src[0][pair + 1]], tgt[1][first : tgt[0][pair + 1]]
+        src_step, tgt_step = 1 / len(sources), 1 / len(wanted)
+        for target in range(len(wanted)):
+            last_token[wanted[target]] = first + target + 1
+            of_tgt[target, 0] = of_tgt[target, 1] = 0
+        for source in range(len(sources)):
+            twin, number = last_token[sources[source]] - 1 - first, numbers[sources[source]]
+            of_src[source, 0], of_src[source, 1] = 0, twin >= 0
+            if twin >= 0:
+                of_tgt[twin, 1] = 1
+            for entry in range(starts[number], starts[number + 1]):
+                target = last_token[targets[entry]] - 1 - first
+                if target >= 0:
+                    near = _nearness(source, src_step, target, tgt_step, pull)
+                    of_tgt[target, 0] += chances[entry, fold, 0] * near * src_step
+                    of_src[source, 0] += chances[entry, fold, 1] * near * tgt_step
+        _sum_up(sources, of_src, numbers, facts[fold, 0], out[pair, 0])
+        _sum_up(wanted, of_tgt, numbers, facts[fold, 1], out[pair, 1])
 
 
 @kernel

@@ -37,7 +37,7 @@ def length(side: str) -> pl.Expr:
 
 
 def length_ratio() -> pl.Expr:
-    ratio = (length("tgt") + RATIO_SMOOTHING) / (length("src") + RATIO_SMOOTHING)
+    ratio = (pl.col("tgt_length") + RATIO_SMOOTHING) / (pl.col("src_length") + RATIO_SMOOTHING)
     return ratio.cast(pl.Float32)
 
 

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from tamis.cleaning.leaks import Leaks
 from tamis.cleaning.measure import SIDES, Measure, Rule
-from tamis.corpus.matching import leaks_from
 
 SHIFTED = Rule(
     "shifted",
@@ -13,17 +13,18 @@ SHIFTED = Rule(
     limit_from=lambda filtering: None if filtering.keep_shifted else 0,
 )
 IS_EMPTY = Measure("empty", lambda *_: pl.any_horizontal(pl.col(SIDES) == ""))
-EMPTY = Rule("empty", 20, IS_EMPTY, advice="give both sides text", limit_from=lambda _: 0)
+EMPTY = Rule(
+    "empty", 20, IS_EMPTY, advice="give both sides text", limit_from=lambda _: 0, is_firm=True
+)
 LEAK = Rule(
     "leak",
     30,
     Measure(
-        "leak",
-        lambda _, is_leak: is_leak,
-        lambda context: leaks_from(context.held_out, pl.col("src_key", "tgt_key")),
+        "leak", lambda pairs, leaks: leaks.among(pairs), lambda context: Leaks(context.held_out)
     ),
     advice="use valid and test sets that are not the training set",
     limit_from=lambda _: 0,
+    is_firm=True,
 )
 TOO_LONG = Rule(
     "too_long",
@@ -31,6 +32,7 @@ TOO_LONG = Rule(
     Measure("bytes", lambda _, context: pl.col(context.side).str.len_bytes(), by_side=True),
     advice="split it into sentences, or raise model.max_bytes",
     limit_from=lambda filtering: filtering.max_bytes,
+    is_firm=True,
 )
 INJECTED = Rule(
     "injected",
@@ -40,4 +42,5 @@ INJECTED = Rule(
     bool,
     advice="lower noise.rate",
     limit_from=lambda filtering: 0 if filtering.thresholds.get("drop_injected") else None,
+    usual_share=1.0,
 )

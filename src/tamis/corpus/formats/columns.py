@@ -40,7 +40,7 @@ def sentence_columns(rows: list[list[str]], place: str) -> Columns:
     raise UserError(
         f"{place}: no header names the languages ({listed(rows[0])}), and {doubt}. Which two are "
         "the pair? Give their names or numbers in corpus.files.src_column and "
-        "corpus.files.tgt_column (--src-column and --tgt-column for tamis audit)."
+        "corpus.files.tgt_column (--src-column and --tgt-column for a command)."
     )
 
 

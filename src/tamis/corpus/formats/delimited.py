@@ -18,13 +18,20 @@ MIN_AGREEMENT = 0.8
 
 
 def read_delimited(file: InputFile, reading: Reading) -> Iterator[Row]:
+    separator, is_quoted = dialect_of(file, reading)
+    lines, name = _lines(file, reading), str(file)
+    rows = _split_quoted(lines, separator, name) if is_quoted else _split_plainly(lines, separator)
+    return read_grid(rows, name, reading, separator)
+
+
+def dialect_of(file: InputFile, reading: Reading) -> tuple[str, bool]:
+    """What separates the cells, and whether quotes wrap them."""
     csv.field_size_limit(MAX_LINE_LENGTH)
     separator = _choose_separator(_head(file, reading), file, reading)
-    if separator == BARS or (separator == "\t" and not _quotes_are_syntax(_lines(file, reading))):
-        rows = _split_plainly(_lines(file, reading), separator)
-    else:
-        rows = _split_quoted(_lines(file, reading), separator, str(file))
-    return read_grid(rows, str(file), reading, separator)
+    is_plain = separator == BARS or (
+        separator == "\t" and not _quotes_are_syntax(_lines(file, reading))
+    )
+    return separator, not is_plain
 
 
 def is_clearly_a_table(file: InputFile, reading: Reading) -> bool:

@@ -48,7 +48,7 @@ def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
             # A fuzzy entry is a tool's guess, and gettext does not use it either.
             pair = (original, "" if "fuzzy" in entry.flags else translation)
             number += 1
-            yield Row(pair[not is_target], pair[bool(is_target)], number)
+            yield Row(pair[not is_target], pair[bool(is_target)], number, record=entry)
 
 
 def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFile]:
@@ -109,18 +109,26 @@ def _plural_rule(header: str) -> Callable[[int], int]:
         return lambda count: int(count != 1)
 
 
-def _parse(file: InputFile) -> Any:
+def _content(file: InputFile) -> tuple[bytes, str]:
     with file.open() as stream:
         content = stream.read()
-    encoding = polib.detect_encoding(content + b"\n")
+    return content, polib.detect_encoding(content + b"\n")
+
+
+def catalogue_lines(file: InputFile) -> Iterator[str]:
+    content, encoding = _content(file)
+    lines = read_lines(
+        BytesIO(content), str(file), encoding, ", or correct the charset in its header"
+    )
+    return (line.replace(BYTE_ORDER_MARK, "") for line in lines)
+
+
+def _parse(file: InputFile) -> Any:
     if file.extension == "mo":
+        content, encoding = _content(file)
         with explained_errors(file):
             return polib.mofile(content, encoding=encoding)
-    hint = ", or correct the charset in its header"
-    lines = [
-        OTHER_BREAKS.sub(" ", line).replace(BYTE_ORDER_MARK, "").strip()
-        for line in read_lines(BytesIO(content), str(file), encoding, hint)
-    ]
+    lines = [OTHER_BREAKS.sub(" ", line).strip() for line in catalogue_lines(file)]
     for number, line in enumerate(lines, 1):
         # polib would take the last character for the closing quote, whatever it is.
         if line and not line.startswith("#") and not line.endswith('"'):
@@ -130,7 +138,7 @@ def _parse(file: InputFile) -> Any:
         line if not line.startswith("#") or line.startswith(("#,", "#~ ")) else "" for line in lines
     )
     try:
-        return polib.pofile("\n".join([*wanted, '#~ msgid "."', '#~ msgstr ""']), encoding=encoding)
+        return polib.pofile("\n".join([*wanted, '#~ msgid "."', '#~ msgstr ""']), encoding="utf-8")
     except OSError as error:
         raise _bad_line(file, int(re.findall(r"\(line (\d+)\)", str(error))[-1])) from None
 

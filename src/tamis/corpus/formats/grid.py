@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import NamedTuple
 
 from tamis.common.progress import say
 from tamis.common.text import tidy
 from tamis.corpus.formats.columns import sentence_columns
-from tamis.corpus.formats.rows import Columns, Reading, Row
+from tamis.corpus.formats.rows import Columns, Mend, Reading, Row
+from tamis.corpus.settings import Languages
 from tamis.errors import UserError
 
 Cells = tuple[int, list[str]]  # a row's line, and its cells
@@ -23,8 +25,28 @@ class Layout:
     sides: Columns
     score: int | None
     header: list[str] | None
-    skipped: int  # rows that are not pairs: the title and the header
+    top: list[Cells]  # the rows that are not pairs: the title and the header
     width: int
+
+
+class GridRecord(NamedTuple):
+    cells: list[str]
+    layout: Layout
+    sheet: str = ""
+
+    def mended(self, mend: Mend) -> list[str]:
+        return [mend(cell) if n in self.layout.sides else cell for n, cell in enumerate(self.cells)]
+
+    def fields(self, mend: Mend, languages: Languages) -> dict[str, object]:
+        sides = dict(zip(self.layout.sides, (languages.src, languages.tgt), strict=True))
+        labels, fields = dict(enumerate(self.layout.header or ())) or sides, dict[str, object]()
+        for n, cell in enumerate(self.mended(mend)):
+            label = labels.get(n)
+            if label or cell.strip():
+                fields[label if label and label not in fields else f"column {n + 1}"] = cell.strip(
+                    "\n"
+                )
+        return fields
 
 
 def filled_rows(rows: Iterable[Cells]) -> Iterator[Cells]:
@@ -61,10 +83,10 @@ def read_grid(
     if not head:
         return
     layout = _find_layout(head, name, reading)
-    if title := head[: layout.skipped - bool(layout.header)]:
+    if title := layout.top[: -1 if layout.header else None]:
         say(f"{name}: the text down to line {title[-1][0]} is taken for a title, and skipped.")
     names = {(layout.header[n]).casefold() for n in layout.sides} if layout.header else None
-    for line, cells in chain(head[layout.skipped :], filled):
+    for line, cells in chain(head[len(layout.top) :], filled):
         # Files that were joined with `cat` repeat their header, maybe in another order.
         if names and names.issubset(cell.strip().casefold() for cell in cells):
             layout = _find_layout([(line, cells)], name, reading)
@@ -77,7 +99,8 @@ def read_grid(
             )
         cells += [""] * (layout.width - len(cells))
         src, tgt = (cells[n].strip() or None for n in layout.sides)
-        yield Row(src, tgt, line, None if layout.score is None else cells[layout.score])
+        score = None if layout.score is None else cells[layout.score]
+        yield Row(src, tgt, line, score, GridRecord(cells, layout))
 
 
 def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
@@ -85,7 +108,7 @@ def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
         line, cells = head[index]
         labels = [tidy(cell) for cell in cells]
         sides = reading.columns(labels, f"{name}, line {line}")
-        return Layout(sides, reading.score_column(labels), labels, index + 1, len(labels))
+        return Layout(sides, reading.score_column(labels), labels, head[: index + 1], len(labels))
 
     rows = [[tidy(cell) for cell in cells] for _, cells in head]
     first = next((n for n, cells in enumerate(rows) if sum(map(bool, cells)) > 1), None)
@@ -105,4 +128,6 @@ def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
         sides = reading.columns(rows[0], place)  # a header that lacks a side: this says which
     else:
         sides = sentence_columns(rows, place)
-    return Layout(sides, reading.score_column(unnamed), None, first, max(width, max(sides) + 1))
+    return Layout(
+        sides, reading.score_column(unnamed), None, head[:first], max(width, max(sides) + 1)
+    )

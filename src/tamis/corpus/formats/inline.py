@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from tamis.corpus.matching import PLACEHOLDER
+from tamis.corpus.spans import PLACEHOLDER
 
 # These stand for the original document's codes, and these for a code on each side of their text.
 CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
@@ -19,7 +19,7 @@ IDENTIFIERS = ("x", "id", "startRef", "rid")
 SHOWN_AS = ("equiv-text", "equiv", "disp")
 # A code for a line break or a tab still parts two words.
 BREAK = re.compile(r"\b(lb|br|pb|tab)\b", re.IGNORECASE)
-IS_PLACEHOLDER = re.compile(PLACEHOLDER.replace("(?-u:", "(?a:"))
+IS_PLACEHOLDER = re.compile(PLACEHOLDER)
 
 
 class Code(NamedTuple):

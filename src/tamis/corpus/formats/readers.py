@@ -1,12 +1,14 @@
 """Which reader a file gets."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from tamis.corpus.archives import NOTICES
+from tamis.corpus.formats.aligned import read_aligned
 from tamis.corpus.formats.delimited import is_clearly_a_table, read_delimited
 from tamis.corpus.formats.gettext import read_catalogue
 from tamis.corpus.formats.records import has_records_of_pairs, read_json_records, read_parquet
-from tamis.corpus.formats.rows import Reading, Row
+from tamis.corpus.formats.rows import Reading, Records, Row
 from tamis.corpus.formats.spreadsheet import read_workbook
 from tamis.corpus.formats.xml import read_tmx, read_xliff
 from tamis.corpus.settings import Languages
@@ -25,6 +27,17 @@ READERS: dict[str, Reader] = {
 }
 # Many files with these endings are something else, so their content decides.
 GENERAL_ENDINGS = {"txt": is_clearly_a_table, "json": has_records_of_pairs}
+
+
+class Part(NamedTuple):
+    """The file behind one origin, or its two line-aligned files."""
+
+    files: tuple[InputFile, ...]
+    reader: Reader | None = None
+
+    def records(self, reading: Reading) -> Records:
+        first, last = self.files[0], self.files[-1]
+        return self.reader(first, reading) if self.reader else read_aligned(first, last, reading)
 
 
 def reader_for(file: InputFile, languages: Languages) -> Reader | None:

@@ -2,27 +2,58 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
-from typing import Any
+from itertools import chain, repeat
+from typing import Any, NamedTuple
 
 import polars as pl
 import pyarrow.parquet as pq
 
 from tamis.common.text import BYTE_ORDER_MARK, read_text
 from tamis.corpus.formats.grid import read_grid
-from tamis.corpus.formats.rows import ENCODING_HINT, Reading, Row, listed
+from tamis.corpus.formats.rows import ENCODING_HINT, Mend, Reading, Row, listed
+from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS
 from tamis.errors import UserError
 
 NESTING_FIELD = "translation"
-# Numbers stay as they were written: 1.50 is not 1.5 in a sentence.
-DECODER = json.JSONDecoder(strict=False, parse_int=str, parse_float=str)
 NOT_BLANK = re.compile(rf"[^\s{BYTE_ORDER_MARK}]")
 
 Numbered = Iterator[tuple[int, Any]]
+
+
+class WrittenNumber(str):
+    """Numbers stay as they were written: 1.50 is not 1.5 in a sentence."""
+
+    __slots__ = ()
+
+
+DECODER = json.JSONDecoder(strict=False, parse_int=WrittenNumber, parse_float=WrittenNumber)
+
+
+class ObjectRecord(NamedTuple):
+    values: dict[str, Any]
+    sides: Collection[str | None]  # their names, in lower case
+
+    def fields(self, mend: Mend, languages: Languages) -> dict[str, Any]:
+        def mended(name: str, value: Any) -> Any:
+            if name.lower() == NESTING_FIELD and isinstance(value, dict):
+                return {inner: mended(inner, text) for inner, text in value.items()}
+            return mend(value) if name.lower() in self.sides and type(value) is str else value
+
+        return {name: mended(name, value) for name, value in self.values.items()}
+
+
+class ParquetRecord(NamedTuple):
+    batch: Any
+    row: int
+    sides: Collection[str | None]
+
+    def fields(self, mend: Mend, languages: Languages) -> dict[str, Any]:
+        [values] = self.batch.slice(self.row, 1).to_pylist()
+        return ObjectRecord(values, self.sides).fields(mend, languages)
 
 
 def read_json_records(file: InputFile, reading: Reading) -> Iterator[Row]:
@@ -42,7 +73,7 @@ def has_records_of_pairs(file: InputFile, reading: Reading) -> bool:
     with suppress(UserError):
         for _, record in _records(file, reading):
             return isinstance(record, list) or (
-                isinstance(record, dict) and any(reading.candidates(list(_flattened(record))))
+                isinstance(record, dict) and any(reading.candidates(list(flattened(record))))
             )
     return False
 
@@ -87,7 +118,7 @@ def _unwrapped(value: Any, reading: Reading) -> list[Any]:
         return value
     if not isinstance(value, dict):
         return [value]
-    if not any(sides := reading.candidates(list(_flattened(value)))):
+    if not any(sides := reading.candidates(list(flattened(value)))):
         arrays = [field for field in value.values() if field and is_array_of_records(field)]
         return arrays[0] if len(arrays) == 1 else [value]
     columns = [list(part.values()) if isinstance(part, dict) else part for part in value.values()]
@@ -118,7 +149,7 @@ def _read_objects(records: Numbered, file: InputFile, reading: Reading) -> Itera
     first: tuple[list[str], str] | None = None
     score = None if (column := reading.settings.score_column) is None else str(column).lower()
     for number, nested in records:
-        place, record = f"{file}, line {number}", _flattened(nested)
+        place, record = f"{file}, line {number}", flattened(nested)
         values = {name.lower(): value for name, value in record.items()}
         chosen, present = fields, sum(field in values for field in fields)
         if present < 2 and not known.issuperset(values):
@@ -138,12 +169,12 @@ def _read_objects(records: Numbered, file: InputFile, reading: Reading) -> Itera
                 fields, known = chosen, set(values)
         wanted = (*(chosen or [None] * 2), score)
         src, tgt, user_score = (_text(values.get(name), place) for name in wanted)
-        yield Row(src, tgt, number, user_score)
+        yield Row(src, tgt, number, user_score, ObjectRecord(nested, chosen))
     if first and not fields:
         reading.columns(*first)
 
 
-def _flattened(record: dict[Any, Any]) -> dict[Any, Any]:
+def flattened(record: dict[Any, Any]) -> dict[Any, Any]:
     for name in record:
         if name.lower() == NESTING_FIELD and isinstance(record[name], dict):
             return {key: value for key, value in record.items() if key != name} | record[name]
@@ -165,7 +196,9 @@ def read_parquet(file: InputFile, reading: Reading) -> Iterator[Row]:
     with file.open_seekable() as stream:
         for batch in pq.ParquetFile(stream).iter_batches(BATCH_PAIRS):
             src, tgt, score = select_sides(pl.DataFrame(batch), reading, str(file))
-            yield from map(Row, src, tgt, range(line, line + len(src)), score)
+            sides = repeat((src.name.lower(), tgt.name.lower()))
+            records = map(ParquetRecord, repeat(batch), range(len(src)), sides)
+            yield from map(Row, src, tgt, range(line, line + len(src)), score, records)
             line += len(src)
 
 

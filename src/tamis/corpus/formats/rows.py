@@ -1,8 +1,8 @@
 """What every reader is given, and what it gives back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tamis.corpus.languages import find_sides, script_of
 from tamis.corpus.settings import Languages, ReadingSettings
@@ -10,7 +10,8 @@ from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 
 Columns = tuple[int, int]
-ENCODING_HINT = ", or name its encoding (corpus.files.encoding; --encoding for tamis audit)"
+Mend = Callable[[str], str]
+ENCODING_HINT = ", or name its encoding (corpus.files.encoding; --encoding for a command)"
 
 
 class OtherLanguages(UserError):
@@ -24,6 +25,7 @@ class Row(NamedTuple):
     tgt: str | None
     line: int
     score: str | None = None
+    record: Any = None  # all that the file has of it, for writing it back
 
 
 class Rows(NamedTuple):

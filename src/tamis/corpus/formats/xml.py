@@ -53,8 +53,9 @@ def read_tmx(file: InputFile, reading: Reading) -> Iterator[Row]:
     if seen and not all(sides_found):
         raise _lacks_languages(file, reading, sorted(seen))
     for number, unit in enumerate(_elements(file, "tu"), 1):
-        src, tgt = segment_texts(*(_tmx_segment(variant, unit) for variant in variants(unit)))
-        yield Row(src or None, tgt or None, number)
+        segments = [_tmx_segment(variant, unit) for variant in variants(unit)]
+        src, tgt = segment_texts(*segments)
+        yield Row(src or None, tgt or None, number, record=(unit, segments))
 
 
 def _tmx_segment(variant: Element | None, unit: Element) -> Element | None:

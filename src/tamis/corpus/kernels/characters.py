@@ -58,11 +58,12 @@ def hash_words(
     longest: Array,
     letters: int,
     most: int,
+    distinct: bool,
     last_seen: Array,
     out: Array,
     out_starts: Array,
 ) -> None:
-    """The different hashes of each row's first words, modulo the size of `last_seen`.
+    """The hashes of each row's first words, modulo the size of `last_seen`.
 
     A word is a run of one kind other than 0, up to that kind's `longest`. Its hash is that of the
     `values` of its first letters, among which those of 0 do not count.
@@ -85,6 +86,8 @@ def hash_words(
                 code, after = _decode(utf8, at)
             words, column = words + 1, (hashed ^ hashed >> 15) & len(last_seen) - 1
             out[written] = column
-            written += last_seen[column] != row + 1
-            last_seen[column] = row + 1
+            if distinct:
+                written -= last_seen[column] == row + 1
+                last_seen[column] = row + 1
+            written += 1
         out_starts[row + 1] = written

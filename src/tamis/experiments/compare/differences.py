@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from tamis.common.files import flatten
 from tamis.experiments.records import Record
 from tamis.experiments.reports.documents import as_written
 from tamis.experiments.runs import Run
@@ -47,12 +49,16 @@ def _settings(a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:
     """Keys that the two runs have under different presets get a star for the preset's name."""
     sides = [effective_settings(params) for params in (a, b)]
     shared = sides[0].keys() & sides[1].keys()
-    return [{k if k in shared else _without_preset(k): side[k] for k in side} for side in sides]
+    return [
+        {k if k in shared else _without_preset(k, flatten(params)): side[k] for k in side}
+        for side, params in zip(sides, (a, b), strict=True)
+    ]
 
 
-def _without_preset(key: str) -> str:
+def _without_preset(key: str, params: dict[str, Any]) -> str:
     """`model.tiny.width` as `model.*.width`, so that two presets can be set side by side."""
-    return key.replace(f".{preset[0]}.", ".*.", 1) if (preset := preset_of(key)) else key
+    name, chooser = preset_of(key) or ("", "")
+    return key.replace(f".{name}.", ".*.", 1) if params.get(chooser) == name else key
 
 
 def _differing(kind: str, a: dict[str, Any], b: dict[str, Any]) -> Iterator[Change]:
@@ -65,7 +71,8 @@ def _differing(kind: str, a: dict[str, Any], b: dict[str, Any]) -> Iterator[Chan
 def _stamped(a: Record, b: Record) -> Iterator[Change]:
     sides: dict[str, list[dict[str, Any]]] = {"data": [{}, {}], "code": [{}, {}]}
     of_inputs = {given.stamp for spec in SPECS.values() for given in spec.inputs}
-    for path in a.deps | b.deps:
+    of_settings = {path.as_posix() for spec in SPECS.values() for path in spec.derived}
+    for path in filterfalse(of_settings.__contains__, a.deps | b.deps):
         is_stamp = Path(path).parent in (spec.pipeline.stamps for spec in SPECS.values())
         if a.deps.get(path) == b.deps.get(path) or not (is_stamp or path.endswith(".py")):
             continue

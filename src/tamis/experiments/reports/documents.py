@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.cells import cell_len
 
-from tamis.common.files import flatten, write_lines
+from tamis.common.files import flatten
+from tamis.common.pages import write_page
 from tamis.common.text import tidy
-from tamis.errors import UserError
 
 WIDTH = 100
 
@@ -118,26 +117,6 @@ def _code(text: str) -> str:
 
 def p_value(p: float) -> str:
     return "under 0.001" if p < 0.00095 else f"{p:.3f}"
-
-
-def refuse_overwriting(path: Path) -> None:
-    """A page may replace an earlier one, and no other file."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as stream:
-            start = stream.read(2**16)
-        if not (start.startswith(b"<!doctype html>") and " · Tamis</title>".encode() in start):
-            raise UserError(f"{path} exists, and is no page of Tamis's. Move it, or name another.")
-
-
-def write_page(path: Path, template: str, **content: object) -> None:
-    refuse_overwriting(path)
-    loader = PackageLoader("tamis.experiments.reports")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    templates.trim_blocks = templates.lstrip_blocks = True
-    templates.filters["count"] = "{:,}".format
-    templates.filters["percent"] = "{:.1%}".format
-    templates.globals["zip"] = zip
-    write_lines(path, [templates.get_template(template).render(content)])
 
 
 def as_written(value: object) -> str:

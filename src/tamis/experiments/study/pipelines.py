@@ -43,6 +43,10 @@ class StudiedPipeline(ABC):
     def parameters(self, params: Params) -> int:
         """Of the largest model of a run, with a large vocabulary."""
 
+    def caveats(self, arms: list[Params]) -> list[str]:
+        """What a reader of the result must know about the factors."""
+        return []
+
     def check_documents(self, documents: Path, prepared: Path) -> None:
         raise UserError("--documents is for translations. Leave it out.")
 

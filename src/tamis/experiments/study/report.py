@@ -31,7 +31,7 @@ def report(study: Study) -> Document:
         by_arm[trial.arm].append(finished[trial.name].measured if trial.commit else None)
     analysis = analyse(grid, by_arm)
     runs = [run_row(grid, trial, finished.get(trial.name)) for trial in study.trials]
-    verdict = list(_verdict(grid, analysis, list(finished.values())))
+    verdict = [*_verdict(grid, analysis, list(finished.values())), *study.caveats]
 
     title = study.pipeline.title.format(study.name)
     document = Document(title, [Text(sentence, "verdict") for sentence in verdict])

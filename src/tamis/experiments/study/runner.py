@@ -58,6 +58,7 @@ class Study:
         self.folder = project.root / layout.STUDIES / self.name
         self.shared: dict[str, str] = {}
         self.trials: list[Trial] = []
+        self.caveats: list[str] = []
         os.environ[ROOT_VARIABLE] = str(project.root)
 
     def run(self, jobs: int | None, dry_run: bool) -> None:
@@ -154,6 +155,9 @@ class Study:
                 say(f"  {name}  {self.grid.label(arm)}")
             if arm in faults:
                 say(f"  These cannot run: {faults[arm]}")
+        self.caveats = self.pipeline.caveats(list(usable.values()))
+        for caveat in self.caveats:
+            say(f"Note: {caveat}")
         return usable
 
     def _refuse_idle_factors(self, arms: dict[Arm, Params], clone: Clone) -> None:

@@ -28,7 +28,7 @@ from tamis.tokens.settings import TokenizerSettings
 from tamis.training.forecast import Forecast
 from tamis.training.plan import budget
 from tamis.training.settings import TrainSettings
-from tamis.translation.inputs import READY_TOKENIZER
+from tamis.translation.inputs import READY_TOKENIZER, own_filters
 from tamis.translation.pipeline import TRANSLATION_SPEC
 from tamis.translation.stages.tokens import most_merges
 from tamis.translation.stages.train import scoring_ahead, training_settings
@@ -46,6 +46,13 @@ class TranslationStudy(StudiedPipeline):
 
     def parameters(self, params: Params) -> int:
         return translator_costs(params.preset("model", Shape), LARGE_VOCABULARY, 1).parameters
+
+    def caveats(self, arms: list[Params]) -> list[str]:
+        fixed = {
+            f"{corpus} ({name})": None for arm in arms for corpus, name in own_filters(arm).items()
+        }
+        note = f"filter.preset does not reach corpora with their own filter: {', '.join(fixed)}."
+        return [note] if fixed and self.grid.varies("filter.preset") else []
 
     def check_documents(self, documents: Path, prepared: Path) -> None:
         read_documents(documents, count_rows(prepared / layout.RAW["test"]))

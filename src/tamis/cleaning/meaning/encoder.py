@@ -1,0 +1,101 @@
+"""The cosine of two sides under a multilingual sentence encoder. Each pair is worked out once."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from threading import Lock
+
+import numpy as np
+import polars as pl
+from platformdirs import user_cache_path
+
+from tamis.cleaning.lexicon import Floats
+from tamis.common.progress import Progress
+from tamis.errors import UserError, explained
+
+# What it makes of this tells one model from another, whatever its name, folder or revision.
+PROBE = "A sieve parts the flour from the bran. Un tamis sépare la farine du son."
+# The cache is written after this many, so that an interruption loses little.
+PAIRS_AT_ONCE = 1000
+BUSY_SECONDS = 600
+
+
+class Encoder:
+    def __init__(self, name: str) -> None:
+        try:
+            from sentence_transformers import SentenceTransformer
+        except ImportError:
+            raise UserError(
+                "score.meaning is encoder, which needs an extra. Run `pip install -e '.[encoder]'`."
+            ) from None
+        from tamis.common.devices import choose_device, choose_precision
+
+        device = choose_device()
+        # Safetensors only and no remote code, so that loading the model runs none.
+        loading = {"use_safetensors": True, "dtype": choose_precision("auto", device)}
+        try:
+            self._model = SentenceTransformer(
+                name, device=str(device), trust_remote_code=False, model_kwargs=loading
+            )
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise UserError(
+                f"The encoder {name} cannot be loaded ({cause}). "
+                "Check score.encoder and the network."
+            ) from None
+        self._one_at_a_time = Lock()  # it uses every core already
+        model = hashlib.sha256(self._vectors([PROBE]).tobytes()).hexdigest()[:16]
+        self._cache = user_cache_path("tamis") / "cosines" / f"{model}.sqlite"
+        self._cache.parent.mkdir(parents=True, exist_ok=True)
+
+    def cosines(self, pairs: pl.DataFrame) -> Floats:
+        texts = pairs.select("src", "tgt").rows()
+        keys = [
+            hashlib.blake2b("\n".join(pair).encode(), digest_size=16).digest() for pair in texts
+        ]
+        with self._one_at_a_time:
+            known = self._recalled(keys)
+            missing = {key: pair for key, pair in zip(keys, texts, strict=True) if key not in known}
+            # In order of their sources, since a decoy shares that with its pair.
+            waiting = sorted(missing, key=missing.__getitem__)
+            with Progress("Encoding pairs", len(waiting)) as progress:
+                for start in range(0, len(waiting), PAIRS_AT_ONCE):
+                    some = waiting[start : start + PAIRS_AT_ONCE]
+                    found = dict(
+                        zip(some, self._encoded([missing[key] for key in some]), strict=True)
+                    )
+                    self._remember(found)
+                    known |= found
+                    progress.advance(len(some))
+        return np.array([known[key] for key in keys], np.float32)
+
+    def _encoded(self, pairs: list[tuple[str, str]]) -> list[float]:
+        sentences = list(dict.fromkeys(text for pair in pairs for text in pair))
+        vectors = dict(zip(sentences, self._vectors(sentences), strict=True))
+        return [float(vectors[src] @ vectors[tgt]) for src, tgt in pairs]
+
+    def _vectors(self, sentences: list[str]) -> Floats:
+        vectors = np.asarray(self._model.encode(sentences, show_progress_bar=False), np.float32)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+
+    def _recalled(self, keys: list[bytes]) -> dict[bytes, float]:
+        with self._opened() as cache:
+            query = "SELECT pair, cosine FROM cosines WHERE pair = ?"
+            return dict(row for key in keys for row in cache.execute(query, [key]))
+
+    def _remember(self, cosines: dict[bytes, float]) -> None:
+        with self._opened() as cache:
+            cache.executemany("INSERT OR IGNORE INTO cosines VALUES (?, ?)", cosines.items())
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        with (
+            explained(lambda error: f"{self._cache} cannot be used ({error}). Delete it."),
+            closing(sqlite3.connect(self._cache, BUSY_SECONDS)) as cache,
+            cache,
+        ):
+            cache.execute(
+                "CREATE TABLE IF NOT EXISTS cosines (pair PRIMARY KEY, cosine) WITHOUT ROWID"
+            )
+            yield cache

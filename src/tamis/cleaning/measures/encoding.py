@@ -1,0 +1,58 @@
+"""Text that was decoded wrongly, and that no repair has mended."""
+
+from typing import Annotated
+
+import polars as pl
+from ftfy.badness import badness
+
+from tamis.cleaning.measure import SIDES, Context, Measure, Rule
+from tamis.cleaning.repairs import MOJIBAKE_HINT
+from tamis.common.settings import Bounds
+from tamis.common.text import base_language
+
+# Read as Windows-1252, these letters become other ones that look right, so ftfy cannot tell.
+LETTERS_BY_CODE_PAGE = {
+    "cp1250": {"cs": "čďěňřťů", "sk": "čďĺľňŕť", "pl": "ąćęłńśźż", "hu": "őű", "ro": "ăşţ"}
+    | {"sl": "č"}
+    | dict.fromkeys(("hr", "bs", "sr"), "čćđ"),
+    "cp1254": {"tr": "ğış"},
+    "cp1257": {"lt": "ąčęėįšųūž", "lv": "āčēģīķļņšūž"},
+}
+
+
+def _misread_words(pairs: pl.DataFrame, side: str, language: str) -> pl.Series | int:
+    """Such as "èovek" for "čovek". Names do not count, nor do words that the other side has."""
+    for page, by_language in LETTERS_BY_CODE_PAGE.items():
+        if own := by_language.get(base_language(language)):
+            misread = own.encode(page).decode("cp1252", "ignore")
+            pattern = rf"(?:^|[^\w{misread}])(\p{{Ll}}*[{misread}][\p{{Ll}}{misread}]*)"
+            found = pl.col(SIDES).str.extract_all(pattern)
+            words = pairs.select(found.list.eval(pl.element().str.extract(pattern)))
+            lone = words[side].list.set_difference(words.drop(side).to_series())
+            # One such letter alone is as likely a sign, as in m³.
+            lone = lone.list.filter(pl.element().str.contains(r"\p{L}.*\p{L}"))
+            return lone.list.len() * ~pairs[side].str.contains(f"[{own}]")
+    return 0
+
+
+def mojibake(pairs: pl.DataFrame, context: Context) -> pl.Series:
+    """The places where text was decoded wrongly, such as "Ã©" for "é"."""
+    counts = pl.zeros(pairs.height, pl.UInt32, eager=True)
+    for side in SIDES:
+        rows = pairs[side].str.contains(MOJIBAKE_HINT).arg_true()
+        found = pl.Series([badness(text) for text in pairs[side].gather(rows)], dtype=pl.UInt32)
+        counts += pl.zeros(pairs.height, pl.UInt32, eager=True).scatter(rows, found)
+        counts += pairs[side].str.count_matches("\ufffd", literal=True)
+        counts += _misread_words(pairs, side, getattr(context.languages, side))
+    return counts
+
+
+MOJIBAKE = Rule(
+    "mojibake",
+    80,
+    Measure("mojibake", mojibake),
+    "max_mojibake",
+    Annotated[int, Bounds(ge=0)],
+    "mend the files' encoding",
+    held_out=0,
+)

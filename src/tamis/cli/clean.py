@@ -1,0 +1,36 @@
+"""`tamis clean`."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from tamis.api import clean
+from tamis.common.progress import say, show
+from tamis.errors import UserError
+from tamis.translation.clean import REVIEW
+from tamis.translation.cleaning import summary
+
+
+def clean_and_print(
+    files: list[str], out: Path, changes: list[str], as_json: bool, **options: Any
+) -> None:
+    params = dict(map(_parsed, changes))
+    if len(params) < len(changes):
+        raise UserError("A param is set twice. Give each -S once.")
+    counts = clean(files, out=out, params=params, **options)
+    show(json.dumps(counts, indent=2, ensure_ascii=False) if as_json else summary(counts))
+    say(f"The results are in {out}. To review them, open {out / REVIEW}")
+
+
+def _parsed(change: str) -> tuple[str, object]:
+    key, sign, value = change.partition("=")
+    with suppress(YAMLError):
+        if sign:
+            return key.strip().lstrip("+"), YAML(typ="safe", pure=True).load(value)
+    raise UserError(
+        f"-S {change} cannot be read. Write KEY=VALUE, as in filter.strict.max_words=80."
+    )

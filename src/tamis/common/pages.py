@@ -1,0 +1,28 @@
+"""Write a page that needs no network."""
+
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from tamis.common.files import write_lines
+from tamis.errors import UserError
+
+
+def refuse_overwriting(path: Path) -> None:
+    """A page may replace an earlier one, and no other file."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as stream:
+            start = stream.read(2**16)
+        if not (start.startswith(b"<!doctype html>") and " · Tamis</title>".encode() in start):
+            raise UserError(f"{path} exists, and is no page of Tamis's. Move it, or name another.")
+
+
+def write_page(path: Path, template: str, **content: object) -> None:
+    refuse_overwriting(path)
+    loader = PackageLoader("tamis.common")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    templates.trim_blocks = templates.lstrip_blocks = True
+    templates.filters["count"] = "{:,}".format
+    templates.filters["percent"] = "{:.1%}".format
+    templates.globals["zip"] = zip
+    write_lines(path, [templates.get_template(template).render(content)])

@@ -1,0 +1,129 @@
+"""The words that say what a number counts: multipliers and units, in each language, from CLDR."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache, cached_property
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+from babel import Locale, UnknownLocaleError
+from babel.numbers import format_compact_decimal
+from babel.units import format_unit
+
+from tamis.corpus.languages import parse_language
+
+Meaning = TypeVar("Meaning")
+
+
+class Unit(NamedTuple):
+    dimension: str
+    size: float
+    zero: float = 0.0
+
+
+# By CLDR's names, in metres, kilograms, litres, seconds and so on.
+SIZES = {
+    "length": {
+        **{"millimeter": 0.001, "centimeter": 0.01, "meter": 1, "kilometer": 1000},
+        **{"inch": 0.0254, "foot": 0.3048, "yard": 0.9144, "mile": 1609.3},
+    },
+    "area": {
+        **{"square-meter": 1, "hectare": 1e4, "square-kilometer": 1e6},
+        **{"square-foot": 0.0929, "acre": 4047, "square-mile": 2.59e6},
+    },
+    "mass": {"gram": 0.001, "kilogram": 1, "tonne": 1000}
+    | {"milligram": 1e-6, "ounce": 0.02835, "pound": 0.4536, "stone": 6.35},
+    "volume": {"milliliter": 0.001, "centiliter": 0.01, "liter": 1}
+    | {"fluid-ounce": 0.0296, "cup": 0.24, "pint": 0.52, "gallon": 4.15},
+    "speed": {"kilometer-per-hour": 1, "mile-per-hour": 1.609, "knot": 1.852},
+    "duration": {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
+    | {"week": 604_800, "month": 2.63e6, "year": 3.156e7},
+}
+UNITS = {f"{kind}-{name}": Unit(kind, n) for kind in SIZES for name, n in SIZES[kind].items()}
+UNITS["temperature-celsius"] = Unit("temperature", 1)
+UNITS["temperature-fahrenheit"] = Unit("temperature", 5 / 9, zero=32)
+# What CLDR lacks.
+MORE_UNITS = {"lbs": "mass-pound", "kilo": "mass-kilogram", "kilos": "mass-kilogram"}
+MORE_UNITS |= {"metre": "length-meter", "kilometre": "length-kilometer", "litre": "volume-liter"}
+MORE_UNITS |= {"degree": "temperature-fahrenheit", "degré": "temperature-celsius"}
+MORE_UNITS |= {"grad": "temperature-celsius", "grados": "temperature-celsius"}
+MORE_MULTIPLIERS = {"hundred": 2, "lakh": 5, "lakhs": 5, "crore": 7}
+# Chinese, Japanese and Korean join these, as in 3千万.
+MORE_MULTIPLIERS |= {"百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8, "백": 2, "천": 3}
+ABBREVIATED = {"k": 3, "m": 6, "mn": 6, "mio": 6, "mln": 6, "mill": 6, "mil": 6}
+ABBREVIATED |= {"b": 9, "bn": 9, "md": 9, "mds": 9, "mrd": 9, "mld": 9, "tn": 12}
+# These choose each of the usual plural forms.
+COUNTS = (1, 2, 5)
+# From this length on, a word may have an ending of its own.
+MIN_INFLECTED = 5
+LENGTHS: tuple[Literal["long", "short"], ...] = ("long", "short")
+
+
+@dataclass(frozen=True)
+class Words(Generic[Meaning]):
+    """Finds the longest of its words at a place in a text in lower case."""
+
+    meanings: dict[str, Meaning]
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        words = sorted(self.meanings, key=len, reverse=True)
+        unspaced = "|".join(re.escape(word) for word in words if _is_unspaced(word))
+        long, short = (
+            "|".join(re.escape(w) for w in words if (len(w) >= MIN_INFLECTED) == is_long)
+            for is_long in (True, False)
+        )
+        choices = rf"({long or '(?!)'})\w{{0,3}}\b|({short or '(?!)'})\b"
+        return re.compile(rf"[\s-]?(?:({unspaced or '(?!)'})|(?<![^\W\d])(?:{choices}))")
+
+    def meaning(self, match: re.Match[str]) -> Meaning:
+        return self.meanings[match[match.lastindex or 0]]
+
+
+def _is_unspaced(word: str) -> bool:
+    return word[-1] >= "\u2e80" or "\u0e00" <= word[-1] <= "\u0eff"
+
+
+class NumberWords(NamedTuple):
+    multipliers: Words[Decimal]
+    abbreviations: Words[Decimal]  # of multipliers, which may as well mean something else
+    units: Words[set[Unit]]
+    is_known: bool
+
+
+@cache
+def number_words(code: str) -> NumberWords:
+    """Those of the language, and English ones where it has no such word."""
+    powers, short = dict(MORE_MULTIPLIERS), dict(ABBREVIATED)
+    units = {word: {UNITS[name]} for word, name in MORE_UNITS.items()}
+    own = _locale(code)
+    for locale in filter(None, (Locale("en"), own)):
+        for length in LENGTHS:
+            for count in COUNTS:
+                for power in range(3, 13):
+                    text = format_compact_decimal(
+                        count * 10**power, format_type=length, locale=locale
+                    )
+                    if re.findall(r"\d+", text) == [str(count)] and (word := _word_in(text)):
+                        is_sure = length == "long" or _is_unspaced(word)
+                        (powers if is_sure else short)[word] = power
+                for name, unit in UNITS.items():
+                    word = _word_in(format_unit(count, name, length, locale=locale))
+                    units.setdefault(word, set()).add(unit)
+    units.pop("", None)
+    sure, unsure = (
+        Words({word: Decimal(10**n) for word, n in found.items()}) for found in (powers, short)
+    )
+    return NumberWords(sure, unsure, Words(units), bool(own))
+
+
+def _word_in(quantity: str) -> str:
+    return " ".join(re.sub(r"\d", "", quantity).lower().split()).strip(".")
+
+
+def _locale(code: str) -> Locale | None:
+    if tag := parse_language(code):
+        with suppress(UnknownLocaleError, ValueError):
+            return Locale.parse(f"{tag.language}_{tag.maximize().script}")
+    return None

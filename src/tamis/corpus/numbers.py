@@ -1,0 +1,188 @@
+"""Compare the numbers of two sentences by value, however each language writes them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import product
+from typing import NamedTuple
+
+from tamis.corpus.number_words import NumberWords, Unit, number_words
+from tamis.corpus.settings import Languages
+
+NUMBER = re.compile(r"(?:(?<![\w.])\.)?\d+(?:(?:[.,'’٫٬．]|\s(?=\d{3}(?!\d)))\d+)*")
+DECIMAL_MARKS = ".,٫．"
+# The sizes of the groups after the first: thousands, also as India writes them.
+GROUPINGS = re.compile(r"3*|2+3")
+CLOCK = re.compile(
+    r"\d\s?(?:[ap]\.?\s?m\b|h\b|h\d|uhr|uur|heure|hora|o.clock|[時点點시ч])|\d:\d\d|\b(?:kl|ore)\b"
+    r"|afternoon|evening|night"
+)
+# What comes before the year in 1990-91 and '98.
+SHORT_YEAR = re.compile(r"\d[-–/]$|['’]$")
+DECADE = re.compile(r"['’]?s\b")
+CONVERSION_TOLERANCE = 0.1
+# Comparing takes the square of this. The rest is compared as it is written.
+MAX_COMPARED = 40
+
+
+@dataclass
+class Number:
+    written: str
+    values: set[Decimal]  # all that it may stand for
+    parts: list["Number"] = field(default_factory=list)  # if it may be several numbers
+    is_date: bool = False  # as 3.4. is, of which a translation may spell out the month
+    is_multiplied: bool = False
+
+
+class NumberMismatch(NamedTuple):
+    """The numbers that have no partner, and all those of the side with fewer."""
+
+    src: int
+    tgt: int
+    fewer: int
+
+
+def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
+    texts, words = (
+        (src.lower(), tgt.lower()),
+        list(map(number_words, (languages.src, languages.tgt))),
+    )
+    has_clock = any(map(CLOCK.search, texts))
+    one, other = (
+        list(_numbers(text, own, has_clock, partner.is_known))
+        for text, own, partner in zip(texts, words, words[::-1], strict=True)
+    )
+    fewer = min(len(one), len(other))
+    one, other = _without_twins(one, other), _without_twins(other, one)
+    one, other = _unpaired(one[:MAX_COMPARED], other[:MAX_COMPARED])
+    if one and other:
+        units = [_units(text, own) for text, own in zip(texts, words, strict=True)]
+        conversions = [(a, b) for a, b in product(*units) if a.dimension == b.dimension and a != b]
+        one, other = _unpaired(one, other, conversions)
+        one, other = _unpaired(_taken_apart(one, other), _taken_apart(other, one))
+    return NumberMismatch(len(one), len(other), fewer)
+
+
+def _numbers(text: str, words: NumberWords, has_clock: bool, is_strict: bool) -> Iterator[Number]:
+    found: list[Number] = []
+    # In "3 to 5 million", and where the word comes first, a multiplier stands apart.
+    nearby = {
+        words.multipliers.meaning(match) for match in words.multipliers.pattern.finditer(text)
+    }
+    previous_end, room = -1, Decimal(0)
+    for match in NUMBER.finditer(text):
+        if match[0] == "00":  # minutes
+            continue
+        factor, end = Decimal(1), match.end()
+        while multiplier := words.multipliers.pattern.match(text, end):
+            factor, end = factor * words.multipliers.meaning(multiplier), multiplier.end()
+        number = _read(match[0])
+        for each in (number, *number.parts):
+            each.values |= {*_other_forms(each, match, has_clock)}
+        plain = set(number.values)
+        if factor > 1 and plain:
+            number.values = {value * factor for value in plain} | (set() if is_strict else plain)
+            number.is_multiplied = True
+        else:
+            short = words.abbreviations.pattern.match(text, end)
+            factors = nearby | ({words.abbreviations.meaning(short)} if short else set())
+            number.values |= {value * each for value, each in product(plain, factors)}
+        number.is_date = bool(re.match(r"[0-3]?\d\.[01]?\d\. .", text[match.start() : end + 3]))
+        if match.start() - previous_end <= 1 and plain and min(number.values) < room:
+            last = found.pop()  # 1亿2000万 is one number
+            sums = {min(number.values) + value for value in last.values}
+            number = Number(last.written, sums, [last, number], is_multiplied=True)
+        previous_end, room = end, factor * (factor > 1)
+        found.append(number)
+    for number in found:
+        yield from [number] if number.values else number.parts
+
+
+def _read(written: str) -> Number:
+    """1,250 has two values. 26.04.13 has none, but it has parts."""
+    groups, marks = re.split(r"\D", written), re.findall(r"\D", written)
+    if not marks:
+        return Number(written, {Decimal(written)})
+
+    def is_grouped(count: int) -> bool:
+        sizes = "".join(str(len(group)) for group in groups[1:count])
+        starts_well = 0 < len(groups[0]) <= 3 and int(groups[0][0])
+        is_even = len(set(marks[: count - 1])) == 1 and GROUPINGS.fullmatch(sizes)
+        return count == 1 or bool(starts_well and is_even)
+
+    values = {Decimal("".join(groups))} if is_grouped(len(groups)) else set()
+    if marks[-1] in DECIMAL_MARKS and marks[-1] not in marks[:-1] and is_grouped(len(groups) - 1):
+        values.add(Decimal(f"{''.join(groups[:-1])}.{groups[-1]}"))
+    return Number(written, values, [_read(group) for group in groups if group not in ("", "00")])
+
+
+def _other_forms(number: Number, place: re.Match[str], has_clock: bool) -> Iterator[Decimal]:
+    text, start, end = place.string, place.start(), place.end()
+    is_in_date = number.written != place[0] or SHORT_YEAR.search(text[max(0, start - 2) : start])
+    for value in list(number.values):
+        if has_clock and value < 13:
+            yield from (value + 12, value % 12)
+        if has_clock and len(number.written) == 4 and value < 2400:  # 1630 hours
+            yield from (value / 100, value // 100)
+        if 1900 <= value < 2100 and value % 10 == 0 and value % 100:  # the 60s
+            yield value % 100
+        if 1000 <= value < 2200 and value % 100 == 0 and DECADE.match(text, end):  # a century
+            yield value / 100 + 1
+        if is_in_date and len(number.written) == 2:
+            yield from (value + 1900, value + 2000)
+
+
+def _without_twins(numbers: list[Number], others: list[Number]) -> list[Number]:
+    """Without those that the other side writes just so."""
+    twins = Counter(other.written for other in others if not other.is_multiplied)
+    left = []
+    for number in numbers:
+        if twins[number.written] and not number.is_multiplied:
+            twins[number.written] -= 1
+        else:
+            left.append(number)
+    return left
+
+
+def _unpaired(
+    one: list[Number], other: list[Number], conversions: Sequence[tuple[Unit, Unit]] = ()
+) -> tuple[list[Number], list[Number]]:
+    left, free = [], list(other)
+    for number in one:
+        partners = (n for n, each in enumerate(free) if _agree(number, each, conversions))
+        if (partner := next(partners, None)) is None:
+            left.append(number)
+        else:
+            del free[partner]
+    return left, free
+
+
+def _agree(one: Number, other: Number, conversions: Sequence[tuple[Unit, Unit]] = ()) -> bool:
+    for (unit, other_unit), a, b in product(conversions, one.values, other.values):
+        x, y = (float(a) - unit.zero) * unit.size, (float(b) - other_unit.zero) * other_unit.size
+        rounding = min(unit.size, other_unit.size) * 0.6
+        if abs(x - y) <= max(CONVERSION_TOLERANCE * max(x, y), rounding):
+            return True
+    return not one.values.isdisjoint(other.values)
+
+
+def _taken_apart(numbers: list[Number], others: list[Number]) -> list[Number]:
+    """16.30 is 16 and 30 if the other side has both. But 0.5 is not 5."""
+
+    def is_split(number: Number) -> bool:
+        found = [
+            any(_agree(part, other) for other in others) for part in number.parts[:MAX_COMPARED]
+        ]
+        return bool(found) and (any(found) if number.is_date else all(found))
+
+    return [part for number in numbers for part in (number.parts if is_split(number) else [number])]
+
+
+def _units(text: str, words: NumberWords) -> set[Unit]:
+    """Those that follow a number, maybe after its multiplier."""
+    ends = [match.end() for match in NUMBER.finditer(text)][:MAX_COMPARED]
+    ends += [match.end() for match in words.multipliers.pattern.finditer(text)][:MAX_COMPARED]
+    found = (words.units.pattern.match(text, end) for end in ends)
+    return {unit for match in found if match for unit in words.units.meaning(match)}

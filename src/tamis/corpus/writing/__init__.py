@@ -1,0 +1,1 @@
+"""Write a corpus's pairs to two files, the kept and the rejected ones."""

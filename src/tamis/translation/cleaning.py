@@ -1,0 +1,138 @@
+"""Repair, score and filter the tables in a folder: a project's, or a command's own."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tamis.cleaning.audit.findings import Findings
+from tamis.cleaning.filtering import decide, divide, unusual_drops
+from tamis.cleaning.measure import SIDES, Context, Filtering, Rule
+from tamis.cleaning.measures.word_models import read_in_domain
+from tamis.cleaning.overrides import KEEP, Overrides
+from tamis.cleaning.repairs import find_repairs
+from tamis.cleaning.review import Review
+from tamis.cleaning.rules import all_rules, thresholds_kind
+from tamis.cleaning.scores import built_in_measures, score_table
+from tamis.cleaning.settings import AuditSettings, RepairSettings, ScoreSettings, Selection
+from tamis.cleaning.trusted import read_trusted
+from tamis.common.progress import say
+from tamis.common.settings import Count, Seed
+from tamis.corpus.formats.rows import Reading
+from tamis.corpus.origins import Origins
+from tamis.corpus.paths import CorpusFiles
+from tamis.corpus.settings import Languages
+from tamis.corpus.tables import count_rows, read_batches, read_table, with_changes, write_table
+from tamis.pipeline import layout
+from tamis.pipeline.inputs import named_file
+from tamis.pipeline.params import Params
+from tamis.pipeline.plugins import plugin_measures, plugin_rules
+
+# By a corpus's name: the name of its own preset, and the thresholds that are written there.
+CorpusFilters = Mapping[str, tuple[str, Mapping[str, Any]]]
+
+
+def complete_tables(folder: Path, findings: Findings, origins: Origins) -> None:
+    """For a command, which has only read a corpus: write the rest that the steps below read."""
+    findings.write(folder / layout.AUDIT)
+    origins.write(folder / layout.ORIGINS)
+    for path in (layout.NOISE, *layout.RAW.values()):
+        if not (folder / path).exists():
+            write_table(folder / path, [])
+
+
+def repair_table(params: Params, folder: Path) -> None:
+    names = [name for name, is_on in asdict(params.get("repair", RepairSettings)).items() if is_on]
+    changes = find_repairs(read_batches(folder / layout.RAW["train"], list(SIDES)), names)
+    write_table(folder / layout.REPAIRS, changes)
+
+
+def repaired_pairs(folder: Path) -> Iterator[pl.DataFrame]:
+    return with_changes(read_batches(folder / layout.RAW["train"]), folder / layout.REPAIRS)
+
+
+def training_pairs(folder: Path) -> Iterator[pl.DataFrame]:
+    return with_changes(repaired_pairs(folder), folder / layout.NOISE)
+
+
+def score_tables(
+    params: Params, folder: Path, trusted: Sequence[tuple[CorpusFiles, Reading]]
+) -> None:
+    settings, seed = params.get("score", ScoreSettings), params.get("corpus.seed", Seed)
+    held_out = (read_table(folder / layout.RAW[name]).select(SIDES) for name in layout.HELD_OUT)
+    languages, text = params.get("corpus", Languages), named_file(params, "score.in_domain")
+    context = Context(
+        languages,
+        settings,
+        seed,
+        held_out=pl.concat(held_out),
+        trusted=read_trusted(trusted, languages, settings.sample_pairs, seed),
+        shifted=Findings.read(folder / layout.AUDIT).in_shifted_run(),
+        origins=Origins.read(folder / layout.ORIGINS),
+        in_domain=read_in_domain(text, settings.sample_pairs, seed) if text else None,
+    )
+    measures, total = (
+        [*built_in_measures(), *plugin_measures(params)],
+        count_rows(folder / layout.RAW["train"]),
+    )
+    score_table(lambda: training_pairs(folder), total, measures, context, folder / layout.SCORES)
+
+
+def written_thresholds(params: Params, preset: str, rules: list[Rule]) -> dict[str, Any]:
+    key = f"filter.{preset}"
+    thresholds = asdict(params.get(key, thresholds_kind(rules)))
+    return {name: thresholds[name] for name in thresholds if name in params.tree["filter"][preset]}
+
+
+def read_filtering(params: Params, preset: str, scores: Path) -> tuple[list[Rule], Filtering]:
+    rules = all_rules(plugin_rules(pl.read_parquet_schema(scores)))
+    thresholds = written_thresholds(params, preset, rules)
+    return rules, Filtering(preset, thresholds, params.get("model.max_bytes", Count))
+
+
+def filter_tables(
+    params: Params, folder: Path, own_filters: CorpusFilters, command: tuple[str, str]
+) -> tuple[pl.Series, dict[str, Any]]:
+    """Write the kept and rejected pairs and the review page. Return the reasons and the counts."""
+    scores, origins = folder / layout.SCORES, Origins.read(folder / layout.ORIGINS)
+    rules, filtering = read_filtering(params, params.preset_name("filter"), scores)
+    filtering = replace(filtering, keep_shifted=params.get("audit", AuditSettings).action == "keep")
+    by_origin = {
+        origin: replace(filtering, preset=preset, thresholds=thresholds)
+        for corpus, (preset, thresholds) in own_filters.items()
+        for origin in origins.files_of(corpus)
+    }
+    filtering = replace(filtering, by_origin=by_origin)
+    selection, seed = params.get("filter", Selection), params.get("corpus.seed", Seed)
+    path = named_file(params, "filter.overrides")
+    overrides = Overrides.read(path) if path else Overrides()
+    marks, unmatched = overrides.marks(training_pairs(folder)) if overrides.actions else (None, 0)
+    verdicts = decide(scores, rules, filtering, selection, seed, marks)
+    review = Review(scores, rules, filtering, verdicts, seed)
+    pairs, rejected = review.passing(training_pairs(folder)), folder / layout.REJECTED
+    tally = divide(pairs, verdicts.reasons, folder / layout.KEPT, rejected)
+    counts = tally.metrics(origins)
+    review.write(
+        folder / layout.REVIEW, params.get("corpus", Languages), counts, overrides, command
+    )
+    for note in unusual_drops(tally, rejected, rules, filtering, origins):
+        say(note)
+    if unmatched:
+        say(f"Note: the corpus lacks {unmatched:,} of the pairs in {path}.")
+    if marks is not None:
+        wanted = verdicts.reasons.filter(marks == KEEP).to_list()
+        for rule in (rule for rule in rules if rule.is_firm and rule.reason in wanted):
+            say(f"Note: '{rule.reason}' still drops {wanted.count(rule.reason):,} marked to keep.")
+    return verdicts.reasons, counts
+
+
+def summary(counts: Mapping[str, Any]) -> str:
+    dropped, repaired = (
+        ", ".join(f"{count:,} {name}" for name, count in counts[key].items() if count)
+        for key in ("dropped", "repaired")
+    )
+    kept, raw = counts["pairs"]["kept"], counts["pairs"]["raw"]
+    text = f"Kept {kept:,} of {raw:,} pairs. Dropped: {dropped or 'none'}."
+    return f"{text} Repaired: {repaired}." if repaired else text
