@@ -90,7 +90,7 @@ filter:
     max_repeated_words: 1      # that the target says again at once, and the source does not
     max_mojibake: 0            # wrongly decoded places
     max_markup_share: 0.0      # of characters, in tags that only one side has
-    min_meaning: 0.1           # 0 is unrelated, 0.1 as likely noise as not, 1 a translation
+    min_meaning: 0.1           # 0 is unrelated, 0.1 probably no translation, 1 surely one
     min_fluency: 0.05          # with score.fluency: 0 is shuffled words, 0.5 no telling
     max_sources_per_target: 50 # a target with more different sources is boilerplate
     max_copies: 1              # of the very same pair; later ones are dropped

@@ -175,7 +175,7 @@ class Bench:
                     f"{version}, {'nothing' if teacher is None else 'two corpora'} trusted, {part} "
                     f"rows: AUC {auc(valid, misaligned):.3f}, Bicleaner's "
                     f"{auc(valid, misaligned, 'bicleaner'):.3f}; strict drops "
-                    f"{dropped(misaligned):.1%} of the misaligned, {dropped(valid):.1%} of the valid"
+                    f"{dropped(misaligned):.1%} of the misaligned, {dropped(valid):.1%} of valid"
                 )
 
     def captions(self) -> None:
@@ -204,7 +204,8 @@ class Bench:
             fuzzy, others = self.judged.filter(is_fuzzy), self.judged.filter(~is_fuzzy)
             print(
                 f"l10n en-{tgt}: AUC {auc(others, fuzzy):.3f}; copies aside, strict drops "
-                f"{dropped(fuzzy, COPIES):.1%} of the fuzzy pairs, {dropped(others, COPIES):.1%} of the others"
+                f"{dropped(fuzzy, COPIES):.1%} of the fuzzy pairs, "
+                f"{dropped(others, COPIES):.1%} of the others"
             )
 
 

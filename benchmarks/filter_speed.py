@@ -86,7 +86,9 @@ def measure(folder: Path, opusfilter: str | None) -> None:
     shutil.copytree("stages", folder / "stages")
     (folder / "dvc.yaml").write_text(template_files()["dvc.yaml"])
     set_params(folder, max_length_ratio=2.0)
-    seconds = {name: stage(name) for name in ("source", "download", "noise", "score", "filter")}
+    seconds = {
+        name: stage(name) for name in ("source", "download", "repair", "noise", "score", "filter")
+    }
     set_params(folder, max_length_ratio=1.5)
     stage("filter", "filter with another threshold")
     if not opusfilter:

@@ -40,17 +40,17 @@ def with_columns_of_sides(pairs: pl.DataFrame, *names: str) -> pl.DataFrame:
 def with_lone_numbers(pairs: pl.DataFrame, languages: Languages) -> pl.DataFrame:
     """Adds each side's `_lone_numbers`, which the other lacks, and `fewer_numbers`."""
     counts = np.zeros((pairs.height, 3), np.float32)
-    texts = pairs.select(src="src_prose", tgt="tgt_prose").with_row_index("row")
+    texts = pairs.select(src="src_prose", tgt="tgt_prose").with_row_index("place")
     texts = texts.filter(pl.any_horizontal(pl.col(SIDES).str.contains(r"\d")))
     digits = pl.col(SIDES).str.replace_all(r"\D+", " ").str.strip_chars().name.suffix("_digits")
     texts = texts.with_columns(digits)
     is_one_sided = pl.any_horizontal(pl.col("src_digits", "tgt_digits") == "")
     one_sided = texts.filter(is_one_sided)
-    counts[one_sided["row"], :2] = one_sided.select(pl.col(SIDES).str.count_matches(r"\d+"))
+    counts[one_sided["place"], :2] = one_sided.select(pl.col(SIDES).str.count_matches(r"\d+"))
     # Most pairs have the same digits in the same order, and need no closer look.
     multiplied = (_is_multiplied(side, getattr(languages, side)) for side in SIDES)
     is_unclear = pl.any_horizontal(pl.col("src_digits") != pl.col("tgt_digits"), *multiplied)
-    for row, src, tgt in texts.filter(~is_one_sided & is_unclear).select("row", *SIDES).rows():
+    for row, src, tgt in texts.filter(~is_one_sided & is_unclear).select("place", *SIDES).rows():
         counts[row] = compare_numbers(src, tgt, languages)
     return pairs.hstack(
         pl.DataFrame(
@@ -70,7 +70,7 @@ def with_lone_spans(pairs: pl.DataFrame) -> pl.DataFrame:
     """Adds the placeholders and addresses that only one side has, and such tags' share."""
     counts = np.zeros((pairs.height, 3), np.float32)
     has_spans = pl.any_horizontal(pl.col(side) != pl.col(f"{side}_prose") for side in SIDES)
-    texts = pairs.with_row_index("row").filter(has_spans).select("row", *SIDES)
+    texts = pairs.with_row_index("place").filter(has_spans).select("place", *SIDES)
     # Most pairs have the same ones in the same order.
     src, tgt = (pl.col(side).str.extract_all(f"{SPAN}|{ENTITY}") for side in SIDES)
     for row, *sides in texts.filter(

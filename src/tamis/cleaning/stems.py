@@ -23,7 +23,9 @@ LETTERS = {
     r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 2,
     r"[\p{L}\p{M}]": MAX_LINE_LENGTH,
 }
-WORDS = {**LETTERS, r"\d": MAX_LINE_LENGTH, r"[?!:(%]": 1}
+# In a menu's text, "P_age" and "P~age" mark the key that chooses it.
+WORDS = {kind.replace("{M}", "{M}_~"): size for kind, size in LETTERS.items()}
+WORDS |= {r"\d": MAX_LINE_LENGTH, r"[?!:(%]": 1}
 
 
 def bag_stems(sentences: pl.Series) -> csr_array:
@@ -40,9 +42,9 @@ def bag_words(
     return bags(*found, STEM_COLUMNS)
 
 
-def word_sequences(sentences: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+def word_sequences(sentences: pl.Series, with_marks: bool) -> tuple[np.ndarray, np.ndarray]:
     """Hashes of each sentence's words and numbers in order, and where each sentence starts."""
-    kinds = {**LETTERS, r"\d": MAX_LINE_LENGTH}
+    kinds = {**LETTERS, r"\d": MAX_LINE_LENGTH} | ({r"\S": 1} if with_marks else {})
     return word_hashes(
         sentences, kinds, lowered, MAX_LINE_LENGTH, MAX_WORDS, STEM_COLUMNS, distinct=False
     )
@@ -50,7 +52,7 @@ def word_sequences(sentences: pl.Series) -> tuple[np.ndarray, np.ndarray]:
 
 def _plain(text: pl.Expr) -> pl.Expr:
     """Without accents, "économie" and "economy" share a stem."""
-    return lowered(text).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "")
+    return lowered(text).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f_~]", "")
 
 
 def bags(columns: np.ndarray, starts: np.ndarray, size: int) -> csr_array:

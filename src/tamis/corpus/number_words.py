@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, cached_property
+from itertools import product
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from babel import Locale, UnknownLocaleError
-from babel.numbers import format_compact_decimal
 from babel.units import format_unit
 
 from tamis.corpus.languages import parse_language
@@ -100,17 +100,14 @@ def number_words(code: str) -> NumberWords:
     own = _locale(code)
     for locale in filter(None, (Locale("en"), own)):
         for length in LENGTHS:
-            for count in COUNTS:
-                for power in range(3, 13):
-                    text = format_compact_decimal(
-                        count * 10**power, format_type=length, locale=locale
-                    )
-                    if re.findall(r"\d+", text) == [str(count)] and (word := _word_in(text)):
+            for by_size in locale.compact_decimal_formats.get(length, {}).values():
+                for size, form in by_size.items():  # such as "00 million" for 10000000
+                    if word := _word_in(form.prefix[0] + form.suffix[0]):
                         is_sure = length == "long" or _is_unspaced(word)
-                        (powers if is_sure else short)[word] = power
-                for name, unit in UNITS.items():
-                    word = _word_in(format_unit(count, name, length, locale=locale))
-                    units.setdefault(word, set()).add(unit)
+                        (powers if is_sure else short)[word] = len(size) - form.int_prec[0]
+            for (name, unit), count in product(UNITS.items(), COUNTS):
+                word = _word_in(format_unit(count, name, length, locale=locale))
+                units.setdefault(word, set()).add(unit)
     units.pop("", None)
     sure, unsure = (
         Words({word: Decimal(10**n) for word, n in found.items()}) for found in (powers, short)
@@ -119,7 +116,7 @@ def number_words(code: str) -> NumberWords:
 
 
 def _word_in(quantity: str) -> str:
-    return " ".join(re.sub(r"\d", "", quantity).lower().split()).strip(".")
+    return " ".join(re.sub(r"[\d'\u200e\u200f]", "", quantity).lower().split()).strip(".")
 
 
 def _locale(code: str) -> Locale | None:

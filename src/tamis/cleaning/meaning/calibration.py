@@ -1,6 +1,6 @@
 """Weigh the evidence by logistic regression, though the corpus's own pairs may be noisy too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,96 +9,111 @@ from scipy.special import expit, logit
 
 from tamis.cleaning.meaning.decoys import EDITS, REPLACED, SIMILAR, UNRELATED
 
-ROUNDS = 4
-NEWTON_STEPS = 8
+RANKING_ROUNDS, SCALING_ROUNDS, NEWTON_STEPS = 3, 4, 8
 # A pair that is likelier noise than not soon counts for nothing.
-SHARPNESS = 3.0
+SHARPNESS = 2.0
 # Past either of these, too many pairs look like decoys for the corpus to teach anything.
 MAX_NOISY_SHARE = 0.85
 MIN_ACCURACY = 0.75
-# The score of a pair that is as likely a near miss as a translation.
-EVEN_SCORE = 0.1
-MIN_NEAR_MISS_SHARE = 0.035
-# About one translation in a hundred lies this far below their median, in units of the distance
-# from the median to the ninth decile. Noise hardly reaches those two, so that can be measured.
-TAIL_DISTANCE = 3.1
+# The score at which a pair is doubtful enough to drop, in any corpus. The log-odds that it stands
+# for are those of a near miss in that corpus, less a margin, and at least the lowest.
+DOUBTFUL_SCORE, MARGIN, LOWEST_ODDS = 0.1, 1.8, -4.4
+# Trusted pairs show what those odds cost. Then they need no margin, but may cost no more than this.
+TRUSTED_MARGIN, MAX_TRUSTED_LOSS = -0.5, 0.012
 
 
 @dataclass(frozen=True)
 class Calibration:
-    weights: np.ndarray  # the last is a constant
-    noisy_share: float
-    even_odds: float  # where a pair is as likely noise as not
-    is_telling: bool
+    """The first kind of evidence is in log-odds already, and is added as it is."""
+
+    weights: np.ndarray  # of the other kinds, and a constant
+    noisy_share: float = 0.0
+    doubtful_odds: float = 0.0
+    is_telling: bool = False
+
+    def against_decoys(self, evidence: np.ndarray) -> np.ndarray:
+        """The log-odds of a translation against a decoy."""
+        return evidence[:, 0] + evidence[:, 1:] @ self.weights[:-1] + self.weights[-1]
 
     def log_odds(self, evidence: np.ndarray) -> np.ndarray:
         """Those of the score."""
-        return _with_constant(evidence) @ self.weights - self.even_odds + logit(EVEN_SCORE)
+        return self.against_decoys(evidence) - self.doubtful_odds + logit(DOUBTFUL_SCORE)
 
     def soundness(self, evidence: np.ndarray) -> np.ndarray:
         """How much a pair of the corpus may teach, from 0 to 1."""
-        return _soundness(_with_constant(evidence) @ self.weights, self.noisy_share)
+        noise = logit(np.clip(self.noisy_share, 0.005, MAX_NOISY_SHARE))
+        return expit(SHARPNESS * (self.against_decoys(evidence) - noise))
+
+
+@dataclass(frozen=True)
+class _Examples:
+    is_own: NDArray[np.bool_]  # for each pair: not a trusted one
+    parents: NDArray[np.int64]  # for each decoy: its pair
+    kinds: pl.Series
+
+    def of_kind(self, *kinds: str) -> NDArray[np.bool_]:
+        return self.kinds.is_in(kinds).to_numpy()
+
+    def fit(self, features: np.ndarray, soundness: np.ndarray) -> np.ndarray:
+        """`features` has the pairs and then the decoys. An edit of a noisy pair teaches nothing."""
+        sound = np.where(self.is_own, soundness, 1) + 1e-9
+        decoys = np.where(self.of_kind(*EDITS), sound[self.parents], 1)
+        importance = np.concatenate([sound, decoys * sound.sum() / decoys.sum()]) / sound.mean()
+        return _regression(features, np.arange(len(features)) < len(sound), importance)
+
+    def noise(self, odds: np.ndarray, soundness: np.ndarray) -> tuple[float, float]:
+        """The shares of the corpus that are unrelated, and near misses.
+
+        Half of each kind score under the median of such decoys, and few translations do.
+        """
+        from scipy.optimize import nnls
+
+        own, decoys = odds[: len(self.is_own)][self.is_own], odds[len(self.is_own) :]
+        kinds = self.of_kind(UNRELATED), self.of_kind(SIMILAR, REPLACED) * soundness[self.parents]
+        weights = [kind * self.is_own[self.parents] + 1e-9 for kind in kinds]
+        medians = [np.quantile(decoys, 0.5, weights=w, method="inverted_cdf") for w in weights]
+        below = [[np.average(decoys <= median, weights=w) for w in weights] for median in medians]
+        unrelated, near = nnls(np.array(below), np.array([np.mean(own <= m) for m in medians]))[0]
+        return min(1.0, unrelated), min(1.0, near)
 
 
 def calibrate(
     pairs: pl.DataFrame, evidence: np.ndarray, decoys: pl.DataFrame, decoy_evidence: np.ndarray
 ) -> Calibration:
-    """Alternately: weigh the evidence, and set aside the corpus's pairs that must be noise."""
-    features = _with_constant(np.vstack([evidence, decoy_evidence]))
-    is_real = np.arange(len(features)) < pairs.height
-    parents = (
-        decoys["id"].replace_strict(pairs["id"], pl.int_range(pairs.height, eager=True)).to_numpy()
-    )
-    is_own = ~pairs["is_trusted"].to_numpy()
-    # The corpus's own decoys show what its noise would look like.
-    is_like_noise = is_own[parents] | ~is_own.any()
-    unrelated, near_misses, edited = (
-        decoys["kind"].is_in(kinds).to_numpy()
-        for kinds in ([UNRELATED], [SIMILAR, REPLACED], list(EDITS))
-    )
-    sound, weights = np.ones(pairs.height), np.zeros(features.shape[1])
-    share = near_miss_share = 0.0
-    for _ in range(ROUNDS if is_own.any() else 1):
-        of_decoys = np.where(edited, sound[parents], 1)
-        importance = np.concatenate([sound / sound.sum(), of_decoys / of_decoys.sum()]) * len(sound)
-        weights = _regression(features, is_real, importance)
-        odds, decoy_odds = np.split(features @ weights, [pairs.height])
+    rows = decoys["id"].replace_strict(pairs["id"], pl.int_range(pairs.height, eager=True))
+    examples = _Examples(~pairs["is_trusted"].to_numpy(), rows.to_numpy(), decoys["kind"])
+    both, is_own = np.vstack([evidence, decoy_evidence]), examples.is_own
+    features, sound = _with_constant(both[:, 1:]), np.ones(pairs.height)
+    # What tells a translation is learned from the better half of the corpus, which has less noise.
+    for _ in range(RANKING_ROUNDS):
+        direction = examples.fit(features, sound)
+        ranks = features[: pairs.height] @ direction
+        sound = ranks >= np.median(ranks[is_own] if is_own.any() else ranks)
+    # That makes it far too sure. So its scale is learned from all pairs that do not look noisy.
+    ranked, sound, near_misses = _with_constant(features @ direction), np.ones(pairs.height), 0.0
+    for _ in range(SCALING_ROUNDS):
+        slope, offset = examples.fit(ranked, sound)
+        found = Calibration(np.r_[slope * direction[:-1], slope * direction[-1] + offset])
+        odds = found.against_decoys(both)
         if is_own.any():
-            kinds = unrelated * is_like_noise, near_misses * is_like_noise * sound[parents]
-            unrelated_share, near_miss_share = _shares(odds[is_own], decoy_odds, kinds)
-            share = min(1.0, unrelated_share + near_miss_share)
-            near_miss_share /= max(1 - unrelated_share, near_miss_share, 1e-9)
-            sound = np.where(is_own, _soundness(odds, share), 1)
-    translations = odds[~is_own]
-    if is_own.any() and share <= MAX_NOISY_SHARE:
-        translations = np.r_[
-            translations, odds[is_own & (odds >= np.quantile(odds[is_own], share))]
-        ]
-    if not len(translations):
-        return Calibration(weights, share, 0.0, is_telling=False)
-    median, high = np.quantile(translations, [0.5, 0.9])
-    # Where near misses are common, a doubtful pair gets less benefit of the doubt. But that may
-    # never cost more than about one translation in a hundred.
-    even_odds = logit(np.clip(near_miss_share, MIN_NEAR_MISS_SHARE, MAX_NOISY_SHARE))
-    even_odds = min(even_odds, median - TAIL_DISTANCE * (high - median))
-    accuracy = (np.mean(translations > 0) + np.mean(decoy_odds[unrelated] < 0)) / 2
-    return Calibration(weights, share, even_odds, accuracy >= MIN_ACCURACY)
-
-
-def _shares(odds: np.ndarray, decoy_odds: np.ndarray, kinds: tuple[np.ndarray, ...]) -> np.ndarray:
-    """Of the corpus, like each kind of decoy. Few translations score under a kind's median."""
-    from scipy.optimize import nnls
-
-    kinds = tuple(kind + 1e-9 for kind in kinds)
-    medians = [np.quantile(decoy_odds, 0.5, weights=kind, method="inverted_cdf") for kind in kinds]
-    below = [
-        [np.average(decoy_odds <= median, weights=kind) for kind in kinds] for median in medians
-    ]
-    return nnls(np.array(below), np.array([np.mean(odds <= median) for median in medians]))[0]
-
-
-def _soundness(odds: np.ndarray, noisy_share: float) -> np.ndarray:
-    return expit(SHARPNESS * (odds - logit(np.clip(noisy_share, 0.005, MAX_NOISY_SHARE))))
+            unrelated, near_misses = examples.noise(odds, sound)
+            found = replace(found, noisy_share=min(1.0, unrelated + near_misses))
+            near_misses /= max(1 - unrelated, near_misses, 1e-9)
+            sound = np.where(is_own, found.soundness(evidence), 1)
+    odds, decoy_odds = np.split(odds, [pairs.height])
+    prior = logit(np.clip(near_misses, 1e-3, MAX_NOISY_SHARE))
+    if is_own.all():
+        doubtful, translations = prior - MARGIN, odds[odds >= np.quantile(odds, found.noisy_share)]
+    else:
+        translations = odds[~is_own]
+        doubtful = min(prior - TRUSTED_MARGIN, np.quantile(translations, MAX_TRUSTED_LOSS))
+    accuracy = (
+        np.mean(translations > 0) + np.mean(decoy_odds[examples.of_kind(UNRELATED)] < 0)
+    ) / 2
+    is_telling = accuracy >= MIN_ACCURACY and (
+        found.noisy_share <= MAX_NOISY_SHARE or not is_own.all()
+    )
+    return replace(found, doubtful_odds=max(doubtful, LOWEST_ODDS), is_telling=is_telling)
 
 
 def _with_constant(evidence: np.ndarray) -> np.ndarray:

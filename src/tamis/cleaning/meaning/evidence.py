@@ -13,6 +13,9 @@ from tamis.corpus.characters import checksums
 from tamis.corpus.settings import Languages
 
 FOLDS = 8
+# Short pairs are more often idioms than the decoys suggest. They get this many log-odds over
+# their count of stems, and none from the second number on.
+SHORT_PAIR_ODDS, LONG_PAIR_STEMS = 12.0, 20
 # Brings support, doubt, and the rarity of shared and unshared stems to about one size.
 SCALES = np.array([1 / 3, 1, 1 / 5, 1 / 5], np.float32)
 LAST_END, INNER_END = r"[.!?。！？।؟]\W*$", r"[.!?] \p{Lu}|[。！？।]\s?\w"
@@ -38,10 +41,14 @@ class Evidence:
         src, tgt = (bag_stems(pairs[f"{side}_prose"]) for side in SIDES)
         of_src, of_tgt = (self.lexicon.evidence(src, tgt, folds) * SCALES).transpose(1, 0, 2)
         stems = np.diff(src.indptr).astype(np.float32), np.diff(tgt.indptr).astype(np.float32)
-        sums = np.column_stack([of_src, of_tgt, abs(of_src - of_tgt), abs(stems[0] - stems[1])])
+        # Both sides count alike, or noise that is mostly on one side would come to look normal.
+        sums = np.column_stack([of_src + of_tgt, abs(of_src - of_tgt), abs(stems[0] - stems[1])])
         # Evidence grows with a pair's length, but more slowly: its words are not independent.
         size = (stems[0] + stems[1] + 2)[:, None]
-        return np.hstack([10 * sums / size, sums / np.sqrt(size), self._of_outlines(pairs)])
+        benefit = SHORT_PAIR_ODDS * (1 / size - 1 / LONG_PAIR_STEMS).clip(0)
+        return np.hstack(
+            [benefit, 10 * sums / size, sums / np.sqrt(size), self._of_outlines(pairs)]
+        )
 
     def _of_outlines(self, pairs: pl.DataFrame) -> Floats:
         src_length, tgt_length = pl.col("src_length"), pl.col("tgt_length")

@@ -52,7 +52,7 @@ class MeaningScorer:
 
 def _with_cosines(odds: np.ndarray, encoder: Encoder, pairs: pl.DataFrame) -> np.ndarray:
     # Scaled up, since calibration expects weights near 1.
-    return np.column_stack([odds, 10 * encoder.cosines(pairs)])
+    return np.column_stack([np.zeros_like(odds), odds, 10 * encoder.cosines(pairs)])
 
 
 def learn_meaning(context: Context) -> MeaningScorer | None:
@@ -123,18 +123,15 @@ def _examples(
 def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
     pairs, decoys = _examples(teachers, CALIBRATION_PAIRS, context)
     src, tgt = map(bag_stems, with_columns_of_sides(teachers, "prose").select("^.*_prose$"))
-    affordable = int((np.cumsum(count_links(src, tgt)) <= context.settings.max_links).sum())
+    affordable = max(1, int((np.cumsum(count_links(src, tgt)) <= context.settings.max_links).sum()))
     teachers, src, tgt = teachers[:affordable], src[:affordable], tgt[:affordable]
-    folds, ratio = (
-        teachers["fold"].to_numpy(),
-        pairs.select(length("tgt").sum() / length("src").sum()).item(),
-    )
+    folds, is_own = teachers["fold"].to_numpy(), ~teachers["is_trusted"].to_numpy()
+    ratios = teachers.select((length("tgt") / length("src")).log()).to_series().to_numpy()
 
     def learn(weights: Floats) -> MeaningScorer:
         rows = np.flatnonzero(weights >= MIN_SOUNDNESS)
-        evidence = Evidence(
-            Lexicon.fit(src[rows], tgt[rows], folds[rows], FOLDS, weights[rows]), ratio
-        )
+        lexicon = Lexicon.fit(src[rows], tgt[rows], folds[rows], FOLDS, weights[rows])
+        evidence = Evidence(lexicon, float(np.exp(np.average(ratios, weights=weights))))
         of_pairs, of_decoys = (
             evidence.of(some, some["fold"].to_numpy()) for some in (pairs, decoys)
         )
@@ -144,7 +141,6 @@ def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
         scorer = learn(weights := np.ones(affordable, np.float32))
         if scorer.calibration.noisy_share < RELEARN_FROM:
             return scorer
-        is_own = ~teachers["is_trusted"].to_numpy()
         own = described(teachers.filter(is_own), context.languages)
         weights[is_own] = scorer.calibration.soundness(scorer.evidence.of(own, folds[is_own]))
-        return learn(weights) if weights.max(initial=0) >= MIN_SOUNDNESS else scorer
+        return learn(weights) if weights.max() >= MIN_SOUNDNESS else scorer

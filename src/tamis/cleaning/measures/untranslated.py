@@ -23,15 +23,18 @@ def copied_share(pairs: pl.DataFrame, _: object) -> pl.Series:
     middle = letters.str.len_chars() // 2
     probes = (letters.str.head(10), letters.str.tail(10), letters.str.slice(middle, 10))
     overlaps = pl.any_horizontal(source.str.contains(probe, literal=True) for probe in probes)
-    some = pairs.with_row_index("row").filter(overlaps)
+    some = pairs.with_row_index("place").filter(overlaps)
     src, tgt = (
         bag_words(some[f"{side}_prose"], RUNS_OF_LETTERS, MAX_COPIED_WORDS) for side in SIDES
     )
     distinct, shared = np.diff(tgt.indptr), shared_weight(src, tgt, np.ones(STEM_COLUMNS, "f4"))
-    is_same = (source == letters) & (letters != "") & (words("tgt_prose") > MAX_WORDS_OF_A_NAME)
+    without_numbers = (
+        pl.col("tgt_prose").str.replace_all(r"(?:^| )\P{L}*(?: |$)", " ").str.strip_chars()
+    )
+    same = some.filter(source == letters, letters != "").with_columns(without_numbers)
     shares = np.zeros(pairs.height, np.float32)
-    shares[some["row"]] = (distinct >= MIN_WORDS_OF_A_COPY) * shared / (distinct + 1)
-    shares[some.filter(is_same)["row"]] = 1
+    shares[some["place"]] = (distinct >= MIN_WORDS_OF_A_COPY) * shared / (distinct + 1)
+    shares[same.filter(words("tgt_prose") > MAX_WORDS_OF_A_NAME)["place"]] = 1
     return pl.Series(shares)
 
 
