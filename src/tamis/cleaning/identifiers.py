@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import polars as pl
@@ -18,6 +19,7 @@ IDENTIFIED_CHARACTERS = 120
 SURE = 0.9
 # CLD2 refuses text with a noncharacter in it.
 NOT_LANGUAGE = rf"{SPAN}|\p{{Noncharacter_Code_Point}}"
+_LOADING = Lock()
 # No identifier tells these apart in Latin letters.
 ALIKE = ({"bs", "hr", "sr"},)
 
@@ -30,8 +32,13 @@ def plain_code(code: str) -> str | None:
     return "no" if language == "nb" else language
 
 
-@cache
 def _second_opinion() -> Any:
+    with _LOADING:
+        return _loaded_model()
+
+
+@cache
+def _loaded_model() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

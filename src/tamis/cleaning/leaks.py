@@ -20,6 +20,6 @@ class Leaks:
             keys = (
                 sentence_key(o).alias(f"{s}_key") for s, o in zip(SIDES, ORIGINALS, strict=True)
             )
-            before = pairs[rows].select(keys).select(self._is_leak).to_series()
+            before = pairs.select(ORIGINALS)[rows].select(keys).select(self._is_leak).to_series()
             found.scatter(rows.filter(before), True)
         return found

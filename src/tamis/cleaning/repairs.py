@@ -11,6 +11,7 @@ import polars as pl
 from tamis.cleaning.measure import SIDES
 from tamis.common.parallel import map_in_order
 from tamis.common.text import GAPS, tidy
+from tamis.corpus.matching import beyond_ascii
 from tamis.corpus.spans import ENTITY, has_markup
 
 ORIGINALS = ("src_original", "tgt_original")
@@ -67,6 +68,7 @@ class Repair:
     hint: str  # a pattern that all text in need of it has
     mend: Callable[[str], str]
     spares: Callable[[str, str], bool] = lambda *_: False
+    is_in_ascii: bool = False  # whether such text can need it
 
     def __call__(self, text: str) -> str:
         return self.mend(text) if re.search(self.hint, text) else text
@@ -74,7 +76,7 @@ class Repair:
 
 # By their params' names, in order: an entity may stand for half a letter, or for a soft hyphen.
 REPAIRS = {
-    "entities": Repair(ENTITY, _unescaped, _is_markup),
+    "entities": Repair(ENTITY, _unescaped, _is_markup, is_in_ascii=True),
     "mojibake": Repair(MOJIBAKE_HINT, _decoded),
     "soft_hyphens": Repair(r"\xad", _without_soft_hyphens),
 }
@@ -87,14 +89,20 @@ def mended(text: str, names: Iterable[str]) -> str:
 
 def _changes(pairs: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     chosen = {name: repair for name, repair in REPAIRS.items() if name in names}
-    hinted = (pl.col(SIDES).str.contains(repair.hint) for repair in chosen.values())
+    hinted = [
+        (pl.col(side) if repair.is_in_ascii else beyond_ascii(pl.col(side))).str.contains(
+            repair.hint
+        )
+        for repair in chosen.values()
+        for side in SIDES
+    ]
     changes = []
     for row, *original in (
         pairs.select(SIDES).with_row_index().filter(pl.any_horizontal(False, *hinted)).rows()
     ):
         sides, made = original, list[str]()
         for name, repair in chosen.items():
-            new = [tidy(repair(text)) for text in sides]
+            new = [text if (made_of := repair(text)) == text else tidy(made_of) for text in sides]
             if new != sides and not repair.spares(*sides):
                 sides, made = new, [*made, name]
         if made:

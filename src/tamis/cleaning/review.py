@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,6 +15,7 @@ from tamis.cleaning.measure import SIDES, Filtering, Rule
 from tamis.cleaning.repairs import ORIGINALS
 from tamis.cleaning.rules import Verdicts
 from tamis.common.pages import write_page
+from tamis.common.parallel import map_in_order
 from tamis.corpus.languages import is_right_to_left
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import read_batches, read_column, take_rows
@@ -58,12 +60,13 @@ class Review:
         )
         self._presets = pl.concat(numbers).to_series().to_numpy()
         adjustable = [rule for rule in rules if rule.setting and rule.kind is not bool]
-        self._histograms = [each for rule in adjustable for each in self._histograms_of(rule)]
+        found = map_in_order(lambda rule: list(self._histograms_of(rule)), adjustable, threads=2)
+        self._histograms = list(chain.from_iterable(found))
         self._rows, self._texts = np.flatnonzero(self._is_shown), list[pl.DataFrame]()
 
     def _draw(self, among: np.ndarray, groups: np.ndarray, each: int) -> None:
         chances = each / np.bincount(groups[among], minlength=256).clip(1)
-        self._is_shown |= among & (self._luck < chances.astype(np.float32)[groups])
+        self._is_shown[among & (self._luck < chances.astype(np.float32)[groups])] = True
 
     def _values(self, rule: Rule, scores: pl.DataFrame, rows: slice | np.ndarray) -> np.ndarray:
         """Of the worse side. NaN where the rule does not judge a pair."""

@@ -1,9 +1,12 @@
 """Measure every training pair once, so that trying another filter only compares numbers."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -33,11 +36,17 @@ class Scorer:
     def __init__(self, measures: Iterable[Measure], context: Context) -> None:
         self._measures = list(dict.fromkeys([COPY, *measures]))
         self._languages = context.languages
-        self._learned = {
-            column: (measure, measure.learn(replace(context, side=side)))
-            for measure in self._measures
-            for side, column in measure.columns.items()
-        }
+        columns = [(m, side, column) for m in self._measures for side, column in m.columns.items()]
+
+        def learn(job: tuple[Measure, str, str]) -> tuple[Any, list[str]]:
+            notes: list[str] = []
+            return job[0].learn(replace(context, side=job[1], tell=notes.append)), notes
+
+        with ThreadPoolExecutor(len(columns)) as pool:
+            learned, notes = zip(*pool.map(learn, columns), strict=True)
+        for note in chain.from_iterable(notes):
+            context.tell(note)
+        self._learned = {name: (m, of) for (m, _, name), of in zip(columns, learned, strict=True)}
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """The numbers that a pair has on its own."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.measures.lengths import length, words
-from tamis.corpus.matching import changed_where, sentence_key, template_key
+from tamis.corpus.matching import changed_where, has_digits, sentence_key, template_key
 from tamis.corpus.number_words import number_words
 from tamis.corpus.numbers import compare_numbers
 from tamis.corpus.settings import Languages
@@ -41,22 +41,37 @@ def with_lone_numbers(pairs: pl.DataFrame, languages: Languages) -> pl.DataFrame
     """Adds each side's `_lone_numbers`, which the other lacks, and `fewer_numbers`."""
     counts = np.zeros((pairs.height, 3), np.float32)
     texts = pairs.select(src="src_prose", tgt="tgt_prose").with_row_index("place")
-    texts = texts.filter(pl.any_horizontal(pl.col(SIDES).str.contains(r"\d")))
-    digits = pl.col(SIDES).str.replace_all(r"\D+", " ").str.strip_chars().name.suffix("_digits")
-    texts = texts.with_columns(digits)
+    texts = texts.filter(pl.any_horizontal(has_digits(pl.col(side)) for side in SIDES))
+    texts = texts.with_columns(_digits(pl.col(SIDES)).name.suffix("_digits"))
     is_one_sided = pl.any_horizontal(pl.col("src_digits", "tgt_digits") == "")
     one_sided = texts.filter(is_one_sided)
     counts[one_sided["place"], :2] = one_sided.select(pl.col(SIDES).str.count_matches(r"\d+"))
-    # Most pairs have the same digits in the same order, and need no closer look.
+    # Most pairs have the same digits and multipliers in the same order, and need no closer look.
     multiplied = (_is_multiplied(side, getattr(languages, side)) for side in SIDES)
-    is_unclear = pl.any_horizontal(pl.col("src_digits") != pl.col("tgt_digits"), *multiplied)
-    for row, src, tgt in texts.filter(~is_one_sided & is_unclear).select("place", *SIDES).rows():
-        counts[row] = compare_numbers(src, tgt, languages)
+    texts = texts.filter(~is_one_sided)
+    texts = texts.filter(
+        pl.any_horizontal(pl.col("src_digits") != pl.col("tgt_digits"), *multiplied)
+    )
+    src, tgt = (_digits(_with_powers(side, getattr(languages, side))) for side in SIDES)
+    for row, *sides in texts.filter(src != tgt).select("place", *SIDES).rows():
+        counts[row] = compare_numbers(sides[0], sides[1], languages)
     return pairs.hstack(
         pl.DataFrame(
             counts, ["src_lone_numbers", "tgt_lone_numbers", "fewer_numbers"], orient="row"
         )
     )
+
+
+def _digits(text: pl.Expr) -> pl.Expr:
+    return text.str.replace_all(r"\D+", " ").str.strip_chars()
+
+
+def _with_powers(side: str, language: str) -> pl.Expr:
+    """With each multiplier as digits that no text has."""
+    factors = number_words(language).multipliers.meanings
+    words = sorted(factors, key=len, reverse=True)
+    powers = [f" 𝟘{factors[word]} " for word in words]
+    return pl.col(side).str.to_lowercase().str.replace_many(words, powers, leftmost=True)
 
 
 def _is_multiplied(side: str, language: str) -> pl.Expr:
@@ -70,7 +85,8 @@ def with_lone_spans(pairs: pl.DataFrame) -> pl.DataFrame:
     """Adds the placeholders and addresses that only one side has, and such tags' share."""
     counts = np.zeros((pairs.height, 3), np.float32)
     has_spans = pl.any_horizontal(pl.col(side) != pl.col(f"{side}_prose") for side in SIDES)
-    texts = pairs.with_row_index("place").filter(has_spans).select("place", *SIDES)
+    texts = pairs.select(*SIDES, has_spans=has_spans).with_row_index("place")
+    texts = texts.filter("has_spans").drop("has_spans")
     # Most pairs have the same ones in the same order.
     src, tgt = (pl.col(side).str.extract_all(f"{SPAN}|{ENTITY}") for side in SIDES)
     for row, *sides in texts.filter(

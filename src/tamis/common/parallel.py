@@ -48,6 +48,13 @@ def release_freed_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def in_background(work: Callable[..., Result], *arguments: object) -> Future[Result]:
+    pool = ThreadPoolExecutor(1)
+    result = pool.submit(work, *arguments)
+    pool.shutdown(wait=False)
+    return result
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:

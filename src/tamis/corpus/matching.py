@@ -1,7 +1,7 @@
 """When two sentences count as the same one."""
 
-import hashlib
 from collections.abc import Callable
+from hashlib import blake2b
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ _USUAL = r"\x00-\x7f\xa0-\xa7«-®°-³»\xc0-\u024f\u0400-\u0482–—‘-”�
 def sentence_key(side: str) -> pl.Expr:
     """The sentence without case, spacing and punctuation, unless that is all it has."""
     text = pl.col(side)
-    is_unusual = text.str.contains(f"[^{_USUAL}]")
+    is_unusual = beyond_ascii(text).str.contains(f"[^{_USUAL}]").fill_null(False)
     usual = each_changed(pl.when(~is_unusual).then(text), _bare)
     bare = pl.coalesce(_bare(pl.when(is_unusual).then(text)), usual)
     return pl.coalesce(bare.replace("", None), text)
@@ -60,6 +60,15 @@ def without_numbers(key: pl.Expr) -> pl.Expr:
     return key.str.replace_all(r"\d+", "0")
 
 
+def beyond_ascii(text: pl.Expr, least_bytes: float = 1.0) -> pl.Expr:
+    """Null where the text has no more bytes a character than this, so that no search reads it."""
+    return pl.when(text.str.len_bytes() > least_bytes * text.str.len_chars()).then(text)
+
+
+def has_digits(text: pl.Expr) -> pl.Expr:
+    return text.str.contains("[0-9]") | beyond_ascii(text).str.contains(r"\d").fill_null(False)
+
+
 def is_among(others: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
     """Whether any of these sentence keys is on either side of a pair in `others`."""
     return _is_in(others, sentence_key, keys)
@@ -86,9 +95,7 @@ def leak_hashes(pairs: pl.DataFrame) -> NDArray[np.uint64]:
 
 
 def stable_hashes(texts: pl.Series, seed: int) -> NDArray[np.uint64]:
-    return np.fromiter((seeded_hash(text, seed) for text in texts.to_list()), np.uint64, len(texts))
-
-
-def seeded_hash(text: str, seed: int) -> int:
     """A seeded hash that, unlike Polars' own, is the same in every release."""
-    return int.from_bytes(hashlib.blake2b(f"{seed} {text}".encode(), digest_size=8).digest())
+    seeded = (f"{seed} " + texts).cast(pl.Binary).to_list()
+    digests = b"".join([blake2b(text, digest_size=8).digest() for text in seeded])
+    return np.frombuffer(digests, ">u8").astype(np.uint64)

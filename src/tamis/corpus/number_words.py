@@ -45,6 +45,7 @@ UNITS["temperature-celsius"] = Unit("temperature", 1)
 UNITS["temperature-fahrenheit"] = Unit("temperature", 5 / 9, zero=32)
 # What CLDR lacks.
 MORE_UNITS = {"lbs": "mass-pound", "kilo": "mass-kilogram", "kilos": "mass-kilogram"}
+MORE_UNITS |= {"milles": "length-mile"}
 MORE_UNITS |= {"metre": "length-meter", "kilometre": "length-kilometer", "litre": "volume-liter"}
 MORE_UNITS |= {"degree": "temperature-fahrenheit", "degré": "temperature-celsius"}
 MORE_UNITS |= {"grad": "temperature-celsius", "grados": "temperature-celsius"}

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tamis.corpus.number_words import NumberWords, Unit, number_words
 from tamis.corpus.settings import Languages
 
-NUMBER = re.compile(r"(?:(?<![\w.])\.)?\d+(?:(?:[.,'’٫٬．]|\s(?=\d{3}(?!\d)))\d+)*")
+NUMBER = re.compile(r"(?:(?<![\w.])\.)?\d+(?:(?:, ?|[.'’٫٬．]|\s(?=\d{3}(?!\d)))\d+)*")
 DECIMAL_MARKS = ".,٫．"
 # The sizes of the groups after the first: thousands, also as India writes them.
 GROUPINGS = re.compile(r"3*|2+3")
@@ -21,7 +21,10 @@ CLOCK = re.compile(
 )
 # What comes before the year in 1990-91 and '98.
 SHORT_YEAR = re.compile(r"\d[-–/]$|['’]$")
+# As in "am 3.4. um", where a translation may spell out the month.
+DAY_AND_MONTH = re.compile(r"[0-3]?\d\.[01]?\d\. [^\d]")
 DECADE = re.compile(r"['’]?s\b")
+OF = re.compile(r"(?: (?:de|of|di)\b)?")
 CONVERSION_TOLERANCE = 0.1
 # Comparing takes the square of this. The rest is compared as it is written.
 MAX_COMPARED = 40
@@ -30,10 +33,10 @@ MAX_COMPARED = 40
 @dataclass
 class Number:
     written: str
+    place: re.Match[str]
     values: set[Decimal]  # all that it may stand for
     parts: list["Number"] = field(default_factory=list)  # if it may be several numbers
-    is_date: bool = False  # as 3.4. is, of which a translation may spell out the month
-    is_multiplied: bool = False
+    factor: Decimal = Decimal(1)  # of its multipliers
 
 
 class NumberMismatch(NamedTuple):
@@ -45,66 +48,73 @@ class NumberMismatch(NamedTuple):
 
 
 def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
+    """The values as written come first, since they settle most pairs and need no more reading."""
     texts, words = (
         (src.lower(), tgt.lower()),
-        list(map(number_words, (languages.src, languages.tgt))),
+        (number_words(languages.src), number_words(languages.tgt)),
     )
-    has_clock = any(map(CLOCK.search, texts))
-    one, other = (
-        list(_numbers(text, own, has_clock, partner.is_known))
-        for text, own, partner in zip(texts, words, words[::-1], strict=True)
-    )
+    one, other = map(_numbers, texts, words)
     fewer = min(len(one), len(other))
     one, other = _without_twins(one, other), _without_twins(other, one)
     one, other = _unpaired(one[:MAX_COMPARED], other[:MAX_COMPARED])
     if one and other:
-        units = [_units(text, own) for text, own in zip(texts, words, strict=True)]
+        has_clock = any(map(CLOCK.search, texts))
+        for numbers, own, partner in zip((one, other), words, words[::-1], strict=True):
+            _widen(numbers, own, has_clock, partner.is_known)
+        units = map(_units, texts, words)
         conversions = [(a, b) for a, b in product(*units) if a.dimension == b.dimension and a != b]
-        one, other = _unpaired(one, other, conversions)
+        one, other = _unpaired(*_unpaired(one, other), conversions)
         one, other = _unpaired(_taken_apart(one, other), _taken_apart(other, one))
     return NumberMismatch(len(one), len(other), fewer)
 
 
-def _numbers(text: str, words: NumberWords, has_clock: bool, is_strict: bool) -> Iterator[Number]:
+def _numbers(text: str, words: NumberWords) -> list[Number]:
     found: list[Number] = []
-    # In "3 to 5 million", and where the word comes first, a multiplier stands apart.
-    nearby = {
-        words.multipliers.meaning(match) for match in words.multipliers.pattern.finditer(text)
-    }
-    previous_end, room = -1, Decimal(0)
+    previous_end = 0
     for match in NUMBER.finditer(text):
-        if match[0] == "00":  # minutes
-            continue
-        factor, end = Decimal(1), match.end()
+        number, end = _read(match[0], match), match.end()
+        last = number.parts[-1:]  # in "3, 5 million" it may be the last part's alone
         while multiplier := words.multipliers.pattern.match(text, end):
-            factor, end = factor * words.multipliers.meaning(multiplier), multiplier.end()
-        number = _read(match[0])
-        for each in (number, *number.parts):
-            each.values |= {*_other_forms(each, match, has_clock)}
-        plain = set(number.values)
-        if factor > 1 and plain:
-            number.values = {value * factor for value in plain} | (set() if is_strict else plain)
-            number.is_multiplied = True
-        else:
-            short = words.abbreviations.pattern.match(text, end)
+            factor, end = words.multipliers.meaning(multiplier), multiplier.end()
+            for each in (number, *last):
+                each.values, each.factor = (
+                    {value * factor for value in each.values},
+                    each.factor * factor,
+                )
+        is_next = found and found[-1].factor > 1 and match.start() - previous_end <= 1
+        if is_next and number.values and min(number.values) < found[-1].factor:
+            start = found.pop()  # 1亿2000万 is one number
+            sums = {min(number.values) + value for value in start.values}
+            number = Number("", match, sums, [start, number], number.factor)
+        if number.written != "00":  # minutes
+            found += [number] if number.values else number.parts
+        previous_end = end
+    return found
+
+
+def _widen(numbers: list[Number], words: NumberWords, has_clock: bool, is_strict: bool) -> None:
+    """Add the values that the rest of the sentence allows."""
+    text = numbers[0].place.string
+    # In "3 to 5 million", and where the word comes first, a multiplier stands apart.
+    nearby = set(map(words.multipliers.meaning, words.multipliers.pattern.finditer(text)))
+    for number in numbers:
+        if number.factor == 1:
+            short = words.abbreviations.pattern.match(text, number.place.end())
             factors = nearby | ({words.abbreviations.meaning(short)} if short else set())
-            number.values |= {value * each for value, each in product(plain, factors)}
-        number.is_date = bool(re.match(r"[0-3]?\d\.[01]?\d\. .", text[match.start() : end + 3]))
-        if match.start() - previous_end <= 1 and plain and min(number.values) < room:
-            last = found.pop()  # 1亿2000万 is one number
-            sums = {min(number.values) + value for value in last.values}
-            number = Number(last.written, sums, [last, number], is_multiplied=True)
-        previous_end, room = end, factor * (factor > 1)
-        found.append(number)
-    for number in found:
-        yield from [number] if number.values else number.parts
+            multiples = {value * factor for value, factor in product(number.values, factors)}
+            for each in (number, *number.parts):
+                each.values |= {*_other_forms(each, has_clock)}
+            number.values |= multiples
+        elif not is_strict or words.units.pattern.match(text, number.place.end()):
+            # The other language's multipliers are not known, or this one may be a unit: "milles".
+            number.values |= {value / number.factor for value in number.values}
 
 
-def _read(written: str) -> Number:
+def _read(written: str, place: re.Match[str]) -> Number:
     """1,250 has two values. 26.04.13 has none, but it has parts."""
-    groups, marks = re.split(r"\D", written), re.findall(r"\D", written)
-    if not marks:
-        return Number(written, {Decimal(written)})
+    if written.isdecimal():
+        return Number(written, place, {Decimal(written)})
+    groups, marks = re.split(r"\D+", written), re.findall(r"(\D)\D*", written)
 
     def is_grouped(count: int) -> bool:
         sizes = "".join(str(len(group)) for group in groups[1:count])
@@ -115,10 +125,13 @@ def _read(written: str) -> Number:
     values = {Decimal("".join(groups))} if is_grouped(len(groups)) else set()
     if marks[-1] in DECIMAL_MARKS and marks[-1] not in marks[:-1] and is_grouped(len(groups) - 1):
         values.add(Decimal(f"{''.join(groups[:-1])}.{groups[-1]}"))
-    return Number(written, values, [_read(group) for group in groups if group not in ("", "00")])
+    return Number(
+        written, place, values, [_read(group, place) for group in groups if group not in ("", "00")]
+    )
 
 
-def _other_forms(number: Number, place: re.Match[str], has_clock: bool) -> Iterator[Decimal]:
+def _other_forms(number: Number, has_clock: bool) -> Iterator[Decimal]:
+    place = number.place
     text, start, end = place.string, place.start(), place.end()
     is_in_date = number.written != place[0] or SHORT_YEAR.search(text[max(0, start - 2) : start])
     for value in list(number.values):
@@ -136,10 +149,10 @@ def _other_forms(number: Number, place: re.Match[str], has_clock: bool) -> Itera
 
 def _without_twins(numbers: list[Number], others: list[Number]) -> list[Number]:
     """Without those that the other side writes just so."""
-    twins = Counter(other.written for other in others if not other.is_multiplied)
+    twins = Counter(other.written for other in others if other.written and other.factor == 1)
     left = []
     for number in numbers:
-        if twins[number.written] and not number.is_multiplied:
+        if twins[number.written] and number.factor == 1:
             twins[number.written] -= 1
         else:
             left.append(number)
@@ -175,7 +188,10 @@ def _taken_apart(numbers: list[Number], others: list[Number]) -> list[Number]:
         found = [
             any(_agree(part, other) for other in others) for part in number.parts[:MAX_COMPARED]
         ]
-        return bool(found) and (any(found) if number.is_date else all(found))
+        is_list = ", " in number.written or DAY_AND_MONTH.match(
+            number.place.string, number.place.start()
+        )
+        return bool(found) and (any(found) if is_list else all(found))
 
     return [part for number in numbers for part in (number.parts if is_split(number) else [number])]
 
@@ -183,6 +199,9 @@ def _taken_apart(numbers: list[Number], others: list[Number]) -> list[Number]:
 def _units(text: str, words: NumberWords) -> set[Unit]:
     """Those that follow a number, maybe after its multiplier."""
     ends = [match.end() for match in NUMBER.finditer(text)][:MAX_COMPARED]
-    ends += [match.end() for match in words.multipliers.pattern.finditer(text)][:MAX_COMPARED]
+    multipliers = (words.multipliers.pattern.match(text, end) for end in ends)
+    ends += [
+        cast(re.Match[str], OF.match(text, match.end())).end() for match in multipliers if match
+    ]
     found = (words.units.pattern.match(text, end) for end in ends)
     return {unit for match in found if match for unit in words.units.meaning(match)}

@@ -14,7 +14,7 @@ from tamis.common.parallel import map_in_order
 from tamis.common.progress import Progress, say
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.languages import same_language
-from tamis.corpus.matching import is_among, seeded_hash, sentence_key, stable_hashes
+from tamis.corpus.matching import is_among, sentence_key, stable_hashes
 from tamis.corpus.settings import CorpusSettings, Languages
 from tamis.corpus.tables import count_rows, read_batches, read_numbered
 from tamis.errors import UserError
@@ -174,9 +174,7 @@ def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.
         splits = draw_by_origin(pairs.with_columns(**TURNED), direction)
         return {split: table.with_columns(**TURNED) for split, table in splits.items()}
     size = corpus.held_out.size(pairs.height)
-    hashes = {origin: seeded_hash(origin, corpus.seed) for origin in pairs["origin"].unique()}
-    of_origin = pl.col("origin").replace_strict(hashes, return_dtype=pl.UInt64)
-    pairs = pairs.with_columns(source_hash=of_origin)
+    pairs = pairs.with_columns(source_hash=stable_hashes(pairs["origin"], corpus.seed))
     fresh = pairs.filter(
         SCORABLE, ~_sentence_in_other_origin(), pl.col("src") != pl.col("tgt")
     ).filter(sentence_key("src").is_first_distinct())

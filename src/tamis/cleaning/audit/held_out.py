@@ -17,6 +17,7 @@ from tamis.cleaning.measure import Context
 from tamis.cleaning.rules import all_rules
 from tamis.cleaning.scores import Scorer
 from tamis.cleaning.settings import ScoreSettings
+from tamis.common.parallel import map_in_order
 from tamis.corpus.matching import sentence_key, template_key
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import read_sample
@@ -36,6 +37,7 @@ SCORING = ScoreSettings(
 )
 # A check that fails more of a corpus than this does not suit it, as with a language's other script.
 MAX_FAILED_SHARE = 0.8
+SCORED_AT_ONCE = 5000
 
 IDENTIFIED_PAIRS = 2000
 MIN_FOREIGN_SENTENCES = 5
@@ -60,7 +62,7 @@ def is_sound(pairs: pl.DataFrame, languages: Languages) -> pl.Series:
         return ~is_copy
     rules = [rule for rule in all_rules() if rule.held_out is not None]
     scorer = Scorer((rule.measure for rule in rules), _context(pairs, languages))
-    scores = scorer.score(pairs)
+    scores = pl.concat(map_in_order(scorer.score, pairs.iter_slices(SCORED_AT_ONCE)))
     scores = scores.with_columns(**scorer.over_corpus(lambda name: scores[name].to_numpy()))
     failed = (column for rule in rules for column in scores.select(rule.breaches(rule.held_out)))
     suitable = [column for column in failed if column.sum() <= MAX_FAILED_SHARE * pairs.height]

@@ -31,6 +31,7 @@ CANDIDATE_OFFSETS = 3
 # A run has ended once its summed gain has fallen this far from its peak.
 GIVE_UP_LOSS = 60.0
 EDGE_ROWS = 24
+END_CHARACTERS = 8
 # No one odd pair may count for more than this in a comparison of lengths.
 MAX_MISFIT = 4.0
 
@@ -45,7 +46,8 @@ class Run:
 def outline(side: str) -> list[pl.Expr]:
     text = pl.col(side)
     marks = {"[?？؟]": 1, "[!！]": 2, "[.。।]": 3, "[:：]": 4}
-    kinds = (pl.when(text.str.contains(rf"{mark}\W*$")).then(n) for mark, n in marks.items())
+    end = text.str.tail(END_CHARACTERS)
+    kinds = (pl.when(end.str.contains(rf"{mark}\W*$")).then(n) for mark, n in marks.items())
     ending = pl.coalesce(*kinds, 0)
     traits = {
         "length": length(side),

@@ -15,9 +15,12 @@ from tamis.cleaning.measure import SIDES, Context
 from tamis.cleaning.measures.lengths import length
 from tamis.cleaning.shared_columns import with_columns_of_sides
 from tamis.cleaning.stems import bag_stems
+from tamis.common.parallel import in_background
 from tamis.common.progress import Progress
 
 CALIBRATION_PAIRS, ENCODER_CALIBRATION_PAIRS = 6000, 400
+# A small sample is meant to be quick, so it has fewer of those too.
+SAMPLED_FOR_EACH = 8
 # With fewer pairs of its own, the corpus only adds to the lexicon of the trusted ones.
 MIN_OWN_PAIRS = 200
 # From this share of noise on, the lexicon is learned again without it.
@@ -121,7 +124,8 @@ def _examples(
 
 
 def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
-    pairs, decoys = _examples(teachers, CALIBRATION_PAIRS, context)
+    size = min(CALIBRATION_PAIRS, context.settings.sample_pairs // SAMPLED_FOR_EACH)
+    examples = in_background(_examples, teachers, max(size, MIN_OWN_PAIRS), context)
     src, tgt = map(bag_stems, with_columns_of_sides(teachers, "prose").select("^.*_prose$"))
     affordable = max(1, int((np.cumsum(count_links(src, tgt)) <= context.settings.max_links).sum()))
     teachers, src, tgt = teachers[:affordable], src[:affordable], tgt[:affordable]
@@ -132,6 +136,7 @@ def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
         rows = np.flatnonzero(weights >= MIN_SOUNDNESS)
         lexicon = Lexicon.fit(src[rows], tgt[rows], folds[rows], FOLDS, weights[rows])
         evidence = Evidence(lexicon, float(np.exp(np.average(ratios, weights=weights))))
+        pairs, decoys = examples.result()
         of_pairs, of_decoys = (
             evidence.of(some, some["fold"].to_numpy()) for some in (pairs, decoys)
         )

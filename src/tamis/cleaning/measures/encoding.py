@@ -9,6 +9,7 @@ from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.cleaning.repairs import MOJIBAKE_HINT
 from tamis.common.settings import Bounds
 from tamis.common.text import base_language
+from tamis.corpus.matching import beyond_ascii
 
 # Read as Windows-1252, these letters become other ones that look right, so ftfy cannot tell.
 LETTERS_BY_CODE_PAGE = {
@@ -39,7 +40,7 @@ def mojibake(pairs: pl.DataFrame, context: Context) -> pl.Series:
     """The places where text was decoded wrongly, such as "Ã©" for "é"."""
     counts = pl.zeros(pairs.height, pl.UInt32, eager=True)
     for side in SIDES:
-        rows = pairs[side].str.contains(MOJIBAKE_HINT).arg_true()
+        rows = pairs.select(beyond_ascii(pl.col(side)).str.contains(MOJIBAKE_HINT))[side].arg_true()
         found = pl.Series([badness(text) for text in pairs[side].gather(rows)], dtype=pl.UInt32)
         counts += pl.zeros(pairs.height, pl.UInt32, eager=True).scatter(rows, found)
         counts += pairs[side].str.count_matches("\ufffd", literal=True)

@@ -8,6 +8,7 @@ import polars as pl
 from tamis.cleaning.measure import Measure, Rule
 from tamis.common.settings import Bounds, Count
 from tamis.corpus.characters import counts_of
+from tamis.corpus.matching import beyond_ascii
 
 # Scripts without spaces have no words to count, so a typical word length stands in.
 CHARACTERS_PER_WORD = {
@@ -17,6 +18,8 @@ CHARACTERS_PER_WORD = {
 # One of these says about as much as three Latin letters.
 DENSE_CHARACTER = r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]"
 DENSE_WEIGHT = 3
+# With fewer bytes a character, they are too rare in a sentence to matter.
+MIN_BYTES_IF_DENSE = 1.1
 # Added to both lengths of a ratio, since "On" for "Activé" is no sign of misalignment.
 RATIO_SMOOTHING = 20
 
@@ -33,7 +36,8 @@ def words(side: str) -> pl.Expr:
 
 def length(side: str) -> pl.Expr:
     text = pl.col(side)
-    return text.str.len_chars() + (DENSE_WEIGHT - 1) * text.str.count_matches(DENSE_CHARACTER)
+    dense = beyond_ascii(text, MIN_BYTES_IF_DENSE).str.count_matches(DENSE_CHARACTER).fill_null(0)
+    return text.str.len_chars() + (DENSE_WEIGHT - 1) * dense
 
 
 def length_ratio() -> pl.Expr:

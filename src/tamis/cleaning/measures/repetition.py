@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from tamis.cleaning.measure import Context, Measure, Rule
-from tamis.cleaning.stems import word_sequences
+from tamis.cleaning.stems import STEM_COLUMNS, word_sequences
 from tamis.common.settings import Bounds
 from tamis.common.text import UNSPACED_LETTERS
 
-LONGEST_PHRASE = 40
 # Without spaces, a word is two or three of the units that are compared.
 UNITS_PER_WORD = 3
 
@@ -22,14 +21,19 @@ def _repeats(sentences: pl.Series, with_marks: bool = False) -> np.ndarray:
     from tamis.cleaning.kernels.repeats import find_repeats
 
     words, starts = word_sequences(sentences, with_marks)
-    find_repeats(starts, words, LONGEST_PHRASE, found := np.zeros((len(sentences), 2), np.int32))
+    find_repeats(
+        starts,
+        words,
+        np.zeros(STEM_COLUMNS, np.int32),
+        found := np.zeros((len(sentences), 2), np.int32),
+    )
     return found.T
 
 
 def repeated_words(pairs: pl.DataFrame, _: Context) -> pl.Series:
     """The target's words that repeat those just before, unless the source does so too."""
     words, times = _repeats(pairs["tgt_prose"])
-    some = pairs[rows := np.flatnonzero(words)]
+    some = pairs.select("src_prose", "tgt")[rows := np.flatnonzero(words)]
     # "Mean: the mean, the sum of…" is no repetition.
     with_marks = _repeats(some["tgt"].str.replace_all(r"([^\w\s])(?:\s*[^\w\s])+", "$1"), True)[0]
     is_unspaced = some["tgt"].str.contains(f"[{UNSPACED_LETTERS}\\p{{Hangul}}]").to_numpy()

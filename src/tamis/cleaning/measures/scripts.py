@@ -12,6 +12,7 @@ from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.corpus.characters import counts_of
 from tamis.corpus.languages import parse_language
+from tamis.corpus.matching import beyond_ascii
 
 # ISO 15924 codes that stand for a style or a mix of Unicode's scripts.
 UNICODE_SCRIPTS = {
@@ -97,6 +98,7 @@ class SideScripts:
     side: str
     other_side: str
     letters: str
+    has_latin: bool
     chinese: tuple[str, ...]  # the characters of the right way of writing it, and of the wrong one
 
     def shares(self, pairs: pl.DataFrame) -> pl.Series:
@@ -107,7 +109,8 @@ class SideScripts:
         """
         text, other = pl.col(f"{self.side}_prose"), pl.col(f"{self.other_side}_prose")
         foreign_word = rf"[\p{{L}}--{self.letters}--\p{{sc=Common}}]+"
-        mixed = pairs.select(text.str.contains(foreign_word)).to_series().arg_true()
+        unclear = beyond_ascii(text) if self.has_latin else text
+        mixed = pairs.select(unclear.str.contains(foreign_word)).to_series().arg_true()
         common_nouns = text.str.extract_all(foreign_word).list.filter(
             ~pl.element().str.contains(r"\p{Lu}")
         )
@@ -121,7 +124,7 @@ class SideScripts:
             pl.when(native == 0).then(is_acronym | is_name).otherwise(native / (native + foreign))
         )
         shares = np.ones(pairs.height, np.float32)
-        shares[mixed] = pairs[mixed].select(share.cast(pl.Float32)).to_series()
+        shares[mixed] = pairs.select(text, other)[mixed].select(share.cast(pl.Float32)).to_series()
         if self.chinese:
             right, wrong = counts_of(pairs[self.side], self.chinese).T
             # A rare character may be missing from its own set.
@@ -141,7 +144,7 @@ def _learn(context: Context) -> SideScripts | None:
         )
     wrong = [script for script in CHINESE_SETS if script not in scripts]
     chinese = tuple(map(_only_in, (scripts[0], *wrong))) if len(wrong) == 1 else ()
-    return SideScripts(context.side, context.other_side, letters, chinese)
+    return SideScripts(context.side, context.other_side, letters, "Latn" in scripts, chinese)
 
 
 SCRIPT = Rule(

@@ -23,7 +23,7 @@ def copied_share(pairs: pl.DataFrame, _: object) -> pl.Series:
     middle = letters.str.len_chars() // 2
     probes = (letters.str.head(10), letters.str.tail(10), letters.str.slice(middle, 10))
     overlaps = pl.any_horizontal(source.str.contains(probe, literal=True) for probe in probes)
-    some = pairs.with_row_index("place").filter(overlaps)
+    some = pairs.select("^.*_(template|prose)$").with_row_index("place").filter(overlaps)
     src, tgt = (
         bag_words(some[f"{side}_prose"], RUNS_OF_LETTERS, MAX_COPIED_WORDS) for side in SIDES
     )
