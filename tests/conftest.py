@@ -7,6 +7,7 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 from project import STAGES, Project
+from scored import Cleaning
 from toy import CPU, natural_pairs, toy_sentences, train_toy_model
 from warm import warm_commands
 
@@ -105,3 +106,8 @@ def threads():
             torch.set_num_threads(1)
 
     return running_on
+
+
+@pytest.fixture
+def cleaning(tmp_path):
+    return Cleaning(tmp_path)

@@ -22,7 +22,7 @@ from tamis.scaffold import switch
 from tamis.tasks import affects
 
 BIN = Path(sys.executable).parent
-STAGES = ["download", "noise", "score", "filter", "tokenizer", "encode"]
+STAGES = ["download", "repair", "noise", "score", "filter", "tokenizer", "encode"]
 STAGES += ["train", "average", "evaluate", "report"]
 GIT_IDENTITY = {
     f"GIT_{role}_{field}": value

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from toy import natural_pairs, toy_pairs
 
 from tamis.cleaning import lexicon
-from tamis.cleaning.measures import language
+from tamis.cleaning.measures import language, repetition
 from tamis.cleaning.stems import bag_stems, bag_words
 from tamis.common import text as text_module
 from tamis.corpus import matching
@@ -86,22 +86,41 @@ def plain_chances(given_bags, explained_bags):
                     counts[stem, other] += chances[stem, other] / total
                     totals[stem] += chances[stem, other] / total
         chances = {k: n / (totals[k[0]] + lexicon.PRIOR_COUNT) for k, n in counts.items()}
-    return {k: chance * frequency.total() / frequency[k[1]] for k, chance in chances.items()}
+    return chances
 
 
-def test_the_lexicon_is_ibm_model_1_and_its_evidence_follows_from_it():
+def test_the_alignment_is_ibm_model_1():
     pairs = [*toy_pairs(60), ("", "chat"), ("cat", "")]
     src, tgt = (bag_stems(pl.Series(side)) for side in zip(*pairs, strict=True))
     sides = [np.split(side.indices, side.indptr[1:-1]) for side in (src, tgt)]
-    found = lexicon.fit_lexicon(src, tgt)
-    for direction, order in ((found.forward, 1), (found.backward, -1)):
-        wanted, lifts = plain_chances(*sides[::order]), direction.lift.todok()
-        assert lifts.nnz >= 20
-        assert list(lifts.values()) == pytest.approx([wanted[k] for k in lifts.keys()], rel=1e-4)  # noqa: SIM118
-    stems, others = sides[0][0], sides[1][0]
-    odds = found.forward.lift[stems][:, others].toarray().mean(0) / lexicon.ODDS_OF_NO_PARTNER
-    support, doubt = np.log1p(odds).sum(), found.forward.reliability[others] @ (1 / (1 + odds))
-    assert found.evidence(src, tgt)[0, :2] == pytest.approx([support, doubt], rel=1e-4)
+    found = lexicon.align(src, tgt)
+    entries = list(zip(found.sources, found.targets, strict=True))
+    assert len(entries) >= 20
+    for chances, order in zip(found.chances.T, (1, -1), strict=True):
+        wanted = plain_chances(*sides[::order])
+        assert chances == pytest.approx([wanted[entry[::order]] for entry in entries], rel=1e-4)
+
+
+def test_a_pair_gets_no_support_from_its_own_fold():
+    pairs = [*toy_pairs(200), *[("zebra", "okapi")] * 5]
+    src, tgt = (bag_stems(pl.Series(side)) for side in zip(*pairs, strict=True))
+    folds = np.array([0, 1] * 100 + [0] * 5, np.int32)
+    found = lexicon.Lexicon.fit(src, tgt, folds, 2)
+    assert (found.evidence(src, tgt, folds)[:200, :, 0] > 0).all()
+    assert (found.evidence(src, tgt, folds)[200:, :, 0] == 0).all()
+    assert (found.evidence(src, tgt, 1 - folds)[200:, :, 0] > 3).all()
+
+
+@given(
+    st.lists(st.sampled_from("abcdefgh"), max_size=8, unique=True),
+    st.integers(1, 4),
+    st.integers(1, 4),
+)
+def test_a_phrase_that_comes_again_at_once_is_counted(words, size, times):
+    phrase = words[1 : 1 + size]
+    stuttering = words[:1] + phrase * (1 + times) + words[1 + size :]
+    found = repetition._repeats(pl.Series([" ".join(words), " ".join(stuttering)]))
+    assert found.T.tolist() == [[0, 0], [times * len(phrase), times * bool(phrase)]]
 
 
 def test_only_sentences_of_unfamiliar_words_are_identified(monkeypatch):
@@ -110,15 +129,16 @@ def test_only_sentences_of_unfamiliar_words_are_identified(monkeypatch):
     monkeypatch.setattr(
         language, "identify", lambda text: read.append(text) or ("fr" if is_target(text) else "en")
     )
-    monkeypatch.setattr(language, "_doubt", lambda *_: 1.0)
+    monkeypatch.setattr(language, "doubt", lambda *_: 1.0)
     pairs = pl.DataFrame(natural_pairs(5000), ["src", "tgt"], orient="row")
     # A tenth of the targets are in the wrong language, and must not make it familiar.
     is_wrong = pl.int_range(pl.len()) % 10 == 0
     pairs = pairs.with_columns(tgt=pl.when(is_wrong).then(pl.col("src").reverse()).otherwise("tgt"))
-    familiar = language.familiar_words(pairs[:4000], "tgt", "fr")
-    wanted = language.SideLanguage("tgt", "fr", None).doubts(pairs[4000:])
+    familiar = language.familiar_words(pairs["tgt"][:4000], pairs["src"][:4000], {"fr"})
+    others = pairs[4000:].with_columns(tgt_prose="tgt")
+    wanted = language.SideLanguage("tgt", "src", {"fr"}, None).doubts(others)
     read.clear()
-    assert language.SideLanguage("tgt", "fr", familiar).doubts(pairs[4000:]).equals(wanted)
+    assert language.SideLanguage("tgt", "src", {"fr"}, familiar).doubts(others).equals(wanted)
     assert 80 < wanted.sum() < len(read) < 500
     assert not (bag_words(pairs["src"]) @ familiar).any()
 

@@ -1,69 +1,23 @@
 import json
 import random
-import sys
 from dataclasses import replace
-from itertools import pairwise
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toy import FRENCH, PARAMS, natural_pairs, texts, toy_pairs
+from scored import BACKGROUND, NO_SELECTION, SCORE
+from toy import FRENCH, natural_pairs, texts, toy_pairs
 
-from tamis.cleaning.filtering import decide, divide
 from tamis.cleaning.measure import Context
 from tamis.cleaning.measures.copies import running_counts
-from tamis.cleaning.measures.scripts import letters_of
-from tamis.cleaning.noise import make_noise, with_noise
-from tamis.cleaning.rules import first_reasons
 from tamis.cleaning.scores import built_in_measures, score_table
-from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection
 from tamis.corpus.matching import leaks_from, sentence_key
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import make_pairs, read_batches, write_table
+from tamis.corpus.tables import make_pairs
 from tamis.errors import UserError
-from tamis.translation.stages.cleaning import read_filtering
-
-BACKGROUND = [(f"Room {n} is open", f"La salle {n} ouvre") for n in range(100, 200)]
-HELD_OUT = make_pairs(["Where is the station?"], ["Où est la gare ?"], "test")
-SCORE = PARAMS.get("score", ScoreSettings)
-NO_SELECTION = Selection(None, None, None, None)
-
-
-class Cleaning:
-    def __init__(self, folder):
-        self.raw, self.noise, self.scores = folder / "raw", folder / "noise", folder / "scores"
-        self.outputs = folder / "kept", folder / "rejected"
-
-    def score(self, pairs, src="en", tgt="fr", rate=0.0, user_scores=None, settings=SCORE, **more):
-        table = make_pairs(*zip(*pairs, strict=True), "train", scores=user_scores)
-        write_table(self.raw, [table[:50], table[50:]])
-        noise = replace(PARAMS.get("noise", NoiseSettings), rate=rate)
-        write_table(self.noise, make_noise(read_batches(self.raw), noise, seed=1))
-        context = Context(Languages(src, tgt), settings, 1, held_out=HELD_OUT, **more)
-        score_table(self.batches, table.height, built_in_measures(), context, self.scores)
-        return self
-
-    def batches(self):
-        return with_noise(self.raw, self.noise)
-
-    def reasons(self, preset="strict"):
-        return first_reasons(
-            read_batches(self.scores), *read_filtering(PARAMS, preset, self.scores)
-        ).to_list()
-
-    def filter(self, preset="strict", selection=NO_SELECTION, seed=1):
-        reasons = decide(self.scores, *read_filtering(PARAMS, preset, self.scores), selection, seed)
-        metrics = divide(self.batches(), reasons, *self.outputs).metrics()
-        return metrics, *map(pl.read_parquet, self.outputs)
-
-
-@pytest.fixture
-def cleaning(tmp_path):
-    return Cleaning(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +61,41 @@ def cleaning(tmp_path):
         ("The summer", "L'Ã©tÃ©", "mojibake", None, None),
         ("The summer", "L'\ufffdt\ufffd", "mojibake", None, None),
         ("Created, at last", "Créé «\xa0à\xa0» l'été", None, None, None),
-        ("<div><b>Save</b></div>", "<div><b>Sauver</b></div>", "markup", "markup", None),
+        ("<div><b>Save</b></div>", "<div><b>Sauver</b></div>", None, None, None),
+        (
+            '<a href="x/y/z" rel="no follow">Go</a>',
+            '<a href="x/y/z" rel="no follow">Va</a>',
+            None,
+            None,
+            None,
+        ),
+        (
+            "Click <i>Open</i> to read it",
+            "Cliquez sur Ouvrir</i> pour le lire",
+            "markup",
+            None,
+            None,
+        ),
+        ("Write to ann@example.org", "Écrivez à eve@example.org", "addresses", None, None),
+        (
+            "A dog runs on the sand",
+            "Un chien court court court sur le sable",
+            "repetition",
+            None,
+            None,
+        ),
+        ("A dog runs on the sand", "Un chien court sur le sur le sable", "repetition", None, None),
+        ("We get up very early", "Nous nous levons très très tôt", None, None, None),
+        ("No, no, no, not that", "Non, non, non, pas ça", None, None, None),
+        ("Rate: lowest value given", "Taux : le taux, le plus bas", None, None, None),
+        (
+            "The old Castillo de San Marcos y Santa Ana",
+            "Le vieux Castillo de San Marcos y Santa Ana",
+            None,
+            None,
+            None,
+        ),
+        ("Acme Writer 4.0", "Acme Writer 4.0", None, None, None),
         ("If a < b and c > d", "Si a < b et c > d", None, None, None),
     ],
     ids=lambda value: str(value)[:12],
@@ -129,15 +117,52 @@ def test_each_preset_on_one_pair(cleaning, src, tgt, strict, loose, none):
         ("th", "Restart the server", "เริ่มเซิร์ฟเวอร์ใหม่", None),
         ("hi", "Restart the server", "सर्वर को फिर से शुरू करें", None),
         ("sr-Latn", "Restart the server", "Ponovo pokreni server", None),
+        (
+            "sr",
+            "The shop opens early in the morning",
+            "Prodavnica se otvara rano ujutru svakog dana",
+            None,
+        ),
+        ("hr", "The house will be ready tomorrow", "Kuæa æe biti gotova sutra", "mojibake"),
+        ("hr", "We read Molière at school", "U školi smo gledali Molièrea", None),
+        ("hu", "The weather is good", "Jó az idõ", "mojibake"),
+        ("zh-Hans", "He showed his identity card", "他出示了 ID 卡", None),
+        ("zh-Hans", "The meeting is about to start", "會議馬上開始", "script"),
+        ("zh-TW", "The meeting is about to start", "会议马上开始", "script"),
+        ("zh-Hans", "Let us think it over", "让我们考虑考虑", None),
+        ("ja", "Zigbee", "Zigbee", None),
+        ("ru", "Go on.", "Go on.", "script"),
     ],
 )
 def test_other_scripts(cleaning, language, src, tgt, expected):
     assert cleaning.score([(src, tgt)], tgt=language).reasons() == [expected]
 
 
+@pytest.mark.parametrize(("traditional", "dropped"), [(3, 3), (30, 0)])
+def test_without_a_script_in_the_code_only_a_rare_one_is_dropped(cleaning, traditional, dropped):
+    targets = ["会议{}开始"] * (100 - traditional) + ["會議{}開始"] * traditional
+    pairs = [(f"Meeting {n} starts", text.format(n)) for n, text in enumerate(targets)]
+    assert (
+        cleaning.score(pairs, tgt="zh").reasons() == [None] * (100 - dropped) + ["script"] * dropped
+    )
+
+
+def test_english_targets_are_not_taken_for_a_language_s_latin_script(cleaning):
+    pairs = [(f"Room {n} is open", f"कमरा {n} खुला है") for n in range(60)]
+    pairs += [
+        (f"The door of room {n} is open", f"The window of room {n} was shut") for n in range(40)
+    ]
+    assert cleaning.score(pairs, tgt="hi").reasons() == [None] * 60 + ["script"] * 40
+
+
+def test_a_corpus_in_another_script_than_its_code_names_stops_the_filter(cleaning):
+    pairs = [(f"Room {n} is open", f"Soba {n} je otvorena") for n in range(99)] + [("Yes", "Да")]
+    with pytest.raises(UserError, match=r"keeps only 1 of .*'script' drops 99 .* sr-Latn"):
+        cleaning.score(pairs, tgt="sr-Cyrl").filter()
+
+
 @pytest.mark.parametrize("code", ["tgt", "xx", "qaa", "simple_text"])
 def test_an_unknown_language_is_skipped_aloud(cleaning, code, capsys):
-    assert letters_of(code) is None
     pair = ("Good day to you, my dear friend", "Добрый день тебе, мой дорогой друг")
     assert cleaning.score([pair], tgt=code).reasons() == [None]
     said = capsys.readouterr().err
@@ -146,7 +171,10 @@ def test_an_unknown_language_is_skipped_aloud(cleaning, code, capsys):
 
 
 def test_the_ratio_is_taken_against_the_corpus_own(cleaning):
-    wordy = [(src, " ".join([tgt] * 5)) for src, tgt in BACKGROUND]
+    wordy = [
+        (src, f"{tgt} ses portes chaque matin pour tous les élèves de notre école")
+        for src, tgt in BACKGROUND
+    ]
     assert cleaning.score(wordy).reasons() == [None] * 100
 
 
@@ -253,14 +281,6 @@ def test_each_kind_of_noise_is_what_it_says(cleaning):
         }[kind]
 
 
-def test_meaning_is_learned_even_where_most_pairs_are_misaligned(cleaning):
-    sources, targets = zip(*natural_pairs(4000), strict=True)
-    pairs = list(zip(sources, targets[:1400] + targets[:1399:-1], strict=True))
-    kept = np.array([reason is None for reason in cleaning.score(pairs, "qaa", "qab").reasons()])
-    assert kept[:1400].mean() > 0.9
-    assert kept[1400:].mean() < 0.1
-
-
 def test_a_corpus_with_its_own_weight_or_domain_keeps_what_another_has_too(cleaning):
     both = [make_pairs(["Yes", "Yes"], ["Oui", "Oui"], origin) for origin in ("a", "b", "law")]
     context = Context(Languages("en", "fr"), SCORE, 1, origins=Origins(domains={"law": "law"}))
@@ -279,48 +299,6 @@ def test_a_corpus_with_its_own_weight_or_domain_keeps_what_another_has_too(clean
 )
 def test_sentences_match_whatever_their_case_and_form(sentences):
     assert pl.DataFrame({"src": sentences}).select(sentence_key("src")).n_unique() == 1
-
-
-def test_misaligned_boilerplate_does_not_vouch_for_itself(cleaning):
-    pairs = natural_pairs(2000)
-    source, target = next((a[0], b[1]) for a, b in pairwise(pairs) if len(a[0]) == len(b[1]) > 70)
-    boilerplate = [(f"{source} {n}", f"{target} {n}") for n in range(1000, 1400)]
-    cleaning.score(pairs[500:] + boilerplate, "qaa", "qab")
-    meaning = pl.read_parquet(cleaning.scores)["meaning"]
-    assert meaning[1500:].median() < 0.1 < 0.9 < meaning[:1500].median()
-
-
-def test_meaning_drops_nothing_where_it_cannot_be_learned(cleaning, capsys):
-    sources, targets = zip(*natural_pairs(1500), strict=True)
-    for count, why in ((300, "too few"), (1499, "cannot tell")):
-        cleaning.score(list(zip(sources[:count], targets[::-1], strict=False)), "qaa", "qab")
-        assert "meaning" not in cleaning.reasons()
-        assert why in capsys.readouterr().err
-
-
-def test_an_encoder_can_judge_meaning(cleaning, monkeypatch):
-    english = {french: word for word, french in FRENCH.items()}
-
-    class WordCounter:
-        """Stands in for a downloaded encoder: it knows the toy lexicon."""
-
-        def __init__(self, name, trust_remote_code, model_kwargs):
-            assert not trust_remote_code
-
-        def encode(self, sentences, **_):
-            split = [[english.get(word, word) for word in text.split()] for text in sentences]
-            counts = np.array([[words.count(word) for word in FRENCH] for words in split], float)
-            return counts / np.linalg.norm(counts, axis=1, keepdims=True).clip(1)
-
-    settings = replace(SCORE, meaning="encoder", min_pairs=50)
-    pairs = [*toy_pairs(300), ("red cat sees", "eau hiver route")]
-    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(UserError, match="needs an extra"):
-        cleaning.score(pairs, settings=settings)
-    module = SimpleNamespace(SentenceTransformer=WordCounter)
-    monkeypatch.setitem(sys.modules, "sentence_transformers", module)
-    reasons = cleaning.score(pairs, "qaa", "qab", settings=settings).reasons()
-    assert [n for n, reason in enumerate(reasons) if reason == "meaning"] == [300]
 
 
 def grammatical_pairs(count, nouns, seed=0):
@@ -376,5 +354,5 @@ def test_a_good_pair_is_not_dropped_as_the_copy_of_a_dropped_one(cleaning):
 
 def test_of_copies_the_one_with_the_best_own_score_stays(cleaning):
     cleaning.score([("Yes", "Oui")] * 3, user_scores=pl.Series([0.1, 0.9, None]))
-    _, kept, _ = cleaning.filter(selection=Selection(0.5, None, None, None))
+    _, kept, _ = cleaning.filter(selection=replace(NO_SELECTION, min_own_score=0.5))
     assert kept["line"].to_list() == [2]

@@ -50,10 +50,10 @@ def is_identifiable(code: str) -> bool:
     return plain_code(code) in (first & second) - {None}
 
 
-def identifiable_text(sentences: pl.Series) -> pl.Series:
+def identifiable_text(sentences: pl.Series, min_length: int = MIN_LENGTH) -> pl.Series:
     """What an identifier is shown of each sentence, or null if that is too short to tell."""
     text = sentences.str.head(IDENTIFIED_CHARACTERS).str.replace_all(NOT_LANGUAGE, " ")
-    long_enough = pl.when(length("text") >= MIN_LENGTH).then("text")
+    long_enough = pl.when(length("text") >= min_length).then("text")
     return text.to_frame("text").select(long_enough).to_series()
 
 

@@ -1,11 +1,14 @@
 """IBM Model 1 (Brown et al. 1993): which stems translate which, learned from the pairs alone."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+
+from tamis.common.parallel import map_in_order
 
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
@@ -14,57 +17,47 @@ ITERATIONS = 4
 # A stem's translations are trusted as if it had been seen this many more times with none.
 PRIOR_COUNT = 0.5
 # Weaker entries say little, and would be most of the work of scoring.
-MIN_PROBABILITY = 0.01
+MIN_PROBABILITY = 0.015
 # Three in ten of a translation's words come from no word of the other side.
 ODDS_OF_NO_PARTNER = 0.3 / 0.7
 # How much a word prefers a partner at its own place in the sentence (Dyer et al. 2013).
 DIAGONAL_PULL = 3.0
 
 
-class Alignment:
-    """Both directions at once, by expectation maximisation. An entry is a pair of stems."""
+class Alignment(NamedTuple):
+    """An entry is a pair of stems that translate each other."""
 
-    def __init__(
-        self, src: csr_array, tgt: csr_array, weights: Floats | None = None, pull: float = 0.0
-    ) -> None:
-        self.sides, self.pull = (src, tgt), pull
-        self.weights = np.ones(src.shape[0], np.float32) if weights is None else weights
-        self._links, self.sources, self.targets = _entries(src, tgt)
-        self._unpartnered = [
-            ODDS_OF_NO_PARTNER
-            * (np.bincount(side.indices) / max(1, side.nnz))[side.indices]
-            * np.repeat(np.diff(other.indptr), np.diff(side.indptr))
-            + 1e-12
-            for side, other in ((src, tgt), (tgt, src))
-        ]
-        self.chances = np.full((len(self.sources), 2), 1e-3, np.float32)  # forward and backward
-        for _ in range(ITERATIONS):
-            self.chances = self.normalised(self.counts(np.zeros(src.shape[0], np.int32), 1)[:, 0])
-        # Both directions must agree, or a rare word would translate all that it was seen with.
-        is_strong = _strength(self.chances) >= MIN_PROBABILITY
-        places = np.where(is_strong, np.cumsum(is_strong, dtype=np.int32) - 1, is_strong.sum())
-        self._links = places.astype(np.int32)[self._links]
-        self.sources, self.targets = self.sources[is_strong], self.targets[is_strong]
-        self.chances = self.chances[is_strong]
+    sources: Ints
+    targets: Ints
+    chances: Floats  # [entries, 2]: of the target given the source, and the reverse
 
-    def counts(self, fold_of_pair: Ints, folds: int) -> Floats:
-        """[entries, folds, directions]: how often each entry is expected to be used."""
-        from tamis.cleaning.kernels.lexicon import expect
 
-        # The last row stands for all the entries that were too weak.
-        table = np.zeros((len(self.chances) + 1, 2 + 2 * folds), np.float32)
-        table[:-1, :2] = self.chances
-        starts = tuple(_arrays(side)[0] for side in self.sides)
-        tokens, pairs = tuple(map(np.copy, self._unpartnered)), (self.weights, fold_of_pair)
-        expect(starts, self._links, table, tokens, pairs, self.pull)
-        return table[:-1, 2:].reshape(-1, folds, 2)
+def align(
+    src: csr_array, tgt: csr_array, weights: Floats | None = None, pull: float = 0.0
+) -> Alignment:
+    """Both directions at once, by expectation maximisation."""
+    from tamis.cleaning.kernels.lexicon import expect
 
-    def normalised(self, counts: Floats) -> Floats:
-        chances = np.empty(counts.shape, np.float32)
-        for direction, given in enumerate((self.sources, self.targets)):
+    weights = np.ones(src.shape[0], np.float32) if weights is None else weights
+    links, sources, targets = _entries(src, tgt)
+    unpartnered = [
+        ODDS_OF_NO_PARTNER
+        * (np.bincount(side.indices) / max(1, side.nnz))[side.indices]
+        * np.repeat(np.diff(other.indptr), np.diff(side.indptr))
+        + 1e-12
+        for side, other in ((src, tgt), (tgt, src))
+    ]
+    table = np.full((len(sources), 4), 1e-3, np.float32)
+    chances, counts, starts = table[:, :2], table[:, 2:], (_arrays(src)[0], _arrays(tgt)[0])
+    for _ in range(ITERATIONS):
+        counts[:] = 0
+        expect(starts, links, table, tuple(map(np.copy, unpartnered)), weights, pull)
+        for direction, given in enumerate((sources, targets)):
             totals = np.bincount(given, counts[:, direction]).astype(np.float32) + PRIOR_COUNT
             chances[:, direction] = counts[:, direction] / totals[given]
-        return chances
+    # Both directions must agree, or a rare word would translate all that it was seen with.
+    is_strong = np.sqrt(chances[:, 0] * chances[:, 1]) >= MIN_PROBABILITY
+    return Alignment(sources[is_strong], targets[is_strong], chances[is_strong])
 
 
 @dataclass(frozen=True)
@@ -87,27 +80,33 @@ class Lexicon:
         folds: int,
         weights: Floats | None = None,
     ) -> Self:
-        """The folds share all but the last step, so eight of them cost little more than one."""
-        alignment = Alignment(src, tgt, weights, DIAGONAL_PULL)
         is_seen = np.zeros(src.shape[1], bool)
         is_seen[src.indices] = is_seen[tgt.indices] = True
         numbers = (np.cumsum(is_seen) * is_seen).astype(np.int32)
-        size, counts = numbers.max() + 1, alignment.counts(fold_of_pair, folds)
-        of_entries = numbers[alignment.sources], numbers[alignment.targets]
-        others = (counts.sum(1, keepdims=True) - counts).clip(0)
-        chances = np.stack([alignment.normalised(others[:, fold]) for fold in range(folds)], 1)
+        size = numbers.max() + 1
         facts = np.zeros((folds, 2, size, 3), np.float32)
-        for number, side in enumerate((src, tgt)):
-            stems = csr_array((side.data, numbers[side.indices], side.indptr), (src.shape[0], size))
-            for fold in range(folds):
-                used = alignment.weights * (fold_of_pair != fold)
-                seen, known = used @ stems, facts[fold, number]
+
+        def without(fold: int) -> Alignment:
+            rows = np.flatnonzero(fold_of_pair != fold)
+            used = np.ones(len(rows), np.float32) if weights is None else weights[rows]
+            found = align(*(sides := (src[rows], tgt[rows])), used, DIAGONAL_PULL)
+            for number, (side, known) in enumerate(zip(sides, facts[fold], strict=True)):
+                seen = np.bincount(
+                    numbers[side.indices], np.repeat(used, np.diff(side.indptr)), size
+                )
                 known[:, 0] = seen.sum() / (seen + PRIOR_COUNT) / ODDS_OF_NO_PARTNER
-                np.maximum.at(known[:, 1], of_entries[number], chances[:, fold, number])
+                np.maximum.at(known[:, 1], numbers[found[number]], found.chances[:, number])
                 known[:, 2] = np.log((used.sum() + 1) / (seen + 1)).clip(0)
-        is_used = _strength(chances).max(1) >= 2 * MIN_PROBABILITY
-        starts = np.searchsorted(of_entries[0][is_used], np.arange(size + 1)).astype(np.int32)
-        return cls(numbers, starts, alignment.targets[is_used], chances[is_used], facts)
+            return found
+
+        alignments = list(map_in_order(without, range(folds)))
+        keys = [numbers[each.sources].astype(np.int64) << 32 | each.targets for each in alignments]
+        entries = pl.Series(np.concatenate(keys)).unique().sort().to_numpy()
+        chances = np.zeros((len(entries), folds, 2), np.float32)
+        for fold, (some, each) in enumerate(zip(keys, alignments, strict=True)):
+            chances[np.searchsorted(entries, some), fold] = each.chances
+        starts = np.searchsorted(entries >> 32, np.arange(size + 1)).astype(np.int32)
+        return cls(numbers, starts, entries.astype(np.int32), chances, facts)
 
     def evidence(self, src: csr_array, tgt: csr_array, fold_of_pair: Ints) -> Floats:
         """[pairs, sides, 4]: support from the stems that find a translation, doubt from the rest,
@@ -121,10 +120,6 @@ class Lexicon:
         room = np.zeros_like(self.numbers), *tokens
         weigh(_arrays(src), _arrays(tgt), fold_of_pair, tables, DIAGONAL_PULL, room, out)
         return out
-
-
-def _strength(chances: Floats) -> Floats:
-    return np.sqrt(chances[..., 0] * chances[..., 1])
 
 
 def count_links(src: csr_array, tgt: csr_array) -> NDArray[np.int64]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tamis.cleaning.lexicon import Alignment, count_links
+from tamis.cleaning.lexicon import align, count_links
 from tamis.cleaning.stems import bags
 from tamis.common.files import write_json
 from tamis.common.parallel import map_in_order
@@ -115,7 +115,7 @@ def learn_lexicon(pairs: EncodedPairs, vocab_size: int) -> np.ndarray:
     is_affordable = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS
     src, tgt = src[is_affordable], tgt[is_affordable]
     in_sources, in_targets = (np.bincount(s.indices, minlength=vocab_size) for s in (src, tgt))
-    alignment = Alignment(src, tgt)
+    alignment = align(src, tgt)
     sources, chances = alignment.sources, alignment.chances[:, 0]
     lexicon = np.empty(len(sources), LEXICON_TYPE)
     lexicon["src"], lexicon["tgt"] = sources, alignment.targets

@@ -39,13 +39,14 @@ def _nearness(source: int, source_step: float, target: int, target_step: float, 
 
 
 @kernel
-def expect(starts: Any, entries: Array, table: Array, tokens: Any, pairs: Any, pull: float) -> None:
-    """One E step. `table` has each entry's chance forward and backward, then its counts by fold.
+def expect(
+    starts: Any, entries: Array, table: Array, tokens: Any, weights: Array, pull: float
+) -> None:
+    """One E step. `table` has each entry's chance forward and backward, and then its counts.
 
-    `tokens` has each token's chance of having no partner, and is used up. `pairs` has each pair's
-    weight and fold.
+    `tokens` has each token's chance of having no partner, and is used up.
     """
-    (src_starts, tgt_starts), (weights, folds), link = starts, pairs, 0
+    (src_starts, tgt_starts), link = starts, 0
     for pair in range(len(weights)):
         src = tokens[0][src_starts[pair] : src_starts[pair + 1]]
         tgt = tokens[1][tgt_starts[pair] : tgt_starts[pair + 1]]
@@ -60,12 +61,12 @@ def expect(starts: Any, entries: Array, table: Array, tokens: Any, pairs: Any, p
             src[source] = weights[pair] / total
         for target in range(len(tgt)):
             tgt[target] = weights[pair] / tgt[target]
-        link, column = first, 2 + 2 * folds[pair]
+        link = first
         for source in range(len(src)):
             for target in range(len(tgt)):
                 entry, near = entries[link], _nearness(source, src_step, target, tgt_step, pull)
-                table[entry, column] += table[entry, 0] * near * tgt[target]
-                table[entry, column + 1] += table[entry, 1] * near * src[source]
+                table[entry, 2] += table[entry, 0] * near * tgt[target]
+                table[entry, 3] += table[entry, 1] * near * src[source]
                 link += 1
 
 

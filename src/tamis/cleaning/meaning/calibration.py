@@ -9,17 +9,25 @@ from scipy.special import expit, logit
 
 from tamis.cleaning.meaning.decoys import EDITS, REPLACED, SIMILAR, UNRELATED
 
+# Each round of scaling makes the score surer, and more of them would make it too sure.
 RANKING_ROUNDS, SCALING_ROUNDS, NEWTON_STEPS = 3, 4, 8
 # A pair that is likelier noise than not soon counts for nothing.
 SHARPNESS = 2.0
+# Among the decoys that stand for near misses. With less, noise that is partly right is overlooked.
+REPLACED_WEIGHT = 3
+HIGH_DECOY = 0.95
 # Past either of these, too many pairs look like decoys for the corpus to teach anything.
 MAX_NOISY_SHARE = 0.85
+# Of a corpus that is mostly noise, this much more than its noise is set aside for ranking.
+EXTRA_SET_ASIDE = 0.1
 MIN_ACCURACY = 0.75
 # The score at which a pair is doubtful enough to drop, in any corpus. The log-odds that it stands
-# for are those of a near miss in that corpus, less a margin, and at least the lowest.
-DOUBTFUL_SCORE, MARGIN, LOWEST_ODDS = 0.1, 1.8, -4.4
-# Trusted pairs show what those odds cost. Then they need no margin, but may cost no more than this.
-TRUSTED_MARGIN, MAX_TRUSTED_LOSS = -0.5, 0.012
+# for are those of noise in that corpus, less a margin, and at least the lowest.
+DOUBTFUL_SCORE, MARGIN, LOWEST_ODDS = 0.1, 2.7, -4.4
+# However noisy the corpus is, a higher share than this would cost too many translations.
+MAX_PRIOR = 0.55
+# Trusted pairs show what those odds cost. So the margin is smaller, with a limit on the loss.
+TRUSTED_MARGIN, MAX_TRUSTED_LOSS = 1.7, 0.015
 
 
 @dataclass(frozen=True)
@@ -61,47 +69,57 @@ class _Examples:
         importance = np.concatenate([sound, decoys * sound.sum() / decoys.sum()]) / sound.mean()
         return _regression(features, np.arange(len(features)) < len(sound), importance)
 
-    def noise(self, odds: np.ndarray, soundness: np.ndarray) -> tuple[float, float]:
-        """The shares of the corpus that are unrelated, and near misses.
+    def noise(self, odds: np.ndarray, soundness: np.ndarray) -> float:
+        """The share of the corpus that is unrelated pairs or near misses.
 
         Half of each kind score under the median of such decoys, and few translations do.
         """
         from scipy.optimize import nnls
 
         own, decoys = odds[: len(self.is_own)][self.is_own], odds[len(self.is_own) :]
-        kinds = self.of_kind(UNRELATED), self.of_kind(SIMILAR, REPLACED) * soundness[self.parents]
+        kinds = (
+            self.of_kind(UNRELATED),
+            (self.of_kind(SIMILAR) + REPLACED_WEIGHT * self.of_kind(REPLACED))
+            * soundness[self.parents],
+        )
         weights = [kind * self.is_own[self.parents] + 1e-9 for kind in kinds]
         medians = [np.quantile(decoys, 0.5, weights=w, method="inverted_cdf") for w in weights]
         below = [[np.average(decoys <= median, weights=w) for w in weights] for median in medians]
-        unrelated, near = nnls(np.array(below), np.array([np.mean(own <= m) for m in medians]))[0]
-        return min(1.0, unrelated), min(1.0, near)
+        shares = nnls(np.array(below), np.array([np.mean(own <= m) for m in medians]))[0]
+        # Noise of any length may score below all decoys, but hardly any scores above them.
+        highest = np.quantile(decoys, HIGH_DECOY, weights=weights[1], method="inverted_cdf")
+        return min(1.0, shares.sum(), np.mean(own <= highest) / HIGH_DECOY)
 
 
 def calibrate(
-    pairs: pl.DataFrame, evidence: np.ndarray, decoys: pl.DataFrame, decoy_evidence: np.ndarray
+    pairs: pl.DataFrame,
+    evidence: np.ndarray,
+    decoys: pl.DataFrame,
+    decoy_evidence: np.ndarray,
+    noisy_share: float = 0.0,
 ) -> Calibration:
+    """`noisy_share` is that of an earlier calibration, if there was one."""
     rows = decoys["id"].replace_strict(pairs["id"], pl.int_range(pairs.height, eager=True))
     examples = _Examples(~pairs["is_trusted"].to_numpy(), rows.to_numpy(), decoys["kind"])
     both, is_own = np.vstack([evidence, decoy_evidence]), examples.is_own
     features, sound = _with_constant(both[:, 1:]), np.ones(pairs.height)
     # What tells a translation is learned from the better half of the corpus, which has less noise.
+    set_aside = np.clip(noisy_share + EXTRA_SET_ASIDE, 0.5, MAX_NOISY_SHARE)
     for _ in range(RANKING_ROUNDS):
         direction = examples.fit(features, sound)
         ranks = features[: pairs.height] @ direction
-        sound = ranks >= np.median(ranks[is_own] if is_own.any() else ranks)
+        sound = ranks >= np.quantile(ranks[is_own] if is_own.any() else ranks, set_aside)
     # That makes it far too sure. So its scale is learned from all pairs that do not look noisy.
-    ranked, sound, near_misses = _with_constant(features @ direction), np.ones(pairs.height), 0.0
+    ranked, sound = _with_constant(features @ direction), np.ones(pairs.height)
     for _ in range(SCALING_ROUNDS):
         slope, offset = examples.fit(ranked, sound)
         found = Calibration(np.r_[slope * direction[:-1], slope * direction[-1] + offset])
         odds = found.against_decoys(both)
         if is_own.any():
-            unrelated, near_misses = examples.noise(odds, sound)
-            found = replace(found, noisy_share=min(1.0, unrelated + near_misses))
-            near_misses /= max(1 - unrelated, near_misses, 1e-9)
+            found = replace(found, noisy_share=examples.noise(odds, sound))
             sound = np.where(is_own, found.soundness(evidence), 1)
     odds, decoy_odds = np.split(odds, [pairs.height])
-    prior = logit(np.clip(near_misses, 1e-3, MAX_NOISY_SHARE))
+    prior = logit(np.clip(found.noisy_share, 1e-3, MAX_PRIOR))
     if is_own.all():
         doubtful, translations = prior - MARGIN, odds[odds >= np.quantile(odds, found.noisy_share)]
     else:

@@ -12,6 +12,7 @@ from tamis.cleaning.stems import bag_stems
 from tamis.corpus.characters import checksums
 from tamis.corpus.settings import Languages
 
+# A larger corpus has fewer lexicons, each of which then leaves out several of these.
 FOLDS = 8
 # Short pairs are more often idioms than the decoys suggest. They get this many log-odds over
 # their count of stems, and none from the second number on.
@@ -39,7 +40,9 @@ class Evidence:
     def of(self, pairs: pl.DataFrame, folds: Ints) -> Floats:
         """[pairs, kinds of evidence]"""
         src, tgt = (bag_stems(pairs[f"{side}_prose"]) for side in SIDES)
-        of_src, of_tgt = (self.lexicon.evidence(src, tgt, folds) * SCALES).transpose(1, 0, 2)
+        of_src, of_tgt = (
+            self.lexicon.evidence(src, tgt, folds % len(self.lexicon.facts)) * SCALES
+        ).transpose(1, 0, 2)
         stems = np.diff(src.indptr).astype(np.float32), np.diff(tgt.indptr).astype(np.float32)
         # Both sides count alike, or noise that is mostly on one side would come to look normal.
         sums = np.column_stack([of_src + of_tgt, abs(of_src - of_tgt), abs(stems[0] - stems[1])])

@@ -63,7 +63,7 @@ def learn_meaning(context: Context) -> MeaningScorer | None:
     settings, teachers = context.settings, _teachers(context)
     if teachers.height < settings.min_pairs:
         context.tell(
-            f"The meaning rule is skipped: {teachers.height:,} different pairs are too few. "
+            "The meaning rule is skipped: the corpus has too few different pairs. "
             "Name clean ones to learn from in score.trusted (--trusted)."
         )
         return None
@@ -127,20 +127,23 @@ def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
     size = min(CALIBRATION_PAIRS, context.settings.sample_pairs // SAMPLED_FOR_EACH)
     examples = in_background(_examples, teachers, max(size, MIN_OWN_PAIRS), context)
     src, tgt = map(bag_stems, with_columns_of_sides(teachers, "prose").select("^.*_prose$"))
-    affordable = max(1, int((np.cumsum(count_links(src, tgt)) <= context.settings.max_links).sum()))
+    links, most = np.cumsum(count_links(src, tgt)), context.settings.max_links
+    affordable = max(1, int((links <= most).sum()))
+    # Each lexicon learns from all the others' folds, so a small corpus can afford more of them.
+    lexicons = next((count for count in (FOLDS, FOLDS // 2) if (count - 1) * links[-1] <= most), 2)
     teachers, src, tgt = teachers[:affordable], src[:affordable], tgt[:affordable]
     folds, is_own = teachers["fold"].to_numpy(), ~teachers["is_trusted"].to_numpy()
     ratios = teachers.select((length("tgt") / length("src")).log()).to_series().to_numpy()
 
-    def learn(weights: Floats) -> MeaningScorer:
+    def learn(weights: Floats, noisy_share: float = 0.0) -> MeaningScorer:
         rows = np.flatnonzero(weights >= MIN_SOUNDNESS)
-        lexicon = Lexicon.fit(src[rows], tgt[rows], folds[rows], FOLDS, weights[rows])
+        lexicon = Lexicon.fit(src[rows], tgt[rows], folds[rows] % lexicons, lexicons, weights[rows])
         evidence = Evidence(lexicon, float(np.exp(np.average(ratios, weights=weights))))
         pairs, decoys = examples.result()
         of_pairs, of_decoys = (
             evidence.of(some, some["fold"].to_numpy()) for some in (pairs, decoys)
         )
-        return MeaningScorer(evidence, calibrate(pairs, of_pairs, decoys, of_decoys))
+        return MeaningScorer(evidence, calibrate(pairs, of_pairs, decoys, of_decoys, noisy_share))
 
     with Progress("Learning a lexicon", None):
         scorer = learn(weights := np.ones(affordable, np.float32))
@@ -148,4 +151,8 @@ def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
             return scorer
         own = described(teachers.filter(is_own), context.languages)
         weights[is_own] = scorer.calibration.soundness(scorer.evidence.of(own, folds[is_own]))
-        return learn(weights) if weights.max() >= MIN_SOUNDNESS else scorer
+        return (
+            learn(weights, scorer.calibration.noisy_share)
+            if weights.max() >= MIN_SOUNDNESS
+            else scorer
+        )

@@ -81,7 +81,7 @@ def _is_common(script: str, usual: str, context: Context) -> bool:
         plain_code(getattr(context.languages, context.other_side)),
         np.flatnonzero(is_in_it),
     )
-    found = [identify(text) == other for text in identifiable_text(texts[rows]).drop_nulls()]
+    found = [identify(text) == other for text in identifiable_text(texts[rows], min_length=0)]
     if 2 * sum(found) > len(found):
         return False
     files = (

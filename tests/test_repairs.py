@@ -1,0 +1,98 @@
+"""Repairs of training pairs, and the leak check around them."""
+
+import html
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tamis.cleaning.leaks import Leaks
+from tamis.cleaning.repairs import REPAIRS, find_repairs, repaired
+from tamis.cleaning.shared_columns import with_columns_of_sides
+from tamis.corpus.tables import make_pairs, with_changes, write_table
+
+
+def mended(src, tgt):
+    return repaired(make_pairs([src], [tgt], "train")).row(0)[:2]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("C&#39;est l&rsquo;&eacute;t&eacute;", "C'est l’été"),
+        ("Dupont &amp;amp; fils", "Dupont & fils"),
+        ("si a &lt; b", "si a < b"),
+        ("un&#10;&#9;mot", "un mot"),
+        ("cafÃ© crÃ¨me", "café crème"),
+        ("caf&Atilde;&copy;", "café"),
+        ("il est lÃ\xa0", "il est là"),
+        ("Ã\x89tienne a dit â\x80\x9couiâ\x80\x9d", "Étienne a dit “oui”"),
+        ("il a dit â€œouiâ€\x9d", "il a dit “oui”"),
+        ("Ã\x85sa est arrivÃ©e", "Åsa est arrivée"),
+        ("РџСЂРёРІРµС‚ РјРёСЂ", "Привет мир"),
+        ("aquÃ\xad estÃ¡", "aquí está"),
+        ("déve\xadlop&shy;pe\xadment", "développement"),
+        ("Jean\xadPaul \xad lui", "Jean-Paul - lui"),
+    ],
+)
+def test_what_is_mended(text, wanted):
+    assert mended("Text", text) == ("Text", wanted)
+
+
+@pytest.mark.parametrize(
+    ("src", "tgt"),
+    [
+        ("<p>Salt &amp; pepper</p>", "<p>Sel &amp; poivre</p>"),
+        ("Write <code>&lt;</code>", "Écrire <code>&lt;</code>"),
+        ("Use &lt;br&gt; here", "Mettez &lt;br&gt; ici"),
+        ("Go to /find?a=1&copy=2", "R&D; voir /find?a=1&copy=2"),
+        ("NO, SAO PAULO", "NÃO, SÃO PAULO, AMANHÃ"),
+        ("It is «\xa0good\xa0»", "«\xa0Créé à l’été\xa0»"),
+    ],
+)
+def test_what_is_left(src, tgt):
+    assert mended(src, tgt) == (src, tgt)
+
+
+WORDS = st.lists(
+    st.sampled_from(["été", "Œuvre", "l’île", "où", "Ça", "€", "À", "a", "&"]), max_size=5
+)
+
+
+@given(WORDS, st.sampled_from(["latin-1", "sloppy-windows-1252", "entities"]))
+def test_damage_is_undone_and_sound_text_is_left(words, damage):
+    import ftfy.bad_codecs  # noqa: F401
+
+    text = " ".join(["Déjà", "fêté", *words, "ici"])
+    if damage == "entities":
+        damaged = html.escape(text).encode("ascii", "xmlcharrefreplace").decode()
+    else:
+        damaged = text.encode().decode(damage)
+    assert mended(text, damaged) == (text, text)
+
+
+def test_only_the_chosen_repairs_are_made_and_each_is_named():
+    pairs = make_pairs(["a", "b", "c"], ["x", "l&apos;Ã©tÃ©", "y\xadz"], "train")
+    for names, wanted in (
+        (REPAIRS, [(1, "l'été", "entities mojibake"), (2, "yz", "soft_hyphens")]),
+        (["mojibake"], [(1, "l&apos;été", "mojibake")]),
+        ([], []),
+    ):
+        changes = find_repairs([pairs[:1], pairs[1:]], names)
+        assert [row for part in changes for row in part["row", "tgt", "repairs"].rows()] == wanted
+
+
+@pytest.mark.parametrize(
+    ("held_out", "trained"),
+    [
+        ("L'été est là", "L&apos;Ã©tÃ© est lÃ\xa0"),
+        ("L&apos;été est là", "L'été est là"),
+        ("<b> L&apos;été", "b L&apos;été"),  # only the second is repaired
+    ],
+)
+def test_a_leak_is_found_in_either_form(tmp_path, held_out, trained):
+    pairs = make_pairs(["One", "Two"], ["Un", trained], "train")
+    write_table(tmp_path / "repairs", find_repairs([pairs], REPAIRS))
+    [pairs] = with_changes([pairs], tmp_path / "repairs")
+    leaks = Leaks(make_pairs(["Summer"], [held_out], "test"))
+    assert leaks.among(with_columns_of_sides(pairs, "key")).to_list() == [False, True]
