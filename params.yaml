@@ -105,7 +105,7 @@ filter:
     max_number_mismatch: 1.0
     max_placeholder_mismatch: 4
     max_address_mismatch: 4
-    max_repeated_words: 10
+    max_repeated_words: 50
     max_mojibake: 5
     max_markup_share: 0.6
     min_meaning: 0.001

@@ -55,6 +55,8 @@ def numbers_differ(src, tgt, language):
         ("fr", "take .5 ml", "prendre 0,5 ml"),
         ("fr", "In 1999, two teams won", "En 1999, 2 équipes ont gagné"),
         ("fr", "pages 4, 9, 12", "pages 12, 4 et 9"),
+        ("ko", "Only for model 2", "모델 2만 해당"),
+        ("tr", "From 20 to 99.5%", "%20 ile %99,5 arası"),
         ("qaa", "9 million", "9 zorg"),
     ],
 )
@@ -120,6 +122,8 @@ def test_any_text_can_be_compared_and_agrees_with_itself(text, other):
         ("%@ sent photos", "Des photos", "placeholders"),
         ("Wait %ds", "Attendre %d s", None),
         ("Up 5% in a day, 100%%", "5 %de plus, 5%d'un coup, 100 %%", None),
+        ("Set to {n}% or 0%", "{n}%-ra vagy 0%-nak", None),
+        ("10-30% or {n}%", "%10-30 veya %{n}", None),
         ("Up by 15%", "%15 arttı", None),
         (
             "{n, plural, one {# day} other {# days}}",

@@ -23,6 +23,7 @@ def test_each_corpus_has_its_own_filter_and_each_edit_reruns_only_what_it_reache
     write_aligned(project.root / "data/manual", manual)
     write_aligned(project.root / "data/good", toy_pairs(600, seed=3))
     corpora = ["data/my corpus/train", {"path": "data/manual", "filter": "loose"}]
+    project.set({"filter.loose.min_meaning": None})  # the toy corpus has none of its words
     rerun({"corpus.files.train": corpora, "score.trusted": ["data/good"]})
     assert kept() == ["Étape 2", "Appuyez", "L'hiver 7"]
     counts = project.metrics("filter")

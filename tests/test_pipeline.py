@@ -240,7 +240,7 @@ def test_a_mistyped_param_stops_the_run_before_any_work(project):
 def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(project):
     script = project.root / "src/tamis/translation/stages/cleaning.py"
     edit = "    import os; os.system('sed -i.old s/1500/1400/ params.yaml')\n"
-    script.write_text(script.read_text().replace("    tally = ", edit + "    tally = "))
+    script.write_text(script.read_text().replace("    _, counts = ", edit + "    _, counts = "))
     assert "model.max_bytes changed while" in project.run("dvc", "repro", status=None)
     assert "1400" not in str(YAML().load(project.root / "dvc.lock")["stages"]["filter"]["params"])
 

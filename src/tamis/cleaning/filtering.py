@@ -159,7 +159,7 @@ def example_lines(pairs: Iterable[dict[str, Any]], with_origins: bool) -> Iterat
         return text if len(text) <= EXAMPLE_WIDTH else text[: EXAMPLE_WIDTH - 1] + "…"
 
     for pair in pairs:
-        yield from [f"  {tidy(pair['origin'])}"] * with_origins
+        yield from [f"  {tidy(pair['origin'])}"] if with_origins else []
         yield f"  {pair['line']:>8}  {shortened(pair['src'])}"
         yield " " * 12 + shortened(pair["tgt"])
 

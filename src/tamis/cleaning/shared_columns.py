@@ -11,7 +11,7 @@ from tamis.corpus.matching import changed_where, has_digits, sentence_key, templ
 from tamis.corpus.number_words import number_words
 from tamis.corpus.numbers import compare_numbers
 from tamis.corpus.settings import Languages
-from tamis.corpus.spans import ENTITY, MIGHT_HAVE_SPAN, SPAN, compare_spans
+from tamis.corpus.spans import MIGHT_HAVE_SPAN, NOT_PROSE, SPAN, compare_spans
 
 
 def prose(side: str) -> pl.Expr:
@@ -19,7 +19,7 @@ def prose(side: str) -> pl.Expr:
     text = pl.col(side)
 
     def without_spans(some: pl.Expr) -> pl.Expr:
-        return some.str.replace_all(f"(?:(?:{SPAN}|{ENTITY}) ?)+", " ").str.strip_chars()
+        return some.str.replace_all(f"(?:(?:{NOT_PROSE}) ?)+", " ").str.strip_chars()
 
     return changed_where(text.str.contains(MIGHT_HAVE_SPAN), text, without_spans)
 
@@ -84,11 +84,11 @@ def _is_multiplied(side: str, language: str) -> pl.Expr:
 def with_lone_spans(pairs: pl.DataFrame) -> pl.DataFrame:
     """Adds the placeholders and addresses that only one side has, and such tags' share."""
     counts = np.zeros((pairs.height, 3), np.float32)
-    has_spans = pl.any_horizontal(pl.col(side) != pl.col(f"{side}_prose") for side in SIDES)
+    has_spans = pl.any_horizontal(pl.col(SIDES).str.contains(MIGHT_HAVE_SPAN))
     texts = pairs.select(*SIDES, has_spans=has_spans).with_row_index("place")
     texts = texts.filter("has_spans").drop("has_spans")
     # Most pairs have the same ones in the same order.
-    src, tgt = (pl.col(side).str.extract_all(f"{SPAN}|{ENTITY}") for side in SIDES)
+    src, tgt = (pl.col(side).str.extract_all(SPAN) for side in SIDES)
     for row, *sides in texts.filter(
         (src != tgt) | pl.col("src").str.contains("plural|select")
     ).rows():

@@ -24,6 +24,7 @@ SHORT_YEAR = re.compile(r"\d[-–/]$|['’]$")
 # As in "am 3.4. um", where a translation may spell out the month.
 DAY_AND_MONTH = re.compile(r"[0-3]?\d\.[01]?\d\. [^\d]")
 DECADE = re.compile(r"['’]?s\b")
+KOREAN = re.compile(r"\s?[가-힣]")
 OF = re.compile(r"(?: (?:de|of|di)\b)?")
 CONVERSION_TOLERANCE = 0.1
 # Comparing takes the square of this. The rest is compared as it is written.
@@ -105,8 +106,10 @@ def _widen(numbers: list[Number], words: NumberWords, has_clock: bool, is_strict
             for each in (number, *number.parts):
                 each.values |= {*_other_forms(each, has_clock)}
             number.values |= multiples
-        elif not is_strict or words.units.pattern.match(text, number.place.end()):
-            # The other language's multipliers are not known, or this one may be a unit: "milles".
+        elif not is_strict or any(
+            p.match(text, number.place.end()) for p in (words.units.pattern, KOREAN)
+        ):
+            # The other language's multipliers are not known, or this one may be another word.
             number.values |= {value / number.factor for value in number.values}
 
 

@@ -13,21 +13,24 @@ Kind = Literal["placeholder", "tag", "address"]
 
 _POSITION = r"[0-9]+\$"
 _PRINTF = (
-    rf"%(?:{_POSITION}|\(\w+\))?[-+#0]*(?:[0-9]+|\*)?(?:\.(?:[0-9]+|\*))?(?:hh?|ll?|[zjt])?"
+    rf"%(?:{_POSITION}|\(\w+\))?[+#0]*(?:-?[0-9]+|-?\*)?(?:\.(?:[0-9]+|\*))?(?:hh?|ll?|[zjt])?"
     r"[sdiufxXoegcrp@]"
 )
 _ICU = r"\{\s*\w+\s*,\s*(?:(?:plural|selectordinal|select)\s*,|(?:number|date|time)[^{}]*\})"
 _BRACES = r"[%$]?\{\{?\s?[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\s?\}\}?"
-# As in Apple's plurals, Qt, and Windows or make.
-_OTHERS = r"%#@\w+@|%L?[1-9][0-9]?|%L?n|%[A-Z][A-Z_0-9]{2,}%?|\$\([A-Z][A-Z_0-9]*\)"
-PLACEHOLDER = f"{_ICU}|{_BRACES}|{_PRINTF}|{_OTHERS}"
+# As in Apple's plurals, Qt's plurals, and Windows or make.
+_OTHERS = r"%#@\w+@|%L?n|%[A-Z][A-Z_0-9]{2,}%?|\$\([A-Z][A-Z_0-9]*\)"
+_SURE_PLACEHOLDER = f"{_ICU}|{_BRACES}|{_PRINTF}|{_OTHERS}"
+# Qt's %1 is also how Turkish writes 1%.
+PLACEHOLDER = f"{_SURE_PLACEHOLDER}|%L?[1-9][0-9]*"
 TAG = r"</?(?:[a-zA-Z][\w:.-]*|[0-9]{1,2})(?:\s+[\w:.-]+\s*=[^<>]*)?\s*/?>"
 ENTITY = r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[xX]?[0-9a-fA-F]{1,7});"
 # Only in ASCII, since Chinese goes on with no space after one.
 _URL = r"(?:(?:https?|ftps?)://|www\.)[!#-&*-;=?-Z_a-z~]*[A-Za-z0-9/=_#]"
 _EMAIL = r"[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63})*\.[A-Za-z]{2,24}"
 ADDRESS = f"{_URL}|{_EMAIL}"
-SPAN = f"{TAG}|{ADDRESS}|{PLACEHOLDER}"
+SPAN = f"{TAG}|{ADDRESS}|{PLACEHOLDER}|{ENTITY}"
+NOT_PROSE = f"{TAG}|{ADDRESS}|{_SURE_PLACEHOLDER}|{ENTITY}"
 MIGHT_HAVE_SPAN = r"[<{%@&$]|://|www\."
 
 # The sign in "10%d'eux", "10 %de plus" and "100%%" starts no placeholder.
@@ -87,7 +90,9 @@ def compare_spans(src: str, tgt: str) -> Mismatch:
         count
         for found, other in zip(lone(placeholders), (tgt, src), strict=True)
         for name, count in found.items()
-        if not (name[1:].isdecimal() and re.search(rf"{name[1:]}\s?(%|per ?cent)", other))
+        if not (
+            name[1:].isdecimal() and name[1:] in other and re.search(r"\d\s?(%|per ?cent)", other)
+        )
     )
     lone_tags = [tag for found in lone(list(map(Counter, in_order))) for tag in found.elements()]
     is_misnested = _is_nested(in_order[0]) != _is_nested(in_order[1])
@@ -119,7 +124,7 @@ def _argument(placeholder: str) -> str:
         return f"%{name}{placeholder[-1].replace('i', 'd')}"
     if formatted := re.match(r"\{\s*\w+\s*,\s*\w+|\{[^{:]*(?=:)", placeholder):
         placeholder = formatted[0] + "}"
-    return re.sub(r"\s|(?<=%)L(?=[\dn])", "", placeholder)
+    return re.sub(r"\s|(?<=%)L(?=[\dn])|%(?=\{)", "", placeholder)
 
 
 def _destination(address: str) -> str:

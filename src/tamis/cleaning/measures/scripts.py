@@ -10,6 +10,7 @@ from langcodes.data_dicts import LIKELY_SUBTAGS
 
 from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
 from tamis.cleaning.measure import Context, Measure, Rule
+from tamis.cleaning.shared_columns import prose
 from tamis.corpus.characters import counts_of
 from tamis.corpus.languages import parse_language
 from tamis.corpus.matching import beyond_ascii
@@ -23,7 +24,9 @@ UNICODE_SCRIPTS = {
 }
 # Unicode has one script for both, but each has its own national character set.
 CHINESE_SETS = {"Hans": "gb2312", "Hant": "big5"}
-# If the code names no script, another one of the language's counts from this share of a file on.
+# If the code names no script, another of the language's counts from this share of the corpus on,
+# or if most of a file is in it. A sentence is in it with this many times as many letters.
+MAJORITY = 4
 MIN_SHARE_OF_A_SCRIPT, MIN_PAIRS_APART, SURVEYED_PAIRS = 0.1, 20, 5000
 NAME = r"^\S*\p{Lu}\S*( \S*\p{Lu}\S*)?$"
 
@@ -70,12 +73,12 @@ def scripts_of(context: Context) -> list[str]:
 
 def _is_common(script: str, usual: str, context: Context) -> bool:
     pairs = context.sample.gather_every(1 + context.sample.height // SURVEYED_PAIRS)
-    texts, both = pairs[context.side], (script, usual)
+    texts, both = pairs.select(prose(context.side)).to_series(), (script, usual)
     are_chinese = set(both) == set(CHINESE_SETS)
     counts = counts_of(
         texts, tuple(_only_in(s) if are_chinese else letters_in(s) or "" for s in both)
     )
-    is_in_it = (counts[:, 0] > counts[:, 1]) & (texts != pairs[context.other_side]).to_numpy()
+    is_in_it = (counts[:, 0] > MAJORITY * counts[:, 1]) & (pairs["src"] != pairs["tgt"]).to_numpy()
     # English is not Hindi in Latin letters.
     other, rows = (
         plain_code(getattr(context.languages, context.other_side)),
@@ -89,8 +92,8 @@ def _is_common(script: str, usual: str, context: Context) -> bool:
         .group_by("origin")
         .agg(pl.len(), pl.mean("is_in_it"))
     )
-    shares = [is_in_it.mean(), *files.filter(pl.col("len") >= MIN_PAIRS_APART)["is_in_it"]]
-    return max(shares) >= MIN_SHARE_OF_A_SCRIPT
+    has_a_file = (files.filter(pl.col("len") >= MIN_PAIRS_APART)["is_in_it"] > 0.5).any()
+    return has_a_file or is_in_it.mean() >= MIN_SHARE_OF_A_SCRIPT
 
 
 @dataclass(frozen=True)
@@ -119,12 +122,18 @@ class SideScripts:
         )
         foreign, native = lone.list.join("").str.len_chars(), text.str.count_matches(self.letters)
         is_acronym = text.str.contains(r"^[\p{Lu}\d\W]{1,8}$")
-        is_name = text.str.contains(NAME) & (text == other) & ~text.str.contains(r"[.!?]$")
+        is_name = (
+            text.str.contains(NAME)
+            & (pl.col("src_template") == pl.col("tgt_template"))
+            & ~text.str.contains(r"[.!?]$")
+        )
         share = (
             pl.when(native == 0).then(is_acronym | is_name).otherwise(native / (native + foreign))
         )
         shares = np.ones(pairs.height, np.float32)
-        shares[mixed] = pairs.select(text, other)[mixed].select(share.cast(pl.Float32)).to_series()
+        shares[mixed] = (
+            pairs.select("^.*_(prose|template)$")[mixed].select(share.cast(pl.Float32)).to_series()
+        )
         if self.chinese:
             right, wrong = counts_of(pairs[self.side], self.chinese).T
             # A rare character may be missing from its own set.
@@ -140,7 +149,7 @@ def _learn(context: Context) -> SideScripts | None:
     if more := " and ".join(scripts[1:]):
         context.tell(
             f"Much of the '{context.language}' text is in the script {more}, which is kept too. "
-            f"To keep one script only, name it: {context.language}-{scripts[0]}."
+            f"To keep one script only, name it, as in {context.language}-{scripts[1]}."
         )
     wrong = [script for script in CHINESE_SETS if script not in scripts]
     chinese = tuple(map(_only_in, (scripts[0], *wrong))) if len(wrong) == 1 else ()
