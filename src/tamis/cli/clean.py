@@ -18,9 +18,7 @@ from tamis.translation.cleaning import summary
 def clean_and_print(
     files: list[str], out: Path, changes: list[str], as_json: bool, **options: Any
 ) -> None:
-    params = dict(map(_parsed, changes))
-    if len(params) < len(changes):
-        raise UserError("A param is set twice. Give each -S once.")
+    params = dict(map(_parsed, changes))  # the last one counts, so the review page's can be added
     counts = clean(files, out=out, params=params, **options)
     show(json.dumps(counts, indent=2, ensure_ascii=False) if as_json else summary(counts))
     say(f"The results are in {out}. To review them, open {out / REVIEW}")

@@ -2,7 +2,7 @@
 // Corpus text only ever becomes text nodes.
 const byId = (id) => document.getElementById(id);
 const content = JSON.parse(byId("content").textContent);
-const ROWS = 15;
+const ROWS = 8;
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 const counted = (number) => number.toLocaleString("en");
