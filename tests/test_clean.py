@@ -108,6 +108,12 @@ def test_quotes_in_a_tsv_file_stay_text():
     )
 
 
+def test_a_repaired_row_of_a_quoted_table_is_quoted_like_the_others():
+    Path("a.tsv").write_text('"en"\t"fr"\t"n"\n"There"\t"L&agrave;"\t1\n')
+    cleaned("a.tsv")
+    assert Path("out/kept.tsv").read_text() == '"en"\t"fr"\t"n"\n"There"\t"Là"\t1\n'
+
+
 def sheets(path):
     book = openpyxl.load_workbook(path)
     assert {c.data_type for sheet in book for row in sheet for c in row if c.value} <= {

@@ -1,6 +1,5 @@
 """Divide a file in two, and leave each record as it was, apart from its repairs."""
 
-import csv
 import re
 from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
@@ -59,14 +58,20 @@ def _copy_delimited(
                     stream.write(text)
             size = 1 + (is_quoted and "".join(record.cells).count("\n"))
             text, next_line = "".join(islice(lines, size)), line + size
-            if mend and is_quoted:
-                table = csv.writer(streams[is_rejected], delimiter=separator, lineterminator=ending)
-                table.writerow(record.mended(mend))
-            elif mend:
-                cells = (cell.rstrip("\n") for cell in record.mended(mend))
-                streams[is_rejected].write(separator.join(cells) + ending)
-            else:
-                streams[is_rejected].write(text if text.endswith("\n") else text + ending)
+            if mend:
+                cells = zip(record.cells, record.mended(mend), strict=True)
+                written = (
+                    _as_it_was(old, new, text, separator) if is_quoted else new.rstrip("\n")
+                    for old, new in cells
+                )
+                text = separator.join(written)
+            streams[is_rejected].write(text if text.endswith("\n") else text + ending)
+
+
+def _as_it_was(old: str, new: str, row: str, separator: str) -> str:
+    """A cell in quotes, if it had them in its row or needs them now."""
+    was, now = ('"' + cell.replace('"', '""') + '"' for cell in (old, new))
+    return now if was in row or any(mark in new for mark in ('"', "\n", separator)) else new
 
 
 def _copy_workbook(
