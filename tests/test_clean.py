@@ -142,6 +142,13 @@ def test_a_workbook_keeps_its_sheets_and_has_only_text():
     assert sheets("out/rejected.xlsx") == {"A": [header, ("1.5", *PAIRS[1])], "B": [header]}
 
 
+def test_a_cell_that_excel_cannot_hold_is_cut_aloud(capsys):
+    write_aligned(Path("train"), [PAIRS[0], ("word " * 7000, "mot")])
+    cleaned("train", format="xlsx")
+    assert "rejected.xlsx, row 2: a cell is cut" in capsys.readouterr().err
+    assert [len(src) for src, _ in read_back("out/rejected.xlsx")] == [32_767]
+
+
 def test_another_format_has_the_other_columns_too():
     Path("a.csv").write_text(TOP + "".join(ROWS), newline="")
     cleaned("a.csv", format="xlsx")

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import reduce
 
 import polars as pl
+from ftfy import fix_encoding
+from ftfy.fixes import unescape_html
 
 from tamis.cleaning.measure import SIDES
 from tamis.common.parallel import map_in_order
@@ -35,8 +37,6 @@ MAX_ESCAPINGS = 3
 
 
 def _unescaped(text: str) -> str:
-    from ftfy.fixes import unescape_html
-
     def character(entity: re.Match[str]) -> str:
         name = entity[0]
         return re.sub(GAPS, " ", html.unescape(name) if "#" in name else unescape_html(name))
@@ -52,8 +52,6 @@ def _is_markup(src: str, tgt: str) -> bool:
 
 
 def _decoded(text: str) -> str:
-    from ftfy import fix_encoding
-
     # The second half of a misread à is a no-break space, which is lost at a sentence's end.
     return fix_encoding(re.sub(r"(?<=[a-z ]Ã)$", "\xa0", text))
 

@@ -16,10 +16,10 @@ import polib
 import xlsxwriter
 from lxml import etree
 
+from tamis.common.progress import say
 from tamis.corpus.formats.records import WrittenNumber, flattened
 from tamis.corpus.formats.xml import XML_LANG
 from tamis.corpus.tables import BATCH_PAIRS, TableWriter
-from tamis.errors import UserError
 
 Fields = Mapping[str, Any]
 Write = Callable[[Fields], object]
@@ -105,6 +105,7 @@ class Workbook:
 
     def __init__(self, path: Path) -> None:
         self._book = xlsxwriter.Workbook(path, {"constant_memory": True})
+        self._file = path.name
         self._as_text = self._book.add_format({"num_format": "@"})
         self._name: str | None = None
         self._top: Sequence[Sequence[str]] = ()
@@ -126,9 +127,10 @@ class Workbook:
             self.start(self._name or "", self._top)
         for column, cell in enumerate(cells):
             if len(cell) > MAX_CELL_CHARACTERS:
-                raise UserError(
-                    f"A cell of a workbook holds up to {MAX_CELL_CHARACTERS:,} characters, and "
-                    f"{cell[:40]!r}… has more. Choose another --format."
+                cell = cell[: MAX_CELL_CHARACTERS - 1] + "…"
+                say(
+                    f"Note: {self._file}, row {self._row + 1}: a cell is cut to Excel's limit of "
+                    f"{MAX_CELL_CHARACTERS:,} characters. Any other --format has it whole."
                 )
             if cell.startswith("<r>") and cell.endswith("</r>"):  # else it is taken for markup
                 self._sheet.write_rich_string(
