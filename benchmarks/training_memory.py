@@ -47,8 +47,13 @@ def write_corpus(folder: Path, pairs: int, vocab_size: int) -> None:
         )
 
     for side in ("src", "tgt"):
-        arrays.write_sentences(folder / f"train.{side}", [sentences(CHUNK)] * (pairs // CHUNK))
-        arrays.write_sentences(folder / f"valid.{side}", [sentences(20)])
+        for split, batches in (
+            ("train", [sentences(CHUNK)] * (pairs // CHUNK)),
+            ("valid", [sentences(20)]),
+        ):
+            with arrays.sentence_writer(folder / f"{split}.{side}") as write:
+                for batch in batches:
+                    write(batch)
     np.zeros((pairs, 2), arrays.PLACE_TYPE).tofile(folder / arrays.PLACES)
     write_json(folder / arrays.ORIGINS, ["random"])
     (folder / arrays.LEXICON).touch()

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import ctranslate2
 import numpy as np
@@ -67,6 +68,17 @@ def test_ctranslate2_scores_as_we_do(folder, tmp_path):
     assert theirs.log_probs == ours
     again = CliRunner().invoke(app, ["export", "--format", "ctranslate2", str(served)])
     assert "exists already" in again.stderr
+
+
+def test_the_example_in_an_export_keeps_a_placeholder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(export("ctranslate2", ROTARY, tmp_path / "out"))
+    example = Path("README.md").read_text().split("```")[1].removeprefix("python")
+    exec(example, found := {})
+    assert "%(name)s" in capsys.readouterr().out
+    lines = ["red cat sees small dog", "RED DOG EATS <b>HERE</b>"]
+    assert api.Preparation(".").translate(lines, found["model"]) == lines
+    with pytest.raises(UserError, match="must return as many"):
+        api.Preparation(".").translate(lines, lambda _: [])
 
 
 def test_quantizing_leaves_the_loaded_model_as_it_was(tmp_path):

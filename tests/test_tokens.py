@@ -16,7 +16,7 @@ from tamis.tokens.arrays import EncodedPairs
 from tamis.tokens.batches import of_like_length, pack
 from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer, train_pieces
 from tamis.tokens.order import into_batches, shuffled_updates
-from tamis.tokens.tokenizer import BOS, EOS, STAND_IN, UNK, Tokenizer
+from tamis.tokens.tokenizer import BOS, EOS, ESCAPED_MARK, UNK, Tokenizer
 from tamis.translation.encoding import count_target_tokens, encode_column, encode_table
 
 PAIRS = toy_pairs(400)
@@ -24,7 +24,7 @@ FITTED = fit_tokenizer([side for pair in PAIRS for side in pair], TOKENIZER)
 LENGTHS = st.lists(st.tuples(st.integers(1, 150), st.integers(1, 150)), min_size=1, max_size=60)
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters=STAND_IN)))
+@given(st.text(st.characters(codec="utf-8", exclude_characters=ESCAPED_MARK)))
 @example("Été, e\u0301te\u0301 et ﬁn\xa0!")
 @example("你好，世界！（１２３）")
 @example("👩\u200d💻 می\u200cخواهم")

@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import shutil
@@ -37,7 +38,7 @@ def test_one_line_out_for_each_line_of_a_file(folder, tmp_path):
     first, blank, overlong, last, end = output.decode().split("\n")
     assert (first, blank, last, end) == (FIRST, "", SECOND, "")
     assert len(overlong.split()) > 150
-    assert b"Line 3 is long" in notes
+    assert b"Line 3: a sentence is long" in notes
 
 
 def test_a_pipe_gets_each_answer_at_once_and_bad_bytes_get_their_line(folder):
@@ -89,3 +90,28 @@ def test_one_changed_bit_of_the_weights_is_noticed(folder, tmp_path, name):
     (copy / "model.safetensors").write_bytes(content)
     with pytest.raises(UserError, match=r"model\.safetensors is damaged"):
         load_model(copy, CPU) if name == "model" else load_language_model(copy)
+
+
+def run(folder, *arguments, text=""):
+    process = start(folder, *arguments)
+    output, notes = process.communicate(text.encode())
+    return process.returncode, output.decode(), notes.decode()
+
+
+def test_json_has_the_best_translations_with_confidence_and_warnings(folder):
+    german = "Die Verbindung zu dem Gerät konnte leider nicht hergestellt werden."
+    _, output, _ = run(folder, "--json", "--n-best", "3", text=f"  {FIRST} \n{german}\n\n")
+    sure, foreign, blank = map(json.loads, output.splitlines())
+    assert (sure["text"], blank["text"]) == (f"  {FIRST} ", "")
+    assert len({each["text"] for each in sure["n_best"]}) == 3
+    assert sure["confidence"] > max(0.8, foreign["confidence"], sure["n_best"][1]["confidence"])
+    assert "language" in foreign["warnings"]
+
+
+def test_an_output_is_a_new_file(folder, tmp_path):
+    path = tmp_path / "input"
+    path.write_text(f"{FIRST}\n")
+    status, _, error = run(folder, path, "--output", path)
+    assert (status, "exists already" in error) == (1, True)
+    assert run(folder, path, "--model", folder, "--output", tmp_path / "new")[:2] == (0, "")
+    assert (tmp_path / "new").read_text() == path.read_text() == f"{FIRST}\n"

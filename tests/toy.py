@@ -177,7 +177,7 @@ def packed(pairs, device=CPU):
 def stepwise_logits(network, sources, target):
     """[sources, steps, vocabulary], from a search's cache, and that cache."""
     decoder = beam._Decoder(
-        network,
+        [network],
         sources,
         len(sources) * len(target),
         beam.PieceRules([], np.zeros(len(network.embedding.weight), bool)),
@@ -186,7 +186,7 @@ def stepwise_logits(network, sources, target):
     with patch.object(network, "step", lambda *given: states.append(step(*given)) or states[-1]):
         for piece in target:
             decoder.step(rows, np.full((len(rows), 1), piece), rows < 0, 1)
-    return torch.stack(states, dim=1) @ network.embedding.weight.T, decoder._cache
+    return torch.stack(states, dim=1) @ network.embedding.weight.T, decoder._caches[0]
 
 
 def take_step(stepper, number, batches):

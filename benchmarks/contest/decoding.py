@@ -43,14 +43,14 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
         }
         return json.loads(subprocess.check_output([python, WORKER], input=json.dumps(job).encode()))
 
-    greedy = {"tamis": [line.text for line in LineTranslator(model, GREEDY).translate(sources)]}
+    greedy = {"tamis": [line.text for line in LineTranslator([model], GREEDY).translate(sources)]}
     for weights in ("float32", "int8"):
         greedy[weights] = list(map(tidy, theirs(weights, 1, 1, 64)["translations"]))
     setups = product({1, cores}, settings["batch_sentences"])
     best = min(
         setups, key=lambda setup: theirs("float32", beam, *setup, lines=sources[:1000])["seconds"]
     )
-    translator = LineTranslator(model, search_of(model.config, beam))
+    translator = LineTranslator([model], search_of(model.config, beam))
     found = {"tamis": [line.text for line in translator.translate(sources)]}
     seconds: dict[str, list[float]] = {"tamis": [], "peer": [], "peer_int8": []}
     for _ in range(rounds):

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from warnings import warn
 
 from tamis.common.discovery import MARK
-from tamis.common.files import read_json
+from tamis.common.files import read_json, written_whole
 from tamis.common.settings import DeviceName
 from tamis.decoding.settings import MAX_BEAM
 from tamis.errors import UserError
@@ -16,10 +17,22 @@ from tamis.pipeline import layout
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["Translator", "UserError", "audit", "clean", "measure", "metric", "study_results"]
+    from tamis.translation.translations import Translation
+
+__all__ = [
+    "Preparation",
+    "Translator",
+    "UserError",
+    "audit",
+    "clean",
+    "measure",
+    "metric",
+    "study_results",
+]
 
 FilePath = str | os.PathLike[str]
 FilePaths = FilePath | Iterable[FilePath]
+Terms = FilePath | Mapping[str, str]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -38,35 +51,133 @@ def metric(function: Any = None, *, higher_is_better: bool = True) -> Any:
 
 
 class Translator:
-    """A model from its folder or the Hub. Without a `beam`, it searches as it was scored."""
+    """A model from its folder or the Hub, or several as an ensemble.
+
+    Without a `beam`, it searches as it was scored.
+    """
 
     def __init__(
-        self, model: FilePath = layout.FINAL, beam: int | None = None, device: DeviceName = "auto"
+        self,
+        model: FilePaths = layout.FINAL,
+        beam: int | None = None,
+        device: DeviceName = "auto",
+        glossary: Terms | None = None,
     ) -> None:
         from tamis.translation.loading import load_translator
 
-        if beam is not None and not 1 <= beam <= MAX_BEAM:
-            raise UserError(f"The beam is {beam}, but must be from 1 to {MAX_BEAM}.")
-        name = model if isinstance(model, str) else Path(model)
-        self._lines = load_translator(name, beam, device)
-        self._config = self._lines.model.config
-        self.src, self.tgt = self._config.src, self._config.tgt
+        _check_width("The beam", beam)
+        given = [model] if isinstance(model, str | os.PathLike) else list(model)
+        if not given:
+            raise UserError("The list of models is empty. Name at least one.")
+        names = [name if isinstance(name, str) else Path(name) for name in given]
+        self._lines = load_translator(names, beam, device, _terms(glossary))
+        self.src, self.tgt = self._lines.config.src, self._lines.config.tgt
 
     @overload
-    def translate(self, text: str, domain: str | None = None) -> str: ...  # type: ignore[overload-overlap]
+    def translate(  # type: ignore[overload-overlap]
+        self, text: str, domain: str | None = None, *, sample: bool = False, seed: int | None = None
+    ) -> str: ...
 
     @overload
-    def translate(self, text: Iterable[str], domain: str | None = None) -> list[str]: ...
+    def translate(
+        self,
+        text: Iterable[str],
+        domain: str | None = None,
+        *,
+        sample: bool = False,
+        seed: int | None = None,
+    ) -> list[str]: ...
 
-    def translate(self, text: str | Iterable[str], domain: str | None = None) -> str | list[str]:
+    def translate(
+        self,
+        text: str | Iterable[str],
+        domain: str | None = None,
+        *,
+        sample: bool = False,
+        seed: int | None = None,
+    ) -> str | list[str]:
         """A string line by line, or one translation for each item of a list or a column."""
-        self._config.check_domain(domain)
-        lines = text.split("\n") if isinstance(text, str) else list(text)
-        for number, line in enumerate(lines):
-            if not isinstance(line, str):
-                raise UserError(f"Item {number} is {line!r}, not text. Fill it in, or drop it.")
-        found = [line.text for line in self._lines.translate(lines, [domain] * len(lines))]
+        found = _texts(self._translated(_lines(text), domain, 1, sample, seed))
         return "\n".join(found) if isinstance(text, str) else found
+
+    def details(
+        self,
+        text: str | Iterable[str],
+        domain: str | None = None,
+        *,
+        n_best: int = 1,
+        sample: bool = False,
+        seed: int | None = None,
+    ) -> "list[Translation]":
+        """For each line its `text`, `confidence`, `warnings` and `alternatives`."""
+        from tamis.translation.translations import with_all_warnings
+
+        _check_width("n_best", n_best)
+        lines = _lines(text)
+        return with_all_warnings(
+            lines, self._translated(lines, domain, n_best, sample, seed), self.src
+        )
+
+    def fill(self, file: FilePath, output: FilePath, domain: str | None = None) -> int:
+        """Write a PO or XLIFF file anew with its untranslated entries filled. Returns how many."""
+        from tamis.corpus.streams import InputFile
+        from tamis.translation.catalogues import fill
+
+        self._lines.config.check_domain(domain)
+        with written_whole(Path(output).expanduser()) as place:
+            filled = fill(InputFile(Path(file).expanduser()), self._lines, domain, None, warn)
+            place.write_bytes(filled.content)
+        return filled.entries
+
+    def _translated(
+        self, lines: list[str], domain: str | None, n_best: int, sample: bool, seed: int | None
+    ) -> "list[Translation]":
+        from tamis.translation.loading import seed_of_sample
+
+        self._lines.config.check_domain(domain)
+        start = None if (seed := seed_of_sample(sample, seed)) is None else (seed, 0)
+        return self._lines.translate(lines, [domain] * len(lines), n_best=n_best, seed=start)
+
+
+class Preparation:
+    """What `Translator` does to text around its model, for one that was exported to `folder`."""
+
+    def __init__(self, folder: FilePath, glossary: Terms | None = None) -> None:
+        from tamis.translation.text import lines
+
+        self._preparation = lines.Preparation.load(Path(folder).expanduser(), _terms(glossary))
+
+    def translate(
+        self, lines: Iterable[str], model: Callable[[list[str]], Iterable[str]]
+    ) -> list[str]:
+        """`model` is called once, with the prepared sentences, and returns a text for each."""
+        from tamis.translation.translations import translated_by
+
+        return _texts(translated_by(model, self._preparation, _lines(lines)))
+
+
+def _check_width(name: str, width: int | None) -> None:
+    if width is not None and not 1 <= width <= MAX_BEAM:
+        raise UserError(f"{name} is {width}, but must be from 1 to {MAX_BEAM}.")
+
+
+def _terms(glossary: Terms | None) -> Path | Mapping[str, str] | None:
+    return Path(glossary) if isinstance(glossary, str | os.PathLike) else glossary
+
+
+def _lines(text: str | Iterable[str]) -> list[str]:
+    lines = text.split("\n") if isinstance(text, str) else list(text)
+    for number, line in enumerate(lines):
+        if not isinstance(line, str):
+            raise UserError(f"Item {number} is {line!r}, not text. Fill it in, or drop it.")
+    return lines
+
+
+def _texts(translations: "list[Translation]") -> list[str]:
+    for number, translation in enumerate(translations, 1):
+        for note in translation.notes(number):
+            warn(note, stacklevel=3)
+    return [translation.text for translation in translations]
 
 
 def audit(

@@ -13,11 +13,16 @@ from tamis.common.pages import write_page
 from tamis.common.progress import say, show
 from tamis.common.text import read_lines, tidy
 from tamis.errors import UserError
-from tamis.tokens.tokenizer import EOS
+from tamis.tokens.tokenizer import CLOSING_TAGS, EOS, OPENING_TAGS, VALUES
 from tamis.translation.attention import cross_attention
 from tamis.translation.loading import load_translator
 
 SHADES = " ·░▒▓█"
+LABELS = {
+    ord(piece): form.format(number)
+    for pieces, form in ((VALUES, "⟨{}⟩"), (OPENING_TAGS, "⟨tag {}⟩"), (CLOSING_TAGS, "⟨/tag {}⟩"))
+    for number, piece in enumerate(pieces, 1)
+}
 SHADE_FROM = (0.05, 0.1, 0.2, 0.35, 0.55)
 
 
@@ -25,9 +30,9 @@ def draw_attention(sentence: str, name: str, layer: int | None, html: Path | Non
     sentence = tidy("".join(read_lines(BytesIO(os.fsencode(sentence) + b"\n"), "the sentence")))
     if not sentence:
         raise UserError("The sentence is empty. Give one in quotes.")
-    translator = load_translator(name)
-    model = translator.model
-    [source] = model.tokenizer.encode([sentence])
+    translator = load_translator([name])
+    [model], line = translator.models, translator.preparation.prepared(sentence)
+    [source] = model.tokenizer.encode([" ".join(part.shown for part in line.parts)])
     if len(source) > (longest := model.config.max_source_tokens):
         raise UserError(
             f"The sentence has {len(source):,} pieces, and this model translates at most "
@@ -35,13 +40,15 @@ def draw_attention(sentence: str, name: str, layer: int | None, html: Path | Non
         )
     if layer and layer > (layers := model.config.shape.decoder_layers):
         raise UserError(f"The model has no decoder layer {layer}. Choose one from 1 to {layers}.")
-    [found] = translator.search([source])
-    target = [*found, EOS]
+    [[found]] = translator.search.run([source])
+    target = [*found.ids, EOS]
     attention = cross_attention(model, source, target)
     by_layer = attention.weights.mean(1)
-    sources, targets = (list(map(model.tokenizer.piece, ids)) for ids in (source, target))
+    sources, targets = (
+        [model.tokenizer.piece(n).translate(LABELS) for n in ids] for ids in (source, target)
+    )
 
-    show(f"{sentence}\n{tidy(model.tokenizer.decode(found))}\n")
+    show(f"{sentence}\n{translator.translate([sentence])[0].text}\n")
     show("\n".join(_grid(by_layer[layer - 1] if layer else by_layer.mean(0), sources, targets)))
     steps = zip(SHADES[1:], SHADE_FROM, strict=True)
     legend = "  ".join(f"{shade} {low:.0%}" for shade, low in steps)

@@ -11,7 +11,7 @@ from tamis.experiments.compare.comparison import compare_runs
 from tamis.experiments.compare.files import compare_files
 from tamis.experiments.compare.verdict import describe, verdict
 from tamis.experiments.records import WORKSPACE, Project
-from tamis.experiments.runs import LanguageRun, TranslationRun
+from tamis.experiments.runs import LanguageRun, Scoring, TranslationRun
 
 
 def compare_and_print(
@@ -21,8 +21,7 @@ def compare_and_print(
     language: str | None,
     source: Path | None,
     set_name: str,
-    documents: Path | None,
-    tokenizer: str | None,
+    scoring: Scoring,
     model: str | None,
     as_json: bool,
     markdown: bool,
@@ -36,13 +35,12 @@ def compare_and_print(
     if html:
         refuse_overwriting(html)
     if references and language:
-        tokenizer = tokenizer or "auto"
-        comparison = compare_files(a, b, references, language, source, documents, tokenizer)
+        comparison = compare_files(a, b, references, language, source, scoring)
     else:
         project = Project()
         run = partial(LanguageRun, model=model) if model else TranslationRun
         first, second = run(project, a), run(project, b)
-        comparison = compare_runs(first, second, set_name, documents, tokenizer)
+        comparison = compare_runs(first, second, set_name, scoring)
     document = describe(comparison)
     if as_json:
         show(json.dumps(comparison.as_json(verdict(comparison)), indent=2, ensure_ascii=False))

@@ -1,13 +1,10 @@
 """`tamis export`."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
-from tamis.common.files import read_json
+from tamis.common.files import read_json, written_whole
 from tamis.common.progress import say
 from tamis.errors import UserError
 from tamis.lm.arpa import arpa_lines, arpa_words
@@ -18,35 +15,26 @@ from tamis.models.hub import find_folder
 from tamis.translation.loading import search_of
 
 
-@contextmanager
-def _written_whole(path: Path) -> Iterator[Path]:
-    """A place to write, which becomes `path` once all is written. Nothing is overwritten."""
-    if path.is_file() or (path.is_dir() and any(path.iterdir())):
-        raise UserError(f"{path} exists already. Delete it, or name another place.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        yield Path(scratch, "new")
-        Path(scratch, "new").replace(path)
-
-
 def export_arpa(name: str, path: Path) -> None:
     model = load_language_model(locate(name, Path()))
     if not isinstance(model.predictor, NGramPredictor):
         raise UserError(f"Only an n-gram model can be written as ARPA, and {name} is none.")
     lines = arpa_lines(model.predictor.table, arpa_words(model.tokenizer))
-    with _written_whole(path) as file, file.open("w", encoding="utf-8", newline="\n") as stream:
+    with written_whole(path) as file, file.open("w", encoding="utf-8", newline="\n") as stream:
         stream.writelines(f"{line}\n" for line in lines)
     say(f"Wrote {path}. Its words are the model's tokens, with ▁ for a space.")
 
 
 def export_ctranslate2(name: str, path: Path, weights: Literal["float32", "int8"]) -> None:
     from tamis.common.devices import choose_device
+    from tamis.experiments.reports.model_card import CTRANSLATE2_CARD
     from tamis.translation.ctranslate2 import write_ctranslate2
     from tamis.translation.folder import load_model
 
-    with _written_whole(path) as place:
+    with written_whole(path) as place:
         write_ctranslate2(load_model(find_folder(name), choose_device("cpu")), place, weights)
-    say(f"Wrote {path}. Give its Translator the pieces of {path / 'tokenizer.model'}.")
+        (place / "README.md").write_text(CTRANSLATE2_CARD, encoding="utf-8")
+    say(f"Wrote {path}. Its README.md shows how to prepare text, without which spans are damaged.")
 
 
 def export_huggingface(name: str, path: Path) -> None:
@@ -60,7 +48,7 @@ def export_huggingface(name: str, path: Path) -> None:
     with reading(source / CONFIG):
         config = read_json(source / CONFIG)
         is_translator = "src" in config.get(TAMIS_KEY, config)
-    with _written_whole(path) as place:
+    with written_whole(path) as place:
         if is_translator:
             model = load_model(source, choose_device("cpu"))
             write_translator(model, search_of(model.config), place)

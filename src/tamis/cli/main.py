@@ -54,6 +54,10 @@ Documents = Annotated[
     Path | None,
     Option(metavar="FILE", help="Each test line's document. Documents are resampled whole."),
 ]
+MetricName = Annotated[
+    str | None,
+    Option(metavar="NAME", help="What decides, if not BLEU: chrf, intact.numbers, a plug-in's…"),
+]
 PipelineName = Annotated[Literal["translation", "lm"], Argument(help="lm: language models.")]
 TextFile = Annotated[Path, Argument(help="UTF-8 text, or - for standard input.")]
 PageFile = Annotated[Path | None, Option(metavar="FILE", help="Also write an offline page.")]
@@ -118,8 +122,16 @@ def disable(pipeline: PipelineName) -> None:
 
 @command()
 def translate(
-    file: Annotated[Path | None, Argument(help="UTF-8 text. Standard input if left out.")] = None,
-    model: ModelFolder = FINAL_MODEL,
+    file: Annotated[
+        Path | None, Argument(help="UTF-8 text, or a PO or XLIFF file. Standard input if left out.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="A new file, instead of standard output.")
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="DIR|NAME", help="models/final if left out. Several are an ensemble."),
+    ] = None,
     beam: Annotated[
         int | None,
         Option(min=1, max=MAX_BEAM, metavar="N", help="Instead of the model's own; 1 is greedy."),
@@ -127,11 +139,25 @@ def translate(
     domain: Annotated[
         str | None, Option(metavar="NAME", help="Translate like the corpus with this tag.")
     ] = None,
+    glossary: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of terms that must be used.")
+    ] = None,
+    n_best: Annotated[
+        int | None, Option(min=1, max=MAX_BEAM, metavar="N", help="Translations of each line.")
+    ] = None,
+    sample: Annotated[bool, Option("--sample", help="Draw translations at random.")] = False,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="To repeat a sample.")] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Each line's text, confidence and warnings.")
+    ] = False,
 ) -> None:
-    """Translate text: one line out for each line in."""
+    """Translate text, one line out for each line in, or fill a PO or XLIFF file."""
     from tamis.cli.translate import translate_input
+    from tamis.translation.loading import load_translator, seed_of_sample
 
-    translate_input(file, model, beam, domain)
+    seed = seed_of_sample(sample, seed)
+    translator = load_translator(model or [FINAL_MODEL], beam, glossary=glossary)
+    translate_input(file, output, translator, domain, n_best, seed, as_json)
 
 
 @command()
@@ -237,6 +263,7 @@ def compare(
     on: Annotated[
         str, Option("--set", metavar="NAME", help="test, valid, or an extra test set.")
     ] = "test",
+    metric: MetricName = None,
     documents: Documents = None,
     tokenize: Annotated[
         str | None, Option(metavar="NAME", help="sacreBLEU's tokenizer, such as ja-mecab.")
@@ -248,8 +275,10 @@ def compare(
 ) -> None:
     """Say whether two runs really differ, and what else changed between them."""
     from tamis.cli.compare import compare_and_print
+    from tamis.experiments.runs import Scoring
 
-    compare_and_print(a, b, ref, lang, source, on, documents, tokenize, lm, as_json, markdown, html)
+    scoring = Scoring(metric, documents, tokenize)
+    compare_and_print(a, b, ref, lang, source, on, scoring, lm, as_json, markdown, html)
 
 
 @command()
@@ -267,6 +296,7 @@ def study(
     jobs: Annotated[
         int | None, Option(min=1, metavar="N", help="Runs at once. If left out, one a GPU or core.")
     ] = None,
+    metric: MetricName = None,
     documents: Documents = None,
     lm: LanguageModelName = None,
     dry_run: Annotated[
@@ -276,8 +306,9 @@ def study(
 ) -> None:
     """Run a grid of experiments with several seeds, and say which effects are real."""
     from tamis.cli.study import study_and_print
+    from tamis.experiments.runs import Scoring
 
-    study_and_print(params, seeds, name, jobs, documents, lm, dry_run, markdown)
+    study_and_print(params, seeds, name, jobs, Scoring(metric, documents), lm, dry_run, markdown)
 
 
 @command()

@@ -2,10 +2,10 @@
 
 import os
 import sys
-from pathlib import Path
 
 from tamis.common.progress import say, show
 from tamis.experiments.records import Project
+from tamis.experiments.runs import Scoring
 from tamis.experiments.study.grid import Grid
 from tamis.experiments.study.lm import LanguageStudy
 from tamis.experiments.study.report import report
@@ -18,7 +18,7 @@ def study_and_print(
     seeds: int,
     name: str | None,
     jobs: int | None,
-    documents: Path | None,
+    scoring: Scoring,
     model: str | None,
     dry_run: bool,
     markdown: bool,
@@ -27,7 +27,7 @@ def study_and_print(
     keys = (key.lstrip("+") for key in grid.factors | grid.constants)
     is_of_text = model or any(key.startswith("lm.") for key in keys)
     pipeline = LanguageStudy(grid, model) if is_of_text else TranslationStudy(grid)
-    study = Study(Project(), pipeline, name, documents)
+    study = Study(Project(), pipeline, name, scoring)
     study.run(jobs, dry_run)
     if dry_run:
         return

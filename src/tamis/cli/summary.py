@@ -9,7 +9,7 @@ from tamis.errors import UserError
 from tamis.experiments.records import WORKSPACE, Project, Record
 from tamis.experiments.reports.documents import Document
 from tamis.experiments.reports.scores import score_blocks
-from tamis.experiments.runs import TranslationRun
+from tamis.experiments.runs import Scoring, TranslationRun
 from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
 
@@ -64,7 +64,7 @@ def print_summary() -> None:
         f"{train['tokens']:,} target tokens in {duration(train['seconds'])}."
     )
     show(Document(title, score_blocks(run.scores)).as_text())
-    test, _ = run.outputs("test")
+    test, _ = run.outputs("test", Scoring())
     rows = list(zip(test.sources, test.references, test.translations, strict=True))
     readable = [row for row in rows if 20 <= len(row[0]) <= 80] or rows
     show("\nFrom the test set, at random:")

@@ -1,44 +1,94 @@
 """`tamis translate`."""
 
+import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from queue import Queue
 from threading import Thread
 
+from tamis.common.files import written_whole
 from tamis.common.progress import say, show
 from tamis.common.text import read_lines
-from tamis.corpus.streams import InputFile
-from tamis.translation.loading import load_translator
+from tamis.corpus.streams import FILLABLE_ENDINGS, InputFile
+from tamis.errors import UserError
+from tamis.translation.config import ModelConfig
+from tamis.translation.lines import LineTranslator
+from tamis.translation.translations import Translation, with_all_warnings
 
 LINES_AT_ONCE = 2000
 
 
-def translate_input(file: Path | None, name: str, beam: int | None, domain: str | None) -> None:
-    translator = load_translator(name, beam)
-    model = translator.model
-    model.config.check_domain(domain)
-    groups: Iterable[list[str]]
-    if file and str(file) != "-":
-        groups = _as_they_arrive(InputFile(file).lines())
-    elif sys.stdin.isatty():
-        groups = _prompted(model.config.src, model.config.tgt)
-    else:
-        # Not sys.stdin itself: Python cannot shut down while a thread waits on that.
-        stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-        groups = _as_they_arrive(read_lines(stream, "standard input"))
-    number = 0
-    for lines in groups:
-        for translation in translator.translate(lines, [domain] * len(lines)):
-            number += 1
-            if translation.parts > 1:
-                say(f"Line {number} is long, and was translated in {translation.parts} parts.")
-            if translation.reached_limit:
-                say(f"Line {number}: the model did not end its translation, and was stopped.")
-            show(translation.text)
+def translate_input(
+    file: Path | None,
+    output: Path | None,
+    translator: LineTranslator,
+    domain: str | None,
+    n_best: int | None,
+    seed: int | None,
+    as_json: bool,
+) -> None:
+    """With a seed, the translations are samples."""
+    translator.config.check_domain(domain)
+    given = InputFile(file) if file and str(file) != "-" else None
+    with _writer(output) as write:
+        if given and given.extension in FILLABLE_ENDINGS:
+            from tamis.translation.catalogues import fill
+
+            if as_json or n_best:
+                raise UserError(f"--json and --n-best are for lines of text, not for {given}.")
+            filled = fill(given, translator, domain, seed, say)
+            write(filled.content.decode())
+            say(f"Filled {filled.entries:,} entries, and marked them as machine translations.")
+            return
+        done = 0
+        for lines in _groups(given, translator.config):
+            start = None if seed is None else (seed, done)
+            found = translator.translate(
+                lines, [domain] * len(lines), n_best=n_best or 1, seed=start
+            )
+            found = with_all_warnings(lines, found, translator.config.src) if as_json else found
+            for number, translation in enumerate(found, done + 1):
+                for note in () if as_json else translation.notes(number):
+                    say(note)
+                write(_shown(translation, number, bool(n_best), as_json) + "\n")
+            done += len(lines)
+
+
+@contextmanager
+def _writer(output: Path | None) -> Iterator[Callable[[str], object]]:
+    if not output:
+        yield partial(show, end="")
+        return
+    with written_whole(output) as place, place.open("w", encoding="utf-8", newline="") as stream:
+        yield stream.write
+
+
+def _shown(translation: Translation, number: int, is_list: bool, as_json: bool) -> str:
+    every = translation, *translation.alternatives
+    if as_json:
+        fields = [
+            {key: getattr(each, key) for key in ("text", "confidence", "warnings")}
+            for each in every
+        ]
+        return json.dumps(fields[0] | ({"n_best": fields} if is_list else {}), ensure_ascii=False)
+    if is_list:
+        return "\n".join(f"{number}\t{each.confidence:.4f}\t{each.text}" for each in every)
+    return translation.text
+
+
+def _groups(file: InputFile | None, config: ModelConfig) -> Iterator[list[str]]:
+    if file:
+        return _as_they_arrive(file.lines())
+    if sys.stdin.isatty():
+        return _prompted(config.src, config.tgt)
+    # Not sys.stdin itself: Python cannot shut down while a thread waits on that.
+    stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+    return _as_they_arrive(read_lines(stream, "standard input"))
 
 
 def _prompted(src: str, tgt: str) -> Iterator[list[str]]:

@@ -4,11 +4,14 @@ import csv
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from tamis.errors import explained, refuse_newer
+from tamis.errors import UserError, explained, refuse_newer
 
 PARTIAL = ".partial"
 
@@ -74,6 +77,15 @@ def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `flatten`."""
+    tree: dict[str, Any] = {}
+    for key, value in flat.items():
+        *sections, name = key.split(".")
+        reduce(lambda branch, part: branch.setdefault(part, {}), sections, tree)[name] = value
+    return tree
+
+
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
@@ -100,3 +112,14 @@ def read_record(path: Path, key: str, newest: int, remedy: str) -> Any:
         stored = read_json(path)
         refuse_newer(path, stored["format_version"], newest)
         return stored[key]
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """A place to write, which becomes `path` once all is written. Nothing is overwritten."""
+    if any(path.iterdir()) if path.is_dir() else path.exists():
+        raise UserError(f"{path} exists already. Delete it, or name another place.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent) as scratch:
+        yield Path(scratch, "new")
+        Path(scratch, "new").replace(path)

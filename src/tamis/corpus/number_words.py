@@ -11,6 +11,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from babel import Locale, UnknownLocaleError
 from babel.units import format_unit
 
+from tamis.common.text import base_language
 from tamis.corpus.languages import parse_language
 
 Meaning = TypeVar("Meaning")
@@ -125,3 +126,20 @@ def _locale(code: str) -> Locale | None:
         with suppress(UnknownLocaleError, ValueError):
             return Locale.parse(f"{tag.language}_{tag.maximize().script}")
     return None
+
+
+@cache
+def spelled_out(number: int, code: str) -> re.Pattern[str]:
+    """Finds it in words. The word for 1 is too often an article, so only "first" counts."""
+    from unicode_rbnf import FormatPurpose, RbnfEngine
+
+    forms = set[str]()
+    for purpose in (FormatPurpose.ORDINAL, FormatPurpose.CARDINAL)[: 1 + (number != 1)]:
+        with suppress(Exception):  # for the languages and rules that it lacks
+            found = RbnfEngine.for_language(base_language(code)).format_number(number, purpose)
+            forms.update(found.text_by_ruleset.values())
+    patterns = (
+        re.escape(form) if _is_unspaced(form) else rf"(?<![\w-]){re.escape(form)}(?![\w-])"
+        for form in forms
+    )
+    return re.compile("|".join(patterns) or "(?!)", re.IGNORECASE)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import product
 from typing import NamedTuple, cast
 
-from tamis.corpus.number_words import NumberWords, Unit, number_words
+from tamis.corpus.number_words import NumberWords, Unit, number_words, spelled_out
 from tamis.corpus.settings import Languages
 
 NUMBER = re.compile(r"(?:(?<![\w.])\.)?\d+(?:(?:, ?|[.'’٫٬．]|\s(?=\d{3}(?!\d)))\d+)*")
@@ -27,6 +27,7 @@ DECADE = re.compile(r"['’]?s\b")
 KOREAN = re.compile(r"\s?[가-힣]")
 OF = re.compile(r"(?: (?:de|of|di)\b)?")
 CONVERSION_TOLERANCE = 0.1
+MAX_SPELLED_DIGITS = 4
 # Comparing takes the square of this. The rest is compared as it is written.
 MAX_COMPARED = 40
 
@@ -49,10 +50,30 @@ class NumberMismatch(NamedTuple):
 
 
 def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
+    one, other, fewer = _lone_numbers(src, tgt, (languages.src, languages.tgt))
+    return NumberMismatch(len(one), len(other), fewer)
+
+
+def lost_numbers(
+    source: str, translation: str, codes: tuple[str, str]
+) -> tuple[list[Number], list[Number]]:
+    """Those that a translation lacks, even in words, and those that it has besides."""
+
+    def is_in_words(number: Number) -> bool:
+        is_small = number.written.isdecimal() and len(number.written) <= MAX_SPELLED_DIGITS
+        return is_small and bool(spelled_out(int(number.written), codes[1]).search(translation))
+
+    lost, others, _ = _lone_numbers(source, translation, codes)
+    return [number for number in lost if not is_in_words(number)], others
+
+
+def _lone_numbers(
+    src: str, tgt: str, codes: tuple[str, str]
+) -> tuple[list[Number], list[Number], int]:
     """The values as written come first, since they settle most pairs and need no more reading."""
     texts, words = (
         (src.lower(), tgt.lower()),
-        (number_words(languages.src), number_words(languages.tgt)),
+        list(map(number_words, codes)),
     )
     one, other = map(_numbers, texts, words)
     fewer = min(len(one), len(other))
@@ -66,7 +87,7 @@ def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
         conversions = [(a, b) for a, b in product(*units) if a.dimension == b.dimension and a != b]
         one, other = _unpaired(*_unpaired(one, other), conversions)
         one, other = _unpaired(_taken_apart(one, other), _taken_apart(other, one))
-    return NumberMismatch(len(one), len(other), fewer)
+    return one, other, fewer
 
 
 def _numbers(text: str, words: NumberWords) -> list[Number]:

@@ -10,17 +10,18 @@ from html.entities import html5
 from typing import Literal, NamedTuple
 
 Kind = Literal["placeholder", "tag", "address"]
+KINDS: tuple[Kind, ...] = ("placeholder", "tag", "address")
 
 _POSITION = r"[0-9]+\$"
 _PRINTF = (
     rf"%(?:{_POSITION}|\(\w+\))?[+#0]*(?:-?[0-9]+|-?\*)?(?:\.(?:[0-9]+|\*))?(?:hh?|ll?|[zjt])?"
     r"[sdiufxXoegcrp@]"
 )
-_ICU = r"\{\s*\w+\s*,\s*(?:(?:plural|selectordinal|select)\s*,|(?:number|date|time)[^{}]*\})"
+ICU = r"\{\s*\w+\s*,\s*(?:(?:plural|selectordinal|select)\s*,|(?:number|date|time)[^{}]*\})"
 _BRACES = r"[%$]?\{\{?\s?[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\s?\}\}?"
 # As in Apple's plurals, Qt's plurals, and Windows or make.
 _OTHERS = r"%#@\w+@|%L?n|%[A-Z][A-Z_0-9]{2,}%?|\$\([A-Z][A-Z_0-9]*\)"
-_SURE_PLACEHOLDER = f"{_ICU}|{_BRACES}|{_PRINTF}|{_OTHERS}"
+_SURE_PLACEHOLDER = f"{ICU}|{_BRACES}|{_PRINTF}|{_OTHERS}"
 # Qt's %1 is also how Turkish writes 1%.
 PLACEHOLDER = f"{_SURE_PLACEHOLDER}|%L?[1-9][0-9]*"
 TAG = r"</?(?:[a-zA-Z][\w:.-]*|[0-9]{1,2})(?:\s+[\w:.-]+\s*=[^<>]*)?\s*/?>"
@@ -38,8 +39,8 @@ _PER_CENT = r"%%|[0-9]%(?![0-9(@{])|[0-9]\s%(?=[a-z]['’]|(?![lhz])[a-z]{2})"
 _SPANS = re.compile(
     f"(?P<tag>{TAG})|(?P<address>{ADDRESS})|(?P<placeholder>{PLACEHOLDER}|{ENTITY})|{_PER_CENT}"
 )
-_BRANCHING = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select)")
-_BRANCH = re.compile(r"(?<=[,}])\s*(?:offset:\s*\d+\s*)?(=\d+|[\w-]+)\s*\{")
+BRANCHING = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select)")
+BRANCH = re.compile(r"(?<=[,}])\s*(?:offset:\s*\d+\s*)?(=\d+|[\w-]+)\s*\{")
 _TAG_NAME = re.compile(r"[\w:.-]+")
 # Any other name in angle brackets may be a word, as in <file>, unless it is closed.
 _HTML = re.compile(r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|div|img|span|strong|su[bp]|font")
@@ -59,9 +60,16 @@ def find_spans(text: str) -> Iterator[Span]:
             yield Span(match.lastgroup, match.start(), match[0])  # type: ignore[arg-type]
 
 
+def is_known_by_place(placeholder: str) -> bool:
+    """Such as %s and {}, which take their values in order."""
+    return bool(
+        re.fullmatch(r"%(?![0-9]+$|L[0-9n]|[A-Z_]{3})[^$(%{]+|\{(![rsa])?(:.*)?\}", placeholder)
+    )
+
+
 def has_markup(*texts: str) -> bool:
     tags = [tag for text in texts for tag in re.findall(TAG, text)]
-    return bool(_real_tags(tags, tags))
+    return bool(real_tags(tags, tags))
 
 
 class Mismatch(NamedTuple):
@@ -73,12 +81,12 @@ class Mismatch(NamedTuple):
 
 
 def compare_spans(src: str, tgt: str) -> Mismatch:
-    has_branches = bool(_BRANCHING.search(src) or _BRANCHING.search(tgt))
+    has_branches = bool(BRANCHING.search(src) or BRANCHING.search(tgt))
     sides = [_by_kind(text, has_branches) for text in (src, tgt)]
     placeholders = [Counter(map(_argument, side["placeholder"])) for side in sides]
     addresses = [Counter(map(_destination, side["address"])) for side in sides]
     every_tag = sides[0]["tag"] + sides[1]["tag"]
-    in_order = [_real_tags(side["tag"], every_tag) for side in sides]
+    in_order = [real_tags(side["tag"], every_tag) for side in sides]
 
     def lone(both: list[Counter[str]]) -> list[Counter[str]]:
         # Languages have different numbers of plural forms, and each form repeats the spans.
@@ -95,7 +103,7 @@ def compare_spans(src: str, tgt: str) -> Mismatch:
         )
     )
     lone_tags = [tag for found in lone(list(map(Counter, in_order))) for tag in found.elements()]
-    is_misnested = _is_nested(in_order[0]) != _is_nested(in_order[1])
+    is_misnested = is_nested(in_order[0]) != is_nested(in_order[1])
     return Mismatch(
         lone_placeholders,
         sum(found.total() for found in lone(addresses)),
@@ -107,8 +115,8 @@ def _by_kind(text: str, has_branches: bool) -> dict[Kind, list[str]]:
     found: dict[Kind, list[str]] = {"placeholder": [], "tag": [], "address": []}
     if has_branches:
         # A branch such as `male {He}` holds text. Only `other` is needed in every language.
-        found["placeholder"] += [name for name in _BRANCH.findall(text) if name == "other"]
-        text = _BRANCH.sub(" ", text)
+        found["placeholder"] += [name for name in BRANCH.findall(text) if name == "other"]
+        text = BRANCH.sub(" ", text)
     for span in find_spans(text):
         found[span.kind].append(span.text)
         if span.kind == "tag":  # its attributes may be translated, but not what they refer to
@@ -131,7 +139,7 @@ def _destination(address: str) -> str:
     return re.sub(r"^\w+://|www\.|/$", "", address.lower())
 
 
-def _real_tags(tags: list[str], in_the_pair: list[str]) -> list[str]:
+def real_tags(tags: list[str], in_the_pair: list[str]) -> list[str]:
     """Each as `name`, `/name` or `name/`."""
     closed = {_name(tag) for tag in in_the_pair if tag.startswith("</")}
     found = []
@@ -148,7 +156,7 @@ def _name(tag: str) -> str:
     return _TAG_NAME.findall(tag)[0].lower()
 
 
-def _is_nested(tags: list[str]) -> bool:
+def is_nested(tags: list[str]) -> bool:
     opened: list[str] = []
     for tag in tags:
         if tag.startswith("/") and (not opened or opened.pop() != tag[1:]):

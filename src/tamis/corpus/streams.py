@@ -15,6 +15,8 @@ from tamis.common.text import read_lines
 from tamis.errors import UserError, explained
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+XLIFF_ENDINGS = ("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff")
+FILLABLE_ENDINGS = ("po", "pot", *XLIFF_ENDINGS)
 # Real text shrinks to a third or a tenth. Up to the free size, any ratio is let through.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 32 * 2**20

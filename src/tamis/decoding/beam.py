@@ -3,7 +3,8 @@
 The device scores the live beams and names each one's best pieces. All else is kept in NumPy.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -24,12 +25,17 @@ from tamis.tokens.tokenizer import BOS, EOS, Tokenizer
 
 # What a beam may write next: the rows of `PieceRules.bans`.
 ANY_TEXT, NO_END, NO_BLANK, ONLY_END = range(4)
+# In nats, for ending while a piece that must be copied is not.
+UNCOPIED_COST = 5.0
+# A sample is drawn from this many of the likeliest pieces (Edunov et al. 2018).
+SAMPLED_PIECES = 10
 
 
 @dataclass(frozen=True)
 class Hypothesis:
     ids: list[int]  # without BOS and EOS
     score: float  # log-probability, divided by the length to the power of the penalty
+    log_probability: float
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,17 @@ class PieceRules:
 
     banned: list[int]  # the pieces that are not text, other than EOS
     blank: np.ndarray  # [vocabulary], pieces with nothing visible, EOS among them
+    copied: Sequence[int] = ()  # pieces that may only be written as often as the source has them
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> Self:
         blank = [not tidy(tokenizer.decode([piece])) for piece in range(len(tokenizer))]
         banned = [p for p in range(len(tokenizer)) if p != EOS and not tokenizer.is_text(p)]
-        return cls(banned, np.array(blank))
+        return cls(banned, np.array(blank), tokenizer.stand_ins)
+
+    def without_copying(self) -> Self:
+        """For sources that have none of those pieces."""
+        return replace(self, banned=[*self.banned, *self.copied], copied=())
 
     @property
     def bans(self) -> np.ndarray:
@@ -71,25 +82,41 @@ def best_pieces(logits: Tensor, bans: Tensor, kinds: Tensor, count: int) -> tupl
 
 @torch.inference_mode()
 def beam_search(
-    network: Translator,
+    networks: Sequence[Translator],
     sources: list[list[int]],
     limits: list[int],
     settings: SearchSettings,
     rules: PieceRules,
-) -> list[Hypothesis]:
-    """The best translation of each source, with at most its limit of pieces (2 or more)."""
-    beam, limit = settings.beam, np.array(limits)
-    decoder = _Decoder(network, sources, beam * int((limit + 1).sum()), rules)
-    best = [Hypothesis([], -np.inf)] * len(sources)
+    wanted: int = 1,
+    draws: Sequence[np.random.Generator] = (),
+) -> list[list[Hypothesis]]:
+    """Up to `wanted` translations of each source, best first, with at most its limit of pieces.
+
+    Several networks are an ensemble. With a generator for each source, one beam draws a sample.
+    """
+    beam, limit = 1 if draws else settings.beam, np.array(limits)
+    decoder = _Decoder(networks, sources, beam * int((limit + 1).sum()), rules)
+    best: list[list[Hypothesis]] = [[] for _ in sources]
     best_score, finished = np.full(len(sources), -np.inf, np.float32), np.zeros_like(limit)
     # These have a row for each live beam. Those of one sentence are neighbours, best first.
     owners, scores = np.arange(len(sources)), np.zeros(len(sources), np.float32)
-    history = np.full((len(sources), 1), BOS)
+    history, copied = np.full((len(sources), 1), BOS), np.array(rules.copied, int)
+    uncopied = np.array(
+        [[source.count(piece) for piece in rules.copied] for source in sources], int
+    )
+    # One of a beam's pieces may be its end, so one more always leaves enough to go on.
+    count = (SAMPLED_PIECES if draws else beam + 1) + len(copied)
 
     while len(owners):
         length = history.shape[1]
-        # One of a beam's pieces may be its end, so one more always leaves enough to go on.
-        steps, pieces = decoder.step(owners, history, limit[owners] < length, beam + 1)
+        steps, pieces = decoder.step(owners, history, limit[owners] < length, count)
+        if len(copied):
+            steps[((pieces[..., None] == copied) & (uncopied[:, None] <= 0)).any(2)] = -np.inf
+            steps -= (pieces == EOS) * np.float32(UNCOPIED_COST) * uncopied.any(1, keepdims=True)
+        if draws:
+            luck = np.array([draws[owner].gumbel(size=count) for owner in owners.tolist()])
+            drawn = (steps + luck[:, : steps.shape[1]]).argmax(1, keepdims=True)
+            steps, pieces = (np.take_along_axis(each, drawn, 1) for each in (steps, pieces))
         active, totals, parents, pieces = _by_sentence(
             owners, scores[:, None] + steps, pieces, 2 * beam
         )
@@ -97,21 +124,25 @@ def beam_search(
 
         ends = np.where(pieces == EOS, totals, -np.inf)[:, :beam] / penalty
         finished[active] += np.isfinite(ends).sum(1)
-        for row in np.flatnonzero(ends.max(1) > best_score[active]):
-            rank = ends[row].argmax()
-            best_score[active[row]] = score = float(ends[row, rank])
-            best[active[row]] = Hypothesis(history[parents[row, rank], 1:].tolist(), score)
+        for row, rank in np.argwhere(ends > best_score[active, None]).tolist():
+            found, ids = best[active[row]], history[parents[row, rank], 1:].tolist()
+            found.append(Hypothesis(ids, float(ends[row, rank]), float(totals[row, rank])))
+            found[:] = sorted(found, key=lambda each: -each.score)[:wanted]
+            if len(found) == wanted:
+                best_score[active[row]] = found[-1].score
 
         totals[pieces == EOS] = -np.inf
         top, to_beat = totals.max(1), best_score[active]
         is_done = (finished[active] >= beam) & (to_beat >= top / penalty)
         goes_on = np.isfinite(totals) & ~is_done[:, None]
-        if settings.max_gap:  # behind the best live beam, or the pace of the best finished one
+        # Behind the best live beam, or the pace of the best finished one.
+        if settings.max_gap and wanted == 1:
             goes_on &= totals >= np.maximum(top, to_beat * penalty)[:, None] - settings.max_gap
         goes_on &= goes_on.cumsum(1) <= beam
         parents = parents[goes_on]
         owners, scores = owners[parents], totals[goes_on]
         history = np.column_stack([history[parents], pieces[goes_on]])
+        uncopied = uncopied[parents] - (history[:, -1:] == copied)
         decoder.keep(parents)
     return best
 
@@ -131,17 +162,20 @@ def _by_sentence(
 
 
 class _Decoder:
-    """The network with its cache, and where in that each live beam's tokens are."""
+    """The networks with their caches, and where in those each live beam's tokens are."""
 
     def __init__(
-        self, network: Translator, sources: list[list[int]], slots: int, rules: PieceRules
+        self,
+        networks: Sequence[Translator],
+        sources: list[list[int]],
+        slots: int,
+        rules: PieceRules,
     ) -> None:
-        self._network, self._rules = network, rules
-        self._bans = on_device(rules.bans, network.device)
-        self._cache = network.start(
-            one_sentence_a_row(sources, network.device), slots + ROW_MULTIPLE
-        )
-        self._logits = frozen_linear(network.embedding.weight)
+        self._networks, self._rules, device = networks, rules, networks[0].device
+        self._bans = on_device(rules.bans, device)
+        source = one_sentence_a_row(sources, device)
+        self._caches = [network.start(source, slots + ROW_MULTIPLE) for network in networks]
+        self._outputs = [frozen_linear(network.embedding.weight) for network in networks]
         lengths = np.array(list(map(len, sources)))[:, None]
         positions, starts = np.arange(lengths.max()), lengths.cumsum(0) - lengths
         self._source_places = np.where(positions < lengths, starts + positions, -1)
@@ -150,7 +184,7 @@ class _Decoder:
     def step(
         self, owners: Indices, history: Indices, at_limit: np.ndarray, count: int
     ) -> tuple[np.ndarray, Indices]:
-        network, first_new = self._network, self._used
+        network, first_new = self._networks[0], self._used
         self._used += len(owners)
         self._places = np.column_stack([self._places, np.arange(first_new, self._used)])
         arrays = (
@@ -163,16 +197,27 @@ class _Decoder:
         rows = np.arange(len(owners) + -len(owners) % ROW_MULTIPLE * (len(owners) > ROW_MULTIPLE))
         padded = (array.take(rows, axis=0, mode="clip") for array in arrays)
         ids, places, source_places, kinds = (on_device(array, network.device) for array in padded)
-        states = network.step(ids, self._cache, Lookup(places, first_new), Lookup(source_places))
-        output = network.embedding.weight
+        lookups, output = (
+            (Lookup(places, first_new), Lookup(source_places)),
+            network.embedding.weight,
+        )
+        members = zip(self._networks, self._caches, strict=True)
+        states = [member.step(ids, cache, *lookups) for member, cache in members]
         found = [
             best_pieces(
-                self._logits(states[part]), self._bans, kinds[part], min(count, len(output))
+                self._logits(states, part), self._bans, kinds[part], min(count, len(output))
             )
-            for part in chunks(states, output)
+            for part in chunks(states[0], output)
         ]
         steps, pieces = (torch.cat(parts).cpu().numpy() for parts in zip(*found, strict=True))
         return steps[: len(owners)], pieces[: len(owners)]
+
+    def _logits(self, states: list[Tensor], part: slice) -> Tensor:
+        """An ensemble's are those of the mean of its probabilities."""
+        logits = [output(each[part]) for output, each in zip(self._outputs, states, strict=True)]
+        if len(logits) == 1:
+            return logits[0]
+        return torch.stack([each.log_softmax(-1, torch.float32) for each in logits]).logsumexp(0)
 
     def keep(self, beams: Indices) -> None:
         self._places = self._places[beams]

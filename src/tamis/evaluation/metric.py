@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tamis.common.discovery import defined_in
+from tamis.common.files import nested
+from tamis.errors import UserError
 from tamis.evaluation import metrics as built_in
 
 Floats = NDArray[np.float64]
@@ -26,6 +28,7 @@ class Outputs:
     bleu_tokenizer: str = "auto"
     bits: Sequence[float] = ()  # that the model spends on each reference
     tokens: Sequence[int] = ()  # of each reference
+    source_language: str = "und"
 
     def __post_init__(self) -> None:
         # sacreBLEU would score the shorter list and say nothing.
@@ -44,7 +47,10 @@ class Metric:
     count: Callable[[Outputs], Floats | None] = field(compare=False)
     of_totals: Callable[[list[float]], float] = field(compare=False)
     signature: Callable[[Outputs], str] | None = field(default=None, compare=False)
-    version: str = ""  # of a plug-in's file. Scores of two versions are not compared.
+    # Of a plug-in's file, or of the text that was scored. Two versions are not compared.
+    version: str = ""
+    # A minor metric is left out of wide tables, and one on request is counted only if it decides.
+    standing: Literal["major", "minor", "on request"] = field(default="major", compare=False)
 
     def score(self, counts: Floats) -> float:
         return self.of_totals(counts.sum(0).tolist())
@@ -59,8 +65,15 @@ class Metric:
 Counts = dict[Metric, Floats]
 
 
-def all_metrics(more: Iterable[Metric] = ()) -> list[Metric]:
-    return sorted([*defined_in(built_in, Metric), *more], key=lambda metric: metric.rank)
+def all_metrics(more: Iterable[Metric] = (), deciding: str | None = None) -> list[Metric]:
+    """The one that decides comes first. It is named by its key or its label, in any case."""
+    known = sorted([*defined_in(built_in, Metric), *more], key=lambda metric: metric.rank)
+    name = (deciding or known[0].key).lower().removeprefix("test.")
+    first = [metric for metric in known if name in (metric.key.lower(), metric.label.lower())][-1:]
+    if not first:
+        keys = ", ".join(metric.key for metric in known)
+        raise UserError(f"There is no metric {deciding}. Choose one of {keys}.")
+    return first + [m for m in known if m not in first and m.standing != "on request"]
 
 
 def count_lines(outputs: Outputs, metrics: Iterable[Metric]) -> Counts:
@@ -68,8 +81,8 @@ def count_lines(outputs: Outputs, metrics: Iterable[Metric]) -> Counts:
     return {metric: counts for metric, counts in counted if counts is not None}
 
 
-def scores_of(counts: Counts, rows: Any = slice(None)) -> dict[str, float]:
-    return {m.key: round(m.score(lines[rows]), m.digits) for m, lines in counts.items()}
+def scores_of(counts: Counts, rows: Any = slice(None)) -> dict[str, Any]:
+    return nested({m.key: round(m.score(lines[rows]), m.digits) for m, lines in counts.items()})
 
 
 def mean_of_lines(

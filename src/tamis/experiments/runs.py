@@ -1,6 +1,7 @@
 """What a run achieved, in the form that comparisons and studies work on."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,20 @@ from tamis.lm.encoded import HELD_OUT, scores_path
 from tamis.lm.likelihood import TextScores
 from tamis.models.folder import WEIGHTS
 from tamis.pipeline import layout
-from tamis.translation.results import read_set, sets_in
+from tamis.translation.results import UNPREPARED, read_set, sets_in
 
 # Facts that make it unclear which change to credit, if they differ.
 LEAK = "test text that is also in train"
 CONFOUNDS = ("tokenizer", "tokens trained", "recipe", "device", "precision", "BLEU signature", LEAK)
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What the user has chosen, where the default will not do."""
+
+    metric: str | None = None  # that decides
+    documents: Path | None = None  # in the order of the run's set
+    tokenizer: str | None = None  # BLEU's
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,23 @@ class Scored:
         return summed(self.counts[metric], self.clusters)
 
 
+def not_compared(key: str) -> str:
+    if key != BITS_PER_BYTE.key:
+        return f"{key} is not compared, since the runs were not scored by one version of it."
+    return (
+        "Perplexity and bits per byte are not compared, since the models prepare text differently: "
+        "a stand-in for a span makes a reference cheaper to predict."
+    )
+
+
+def check_countable(deciding: Metric, counts: Collection[Metric]) -> None:
+    if deciding not in counts:
+        raise UserError(
+            f"{deciding.key} cannot decide here, since what it needs for each line is not known. "
+            f"Choose one of {', '.join(metric.key for metric in counts)}."
+        )
+
+
 class TranslationRun:
     def __init__(self, project: Project, revision: str) -> None:
         self.record = Record(project, revision, layout.TRANSLATION, "evaluate")
@@ -44,25 +71,29 @@ class TranslationRun:
     def bleu_tokenizer(self) -> str:
         return self.record.params.get("evaluate.bleu_tokenizer", "auto")
 
-    def outputs(self, name: str, tokenizer: str | None = None) -> tuple[Outputs, list[Metric]]:
+    def outputs(self, name: str, scoring: Scoring) -> tuple[Outputs, list[Metric]]:
         if name not in (sets := sets_in(self.scores)):
             raise UserError(f"{self.record.name} has no set {name}. It has {', '.join(sets)}.")
-        language = self.record.params["corpus.tgt"]
-        return read_set(self.record.read, name, language, tokenizer or self.bleu_tokenizer)
+        languages = self.record.params["corpus.src"], self.record.params["corpus.tgt"]
+        tokenizer = scoring.tokenizer or self.bleu_tokenizer
+        outputs, metrics = read_set(self.record.read, name, languages, tokenizer, scoring.metric)
+        prepared = replace(BITS_PER_BYTE, version=self.preparation(name))
+        return outputs, [prepared if metric == BITS_PER_BYTE else metric for metric in metrics]
 
-    def scored(
-        self, name: str, documents: Path | None = None, tokenizer: str | None = None
-    ) -> Scored:
-        """`documents` is in the order of this run's set."""
-        outputs, metrics = self.outputs(name, tokenizer)
+    def preparation(self, name: str) -> str:
+        return sets_in(self.scores)[name].get("preparation", UNPREPARED)
+
+    def scored(self, name: str, scoring: Scoring) -> Scored:
+        outputs, metrics = self.outputs(name, scoring)
         # A fingerprint ignores the order of the pairs, so that must not matter here either.
         pairs = list(zip(outputs.sources, outputs.references, strict=True))
         order = sorted(range(len(pairs)), key=pairs.__getitem__)
         counts = {metric: lines[order] for metric, lines in count_lines(outputs, metrics).items()}
+        check_countable(metrics[0], counts)
         columns = (outputs.sources, outputs.references, outputs.translations)
         sources, references, translations, names = (
             [column[row] for row in order if column]
-            for column in (*columns, read_documents(documents, len(order)))
+            for column in (*columns, read_documents(scoring.documents, len(order)))
         )
         texts = Outputs(sources, references, translations, outputs.language)
         clusters = find_clusters([sources, references], names)
@@ -114,11 +145,18 @@ class LanguageRun:
             raise UserError(f"A language model has no set {split}. It has valid and test.")
         return TextScores.read(self.record.read(scores_path(self._model, split)) or b"")
 
-    def scored(
-        self, name: str, documents: Path | None = None, tokenizer: str | None = None
-    ) -> Scored:
-        if documents or tokenizer:
-            raise UserError("--documents and --tokenize are for translations. Leave them out.")
+    def preparation(self, name: str) -> str:
+        return UNPREPARED
+
+    @staticmethod
+    def check(scoring: Scoring) -> None:
+        if scoring not in (Scoring(), Scoring(BITS_PER_BYTE.key)):
+            raise UserError(
+                "--documents, --tokenize and --metric are for translations. Leave them out."
+            )
+
+    def scored(self, name: str, scoring: Scoring) -> Scored:
+        self.check(scoring)
         blocks = self._scores(name).blocks()
         text = self.record.json(layout.LM_METRICS["text"])["text"]
         return Scored(text[name]["fingerprint"], {BITS_PER_BYTE: blocks})

@@ -11,7 +11,7 @@ from tamis.common.files import read_json
 from tamis.errors import UserError, refuse_newer
 from tamis.tokens.tokenizer import TOKENIZER
 
-# In a folder for `transformers`, our own config is under this key of theirs.
+# In a folder for `transformers` or CTranslate2, our own config is under this key of theirs.
 TAMIS_KEY = "tamis"
 CHECKSUMS = "sha256"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
@@ -40,10 +40,9 @@ def is_for_transformers(folder: Path) -> bool:
 
 def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
     fields = read_json(folder / CONFIG)
-    if is_for_transformers(folder):
-        if TAMIS_KEY not in fields:
-            raise UserError(f"{folder} was not made by Tamis. Load it with `transformers`.")
-        fields = fields[TAMIS_KEY]
+    if is_for_transformers(folder) and TAMIS_KEY not in fields:
+        raise UserError(f"{folder} was not made by Tamis. Load it with `transformers`.")
+    fields = fields.get(TAMIS_KEY, fields)
     refuse_newer(folder, fields.pop("format_version"), newest)
     fields.pop(CHECKSUMS, None)
     return fields

@@ -31,7 +31,15 @@ from tamis.pipeline.stage import project_root
 RANK = 500
 # In the score table, so that the filter knows the measures without running their files.
 COLUMN_PREFIX = "plugin."
-TAKEN_KEYS = ("fingerprint", "origins", "pairs", "parent_overlap", "unseen")
+TAKEN_KEYS = (
+    "fingerprint",
+    "intact",
+    "origins",
+    "pairs",
+    "parent_overlap",
+    "preparation",
+    "unseen",
+)
 
 
 def plugin_files(params: Params) -> dict[str, Path]:

@@ -1,6 +1,7 @@
 """Encoded sentences, end to end in one array that can be memory-mapped."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -99,6 +100,7 @@ class CorpusFacts:
     unfiltered_target_tokens: int
     domains: Sequence[str] = ()
     stretches: Sequence[tuple[int, float]] = ()  # (pairs, weight), in the order of the train array
+    stand_ins: Sequence[str] = ()  # the kinds that it teaches
 
     def write(self, folder: Path) -> None:
         write_json(folder / FACTS, asdict(self))
@@ -122,12 +124,13 @@ class EncodedCorpus:
         return cls(train, valid, facts, Places.open(folder), lexicon)
 
 
-def write_sentences(stem: Path, batches: Iterable[Sentences]) -> None:
+@contextmanager
+def sentence_writer(stem: Path) -> Iterator[Callable[[Sentences], None]]:
+    def write(batch: Sentences) -> None:
+        (batch.offsets[1:] + ids.tell() // ID_TYPE.itemsize).tofile(offsets)
+        batch.ids.tofile(ids)
+
     stem.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{stem}.ids", "wb") as ids, open(f"{stem}.offsets", "wb") as offsets:
-        written = 0
         np.zeros(1, OFFSET_TYPE).tofile(offsets)
-        for batch in batches:
-            batch.ids.tofile(ids)
-            (batch.offsets[1:] + written).tofile(offsets)
-            written += len(batch.ids)
+        yield write

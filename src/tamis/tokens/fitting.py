@@ -3,11 +3,12 @@
 import io
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sentencepiece import SentencePieceTrainer
 
@@ -15,9 +16,9 @@ from tamis.common.progress import Progress
 from tamis.corpus.tables import count_rows, read_sample
 from tamis.errors import UserError
 from tamis.tokens.settings import TokenizerSettings
-from tamis.tokens.tokenizer import BOS, EOS, PAD, UNK, Tokenizer, domain_piece, escape
+from tamis.tokens.tokenizer import BOS, EOS, PAD, STAND_INS, UNK, Tokenizer, domain_piece, escape
 
-RESERVED_PIECES = 256 + len((PAD, UNK, BOS, EOS))
+RESERVED_PIECES = 256 + len((PAD, UNK, BOS, EOS)) + sum(map(len, STAND_INS.values()))
 # SentencePiece skips longer sentences and stores its thread count, so both are fixed here.
 FITTED_CHARACTERS = 1000
 THREADS = 8
@@ -30,8 +31,9 @@ def fit_on_table(
     seed: int,
     domains: Sequence[str] = (),
     most_merges: float = math.inf,
+    prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda pairs: pairs,
 ) -> Tokenizer:
-    sample = read_sample(table, settings.sample_pairs, seed)
+    sample = prepare(read_sample(table, settings.sample_pairs, seed))
     sentences = sample["src"].to_list() + sample["tgt"].to_list()
     share = sample.height / count_rows(table)
     return fit_tokenizer(sentences, settings, domains, share, most_merges)
@@ -60,6 +62,7 @@ def fit_tokenizer(
                 model_type="bpe",
                 vocab_size=size,
                 character_coverage=settings.character_coverage,
+                user_defined_symbols=list("".join(STAND_INS.values())),
                 control_symbols=[domain_piece(domain) for domain in domains],
             )
     except RuntimeError as error:

@@ -11,11 +11,18 @@ TOKENIZER, TOKENIZER_JSON = "tokenizer.model", "tokenizer.json"
 
 # SentencePiece writes a space as U+2581, so a real one travels as a Unicode noncharacter.
 SPACE_MARK = "\u2581"
-STAND_IN = "\ufdd0"
+ESCAPED_MARK = "\ufdd0"
+# So do the stand-ins for spans that a translation must keep. Each is a piece.
+VALUES, OPENING_TAGS, CLOSING_TAGS = (
+    "\ufdd1\ufdd2\ufdd3\ufdd4",
+    "\ufdd5\ufdd6\ufdd7",
+    "\ufdd8\ufdd9\ufdda",
+)
+STAND_INS = {"values": VALUES, "tags": OPENING_TAGS + CLOSING_TAGS}
 
 
 def escape(text: str) -> str:
-    return text.replace(SPACE_MARK, STAND_IN)
+    return text.replace(SPACE_MARK, ESCAPED_MARK)
 
 
 def domain_piece(domain: str) -> str:
@@ -53,6 +60,12 @@ class Tokenizer:
     def has_domain(self, domain: str) -> bool:
         return self.domain_id(domain) != UNK
 
+    @cached_property
+    def stand_ins(self) -> list[int]:
+        """None in a tokenizer that was fitted before there were any."""
+        ids = map(self.piece_id, "".join(STAND_INS.values()))
+        return [piece for piece in ids if piece != UNK]
+
     def is_like_ours(self) -> bool:
         """Whether it has the reserved ids, fits 16 bits, and loses no text."""
         pieces, odd = self._pieces, "Ａ\U0010fffd  b"
@@ -78,4 +91,4 @@ class Tokenizer:
         return not (self._pieces.is_control(piece) or self._pieces.is_unknown(piece))
 
     def decode(self, ids: Sequence[int]) -> str:
-        return str(self._pieces.decode(list(ids))).replace(STAND_IN, SPACE_MARK)
+        return str(self._pieces.decode(list(ids))).replace(ESCAPED_MARK, SPACE_MARK)

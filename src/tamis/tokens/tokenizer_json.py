@@ -10,9 +10,9 @@ from tamis.common.files import write_json
 from tamis.tokens.tokenizer import (
     BOS,
     EOS,
+    ESCAPED_MARK,
     PAD,
     SPACE_MARK,
-    STAND_IN,
     TOKENIZER_JSON,
     UNK,
     Tokenizer,
@@ -21,8 +21,8 @@ from tamis.tokens.tokenizer import (
 
 def write_for_sentences(serialized: bytes, folder: Path) -> None:
     """As a translator reads: with a space before each sentence, and EOS after it."""
-    before = [normalizers.Replace(SPACE_MARK, STAND_IN), normalizers.Prepend(" ")]
-    after = [decoders.Strip(" ", 1, 0), decoders.Replace(STAND_IN, SPACE_MARK)]
+    before = [normalizers.Replace(SPACE_MARK, ESCAPED_MARK), normalizers.Prepend(" ")]
+    after = [decoders.Strip(" ", 1, 0), decoders.Replace(ESCAPED_MARK, SPACE_MARK)]
     _write(serialized, folder, before, after, "$A {end}")
 
 

@@ -11,6 +11,7 @@ from tamis.decoding.settings import MAX_BEAM, SearchSettings
 from tamis.errors import UserError
 from tamis.models.folder import CONFIG, read_versioned, reading
 from tamis.models.settings import Shape
+from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
 
 FORMAT_VERSION = 3
 
@@ -25,6 +26,7 @@ class ModelConfig:
     target_tokens_per_source_token: float
     domains: Sequence[str]
     search: SearchSettings | None = None  # that it was scored with
+    stand_ins: Sequence[str] = ()  # the kinds that it has learned
 
     def check_domain(self, domain: str | None) -> None:
         if domain and domain not in (known := self.domains):
@@ -50,3 +52,11 @@ def read_config(folder: Path) -> ModelConfig:
             raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
         fields["shape"].setdefault("architecture", "rotary")  # format 1 knew no other
         return ModelConfig.from_dict(fields)
+
+
+def read_tokenizer(folder: Path, config: ModelConfig) -> Tokenizer:
+    with reading(folder / TOKENIZER):
+        tokenizer = Tokenizer((folder / TOKENIZER).read_bytes())
+        if len(tokenizer) != config.vocab_size:
+            raise ValueError
+        return tokenizer

@@ -1,5 +1,6 @@
 """Write a translator as a model that CTranslate2 decodes with."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -7,9 +8,12 @@ import numpy as np
 import torch
 from torch import nn
 
+from tamis.common.files import read_json, write_json
 from tamis.errors import UserError
+from tamis.models.folder import CONFIG, TAMIS_KEY
 from tamis.models.positions import LONGEST_WAVELENGTH, sinusoids
 from tamis.tokens.tokenizer import TOKENIZER
+from tamis.translation.config import FORMAT_VERSION
 from tamis.translation.folder import TrainedModel
 
 # CTranslate2 reads positions from a table. By default it cuts its input at half of this.
@@ -60,6 +64,8 @@ def write_ctranslate2(
     folder.mkdir(parents=True, exist_ok=True)
     spec.save(str(folder))
     (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
+    ours = {"format_version": FORMAT_VERSION, **asdict(model.config)}
+    write_json(folder / CONFIG, read_json(folder / CONFIG) | {TAMIS_KEY: ours})
 
 
 def _fill_with_zeros(layer: Any, width: int, heads: int) -> None:

@@ -1,7 +1,5 @@
 """Encode corpus tables into token arrays."""
 
-from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +10,9 @@ from tamis.cleaning.stems import bags
 from tamis.common.files import write_json
 from tamis.common.parallel import map_in_order
 from tamis.common.progress import Progress
+from tamis.corpus.matching import beyond_ascii
 from tamis.corpus.origins import Origins
-from tamis.corpus.tables import BATCH_PAIRS, count_rows, read_batches, read_sample
+from tamis.corpus.tables import BATCH_PAIRS, PAIR_SCHEMA, count_rows, read_batches, read_sample
 from tamis.tokens.arrays import (
     LEXICON_TYPE,
     ORIGINS,
@@ -21,15 +20,43 @@ from tamis.tokens.arrays import (
     PLACES,
     EncodedPairs,
     Sentences,
-    write_sentences,
+    sentence_writer,
 )
-from tamis.tokens.tokenizer import EOS, Tokenizer
+from tamis.tokens.tokenizer import EOS, STAND_INS, Tokenizer
+from tamis.translation.text.protected import MIGHT_BE_PROTECTED
+from tamis.translation.text.spelling import MIGHT_BE_RESPELLED
+from tamis.translation.text.stand_ins import prepared_pair
 
 # Enough to estimate a corpus's tokens to well within the rounding of the budget.
 COUNTED_PAIRS = 200_000
 UNTAGGED_EVERY = 10
+COUNTED_TOKENS, MIN_STAND_IN_USES = 20_000_000, 200
 # These bound the time that the lexicon takes, to a second or two.
 LEXICON_PAIRS, LEXICON_LINKS = 30_000, 10_000_000
+
+
+def prepared(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.DataFrame:
+    """As `prepared_pair` makes them. A tokenizer without stand-ins gets the text as it is."""
+    if tokenizer and not tokenizer.stand_ins:
+        return pairs
+    might_change = pl.any_horizontal(
+        pl.col("src").str.contains(MIGHT_BE_PROTECTED),
+        pl.col("src").str.contains(r"^\P{Ll}*\p{Lu}\P{Ll}*$"),
+        *(beyond_ascii(pl.col(side)).str.contains(MIGHT_BE_RESPELLED) for side in ("src", "tgt")),
+    )
+    rows = pairs.select(might_change).to_series().arg_true()
+    changed = [prepared_pair(src, tgt, tokenizer) for src, tgt in pairs["src", "tgt"][rows].rows()]
+    sides = pl.DataFrame(changed, {"src": pl.String, "tgt": pl.String}, orient="row")
+    return pairs.with_columns(pairs[side.name].clone().scatter(rows, side) for side in sides)
+
+
+def known_stand_ins(pairs: EncodedPairs, tokenizer: Tokenizer) -> list[str]:
+    """The kinds that the corpus has often enough for a model to learn them."""
+    counts = np.bincount(
+        pairs.src.ids[:: 1 + len(pairs.src.ids) // COUNTED_TOKENS], minlength=len(tokenizer)
+    )
+    firsts = {kind: tokenizer.piece_id(pieces[0]) for kind, pieces in STAND_INS.items()}
+    return [kind for kind, piece in firsts.items() if counts[piece] >= MIN_STAND_IN_USES]
 
 
 def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
@@ -52,26 +79,26 @@ def encode_table(
 ) -> None:
     """Sentence i of each array is row i of the table."""
 
-    def of_batch(side: str, pairs: pl.DataFrame) -> Sentences:
-        sentences = encode_column(pairs[side], tokenizer)
-        if side == "tgt" or not origins.domains:
-            return sentences
+    def of_batch(pairs: pl.DataFrame) -> tuple[Sentences, Sentences]:
+        pairs = prepared(pairs, tokenizer)
+        sources, targets = (encode_column(pairs[side], tokenizer) for side in ("src", "tgt"))
+        if not origins.domains:
+            return sources, targets
         tags = np.array([tokenizer.domain_id(d) if d else 0 for d in origins.domains_of(pairs)])
         if split == "train":  # some go without, so that the model also works when given no domain
             tags[(pairs["line"] % UNTAGGED_EVERY == 0).to_numpy()] = 0
         rows = np.flatnonzero(tags)
-        return sentences.inserted(sentences.offsets[rows], rows, tags[rows])
+        return sources.inserted(sources.offsets[rows], rows, tags[rows]), targets
 
-    with Progress(f"Encoding {split} pairs", 2 * count_rows(table)) as progress:
-
-        def encoded(side: str) -> Iterator[Sentences]:
-            batches = read_batches(table, [side, "origin", "line"])
-            for sentences in map_in_order(partial(of_batch, side), batches):
-                yield sentences
-                progress.advance(len(sentences))
-
-        for side in ("src", "tgt"):
-            write_sentences(folder / f"{split}.{side}", encoded(side))
+    with (
+        Progress(f"Encoding {split} pairs", count_rows(table)) as progress,
+        sentence_writer(folder / f"{split}.src") as write_sources,
+        sentence_writer(folder / f"{split}.tgt") as write_targets,
+    ):
+        for sources, targets in map_in_order(of_batch, read_batches(table, list(PAIR_SCHEMA))):
+            write_sources(sources)
+            write_targets(targets)
+            progress.advance(len(sources))
 
 
 def write_places(table: Path, folder: Path) -> None:
@@ -98,7 +125,7 @@ def weighted_stretches(table: Path, origins: Origins) -> list[tuple[int, float]]
 
 def count_target_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
     """Exact for a small table, and estimated from a sample for a large one."""
-    sample = read_sample(table, COUNTED_PAIRS, seed)
+    sample = prepared(read_sample(table, COUNTED_PAIRS, seed), tokenizer)
     tokens = sum(
         len(encode_column(part["tgt"], tokenizer).ids) for part in sample.iter_slices(BATCH_PAIRS)
     )

@@ -14,7 +14,7 @@ from tamis.models.layers import NoRandomWeights
 from tamis.models.translator import Translator
 from tamis.models.weights import check_finite, checksums_of, verify_checksums, write_weights
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
-from tamis.translation.config import FORMAT_VERSION, ModelConfig, read_config
+from tamis.translation.config import FORMAT_VERSION, ModelConfig, read_config, read_tokenizer
 from tamis.translation.marian import from_marian
 
 
@@ -55,8 +55,4 @@ def load_model(folder: Path, device: torch.device) -> TrainedModel:
         if is_for_transformers(folder):
             weights = from_marian(weights, config.shape)
         network = build_network(config, weights, device)
-    with reading(folder / TOKENIZER):
-        tokenizer = Tokenizer((folder / TOKENIZER).read_bytes())
-        if len(tokenizer) != config.vocab_size:
-            raise ValueError
-    return TrainedModel(config, network, tokenizer)
+    return TrainedModel(config, network, read_tokenizer(folder, config))

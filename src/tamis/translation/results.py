@@ -15,6 +15,8 @@ from tamis.pipeline import layout
 
 # In the folder of the model that `average` chose, so that `evaluate` need not score them again.
 VALID_LIKELIHOOD = "valid-likelihood.json"
+# The `preparation` of a set whose model reads text as it is.
+UNPREPARED = "none"
 PARTS = {"sources": ".source", "references": ".reference", "translations": "", "bits": ".bits"}
 
 
@@ -49,7 +51,11 @@ def write_set(name: str, outputs: Outputs, counts: Counts) -> None:
 
 
 def read_set(
-    read: Callable[[Path], bytes | None], name: str, language: str, bleu_tokenizer: str
+    read: Callable[[Path], bytes | None],
+    name: str,
+    languages: tuple[str, str],
+    bleu_tokenizer: str,
+    deciding: str | None = None,
 ) -> tuple[Outputs, list[Metric]]:
     """With all metrics of its run. `read` gives None for a file that the run did not write."""
     stem = layout.TRANSLATIONS / set_key(name)
@@ -65,8 +71,8 @@ def read_set(
         for key, (higher_is_better, version, scores) in stored.items()
     ]
     spent = list(map(float, bits))
-    outputs = Outputs(sources, references, translations, language, bleu_tokenizer, spent)
-    return outputs, all_metrics(plugins)
+    outputs = Outputs(sources, references, translations, languages[1], bleu_tokenizer, spent)
+    return replace(outputs, source_language=languages[0]), all_metrics(plugins, deciding)
 
 
 def overlap_notes(scores: Mapping[str, Any]) -> Iterator[str]:
@@ -75,7 +81,9 @@ def overlap_notes(scores: Mapping[str, Any]) -> Iterator[str]:
         if share := figures.get("parent_overlap"):
             overlap = f"The parent model was trained on {share:.1%} of the {name} set"
             if unseen := figures.get("unseen"):
-                listing = ", ".join(f"{key} {value}" for key, value in unseen.items())
+                listing = ", ".join(
+                    f"{key} {value}" for key, value in unseen.items() if key != "intact"
+                )
                 yield f"{overlap}. Without those lines: {listing}."
             else:
                 yield f"{overlap}, so that set's scores say nothing about new text."

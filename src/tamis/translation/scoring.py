@@ -7,47 +7,29 @@ from itertools import starmap, zip_longest
 from typing import Any
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
 
 from tamis.common.progress import Progress
-from tamis.common.threads import map_batches
 from tamis.decoding.settings import SearchSettings
 from tamis.evaluation.metric import Outputs
-from tamis.models.translator import Translator
-from tamis.tokens.arrays import EncodedPairs, Indices, Sentences
-from tamis.tokens.batches import of_like_length, pack
+from tamis.tokens.arrays import EncodedPairs, Sentences
 from tamis.translation.folder import TrainedModel
+from tamis.translation.likelihood import pair_losses
 from tamis.translation.lines import LineTranslator
-
-BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
-
-
-def pair_losses(network: Translator, pairs: EncodedPairs, rows: Indices) -> NDArray[np.float64]:
-    """The nats of each row's target, EOS included, with no smoothing and no dropout."""
-
-    @torch.inference_mode()
-    def score(some: Indices) -> np.ndarray:
-        batch = pack(pairs, some, network.device)
-        losses = network.token_losses(batch).cpu().numpy()
-        return np.bincount(np.searchsorted(distinct, batch.label_rows), losses, len(distinct))
-
-    was_training = network.training
-    network.eval()
-    distinct, of_row = np.unique(rows, return_inverse=True)
-    batches = of_like_length(pairs, distinct, BATCH_TOKENS[network.device.type])
-    nats = sum(map_batches(score, batches, network.device), np.zeros(len(distinct)))
-    network.train(was_training)
-    return nats[of_row]
+from tamis.translation.results import UNPREPARED, set_fingerprint
+from tamis.translation.text.stand_ins import prepared_pair
 
 
 def with_likelihood(
     model: TrainedModel, outputs: Outputs, domains: Sequence[str | None] = ()
 ) -> Outputs:
-    tagged = zip_longest(model.tokenizer.encode(outputs.sources), domains)
+    texts = list(zip(outputs.sources, outputs.references, strict=True))
+    if model.tokenizer.stand_ins:
+        texts = [prepared_pair(src, tgt, model.tokenizer) for src, tgt in texts]
+    sources, references = zip(*texts, strict=True)
+    tagged = zip_longest(model.tokenizer.encode(sources), domains)
     pairs = EncodedPairs(
         Sentences.from_lists(list(starmap(model.tokenizer.tag, tagged))),
-        Sentences.from_lists(model.tokenizer.encode(outputs.references)),
+        Sentences.from_lists(model.tokenizer.encode(references)),
     )
     rows = np.arange(len(pairs))
     bits = pair_losses(model.network, pairs, rows) / math.log(2)
@@ -63,8 +45,17 @@ def translate_set(
     likelihood: Mapping[str, Any] | None = None,  # the `bits` and `tokens`, if they are known
 ) -> Outputs:
     with Progress("Translating", len(sources)) as progress:
-        found = LineTranslator(model, search).translate(sources, domains, progress.advance)
+        found = LineTranslator([model], search).translate(sources, domains, progress.advance)
     outputs = Outputs(sources, references, [line.text for line in found], model.config.tgt)
+    outputs = replace(outputs, source_language=model.config.src)
     return (
         replace(outputs, **likelihood) if likelihood else with_likelihood(model, outputs, domains)
     )
+
+
+def preparation_fingerprint(model: TrainedModel, sources: list[str], references: list[str]) -> str:
+    """Likelihoods are comparable only where this is the same, since a stand-in is cheap."""
+    if not model.tokenizer.stand_ins:
+        return UNPREPARED
+    pairs = [prepared_pair(src, tgt, None) for src, tgt in zip(sources, references, strict=True)]
+    return set_fingerprint(*zip(*pairs, strict=True))

@@ -40,8 +40,8 @@ from tamis.translation.compilation import compile_for_training, is_compiled
 from tamis.translation.config import ModelConfig
 from tamis.translation.diagnosis import ignored_source, variety, with_shuffled_sources
 from tamis.translation.folder import TrainedModel
-from tamis.translation.lines import LineTranslator, batch_size
-from tamis.translation.scoring import pair_losses
+from tamis.translation.likelihood import pair_losses
+from tamis.translation.search import Search, batch_size
 
 # A model is trusted with sources up to the length of all but one in a thousand that it saw.
 TRUSTED_LENGTH_QUANTILE = 0.999
@@ -119,7 +119,7 @@ class TranslationTask:
         shuffled = with_shuffled_sources(valid, probe)
         rise = pair_losses(self.network, shuffled, np.arange(len(probe))).sum() - nats[probe].sum()
         sources, targets = valid.src.lists(probe), valid.tgt.lists(probe)
-        found = LineTranslator(self.model, GREEDY).search(sources)
+        found = [best.ids for [best] in Search([self.model], GREEDY).run(sources)]
         texts = [list(map(self.model.tokenizer.decode, ids)) for ids in (sources, targets, found)]
         _, references, translations = texts
         outputs = Outputs((), references, translations, self.model.config.tgt)
@@ -157,10 +157,10 @@ class TranslationTask:
         rules = PieceRules([EOS], np.zeros(self.model.config.vocab_size, bool))
         workers, work = (
             workers_on(device),
-            partial(beam_search, self.network, sources, limits, search),
+            partial(beam_search, [self.network], sources, limits, search),
         )
         # Each worker has a batch. The first call may compile kernels, so it is short.
-        beam_search(self.network, sources[:1], [2], search, rules)
+        beam_search([self.network], sources[:1], [2], search, rules)
         seconds = seconds_for(
             lambda: list(in_threads(work, [rules] * workers, workers)), device, False
         )
@@ -202,7 +202,8 @@ def new_model(
     if parent:
         network.load_state_dict(parent.network.state_dict())
         longest = max(config.max_source_tokens, parent.config.max_source_tokens)
-        config = replace(config, max_source_tokens=longest)
+        known = sorted({*config.stand_ins, *parent.config.stand_ins})
+        config = replace(config, max_source_tokens=longest, stand_ins=known)
     else:
         start_near_translations(network.embedding.weight, corpus.lexicon, lexicon_init)
     return TrainedModel(config, network.to(device), tokenizer)
@@ -248,4 +249,5 @@ def _describe_model(corpus: EncodedCorpus, shape: Shape) -> ModelConfig:
         max_source_tokens=int(np.quantile(lengths, TRUSTED_LENGTH_QUANTILE, method="higher")),
         target_tokens_per_source_token=round(len(targets.ids) / len(sources.ids), 3),
         domains=corpus.facts.domains,
+        stand_ins=corpus.facts.stand_ins,
     )

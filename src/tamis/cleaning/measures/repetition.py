@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from tamis.cleaning.measure import Context, Measure, Rule
+from tamis.cleaning.measure import Measure, Rule
 from tamis.cleaning.stems import STEM_COLUMNS, word_sequences
 from tamis.common.settings import Bounds
 from tamis.common.text import UNSPACED_LETTERS
@@ -30,7 +30,7 @@ def _repeats(sentences: pl.Series, with_marks: bool = False) -> np.ndarray:
     return found.T
 
 
-def repeated_words(pairs: pl.DataFrame, _: Context) -> pl.Series:
+def repeated_words(pairs: pl.DataFrame) -> pl.Series:
     """The target's words that repeat those just before, unless the source does so too."""
     words, times = _repeats(pairs["tgt_prose"])
     some = pairs.select("src_prose", "tgt")[rows := np.flatnonzero(words)]
@@ -51,7 +51,7 @@ def repeated_words(pairs: pl.DataFrame, _: Context) -> pl.Series:
 REPETITION = Rule(
     "repetition",
     175,
-    Measure("repeated_words", repeated_words),
+    Measure("repeated_words", lambda pairs, _: repeated_words(pairs)),
     "max_repeated_words",
     Annotated[int, Bounds(ge=0)],
     held_out=1,

@@ -1,7 +1,7 @@
 """Gettext catalogues, PO and MO. Pairs are numbered in order, and a plural is a pair too."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from gettext import c2py
 from io import BytesIO
 from typing import Any
@@ -22,11 +22,14 @@ LOCALE = re.compile(r"[a-z]{2}(?:[_-]\w+)?(?:@\w+)?")
 SCRIPTS = {"latin": "-Latn", "cyrillic": "-Cyrl"}
 # polib would end a line at any of these, though they may be inside a message.
 OTHER_BREAKS = re.compile("[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
+# These go on with a translation. Any other line after one starts the next entry.
+TRANSLATION = re.compile(r"(#~\s*)?msgstr")
+CONTINUATION = re.compile(r'(#~\s*)?(msgstr|")|$')
 
 
 def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
-    languages, catalogue = reading.languages, _parse(file)
-    header, named = _language(catalogue.metadata.get("Language", "")), _language_in_name(file)
+    languages, catalogue = reading.languages, parse_catalogue(file)
+    header, named = locale_language(catalogue.metadata.get("Language", "")), _language_in_name(file)
     declared = header or (named if same_language(named, languages.src) else languages.tgt)
     is_source, is_target = find_sides([declared], languages)
     if not (is_source or is_target):
@@ -34,7 +37,8 @@ def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
     if parse_language(header):
         code = languages.tgt if is_target else languages.src
         reading.keep_to_one_script(code, declared, str(file))
-    form_for = _plural_rule(catalogue.metadata.get("Plural-Forms", ""))
+    # As gettext does, take English's rule where the header has none that can be read.
+    form_for = plural_rule(catalogue.metadata.get("Plural-Forms", "")) or [1, 0, *[1] * 4]
     number = 0
     for entry in catalogue:
         if entry.obsolete or not entry.msgid:
@@ -42,7 +46,7 @@ def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
         pairs = [(entry.msgid, entry.msgstr)]
         if forms := entry.msgstr_plural:
             # A catalogue may have fewer forms than its header says.
-            texts = (forms.get(min(form_for(count), max(forms)), "") for count in COUNTS)
+            texts = (forms.get(min(form_for[count], max(forms)), "") for count in COUNTS)
             pairs = list(zip((entry.msgid, entry.msgid_plural), texts, strict=True))
         for original, translation in pairs:
             # A fuzzy entry is a tool's guess, and gettext does not use it either.
@@ -77,22 +81,22 @@ def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFi
 def _declared(file: InputFile) -> str:
     """From the header alone, since a product has catalogues in a hundred languages."""
     if file.extension == "mo":
-        return _language(_parse(file).metadata.get("Language", ""))
+        return locale_language(parse_catalogue(file).metadata.get("Language", ""))
     with file.open() as stream:
         header = HEADER.search(stream.read())
     text = re.sub(r'"\s*"', "", header[1].decode("latin-1")) if header else ""
-    return _language("".join(re.findall(r'(?:"|\\n)Language: *([^\\"]*)', text)[:1]))
+    return locale_language("".join(re.findall(r'(?:"|\\n)Language: *([^\\"]*)', text)[:1]))
 
 
 def _language_in_name(file: InputFile) -> str:
     """As in `fr.po`, `fr/app.po` or `fr/LC_MESSAGES/app.po`."""
     *folders, stem = file.unpacked_name.with_suffix("").parts
     folders = [folder for folder in folders if folder != "LC_MESSAGES"]
-    names = (_language(name) for name in (stem, *folders[-1:]) if LOCALE.fullmatch(name))
+    names = (locale_language(name) for name in (stem, *folders[-1:]) if LOCALE.fullmatch(name))
     return next(filter(parse_language, names), "")
 
 
-def _language(locale: str) -> str:
+def locale_language(locale: str) -> str:
     """A locale may end in an encoding or a variant: fr_FR.UTF-8, sr@latin."""
     name, _, variant = locale.strip().partition("@")
     language, _, region = name.partition(".")[0].partition("_")
@@ -100,13 +104,12 @@ def _language(locale: str) -> str:
     return "" if is_template else language + SCRIPTS.get(variant, "") + f"-{region}" * bool(region)
 
 
-def _plural_rule(header: str) -> Callable[[int], int]:
-    """As gettext does, it takes English's rule where the header has none that can be read."""
+def plural_rule(header: str) -> list[int] | None:
+    """The form for each count from 0 to 1,000."""
     try:
-        form_for = c2py(header.partition("plural=")[2].partition(";")[0])
-        return {count: form_for(count) for count in COUNTS}.__getitem__
+        return list(map(c2py(header.partition("plural=")[2].partition(";")[0]), range(1001)))
     except (ValueError, ArithmeticError):
-        return lambda count: int(count != 1)
+        return None
 
 
 def _content(file: InputFile) -> tuple[bytes, str]:
@@ -123,7 +126,7 @@ def catalogue_lines(file: InputFile) -> Iterator[str]:
     return (line.replace(BYTE_ORDER_MARK, "") for line in lines)
 
 
-def _parse(file: InputFile) -> Any:
+def parse_catalogue(file: InputFile) -> Any:
     if file.extension == "mo":
         content, encoding = _content(file)
         with explained_errors(file):
@@ -146,3 +149,15 @@ def _parse(file: InputFile) -> Any:
 def _bad_line(file: InputFile, line: int) -> UserError:
     remedy = "`msgfmt --check` says more."
     return UserError(f"{file}, line {line}: this is not a line of a PO file. {remedy}")
+
+
+def entry_blocks(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each entry's first line number, and its lines with its comments."""
+    start, block, is_translated = 1, list[str](), False
+    for number, line in enumerate(lines, 1):
+        if is_translated and not CONTINUATION.match(line.strip()):
+            yield start, block
+            start, block, is_translated = number, [], False
+        is_translated |= bool(TRANSLATION.match(line.strip()))
+        block.append(line)
+    yield start, block

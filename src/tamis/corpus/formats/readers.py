@@ -12,14 +12,14 @@ from tamis.corpus.formats.rows import Reading, Records, Row
 from tamis.corpus.formats.spreadsheet import read_workbook
 from tamis.corpus.formats.xml import read_tmx, read_xliff
 from tamis.corpus.settings import Languages
-from tamis.corpus.streams import InputFile
+from tamis.corpus.streams import XLIFF_ENDINGS, InputFile
 
 Reader = Callable[[InputFile, Reading], Iterator[Row]]
 
 READERS: dict[str, Reader] = {
     **dict.fromkeys(("tsv", "csv", "txt", "tab"), read_delimited),
     **dict.fromkeys(("jsonl", "ndjson", "json"), read_json_records),
-    **dict.fromkeys(("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff"), read_xliff),
+    **dict.fromkeys(XLIFF_ENDINGS, read_xliff),
     **dict.fromkeys(("po", "mo"), read_catalogue),
     "xlsx": read_workbook,
     "parquet": read_parquet,

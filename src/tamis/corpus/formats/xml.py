@@ -1,6 +1,7 @@
 """TMX, XLIFF 1.2 and XLIFF 2. A pair's line is the number of its unit or segment."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 from lxml import etree
@@ -19,6 +20,8 @@ MACHINE = "MT!"
 UNTRANSLATED = {"new", "needs-translation", "initial", "NotStarted", "MachineTranslated"}
 REVIEWED = {"translated", "reviewed", "signed-off", "final"}
 SUGGESTED = {"fuzzy-match", "mt-suggestion", "tm-suggestion", "leveraged-mt", "leveraged-glossary"}
+# Of the source and the target, in XLIFF 1.2 and 2.
+LANGUAGE_ATTRIBUTES = (("source-language", "srcLang"), ("target-language", "trgLang"))
 
 Segment = tuple[Element | None, Element | None]
 
@@ -72,17 +75,12 @@ def read_xliff(file: InputFile, reading: Reading) -> Iterator[Row]:
     """A file may hold several pairs of languages. The units of the others are only counted."""
     number, others, passed_over = 0, set[str](), list[int]()
     for unit in _elements(file, "trans-unit", "unit"):
-        around = [unit, *unit.iterancestors()]
-        declared = [
-            next(filter(None, (element.get(name) for element in around for name in names)), "")
-            for names in (("source-language", "srcLang"), ("target-language", "trgLang"))
-        ]
+        declared = [inherited(unit, *names) for names in LANGUAGE_ATTRIBUTES]
         if not declared[1] and (target := unit.find("{*}target")) is not None:
             declared[1] = target.get(XML_LANG, "")
         is_reversed = _is_reversed(declared, reading, f"{file}, line {unit.sourceline}")
         others.update(declared if is_reversed is None else ())
-        is_text = next(filter(None, (element.get("translate") for element in around)), None) != "no"
-        if is_reversed is None or not is_text:
+        if is_reversed is None or inherited(unit, "translate") == "no":
             passed_over.append(number + 1)
             continue
         for segment in _segments(unit):
@@ -154,20 +152,31 @@ def _marked_segments(element: Element | None) -> dict[str | None, Element]:
 
 def _elements(file: InputFile, *names: str) -> Iterator[Element]:
     """Stream these elements. The parser limits nesting and entities, and fetches nothing."""
-    with file.open() as stream:
+    with file.open() as stream, explained_syntax(file):
         tags = [f"{{*}}{name}" for name in names]
-        try:
-            for _, element in etree.iterparse(stream, tag=tags, resolve_entities="internal"):
-                yield element
-                element.clear()
-                if (parent := element.getparent()) is not None:
-                    del parent[: parent.index(element)]
-        except etree.XMLSyntaxError as error:
-            cause = error.msg.partition(", line")[0].partition(", use XML_PARSE")[0]
-            raise UserError(
-                f"{file}, line {error.lineno or 1}: this is not XML that can be read ({cause}). "
-                "Mend it there, or export the file again."
-            ) from None
+        for _, element in etree.iterparse(stream, tag=tags, resolve_entities="internal"):
+            yield element
+            element.clear()
+            if (parent := element.getparent()) is not None:
+                del parent[: parent.index(element)]
+
+
+@contextmanager
+def explained_syntax(file: InputFile) -> Iterator[None]:
+    try:
+        yield
+    except etree.XMLSyntaxError as error:
+        cause = error.msg.partition(", line")[0].partition(", use XML_PARSE")[0]
+        raise UserError(
+            f"{file}, line {error.lineno or 1}: this is not XML that can be read ({cause}). "
+            "Mend it there, or export the file again."
+        ) from None
+
+
+def inherited(unit: Element, *names: str) -> str:
+    """The nearest of these attributes, on a unit or around it."""
+    values = (element.get(name) for element in (unit, *unit.iterancestors()) for name in names)
+    return next(filter(None, values), "")
 
 
 def _lacks_languages(file: InputFile, reading: Reading, found: list[str]) -> UserError:

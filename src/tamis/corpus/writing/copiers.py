@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from itertools import chain, groupby, islice
 from pathlib import Path
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from tamis.common.text import BYTE_ORDER_MARK, tidy
 from tamis.corpus.formats.delimited import dialect_of, read_delimited
-from tamis.corpus.formats.gettext import catalogue_lines, read_catalogue
+from tamis.corpus.formats.gettext import catalogue_lines, entry_blocks, read_catalogue
 from tamis.corpus.formats.inline import CODES
 from tamis.corpus.formats.readers import Reader
 from tamis.corpus.formats.records import read_parquet
@@ -22,10 +22,6 @@ from tamis.corpus.formats.spreadsheet import read_workbook
 from tamis.corpus.formats.xml import read_tmx
 from tamis.corpus.streams import InputFile
 from tamis.corpus.writing.writers import Workbook, open_memory, open_text
-
-# In a PO file, these go on with a translation. Any other line after one starts the next entry.
-TRANSLATION = re.compile(r"(#~\s*)?msgstr")
-CONTINUATION = re.compile(r'(#~\s*)?(msgstr|")|$')
 
 
 class Judged(NamedTuple):
@@ -133,7 +129,7 @@ def _copy_catalogue(
     file: InputFile, _: Reading, records: Iterator[Judged], paths: tuple[Path, Path]
 ) -> None:
     """An entry with a plural is two pairs. It is kept if both are, or if one is only a copy."""
-    blocks = dict(_entry_blocks(catalogue_lines(file)))
+    blocks = dict(entry_blocks(catalogue_lines(file)))
     starts, by_start = list(blocks), dict[int, list[Judged]]()
     for row in records:
         by_start.setdefault(starts[max(0, bisect(starts, row.record.linenum) - 1)], []).append(row)
@@ -151,18 +147,6 @@ def _copy_catalogue(
             ending = "\r\n" if lines[0].endswith("\r\n") else "\n"
             for stream in streams:
                 stream.write(ending * bool(stream.tell()) + re.sub(r"\r?\n", ending, text + "\n"))
-
-
-def _entry_blocks(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each entry's first line number, and its lines with its comments."""
-    start, block, is_translated = 1, list[str](), False
-    for number, line in enumerate(lines, 1):
-        if is_translated and not CONTINUATION.match(line.strip()):
-            yield start, block
-            start, block, is_translated = number, [], False
-        is_translated |= bool(TRANSLATION.match(line.strip()))
-        block.append(line)
-    yield start, block
 
 
 def _mended_entry(entry: Any, lines: list[str], mends: list[Mend]) -> str:

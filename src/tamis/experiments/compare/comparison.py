@@ -1,7 +1,6 @@
 """Compare two systems on one set."""
 
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from tamis.evaluation.bootstrap import Difference, paired_bootstrap
 from tamis.evaluation.metric import Metric
 from tamis.evaluation.metrics.chrf import CHRF
 from tamis.experiments.compare.differences import Change, OnlyIn, changes, only_in
-from tamis.experiments.runs import Run, Scored, TranslationRun
+from tamis.experiments.runs import Run, Scored, Scoring, TranslationRun, not_compared
 from tamis.translation.results import overlap_notes
 
 MOVED_SENTENCES = 5
@@ -109,34 +108,35 @@ def _moved_most(a: Scored, b: Scored) -> tuple[list[Moved], list[Moved]]:
     return most(1), most(-1)
 
 
-def compare_runs(
-    a: Run, b: Run, set_name: str, documents: Path | None = None, tokenizer: str | None = None
-) -> Comparison:
+def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
     notes = []
     if isinstance(a, TranslationRun) and isinstance(b, TranslationRun):
-        if not tokenizer and a.bleu_tokenizer != b.bleu_tokenizer:
-            tokenizer = b.bleu_tokenizer
-            notes.append(f"Both BLEU scores here have B's tokenizer, {tokenizer}.")
+        if not scoring.tokenizer and a.bleu_tokenizer != b.bleu_tokenizer:
+            scoring = replace(scoring, tokenizer=b.bleu_tokenizer)
+            notes.append(f"Both BLEU scores here have B's tokenizer, {b.bleu_tokenizer}.")
         for side, scores in (("A", a.scores), ("B", b.scores)):
             notes += [f"{side}: {note}" for note in overlap_notes(scores)]
     names = a.record.name, b.record.name
-    scored = a.scored(set_name, documents, tokenizer), b.scored(set_name, None, tokenizer)
+    scored = a.scored(set_name, scoring), b.scored(set_name, replace(scoring, documents=None))
     if scored[0].fingerprint != scored[1].fingerprint:
         raise UserError(
             f"{names[0]} and {names[1]} were scored on different {set_name} sets "
             f"({scored[0].fingerprint} and {scored[1].fingerprint}), so no score is comparable. "
             f"Give both runs the same files as their {set_name} set."
         )
+    unshared = sorted({metric.key for metric in scored[0].counts.keys() ^ scored[1].counts.keys()})
+    if (deciding := next(iter(scored[0].counts)).key) in unshared:
+        raise UserError(f"{not_compared(deciding)} Choose another --metric.")
     comparison = compare_outputs(names, *scored)
     comparison.set_name, comparison.changes, comparison.notes = set_name, changes(a, b), notes
-    for key in sorted({metric.key for metric in scored[0].counts.keys() ^ scored[1].counts.keys()}):
-        notes.append(f"{key} is not compared, since the runs were not scored by one version of it.")
+    notes += map(not_compared, unshared)
     is_translation = isinstance(a, TranslationRun)
     comparison.is_one_model = is_translation and a.training() == b.training()
-    if any(change.name == "tokenizer" for change in comparison.changes):
-        comparison.notes.append("The tokenizers differ, so perplexities are not compared.")
-    else:
-        comparison.perplexities = a.perplexity(set_name), b.perplexity(set_name)
+    if a.preparation(set_name) == b.preparation(set_name):
+        if any(change.name == "tokenizer" for change in comparison.changes):
+            notes.append("The tokenizers differ, so perplexities are not compared.")
+        else:
+            comparison.perplexities = a.perplexity(set_name), b.perplexity(set_name)
     if is_translation:
         try:
             comparison.only_in = only_in(a.record, b.record), only_in(b.record, a.record)

@@ -10,7 +10,7 @@ from tamis.evaluation.clusters import find_clusters, read_documents
 from tamis.evaluation.metric import Outputs, all_metrics, count_lines
 from tamis.experiments.compare.comparison import Comparison, compare_outputs
 from tamis.experiments.compare.output_faults import output_faults
-from tamis.experiments.runs import Scored
+from tamis.experiments.runs import Scored, Scoring, check_countable
 from tamis.pipeline.params import default_params
 from tamis.pipeline.plugins import plugin_metrics
 
@@ -21,8 +21,7 @@ def compare_files(
     path: Path,
     language: str,
     source: Path | None,
-    documents: Path | None,
-    tokenizer: str,
+    scoring: Scoring,
 ) -> Comparison:
     """With the sources, the project's plug-ins score them too."""
     references = _lines(path, keep=0)
@@ -43,11 +42,15 @@ def compare_files(
         raise UserError(f"{source} must have {len(references):,} lines, as {path} has. Align them.")
     # Without the sources, a line is taken for a repetition if both systems repeat themselves.
     both = [f"{one} {other}" if one and other else "" for one, other in zip(*outputs, strict=True)]
-    names = read_documents(documents, len(references))
+    names = read_documents(scoring.documents, len(references))
     clusters = find_clusters([references, sources or both], names)
-    metrics = all_metrics(plugin_metrics(default_params()) if sources else ())
-    systems = (Outputs(sources, references, lines, language, tokenizer) for lines in outputs)
+    metrics = all_metrics(plugin_metrics(default_params()) if sources else (), scoring.metric)
+    systems = (
+        Outputs(sources, references, lines, language, scoring.tokenizer or "auto")
+        for lines in outputs
+    )
     first, second = (Scored("", count_lines(one, metrics), one, clusters) for one in systems)
+    check_countable(metrics[0], first.counts)
     comparison = compare_outputs((a, b), first, second)
     for side, found in zip("AB", faults, strict=True):
         comparison.faults += [f"{side} {fault}" for fault in found]

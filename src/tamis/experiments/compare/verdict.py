@@ -80,8 +80,10 @@ def _confounds(comparison: Comparison) -> list[str]:
 def describe(comparison: Comparison) -> Document:
     a, b = comparison.names
     document = Document(f"From {a} (A) to {b} (B)", [Text(verdict(comparison), "verdict")])
-    rows = []
+    rows: list[list[str]] = []
     for metric, gap in comparison.differences.items():
+        if rows and metric.standing == "minor" and gap.a == gap.b == 1:
+            continue
         delta, low, high = (metric.show(n, signed=True) for n in (gap.delta, gap.low, gap.high))
         scores = metric.show(gap.a), metric.show(gap.b)
         rows.append([metric.label, *scores, delta, f"{low} to {high}", p_value(gap.p)])

@@ -35,6 +35,33 @@ model = AutoModelForSeq2SeqLM.from_pretrained("OWNER/NAME")
 [ids] = model.generate(**tokenizer("A sentence.", return_tensors="pt"))
 print(tokenizer.decode(ids, skip_special_tokens=True))""",
 }
+UNPREPARED = (
+    "Tamis prepares text for this model, and checks what it writes. Without that, placeholders, "
+    "tags, addresses, codes and numbers may be damaged, a line in capitals comes out as nonsense, "
+    "and a line of several sentences may lose some. `tamis.api.Preparation` does the same around "
+    "any program that runs the model."
+)
+CTRANSLATE2_CARD = f"""# A translation model for CTranslate2
+
+{UNPREPARED}
+
+```python
+import ctranslate2, sentencepiece
+from tamis.api import Preparation
+
+folder = "."  # the one with this file
+pieces = sentencepiece.SentencePieceProcessor(folder + "/tokenizer.model")
+translator = ctranslate2.Translator(folder)
+
+
+def model(sentences):
+    results = translator.translate_batch(pieces.encode(sentences, out_type=str))
+    return [pieces.decode(result.hypotheses[0]) for result in results]
+
+
+print(Preparation(folder).translate(["Open %(name)s. It has 3 pages."], model))
+```
+"""
 USE_LANGUAGE_MODEL = {
     "tamis": 'tamis generate --model OWNER/NAME "A prompt"',
     "transformers": """from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -49,6 +76,7 @@ print(tokenizer.decode(ids, skip_special_tokens=True))""",
 def translator_card(folder: Path, config: ModelConfig, library: str) -> tuple[str, bool]:
     """The card, and whether the run that made the model was found."""
     document = Document(f"Translation from {config.src} to {config.tgt}")
+    document.blocks += [Text(UNPREPARED.replace("`", ""))] * (library != "tamis")
     if config.domains:
         document.blocks.append(Text(f"It knows the domains {', '.join(config.domains)}."))
     if record := _run_behind(folder, layout.TRANSLATION, "evaluate", layout.FINAL):

@@ -1,7 +1,7 @@
 """One page about one run."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from tamis.common.files import read_columns, read_json
 from tamis.common.progress import duration, say
 from tamis.corpus.tables import read_batches
 from tamis.evaluation.metric import Metric, Outputs, count_lines
+from tamis.evaluation.metrics.intact import INTACT
 from tamis.experiments.reports.charts import Series, chart
 from tamis.experiments.reports.documents import Block, Charts, Document, Table, Text, listing
 from tamis.experiments.reports.scores import score_blocks
@@ -40,7 +41,7 @@ def write_report(params: Params) -> None:
     sections = dict.fromkeys(key.partition(".")[0] for key in keys)
     settings = effective_settings({section: params.get(section, Any) for section in sections})
     train, scores = read_json(layout.METRICS["train"])["train"], read_json(layout.METRICS["eval"])
-    scoring = settings["corpus.tgt"], settings["evaluate.bleu_tokenizer"]
+    scoring = (settings["corpus.src"], settings["corpus.tgt"]), settings["evaluate.bleu_tokenizer"]
     outputs, metrics = read_set(lambda f: f.read_bytes() if f.exists() else None, "test", *scoring)
     summary = (
         "{parameters:,} parameters, trained on {tokens:,} target tokens ({passes} passes, "
@@ -51,6 +52,7 @@ def write_report(params: Params) -> None:
     signatures = (Text(f"{key}: {text}", "aside") for key, text in scores["signature"].items())
     document.section("Scores", *score_blocks(scores), *signatures)
     document.section("The test set by the length of the source", by_length(outputs, metrics))
+    document.section("What must not change, in the test set", *_damaged(outputs))
     drops = read_json(layout.DROPPED_UPDATES)
     dropped_at = [drop["update"] * train["tokens"] / train["steps"] for drop in drops]
     document.section("Training", Charts(_curves(dropped_at)))
@@ -68,7 +70,7 @@ def write_report(params: Params) -> None:
 
 def by_length(outputs: Outputs, metrics: list[Metric]) -> Table:
     """In about even groups, by the source's characters."""
-    counts = count_lines(outputs, metrics)
+    counts = count_lines(outputs, (metric for metric in metrics if metric.standing == "major"))
     sides = outputs.sources, outputs.references, outputs.translations
     lengths, wanted, written = (np.array(list(map(len, side))) for side in sides)
     edges = np.quantile(lengths, np.arange(1, LENGTH_GROUPS) / LENGTH_GROUPS)
@@ -81,6 +83,20 @@ def by_length(outputs: Outputs, metrics: list[Metric]) -> Table:
     ]
     header = ["Characters", "Pairs", *(m.label for m in counts), "Length against the references"]
     return Table(header, rows, range(1, len(header)))
+
+
+def _damaged(outputs: Outputs) -> Iterator[Block]:
+    counts = count_lines(outputs, INTACT)
+    names = {metric: metric.key.removeprefix("intact.") for metric in INTACT}
+    totals = [[names[m], *(f"{n:,.0f}" for n in lines.sum(0)[::-1])] for m, lines in counts.items()]
+    yield Table(["Kind", "Lines that have it", "Lines that keep it"], totals, {1, 2})
+    rows = [
+        [names[metric], str(row + 1), outputs.sources[row], outputs.translations[row]]
+        for metric, lines in counts.items()
+        for row in np.flatnonzero(lines[:, 0] < lines[:, 1])[:SHOWN_DROPS].tolist()
+    ]
+    if rows:
+        yield Table(["Not kept", "Line", "Source", "Tamis"], rows, {1})
 
 
 def _curves(dropped_at: list[float]) -> list[str]:

@@ -8,10 +8,11 @@ from itertools import combinations, product
 
 import numpy as np
 
+from tamis.errors import UserError
 from tamis.evaluation.bootstrap import resampled
 from tamis.evaluation.effects import Estimate
 from tamis.evaluation.metric import Floats, Metric
-from tamis.experiments.runs import Scored
+from tamis.experiments.runs import Scored, not_compared
 from tamis.experiments.study.grid import Arm, Grid
 
 MIN_SENTENCES = 10
@@ -42,6 +43,10 @@ class Analysis:
     untestable: list[tuple[Contrast, str]]
     winner: Arm | None
 
+    @property
+    def shown(self) -> list[Metric]:
+        return [m for m in self.metrics if m.standing == "major" or m == self.metrics[0]]
+
 
 def contrasts(grid: Grid) -> Iterator[Contrast]:
     """Each level against its factor's first, and how that changes with each other factor."""
@@ -69,6 +74,8 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
     finished = {(arm, n): run for arm in runs for n, run in enumerate(runs[arm]) if run}
     measured = [run.test.counts for run in finished.values()]
     metrics = [metric for metric in measured[0] if all(metric in other for other in measured)]
+    if (deciding := next(iter(measured[0]))) not in metrics:
+        raise UserError(f"{not_compared(deciding.key)} Choose another --metric.")
     scores = {metric: _scores(metric, finished) for metric in metrics}
 
     def shared_seeds(arms: Mapping[Arm, float]) -> list[int]:

@@ -5,9 +5,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
-from tamis.errors import UserError
 from tamis.experiments.records import Project
-from tamis.experiments.runs import Run
+from tamis.experiments.runs import LanguageRun, Run, Scoring
 from tamis.experiments.study.grid import Grid, quoted_path
 from tamis.pipeline.inputs import PipelineSpec
 from tamis.pipeline.params import Params
@@ -47,8 +46,9 @@ class StudiedPipeline(ABC):
         """What a reader of the result must know about the factors."""
         return []
 
-    def check_documents(self, documents: Path, prepared: Path) -> None:
-        raise UserError("--documents is for translations. Leave it out.")
+    def check_scoring(self, scoring: Scoring, params: Params, prepared: Path) -> None:
+        """Before any run is made."""
+        LanguageRun.check(scoring)
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
         """The shared settings that one arm needs in another form."""

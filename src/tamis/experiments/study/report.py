@@ -1,6 +1,7 @@
 """A finished study as words, tables and charts."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from tamis.common.files import write_csv, write_json
 from tamis.errors import UserError
@@ -21,7 +22,10 @@ def report(study: Study) -> Document:
     for trial in study.trials:
         if trial.commit:
             run = study.pipeline.run(study.project, trial.commit)
-            scored = run.scored("valid"), run.scored("test", study.documents)
+            scored = (
+                run.scored("valid", replace(study.scoring, documents=None)),
+                run.scored("test", study.scoring),
+            )
             measured = Measured(*scored, run.training())
             finished[trial.name] = Finished(trial, run, measured)
     if not finished:
@@ -102,10 +106,10 @@ def _with_margin(estimate: Estimate, metric: Metric, signed: bool = False) -> st
 def _arms(grid: Grid, analysis: Analysis) -> Iterator[Block]:
     main, width = analysis.metrics[0], len(grid.factors)
     header = [*grid.factors, "Seeds", f"Valid {main.label}"]
-    header += [f"Test {metric.label}" for metric in analysis.metrics]
+    header += [f"Test {metric.label}" for metric in analysis.shown]
     rows = [
         [*arm, str(means[main].seeds), main.show(analysis.valid[arm])]
-        + [_with_margin(estimate, metric) for metric, estimate in means.items()]
+        + [_with_margin(means[metric], metric) for metric in analysis.shown]
         for arm, means in analysis.means.items()
     ]
     yield Table(header, rows, range(width, len(header)))
@@ -119,15 +123,15 @@ def _arms(grid: Grid, analysis: Analysis) -> Iterator[Block]:
 
 
 def _effects(analysis: Analysis) -> Iterator[Block]:
-    main, *others = analysis.metrics
+    main, *others = analysis.shown
     header = ["Change", main.label, "p", *(metric.label for metric in others)]
     header += ["Could have seen", "Seeds for half that"]
     rows = []
     for contrast, estimates in analysis.effects:
         estimate = estimates[main]
-        row = [contrast.label, *(_with_margin(estimates[m], m, True) for m in analysis.metrics)]
+        row = [contrast.label, *(_with_margin(estimates[m], m, True) for m in analysis.shown)]
         if estimate.seeds == 1:
-            row = [contrast.label, *(m.show(estimates[m].value, True) for m in analysis.metrics)]
+            row = [contrast.label, *(m.show(estimates[m].value, True) for m in analysis.shown)]
         row.insert(2, p_value(estimate.p) if estimate.seeds > 1 else "")
         more = estimate.seeds_to_detect(estimate.detectable / 2) or f"over {MOST_SEEDS}"
         power = [main.show(estimate.detectable), str(more)] if estimate.seeds > 1 else ["", ""]

@@ -20,6 +20,7 @@ from tamis.common.progress import Progress, duration, say
 from tamis.common.settings import Seed
 from tamis.errors import Stopped, UserError
 from tamis.experiments.records import Project
+from tamis.experiments.runs import Scoring
 from tamis.experiments.study.clone import Clone, RunFailed
 from tamis.experiments.study.grid import SEED, Arm
 from tamis.experiments.study.jobs import job_environments
@@ -47,9 +48,9 @@ class Trial:
 
 class Study:
     def __init__(
-        self, project: Project, pipeline: StudiedPipeline, name: str | None, documents: Path | None
+        self, project: Project, pipeline: StudiedPipeline, name: str | None, scoring: Scoring
     ) -> None:
-        self.documents = documents
+        self.scoring = scoring
         self.project, self.pipeline, self.grid = project, pipeline, pipeline.grid
         self._written = (project.root / PARAMS).read_bytes()
         self.name = name or self.grid.default_name(self._written + pipeline.title.encode())
@@ -69,8 +70,7 @@ class Study:
             arms = self._list_trials(clone)
             files = {arm: self.pipeline.files(params) for arm, params in arms.items()}
             self._prepare(clone, arms)
-            if self.documents:
-                self.pipeline.check_documents(self.documents, clone.root)
+            self.pipeline.check_scoring(self.scoring, next(iter(arms.values())), clone.root)
             first, size = (
                 next(iter(arms.values())),
                 max(map(self.pipeline.parameters, arms.values())),

@@ -13,14 +13,17 @@ from tamis.corpus.settings import CorpusSettings, FilesSource
 from tamis.corpus.splits import HELD_OUT_SPLITS
 from tamis.corpus.tables import count_rows, read_table, write_table
 from tamis.evaluation.clusters import read_documents
+from tamis.evaluation.metric import all_metrics
+from tamis.evaluation.metrics.likelihood import PERPLEXITY
 from tamis.experiments.records import Project
-from tamis.experiments.runs import Run, TranslationRun
+from tamis.experiments.runs import Run, Scoring, TranslationRun, check_countable
 from tamis.experiments.study.grid import Grid
 from tamis.experiments.study.pipelines import LARGE_VOCABULARY, StudiedPipeline
 from tamis.models.costs import translator_costs
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
+from tamis.pipeline.plugins import plugin_metrics
 from tamis.pipeline.stage import project_root
 from tamis.pipeline.training import device_of
 from tamis.tokens.arrays import EncodedCorpus
@@ -54,8 +57,10 @@ class TranslationStudy(StudiedPipeline):
         note = f"filter.preset does not reach corpora with their own filter: {', '.join(fixed)}."
         return [note] if fixed and self.grid.varies("filter.preset") else []
 
-    def check_documents(self, documents: Path, prepared: Path) -> None:
-        read_documents(documents, count_rows(prepared / layout.RAW["test"]))
+    def check_scoring(self, scoring: Scoring, params: Params, prepared: Path) -> None:
+        read_documents(scoring.documents, count_rows(prepared / layout.RAW["test"]))
+        metrics = all_metrics(plugin_metrics(params), scoring.metric)
+        check_countable(metrics[0], [metric for metric in metrics if metric != PERPLEXITY])
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
         """An arm that trains without a domain gets the shared held-out sets without its tag."""

@@ -1,14 +1,13 @@
 """Score the chosen model on every held-out set, and store it with its search."""
 
 from dataclasses import replace
-from functools import reduce
 from itertools import product
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from tamis.common.files import read_json, write_json
+from tamis.common.files import nested, read_json, write_json
 from tamis.common.progress import say
 from tamis.corpus.matching import leak_hashes
 from tamis.corpus.origins import Origins
@@ -28,7 +27,7 @@ from tamis.translation.results import (
     set_key,
     write_set,
 )
-from tamis.translation.scoring import translate_set
+from tamis.translation.scoring import preparation_fingerprint, translate_set
 from tamis.translation.seen_sentences import Hashes, read_hashes
 
 
@@ -55,17 +54,19 @@ def evaluate_model(params: Params) -> None:
         outputs = translate_set(model, *texts, search, origins.domains_of(pairs), known)
         outputs = replace(outputs, language=final.config.tgt, bleu_tokenizer=tokenizer)
         counts = count_lines(outputs, metrics)
-        section = reduce(lambda tree, part: tree.setdefault(part, {}), key.split("."), scores)
-        section.update(scores_of(counts))
-        say(f"{key}: " + ", ".join(f"{metric} {value}" for metric, value in section.items()))
+        section = scores[key] = scores_of(counts)
+        shown = (f"{m.key} {section[m.key]}" for m in counts if m.standing == "major")
+        say(f"{key}: {', '.join(shown)}")
         if seen is not None:
             section.update(_overlap(pairs, seen, counts))
         if not prefix:
             write_set(name, outputs, counts)
             section["fingerprint"] = set_fingerprint(*texts)
+            section["preparation"] = preparation_fingerprint(model, *texts)
         if origins.several and key == name:
             corpora = np.array(list(map(origins.corpus_of, pairs["origin"])))
             section["origins"] = {c: _of_rows(counts, corpora == c) for c in sorted(set(corpora))}
+    scores = nested(scores)
     for note in overlap_notes(scores):
         say(note)
     signatures = {metric.key: metric.signature(outputs) for metric in metrics if metric.signature}
@@ -79,5 +80,5 @@ def _overlap(pairs: pl.DataFrame, seen: Hashes, counts: Counts) -> dict[str, Any
     return {"parent_overlap": round(float(is_seen.mean()), 4), **unseen}
 
 
-def _of_rows(counts: Counts, is_chosen: np.ndarray) -> dict[str, float]:
+def _of_rows(counts: Counts, is_chosen: np.ndarray) -> dict[str, Any]:
     return {"pairs": int(is_chosen.sum()), **scores_of(counts, is_chosen)}

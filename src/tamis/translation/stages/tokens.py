@@ -42,7 +42,9 @@ def make_tokenizer(params: Params) -> None:
     else:
         table = layout.RAW["train"] if settings.fit_on == "raw" else layout.KEPT
         seed = params.get("corpus.seed", Seed)
-        tokenizer = fit_on_table(table, settings, seed, domains, most_merges(params))
+        tokenizer = fit_on_table(
+            table, settings, seed, domains, most_merges(params), encoding.prepared
+        )
     layout.TOKENIZER.write_bytes(tokenizer.serialized)
     metrics = {"pieces": len(tokenizer), "fingerprint": fingerprint(tokenizer.serialized)}
     write_json(layout.METRICS["tokenizer"], {"tokenizer": metrics})
@@ -64,4 +66,5 @@ def encode_pairs(params: Params) -> None:
         encoding.count_target_tokens(layout.RAW["train"], tokenizer, seed),
         origins.domain_names,
         encoding.weighted_stretches(layout.KEPT, origins),
+        encoding.known_stand_ins(pairs, tokenizer),
     ).write(layout.ENCODED)

@@ -1,0 +1,1 @@
+"""Fill in what a localisation file leaves untranslated, and change nothing else."""

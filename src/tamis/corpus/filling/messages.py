@@ -1,0 +1,29 @@
+"""What the formats share."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tamis.corpus.languages import same_language
+from tamis.errors import UserError
+
+
+class Message(NamedTuple):
+    line: int
+    text: str
+
+
+Translate = Callable[[Sequence[Message]], list[str]]
+
+
+class Filled(NamedTuple):
+    content: bytes
+    entries: int
+    refused: Sequence[int] = ()  # the lines of those whose translation would break the format
+
+
+def check_language(declared: str, expected: str, role: str, place: str) -> None:
+    if declared and not same_language(declared, expected):
+        raise UserError(
+            f"{place}: the {role} language is {declared}, and the model's is {expected}. "
+            "Name another --model, or correct the file."
+        )

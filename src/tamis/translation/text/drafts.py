@@ -1,0 +1,244 @@
+"""Make what a model wrote keep the source's spans and numbers, and a glossary's terms.
+
+Whatever is missing is put in, between two words or in the place of a few. The model chooses where.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tamis.common.text import UNSPACED_LETTERS, tidy
+from tamis.corpus.spans import KINDS
+from tamis.translation.text.glossary import Term
+from tamis.translation.text.protected import MARK, MARKS, RESERVED, Item, Protected, find_protected
+from tamis.translation.text.stand_ins import as_shown
+
+# From each source and a translation of it, as the model is shown them: the nats and the pieces.
+Costs = Callable[[Sequence["Part"], Sequence[str]], Sequence[tuple[float, int]]]
+
+WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+")
+WORD_OR_MARK = re.compile(rf"{WORD.pattern}|[{MARKS}]")
+# A program may read these as the start of a placeholder or a tag.
+SIGNS = "%{}<>@$\\`"
+# The model is asked about this many places near the expected one, for a few items of a sentence.
+NEAREST_PLACES, MOST_CHOICES = 14, 6
+# Any piece costs some nats, so without this the choice would be to leave words out.
+PIECE_REWARD = 1.0
+# In nats, for a place at the other end of the sentence.
+DISTANCE_COST = 4.0
+
+
+@dataclass(frozen=True)
+class Part:
+    """One sentence of a line, or a piece of a long one."""
+
+    marked: str
+    forms: dict[str, str]
+    terms: list[Term]
+    domain: str | None
+
+    @property
+    def shown(self) -> str:
+        return as_shown(self.marked, self.forms)
+
+
+class Missing(NamedTuple):
+    mark: str
+    place: float  # in the source, from 0 to 1
+
+
+@dataclass
+class Draft:
+    part: Part
+    protected: Protected
+    text: str
+    languages: tuple[str, str]
+    forms: dict[str, str] = field(init=False)
+    missing: list[Missing] = field(default_factory=list)
+    was_mended: bool = False
+
+    def __post_init__(self) -> None:
+        self.forms = dict(self.part.forms)
+        self.text = MARK.sub("", tidy(self.text))
+        if self.forms or self.part.terms:
+            self._find_marks()
+        self._remove_strays()
+        if re.search(r"\d", self.part.marked):
+            self._check_numbers()
+        self.was_mended |= bool(self.missing)
+
+    def _find_marks(self) -> None:
+        source = self.part.marked
+        # The longest first, since one may be a part of another.
+        for mark in sorted(
+            (m for m in self.forms if self.forms[m]), key=lambda m: -len(self.forms[m])
+        ):
+            if not self._claim(mark, re.escape(self.forms[mark])):
+                self.missing.append(Missing(mark, source.index(mark) / len(source)))
+        for start, translations in self.part.terms:
+            if not any(
+                self._claim(self._new(Item("term", t)), re.escape(t), re.I) for t in translations
+            ):
+                self.missing.append(
+                    Missing(self._new(Item("term", translations[0])), start / len(source))
+                )
+
+    def _new(self, item: Item) -> str:
+        mark = self.protected.add(item)
+        self.forms[mark] = item.text
+        return mark
+
+    def _claim(self, mark: str, pattern: str, flags: int = 0) -> bool:
+        """Put the mark where the text first has its form, unless that is inside a word."""
+        letter = rf"[^\W{UNSPACED_LETTERS}]"
+        before, after = (re.match(letter, self.forms[mark][end]) for end in (0, -1))
+        whole = f"(?<!{letter})" * bool(before) + pattern + f"(?!{letter})" * bool(after)
+        self.text, found = re.subn(whole, mark, self.text, count=1, flags=flags)
+        return bool(found)
+
+    def _remove_strays(self) -> None:
+        """Spans of the model's own. A damaged copy shows where the real span goes."""
+        own = MARK.sub("\0", self.text)
+        for start, item in reversed(list(find_protected(own))):
+            lost = [
+                m
+                for m in self.missing
+                if self.protected[m.mark].kind in (item.kind, *KINDS * (item.kind != "code"))
+            ]
+            is_extra = item.kind in KINDS or item.text in self.forms.values()
+            if "\0" not in item.text and (lost or is_extra):
+                self._replace(start, start + len(item.text), lost[-1] if lost else None)
+        unseen = "".join(sign for sign in SIGNS if sign not in self.part.marked)
+        if "%" in unseen and re.search(r"\d", self.part.marked) and not self.forms:
+            unseen = unseen.replace("%", "")  # for "per cent"
+        stray = rf"(?![{MARKS}])[{RESERVED}{re.escape(unseen)}]"
+        self.text = tidy(re.sub(stray, "", self.text))
+
+    def _replace(self, start: int, end: int, missing: Missing | None) -> None:
+        self.text = self.text[:start] + (missing.mark if missing else "") + self.text[end:]
+        self.missing = [each for each in self.missing if each != missing]
+        self.was_mended = True
+
+    def _check_numbers(self) -> None:
+        from tamis.corpus.numbers import lost_numbers
+
+        source = self.part.marked
+        lost, others = lost_numbers(source, self.text, self.languages)
+        # A number with a multiplier may be right in its digits, and then they are no remedy.
+        lost = [
+            n for n in lost if n.written and n.written not in {other.written for other in others}
+        ]
+        spare = [
+            n for n in others if n.written == n.place[0] and len(n.place.string) == len(self.text)
+        ]
+        wanted = [
+            Missing(
+                self._new(Item("number", self._localised(n.written))), n.place.start() / len(source)
+            )
+            for n in lost
+        ]
+        self.missing += wanted
+        for missing, wrong in reversed(list(zip(wanted, spare, strict=False))):
+            self._replace(*wrong.place.span(), missing)
+
+    def _localised(self, number: str) -> str:
+        """1,250 would be another number in French."""
+        from babel import UnknownLocaleError
+        from babel.numbers import format_decimal, parse_decimal
+
+        src, tgt = (code.replace("-", "_") for code in self.languages)
+        with suppress(ValueError, UnknownLocaleError):
+            if not number.isdecimal():
+                value = parse_decimal(number, src, strict=True)
+                return format_decimal(value, locale=tgt, decimal_quantization=False)
+        return number
+
+    def choices(self) -> list[tuple[str, float]]:
+        """The text with its next missing item in each likely place, and how far off that is."""
+        mark, place = self.missing[0]
+        words, text = list(WORD_OR_MARK.finditer(self.text)), self.text
+        gap = "" if re.search(f"[{UNSPACED_LETTERS}]", text) else " "
+        if not words:
+            return [(mark + text, 0.0)]
+        item = self.protected[mark]
+        widest = 0 if item.kind == "tag" else 1 + len(WORD.findall(self.forms[mark])[:4])
+        found = [(text[: words[-1].end()] + gap + mark + text[words[-1].end() :], 1 - place)]
+        by_distance = sorted(
+            range(len(words)), key=lambda n: abs(words[n].start() / len(text) - place)
+        )
+        for first in by_distance[:NEAREST_PLACES]:
+            start = words[first].start()
+            distance = abs(start / len(text) - place)
+            found.append((text[:start] + mark + gap + text[start:], distance))
+            for word in words[first : first + widest]:
+                if MARK.match(word[0]) or word[0].isdecimal():
+                    break
+                found.append((text[:start] + mark + text[word.end() :], distance))
+        return found
+
+    def finished(self) -> str:
+        """With the marks that the model was not shown."""
+        hidden = [mark for mark, form in self.forms.items() if not form]
+        pieces, end = [], 0
+        for mark in hidden:
+            place, written = self._place_of(mark)
+            pieces += [self.text[end : max(end, place)], written]
+            end = max(end, place)
+        return tidy("".join([*pieces, self.text[end:]]))
+
+    def _place_of(self, mark: str) -> tuple[int, str]:
+        """Beside the same word as in the source if the text has that, and else as far along."""
+        source, text = self.part.marked, self.text
+        before, after = (
+            MARK.sub(lambda other: other[0] * bool(self.forms[other[0]]), side)
+            for side in source.split(mark)
+        )
+        place = source.index(mark)
+        spaced = (
+            " " * source[:place].endswith(" ") + mark + " " * source[place + 1 :].startswith(" ")
+        )
+        words, closes = list(WORD_OR_MARK.finditer(text)), self.protected.closes.get(mark)
+        is_start = closes is False or (before[-1:] == " " and after[:1] != " " and not closes)
+        near = WORD_OR_MARK.findall(after)[:1] if is_start else WORD_OR_MARK.findall(before)[-1:]
+        twins = [word for word in words if [word[0]] == near]
+        is_around_all = self.forms.get(source[0]) == self.forms.get(source[-1]) == ""
+        is_at_edge = not before.strip() or not after.strip()
+        if is_at_edge and (is_around_all or closes is None or not twins):
+            return (len(text) if before.strip() else 0), spaced
+        written = spaced if closes is None else mark
+        if not words or not (twins or WORD_OR_MARK.search(after)):
+            return (words[-1].end() if words else 0), written
+        edges = [word.start() if is_start else word.end() for word in twins or words]
+        expected = len(before) / len(before + after) * len(text)
+        return min(edges, key=lambda edge: abs(edge - expected)), written
+
+
+def mend(drafts: Sequence[Draft], costs: Costs | None) -> None:
+    """Without a model to ask, each item is put in at about its place in the source."""
+    for turn, waiting in enumerate(_rounds(drafts)):
+        choices = [draft.choices() for draft in waiting]
+        if costs and turn < MOST_CHOICES:
+            asked = [
+                (draft.part, as_shown(text, draft.forms))
+                for draft, some in zip(waiting, choices, strict=True)
+                for text, _ in some
+            ]
+            found = iter(costs(*zip(*asked, strict=True)))
+        for draft, some in zip(waiting, choices, strict=True):
+            if costs and turn < MOST_CHOICES:
+                nats, pieces = zip(*(next(found) for _ in some), strict=True)
+                prices = [n - PIECE_REWARD * count for n, count in zip(nats, pieces, strict=True)]
+            else:
+                prices = [-float(len(text)) for text, _ in some]  # no word is given up
+            totals = [
+                price + DISTANCE_COST * off for price, (_, off) in zip(prices, some, strict=True)
+            ]
+            draft.text = some[totals.index(min(totals))][0]
+            del draft.missing[0]
+
+
+def _rounds(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
+    while drafts := [draft for draft in drafts if draft.missing]:
+        yield list(drafts)
