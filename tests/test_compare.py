@@ -7,6 +7,8 @@ import re
 import signal
 from dataclasses import replace
 from itertools import takewhile
+from pathlib import Path
+from xml.etree import ElementTree
 
 import polars as pl
 import pytest
@@ -101,6 +103,29 @@ def test_text_stays_text_in_markdown_on_a_page_and_in_a_sheet(tmp_path):
     assert (tmp_path / "sheet.csv").read_text() == "name,number\n'=1+1,-1.5\n"
 
 
+def test_three_systems_are_ranked_in_groups(tmp_path):
+    def damaged(every, first=0):
+        return "\n".join(
+            t.partition(" ")[2] if n % every == first else t for n, t in enumerate(REFERENCES)
+        )
+
+    third = tmp_path / "c_1"
+    third.write_text(damaged(10))
+    options = damaged(2), damaged(2, 1), str(third)
+    groups = json.loads(compare_files(tmp_path, *options, "--json"))["groups"]
+    assert [sorted(Path(name).name for name in group) for group in groups] == [["c_1"], ["a", "b"]]
+    table = compare_files(
+        tmp_path, *options, "--latex", "--metric", "TER", "--svg", str(tmp_path / "f")
+    )
+    assert "Group & System & TER & BLEU & chrF" in table
+    assert r"c\_1" in table
+    assert r"nrefs:1\textbar{}" in table
+    assert ElementTree.parse(tmp_path / "f/ranking.svg").getroot().tag.endswith("svg")
+    assert "There is no metric comet" in compare_files(
+        tmp_path, *options, "--metric", "comet", status=1
+    )
+
+
 def test_only_settings_in_effect_are_set_side_by_side():
     a = {"model": {"preset": "tiny", "tiny": {"width": 1}, "big": {"width": 2}}}
     b = {"model": {"preset": "big", "tiny": {"width": 3}, "big": {"width": 4}}}
@@ -175,7 +200,7 @@ def test_a_study_is_fair_to_two_corpora_and_survives_a_kill_and_a_failure(projec
     assert effect["chrf"]["value"] == pytest.approx(
         (sum(scores[2:]) - sum(scores[:2])) / 2, abs=0.02
     )
-    assert (folder / "report.html").read_text().count("<svg") == 3
+    assert (folder / "report.html").read_text().count("<svg") == 4
     assert "2 of the runs failed" in printed
     assert api.study_results(folder)["test.chrf"][:4].tolist() == scores
     assert api.study_results(folder, "effects")["chrf.value"][0] == effect["chrf"]["value"]

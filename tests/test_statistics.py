@@ -9,14 +9,15 @@ from toy import natural_pairs
 
 from tamis.errors import UserError
 from tamis.evaluation import bootstrap
-from tamis.evaluation.bootstrap import paired_bootstrap
+from tamis.evaluation.bootstrap import holm, paired_bootstrap
 from tamis.evaluation.clusters import find_clusters, summed
 from tamis.evaluation.effects import Estimate
 from tamis.evaluation.metric import Outputs, all_metrics, count_lines
 from tamis.evaluation.metrics.likelihood import BITS_PER_BYTE
-from tamis.experiments.runs import Scored
-from tamis.experiments.study.analysis import Measured, analyse, contrasts
-from tamis.experiments.study.grid import Grid
+from tamis.experiments.scored import Scored
+from tamis.experiments.study.analysis import Measured, analyse
+from tamis.experiments.study.findings import findings, verdict_of
+from tamis.experiments.study.grid import BASELINE, Contrast, Grid, NamedArms
 
 SENTENCES = 100
 GRID = Grid({"filter": ["loose", "strict"], "size": ["tiny", "small"]}, {}, seeds=3)
@@ -83,7 +84,7 @@ def simulated(random, of_seed, of_arm, of_run, effects=(0, 0, 0, 0), grid=GRID):
 
 
 def effects_of(runs, grid=GRID):
-    return [estimates[BITS_PER_BYTE] for _, estimates in analyse(grid, runs).effects]
+    return [effect.main for effect in analyse(grid, runs).effects]
 
 
 @pytest.mark.parametrize("noises", [(0.3, 0.2, 0.35), (1.0, 0.2, 0.1), (0.1, 0.5, 0.2)])
@@ -164,10 +165,10 @@ def test_more_seeds_help_only_until_the_test_set_is_the_limit():
 @given(st.lists(st.integers(2, 4), min_size=1, max_size=3))
 def test_every_contrast_is_blind_to_a_constant(sizes):
     grid = Grid({f"f{n}": list("abcd"[:size]) for n, size in enumerate(sizes)}, {}, 1)
-    for contrast in contrasts(grid):
+    for contrast in grid.contrasts():
         weights = list(contrast.weights.values())
         assert sum(weights) == pytest.approx(0)
-        assert sum(map(abs, weights)) == pytest.approx(4 if contrast.is_interaction else 2)
+        assert sum(map(abs, weights)) == pytest.approx(4 if contrast.kind == "interaction" else 2)
 
 
 def test_a_grid_reads_what_dvc_reads():
@@ -241,3 +242,63 @@ def test_clusters_follow_either_side_and_documents_do_not_run_together():
     sources, references = ["a", "b", "A!", "c", "", ""], ["x", "y", "z", "Z", "v", "w"]
     assert find_clusters([sources, references]).tolist() == [0, 1, 0, 0, 2, 3]
     assert find_clusters([list("abacd")], list("11223")).tolist() == [0, 0, 0, 1, 2]
+
+
+def test_holms_rule_relaxes_only_after_each_claim():
+    assert holm([0.04, 0.001, 0.03, 0.011]) == [2, 4, 2, 3]
+
+
+def ablation(names, kind="ablation"):
+    contrasts = [Contrast(n, {(n,): 1, (BASELINE,): -1}, kind, n, n) for n in names]
+    return NamedArms.of(Grid({}, {}, 3), {name: {} for name in names}, contrasts)
+
+
+@pytest.mark.parametrize("noises", [(0.3, 0.2, 0.35), (1.0, 0.2, 0.1), (0.1, 0.5, 0.2)])
+@pytest.mark.parametrize(("names", "kind"), [("abcde", "ablation"), ("w", "confirmation")])
+def test_few_ablations_and_searches_claim_what_is_not_there(noises, names, kind):
+    grid, random = ablation(names, kind), np.random.default_rng(1)
+    nothing = [0] * len(grid.arms)
+    studies = [effects_of(simulated(random, *noises, nothing, grid), grid) for _ in range(200)]
+    assert 0 < np.mean([any(each.is_significant for each in study) for study in studies]) <= 0.07
+
+
+def test_a_corpus_is_also_judged_without_its_own_test_pairs():
+    grid, origins = ablation("ab"), ["a", "b"] * (SENTENCES // 2)
+    runs = simulated(np.random.default_rng(0), 0.05, 0, 0.05, (0, 0, -3), grid)
+    for arm, repeats in runs.items():
+        for number, run in enumerate(repeats):
+            run.test.counts[BITS_PER_BYTE][:, 0] += np.tile([9, -2], SENTENCES // 2) * (
+                arm == ("a",)
+            )
+            test = replace(run.test, origins=origins)
+            repeats[number] = replace(run, test=test, parts={o: test.of_origins([o]) for o in "ab"})
+    analysis = analyse(grid, runs)
+    assert [
+        [
+            verdict_of(effect.contrast, each, BITS_PER_BYTE)
+            for each in (effect.main, effect.elsewhere)
+        ]
+        for effect in analysis.effects
+    ] == [["helps", "hurts"], ["hurts", "hurts"]]
+    assert "On b, though, it hurts" in next(findings(analysis))
+
+
+@pytest.mark.parametrize(
+    ("key", "theirs"),
+    [
+        ("BLEU", sacrebleu.BLEU()),
+        ("chrf++", sacrebleu.CHRF(word_order=2)),
+        ("ter", sacrebleu.TER()),
+    ],
+)
+def test_several_references_give_sacrebleus_scores(key, theirs):
+    first = [source for source, _ in natural_pairs(30)]
+    outputs, second = (
+        [" ".join(text.split()[cut]) for text in first] for cut in (slice(1, None), slice(2, -1))
+    )
+    given = Outputs((), first, outputs, "en", more_references=[second])
+    metric = all_metrics(deciding=key)[0]
+    assert metric.score(metric.count(given)) == pytest.approx(
+        theirs.corpus_score(outputs, [first, second]).score
+    )
+    assert metric.signature(given) == str(theirs.get_signature())

@@ -234,7 +234,7 @@ def _names(*given: FilePaths) -> list[str]:
 
 
 def study_results(
-    study: FilePath, table: Literal["runs", "arms", "effects"] = "runs"
+    study: FilePath, table: Literal["runs", "arms", "effects", "trials"] = "runs"
 ) -> "pandas.DataFrame":
     """A table of a study, by its name or its folder."""
     import pandas
@@ -243,6 +243,8 @@ def study_results(
     path = next(filter(Path.is_file, places), None)
     if not path:
         raise UserError(f"{places[0]} does not exist. Name a study that has ended, or its folder.")
-    if table not in ("runs", "arms", "effects"):
-        raise UserError(f"A study has the tables runs, arms and effects, not {table!r}.")
-    return pandas.json_normalize(read_json(path)[table])
+    results = read_json(path)
+    tables = [name for name in ("runs", "arms", "effects", "trials") if name in results]
+    if table not in tables:
+        raise UserError(f"This study has the tables {', '.join(tables)}, not {table!r}.")
+    return pandas.json_normalize(results[table])

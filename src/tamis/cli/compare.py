@@ -3,49 +3,86 @@
 import json
 from functools import partial
 from pathlib import Path
+from typing import Any, Literal
 
+from tamis.common.files import written_whole
 from tamis.common.pages import refuse_overwriting
 from tamis.common.progress import say, show
 from tamis.errors import UserError
-from tamis.experiments.compare.comparison import compare_runs
-from tamis.experiments.compare.files import compare_files
+from tamis.experiments.compare.comparison import (
+    Comparison,
+    compare_outputs,
+    compare_runs,
+    score_alike,
+)
+from tamis.experiments.compare.files import score_files
 from tamis.experiments.compare.verdict import describe, verdict
 from tamis.experiments.records import WORKSPACE, Project
-from tamis.experiments.runs import LanguageRun, Scoring, TranslationRun
+from tamis.experiments.reports.documents import Document, Style
+from tamis.experiments.runs import LanguageRun, TranslationRun, unlike_notes
+from tamis.experiments.scored import Scored, Scoring
+
+Finding = tuple[Document, dict[str, Any]]
 
 
 def compare_and_print(
-    a: str,
-    b: str,
-    references: Path | None,
+    names: list[str],
     language: str | None,
     source: Path | None,
     set_name: str,
     scoring: Scoring,
     model: str | None,
-    as_json: bool,
-    markdown: bool,
+    style: Style | Literal["json"],
     html: Path | None,
+    svg: Path | None,
 ) -> None:
-    if as_json and markdown:
-        raise UserError("Choose one of --json and --markdown.")
-    is_of_files = references or language or source
-    if is_of_files and not (references and language and b != WORKSPACE):
-        raise UserError("To compare two files, write: tamis compare --ref REF A B --lang de")
     if html:
         refuse_overwriting(html)
-    if references and language:
-        comparison = compare_files(a, b, references, language, source, scoring)
+    if len(names) > 2 and len(set(names)) < len(names):
+        raise UserError("A system is named twice. Name each once.")
+    with_figure = bool(html or svg)
+    if language or source or (scoring.references and Path(names[0]).is_file()):
+        if not (scoring.references and language and len(names) > 1):
+            raise UserError("To compare two files, write: tamis compare --ref REF A B --lang de")
+        scored, faults = score_files(names, language, source, scoring)
+        labels = names if len(names) > 2 else "AB"
+        said = [f"{label} {f}" for label, found in zip(labels, faults, strict=True) for f in found]
+        if len(names) > 2:
+            document, content = _ranked(names, scored, [], said)
+        else:
+            comparison = compare_outputs((names[0], names[1]), *scored)
+            comparison.faults = said
+            document, content = _paired(comparison, with_figure)
     else:
-        project = Project()
-        run = partial(LanguageRun, model=model) if model else TranslationRun
-        first, second = run(project, a), run(project, b)
-        comparison = compare_runs(first, second, set_name, scoring)
-    document = describe(comparison)
-    if as_json:
-        show(json.dumps(comparison.as_json(verdict(comparison)), indent=2, ensure_ascii=False))
-    else:
-        show(document.as_markdown() if markdown else document.as_text())
+        project, run = Project(), partial(LanguageRun, model=model) if model else TranslationRun
+        runs = [run(project, name) for name in (names if len(names) > 1 else [*names, WORKSPACE])]
+        if len(runs) > 2:
+            scored, _, notes = score_alike(runs, set_name, scoring)
+            document, content = _ranked(names, scored, [*notes, *unlike_notes(runs)], [])
+        else:
+            document, content = _paired(
+                compare_runs(runs[0], runs[1], set_name, scoring), with_figure
+            )
+    show(
+        json.dumps(content, indent=2, ensure_ascii=False)
+        if style == "json"
+        else document.shown_as(style)
+    )
     if html:
         document.write_page(html)
         say(f"Wrote {html}")
+    if svg:
+        with written_whole(svg) as folder:
+            document.write_figures(folder)
+        say(f"Wrote the figure in {svg}")
+
+
+def _paired(comparison: Comparison, with_figure: bool) -> Finding:
+    return describe(comparison, with_figure), comparison.as_json(verdict(comparison))
+
+
+def _ranked(names: list[str], scored: list[Scored], notes: list[str], faults: list[str]) -> Finding:
+    from tamis.experiments.compare.ranking import Ranking
+
+    ranking = Ranking.of(dict(zip(names, scored, strict=True)), notes, faults)
+    return ranking.describe(), ranking.as_json()

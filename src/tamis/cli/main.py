@@ -38,6 +38,10 @@ FINAL_MODEL = str(layout.FINAL)
 ModelFolder = Annotated[str, Option(metavar="DIR|NAME", help="A folder, or a Hub name.")]
 AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 AsMarkdown = Annotated[bool, Option("--markdown", help="Print it for a pull request.")]
+AsLatex = Annotated[bool, Option("--latex", help="Print its tables for a paper.")]
+References = Annotated[
+    list[Path] | None, Option(metavar="FILE", help="References. For runs, besides the set's own.")
+]
 LanguageModelName = Annotated[
     Literal["ngram", "neural_ngram", "gpt", "mixture"] | None,
     Option(help="Be about this language model, not about translation."),
@@ -56,7 +60,7 @@ Documents = Annotated[
 ]
 MetricName = Annotated[
     str | None,
-    Option(metavar="NAME", help="What decides, if not BLEU: chrf, intact.numbers, a plug-in's…"),
+    Option(metavar="NAME", help="What decides, if not BLEU: chrf, chrf++, ter, bits_per_byte…"),
 ]
 PipelineName = Annotated[Literal["translation", "lm"], Argument(help="lm: language models.")]
 TextFile = Annotated[Path, Argument(help="UTF-8 text, or - for standard input.")]
@@ -69,6 +73,12 @@ Column = Annotated[str | None, Option(metavar="NAME", help="A name, or a number 
 
 def _columns(**given: str | None) -> dict[str, int | str | None]:
     return {key: int(n) if n and n.isdecimal() and int(n) else n for key, n in given.items()}
+
+
+def _style(**asked: bool) -> Any:
+    if len(chosen := [name for name in asked if asked[name]]) > 1:
+        raise UserError(f"Choose one of --{chosen[0]} and --{chosen[1]}.")
+    return chosen[0] if chosen else "text"
 
 
 @app.callback()
@@ -249,11 +259,15 @@ def clean(
 
 @command()
 def compare(
-    a: Annotated[str, Argument(help="A commit, tag, experiment, or `workspace`.")],
-    b: Annotated[str, Argument(help="The same. Changes are from A to B.")] = "workspace",
-    ref: Annotated[
-        Path | None, Option(metavar="FILE", help="References: then A and B are text files.")
-    ] = None,
+    systems: Annotated[
+        list[str],
+        Argument(
+            metavar="A [B]...",
+            help="Commits, tags, experiments or `workspace`, which is B if left out. With --ref "
+            "and --lang, text files. Changes are from A to B, and three or more are ranked.",
+        ),
+    ],
+    ref: References = None,
     lang: Annotated[
         str | None, Option(metavar="CODE", help="The language of those references.")
     ] = None,
@@ -271,24 +285,45 @@ def compare(
     lm: LanguageModelName = None,
     as_json: AsJson = False,
     markdown: AsMarkdown = False,
+    latex: AsLatex = False,
     html: PageFile = None,
+    svg: Annotated[Path | None, Option(metavar="DIR", help="A new folder for the figure.")] = None,
 ) -> None:
-    """Say whether two runs really differ, and what else changed between them."""
+    """Say whether runs really differ, and what else changed between them."""
     from tamis.cli.compare import compare_and_print
-    from tamis.experiments.runs import Scoring
+    from tamis.experiments.scored import Scoring
 
-    scoring = Scoring(metric, documents, tokenize)
-    compare_and_print(a, b, ref, lang, source, on, scoring, lm, as_json, markdown, html)
+    scoring = Scoring(metric, documents, tokenize, tuple(ref or ()))
+    style = _style(json=as_json, markdown=markdown, latex=latex)
+    compare_and_print(systems, lang, source, on, scoring, lm, style, html, svg)
 
 
 @command()
 def study(
     params: Annotated[
-        list[str],
+        list[str] | None,
         Option(
-            "--set-param", "-S", metavar="KEY=A,B", help="A factor, or with one value a constant."
+            "--set-param",
+            "-S",
+            metavar="KEY=A,B",
+            help="A factor, or with one value a constant. For --search, also KEY=LOW..HIGH.",
         ),
-    ],
+    ] = None,
+    ablate: Annotated[
+        Literal["rules", "corpora"] | None, Option(help="Leave each one out in turn.")
+    ] = None,
+    control: Annotated[
+        bool, Option("--control", help="Also drop as many pairs at random.")
+    ] = False,
+    search: Annotated[
+        bool, Option("--search", help="Find the filter's thresholds, or the params given by -S.")
+    ] = False,
+    runs: Annotated[
+        int | None, Option(min=2, metavar="N", help="A search's trials. 16 if it has no limit.")
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(min=0.1, metavar="M", help="For a search and its confirmation.")
+    ] = None,
     seeds: Annotated[int, Option(min=1, metavar="N", help="Runs of each arm.")] = 3,
     name: Annotated[
         str | None, Option(help="Of its folder in studies/, and its experiments.")
@@ -302,13 +337,20 @@ def study(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Prepare the data and estimate the time only.")
     ] = False,
+    ref: References = None,
     markdown: AsMarkdown = False,
+    latex: AsLatex = False,
 ) -> None:
-    """Run a grid of experiments with several seeds, and say which effects are real."""
-    from tamis.cli.study import study_and_print
-    from tamis.experiments.runs import Scoring
+    """Run experiments with several seeds, and say which effects are real."""
+    from tamis.cli.study import plan, study_and_print
+    from tamis.experiments.scored import Scoring
 
-    study_and_print(params, seeds, name, jobs, Scoring(metric, documents), lm, dry_run, markdown)
+    grid, design = plan(params or [], seeds, ablate, control, search, runs, minutes)
+    scoring, style = (
+        Scoring(metric, documents, None, tuple(ref or ())),
+        _style(markdown=markdown, latex=latex),
+    )
+    study_and_print(grid, design, name, jobs, scoring, lm, dry_run, style)
 
 
 @command()

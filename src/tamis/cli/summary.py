@@ -9,7 +9,8 @@ from tamis.errors import UserError
 from tamis.experiments.records import WORKSPACE, Project, Record
 from tamis.experiments.reports.documents import Document
 from tamis.experiments.reports.scores import score_blocks
-from tamis.experiments.runs import Scoring, TranslationRun
+from tamis.experiments.runs import TranslationRun
+from tamis.experiments.scored import Scoring
 from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
 

@@ -5,15 +5,18 @@ resampled sentences both contain the noise of one seed on one sentence, so it is
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scipy.special import stdtr, stdtrit
 
-from tamis.evaluation.bootstrap import ALPHA
+from tamis.evaluation.bootstrap import ALPHA, holm
 from tamis.evaluation.metric import Floats
 
 POWER = 0.8
 MOST_SEEDS = 100
+# Of a seed's variance: what no larger test set removes, and what the choice of sentences adds.
+SPREAD_AT_ANY_SIZE, SENTENCE_SHARE = 0.3, 0.4
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,10 @@ class Estimate:
     sentence_variance: float  # what would be left with endless seeds
     sentences: int
     spreads: float = 1.0  # how many independent spreads over seeds that amounts to (Welch)
-    comparisons: int = 1  # that share the risk of a false claim, by Bonferroni's rule
+    comparisons: int = 1  # that share the risk of a false claim
 
     @classmethod
-    def of(
-        cls, terms: Floats, resampled: Floats, sentences: int, comparisons: int = 1
-    ) -> "Estimate":
+    def of(cls, terms: Floats, resampled: Floats, sentences: int) -> "Estimate":
         """The sum of the terms' means over seeds. Each term comes from trainings of its own.
 
         `terms` is [terms, seeds], and `resampled` the same on other draws, [terms, seeds, draws].
@@ -38,13 +39,13 @@ class Estimate:
         unbiased = sentences / max(1, sentences - 1)
         over_draws = unbiased * float(drawn.mean(0).var(ddof=1))
         if seeds == 1:
-            return cls(value, 1, 0.0, over_draws, sentences, 1.0, comparisons)
+            return cls(value, 1, 0.0, over_draws, sentences)
         noise = unbiased * float((drawn - drawn.mean(0)).var(1, ddof=1).sum()) / (seeds - 1)
         of_terms = terms.var(1, ddof=1)
         over_seeds = float(of_terms.sum())
         spreads = over_seeds**2 / float((of_terms**2).sum()) if over_seeds else 1.0
         of_sentences = max(0.0, over_draws - noise / seeds)
-        return cls(value, seeds, over_seeds, of_sentences, sentences, spreads, comparisons)
+        return cls(value, seeds, over_seeds, of_sentences, sentences, spreads)
 
     @property
     def error(self) -> float:
@@ -92,3 +93,20 @@ class Estimate:
 
     def _quantile(self, share: float) -> float:
         return float(stdtrit(self.degrees, share))
+
+
+def corrected(estimates: Sequence[Estimate]) -> list[Estimate]:
+    """For being tested together, by Holm's rule."""
+    factors = holm([estimate.p for estimate in estimates])
+    return [replace(each, comparisons=n) for each, n in zip(estimates, factors, strict=True)]
+
+
+def expected_reach(
+    spread: float, seeds: int, sentences: int, comparisons: int, spreads: int
+) -> float:
+    """A guess at `detectable` before any run, from a metric's usual spread."""
+    scale = spread**2 * 1000 / sentences
+    of_seeds = 2 * (SPREAD_AT_ANY_SIZE * spread**2 + (1 - SPREAD_AT_ANY_SIZE) * scale)
+    return Estimate(
+        0.0, seeds, of_seeds, SENTENCE_SHARE * scale, sentences, spreads, comparisons
+    ).detectable

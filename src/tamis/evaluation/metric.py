@@ -29,6 +29,7 @@ class Outputs:
     bits: Sequence[float] = ()  # that the model spends on each reference
     tokens: Sequence[int] = ()  # of each reference
     source_language: str = "und"
+    more_references: Sequence[Sequence[str]] = ()  # each has a line for every translation
 
     def __post_init__(self) -> None:
         # sacreBLEU would score the shorter list and say nothing.
@@ -51,6 +52,8 @@ class Metric:
     version: str = ""
     # A minor metric is left out of wide tables, and one on request is counted only if it decides.
     standing: Literal["major", "minor", "on request"] = field(default="major", compare=False)
+    # How far a seed alone tends to move a small model's score on a thousand sentences.
+    usual_spread: float | None = field(default=None, compare=False)
 
     def score(self, counts: Floats) -> float:
         return self.of_totals(counts.sum(0).tolist())
@@ -60,6 +63,9 @@ class Metric:
 
     def improves(self, delta: float) -> bool:
         return (delta > 0) == self.higher_is_better
+
+    def tone(self, delta: float) -> int:
+        return 1 if self.improves(delta) else -1
 
 
 Counts = dict[Metric, Floats]
@@ -79,6 +85,10 @@ def all_metrics(more: Iterable[Metric] = (), deciding: str | None = None) -> lis
 def count_lines(outputs: Outputs, metrics: Iterable[Metric]) -> Counts:
     counted = ((metric, metric.count(outputs)) for metric in metrics)
     return {metric: counts for metric, counts in counted if counts is not None}
+
+
+def signatures_of(outputs: Outputs, metrics: Iterable[Metric]) -> dict[str, str]:
+    return {metric.key: metric.signature(outputs) for metric in metrics if metric.signature}
 
 
 def scores_of(counts: Counts, rows: Any = slice(None)) -> dict[str, Any]:

@@ -1,65 +1,27 @@
 """What a run achieved, in the form that comparisons and studies work on."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from tamis.common.files import read_columns
 from tamis.errors import UserError
-from tamis.evaluation.clusters import Clusters, find_clusters, read_documents, summed
-from tamis.evaluation.metric import Counts, Floats, Metric, Outputs, count_lines
+from tamis.evaluation.clusters import find_clusters, read_documents
+from tamis.evaluation.metric import Metric, Outputs, count_lines, signatures_of
 from tamis.evaluation.metrics.likelihood import BITS_PER_BYTE, PERPLEXITY
 from tamis.experiments.records import Project, Record
+from tamis.experiments.scored import Scored, Scoring, check_countable, read_beside
 from tamis.lm.encoded import HELD_OUT, scores_path
 from tamis.lm.likelihood import TextScores
 from tamis.models.folder import WEIGHTS
 from tamis.pipeline import layout
-from tamis.translation.results import UNPREPARED, read_set, sets_in
+from tamis.translation.results import UNPREPARED, origins_path, read_set, sets_in
 
 # Facts that make it unclear which change to credit, if they differ.
 LEAK = "test text that is also in train"
 CONFOUNDS = ("tokenizer", "tokens trained", "recipe", "device", "precision", "BLEU signature", LEAK)
-
-
-@dataclass(frozen=True)
-class Scoring:
-    """What the user has chosen, where the default will not do."""
-
-    metric: str | None = None  # that decides
-    documents: Path | None = None  # in the order of the run's set
-    tokenizer: str | None = None  # BLEU's
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One run on one set. Runs with the same fingerprint have the same sentences in one order."""
-
-    fingerprint: str
-    counts: Counts  # the first metric is the one that decides
-    outputs: Outputs | None = None
-    clusters: Clusters | None = None
-
-    def independent(self, metric: Metric) -> Floats:
-        """The counts of each cluster of lines."""
-        return summed(self.counts[metric], self.clusters)
-
-
-def not_compared(key: str) -> str:
-    if key != BITS_PER_BYTE.key:
-        return f"{key} is not compared, since the runs were not scored by one version of it."
-    return (
-        "Perplexity and bits per byte are not compared, since the models prepare text differently: "
-        "a stand-in for a span makes a reference cheaper to predict."
-    )
-
-
-def check_countable(deciding: Metric, counts: Collection[Metric]) -> None:
-    if deciding not in counts:
-        raise UserError(
-            f"{deciding.key} cannot decide here, since what it needs for each line is not known. "
-            f"Choose one of {', '.join(metric.key for metric in counts)}."
-        )
 
 
 class TranslationRun:
@@ -84,20 +46,35 @@ class TranslationRun:
         return sets_in(self.scores)[name].get("preparation", UNPREPARED)
 
     def scored(self, name: str, scoring: Scoring) -> Scored:
-        outputs, metrics = self.outputs(name, scoring)
+        given, metrics = self.outputs(name, scoring)
         # A fingerprint ignores the order of the pairs, so that must not matter here either.
-        pairs = list(zip(outputs.sources, outputs.references, strict=True))
+        pairs = list(zip(given.sources, given.references, strict=True))
         order = sorted(range(len(pairs)), key=pairs.__getitem__)
-        counts = {metric: lines[order] for metric, lines in count_lines(outputs, metrics).items()}
-        check_countable(metrics[0], counts)
-        columns = (outputs.sources, outputs.references, outputs.translations)
-        sources, references, translations, names = (
-            [column[row] for row in order if column]
-            for column in (*columns, read_documents(scoring.documents, len(order)))
+        rows = np.array(scoring.order if len(scoring.order) == len(order) else order)
+        more = [np.array(read_beside(path, len(order)), object) for path in scoring.references]
+        given = replace(
+            given, more_references=[lines[rows][np.argsort(order)].tolist() for lines in more]
         )
-        texts = Outputs(sources, references, translations, outputs.language)
-        clusters = find_clusters([sources, references], names)
-        return Scored(sets_in(self.scores)[name]["fingerprint"], counts, texts, clusters)
+        counts = {metric: lines[order] for metric, lines in count_lines(given, metrics).items()}
+        check_countable(metrics[0], counts)
+        corpora = (self.record.read(origins_path(name)) or b"").decode().split("\n")[:-1]
+        sources, references, translations, origins = (
+            [column[row] for row in order if column]
+            for column in (given.sources, given.references, given.translations, corpora)
+        )
+        names = read_documents(scoring.documents, len(order))
+        return Scored(
+            sets_in(self.scores)[name]["fingerprint"],
+            counts,
+            Outputs(sources, references, translations, given.language),
+            find_clusters([sources, references], [names[row] for row in rows if names]),
+            origins,
+            signatures_of(given, counts),
+            order,
+        )
+
+    def extra_sets(self) -> list[str]:
+        return list(self.scores.get("extra", {}))
 
     def perplexity(self, name: str) -> float:
         return sets_in(self.scores)[name][PERPLEXITY.key]
@@ -148,11 +125,14 @@ class LanguageRun:
     def preparation(self, name: str) -> str:
         return UNPREPARED
 
+    def extra_sets(self) -> list[str]:
+        return []
+
     @staticmethod
     def check(scoring: Scoring) -> None:
         if scoring not in (Scoring(), Scoring(BITS_PER_BYTE.key)):
             raise UserError(
-                "--documents, --tokenize and --metric are for translations. Leave them out."
+                "--documents, --ref, --tokenize and --metric are only for translations."
             )
 
     def scored(self, name: str, scoring: Scoring) -> Scored:
@@ -188,6 +168,22 @@ class LanguageRun:
 
 
 Run = TranslationRun | LanguageRun
+
+
+def parts_of(
+    run: Run, whole: Scored, scoring: Scoring, with_extra_sets: bool = True
+) -> dict[str, Scored]:
+    """A set's lines from each corpus, and the extra test sets."""
+    origins = sorted(set(whole.origins))
+    parts = {origin: whole.of_origins([origin]) for origin in origins if len(origins) > 1}
+    extra = run.extra_sets() if with_extra_sets else []
+    return parts | {f"set {name}": run.scored(name, scoring.for_other_sets()) for name in extra}
+
+
+def unlike_notes(runs: Sequence[Run]) -> list[str]:
+    facts = [run.facts() for run in runs]
+    unlike = [name for name in CONFOUNDS if len({run.get(name) for run in facts}) > 1]
+    return [f"The runs differ in: {', '.join(unlike)}."] if unlike else []
 
 
 def _training_facts(train: dict[str, Any]) -> dict[str, object]:

@@ -92,10 +92,9 @@ def read_filtering(params: Params, preset: str, scores: Path) -> tuple[list[Rule
     return rules, Filtering(preset, thresholds, params.get("model.max_bytes", Count))
 
 
-def filter_tables(
-    params: Params, folder: Path, own_filters: CorpusFilters, command: tuple[str, str]
-) -> tuple[pl.Series, dict[str, Any]]:
-    """Write the kept and rejected pairs and the review page. Return the reasons and the counts."""
+def filtering_in_use(
+    params: Params, folder: Path, own_filters: CorpusFilters
+) -> tuple[list[Rule], Filtering]:
     scores, origins = folder / layout.SCORES, Origins.read(folder / layout.ORIGINS)
     rules, filtering = read_filtering(params, params.preset_name("filter"), scores)
     filtering = replace(filtering, keep_shifted=params.get("audit", AuditSettings).action == "keep")
@@ -104,7 +103,15 @@ def filter_tables(
         for corpus, (preset, thresholds) in own_filters.items()
         for origin in origins.files_of(corpus)
     }
-    filtering = replace(filtering, by_origin=by_origin)
+    return rules, replace(filtering, by_origin=by_origin)
+
+
+def filter_tables(
+    params: Params, folder: Path, own_filters: CorpusFilters, command: tuple[str, str]
+) -> tuple[pl.Series, dict[str, Any]]:
+    """Write the kept and rejected pairs and the review page. Return the reasons and the counts."""
+    scores, origins = folder / layout.SCORES, Origins.read(folder / layout.ORIGINS)
+    rules, filtering = filtering_in_use(params, folder, own_filters)
     selection, seed = params.get("filter", Selection), params.get("corpus.seed", Seed)
     path = named_file(params, "filter.overrides")
     overrides = Overrides.read(path) if path else Overrides()

@@ -49,7 +49,7 @@ def _filters_in_use(params: Mapping[str, Any]) -> list[Any]:
     return [name or params.get("filter.preset") for name in _filters_named(params)]
 
 
-def _corpus_filters(params: Params) -> CorpusFilters:
+def corpus_filters(params: Params) -> CorpusFilters:
     named = inputs.own_filters(params).items()
     return {
         corpus: (name, written_thresholds(params, name, rules_with_plugins(params)))
@@ -166,5 +166,5 @@ INPUTS = (
     PLUGINS,
 )
 TRANSLATION_SPEC = PipelineSpec(
-    layout.TRANSLATION, _sections, _check, INPUTS, _rescue, {inputs.CORPUS_FILTERS: _corpus_filters}
+    layout.TRANSLATION, _sections, _check, INPUTS, _rescue, {inputs.CORPUS_FILTERS: corpus_filters}
 )

@@ -35,6 +35,11 @@ def set_fingerprint(sources: Sequence[str], references: Sequence[str]) -> str:
     return fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode())
 
 
+def origins_path(name: str) -> Path:
+    """Each line's corpus, where there are several."""
+    return layout.TRANSLATIONS / f"{set_key(name)}.origin.txt"
+
+
 def write_set(name: str, outputs: Outputs, counts: Counts) -> None:
     stem = layout.TRANSLATIONS / set_key(name)
     outputs = replace(outputs, bits=np.round(outputs.bits, 4).tolist())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,16 +51,20 @@ def bleu_metric(
         raise UserError(f"sacreBLEU cannot load its tokenizer {tokenizer}. {remedy}") from None
 
 
-def from_sacrebleu(key: str, label: str, rank: int, make: Callable[[Outputs], Any]) -> Metric:
+def from_sacrebleu(
+    key: str, label: str, rank: int, make: Callable[[Outputs], Any], **fields: Any
+) -> Metric:
     """sacreBLEU's own significance tests use the same two private methods."""
 
     def count(outputs: Outputs) -> Floats:
         statistics = make(outputs)._extract_corpus_statistics
-        return np.array(statistics(outputs.translations, [outputs.references]), float)
+        return np.array(
+            statistics(outputs.translations, [outputs.references, *outputs.more_references]), float
+        )
 
     def signature(outputs: Outputs) -> str:
         metric = make(outputs)
-        metric.num_refs = 1
+        metric.num_refs = 1 + len(outputs.more_references)
         return str(metric.get_signature())
 
     plain = make(Outputs((), (), (), "en"))
@@ -67,9 +72,13 @@ def from_sacrebleu(key: str, label: str, rank: int, make: Callable[[Outputs], An
     def of_totals(totals: list[float]) -> float:
         return plain._compute_score_from_stats(totals).score
 
-    return Metric(key, label, rank, 2, True, count, of_totals, signature)
+    return replace(Metric(key, label, rank, 2, True, count, of_totals, signature), **fields)
 
 
 BLEU = from_sacrebleu(
-    "bleu", "BLEU", 10, lambda of: bleu_metric(of.language, of.references, of.bleu_tokenizer)
+    "bleu",
+    "BLEU",
+    10,
+    lambda of: bleu_metric(of.language, of.references, of.bleu_tokenizer),
+    usual_spread=0.45,
 )

@@ -29,4 +29,5 @@ BITS_PER_BYTE = Metric(
     higher_is_better=False,
     count=lambda outputs: _with_bits(outputs, list(map(line_bytes, outputs.references))),
     of_totals=ratio_of_totals,
+    usual_spread=0.004,
 )

@@ -1,16 +1,18 @@
 """Compare two systems on one set."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from tamis.errors import UserError
-from tamis.evaluation.bootstrap import Difference, paired_bootstrap
+from tamis.evaluation.bootstrap import Difference, paired_bootstrap, tested_together
 from tamis.evaluation.metric import Metric
 from tamis.evaluation.metrics.chrf import CHRF
 from tamis.experiments.compare.differences import Change, OnlyIn, changes, only_in
-from tamis.experiments.runs import Run, Scored, Scoring, TranslationRun, not_compared
+from tamis.experiments.runs import Run, TranslationRun, parts_of
+from tamis.experiments.scored import MIN_SENTENCES, Scored, Scoring, not_compared
 from tamis.translation.results import overlap_notes
 
 MOVED_SENTENCES = 5
@@ -41,12 +43,13 @@ class Comparison:
     notes: list[str] = field(default_factory=list)
     clusters: int | None = None  # where fewer than the sentences
     faults: list[str] = field(default_factory=list)  # with any, no difference is claimed
+    signatures: Mapping[str, str] = field(default_factory=dict)
+    # By the metric that decides, for each corpus of the set and each extra test set.
+    parts: dict[str, Difference] = field(default_factory=dict)
 
     def as_json(self, verdict: str) -> dict[str, Any]:
         def rounded(metric: Metric, difference: Difference) -> dict[str, float]:
-            figures = {key: round(n, metric.digits) + 0.0 for key, n in asdict(difference).items()}
-            is_claimed = difference.is_significant and not self.faults
-            return {**figures, "p": round(difference.p, 4), "significant": is_claimed}
+            return difference_as_json(metric, difference, bool(self.faults))
 
         content: dict[str, Any] = {
             **dict(zip("ab", self.names, strict=True)),
@@ -58,6 +61,10 @@ class Comparison:
             "clusters": self.clusters or self.sentences,
             "verdict": verdict,
             "faults": self.faults,
+            "signatures": self.signatures,
+            "parts": {
+                name: rounded(next(iter(self.differences)), gap) for name, gap in self.parts.items()
+            },
             "gained": list(map(asdict, self.gained)),
             "lost": list(map(asdict, self.lost)),
         }
@@ -71,14 +78,21 @@ class Comparison:
         return content
 
 
+def difference_as_json(metric: Metric, difference: Difference, is_faulty: bool) -> dict[str, float]:
+    figures = {key: round(n, metric.digits) + 0.0 for key, n in asdict(difference).items()}
+    is_claimed = difference.is_significant and not is_faulty
+    return {**figures, "p": round(difference.p, 4), "significant": is_claimed}
+
+
 def compare_outputs(names: tuple[str, str], a: Scored, b: Scored) -> Comparison:
     """A's clusters count for both."""
     b = replace(b, clusters=a.clusters)
     shared = [metric for metric in a.counts if metric in b.counts]
     differences = {m: paired_bootstrap(m, a.independent(m), b.independent(m)) for m in shared}
-    main = next(iter(a.counts))
+    main = a.deciding
     sentences, clusters = len(a.counts[main]), len(a.independent(main))
     comparison = Comparison(names, sentences, differences, *_moved_most(a, b))
+    comparison.signatures = a.signatures
     comparison.clusters = clusters if clusters < sentences else None
     return comparison
 
@@ -108,28 +122,55 @@ def _moved_most(a: Scored, b: Scored) -> tuple[list[Moved], list[Moved]]:
     return most(1), most(-1)
 
 
-def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
-    notes = []
-    if isinstance(a, TranslationRun) and isinstance(b, TranslationRun):
-        if not scoring.tokenizer and a.bleu_tokenizer != b.bleu_tokenizer:
-            scoring = replace(scoring, tokenizer=b.bleu_tokenizer)
-            notes.append(f"Both BLEU scores here have B's tokenizer, {b.bleu_tokenizer}.")
-        for side, scores in (("A", a.scores), ("B", b.scores)):
-            notes += [f"{side}: {note}" for note in overlap_notes(scores)]
-    names = a.record.name, b.record.name
-    scored = a.scored(set_name, scoring), b.scored(set_name, replace(scoring, documents=None))
-    if scored[0].fingerprint != scored[1].fingerprint:
-        raise UserError(
-            f"{names[0]} and {names[1]} were scored on different {set_name} sets "
-            f"({scored[0].fingerprint} and {scored[1].fingerprint}), so no score is comparable. "
-            f"Give both runs the same files as their {set_name} set."
-        )
-    unshared = sorted({metric.key for metric in scored[0].counts.keys() ^ scored[1].counts.keys()})
-    if (deciding := next(iter(scored[0].counts)).key) in unshared:
+def score_alike(
+    runs: Sequence[Run], set_name: str, scoring: Scoring
+) -> tuple[list[Scored], Scoring, list[str]]:
+    """With the scoring that all got, and notes on it. The user's files go by the first run."""
+    notes, first, last = [], runs[0], runs[-1]
+    tokenizers = [run.bleu_tokenizer for run in runs if isinstance(run, TranslationRun)]
+    if not scoring.tokenizer and len(set(tokenizers)) > 1:
+        scoring = replace(scoring, tokenizer=tokenizers[-1])
+        notes.append(f"BLEU here has the tokenizer of {last.record.name}, {tokenizers[-1]}.")
+    scored = [first.scored(set_name, scoring)]
+    scored += [run.scored(set_name, replace(scoring, order=scored[0].order)) for run in runs[1:]]
+    for run, other in zip(runs, scored, strict=True):
+        if other.fingerprint != scored[0].fingerprint:
+            raise UserError(
+                f"{first.record.name} and {run.record.name} were scored on different {set_name} "
+                f"sets ({scored[0].fingerprint} and {other.fingerprint}), so no score is "
+                f"comparable. Give both runs the same files as their {set_name} set."
+            )
+        if isinstance(run, TranslationRun):
+            notes += [f"{run.record.name}: {note}" for note in overlap_notes(run.scores)]
+    unshared = sorted(
+        {m.key for each in scored for m in each.counts.keys() ^ scored[0].counts.keys()}
+    )
+    if (deciding := scored[0].deciding.key) in unshared:
         raise UserError(f"{not_compared(deciding)} Choose another --metric.")
+    clustered = [replace(each, clusters=scored[0].clusters) for each in scored]
+    return clustered, scoring, [*notes, *map(not_compared, unshared)]
+
+
+def _compare_parts(a: Mapping[str, Scored], b: Mapping[str, Scored]) -> dict[str, Difference]:
+    found = {}
+    for name, one in a.items():
+        if name in b and one.fingerprint == b[name].fingerprint and one.deciding in b[name].counts:
+            sides = [side.independent(one.deciding) for side in (one, b[name])]
+            if len(sides[0]) >= MIN_SENTENCES:
+                found[name] = paired_bootstrap(one.deciding, sides[0], sides[1])
+    return dict(zip(found, tested_together(list(found.values())), strict=True))
+
+
+def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
+    names = a.record.name, b.record.name
+    scored, scoring, notes = score_alike([a, b], set_name, scoring)
     comparison = compare_outputs(names, *scored)
     comparison.set_name, comparison.changes, comparison.notes = set_name, changes(a, b), notes
-    notes += map(not_compared, unshared)
+    scored[1] = replace(scored[1], origins=scored[0].origins)
+    sides = zip((a, b), scored, strict=True)
+    comparison.parts = _compare_parts(
+        *(parts_of(*side, scoring, set_name == "test") for side in sides)
+    )
     is_translation = isinstance(a, TranslationRun)
     comparison.is_one_model = is_translation and a.training() == b.training()
     if a.preparation(set_name) == b.preparation(set_name):

@@ -7,12 +7,21 @@ from tamis.evaluation.bootstrap import RESAMPLES, Difference
 from tamis.evaluation.metric import Metric
 from tamis.experiments.compare.comparison import Comparison, Moved
 from tamis.experiments.compare.differences import OnlyIn
-from tamis.experiments.reports.documents import Block, Document, Table, Text, p_value
+from tamis.experiments.reports.documents import (
+    Block,
+    Charts,
+    Document,
+    Table,
+    Text,
+    p_value,
+    with_signatures,
+)
 from tamis.experiments.runs import CONFOUNDS
 
 FEW_SENTENCES = 100
 SHOWN_ORIGINS = 8
 SHOWN_CODE = 10
+HEADER = ["", "A", "B", "Change", "95% interval", "p"]
 
 
 def verdict(comparison: Comparison) -> str:
@@ -36,6 +45,9 @@ def verdict(comparison: Comparison) -> str:
         same_way = other.improves(difference.delta) == metric.improves(main.delta)
         if difference.is_significant and not (main.is_significant and same_way):
             sentences.append(f"By {other.label}, though, B is {_quality(other, difference)}.")
+    for name, gap in comparison.parts.items():
+        if gap.is_significant and not (main.is_significant and (gap.delta > 0) == (main.delta > 0)):
+            sentences.append(f"On {name}, though, B is {_quality(metric, gap)}.")
     if (units := comparison.clusters or comparison.sentences) < FEW_SENTENCES:
         sentences.append(f"The set has only {units} independent parts, so the intervals are rough.")
     return " ".join([*sentences, *_caveats(comparison)])
@@ -77,16 +89,26 @@ def _confounds(comparison: Comparison) -> list[str]:
     return [*facts, *(kind for kind in ("data", "code") if kind in kinds)]
 
 
-def describe(comparison: Comparison) -> Document:
+def _row(label: str, metric: Metric, gap: Difference) -> list[str]:
+    delta, low, high = (metric.show(n, signed=True) for n in (gap.delta, gap.low, gap.high))
+    return [
+        label,
+        metric.show(gap.a),
+        metric.show(gap.b),
+        delta,
+        f"{low} to {high}",
+        p_value(gap.p),
+    ]
+
+
+def describe(comparison: Comparison, with_figure: bool = False) -> Document:
     a, b = comparison.names
     document = Document(f"From {a} (A) to {b} (B)", [Text(verdict(comparison), "verdict")])
     rows: list[list[str]] = []
     for metric, gap in comparison.differences.items():
         if rows and metric.standing == "minor" and gap.a == gap.b == 1:
             continue
-        delta, low, high = (metric.show(n, signed=True) for n in (gap.delta, gap.low, gap.high))
-        scores = metric.show(gap.a), metric.show(gap.b)
-        rows.append([metric.label, *scores, delta, f"{low} to {high}", p_value(gap.p)])
+        rows.append(_row(metric.label, metric, gap))
     if comparison.perplexities:
         first, second = comparison.perplexities
         figures = f"{first:.2f}", f"{second:.2f}", f"{second - first:+.2f}"
@@ -94,15 +116,36 @@ def describe(comparison: Comparison) -> Document:
     which = f" of the {comparison.set_name} set" if comparison.set_name else ""
     if comparison.clusters:
         which += f", in {comparison.clusters:,} clusters: repeated sentences or whole documents"
-    document.blocks += [
-        Table(["", "A", "B", "Change", "95% interval", "p"], rows, range(1, 6)),
-        Text(
-            f"Two-sided paired bootstrap, {RESAMPLES:,} draws of the {comparison.sentences:,} "
-            f"segments{which}.",
-            "aside",
-        ),
-        *map(Text, comparison.notes),
-    ]
+    method = (
+        f"Two-sided paired bootstrap, {RESAMPLES:,} draws of the {comparison.sentences:,} "
+        f"segments{which}."
+    )
+    caption = with_signatures(f"A is {a}, and B is {b}. {method}", comparison.signatures)
+    table = Table(HEADER, rows, range(1, 6), caption=caption)
+    document.blocks += [table, Text(method, "aside"), *map(Text, comparison.notes)]
+    main, whole = next(iter(comparison.differences.items()))
+    if comparison.parts:
+        note = (
+            f"{main.label} by corpus and set. Each p is corrected for their number by Holm's rule."
+        )
+        rows = [_row(name, main, gap) for name, gap in comparison.parts.items()]
+        document.section(
+            "Parts", Table(HEADER, rows, range(1, 6), caption=note), Text(note, "aside")
+        )
+    if with_figure:
+        from tamis.experiments.reports.charts import Interval, forest
+
+        intervals = [
+            Interval(
+                name,
+                gap.delta,
+                gap.low,
+                gap.high,
+                main.tone(gap.delta) * (gap.is_significant and not comparison.faults),
+            )
+            for name, gap in {comparison.set_name or "all": whole, **comparison.parts}.items()
+        ]
+        document.blocks.append(Charts({"change": forest(intervals, f"B less A, in {main.label}")}))
     if comparison.set_name:
         document.section("What differs", *_changes(comparison))
     for side, other, only in zip("AB", "BA", comparison.only_in or (), strict=False):

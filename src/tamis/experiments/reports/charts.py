@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import StringIO
+from typing import NamedTuple
 
 import matplotlib
 from markupsafe import Markup
@@ -76,15 +77,42 @@ def chart(
         axes.set(xlabel=x_label, ylabel=y_label)
         if len(lines) > 1:
             axes.legend(*zip(*lines.values(), strict=True))
+    return _svg(picture)
+
+
+class Interval(NamedTuple):
+    label: str
+    value: float
+    low: float
+    high: float
+    tone: int = 0  # 1 is good, -1 is bad
+
+
+def forest(intervals: Sequence[Interval], x_label: str, zero: bool = True) -> Markup:
+    """One row for each, from the top down."""
+    width = 4.6 + 0.065 * max(len(each.label) for each in intervals)
+    with _drawing((width, 0.9 + 0.28 * len(intervals))) as (axes, picture):
+        for row, (_, value, low, high, tone) in enumerate(intervals):
+            colour = ("#666666", COLOURS[0], COLOURS[1])[tone]
+            axes.plot([low, high], [row, row], color=colour, linewidth=1.6)
+            axes.plot([value], [row], "o" if tone else "s", color=colour, markersize=5)
+        if zero:
+            axes.axvline(0, color="black", linewidth=0.8)
+        axes.set_yticks(range(len(intervals)), [each.label for each in intervals])
+        axes.set(xlabel=x_label, ylim=(len(intervals) - 0.4, -0.6))
+    return _svg(picture)
+
+
+def _svg(picture: StringIO) -> Markup:
     text = picture.getvalue()
     return Markup(text[text.index("<svg") :])
 
 
 @contextmanager
-def _drawing() -> Iterator[tuple[Axes, StringIO]]:
+def _drawing(inches: tuple[float, float] = (5.2, 3.2)) -> Iterator[tuple[Axes, StringIO]]:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, picture = Figure(figsize=(5.2, 3.2), layout="constrained"), StringIO()
+        figure, picture = Figure(figsize=inches, layout="constrained"), StringIO()
         yield figure.subplots(), picture
         no_metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(picture, format="svg", metadata=no_metadata)

@@ -10,17 +10,32 @@ from typing import Any, Literal
 
 from rich.cells import cell_len
 
-from tamis.common.files import flatten
+from tamis.common.files import flatten, write_lines
 from tamis.common.pages import write_page
 from tamis.common.text import tidy
 
 WIDTH = 100
+LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "→": r"$\to$",
+}
+
+Style = Literal["text", "markdown", "latex"]
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
-    kind: Literal["heading", "paragraph", "verdict", "aside"] = "paragraph"
+    kind: Literal["heading", "paragraph", "verdict", "aside", "command"] = "paragraph"
 
 
 @dataclass(frozen=True)
@@ -29,14 +44,15 @@ class Table:
     rows: Sequence[Sequence[str]]
     numbers: Collection[int] = ()  # columns to align right; the others may hold anyone's text
     stacked: bool = False  # too wide for a terminal, where each cell gets a line
+    caption: str = ""  # only a table that has one is given as LaTeX
     kind: str = "table"
 
 
 @dataclass(frozen=True)
 class Charts:
-    """Only a page shows these."""
+    """SVG pictures by their names. Only a page shows them."""
 
-    charts: Sequence[str]
+    charts: Mapping[str, str]
     kind: str = "charts"
 
 
@@ -54,6 +70,18 @@ class Document:
     def write_page(self, path: Path) -> None:
         write_page(path, "document.html", title=self.title, blocks=self.blocks)
 
+    def write_figures(self, folder: Path) -> None:
+        for block in self.blocks:
+            for name, picture in block.charts.items() if isinstance(block, Charts) else ():
+                write_lines(folder / f"{name}.svg", [picture.rstrip()])
+
+    def shown_as(self, style: Style) -> str:
+        return {"text": self.as_text, "markdown": self.as_markdown, "latex": self.as_latex}[style]()
+
+    def as_latex(self) -> str:
+        tables = (block for block in self.blocks if isinstance(block, Table) and block.caption)
+        return "\n\n".join([r"% \usepackage{booktabs}", *("\n".join(_latex(t)) for t in tables)])
+
     def as_text(self) -> str:
         parts = [self.title]
         for block in self.blocks:
@@ -61,6 +89,8 @@ class Document:
                 parts.append("\n".join(_stacked(block) if block.stacked else _aligned(block)))
             elif isinstance(block, Text) and block.kind == "heading":
                 parts.append(f"{block.text}\n{'─' * cell_len(block.text)}")
+            elif isinstance(block, Text) and block.kind == "command":
+                parts.append(f"  {block.text}")
             elif isinstance(block, Text):
                 parts.append(textwrap.fill(block.text, WIDTH, break_on_hyphens=False))
         return "\n\n".join(parts)
@@ -70,6 +100,8 @@ class Document:
         for block in self.blocks:
             if isinstance(block, Table):
                 parts.append("\n".join(_markdown_rows(block)))
+            elif isinstance(block, Text) and block.kind == "command":
+                parts.append(f"    {tidy(block.text)}")
             elif isinstance(block, Text):
                 start = {"heading": "### ", "verdict": "> "}.get(block.kind, "")
                 parts.append(start + _escaped(block.text))
@@ -101,6 +133,27 @@ def _markdown_rows(table: Table) -> Iterator[str]:
     for row in table.rows:
         cells = (cell if n in table.numbers else _code(cell) for n, cell in enumerate(row))
         yield f"| {' | '.join(cells)} |"
+
+
+def _latex(table: Table) -> Iterator[str]:
+    def escaped(text: str) -> str:
+        return tidy(text).translate(str.maketrans(LATEX))
+
+    def line(cells: Sequence[str]) -> str:
+        signed = (
+            re.sub(r"-(?=\d)", "$-$", escaped(c)) if n in table.numbers else escaped(c)
+            for n, c in enumerate(cells)
+        )
+        return " & ".join(signed) + r" \\"
+
+    columns = "".join("r" if n in table.numbers else "l" for n in range(len(table.header)))
+    yield from (r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{{columns}}}", r"\toprule")
+    yield from (line(table.header), r"\midrule", *map(line, table.rows), r"\bottomrule")
+    yield from (r"\end{tabular}", rf"\caption{{{escaped(table.caption)}}}", r"\end{table}")
+
+
+def with_signatures(caption: str, signatures: Mapping[str, str]) -> str:
+    return " ".join([caption, *(f"{key}: {text}." for key, text in signatures.items())])
 
 
 def _escaped(text: str) -> str:

@@ -55,7 +55,7 @@ def _document(
     document = Document("Language models", ranking(scores, text))
     curves = {name: read_columns(path.read_bytes()) for name, path in layout.LM_CURVES.items()}
     lines = [Series(name, at["tokens"], at["loss"], points=True) for name, at in curves.items()]
-    document.section("Training", Charts([chart(lines, "Tokens trained", "Valid loss")]))
+    document.section("Training", Charts({"loss": chart(lines, "Tokens trained", "Valid loss")}))
     document.section("Samples", Table(["Model", "Prompt", "What it wrote"], samples))
 
     header = ["Split", "Characters", "Tokens", "Tokens a word", "Characters a token"]
@@ -83,18 +83,20 @@ def _document(
     document.section(
         f"Words: {len(words):,} different ones",
         Table(["Word", "Count", "Share"], common, {1, 2}),
-        Charts([chart([zipf], "Rank", "Count", log_x=True, log_y=True)] if words else []),
+        Charts({"zipf": chart([zipf], "Rank", "Count", log_x=True, log_y=True)} if words else {}),
     )
     return document
 
 
-def vocabulary_charts(sweep: dict[str, list[float]]) -> list[str]:
+def vocabulary_charts(sweep: dict[str, list[float]]) -> dict[str, str]:
     def lines(column: str) -> list[Series]:
         splits = "train", "valid"
         return [Series(s, sweep["pieces"], sweep[f"{s}_{column}"], points=True) for s in splits]
 
     criterion = Series("valid² / train", sweep["pieces"], sweep["criterion"], points=True)
-    return [
-        chart([*lines("tokens_per_word"), criterion], "Pieces", "Tokens a word", log_x=True),
-        chart(lines("token_length"), "Pieces", "Characters a token", log_x=True),
-    ]
+    return {
+        "words": chart(
+            [*lines("tokens_per_word"), criterion], "Pieces", "Tokens a word", log_x=True
+        ),
+        "tokens": chart(lines("token_length"), "Pieces", "Characters a token", log_x=True),
+    }

@@ -99,7 +99,7 @@ def _damaged(outputs: Outputs) -> Iterator[Block]:
         yield Table(["Not kept", "Line", "Source", "Tamis"], rows, {1})
 
 
-def _curves(dropped_at: list[float]) -> list[str]:
+def _curves(dropped_at: list[float]) -> dict[str, str]:
     train, valid = (read_columns(path.read_bytes()) for path in layout.CURVES.values())
 
     def of_valid(name: str, label: str = "") -> Series:
@@ -107,12 +107,12 @@ def _curves(dropped_at: list[float]) -> list[str]:
 
     tokens = "Target tokens"
     losses = [Series("Train, with label smoothing", train["tokens"], train["loss"])]
-    return [
-        chart([*losses, of_valid("loss", "Valid")], tokens, "Loss", dropped_at),
-        chart([of_valid("bleu")], tokens, "Valid BLEU (greedy, on a sample)"),
-        chart([of_valid("source_rise")], tokens, "Rise of the loss with shuffled sources"),
-        chart([Series("", train["tokens"], train["rate"])], tokens, "Learning rate"),
-    ]
+    return {
+        "loss": chart([*losses, of_valid("loss", "Valid")], tokens, "Loss", dropped_at),
+        "bleu": chart([of_valid("bleu")], tokens, "Valid BLEU (greedy, on a sample)"),
+        "rise": chart([of_valid("source_rise")], tokens, "Rise of the loss with shuffled sources"),
+        "rate": chart([Series("", train["tokens"], train["rate"])], tokens, "Learning rate"),
+    }
 
 
 def _pair_cells(pair: Mapping[str, Any]) -> list[str]:

@@ -2,20 +2,22 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations, product
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from tamis.errors import UserError
 from tamis.evaluation.bootstrap import resampled
-from tamis.evaluation.effects import Estimate
+from tamis.evaluation.effects import Estimate, corrected
 from tamis.evaluation.metric import Floats, Metric
-from tamis.experiments.runs import Scored, not_compared
-from tamis.experiments.study.grid import Arm, Grid
+from tamis.experiments.scored import MIN_SENTENCES, Scored, not_compared
+from tamis.experiments.study.grid import Arm, Contrast, Grid
 
-MIN_SENTENCES = 10
+RunKey = tuple[Arm, int]  # with the number of its seed
+Weights = Mapping[Arm, float]
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,29 @@ class Measured:
     valid: Scored
     test: Scored
     training: str | None  # the same for runs that share a model
+    parts: Mapping[str, Scored] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Contrast:
-    label: str
-    weights: dict[Arm, float]
-    is_interaction: bool
+@dataclass
+class Effect:
+    """On test. All but `estimates` are by the metric that decides."""
+
+    contrast: Contrast
+    estimates: dict[Metric, Estimate] = field(default_factory=dict)
+    elsewhere: Estimate | None = None  # without the test pairs of the contrast's corpus
+    parts: dict[str, Estimate] = field(default_factory=dict)
+
+    @property
+    def main(self) -> Estimate:
+        return next(iter(self.estimates.values()))
 
 
 @dataclass(frozen=True)
 class Analysis:
     metrics: list[Metric]  # the first decides
     valid: dict[Arm, float]  # the mean of that first metric
-    means: dict[Arm, dict[Metric, Estimate]]  # on test, as are the effects
-    effects: list[tuple[Contrast, dict[Metric, Estimate]]]
+    means: dict[Arm, dict[Metric, Estimate]]  # on test
+    effects: list[Effect]
     untestable: list[tuple[Contrast, str]]
     winner: Arm | None
 
@@ -48,80 +58,94 @@ class Analysis:
         return [m for m in self.metrics if m.standing == "major" or m == self.metrics[0]]
 
 
-def contrasts(grid: Grid) -> Iterator[Contrast]:
-    """Each level against its factor's first, and how that changes with each other factor."""
-    keys = list(grid.factors)
-    steps = [[(place, level) for level in grid.factors[key][1:]] for place, key in enumerate(keys)]
+@dataclass(frozen=True)
+class _Scores:
+    """Of all runs, by one metric on one set."""
 
-    def sign(arm: Arm, place: int, level: str) -> int:
-        return (arm[place] == level) - (arm[place] == grid.factors[keys[place]][0])
+    grid: Grid
+    metric: Metric
+    sets: Mapping[RunKey, Scored]
+    runs: Mapping[RunKey, Measured]
 
-    def name(place: int, level: str, is_short: bool) -> str:
-        key, levels = keys[place], grid.factors[keys[place]]
-        return key if is_short and len(levels) == 2 else f"{key}: {levels[0]} → {level}"
+    @cached_property
+    def _drawn(self) -> dict[RunKey, Floats]:
+        """Each run's score, followed by its scores on the set's draws."""
+        scores = {}
+        for fingerprint in {each.fingerprint for each in self.sets.values()}:
+            alike = (item for item in self.sets.items() if item[1].fingerprint == fingerprint)
+            counts = {key: scored.independent(self.metric) for key, scored in alike}
+            draws = resampled(self.metric, list(counts.values()), zlib.crc32(fingerprint.encode()))
+            for (key, statistics), drawn in zip(counts.items(), draws, strict=True):
+                scores[key] = np.r_[self.metric.score(statistics), drawn]
+        return scores
 
-    for order in (1, 2):
-        for chosen in (choice for some in combinations(steps, order) for choice in product(*some)):
-            signs = {arm: np.prod([sign(arm, *step) for step in chosen]) for arm in grid.arms}
-            averaged_over = sum(map(abs, signs.values())) / 2**order
-            label = " × ".join(name(*step, is_short=order == 2) for step in chosen)
-            weights = {arm: float(sign / averaged_over) for arm, sign in signs.items() if sign}
-            yield Contrast(label, weights, order == 2)
+    def _seeds(self, weights: Weights) -> list[int]:
+        return [n for n in range(self.grid.seeds) if all((arm, n) in self.sets for arm in weights)]
+
+    def _sentences(self, weights: Weights) -> int:
+        sets = (scored for (arm, _), scored in self.sets.items() if arm in weights)
+        return min(len(scored.independent(self.metric)) for scored in sets)
+
+    def obstacle(self, weights: Weights) -> str | None:
+        if not (seeds := self._seeds(weights)):
+            return "runs that it needs have failed"
+        by_set: dict[str, float] = defaultdict(float)
+        for arm, n in product(weights, seeds):
+            by_set[self.sets[arm, n].fingerprint] += weights[arm]
+        if any(abs(weight) > 1e-9 for weight in by_set.values()):
+            return "the arms were scored on different test sets"
+        if (size := self._sentences(weights)) < MIN_SENTENCES:
+            return f"the test set has only {size} independent segments, and needs {MIN_SENTENCES}"
+        gaps = [sum(weights[arm] * self._drawn[arm, n] for arm in weights) for n in seeds]
+        if all(np.max(np.abs(gap)) < 1e-9 for gap in gaps):
+            return "it changed no score at all: another setting, such as a limit, may override it"
+        return None
+
+    def estimate(self, weights: Weights) -> Estimate:
+        seeds, terms = self._seeds(weights), defaultdict(list)
+        for arm in weights:
+            terms[tuple(self.runs[arm, n].training for n in seeds)].append(arm)
+        summed = np.array(
+            [
+                [sum(weights[a] * self._drawn[a, n] for a in arms) for n in seeds]
+                for arms in terms.values()
+            ]
+        )
+        found = Estimate.of(summed[..., 0], summed[..., 1:], self._sentences(weights))
+        if self.grid.spreads <= 2 or len(terms) != 2 or len(seeds) < 2:
+            return found
+        # The arms of an ablation are alike, so all of them tell how far a seed moves each.
+        spreads = self._spreads()
+        pooled = max(found.seed_variance, 2 * float(np.mean(spreads)))
+        return replace(found, seed_variance=pooled, spreads=len(spreads))
+
+    def _spreads(self) -> list[float]:
+        by_models = {}
+        for arm in self.grid.arms:
+            keys = [(arm, n) for n in self._seeds({arm: 1})]
+            by_models[tuple(self.runs[key].training for key in keys)] = [
+                self._drawn[key][0] for key in keys
+            ]
+        return [float(np.var(scores, ddof=1)) for scores in by_models.values() if len(scores) > 1]
 
 
 def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analysis:
     """`runs` has each arm's seeds in order, with None for one that failed."""
     finished = {(arm, n): run for arm in runs for n, run in enumerate(runs[arm]) if run}
-    measured = [run.test.counts for run in finished.values()]
-    metrics = [metric for metric in measured[0] if all(metric in other for other in measured)]
-    if (deciding := next(iter(measured[0]))) not in metrics:
-        raise UserError(f"{not_compared(deciding.key)} Choose another --metric.")
-    scores = {metric: _scores(metric, finished) for metric in metrics}
-
-    def shared_seeds(arms: Mapping[Arm, float]) -> list[int]:
-        return [n for n in range(grid.seeds) if all((arm, n) in finished for arm in arms)]
-
-    def sentences(arms: Mapping[Arm, float]) -> int:
-        tests = (run.test for (arm, _), run in finished.items() if arm in arms)
-        return min(len(test.independent(metrics[0])) for test in tests)
-
-    def estimate(weights: Mapping[Arm, float], comparisons: int = 1) -> dict[Metric, Estimate]:
-        seeds = shared_seeds(weights)
-        terms = defaultdict(list)
-        for arm in weights:
-            terms[tuple(finished[arm, n].training for n in seeds)].append(arm)
-        estimates = {}
-        for metric, by_run in scores.items():
-            summed = np.array(
-                [
-                    [sum(weights[a] * by_run[a, n] for a in arms) for n in seeds]
-                    for arms in terms.values()
-                ]
-            )
-            values, draws = summed[..., 0], summed[..., 1:]
-            estimates[metric] = Estimate.of(values, draws, sentences(weights), comparisons)
-        return estimates
-
-    def obstacle(contrast: Contrast) -> str | None:
-        if not (seeds := shared_seeds(contrast.weights)):
-            return "runs that it needs have failed"
-        by_set: dict[str, float] = defaultdict(float)
-        for arm, n in product(contrast.weights, seeds):
-            by_set[finished[arm, n].test.fingerprint] += contrast.weights[arm]
-        if any(abs(weight) > 1e-9 for weight in by_set.values()):
-            return "the arms were scored on different test sets"
-        if (size := sentences(contrast.weights)) < MIN_SENTENCES:
-            return f"the test set has only {size} independent segments, and needs {MIN_SENTENCES}"
-        by_run = scores[metrics[0]]
-        weights = contrast.weights
-        gaps = [sum(weights[arm] * by_run[arm, n] for arm in weights) for n in seeds]
-        if all(np.max(np.abs(gap)) < 1e-9 for gap in gaps):
-            return "it changed no score at all: another setting, such as a limit, may override it"
-        return None
-
-    judged = [(contrast, obstacle(contrast)) for contrast in contrasts(grid)]
-    testable = [contrast for contrast, why in judged if not why]
-    main = metrics[0]
+    tests = {key: run.test for key, run in finished.items()}
+    first = next(iter(tests.values()))
+    metrics = [m for m in first.counts if all(m in test.counts for test in tests.values())]
+    if (main := first.deciding) not in metrics:
+        raise UserError(f"{not_compared(main.key)} Choose another --metric.")
+    scores = {metric: _Scores(grid, metric, tests, finished) for metric in metrics}
+    judged = [(contrast, scores[main].obstacle(contrast.weights)) for contrast in grid.contrasts()]
+    effects = [
+        Effect(contrast, {m: scores[m].estimate(contrast.weights) for m in metrics})
+        for contrast, why in judged
+        if not why
+    ]
+    _add_parts(grid, main, finished, effects)
+    _correct(main, effects)
     ran = {arm: list(filter(None, repeats)) for arm, repeats in runs.items() if any(repeats)}
     valid = {
         arm: float(np.mean([main.score(r.valid.counts[main]) for r in ran[arm]])) for arm in ran
@@ -131,22 +155,42 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
     return Analysis(
         metrics,
         valid,
-        {arm: estimate({arm: 1.0}) for arm in valid},
-        [(contrast, estimate(contrast.weights, len(testable))) for contrast in testable],
+        {arm: {m: scores[m].estimate({arm: 1.0}) for m in metrics} for arm in valid},
+        effects,
         [(contrast, why) for contrast, why in judged if why],
         best if has_one_valid_set and len(valid) > 1 else None,
     )
 
 
-def _scores(
-    metric: Metric, runs: Mapping[tuple[Arm, int], Measured]
-) -> dict[tuple[Arm, int], Floats]:
-    """Each run's score on test, followed by its scores on that set's draws."""
-    scores = {}
-    for fingerprint in {run.test.fingerprint for run in runs.values()}:
-        alike = {key: run.test for key, run in runs.items() if run.test.fingerprint == fingerprint}
-        counts = {key: test.independent(metric) for key, test in alike.items()}
-        draws = resampled(metric, list(counts.values()), seed=zlib.crc32(fingerprint.encode()))
-        for (key, statistics), drawn in zip(counts.items(), draws, strict=True):
-            scores[key] = np.r_[metric.score(statistics), drawn]
-    return scores
+def _add_parts(
+    grid: Grid, main: Metric, runs: Mapping[RunKey, Measured], effects: list[Effect]
+) -> None:
+    for name in dict.fromkeys(name for run in runs.values() for name in run.parts):
+        sets = {key: run.parts[name] for key, run in runs.items() if name in run.parts}
+        scores = _Scores(grid, main, {key: s for key, s in sets.items() if main in s.counts}, runs)
+        for effect in (each for each in effects if not scores.obstacle(each.contrast.weights)):
+            effect.parts[name] = scores.estimate(effect.contrast.weights)
+    origins = {origin for run in runs.values() for origin in run.test.origins}
+    for effect in effects:
+        if effect.contrast.corpus in origins and (others := origins - {effect.contrast.corpus}):
+            sets = {key: run.test.of_origins(others) for key, run in runs.items()}
+            if not (scores := _Scores(grid, main, sets, runs)).obstacle(effect.contrast.weights):
+                effect.elsewhere = scores.estimate(effect.contrast.weights)
+
+
+def _correct(main: Metric, effects: list[Effect]) -> None:
+    """What decides is one family of tests. Each other figure answers for all that the study has."""
+    deciding = [each for e in effects for each in (e.main, e.elsewhere) if each]
+    found = iter(corrected(deciding))
+    total = len(deciding) + sum(
+        len(e.parts) + sum(m.standing == "major" for m in e.estimates if m != main) for e in effects
+    )
+    for effect in effects:
+        effect.estimates = {
+            m: next(found) if m == main else replace(each, comparisons=total)
+            for m, each in effect.estimates.items()
+        }
+        effect.elsewhere = effect.elsewhere and next(found)
+        effect.parts = {
+            name: replace(each, comparisons=total) for name, each in effect.parts.items()
+        }

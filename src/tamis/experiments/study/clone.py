@@ -38,6 +38,7 @@ class Clone:
     project: Project
     folder: Path
     environment: Mapping[str, str] = field(default_factory=dict)
+    prepared_with: bytes | None = None  # the params of the data in its folders
     _running: "subprocess.Popen[bytes] | None" = None
     _is_stopped: bool = False
 
@@ -89,8 +90,7 @@ class Clone:
 
     def set_params(self, written: bytes, settings: Mapping[str, str]) -> None:
         (self.root / PARAMS).write_bytes(written)
-        # A preset of `filter` may leave a threshold out, so that is added if need be.
-        keys = ("++" * bool(re.fullmatch(r"filter\.[^.]+\.\w+", key)) + key for key in settings)
+        keys = map(addable, settings)
         apply_overrides(self.root / PARAMS, list(map("{}={}".format, keys, settings.values())))
 
     def params_read_by(self, target: str) -> tuple[str, ...]:
@@ -142,6 +142,11 @@ class Clone:
                 git(self.project.root, "fetch", *quietly, self.folder, f"+{ref}:{ref}")
                 return commit
         raise RunFailed("DVC made no experiment. In a shallow clone, run `git fetch --unshallow`.")
+
+
+def addable(key: str) -> str:
+    """A preset of `filter` may leave a threshold out, so that is added if need be."""
+    return "++" * bool(re.fullmatch(r"filter\.[^.]+\.\w+", key)) + key
 
 
 def _top(project: Project) -> Path:

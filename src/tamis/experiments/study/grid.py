@@ -1,12 +1,17 @@
 """A study's factors, and the arms and seeds that they make."""
 
 import hashlib
+import json
 import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, product
+from itertools import combinations, islice, product
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 from dvc.utils.hydra import to_hydra_overrides
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 from tamis.common.settings import Affects
@@ -15,9 +20,21 @@ from tamis.pipeline.stage import project_root
 from tamis.tasks import affects
 
 SEED = "seed"
+BASELINE = "baseline"
 MAX_RUNS = 1000
 
 Arm = tuple[str, ...]  # a level of each factor
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A weighted sum of arms. An ablation's is the side without its subject, less that with it."""
+
+    label: str
+    weights: dict[Arm, float]
+    kind: Literal["effect", "interaction", "ablation", "confirmation"] = "effect"
+    subject: str = ""
+    corpus: str | None = None  # whose own test pairs may flatter it
 
 
 @dataclass(frozen=True)
@@ -43,12 +60,21 @@ class Grid:
     def arms(self) -> list[Arm]:
         return list(product(*self.factors.values()))
 
+    @property
+    def varied(self) -> list[str]:
+        return [key.lstrip("+") for key in self.factors]
+
+    @property
+    def spreads(self) -> int:
+        """How many arms' seeds tell how far a seed moves each of them."""
+        return 1
+
     def varies(self, *prefixes: str) -> bool:
-        return any(key.lstrip("+").startswith(prefixes) for key in self.factors)
+        return any(key.startswith(prefixes) for key in self.varied)
 
     def changes(self, effect: Affects, within: str = "") -> bool:
         """Whether a factor, of those that start so, has this effect."""
-        keys = (key for key in self.factors if key.lstrip("+").startswith(within))
+        keys = (key for key in self.varied if key.startswith(within))
         return any(affects(key, effect) for key in keys)
 
     def settings(self, arm: Arm) -> dict[str, str]:
@@ -64,15 +90,91 @@ class Grid:
     def label(self, arm: Arm) -> str:
         return ", ".join(map("=".join, zip(self.factors, arm, strict=True))) or "the one arm"
 
+    def contrasts(self) -> Iterator[Contrast]:
+        """Each level against its factor's first, and how that changes with each other factor."""
+        keys = list(self.factors)
+        steps = [
+            [(place, level) for level in self.factors[key][1:]] for place, key in enumerate(keys)
+        ]
+
+        def sign(arm: Arm, place: int, level: str) -> int:
+            return (arm[place] == level) - (arm[place] == self.factors[keys[place]][0])
+
+        def name(place: int, level: str, is_short: bool) -> str:
+            key, levels = keys[place], self.factors[keys[place]]
+            return key if is_short and len(levels) == 2 else f"{key}: {levels[0]} → {level}"
+
+        for order in (1, 2):
+            for chosen in (
+                choice for some in combinations(steps, order) for choice in product(*some)
+            ):
+                signs = {arm: np.prod([sign(arm, *step) for step in chosen]) for arm in self.arms}
+                averaged_over = sum(map(abs, signs.values())) / 2**order
+                label = " × ".join(name(*step, is_short=order == 2) for step in chosen)
+                weights = {arm: float(sign / averaged_over) for arm, sign in signs.items() if sign}
+                yield Contrast(label, weights, "interaction" if order == 2 else "effect")
+
     def default_name(self, context: bytes) -> str:
         """The same with more seeds, so that a study can grow."""
         digest = hashlib.sha256(repr((self.factors, self.constants)).encode() + context)
         return f"study-{digest.hexdigest()[:6]}"
 
 
+@dataclass(frozen=True)
+class NamedArms(Grid):
+    """Arms that each change any params. The first one changes none."""
+
+    changes_by_name: Mapping[str, Mapping[str, str]]
+    questions: Sequence[Contrast]
+    seeds_skipped: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        given: Grid,
+        changes: Mapping[str, Mapping[str, str]],
+        questions: Sequence[Contrast] = (),
+    ) -> "NamedArms":
+        changes = {BASELINE: {}, **changes}
+        return cls({"arm": list(changes)}, given.constants, given.seeds, changes, questions)
+
+    @property
+    def varied(self) -> list[str]:
+        return list({key: None for changes in self.changes_by_name.values() for key in changes})
+
+    @property
+    def spreads(self) -> int:
+        return len(self.arms)
+
+    def settings(self, arm: Arm) -> dict[str, str]:
+        return self.constants | dict(self.changes_by_name[arm[0]])
+
+    def seeds_of(self, arm: Arm, default: int) -> list[int]:
+        return [seed + self.seeds_skipped for seed in super().seeds_of(arm, default)]
+
+    def label(self, arm: Arm) -> str:
+        return arm[0]
+
+    def contrasts(self) -> Iterator[Contrast]:
+        return iter(self.questions)
+
+
+def as_override(value: object) -> str:
+    """As `--set-param` reads it."""
+    if isinstance(value, Mapping):
+        return f"{{{','.join(f'{key}:{as_override(each)}' for key, each in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{','.join(map(as_override, value))}]"
+    return (
+        QuotedString(value, Quote.single).with_quotes()
+        if isinstance(value, str)
+        else json.dumps(value)
+    )
+
+
 def quoted_path(path: Path) -> str:
     """A file of the project, as a value for `--set-param`."""
-    return f"'{path.relative_to(project_root()).as_posix()}'"
+    return as_override(path.relative_to(project_root()).as_posix())
 
 
 def _levels(override: str) -> tuple[str, list[str]]:

@@ -35,7 +35,7 @@ class LanguageStudy(StudiedPipeline):
         varied = [name for name in PARTS if grid.varies(f"lm.{name}.")]
         model = model or (varied[0] if len(varied) == 1 else "mixture")
         title = f"Study {{}}, of the language model {model}"
-        super().__init__(grid, LM_SPEC, title, model, "tokens")
+        super().__init__(LM_SPEC, title, model, "tokens")
 
     @property
     def _trained(self) -> list[str]:
@@ -49,8 +49,10 @@ class LanguageStudy(StudiedPipeline):
         inherited = (folder / WEIGHTS).stat().st_size // 2 if folder else 0
         return inherited or gpt_costs(gpt_shape(params), LARGE_VOCABULARY).parameters
 
-    def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
-        grid, first, pinned = self.grid, arms[0], dict[str, str]()
+    def shared_settings(
+        self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
+    ) -> dict[str, str]:
+        first, pinned = arms[0], dict[str, str]()
         if grid.changes(Affects.SPLIT):
             say("Note: arms with different test texts will be scored, but not compared.")
         if grid.varies("lm.corpus.files.train"):

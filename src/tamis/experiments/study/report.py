@@ -1,109 +1,97 @@
 """A finished study as words, tables and charts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from tamis.common.files import write_csv, write_json
 from tamis.errors import UserError
 from tamis.evaluation.effects import MOST_SEEDS, Estimate
 from tamis.evaluation.metric import Metric
-from tamis.experiments.reports.charts import Series, chart
-from tamis.experiments.reports.documents import Block, Charts, Document, Table, Text, p_value
-from tamis.experiments.runs import CONFOUNDS
-from tamis.experiments.study.analysis import Analysis, Contrast, Measured, analyse
-from tamis.experiments.study.grid import Arm, Grid
+from tamis.experiments.reports.charts import Interval, Series, chart, forest
+from tamis.experiments.reports.documents import (
+    Block,
+    Charts,
+    Document,
+    Table,
+    Text,
+    p_value,
+    with_signatures,
+)
+from tamis.experiments.runs import parts_of, unlike_notes
+from tamis.experiments.study.analysis import Analysis, Measured, analyse
+from tamis.experiments.study.findings import findings, interval, is_claimed, tone, verdict_of
+from tamis.experiments.study.grid import Arm, Grid, NamedArms
 from tamis.experiments.study.results import Finished, results_json, run_row
-from tamis.experiments.study.runner import Study
+from tamis.experiments.study.runner import Study, Trial
 
 
 def report(study: Study) -> Document:
     """Write the study's files, and return what is on its page."""
-    grid, finished = study.grid, {}
-    for trial in study.trials:
-        if trial.commit:
-            run = study.pipeline.run(study.project, trial.commit)
-            scored = (
-                run.scored("valid", replace(study.scoring, documents=None)),
-                run.scored("test", study.scoring),
-            )
-            measured = Measured(*scored, run.training())
-            finished[trial.name] = Finished(trial, run, measured)
+    grid = study.grid
+    finished = {trial.name: _finished(study, trial) for trial in study.trials if trial.commit}
     if not finished:
         raise UserError(f"Every run failed. The first: {study.trials[0].failure}")
     by_arm: dict[Arm, list[Measured | None]] = {arm: [] for arm in grid.arms}
     for trial in study.trials:
         by_arm[trial.arm].append(finished[trial.name].measured if trial.commit else None)
-    analysis = analyse(grid, by_arm)
+    analysis, done = analyse(grid, by_arm), list(finished.values())
+    main, signatures = analysis.metrics[0], done[0].measured.test.signatures
+    if is_ablation := any(effect.contrast.kind == "ablation" for effect in analysis.effects):
+        analysis.effects.sort(key=lambda e: abs(e.main.value) * main.tone(e.main.value))
     runs = [run_row(grid, trial, finished.get(trial.name)) for trial in study.trials]
-    verdict = [*_verdict(grid, analysis, list(finished.values())), *study.caveats]
+    verdict = [*findings(analysis), *_remarks(grid, analysis, done), *study.caveats]
 
     title = study.pipeline.title.format(study.name)
     document = Document(title, [Text(sentence, "verdict") for sentence in verdict])
+    document.blocks += study.preface
     if fixed := grid.constants | study.shared:
         settings = ", ".join(map("=".join, fixed.items()))
         document.blocks.append(Text(f"In every run: {settings}."))
-    document.section("Arms", *_arms(grid, analysis))
     if analysis.effects:
-        document.section("Effects", *_effects(analysis))
-    charts = _charts(grid, list(finished.values()), analysis.metrics[0])
-    document.blocks.append(Charts(list(charts)))
+        document.blocks.append(Charts({"effects": _forest(analysis)}))
+    document.section("Arms", *_arms(grid, analysis, signatures))
+    if analysis.effects:
+        document.section("Effects", *_effects(analysis, is_ablation, signatures))
+    if any(effect.parts for effect in analysis.effects):
+        document.section("Effects by corpus and test set", *_parts(analysis))
+    document.blocks.append(Charts(dict(_charts(grid, done, main))))
     if failed := [[trial.name, trial.failure] for trial in study.trials if trial.failure]:
         document.section("Failed runs", Table(["Run", "Why"], failed, stacked=True))
 
     write_csv(study.folder / "runs.csv", runs)
     results = results_json(study, analysis, runs, " ".join(verdict))
-    write_json(study.folder / "results.json", results)
+    write_json(study.folder / "results.json", results | {"signatures": signatures} | study.extras)
     document.write_page(study.folder / "report.html")
+    document.write_figures(study.folder / "figures")
     return document
 
 
-def _verdict(grid: Grid, analysis: Analysis, finished: list[Finished]) -> Iterator[str]:
+def _finished(study: Study, trial: Trial) -> Finished:
+    run, scoring = study.pipeline.run(study.project, trial.commit or ""), study.scoring
+    test = run.scored("test", scoring)
+    test = replace(test, origins=[study.pipeline.corpora.get(name, name) for name in test.origins])
+    valid = run.scored("valid", scoring.for_other_sets())
+    return Finished(trial, run, Measured(valid, test, run.training(), parts_of(run, test, scoring)))
+
+
+def _remarks(grid: Grid, analysis: Analysis, finished: list[Finished]) -> Iterator[str]:
     main = analysis.metrics[0]
-    effects = [(contrast, estimates[main]) for contrast, estimates in analysis.effects]
-    judged = [(contrast, estimate) for contrast, estimate in effects if estimate.seeds > 1]
-    for contrast, estimate in judged:
-        yield _finding(contrast, estimate, main)
-    if len(judged) < len(effects):
-        yield (
-            "One seed cannot tell an effect from the luck of training, so none is claimed where "
-            "there is only one. Run the study again with --seeds 3."
-        )
-    for contrast, why in analysis.untestable:
-        yield f"{contrast.label} is not measured, because {why}."
-    if analysis.winner is not None:
+    if analysis.winner is not None and not isinstance(grid, NamedArms):
         on_test = analysis.means[analysis.winner][main]
         yield (
             f"The best arm on valid is {grid.label(analysis.winner)}. On test it has "
-            f"{main.show(on_test.value)} {main.label} ({_interval(on_test, main)})."
+            f"{main.show(on_test.value)} {main.label} ({interval(on_test, main)})."
         )
-    facts = [done.run.facts() for done in finished]
-    if unlike := [name for name in CONFOUNDS if len({run.get(name) for run in facts}) > 1]:
-        yield f"The runs differ in: {', '.join(unlike)}."
+    yield from unlike_notes([done.run for done in finished])
     if failed := len(grid.arms) * grid.seeds - len(finished):
         yield f"{failed} of the runs failed, and are listed below."
-
-
-def _finding(contrast: Contrast, estimate: Estimate, metric: Metric) -> str:
-    size = f"{metric.show(estimate.value, signed=True)} {metric.label}"
-    if contrast.is_interaction:
-        depends = "each one's effect depends on the other"
-        said = depends if estimate.is_significant else "no interaction is shown"
-    elif estimate.is_significant:
-        said = "this helps" if metric.improves(estimate.value) else "this hurts"
-    else:
-        said = "no effect is shown"
-    return f"{contrast.label}: {said}, {size} ({_interval(estimate, metric, True)})."
-
-
-def _interval(estimate: Estimate, metric: Metric, signed: bool = False) -> str:
-    return f"{metric.show(estimate.low, signed)} to {metric.show(estimate.high, signed)}"
 
 
 def _with_margin(estimate: Estimate, metric: Metric, signed: bool = False) -> str:
     return f"{metric.show(estimate.value, signed)} ± {metric.show(estimate.margin)}"
 
 
-def _arms(grid: Grid, analysis: Analysis) -> Iterator[Block]:
+def _arms(grid: Grid, analysis: Analysis, signatures: Mapping[str, str]) -> Iterator[Block]:
     main, width = analysis.metrics[0], len(grid.factors)
     header = [*grid.factors, "Seeds", f"Valid {main.label}"]
     header += [f"Test {metric.label}" for metric in analysis.shown]
@@ -112,42 +100,97 @@ def _arms(grid: Grid, analysis: Analysis) -> Iterator[Block]:
         + [_with_margin(means[metric], metric) for metric in analysis.shown]
         for arm, means in analysis.means.items()
     ]
-    yield Table(header, rows, range(width, len(header)))
     has_seeds = all(means[main].seeds > 1 for means in analysis.means.values())
     covered = "seeds and test sentences" if has_seeds else "test sentences, and seeds if several"
+    method = f"Means over seeds, with 95% intervals that cover {covered}."
+    yield Table(
+        header, rows, range(width, len(header)), caption=with_signatures(method, signatures)
+    )
     yield Text(
-        f"Means over seeds, with 95% intervals that cover {covered}. All arms share their "
-        "sentences, so an effect is known more closely than the intervals of two arms suggest.",
+        f"{method} All arms share their sentences, so an effect is known more closely than the "
+        "intervals of two arms suggest.",
         "aside",
     )
 
 
-def _effects(analysis: Analysis) -> Iterator[Block]:
-    main, *others = analysis.shown
-    header = ["Change", main.label, "p", *(metric.label for metric in others)]
-    header += ["Could have seen", "Seeds for half that"]
-    rows = []
-    for contrast, estimates in analysis.effects:
-        estimate = estimates[main]
-        row = [contrast.label, *(_with_margin(estimates[m], m, True) for m in analysis.shown)]
-        if estimate.seeds == 1:
-            row = [contrast.label, *(m.show(estimates[m].value, True) for m in analysis.shown)]
-        row.insert(2, p_value(estimate.p) if estimate.seeds > 1 else "")
-        more = estimate.seeds_to_detect(estimate.detectable / 2) or f"over {MOST_SEEDS}"
-        power = [main.show(estimate.detectable), str(more)] if estimate.seeds > 1 else ["", ""]
-        rows.append(row + power)
-    yield Table(header, rows, range(1, len(header)))
+def _change(estimate: Estimate | None, metric: Metric) -> str:
+    if not estimate:
+        return ""
+    return (
+        _with_margin(estimate, metric, True)
+        if estimate.seeds > 1
+        else metric.show(estimate.value, True)
+    )
+
+
+def _effects(
+    analysis: Analysis, is_ablation: bool, signatures: Mapping[str, str]
+) -> Iterator[Block]:
+    (main, *others), effects = analysis.shown, analysis.effects
+    estimates = [effect.main for effect in effects]
+    columns = {
+        "Change": [effect.contrast.label for effect in effects],
+        main.label: [_change(each, main) for each in estimates],
+        "p": [p_value(each.p) * (each.seeds > 1) for each in estimates],
+        "On other corpora": [_change(effect.elsewhere, main) for effect in effects],
+        **{m.label: [_change(effect.estimates[m], m) for effect in effects] for m in others},
+        "Could have seen": [main.show(each.detectable) * (each.seeds > 1) for each in estimates],
+        "Seeds for half that": [
+            str(each.seeds_to_detect(each.detectable / 2) or f"over {MOST_SEEDS}")
+            * (each.seeds > 1)
+            for each in estimates
+        ],
+        "What is left out": [verdict_of(e.contrast, e.main, main) * is_ablation for e in effects],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    method = "On test. Intervals and p are corrected for the number of effects by Holm's rule."
+    rows, caption = list(zip(*columns.values(), strict=True)), with_signatures(method, signatures)
+    yield Table(list(columns), rows, range(1, len(columns) - is_ablation), caption=caption)
+    crossed = (
+        " An effect is averaged over the other factors, and an interaction (×) is how much the "
+        "first effect changes with the second."
+    ) * any(effect.contrast.kind == "interaction" for effect in effects)
     yield Text(
-        f"On test, averaged over the other factors. Intervals and p are corrected for "
-        f"{len(rows)} comparison{'s' * (len(rows) > 1)}. An interaction (×) is how much the "
-        f"first effect changes with the second. 'Could have seen' is the true effect in "
-        f"{main.label} that four in five such studies would find. Where it takes over "
-        f"{MOST_SEEDS} seeds to halve that, the test set is what is too small.",
+        f"{method}{crossed} 'Could have seen' is the true effect in {main.label} that four in five "
+        f"such studies would find. Where it takes over {MOST_SEEDS} seeds to halve that, the test "
+        "set is what is too small.",
         "aside",
     )
 
 
-def _charts(grid: Grid, finished: list[Finished], metric: Metric) -> Iterator[str]:
+def _parts(analysis: Analysis) -> Iterator[Block]:
+    main = analysis.metrics[0]
+    rows = [
+        [effect.contrast.label, name, _change(each, main), p_value(each.p) * (each.seeds > 1)]
+        for effect in analysis.effects
+        for name, each in effect.parts.items()
+    ]
+    method = "Corrected for all figures of the study by Bonferroni's rule."
+    yield Table(["Change", "On", main.label, "p"], rows, {2, 3}, caption=method)
+    yield Text(method, "aside")
+
+
+def _forest(analysis: Analysis) -> str:
+    main, intervals = analysis.metrics[0], []
+    for effect in analysis.effects:
+        contrast = effect.contrast
+        for label, each in (
+            (contrast.label, effect.main),
+            ("on the other corpora", effect.elsewhere),
+        ):
+            if each:
+                edges = (each.low, each.high) if each.seeds > 1 else (each.value, each.value)
+                word = (
+                    verdict_of(contrast, each, main)
+                    if is_claimed(each) and contrast.kind != "interaction"
+                    else ""
+                )
+                label += f" ({'it ' * (contrast.kind == 'ablation')}{word})" * bool(word)
+                intervals.append(Interval(label, each.value, *edges, tone(contrast, each, main)))
+    return forest(intervals, f"Change in test {main.label}, with 95% intervals")
+
+
+def _charts(grid: Grid, finished: list[Finished], metric: Metric) -> Iterator[tuple[str, str]]:
     def series(done: Finished, x: list[float], y: list[float], line: bool) -> Series:
         arm = done.trial.arm
         return Series(", ".join(arm), x, y, line, points=not line, group=grid.arms.index(arm))
@@ -155,11 +198,11 @@ def _charts(grid: Grid, finished: list[Finished], metric: Metric) -> Iterator[st
     curves = [(done, curve) for done in finished if (curve := done.run.curve())]
     for column, label in (("loss", "Valid loss"), ("bleu", "Valid BLEU (greedy, on a sample)")):
         if lines := [series(o, c["tokens"], c[column], True) for o, c in curves if column in c]:
-            yield chart(lines, "Tokens trained", label)
+            yield f"valid-{column}", chart(lines, "Tokens trained", label)
     points = [
         series(done, [100 * share], [metric.score(done.measured.test.counts[metric])], False)
         for done in finished
         if (share := done.run.kept_share()) is not None
     ]
     if points:
-        yield chart(points, "Share of the pairs kept (%)", f"Test {metric.label}")
+        yield "kept", chart(points, "Share of the pairs kept (%)", f"Test {metric.label}")

@@ -6,7 +6,8 @@ from typing import Any
 from tamis.evaluation.effects import Estimate
 from tamis.evaluation.metric import Metric
 from tamis.experiments.runs import Run
-from tamis.experiments.study.analysis import Analysis, Measured
+from tamis.experiments.study.analysis import Analysis, Effect, Measured
+from tamis.experiments.study.findings import verdict_of
 from tamis.experiments.study.grid import Arm, Grid
 from tamis.experiments.study.runner import Study, Trial
 
@@ -52,16 +53,36 @@ def results_json(
             "seeds_for_half": estimate.seeds_to_detect(estimate.detectable / 2),
         }
 
+    def described(found: Effect) -> dict[str, object]:
+        contrast = found.contrast
+        fields: dict[str, object] = {
+            "change": contrast.label,
+            "interaction": contrast.kind == "interaction",
+        }
+        fields |= {"subject": contrast.subject} if contrast.subject else {}
+        if contrast.kind != "interaction":
+            fields["verdict"] = verdict_of(contrast, found.main, main)
+        fields |= {metric.key: effect(each, metric) for metric, each in found.estimates.items()}
+        if other := found.elsewhere:
+            fields["other_corpora"] = {
+                "verdict": verdict_of(contrast, other, main),
+                **effect(other, main),
+            }
+        return fields | {"parts": {name: effect(each, main) for name, each in found.parts.items()}}
+
     return {
         "format_version": FORMAT_VERSION,
         "name": study.name,
         "factors": grid.factors,
         "in_every_run": grid.constants | study.shared,
+        "metric": main.key,
         "verdict": verdict,
         "winner": None if analysis.winner is None else levels(analysis.winner),
         "arms": [
             {
+                "name": grid.label(arm),
                 "levels": levels(arm),
+                "settings": {k: v for k, v in grid.settings(arm).items() if k in grid.varied},
                 "seeds": means[main].seeds,
                 "valid": {main.key: round(analysis.valid[arm], main.digits)},
                 "test": {
@@ -71,10 +92,6 @@ def results_json(
             }
             for arm, means in analysis.means.items()
         ],
-        "effects": [
-            {"change": contrast.label, "interaction": contrast.is_interaction}
-            | {metric.key: effect(estimate, metric) for metric, estimate in estimates.items()}
-            for contrast, estimates in analysis.effects
-        ],
+        "effects": list(map(described, analysis.effects)),
         "runs": runs,
     }

@@ -3,13 +3,14 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from queue import Empty, SimpleQueue
 from threading import Lock
+from typing import Protocol
 
 import torch
 from dvc.exceptions import DvcException
@@ -17,12 +18,14 @@ from filelock import FileLock, Timeout
 
 from tamis.common.files import read_json, write_json
 from tamis.common.progress import Progress, duration, say
-from tamis.common.settings import Seed
+from tamis.common.settings import Affects, Seed
 from tamis.errors import Stopped, UserError
+from tamis.evaluation.effects import expected_reach
 from tamis.experiments.records import Project
-from tamis.experiments.runs import Scoring
+from tamis.experiments.reports.documents import Block
+from tamis.experiments.scored import Scoring
 from tamis.experiments.study.clone import Clone, RunFailed
-from tamis.experiments.study.grid import SEED, Arm
+from tamis.experiments.study.grid import SEED, Arm, Grid
 from tamis.experiments.study.jobs import job_environments
 from tamis.experiments.study.pipelines import StudiedPipeline
 from tamis.pipeline import layout
@@ -30,7 +33,7 @@ from tamis.pipeline.layout import PARAMS
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import ROOT_VARIABLE
 from tamis.scaffold import switch
-from tamis.tasks import effective_settings, validate
+from tamis.tasks import affects, effective_settings, validate
 from tamis.training.resume.run_folders import ALREADY_RUNNING
 from tamis.training.resume.signals import StopRequest
 
@@ -42,51 +45,71 @@ class Trial:
     name: str  # of its experiment
     arm: Arm
     seed: int
+    settings: dict[str, str]
     commit: str | None = None
     failure: str | None = None
 
 
+class Design(Protocol):
+    """Finds a study's arms, from the data that the present settings give."""
+
+    @property
+    def name(self) -> str: ...
+
+    def arms(self, study: "Study", params: Params, prepared: Path) -> Grid | None: ...
+
+
 class Study:
     def __init__(
-        self, project: Project, pipeline: StudiedPipeline, name: str | None, scoring: Scoring
+        self,
+        project: Project,
+        pipeline: StudiedPipeline,
+        grid: Grid,
+        name: str | None,
+        scoring: Scoring,
+        design: Design | None = None,
     ) -> None:
-        self.scoring = scoring
-        self.project, self.pipeline, self.grid = project, pipeline, pipeline.grid
-        self._written = (project.root / PARAMS).read_bytes()
-        self.name = name or self.grid.default_name(self._written + pipeline.title.encode())
+        self.project, self.pipeline, self.grid, self.scoring = project, pipeline, grid, scoring
+        self._design, self._written = design, (project.root / PARAMS).read_bytes()
+        self._kind = pipeline.title + (design.name if design else "")
+        self.name = name or grid.default_name(self._written + self._kind.encode())
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", self.name):
             raise UserError("A study's name has only letters, digits, - and _.")
         self.folder = project.root / layout.STUDIES / self.name
         self.shared: dict[str, str] = {}
+        self._first_settings: dict[str, str] = {}
         self.trials: list[Trial] = []
         self.caveats: list[str] = []
+        # What a design adds to the report, and to results.json.
+        self.preface: list[Block] = []
+        self.extras: dict[str, object] = {}
         os.environ[ROOT_VARIABLE] = str(project.root)
 
     def run(self, jobs: int | None, dry_run: bool) -> None:
         """Every run goes through DVC again, whose run cache knows which are finished."""
-        with self._workplace() as work:
-            clone = Clone.create(self.project, work / "1")
-            switch(clone.root, self.pipeline.spec.pipeline.name, on=True)
-            arms = self._list_trials(clone)
+        self._jobs, self.is_dry = jobs, dry_run
+        with self._workplace() as self._work:
+            self._clone = Clone.create(self.project, self._work / "1")
+            switch(self._clone.root, self.pipeline.spec.pipeline.name, on=True)
+            if self._design:
+                present = self.usable_arms(self.grid)[0]
+                self._prepare(self.grid, present)
+                if not (grid := self._design.arms(self, present[()], self._clone.root)):
+                    return
+                self.grid, self.shared = grid, {}
+            arms = self._list_trials()
             files = {arm: self.pipeline.files(params) for arm, params in arms.items()}
-            self._prepare(clone, arms)
-            self.pipeline.check_scoring(self.scoring, next(iter(arms.values())), clone.root)
-            first, size = (
-                next(iter(arms.values())),
-                max(map(self.pipeline.parameters, arms.values())),
+            self.share(self.grid, arms)
+            environments = self.environments(arms.values(), len(self._waiting()))
+            seconds = self.seconds(self.grid, arms, environments)
+            say(
+                f"Expected time: about {duration(seconds)} for {len(self._waiting())} runs, "
+                f"{len(environments)} at a time, less those that are in DVC's run cache."
             )
-            environments = job_environments(first, jobs, len(self._waiting()), size)
-            self._estimate(clone, list(arms), environments)
+            say(self.reach(self.grid, next(iter(arms.values()))))
             if dry_run:
                 return
-            clone.environment = environments[0]
-            clones = [clone.copy(work / str(n), e) for n, e in enumerate(environments[1:], 2)]
-            self._run_all([clone, *clones])
-            # Two arms can turn out to need the very same training. The second then waited.
-            for trial in self.trials:
-                if ALREADY_RUNNING in (trial.failure or ""):
-                    trial.failure = None
-            self._run_all([clone])
+            self.run_trials(iter(self._waiting()), len(self._waiting()), environments)
             if any(files[arm] != self.pipeline.files(params) for arm, params in arms.items()):
                 raise UserError(
                     "Files that the runs read have changed during the study, so its runs may not "
@@ -115,28 +138,30 @@ class Study:
 
     def _claim_name(self) -> None:
         """A study replaces its own experiments and results, and no other's."""
-        grid = [self.grid.factors, self.grid.constants, self.pipeline.title]
+        grid = [self.grid.factors, self.grid.constants, self._kind]
         path = self.folder / ".grid"
         if (self.folder / "results.json").exists() and path.exists() and read_json(path) != grid:
             raise UserError(f"{self.folder} has another grid's results. Choose another --name.")
         write_json(path, grid)
 
     def _params(self, clone: Clone, settings: dict[str, str]) -> Params:
+        is_first = {**settings, SEED: ""} == {**self._first_settings, SEED: ""}
+        shared = self.pipeline.for_first_arm(self.shared) if is_first else self.shared
         try:
-            clone.set_params(self._written, settings | self.shared)
+            clone.set_params(self._written, settings | shared)
             params = Params(clone.root / PARAMS, shown_as=PARAMS)
             if adapted := self.shared and self.pipeline.adapted(params, self.shared):
-                clone.set_params(self._written, settings | self.shared | adapted)
+                clone.set_params(self._written, settings | shared | adapted)
         except DvcException as error:
             cause = str(error.__cause__).splitlines()[0]
             raise UserError(f"{cause.rstrip('.')}: params.yaml has no such param.") from None
         return Params(clone.root / PARAMS, shown_as=PARAMS)
 
-    def _list_trials(self, clone: Clone) -> dict[Arm, Params]:
-        """Print the runs, and return the params of the arms that can run."""
+    def usable_arms(self, grid: Grid) -> tuple[dict[Arm, Params], dict[Arm, str]]:
+        """The params of those that can run, and why the others cannot."""
         usable, faults = {}, {}
-        for arm in self.grid.arms:
-            params = self._params(clone, self.grid.settings(arm))
+        for arm in grid.arms:
+            params = self._params(self._clone, grid.settings(arm))
             try:
                 validate(params, self.pipeline.spec)
                 self.pipeline.files(params)
@@ -145,68 +170,103 @@ class Study:
                 faults[arm] = str(error)
         if not usable:
             raise UserError(next(iter(faults.values())))
-        self._refuse_idle_factors(usable, clone)
+        self._refuse_idle_factors(grid, usable)
+        return usable, faults
+
+    def _list_trials(self) -> dict[Arm, Params]:
+        """Print the runs, and return the params of the arms that can run."""
+        usable, faults = self.usable_arms(self.grid)
         first_seed = next(iter(usable.values())).get(SEED, Seed)
         say(f"Study {self.name}: {len(self.grid.arms)} arms, {self.grid.seeds} seeds each.")
         for number, arm in enumerate(self.grid.arms, 1):
             for seed in self.grid.seeds_of(arm, first_seed):
-                name = f"{self.name}-arm{number}-seed{seed}"
-                self.trials.append(Trial(name, arm, seed, failure=faults.get(arm)))
+                name, settings = f"{self.name}-arm{number}-seed{seed}", self.grid.settings(arm)
+                self.trials.append(Trial(name, arm, seed, settings, failure=faults.get(arm)))
                 say(f"  {name}  {self.grid.label(arm)}")
             if arm in faults:
                 say(f"  These cannot run: {faults[arm]}")
-        self.caveats = self.pipeline.caveats(list(usable.values()))
+        self.caveats += self.pipeline.caveats(self.grid, list(usable.values()))
         for caveat in self.caveats:
             say(f"Note: {caveat}")
         return usable
 
-    def _refuse_idle_factors(self, arms: dict[Arm, Params], clone: Clone) -> None:
+    def _refuse_idle_factors(self, grid: Grid, arms: dict[Arm, Params]) -> None:
         in_effect = set()
-        for arm, params in arms.items():
-            self._params(clone, self.grid.settings(arm))
-            read = clone.params_read_by(self._target(self.pipeline.last_stage))
+        for arm, params in arms.items() if grid.varied else ():
+            self._params(self._clone, grid.settings(arm))
+            read = self._clone.params_read_by(self._target(self.pipeline.last_stage))
             keys = effective_settings(params.tree)
             in_effect |= {key for key in keys if f"{key}.".startswith(read)}
-        for factor in self.grid.factors:
-            key = factor.lstrip("+")
+        for key in grid.varied:
             if not any(f"{used}.".startswith(f"{key}.") for used in in_effect):
                 raise UserError(
                     f"{key} has no effect in any arm: it belongs to a preset, a choice or a model "
                     "that is not in use. Choose that one too, with another -S or with --lm."
                 )
 
-    def _prepare(self, clone: Clone, arms: dict[Arm, Params]) -> None:
-        """Make the data of the first arm that has any, and settle what all arms share."""
+    def _prepare(self, grid: Grid, arms: dict[Arm, Params]) -> None:
+        """Make the data of the first arm that has any. Those before it are removed."""
         log = self.folder / "logs" / "preparation.log"
         for arm in list(arms):
-            self._params(clone, self.grid.settings(arm))
+            self._params(self._clone, grid.settings(arm))
+            if (written := (self._clone.root / PARAMS).read_bytes()) == self._clone.prepared_with:
+                return
             try:
                 with Progress("Preparing the data", None) as progress:
                     command = ["repro", self._target(self.pipeline.preparation)]
-                    clone.dvc(command, log, lambda line: progress.advance(0, line))
-                break
+                    self._clone.dvc(command, log, lambda line: progress.advance(0, line))
+                self._clone.prepared_with = written
+                return
             except RunFailed as error:
                 del arms[arm]
                 if not arms:
                     raise UserError(f"{error} The whole log is {log}.") from None
-        self.shared = self.pipeline.shared_settings(list(arms.values()), clone.root, self.folder)
+
+    def share(self, grid: Grid, arms: dict[Arm, Params]) -> None:
+        """Prepare the first arm's data, and settle what all arms get of it."""
+        self._prepare(grid, arms)
+        self._first_settings = grid.settings(next(iter(arms)))
+        self.shared = self.pipeline.shared_settings(
+            grid, list(arms.values()), self._clone.root, self.folder
+        )
         for key, value in self.shared.items():
             say(f"To be fair to all arms, each gets the first one's {key}={value}")
 
-    def _estimate(self, clone: Clone, arms: list[Arm], environments: list[dict[str, str]]) -> None:
-        torch.set_num_threads(int(environments[0].get("OMP_NUM_THREADS", torch.get_num_threads())))
-        each = [0.0]
-        for arm in arms:
-            params = self._params(clone, self.grid.settings(arm))
+    def environments(self, arms: Collection[Params], runs: int) -> list[dict[str, str]]:
+        size = max(map(self.pipeline.parameters, arms))
+        return job_environments(next(iter(arms)), self._jobs, runs, size)
+
+    def seconds(
+        self, grid: Grid, arms: Collection[Arm], environments: list[dict[str, str]]
+    ) -> float:
+        """For all runs. Arms that differ only in their data take as long as the first."""
+        threads = torch.get_num_threads()
+        torch.set_num_threads(int(environments[0].get("OMP_NUM_THREADS", threads)))
+        is_alike = all(
+            affects(key, Affects.KEPT) or affects(key, Affects.TEXT) or key.startswith("filter.")
+            for key in grid.varied
+        )
+        each = []
+        for arm in islice(arms, 1 if is_alike else None):
+            params = self._params(self._clone, grid.settings(arm))
             with suppress(UserError):  # its runs will fail with the same message
-                each.append(self.pipeline.seconds(params, clone.root))
+                each += [self.pipeline.seconds(params, self._clone.root)] * (
+                    len(arms) if is_alike else 1
+                )
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
-        total = max(*each, sum(each) * self.grid.seeds / len(environments))
-        say(
-            f"Expected time: about {duration(total)} for {len(self._waiting())} runs, "
-            f"{len(environments)} at a time, less those that are in DVC's run cache."
-        )
+        torch.set_num_threads(threads)
+        return max([*each, sum(each) * grid.seeds / len(environments)])
+
+    def reach(self, grid: Grid, params: Params) -> str:
+        metric, lines = self.pipeline.check_scoring(self.scoring, params, self._clone.root)
+        if grid.seeds == 1:
+            return "With one seed, it can show no effect."
+        if not metric.usual_spread:
+            return f"How small an effect in {metric.label} it can see is known only afterwards."
+        comparisons, spreads = max(1, len(list(grid.contrasts()))), max(2, grid.spreads)
+        size = expected_reach(metric.usual_spread, grid.seeds, lines or 1000, comparisons, spreads)
+        return f"With the usual luck of seeds, it can see an effect of {size:.2g} {metric.label}."
 
     def _target(self, stage: str) -> str:
         return self.pipeline.spec.pipeline.target(stage)
@@ -214,32 +274,49 @@ class Study:
     def _waiting(self) -> list[Trial]:
         return [trial for trial in self.trials if not (trial.commit or trial.failure)]
 
-    def _run_all(self, clones: list[Clone]) -> None:
-        queue: SimpleQueue[Trial] = SimpleQueue()
-        for trial in self._waiting():
-            queue.put(trial)
-        setting_params = Lock()  # Hydra's parser is not made for threads
+    def run_trials(
+        self,
+        trials: Iterator[Trial],
+        count: int | None,
+        environments: list[dict[str, str]],
+        hear: Callable[[Trial], None] = lambda _: None,
+    ) -> None:
+        """The next trial is taken when a job is free, after `hear` has had that job's last one."""
+        self._clone.environment, self._clone.prepared_with = environments[0], None
+        places = [self._work / str(number) for number in range(2, len(environments) + 1)]
+        clones = [self._clone, *map(self._clone.copy, places, environments[1:])]
+        one_at_a_time = Lock()  # Hydra's parser is not made for threads
+        delayed: list[Trial] = []
 
-        def work_through(clone: Clone) -> None:
-            with suppress(Empty):
-                while not stop.number:
-                    trial = queue.get_nowait()
-                    with setting_params:
-                        settings = {**self.grid.settings(trial.arm), SEED: str(trial.seed)}
-                        self._params(clone, settings)
-                    self._run_one(clone, trial, progress, stop)
+        def work_through(clone: Clone, waiting: Iterator[Trial], may_delay: bool) -> None:
+            while not stop.number:
+                with one_at_a_time:
+                    if not (trial := next(waiting, None)):
+                        return
+                    self._params(clone, trial.settings | {SEED: str(trial.seed)})
+                self._run_one(clone, trial, progress, stop)
+                # Two arms can turn out to need the very same training. The second then waits.
+                if may_delay and ALREADY_RUNNING in (trial.failure or ""):
+                    delayed.append(trial)
+                elif not stop.number:
+                    with one_at_a_time:
+                        hear(trial)
+                    progress.advance(1)
 
         with (
             StopRequest(follows_parent=False) as stop,
-            Progress("Study", queue.qsize()) as progress,
+            Progress("Study", count) as progress,
             ThreadPoolExecutor(len(clones)) as pool,
         ):
-            running = [pool.submit(work_through, clone) for clone in clones]
-            while wait(running, timeout=0.2).not_done:
-                for clone in clones if stop.number else ():
-                    clone.stop()
-        for job in running:
-            job.result()
+            for some, waiting in ((clones, trials), (clones[:1], iter(delayed))):
+                running = [pool.submit(work_through, c, waiting, waiting is trials) for c in some]
+                while wait(running, timeout=0.2).not_done:
+                    for clone in clones if stop.number else ():
+                        clone.stop()
+                for job in running:
+                    job.result()
+        for place in places:
+            shutil.rmtree(place)
         if stop.number:
             say("Stopped. The same command goes on, and trains no finished run again.")
             raise Stopped(stop.number)
@@ -250,10 +327,9 @@ class Study:
         short_name = trial.name.removeprefix(f"{self.name}-")
         try:
             clone.dvc(command, log, lambda line: progress.advance(0, f"{short_name}: {line[:70]}"))
-            trial.commit = clone.hand_over(trial.name)
+            trial.commit, trial.failure = clone.hand_over(trial.name), None
             say(f"{trial.name} is finished.")
         except RunFailed as error:
             trial.failure = str(error)
             if not stop.number and ALREADY_RUNNING not in trial.failure:
                 say(f"{trial.name} failed: {error} Its log is {log}")
-        progress.advance(1)

@@ -13,11 +13,12 @@ from tamis.corpus.settings import CorpusSettings, FilesSource
 from tamis.corpus.splits import HELD_OUT_SPLITS
 from tamis.corpus.tables import count_rows, read_table, write_table
 from tamis.evaluation.clusters import read_documents
-from tamis.evaluation.metric import all_metrics
+from tamis.evaluation.metric import Metric, all_metrics
 from tamis.evaluation.metrics.likelihood import PERPLEXITY
 from tamis.experiments.records import Project
-from tamis.experiments.runs import Run, Scoring, TranslationRun, check_countable
-from tamis.experiments.study.grid import Grid
+from tamis.experiments.runs import Run, TranslationRun
+from tamis.experiments.scored import Scoring, check_countable, read_beside
+from tamis.experiments.study.grid import Grid, as_override
 from tamis.experiments.study.pipelines import LARGE_VOCABULARY, StudiedPipeline
 from tamis.models.costs import translator_costs
 from tamis.models.settings import Shape
@@ -41,8 +42,8 @@ SECONDS_TO_START_STAGES = 15
 
 
 class TranslationStudy(StudiedPipeline):
-    def __init__(self, grid: Grid) -> None:
-        super().__init__(grid, TRANSLATION_SPEC, "Study {}", "report", "encode")
+    def __init__(self) -> None:
+        super().__init__(TRANSLATION_SPEC, "Study {}", "report", "encode")
 
     def run(self, project: Project, revision: str) -> Run:
         return TranslationRun(project, revision)
@@ -50,24 +51,33 @@ class TranslationStudy(StudiedPipeline):
     def parameters(self, params: Params) -> int:
         return translator_costs(params.preset("model", Shape), LARGE_VOCABULARY, 1).parameters
 
-    def caveats(self, arms: list[Params]) -> list[str]:
+    def caveats(self, grid: Grid, arms: list[Params]) -> list[str]:
         fixed = {
             f"{corpus} ({name})": None for arm in arms for corpus, name in own_filters(arm).items()
         }
         note = f"filter.preset does not reach corpora with their own filter: {', '.join(fixed)}."
-        return [note] if fixed and self.grid.varies("filter.preset") else []
+        return [note] if fixed and grid.varies("filter.preset") else []
 
-    def check_scoring(self, scoring: Scoring, params: Params, prepared: Path) -> None:
-        read_documents(scoring.documents, count_rows(prepared / layout.RAW["test"]))
+    def check_scoring(
+        self, scoring: Scoring, params: Params, prepared: Path
+    ) -> tuple[Metric, int | None]:
+        lines = count_rows(prepared / layout.RAW["test"])
+        read_documents(scoring.documents, lines)
+        for path in scoring.references:
+            read_beside(path, lines)
         metrics = all_metrics(plugin_metrics(params), scoring.metric)
         check_countable(metrics[0], [metric for metric in metrics if metric != PERPLEXITY])
+        return metrics[0], lines
+
+    def for_first_arm(self, shared: dict[str, str]) -> dict[str, str]:
+        return shared if self.corpora else {}
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
         """An arm that trains without a domain gets the shared held-out sets without its tag."""
         files = params.tree["corpus"]["files"]
-        trained = {e.get("domain") for e in _as_list(files["train"]) if isinstance(e, dict)}
+        trained = {e.get("domain") for e in as_list(files["train"]) if isinstance(e, dict)}
         return {
-            key: _as_override(
+            key: as_override(
                 [
                     e | {"domain": e["domain"] if e["domain"] in trained else None}
                     for e in files[split]
@@ -77,8 +87,10 @@ class TranslationStudy(StudiedPipeline):
             if (key := f"corpus.files.{split}") in shared
         }
 
-    def shared_settings(self, arms: list[Params], prepared: Path, folder: Path) -> dict[str, str]:
-        grid, first, pinned = self.grid, arms[0], {}
+    def shared_settings(
+        self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
+    ) -> dict[str, str]:
+        first, pinned = arms[0], {}
         fits_on_kept = first.get("tokenizer.fit_on", str) == "clean"
         text_varies = grid.changes(Affects.TEXT) or (fits_on_kept and grid.changes(Affects.KEPT))
         is_sized_by_model = first.get("tokenizer", TokenizerSettings).vocab_size == "auto"
@@ -96,10 +108,9 @@ class TranslationStudy(StudiedPipeline):
         for split in ("valid", "test"):
             is_factor = grid.varies(f"corpus.files.{split}") or grid.changes(Affects.SPLIT)
             if files_vary and split not in given and not is_factor:
-                pinned[f"corpus.files.{split}"] = _as_override(_stored(split, prepared, folder))
+                pinned[f"corpus.files.{split}"] = as_override(self._stored(split, prepared, folder))
 
-        unfiltered = EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
-        budgets = [budget(*training_settings(params), unfiltered) for params in arms]
+        budgets = [budget_of(params, prepared) for params in arms]
         may_differ = len(set(budgets)) > 1 or text_varies or grid.changes(Affects.TOKENIZER)
         is_auto = first.get("train", TrainSettings).max_tokens == "auto"
         if is_auto and may_differ and not grid.changes(Affects.BUDGET):
@@ -107,6 +118,27 @@ class TranslationStudy(StudiedPipeline):
         if not grid.changes(Affects.BUDGET):
             say(f"Each run trains on {budgets[0]:,} target tokens.")
         return pinned
+
+    def _stored(self, split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
+        """A drawn set as a table for each corpus, which is read alike under any encoding."""
+        origins = Origins.read(prepared / layout.ORIGINS)
+        pairs = read_table(prepared / layout.RAW[split])
+        corpora = pl.col("origin").replace(origins.corpora)
+        entries = []
+        for number, part in enumerate(pairs.with_columns(corpus=corpora).partition_by("corpus"), 1):
+            path = folder / f"{split}-{number}.parquet"
+            write_table(path, [part.select("src", "tgt")])
+            place = path.relative_to(project_root()).as_posix()
+            self.corpora[place] = part["corpus"][0]
+            entries.append(
+                {
+                    "path": place,
+                    "domain": origins.domains_of(part)[0],
+                    "src_column": 1,
+                    "tgt_column": 2,
+                }
+            )
+        return entries
 
     def seconds(self, params: Params, prepared: Path) -> float:
         corpus = EncodedCorpus.open(prepared / layout.ENCODED)
@@ -123,27 +155,10 @@ class TranslationStudy(StudiedPipeline):
         return forecast.total + SECONDS_TO_START_STAGES
 
 
-def _stored(split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
-    """A drawn set as a table for each corpus, which is read alike under any encoding."""
-    origins = Origins.read(prepared / layout.ORIGINS)
-    pairs = read_table(prepared / layout.RAW[split])
-    corpora = pl.col("origin").replace(origins.corpora)
-    entries = []
-    for number, part in enumerate(pairs.with_columns(corpus=corpora).partition_by("corpus"), 1):
-        path = folder / f"{split}-{number}.parquet"
-        write_table(path, [part.select("src", "tgt")])
-        place = path.relative_to(project_root()).as_posix()
-        entries.append({"path": place, "domain": origins.domains_of(part)[0]})
-    return entries
-
-
-def _as_override(entries: list[dict[str, Any]]) -> str:
-    def written(entry: dict[str, Any]) -> str:
-        domain = f"'{entry['domain']}'" if entry["domain"] else "null"
-        return f"{{path:'{entry['path']}',domain:{domain},src_column:1,tgt_column:2}}"
-
-    return f"[{','.join(map(written, entries))}]"
-
-
-def _as_list(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def budget_of(params: Params, prepared: Path) -> int:
+    unfiltered = EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
+    return budget(*training_settings(params), unfiltered)

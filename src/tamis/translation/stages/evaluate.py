@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.common.files import nested, read_json, write_json
+from tamis.common.files import nested, read_json, write_json, write_lines
 from tamis.common.progress import say
 from tamis.corpus.matching import leak_hashes
 from tamis.corpus.origins import Origins
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import SearchSettings
-from tamis.evaluation.metric import Counts, all_metrics, count_lines, scores_of
+from tamis.evaluation.metric import Counts, all_metrics, count_lines, scores_of, signatures_of
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import PLUGINS, plugin_metrics
@@ -22,6 +22,7 @@ from tamis.translation.folder import load_model, save_model
 from tamis.translation.inputs import PARENT, PARENT_SENTENCES
 from tamis.translation.results import (
     VALID_LIKELIHOOD,
+    origins_path,
     overlap_notes,
     set_fingerprint,
     set_key,
@@ -65,12 +66,12 @@ def evaluate_model(params: Params) -> None:
             section["preparation"] = preparation_fingerprint(model, *texts)
         if origins.several and key == name:
             corpora = np.array(list(map(origins.corpus_of, pairs["origin"])))
+            write_lines(origins_path(name), corpora)
             section["origins"] = {c: _of_rows(counts, corpora == c) for c in sorted(set(corpora))}
     scores = nested(scores)
     for note in overlap_notes(scores):
         say(note)
-    signatures = {metric.key: metric.signature(outputs) for metric in metrics if metric.signature}
-    write_json(layout.METRICS["eval"], {**scores, "signature": signatures})
+    write_json(layout.METRICS["eval"], {**scores, "signature": signatures_of(outputs, metrics)})
 
 
 def _overlap(pairs: pl.DataFrame, seen: Hashes, counts: Counts) -> dict[str, Any]:
