@@ -10,6 +10,8 @@ stages:
       - data/stamps/parent.json
       - data/stamps/parent-sentences.json
       - data/stamps/plugins.json
+      - data/stamps/ready-reverse.json
+      - data/stamps/teachers.json
       - data/raw/origins.json
       - data/raw/valid.parquet
       - data/raw/test.parquet
@@ -20,6 +22,7 @@ stages:
       - decode
       - evaluate
       - plugins
+      - synthetic
       - train.init
     outs:
       - models/final
@@ -150,6 +153,47 @@ stages:
       - metrics/filter.json:
           cache: false
 
+  # These two have their params in stamps, which stay empty while there is nothing to do.
+  reverse:
+    desc: Train the reverse model for synthetic.back_translate; by default none
+    cmd: exec python -m stages.reverse
+    deps:
+      - data/stamps/reverse.json
+      - data/stamps/reverse-params.json
+      - data/raw/origins.json
+      - data/raw/train.parquet
+      - data/raw/valid.parquet
+      - data/clean/train.parquet
+    outs:
+      - models/reverse
+    metrics:
+      - metrics/reverse.json:
+          cache: false
+
+  synthesize:
+    desc: Back-translate, or let a teacher translate, and clean those pairs; by default none
+    cmd: python -m stages.synthesize
+    deps:
+      - data/stamps/synthesize.json
+      - data/stamps/synthesize-params.json
+      - data/stamps/synthetic-texts.json
+      - data/stamps/ready-reverse.json
+      - data/stamps/teachers.json
+      - data/stamps/plugins.json
+      - data/raw/origins.json
+      - data/raw/train.parquet
+      - data/raw/valid.parquet
+      - data/raw/test.parquet
+      - data/raw/extra.parquet
+      - data/clean/train.parquet
+      - models/reverse
+    outs:
+      - data/synthetic/train.parquet
+      - data/synthetic/rejected.parquet
+    metrics:
+      - metrics/synthetic.json:
+          cache: false
+
   tokenizer:
     desc: Fit one BPE model for both languages
     cmd: python -m stages.tokenizer
@@ -181,11 +225,18 @@ stages:
       - data/clean/train.parquet
       - data/raw/train.parquet
       - data/raw/valid.parquet
+      - data/raw/test.parquet
+      - data/raw/extra.parquet
+      - data/synthetic/train.parquet
+      - data/stamps/synthetic-texts.json
+      - data/stamps/synthesize-params.json
+      - metrics/synthetic.json
       - data/tokenizer.model
     params:
       - corpus.src
       - corpus.tgt
       - corpus.seed
+      - synthetic
     outs:
       - data/encoded
 
@@ -213,6 +264,7 @@ stages:
       - train.extend
       - train.init
       - train.init_rate
+      - train.imported_rate
       - train.precision
       - train.compile
       - train.auto_compile_tokens
@@ -259,6 +311,7 @@ stages:
       - data/stamps/average.json
       - data/stamps/parent-sentences.json
       - data/clean/train.parquet
+      - data/synthetic/train.parquet
       - data/raw/origins.json
       - data/raw/valid.parquet
       - data/tokenizer.model
@@ -280,6 +333,9 @@ stages:
       - data/stamps/report.json
       - data/clean/train.parquet
       - data/clean/rejected.parquet
+      - data/synthetic/train.parquet
+      - metrics/reverse.json
+      - metrics/synthetic.json
       - models/dropped.json
       - models/translations
       - metrics/filter.json
@@ -298,6 +354,7 @@ stages:
       - score
       - filter
       - tokenizer
+      - synthetic
       - model
       - train
       - decode

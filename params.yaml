@@ -128,8 +128,15 @@ tokenizer:
   sample_pairs: 1000000        # fitted on at most this many
   character_coverage: 0.9995   # rarer characters are spelled in bytes
 
+synthetic:                     # pairs that a model makes; each text is a file, a folder or a list
+  back_translate: ""           # text in the target language
+  model: ""                    # a ready reverse model for it; empty trains one on the kept pairs
+  weight: auto                 # of those pairs; auto is 1, or less to keep real ones at a third
+  teacher: ""                  # a model, or a list for an ensemble, whose translations are learned
+  teacher_text: ""             # more text in the source language for it to translate
+
 model:
-  preset: tiny                 # tiny, small, base, big or marian
+  preset: tiny                 # tiny, small, base, big, scarce, student or marian
   max_bytes: 1500              # a training pair with a longer side is dropped, never cut
   tiny:                        # for two cores
     width: 128                 # of embeddings and layers
@@ -163,6 +170,22 @@ model:
     feed_forward: 4096
     dropout: 0.2
     architecture: rotary
+  scarce:                      # the best from some tens of thousands of pairs, in under an hour
+    width: 128
+    heads: 4
+    encoder_layers: 4
+    decoder_layers: 3
+    feed_forward: 384
+    dropout: 0.15
+    architecture: rotary
+  student:                     # for synthetic.teacher, and quick greedy decoding
+    width: 128
+    heads: 2
+    encoder_layers: 4
+    decoder_layers: 1
+    feed_forward: 384
+    dropout: 0.0
+    architecture: rotary
   marian:                      # like tiny, for export to `transformers`
     width: 128
     heads: 2
@@ -182,6 +205,7 @@ train:
   extend: []                   # more target tokens after the budget: a number, or one for each time
   init: ""                     # a model folder to fine-tune; empty trains from scratch
   init_rate: 0.5               # times every learning rate, when fine-tuning
+  imported_rate: 1.0e-04       # Adam's peak rate instead, when that is a public Marian model
   save_seconds: 120            # between the saves that an interrupted run resumes from
   precision: auto              # auto, float32, bfloat16 or float16
   compile: auto                # true, false, or auto: on CUDA,
@@ -262,6 +286,25 @@ train:
       classic_warmup: 8000
       classic_rate: 1.5
       softmax_sample: null
+    scarce:
+      recipe: muon
+      passes: 30
+      min_tokens: 1500000
+      max_tokens: 20000000
+      classic_warmup: 1000
+      classic_rate: 1.0
+      softmax_sample: 1024
+      consistency: 2.0         # pulls two passes with different dropout together; doubles the time
+      token_dropout: 0.05      # the share of the pieces read that is hidden
+      weight_decay: 0.1        # on top of train.muon.weight_decay
+    student:
+      recipe: muon
+      passes: 10
+      min_tokens: 1500000
+      max_tokens: 400000000
+      classic_warmup: 400
+      classic_rate: 1.0
+      softmax_sample: 1024
     marian:
       recipe: muon
       passes: 3

@@ -21,7 +21,7 @@ from tamis.training.distributed.group import ProcessGroup
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.step import Stepper
 from tamis.translation.compilation import compile_for_training
-from tamis.translation.synthetic import Outline, synthetic_task
+from tamis.translation.rehearsal import Outline, random_task
 from tamis.translation.task import TranslationTask
 
 WMT14 = Outline(vocab_size=32_000, target_tokens=1_300_000_000, mean_length=30)
@@ -56,7 +56,7 @@ def measure(params: Any, preset: str, device: torch.device, options: argparse.Na
 
     def task_on(place: torch.device, dropout: float, is_compiled: bool) -> TranslationTask:
         torch.compiler.reset()
-        task = synthetic_task(replace(shape, dropout=dropout), settings, by_model, WMT14, place)
+        task = random_task(replace(shape, dropout=dropout), settings, by_model, WMT14, place)
         if is_compiled:
             compile_for_training(task.network)
         return task

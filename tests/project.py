@@ -22,8 +22,8 @@ from tamis.scaffold import switch
 from tamis.tasks import affects
 
 BIN = Path(sys.executable).parent
-STAGES = ["download", "repair", "noise", "score", "filter", "tokenizer", "encode"]
-STAGES += ["train", "average", "evaluate", "report"]
+STAGES = ["download", "repair", "noise", "score", "filter", "reverse", "synthesize"]
+STAGES += ["tokenizer", "encode", "train", "average", "evaluate", "report"]
 GIT_IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")

@@ -216,7 +216,7 @@ def test_a_study_is_fair_to_two_corpora_and_survives_a_kill_and_a_failure(projec
 def test_arms_share_a_tokenizer_whose_size_would_go_by_their_models(project):
     command = "tamis", "study", "-S", "model.tiny.width=48,144", "--dry-run"
     project.set({"tokenizer.auto_per_width": [1, 1]})
-    assert "each gets the first one's tokenizer.file" in project.run(*command)
+    assert "each gets tokenizer.file" in project.run(*command)
     sizes = []
     for width in (48, 144):
         project.set({"model.tiny.width": width})

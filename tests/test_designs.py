@@ -64,7 +64,7 @@ def test_a_search_resumes_and_confirms_its_winner_on_fresh_seeds(project):
         "study",
         "--search",
         "--runs",
-        "3",
+        "2",
         "--seeds",
         "1",
         "--name",
@@ -80,12 +80,8 @@ def test_a_search_resumes_and_confirms_its_winner_on_fresh_seeds(project):
     running.communicate()
     assert "s-trial1 is finished" not in project.run(*command)
     results = read_json(project.root / "studies/s/results.json")
-    assert [trial["experiment"] for trial in results["trials"]] == [
-        "s-trial1",
-        "s-trial2",
-        "s-trial3",
-    ]
-    best = max((t for t in results["trials"] if t["settings"]), key=lambda trial: trial["valid"])
+    assert [trial["experiment"] for trial in results["trials"]] == ["s-trial1", "s-trial2"]
+    best = max(results["finalists"], key=lambda trial: trial["valid"])
     assert results["arms"][1]["settings"] == best["settings"]
     assert {(run["seed"], run["tokens trained"]) for run in results["runs"]} == {(2, 4000)}
     assert "Kept" in project.run(*shlex.split(results["command"]), "filter")

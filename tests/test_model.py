@@ -12,6 +12,7 @@ from toy import CPU, PARAMS, TRAIN, packed, stepwise_logits
 
 from tamis.models import loss, packing
 from tamis.models.dropout import Dropout
+from tamis.models.loss import cross_entropy, pulled_together
 from tamis.models.settings import Shape
 from tamis.models.translator import Translator
 from tamis.tokens.tokenizer import BOS
@@ -133,3 +134,17 @@ def test_bfloat16_gives_nearly_the_float32_gradient():
         parts = torch.autograd.grad(total, list(NETWORK.parameters()))
         gradients.append(torch.cat([part.flatten() for part in parts]))
     assert 0 < (gradients[1] - gradients[0]).norm() / gradients[0].norm() < 0.1
+
+
+def test_consistency_adds_the_gradient_of_a_pull_between_twin_rows():
+    logits, labels = (
+        torch.randn(6, 40, generator=torch.manual_seed(0)),
+        torch.tensor([1, 1, 5, 5, 7, 7]),
+    )
+    _, gradient = pulled_together(cross_entropy, 2.0)(logits.clone(), labels, 0.1, torch.ones(40))
+    twins = logits.softmax(-1)[[1, 0, 3, 2, 5, 4]]
+    loss = torch.nn.functional.cross_entropy(
+        logits.requires_grad_(), labels, label_smoothing=0.1, reduction="sum"
+    )
+    (loss + 2.0 * torch.nn.functional.cross_entropy(logits, twins, reduction="sum")).backward()
+    torch.testing.assert_close(gradient, logits.grad, atol=1e-5, rtol=0)

@@ -17,7 +17,7 @@ from tamis.tokens.batches import of_like_length, pack
 from tamis.tokens.fitting import auto_size, fit_on_table, fit_tokenizer, train_pieces
 from tamis.tokens.order import into_batches, shuffled_updates
 from tamis.tokens.tokenizer import BOS, EOS, ESCAPED_MARK, UNK, Tokenizer
-from tamis.translation.encoding import count_target_tokens, encode_column, encode_table
+from tamis.translation.encoding import count_tokens, encode_column, encode_tables
 
 PAIRS = toy_pairs(400)
 FITTED = fit_tokenizer([side for pair in PAIRS for side in pair], TOKENIZER)
@@ -84,11 +84,11 @@ def test_the_sample_is_seeded_and_arrays_follow_the_table(tmp_path):
     first, again, other = (fit_on_table(tmp_path / "table", settings, seed) for seed in (1, 1, 2))
     assert first.serialized == again.serialized != other.serialized
 
-    encode_table(tmp_path / "table", first, Origins(), tmp_path, "train")
+    encode_tables([tmp_path / "table"], first, Origins(), tmp_path, "train")
     targets = EncodedPairs.open(tmp_path, "train").tgt
     decoded = [first.decode(ids.tolist()) for ids in np.split(targets.ids, targets.offsets[1:-1])]
     assert decoded == table["tgt"].to_list()
-    assert count_target_tokens(tmp_path / "table", first, seed=1) == len(targets.ids)
+    assert count_tokens(tmp_path / "table", first, seed=1) == len(targets.ids)
 
 
 def numbered(lengths):

@@ -118,9 +118,8 @@ def find_repairs(batches: Iterable[pl.DataFrame], names: Collection[str]) -> Ite
         start += size
 
 
-def repaired(pairs: pl.DataFrame) -> pl.DataFrame:
-    """With every repair."""
-    changes = _changes(pairs, REPAIRS)
+def repaired(pairs: pl.DataFrame, names: Collection[str] = REPAIRS) -> pl.DataFrame:
+    changes = _changes(pairs, names)
     return pairs.with_columns(
         pairs[side].clone().scatter(changes["row"], changes[side]) for side in SIDES
     )

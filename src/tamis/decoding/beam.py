@@ -175,7 +175,7 @@ class _Decoder:
         self._bans = on_device(rules.bans, device)
         source = one_sentence_a_row(sources, device)
         self._caches = [network.start(source, slots + ROW_MULTIPLE) for network in networks]
-        self._outputs = [frozen_linear(network.embedding.weight) for network in networks]
+        self._outputs = [frozen_linear(network.projection()) for network in networks]
         lengths = np.array(list(map(len, sources)))[:, None]
         positions, starts = np.arange(lengths.max()), lengths.cumsum(0) - lengths
         self._source_places = np.where(positions < lengths, starts + positions, -1)

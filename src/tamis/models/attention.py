@@ -135,12 +135,12 @@ def _by_sentence(
 
 
 class CrossAttention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, bias: bool = False) -> None:
         super().__init__()
         self.heads = heads
-        self.query = Linear(width, width, bias=False)
-        self.key_value = Linear(width, 2 * width, bias=False)
-        self.output = Linear(width, width, bias=False)
+        self.query = Linear(width, width, bias=bias)
+        self.key_value = Linear(width, 2 * width, bias=bias)
+        self.output = Linear(width, width, bias=bias)
 
     def read(self, encoded: Tensor) -> Tensor:
         """The source's keys and values, [tokens, 2, heads, head]."""

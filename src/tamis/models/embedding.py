@@ -12,7 +12,7 @@ SPARSE_GRADIENTS = ContextVar("sparse_gradients", default=False)
 
 
 def look_up(table: Tensor, ids: Tensor) -> Tensor:
-    return functional.embedding(ids, table, sparse=SPARSE_GRADIENTS.get())
+    return functional.embedding(ids, table, sparse=SPARSE_GRADIENTS.get() and table.is_leaf)
 
 
 @torch.no_grad()

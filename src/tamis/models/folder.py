@@ -15,6 +15,8 @@ from tamis.tokens.tokenizer import TOKENIZER
 TAMIS_KEY = "tamis"
 CHECKSUMS = "sha256"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+# A public model may have these.
+PICKLED_WEIGHTS, TOKENIZER_CONFIG = "pytorch_model.bin", "tokenizer_config.json"
 MODEL_FILES = CONFIG, WEIGHTS, TOKENIZER
 
 

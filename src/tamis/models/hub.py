@@ -2,16 +2,27 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from tamis.common.files import read_json, resolve
 from tamis.common.progress import say
 from tamis.errors import UserError
-from tamis.models.folder import CONFIG, MODEL_FILES, reading
+from tamis.models.folder import (
+    CONFIG,
+    MODEL_FILES,
+    PICKLED_WEIGHTS,
+    TAMIS_KEY,
+    TOKENIZER_CONFIG,
+    WEIGHTS,
+    reading,
+)
+from tamis.tokens import imported
 from tamis.tokens.tokenizer import TOKENIZER_JSON
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 FILES = (*MODEL_FILES, TOKENIZER_JSON)
+MARIAN_FILES = (*imported.FILES, TOKENIZER_CONFIG, PICKLED_WEIGHTS)
 # Where a project keeps its own files, whether or not it has made them yet.
 PROJECT_FOLDERS = ("models", "data")
 
@@ -27,6 +38,7 @@ def find_folder(name: str, root: Path = Path()) -> Path:
     return _download(name) if is_hub_name(name, root) else resolve(name, root)
 
 
+@cache
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
@@ -35,8 +47,12 @@ def _download(name: str) -> Path:
     try:
         folder = Path(hf_hub_download(name, CONFIG)).parent
         with reading(folder / CONFIG):
-            parts = ["", *(f"{part}/" for part in read_json(folder / CONFIG).get("weights", ()))]
-        for file in (part + file for part in parts for file in FILES):
+            config = read_json(folder / CONFIG)
+            parts = ["", *(f"{part}/" for part in config.get("weights", ()))]
+        is_public = config.get("model_type") == "marian" and TAMIS_KEY not in config
+        for file in (part + file for part in parts for file in FILES + MARIAN_FILES * is_public):
+            if file == PICKLED_WEIGHTS and (folder / WEIGHTS).exists():
+                continue
             with suppress(EntryNotFoundError):  # loading names any that it needs
                 hf_hub_download(name, file, revision=folder.name)
     except Exception as error:  # it passes on the errors of its network library

@@ -13,6 +13,12 @@ from tamis.models.dropout import Dropout
 from tamis.models.products import Linear
 from tamis.models.settings import Shape
 
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu_,
+    "gelu": nn.functional.gelu,
+    "silu": nn.functional.silu,
+}
+
 
 class Residual(NamedTuple):
     """The last block's output is added only together with the next norm, in one pass."""
@@ -86,8 +92,9 @@ class Layer(nn.Module):
 
 class EncoderLayer(Layer):
     def __init__(self, shape: Shape) -> None:
-        attention = SelfAttention(shape.width, shape.heads)
-        feed_forward = FeedForward(shape.width, shape.feed_forward)
+        bias, activation = shape.design.bias, ACTIVATIONS[shape.design.activation]
+        attention = SelfAttention(shape.width, shape.heads, bias=bias)
+        feed_forward = FeedForward(shape.width, shape.feed_forward, activation, bias)
         super().__init__(attention, feed_forward, shape.width, shape.dropout, shape.design.pre_norm)
 
 
@@ -95,7 +102,7 @@ class DecoderLayer(EncoderLayer):
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.cross_attention_norm = nn.LayerNorm(shape.width)
-        self.cross_attention = CrossAttention(shape.width, shape.heads)
+        self.cross_attention = CrossAttention(shape.width, shape.heads, shape.design.bias)
 
     def forward(  # type: ignore[override]
         self,

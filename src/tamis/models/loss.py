@@ -112,3 +112,21 @@ class _SmoothedLoss(torch.autograd.Function):
     def backward(ctx: Any, scale: Tensor) -> Any:
         of_states, of_embeddings = ctx.saved_tensors
         return of_states.float() * scale, of_embeddings * scale, None, None, None, None
+
+
+def pulled_together(softmax: Softmax, weight: float) -> Softmax:
+    """For rows in pairs, each one token under two dropout masks (R-Drop, Liang et al. 2021).
+
+    Two rows' gradients differ as their probabilities do. That difference is, to first order, the
+    gradient of their symmetric divergence, so the pull needs no second softmax.
+    """
+
+    def with_pull(*given: Any) -> tuple[Tensor, Tensor]:
+        losses, gradient = softmax(*given)
+        first, second = gradient[::2], gradient[1::2]
+        gap = first - second
+        first.add_(gap, alpha=weight)
+        second.sub_(gap, alpha=weight)
+        return losses, gradient
+
+    return with_pull

@@ -14,11 +14,18 @@ class Architecture:
     pre_norm: bool  # before each block and at the end, rather than after each block
     rotary: bool  # positions in self-attention, besides the sinusoids
     in_transformers: bool  # that library has a class for it
+    bias: bool = False  # in every product
+    activation: str = "relu"
 
 
 ARCHITECTURES = {
     "rotary": Architecture(pre_norm=True, rotary=True, in_transformers=False),
     "marian": Architecture(pre_norm=False, rotary=False, in_transformers=True),
+    # Those of public models, which only an import gives.
+    **{
+        f"imported-{name}": Architecture(False, False, False, True, name)
+        for name in ("relu", "gelu", "silu")
+    },
 }
 
 
@@ -35,6 +42,10 @@ class Shape:
     @property
     def design(self) -> Architecture:
         return ARCHITECTURES[self.architecture]
+
+    @property
+    def is_imported(self) -> bool:
+        return self.design.bias
 
     @property
     def head_width(self) -> int:

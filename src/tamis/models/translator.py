@@ -3,21 +3,25 @@
 One matrix embeds the source, embeds the target and projects onto the vocabulary.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from tamis.models.attention import Lookup
 from tamis.models.candidates import CandidateSampler
-from tamis.models.dropout import Dropout
+from tamis.models.dispatch import LANES
+from tamis.models.dropout import GENERATOR, Dropout
 from tamis.models.embedding import look_up
 from tamis.models.layers import DecoderLayer, EncoderLayer, Residual, add_norm
-from tamis.models.loss import Softmax, cross_entropy, smoothed_loss, token_losses
+from tamis.models.loss import Softmax, cross_entropy, pulled_together, smoothed_loss, token_losses
 from tamis.models.packing import Packing
 from tamis.models.positions import position_tables
 from tamis.models.settings import Shape
 from tamis.tokens.batches import PairBatch, Side
+from tamis.tokens.tokenizer import EOS, UNK
 
 
 class DecoderCache(NamedTuple):
@@ -38,6 +42,7 @@ class Translator(nn.Module):
         self.encoder_norm = last_norm(shape.width)
         self.decoder = nn.ModuleList(DecoderLayer(shape) for _ in range(shape.decoder_layers))
         self.decoder_norm = last_norm(shape.width)
+        self.output_bias = nn.Parameter(torch.zeros(vocab_size, 1)) if shape.design.bias else None
         self.is_compiled = False
         self.softmax: Softmax = cross_entropy
         nn.init.normal_(self.embedding.weight, std=shape.width**-0.5)
@@ -54,17 +59,40 @@ class Translator(nn.Module):
         stream, rotation = self._embed(target.ids, target.positions, target.longest)
         for layer, source in zip(self.decoder, self._read(encoded), strict=True):
             stream = layer(stream, rotation, mask, source, source_mask)
-        return add_norm(stream, self.decoder_norm)[1].squeeze(0)[: len(batch.labels)]
+        return self._last_states(stream)[: len(batch.labels)]
 
     def loss(
-        self, batch: PairBatch, smoothing: float, sampler: CandidateSampler | None = None
+        self,
+        batch: PairBatch,
+        smoothing: float,
+        sampler: CandidateSampler | None = None,
+        consistency: float = 0.0,
+        token_dropout: float = 0.0,
     ) -> Tensor:
-        candidates = sampler.draw(batch.host_labels, self.device) if sampler else None
-        output = self.embedding.weight
-        return smoothed_loss(self(batch), output, batch.labels, smoothing, self.softmax, candidates)
+        passes = [self(_with_unknowns(batch, token_dropout)) for _ in range(1 + bool(consistency))]
+        states, labels, softmax = passes[0], batch.labels, self.softmax
+        if consistency:
+            states, labels = torch.stack(passes, 1).flatten(0, 1), labels.repeat_interleave(2)
+            softmax = pulled_together(softmax, consistency)
+        host_labels = batch.host_labels.repeat(len(passes))
+        candidates = sampler.draw(host_labels, self.device) if sampler else None
+        loss = smoothed_loss(states, self.projection(), labels, smoothing, softmax, candidates)
+        return loss / 2 if consistency else loss
 
     def token_losses(self, batch: PairBatch) -> Tensor:
-        return token_losses(self(batch), self.embedding.weight, batch.labels)
+        return token_losses(self(batch), self.projection(), batch.labels)
+
+    def projection(self) -> Tensor:
+        """From states to logits. A bias is in more columns, which meet ones in the states."""
+        if self.output_bias is None:
+            return self.embedding.weight
+        return torch.cat(
+            [self.embedding.weight, functional.pad(self.output_bias, (0, LANES - 1))], 1
+        )
+
+    def _last_states(self, stream: Residual) -> Tensor:
+        states = add_norm(stream, self.decoder_norm)[1].squeeze(0)
+        return states if self.output_bias is None else functional.pad(states, (0, LANES), value=1)
 
     def encode(self, source: Side) -> Tensor:
         mask = Packing.of(source, source, self.shape.head_width)
@@ -84,7 +112,7 @@ class Translator(nn.Module):
         stream, rotation = self._embed(ids, slice(length - 1, length), length)
         for layer, read, written in zip(self.decoder, *cache, strict=True):
             stream = layer(stream, rotation, past, read, source, written)
-        return add_norm(stream, self.decoder_norm)[1][0]
+        return self._last_states(stream)
 
     def _embed(
         self, ids: Tensor, positions: Tensor | slice, longest: int
@@ -101,3 +129,15 @@ class Translator(nn.Module):
 
     def _read(self, encoded: Tensor) -> list[Tensor]:
         return [layer.cross_attention.read(encoded) for layer in self.decoder]  # type: ignore[union-attr, operator]
+
+
+def _with_unknowns(batch: PairBatch, share: float) -> PairBatch:
+    """That share of the pieces that the model reads is hidden."""
+    if not share:
+        return batch
+
+    def hidden(side: Side) -> Side:
+        draws = torch.rand(side.ids.shape, generator=GENERATOR.get(), device=side.ids.device)
+        return side._replace(ids=side.ids.masked_fill((draws < share) & (side.ids > EOS), UNK))
+
+    return replace(batch, source=hidden(batch.source), target=hidden(batch.target))

@@ -35,13 +35,25 @@ REPAIRS = Path("data/repairs.parquet")
 NOISE, SCORES = Path("data/noise.parquet"), Path("data/scores.parquet")
 KEPT, REJECTED = Path("data/clean/train.parquet"), Path("data/clean/rejected.parquet")
 REVIEW = Path("data/clean/review.html")
+REVERSE = Path("models/reverse")
+SYNTHETIC = Path("data/synthetic/train.parquet")
+SYNTHETIC_REJECTED = Path("data/synthetic/rejected.parquet")
 TOKENIZER, ENCODED = Path("data/tokenizer.model"), Path("data/encoded")
 CHECKPOINTS, DROPPED_UPDATES = Path("models/checkpoints"), Path("models/dropped.json")
 CHOSEN, FINAL = Path("models/chosen"), Path("models/final")
 TRANSLATIONS, REPORT = Path("models/translations"), Path("models/report.html")
 METRICS = {
     name: Path(f"metrics/{name}.json")
-    for name in ("corpus", "filter", "tokenizer", "train", "average", "eval")
+    for name in (
+        "corpus",
+        "filter",
+        "reverse",
+        "synthetic",
+        "tokenizer",
+        "train",
+        "average",
+        "eval",
+    )
 }
 CURVES = {name: Path(f"metrics/{name}-curve.csv") for name in ("train", "valid")}
 

@@ -1,7 +1,8 @@
 """Read params.yaml into settings classes, with errors that name the line and the remedy."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, cast, overload
@@ -75,6 +76,14 @@ class Params:
             raise self.error(section, "has no params inside it")
         node[name] = value
         self._changed.append(key)
+
+    def with_values(self, changes: Mapping[str, object]) -> "Params":
+        """A copy, of which nothing has been read."""
+        other = deepcopy(self)
+        other._read = {}
+        for key, value in changes.items():
+            other.override(key, value)
+        return other
 
     def presets(self, section: str) -> list[str]:
         """The names of the mappings in a section."""

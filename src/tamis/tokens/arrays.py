@@ -101,6 +101,7 @@ class CorpusFacts:
     domains: Sequence[str] = ()
     stretches: Sequence[tuple[int, float]] = ()  # (pairs, weight), in the order of the train array
     stand_ins: Sequence[str] = ()  # the kinds that it teaches
+    back_translated_share: float = 0.0  # of the tokens of a pass
 
     def write(self, folder: Path) -> None:
         write_json(folder / FACTS, asdict(self))

@@ -44,6 +44,11 @@ class Tokenizer:
         escaped = [escape(sentence) for sentence in sentences]
         return list(self._pieces.encode(escaped, add_eos=True))
 
+    @property
+    def for_targets(self) -> "Tokenizer":
+        """An imported model cuts the two languages differently."""
+        return self
+
     def encode_exactly(self, text: str) -> list[int]:
         """With no EOS. The text must not hold SPACE_MARK."""
         return list(self._pieces.encode(text))

@@ -68,6 +68,9 @@ class ModelTraining:
     classic_warmup: Annotated[Count, with_recipe("classic")]
     classic_rate: Annotated[Positive, with_recipe("classic")]
     softmax_sample: Count | None = None
+    consistency: NonNegative = 0.0
+    token_dropout: BelowOne = 0.0
+    weight_decay: Annotated[NonNegative, with_recipe("muon")] = 0.0
 
 
 @dataclass(frozen=True)
@@ -131,6 +134,7 @@ class TrainSettings(LoopSettings):
     extend: tuple[Count, ...] | Count | None
     init: Annotated[UserPath, Affects.TOKENIZER]
     init_rate: Annotated[Positive, only_if("train.init")]
+    imported_rate: Annotated[Positive, only_if("train.init")]
     compile: Annotated[bool | Auto, Affects.ROUNDING]
     auto_compile_tokens: Annotated[Count, Affects.ROUNDING, only_if("train.compile", "auto")]
     lexicon_init: Annotated[BelowOne, unless("train.init")]

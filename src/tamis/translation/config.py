@@ -11,7 +11,14 @@ from tamis.decoding.settings import MAX_BEAM, SearchSettings
 from tamis.errors import UserError
 from tamis.models.folder import CONFIG, read_versioned, reading
 from tamis.models.settings import Shape
+from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
+from tamis.translation.imported import (
+    UNKNOWN_LANGUAGE,
+    imported_fields,
+    is_imported,
+    read_imported_tokenizer,
+)
 
 FORMAT_VERSION = 3
 
@@ -33,6 +40,18 @@ class ModelConfig:
             offer = f"It knows {', '.join(known)}" if known else "It was trained without domains"
             raise UserError(f"The model has no domain {domain}. {offer}.")
 
+    def goes(self, src: str, tgt: str) -> bool:
+        """As far as is known: a public model may name no language, or a group of them."""
+        from tamis.corpus.languages import parse_language, same_language
+
+        def fits(own: str, wanted: str, other: str) -> bool:
+            is_vague = self.shape.is_imported and not (
+                own != UNKNOWN_LANGUAGE and parse_language(own)
+            )
+            return own == wanted or same_language(own, wanted) or (is_vague and own != other)
+
+        return fits(self.src, src, tgt) and fits(self.tgt, tgt, src)
+
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         search = fields.get("search") and SearchSettings(**fields["search"])
@@ -47,7 +66,8 @@ class ModelConfig:
 
 def read_config(folder: Path) -> ModelConfig:
     with reading(folder / CONFIG):
-        fields = read_versioned(folder, FORMAT_VERSION)
+        is_public = is_imported(folder)
+        fields = imported_fields(folder) if is_public else read_versioned(folder, FORMAT_VERSION)
         if "kind" in fields:
             raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
         fields["shape"].setdefault("architecture", "rotary")  # format 1 knew no other
@@ -55,8 +75,10 @@ def read_config(folder: Path) -> ModelConfig:
 
 
 def read_tokenizer(folder: Path, config: ModelConfig) -> Tokenizer:
+    if is_imported(folder):
+        return read_imported_tokenizer(folder)
     with reading(folder / TOKENIZER):
-        tokenizer = Tokenizer((folder / TOKENIZER).read_bytes())
+        tokenizer = load_tokenizer((folder / TOKENIZER).read_bytes())
         if len(tokenizer) != config.vocab_size:
             raise ValueError
         return tokenizer

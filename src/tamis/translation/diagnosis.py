@@ -5,7 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from tamis.tokens.arrays import EncodedPairs, Indices
+from tamis.training.history import History
 from tamis.training.task import Validation
+
+# Of the lowest valid loss.
+OVERFITTING_RISE = 0.02
 
 
 def with_shuffled_sources(pairs: EncodedPairs, rows: Indices) -> EncodedPairs:
@@ -35,4 +39,15 @@ def ignored_source(update: int, validation: Validation, min_rise: float) -> str 
         "  - The corpus is too small, or too unlike the valid set.\n"
         f"The run is saved. To go on with it, set train.diagnosis.min_rise=null. To have it "
         f"scored as it is, set train.halt_at={update}."
+    )
+
+
+def overfitting(history: History, has_remedy: bool) -> str | None:
+    best, last = history.best, history.checked[-1]
+    if last.validation.loss < best.validation.loss * (1 + OVERFITTING_RISE):
+        return None
+    remedy = "model.preset=scarce is made for few pairs" if has_remedy else "Lower train.max_tokens"
+    return (
+        f"The model is overfitting: its valid loss was {best.validation.loss:.2f} after "
+        f"{best.tokens:,} tokens, and has risen to {last.validation.loss:.2f}. {remedy}."
     )

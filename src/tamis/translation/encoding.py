@@ -1,5 +1,6 @@
 """Encode corpus tables into token arrays."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,18 @@ from tamis.corpus.matching import beyond_ascii
 from tamis.corpus.origins import Origins
 from tamis.corpus.tables import BATCH_PAIRS, PAIR_SCHEMA, count_rows, read_batches, read_sample
 from tamis.tokens.arrays import (
+    LEXICON,
     LEXICON_TYPE,
     ORIGINS,
     PLACE_TYPE,
     PLACES,
+    CorpusFacts,
     EncodedPairs,
     Sentences,
     sentence_writer,
 )
-from tamis.tokens.tokenizer import EOS, STAND_INS, Tokenizer
+from tamis.tokens.tokenizer import BOS, EOS, STAND_INS, Tokenizer
+from tamis.translation.synthetic.settings import BACK_TRANSLATED
 from tamis.translation.text.protected import MIGHT_BE_PROTECTED
 from tamis.translation.text.spelling import MIGHT_BE_RESPELLED
 from tamis.translation.text.stand_ins import prepared_pair
@@ -52,6 +56,8 @@ def prepared(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.Data
 
 def known_stand_ins(pairs: EncodedPairs, tokenizer: Tokenizer) -> list[str]:
     """The kinds that the corpus has often enough for a model to learn them."""
+    if not tokenizer.stand_ins:
+        return []
     counts = np.bincount(
         pairs.src.ids[:: 1 + len(pairs.src.ids) // COUNTED_TOKENS], minlength=len(tokenizer)
     )
@@ -74,37 +80,69 @@ def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
     return Sentences(pieces.ids, offsets).inserted(offsets[1:], np.arange(len(texts)), EOS)
 
 
-def encode_table(
-    table: Path, tokenizer: Tokenizer, origins: Origins, folder: Path, split: str
+def encode_corpus(
+    train: Sequence[Path],
+    valid: Path,
+    tokenizer: Tokenizer,
+    origins: Origins,
+    folder: Path,
+    languages: tuple[str, str],
+    unfiltered_tokens: int,
+) -> CorpusFacts:
+    """Write all that training reads, but for the facts."""
+    for split, tables in (("train", train), ("valid", [valid])):
+        encode_tables(tables, tokenizer, origins, folder, split)
+    write_places(train, folder)
+    pairs = EncodedPairs.open(folder, "train")
+    learn_lexicon(pairs, len(tokenizer)).tofile(folder / LEXICON)
+    stretches, known = weighted_stretches(train, origins), known_stand_ins(pairs, tokenizer)
+    return CorpusFacts(
+        *languages, len(tokenizer), unfiltered_tokens, origins.domain_names, stretches, known
+    )
+
+
+def _batches(tables: Sequence[Path], columns: list[str]) -> Iterator[pl.DataFrame]:
+    return (batch for table in tables for batch in read_batches(table, columns))
+
+
+def encode_tables(
+    tables: Sequence[Path], tokenizer: Tokenizer, origins: Origins, folder: Path, split: str
 ) -> None:
-    """Sentence i of each array is row i of the table."""
+    """Sentence i of each array is row i of the tables."""
 
     def of_batch(pairs: pl.DataFrame) -> tuple[Sentences, Sentences]:
         pairs = prepared(pairs, tokenizer)
-        sources, targets = (encode_column(pairs[side], tokenizer) for side in ("src", "tgt"))
-        if not origins.domains:
+        sources = encode_column(pairs["src"], tokenizer)
+        targets = encode_column(pairs["tgt"], tokenizer.for_targets)
+        # No other source has this piece, so it tells the model that a machine wrote this one.
+        tags = BOS * pairs["origin"].str.starts_with(f"{BACK_TRANSLATED} ").to_numpy()
+        if origins.domains:
+            domains = np.array(
+                [tokenizer.domain_id(d) if d else 0 for d in origins.domains_of(pairs)]
+            )
+            # Some go without, so that the model also works when given no domain.
+            is_tagged = (pairs["line"] % UNTAGGED_EVERY != 0).to_numpy() | (split != "train")
+            tags = tags + domains * is_tagged
+        if not tags.any():
             return sources, targets
-        tags = np.array([tokenizer.domain_id(d) if d else 0 for d in origins.domains_of(pairs)])
-        if split == "train":  # some go without, so that the model also works when given no domain
-            tags[(pairs["line"] % UNTAGGED_EVERY == 0).to_numpy()] = 0
         rows = np.flatnonzero(tags)
         return sources.inserted(sources.offsets[rows], rows, tags[rows]), targets
 
     with (
-        Progress(f"Encoding {split} pairs", count_rows(table)) as progress,
+        Progress(f"Encoding {split} pairs", sum(map(count_rows, tables))) as progress,
         sentence_writer(folder / f"{split}.src") as write_sources,
         sentence_writer(folder / f"{split}.tgt") as write_targets,
     ):
-        for sources, targets in map_in_order(of_batch, read_batches(table, list(PAIR_SCHEMA))):
+        for sources, targets in map_in_order(of_batch, _batches(tables, list(PAIR_SCHEMA))):
             write_sources(sources)
             write_targets(targets)
             progress.advance(len(sources))
 
 
-def write_places(table: Path, folder: Path) -> None:
+def write_places(tables: Sequence[Path], folder: Path) -> None:
     numbers: dict[str, int] = {}
     with (folder / PLACES).open("wb") as stream:
-        for batch in read_batches(table, ["origin", "line"]):
+        for batch in _batches(tables, ["origin", "line"]):
             for origin in batch["origin"].unique(maintain_order=True):
                 numbers.setdefault(origin, len(numbers))
             marks = batch.with_columns(batch["origin"].replace_strict(numbers))
@@ -112,10 +150,10 @@ def write_places(table: Path, folder: Path) -> None:
     write_json(folder / ORIGINS, list(numbers))
 
 
-def weighted_stretches(table: Path, origins: Origins) -> list[tuple[int, float]]:
-    """The table's rows, first to last, as stretches of one weight: (pairs, weight)."""
+def weighted_stretches(tables: Sequence[Path], origins: Origins) -> list[tuple[int, float]]:
+    """The tables' rows, first to last, as stretches of one weight: (pairs, weight)."""
     stretches: list[tuple[int, float]] = []
-    for batch in read_batches(table, ["origin"]):
+    for batch in _batches(tables, ["origin"]):
         for pairs, origin in batch["origin"].rle().struct.unnest().iter_rows():
             weight = origins.weights.get(origin, 1.0)
             joined = stretches.pop()[0] if stretches and stretches[-1][1] == weight else 0
@@ -123,13 +161,14 @@ def weighted_stretches(table: Path, origins: Origins) -> list[tuple[int, float]]
     return stretches
 
 
-def count_target_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
-    """Exact for a small table, and estimated from a sample for a large one."""
+def count_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
+    """Of the targets: exact for a small table, and estimated from a sample for a large one."""
+    if not (total := count_rows(table)):
+        return 0
     sample = prepared(read_sample(table, COUNTED_PAIRS, seed), tokenizer)
-    tokens = sum(
-        len(encode_column(part["tgt"], tokenizer).ids) for part in sample.iter_slices(BATCH_PAIRS)
-    )
-    return tokens * count_rows(table) // sample.height
+    parts = sample["tgt"].to_frame().iter_slices(BATCH_PAIRS)
+    tokens = sum(len(encode_column(part["tgt"], tokenizer.for_targets).ids) for part in parts)
+    return tokens * total // sample.height
 
 
 def learn_lexicon(pairs: EncodedPairs, vocab_size: int) -> np.ndarray:

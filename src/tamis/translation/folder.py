@@ -15,7 +15,8 @@ from tamis.models.translator import Translator
 from tamis.models.weights import check_finite, checksums_of, verify_checksums, write_weights
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
 from tamis.translation.config import FORMAT_VERSION, ModelConfig, read_config, read_tokenizer
-from tamis.translation.marian import from_marian
+from tamis.translation.imported import is_imported, read_imported_tokenizer
+from tamis.translation.marian import from_marian, read_public_weights
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ def stored_config(config: ModelConfig, folder: Path) -> dict[str, object]:
 
 def load_model(folder: Path, device: torch.device) -> TrainedModel:
     config = read_config(folder)
+    if is_imported(folder):
+        tokenizer = read_imported_tokenizer(folder)
+        weights = read_public_weights(folder, config.shape, tokenizer)
+        with reading(folder / CONFIG):
+            return TrainedModel(config, build_network(config, weights, device), tokenizer)
     verify_checksums(folder)
     with reading(folder / WEIGHTS):
         weights = safetensors.torch.load_file(folder / WEIGHTS)

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-from tamis.common.files import resolve
 from tamis.common.progress import say
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import CorpusFiles, find_files, user_files
@@ -16,14 +15,18 @@ from tamis.corpus.settings import (
     ReadingSettings,
     as_entries,
 )
-from tamis.models.folder import MODEL_FILES, WEIGHTS
+from tamis.models.folder import WEIGHTS
+from tamis.models.hub import find_folder
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input, model_files, named_file, ready_tokenizer
 from tamis.pipeline.layout import hashes_path
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
+from tamis.tokens.imported import SOURCE_PIECES, TARGET_PIECES, VOCABULARY
 from tamis.tokens.tokenizer import TOKENIZER
+from tamis.translation.imported import files_of, is_imported
 from tamis.translation.seen_sentences import is_of_model
+from tamis.translation.synthetic.settings import model_folders
 
 
 def corpus_files(params: Params) -> Files:
@@ -33,7 +36,7 @@ def corpus_files(params: Params) -> Files:
 
 def parent_folder(params: Params) -> Path | None:
     name = params.get("train.init", str | None)
-    return resolve(name, project_root()).resolve() if name else None
+    return find_folder(name, project_root()).resolve() if name else None
 
 
 def in_domain_text(params: Params) -> Files:
@@ -75,12 +78,19 @@ def own_filters(params: Params) -> dict[str, str]:
 
 
 def parent_model(params: Params) -> Files:
-    return model_files(params, "train.init", parent_folder(params), MODEL_FILES)
+    folder = parent_folder(params)
+    return model_files(params, "train.init", folder, files_of(folder) if folder else ())
 
 
 def _tokenizer(params: Params) -> Files:
-    of_parent = parent_model(params).get(TOKENIZER)
-    return ready_tokenizer(params, "tokenizer.file", "train.init", of_parent)
+    files = parent_model(params)
+    ready = ready_tokenizer(
+        params, "tokenizer.file", "train.init", files.get(TOKENIZER) or files.get(VOCABULARY)
+    )
+    return {
+        **ready,
+        **{name: files[name] for name in (SOURCE_PIECES, TARGET_PIECES) if name in files},
+    }
 
 
 def parent_sentences(params: Params) -> Files:
@@ -89,19 +99,22 @@ def parent_sentences(params: Params) -> Files:
     return {"the parent's sentences": hashes_path(folder)} if folder and is_known else {}
 
 
-def keep_parent_sentences(params: Params) -> None:
-    """A parent that was copied from the last run gets its hashes, before they are replaced."""
-    folder, hashes = parent_folder(params), project_root() / layout.SEEN_SENTENCES
-    if not folder or parent_sentences(params):
-        return
-    if is_of_model(hashes, folder / WEIGHTS) and not hashes_path(folder).exists():
-        shutil.copyfile(hashes, hashes_path(folder))
-        say(f"Copied the hashes of the parent's training sentences to {hashes_path(folder)}")
-    else:
-        say(
-            "Note: whether train.init was trained on your test sets is not known, since "
-            f"{hashes_path(folder)} is missing or belongs to another model."
-        )
+def keep_seen_sentences(params: Params) -> None:
+    """A model that was copied from the last run gets its hashes, before they are replaced."""
+    hashes, parent = project_root() / layout.SEEN_SENTENCES, parent_folder(params)
+    named = [(f"synthetic.{k}", f) for k in ("model", "teacher") for f in model_folders(params, k)]
+    for key, folder in [("train.init", parent), *named] if parent else named:
+        own, weights = hashes_path(folder), folder / WEIGHTS
+        if is_imported(folder):
+            say(f"Note: the training data of {key} is unknown, and so is any leak of a test set.")
+        elif is_of_model(hashes, weights) and not own.exists():
+            shutil.copyfile(hashes, own)
+            say(f"Copied the hashes of that model's training sentences to {own}")
+        elif not is_of_model(own, weights):
+            say(
+                f"Note: whether {key} was trained on your test sets is not known, since "
+                f"{own} is missing or belongs to another model."
+            )
 
 
 CORPUS_FILES = Input(layout.TRANSLATION.stamp("user-files"), corpus_files)

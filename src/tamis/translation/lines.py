@@ -98,7 +98,7 @@ class LineTranslator:
         ]
 
     def _costs(self, parts: Sequence[Part], outputs: Sequence[str]) -> list[tuple[float, int]]:
-        sides = self._sources(parts), self._tokenizer.encode(outputs)
+        sides = self._sources(parts), self._tokenizer.for_targets.encode(outputs)
         pairs, rows = EncodedPairs(*map(Sentences.from_lists, sides)), np.arange(len(parts))
         nats = np.mean([pair_losses(model.network, pairs, rows) for model in self.models], axis=0)
         return list(zip(nats.tolist(), map(len, sides[1]), strict=True))

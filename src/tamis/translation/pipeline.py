@@ -30,6 +30,8 @@ from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.translation import inputs
 from tamis.translation.cleaning import CorpusFilters, written_thresholds
 from tamis.translation.config import read_config
+from tamis.translation.synthetic import settings as synthetic
+from tamis.translation.synthetic.settings import SyntheticSettings
 
 
 def rules_with_plugins(params: Params | None) -> list[Rule]:
@@ -73,6 +75,7 @@ def _sections(params: Params | None) -> dict[str, object]:
             thresholds_kind(rules_with_plugins(params)), Preset("filter.preset", _filters_in_use)
         ],
         "tokenizer": Annotated[TokenizerSettings, Affects.TOKENIZER],
+        "synthetic": SyntheticSettings,
         "model.preset": str,
         "model.max_bytes": Annotated[Count, kept],
         "model.*": Annotated[Shape, Preset("model.preset")],
@@ -91,6 +94,7 @@ def _check(params: Params) -> None:
     if overrides := named_file(params, "filter.overrides"):
         Overrides.read(overrides)
     _check_parent(params)
+    synthetic.check_directions(params)
     if params.get("plugins", list[str] | None):
         plugin_metrics(params)
     if (tokenizer := params.get("evaluate.bleu_tokenizer", str)) != "auto":
@@ -107,11 +111,11 @@ def _check_parent(params: Params) -> None:
     wanted = asdict(config.shape)
     del wanted["dropout"], wanted["heads"]  # those may differ
     fitting = [name for name in shapes if wanted.items() <= asdict(shapes[name]).items()]
-    if params.preset_name("model") not in fitting:
+    if params.preset_name("model") not in fitting and not config.shape.is_imported:
         remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {wanted}"
         raise params.error("model.preset", f"has another shape than train.init's model. {remedy}")
     corpus = params.get("corpus", CorpusSettings)
-    if (config.src, config.tgt) != (corpus.src, corpus.tgt):
+    if not config.goes(corpus.src, corpus.tgt):
         say(f"Note: train.init translates {config.src} to {config.tgt}, unlike the corpus.")
 
 
@@ -150,7 +154,7 @@ def _check_corpus(params: Params) -> None:
 
 
 def _rescue(params: Params) -> None:
-    inputs.keep_parent_sentences(params)
+    inputs.keep_seen_sentences(params)
     train = params.get("train", TrainSettings)
     reopen(project_root(), layout.CHECKPOINTS, layout.METRICS["train"], train)
 
@@ -163,8 +167,20 @@ INPUTS = (
     inputs.PARENT,
     inputs.PARENT_SENTENCES,
     inputs.READY_TOKENIZER,
+    synthetic.TEXTS,
+    synthetic.READY_REVERSE,
+    synthetic.TEACHERS,
     PLUGINS,
 )
 TRANSLATION_SPEC = PipelineSpec(
-    layout.TRANSLATION, _sections, _check, INPUTS, _rescue, {inputs.CORPUS_FILTERS: corpus_filters}
+    layout.TRANSLATION,
+    _sections,
+    _check,
+    INPUTS,
+    _rescue,
+    {
+        inputs.CORPUS_FILTERS: corpus_filters,
+        synthetic.REVERSE_PARAMS: synthetic.reverse_stamp,
+        synthetic.SYNTHESIS_PARAMS: synthetic.synthesis_stamp,
+    },
 )

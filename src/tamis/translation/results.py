@@ -81,7 +81,13 @@ def read_set(
 
 
 def overlap_notes(scores: Mapping[str, Any]) -> Iterator[str]:
-    """From metrics/eval.json, for each set that the parent was trained on."""
+    """From metrics/eval.json, for what other models may have taught this one of its test sets."""
+    for key, share in scores.get("test_seen_by", {}).items():
+        model = {"model": "reverse model", "parent": "parent model"}.get(key, key)
+        if share == "unknown":
+            yield f"The {model}'s training data is unknown, and so is any leak of the test set."
+        elif share:
+            yield f"The {model} was trained on {share:.1%} of the test set."
     for name, figures in sets_in(scores).items():
         if share := figures.get("parent_overlap"):
             overlap = f"The parent model was trained on {share:.1%} of the {name} set"

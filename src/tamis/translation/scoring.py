@@ -29,7 +29,7 @@ def with_likelihood(
     tagged = zip_longest(model.tokenizer.encode(sources), domains)
     pairs = EncodedPairs(
         Sentences.from_lists(list(starmap(model.tokenizer.tag, tagged))),
-        Sentences.from_lists(model.tokenizer.encode(references)),
+        Sentences.from_lists(model.tokenizer.for_targets.encode(references)),
     )
     rows = np.arange(len(pairs))
     bits = pair_losses(model.network, pairs, rows) / math.log(2)

@@ -31,7 +31,11 @@ def read_hashes(path: Path) -> Hashes:
 
 
 def is_of_model(path: Path, weights: Path) -> bool:
-    return path.is_file() and _facts(path)["weights_sha256"] == file_sha256(weights)
+    return (
+        path.is_file()
+        and weights.is_file()
+        and _facts(path)["weights_sha256"] == file_sha256(weights)
+    )
 
 
 def _facts(path: Path) -> dict[str, Any]:

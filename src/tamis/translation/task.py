@@ -38,7 +38,7 @@ from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.task import Validation
 from tamis.translation.compilation import compile_for_training, is_compiled
 from tamis.translation.config import ModelConfig
-from tamis.translation.diagnosis import ignored_source, variety, with_shuffled_sources
+from tamis.translation.diagnosis import ignored_source, overfitting, variety, with_shuffled_sources
 from tamis.translation.folder import TrainedModel
 from tamis.translation.likelihood import pair_losses
 from tamis.translation.search import Search, batch_size
@@ -94,7 +94,8 @@ class TranslationTask:
     def loss(self, rows: Indices) -> Tensor:
         multiple = ROW_MULTIPLE if self.device.type == "cpu" else 0
         batch = pack(self.corpus.train, rows, self.device, multiple)
-        return self.network.loss(batch, self.settings.label_smoothing, self._sampler)
+        regularisers = self.by_model.consistency, self.by_model.token_dropout
+        return self.network.loss(batch, self.settings.label_smoothing, self._sampler, *regularisers)
 
     @cached_property
     def _sampler(self) -> CandidateSampler | None:
@@ -197,7 +198,8 @@ def new_model(
     """With random weights, or with those of the parent that is to be fine-tuned."""
     torch.manual_seed(seed)
     if parent:  # its weights would fit any number of heads, but work with only one
-        shape = replace(shape, heads=parent.config.shape.heads)
+        own = parent.config.shape
+        shape = own if own.is_imported else replace(shape, heads=own.heads)
     config, network = _describe_model(corpus, shape), Translator(shape, corpus.facts.vocab_size)
     if parent:
         network.load_state_dict(parent.network.state_dict())
@@ -231,10 +233,17 @@ def train_translator(task: TranslationTask, run: RunContext) -> tuple[Outcome, d
     outcome = train(task, plan, task.recipe, task.settings, task.seed, run)
     if group.is_main:
         write_json(run.output / CONFIG, asdict(task.model.config))
+        if advice := overfitting(outcome.history, has_remedy=not task.by_model.consistency):
+            say(advice)
     return outcome, outcome.metrics(plan, task) | {
         "extension_tokens": sum(task.settings.extensions),
         "passes": round(outcome.history.tokens / corpus_tokens, 2),
         "recipe": recipe,
+        **(
+            {"back_translated_share": share}
+            if (share := task.corpus.facts.back_translated_share)
+            else {}
+        ),
     }
 
 

@@ -22,7 +22,7 @@ class Filled(NamedTuple):
 
 
 def check_language(declared: str, expected: str, role: str, place: str) -> None:
-    if declared and not same_language(declared, expected):
+    if declared and expected != "und" and not same_language(declared, expected):
         raise UserError(
             f"{place}: the {role} language is {declared}, and the model's is {expected}. "
             "Name another --model, or correct the file."

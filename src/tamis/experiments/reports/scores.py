@@ -25,4 +25,20 @@ def score_blocks(scores: Mapping[str, Any]) -> list[Block]:
     for name, figures in sets_in(scores).items():
         sets |= {f"{name}, before fine-tuning": before[name]} if before else {}
         sets[name] = figures
-    return [scores_table("Set", sets, scores["signature"]), *map(Text, overlap_notes(scores))]
+    tables = [scores_table("Set", sets, scores["signature"])]
+    rows = [
+        [
+            f"{name}, {search}",
+            f"{found['bleu']:.2f}",
+            f"{found['chrf']:.2f}",
+            f"{model['parameters']:,}",
+            f"{found['seconds']:.2f}",
+        ]
+        for name, model in scores.get("distillation", {}).items()
+        for search in ("beam", "greedy")
+        for found in [model[search]]
+    ]
+    tables += [
+        Table(["On test", "BLEU", "chrF", "Parameters", "Seconds"], rows, range(1, 5))
+    ] * bool(rows)
+    return [*tables, *map(Text, overlap_notes(scores))]

@@ -10,7 +10,7 @@ import polars as pl
 from tamis.cleaning.filtering import examples_by_reason
 from tamis.common.files import read_columns, read_json
 from tamis.common.progress import duration, say
-from tamis.corpus.tables import read_batches
+from tamis.corpus.tables import read_batches, read_sample
 from tamis.evaluation.metric import Metric, Outputs, count_lines
 from tamis.evaluation.metrics.intact import INTACT
 from tamis.experiments.reports.charts import Series, chart
@@ -58,6 +58,11 @@ def write_report(params: Params) -> None:
     document.section("Training", Charts(_curves(dropped_at)))
     document.section("Dropped updates", *_dropped_updates(drops, train["steps"]))
     document.section("What the filter dropped", *_dropped_pairs())
+    if made := read_json(layout.METRICS["reverse"]) | read_json(layout.METRICS["synthetic"]):
+        share = {key: train[key] for key in train if key == "back_translated_share"}
+        some = map(_pair_cells, read_sample(layout.SYNTHETIC, SAMPLES, 0).to_dicts())
+        table = Table(["Source", "Target", "Place"], list(some))
+        document.section("Synthetic pairs", listing(made | share), table)
     rows = list(zip(outputs.sources, outputs.references, outputs.translations, strict=True))
     samples = random.Random(0).sample(rows, min(SAMPLES, len(rows)))
     table = Table(["Source", "Reference", "Tamis"], samples)
@@ -127,7 +132,11 @@ def _dropped_updates(drops: list[dict[str, Any]], updates: int) -> list[Block]:
     listed = drops[:SHOWN_DROPS]
     places = {drop["update"]: list(map(tuple, drop["places"][:SHOWN_LINES])) for drop in listed}
     lines = [line for shown in places.values() for _, line in shown]
-    found = (batch.filter(pl.col("line").is_in(lines)) for batch in read_batches(layout.KEPT))
+    found = (
+        batch.filter(pl.col("line").is_in(lines))
+        for table in (layout.SYNTHETIC, layout.KEPT)
+        for batch in read_batches(table)
+    )
     pairs = (pair for batch in found for pair in batch.to_dicts())
     cells = {(pair["origin"], pair["line"]): _pair_cells(pair) for pair in pairs}
     rows = [

@@ -19,12 +19,13 @@ from tamis.translation.inputs import PARENT_SENTENCES
 LARGE_VOCABULARY = 50_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class StudiedPipeline(ABC):
     spec: PipelineSpec
     title: str
     last_stage: str
     preparation: str  # the last stage that only prepares data
+    unprepared: dict[str, str] = field(default_factory=dict)  # settings that it leaves for later
     # The corpus that each pinned held-out file was drawn from.
     corpora: dict[str, str] = field(default_factory=dict)
 
@@ -58,6 +59,10 @@ class StudiedPipeline(ABC):
         """Before any run is made. Returns the metric that decides, and the test set's lines."""
         LanguageRun.check(scoring)
         return BITS_PER_BYTE, None
+
+    def first_steps(self, params: Params) -> str | None:
+        """A long stage that an arm's seeds share, and that is run once before them."""
+        return None
 
     def for_first_arm(self, shared: dict[str, str]) -> dict[str, str]:
         """Without what it has anyway, so that a run that was made by hand is reused."""

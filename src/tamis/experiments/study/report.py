@@ -54,7 +54,7 @@ def report(study: Study) -> Document:
         document.section("Effects", *_effects(analysis, is_ablation, signatures))
     if any(effect.parts for effect in analysis.effects):
         document.section("Effects by corpus and test set", *_parts(analysis))
-    document.blocks.append(Charts(dict(_charts(grid, done, main))))
+    document.blocks += [*study.appendix, Charts(dict(_charts(grid, done, main)))]
     if failed := [[trial.name, trial.failure] for trial in study.trials if trial.failure]:
         document.section("Failed runs", Table(["Run", "Why"], failed, stacked=True))
 

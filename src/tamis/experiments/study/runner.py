@@ -82,6 +82,7 @@ class Study:
         self.caveats: list[str] = []
         # What a design adds to the report, and to results.json.
         self.preface: list[Block] = []
+        self.appendix: list[Block] = []
         self.extras: dict[str, object] = {}
         os.environ[ROOT_VARIABLE] = str(project.root)
 
@@ -107,8 +108,17 @@ class Study:
                 f"{len(environments)} at a time, less those that are in DVC's run cache."
             )
             say(self.reach(self.grid, next(iter(arms.values()))))
+            steps = {
+                arm: s for arm, params in arms.items() if (s := self.pipeline.first_steps(params))
+            }
+            if steps:
+                say("Making the synthetic pairs comes on top of that.")
             if dry_run:
                 return
+            for arm, stage in steps.items():
+                self._params(self._clone, self.grid.settings(arm))
+                with suppress(RunFailed):  # its runs will fail with the same message
+                    self._repro(stage)
             self.run_trials(iter(self._waiting()), len(self._waiting()), environments)
             if any(files[arm] != self.pipeline.files(params) for arm, params in arms.items()):
                 raise UserError(
@@ -206,21 +216,28 @@ class Study:
 
     def _prepare(self, grid: Grid, arms: dict[Arm, Params]) -> None:
         """Make the data of the first arm that has any. Those before it are removed."""
-        log = self.folder / "logs" / "preparation.log"
         for arm in list(arms):
-            self._params(self._clone, grid.settings(arm))
+            self._params(self._clone, grid.settings(arm) | self.pipeline.unprepared)
             if (written := (self._clone.root / PARAMS).read_bytes()) == self._clone.prepared_with:
                 return
             try:
-                with Progress("Preparing the data", None) as progress:
-                    command = ["repro", self._target(self.pipeline.preparation)]
-                    self._clone.dvc(command, log, lambda line: progress.advance(0, line))
+                self._repro(self.pipeline.preparation)
                 self._clone.prepared_with = written
                 return
             except RunFailed as error:
                 del arms[arm]
                 if not arms:
-                    raise UserError(f"{error} The whole log is {log}.") from None
+                    raise UserError(f"{error} The whole log is {self._log}.") from None
+
+    @property
+    def _log(self) -> Path:
+        return self.folder / "logs" / "preparation.log"
+
+    def _repro(self, stage: str) -> None:
+        with Progress("Preparing the data", None) as progress:
+            self._clone.dvc(
+                ["repro", self._target(stage)], self._log, lambda line: progress.advance(0, line)
+            )
 
     def share(self, grid: Grid, arms: dict[Arm, Params]) -> None:
         """Prepare the first arm's data, and settle what all arms get of it."""
@@ -230,7 +247,7 @@ class Study:
             grid, list(arms.values()), self._clone.root, self.folder
         )
         for key, value in self.shared.items():
-            say(f"To be fair to all arms, each gets the first one's {key}={value}")
+            say(f"To be fair to all arms, each gets {key}={value}")
 
     def environments(self, arms: Collection[Params], runs: int) -> list[dict[str, str]]:
         size = max(map(self.pipeline.parameters, arms))

@@ -28,22 +28,29 @@ from tamis.pipeline.plugins import plugin_metrics
 from tamis.pipeline.stage import project_root
 from tamis.pipeline.training import device_of
 from tamis.tokens.arrays import EncodedCorpus
+from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.forecast import Forecast
 from tamis.training.plan import budget
 from tamis.training.settings import TrainSettings
 from tamis.translation.inputs import READY_TOKENIZER, own_filters
 from tamis.translation.pipeline import TRANSLATION_SPEC
+from tamis.translation.rehearsal import Outline, random_task
 from tamis.translation.stages.tokens import most_merges
 from tamis.translation.stages.train import scoring_ahead, training_settings
-from tamis.translation.synthetic import Outline, synthetic_task
+from tamis.translation.synthetic.mixing import text_tokens
+from tamis.translation.synthetic.settings import SyntheticSettings
 
 SECONDS_TO_START_STAGES = 15
+# A study tells its cost before it trains a reverse model.
+UNPREPARED = {f"synthetic.{key}": "''" for key in ("back_translate", "teacher", "teacher_text")}
 
 
 class TranslationStudy(StudiedPipeline):
     def __init__(self) -> None:
-        super().__init__(TRANSLATION_SPEC, "Study {}", "report", "encode")
+        super().__init__(TRANSLATION_SPEC, "Study {}", "report", "encode", unprepared=UNPREPARED)
+
+    _is_budget_raised = False
 
     def run(self, project: Project, revision: str) -> Run:
         return TranslationRun(project, revision)
@@ -56,7 +63,15 @@ class TranslationStudy(StudiedPipeline):
             f"{corpus} ({name})": None for arm in arms for corpus, name in own_filters(arm).items()
         }
         note = f"filter.preset does not reach corpora with their own filter: {', '.join(fixed)}."
-        return [note] if fixed and grid.varies("filter.preset") else []
+        notes = [note] if fixed and grid.varies("filter.preset") else []
+        if any(_synthetic(arm).back_translate for arm in arms):
+            notes.append(
+                "The seeds of an arm share one reverse model, so its own luck is not covered."
+            )
+        return notes
+
+    def first_steps(self, params: Params) -> str | None:
+        return "synthesize" if _synthetic(params).is_on else None
 
     def check_scoring(
         self, scoring: Scoring, params: Params, prepared: Path
@@ -70,7 +85,7 @@ class TranslationStudy(StudiedPipeline):
         return metrics[0], lines
 
     def for_first_arm(self, shared: dict[str, str]) -> dict[str, str]:
-        return shared if self.corpora else {}
+        return shared if self.corpora or self._is_budget_raised else {}
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
         """An arm that trains without a domain gets the shared held-out sets without its tag."""
@@ -111,12 +126,14 @@ class TranslationStudy(StudiedPipeline):
                 pinned[f"corpus.files.{split}"] = as_override(self._stored(split, prepared, folder))
 
         budgets = [budget_of(params, prepared) for params in arms]
+        tokens = max(budgets) if grid.varies("synthetic.") else budgets[0]
+        self._is_budget_raised = tokens != budgets[0]
         may_differ = len(set(budgets)) > 1 or text_varies or grid.changes(Affects.TOKENIZER)
         is_auto = first.get("train", TrainSettings).max_tokens == "auto"
         if is_auto and may_differ and not grid.changes(Affects.BUDGET):
-            pinned["train.max_tokens"] = str(budgets[0])
+            pinned["train.max_tokens"] = str(tokens)
         if not grid.changes(Affects.BUDGET):
-            say(f"Each run trains on {budgets[0]:,} target tokens.")
+            say(f"Each run trains on {tokens:,} target tokens.")
         return pinned
 
     def _stored(self, split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
@@ -148,7 +165,7 @@ class TranslationStudy(StudiedPipeline):
         settings, by_model = training_settings(params)
         device = device_of(params)
         shape = params.preset("model", Shape)
-        task = synthetic_task(shape, replace(settings, init=None), by_model, outline, device)
+        task = random_task(shape, replace(settings, init=None), by_model, outline, device)
         processes = 1 if settings.parallel.processes == "auto" else settings.parallel.processes
         task = replace(task, scoring=scoring_ahead(prepared, params))
         forecast = Forecast.of(task, task.plan, task.recipe(), settings, processes)
@@ -161,4 +178,11 @@ def as_list(value: Any) -> list[Any]:
 
 def budget_of(params: Params, prepared: Path) -> int:
     unfiltered = EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
+    if _synthetic(params).is_on and params.get("train", TrainSettings).max_tokens == "auto":
+        tokenizer = load_tokenizer((prepared / layout.TOKENIZER).read_bytes())
+        unfiltered += text_tokens(params, tokenizer, prepared)
     return budget(*training_settings(params), unfiltered)
+
+
+def _synthetic(params: Params) -> SyntheticSettings:
+    return params.get("synthetic", SyntheticSettings)

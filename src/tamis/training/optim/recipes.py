@@ -1,7 +1,7 @@
 """A recipe is a set of optimizers, each with its learning rate by update, counted from 1."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor, nn
 
@@ -58,7 +58,8 @@ def build_recipe(
 ) -> Recipe:
     scale = settings.init_rate if settings.init else 1.0
     if recipe_name(settings, model) == "muon":
-        return muon_recipe(network, width, plan, settings.muon, settings.adam, scale)
+        muon = replace(settings.muon, weight_decay=settings.muon.weight_decay + model.weight_decay)
+        return muon_recipe(network, width, plan, muon, settings.adam, scale)
     # A short run warms up sooner, but never to a higher rate than a long one.
     peak = scale * model.classic_rate * (width * model.classic_warmup) ** -0.5
     noam = Noam(peak, warmup(settings, model, plan.phases[0]), scale * settings.classic.min_rate)

@@ -19,6 +19,7 @@ from tamis.models.folder import CONFIG, WEIGHTS
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.training import device_of
+from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.checkpoints import Checkpoints
 from tamis.translation.config import ModelConfig
@@ -33,7 +34,7 @@ def choose_model(params: Params) -> None:
     valid = read_table(layout.RAW["valid"])
     model, outputs, metrics = choose_final(
         Checkpoints.open(layout.CHECKPOINTS),
-        Tokenizer(layout.TOKENIZER.read_bytes()),
+        load_tokenizer(layout.TOKENIZER.read_bytes()),
         valid["src"].to_list(),
         valid["tgt"].to_list(),
         device_of(params),
@@ -41,7 +42,10 @@ def choose_model(params: Params) -> None:
     )
     save_model(model, layout.CHOSEN)
     write_json(layout.CHOSEN / VALID_LIKELIHOOD, {"bits": outputs.bits, "tokens": outputs.tokens})
-    hashes = map(np.ravel, map_in_order(leak_hashes, read_batches(layout.KEPT, ["src", "tgt"])))
+    pairs = chain(
+        *(read_batches(table, ["src", "tgt"]) for table in (layout.KEPT, layout.SYNTHETIC))
+    )
+    hashes = map(np.ravel, map_in_order(leak_hashes, pairs))
     inherited = map(read_hashes, filter(None, [PARENT_SENTENCES.checked(params)]))
     write_hashes(layout.SEEN_SENTENCES, chain(hashes, inherited), layout.CHOSEN / WEIGHTS)
     write_json(layout.METRICS["average"], {"final": metrics})

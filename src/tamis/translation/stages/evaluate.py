@@ -13,12 +13,19 @@ from tamis.corpus.matching import leak_hashes
 from tamis.corpus.origins import Origins
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import SearchSettings
-from tamis.evaluation.metric import Counts, all_metrics, count_lines, scores_of, signatures_of
+from tamis.evaluation.metric import (
+    Counts,
+    Outputs,
+    all_metrics,
+    count_lines,
+    scores_of,
+    signatures_of,
+)
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import PLUGINS, plugin_metrics
 from tamis.pipeline.training import device_of
-from tamis.translation.folder import load_model, save_model
+from tamis.translation.folder import TrainedModel, load_model, save_model
 from tamis.translation.inputs import PARENT, PARENT_SENTENCES
 from tamis.translation.results import (
     VALID_LIKELIHOOD,
@@ -30,6 +37,8 @@ from tamis.translation.results import (
 )
 from tamis.translation.scoring import preparation_fingerprint, translate_set
 from tamis.translation.seen_sentences import Hashes, read_hashes
+from tamis.translation.synthetic.settings import TEACHERS, model_folders
+from tamis.translation.synthetic.teachers import scores_and_speeds, share_seen
 
 
 def evaluate_model(params: Params) -> None:
@@ -47,7 +56,7 @@ def evaluate_model(params: Params) -> None:
     models = {"": final}
     if file := PARENT.checked(params):
         models["before."] = load_model(file.parent, device)
-    scores: dict[str, Any] = {}
+    scores: dict[str, Any] = {"test_seen_by.parent": "unknown"} if file and seen is None else {}
     for (prefix, model), (name, pairs) in product(models.items(), sets.items()):
         texts = pairs["src"].to_list(), pairs["tgt"].to_list()
         key = prefix + set_key(name)
@@ -55,6 +64,8 @@ def evaluate_model(params: Params) -> None:
         outputs = translate_set(model, *texts, search, origins.domains_of(pairs), known)
         outputs = replace(outputs, language=final.config.tgt, bleu_tokenizer=tokenizer)
         counts = count_lines(outputs, metrics)
+        if key == "test":
+            tested = outputs
         section = scores[key] = scores_of(counts)
         shown = (f"{m.key} {section[m.key]}" for m in counts if m.standing == "major")
         say(f"{key}: {', '.join(shown)}")
@@ -68,10 +79,27 @@ def evaluate_model(params: Params) -> None:
             corpora = np.array(list(map(origins.corpus_of, pairs["origin"])))
             write_lines(origins_path(name), corpora)
             section["origins"] = {c: _of_rows(counts, corpora == c) for c in sorted(set(corpora))}
-    scores = nested(scores)
+    scores = nested(scores | _of_makers(params, final, tested, sets["test"], origins))
     for note in overlap_notes(scores):
         say(note)
     write_json(layout.METRICS["eval"], {**scores, "signature": signatures_of(outputs, metrics)})
+
+
+def _of_makers(
+    params: Params, final: TrainedModel, test: Outputs, pairs: pl.DataFrame, origins: Origins
+) -> dict[str, Any]:
+    """Of the models that the user has named to make synthetic pairs."""
+    folders = {key: model_folders(params, key) for key in ("model", "teacher")}
+    found: dict[str, Any] = {
+        f"test_seen_by.{key}": share_seen(some, pairs) for key, some in folders.items() if some
+    }
+    if TEACHERS.checked(params):
+        teachers = [load_model(folder, final.network.device) for folder in folders["teacher"]]
+        for name, models in (("teacher", teachers), ("student", [final])):
+            found[f"distillation.{name}"] = scores_and_speeds(
+                models, test, origins.domains_of(pairs)
+            )
+    return found
 
 
 def _overlap(pairs: pl.DataFrame, seen: Hashes, counts: Counts) -> dict[str, Any]:

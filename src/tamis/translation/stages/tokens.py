@@ -1,6 +1,9 @@
 """Fit the tokenizer that both languages share, and turn the kept pairs into token arrays."""
 
-from tamis.common.files import fingerprint, write_json
+from dataclasses import replace
+from pathlib import Path
+
+from tamis.common.files import fingerprint, read_json, write_json
 from tamis.common.progress import say
 from tamis.common.settings import Auto, Count, Seed
 from tamis.corpus.origins import Origins
@@ -9,12 +12,15 @@ from tamis.errors import UserError
 from tamis.models.folder import reading
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.tokens.arrays import LEXICON, CorpusFacts, EncodedPairs
+from tamis.tokens.arrays import EncodedPairs
 from tamis.tokens.fitting import fit_on_table
+from tamis.tokens.imported import VOCABULARY, bundled, load_tokenizer
 from tamis.tokens.settings import TokenizerSettings
-from tamis.tokens.tokenizer import Tokenizer
 from tamis.translation import encoding
+from tamis.translation.imported import is_imported
 from tamis.translation.inputs import READY_TOKENIZER
+from tamis.translation.synthetic import mixing
+from tamis.translation.synthetic.settings import BACK_TRANSLATED, DISTILLED, SyntheticSettings
 
 
 def most_merges(params: Params) -> float:
@@ -31,7 +37,8 @@ def make_tokenizer(params: Params) -> None:
     if ready := READY_TOKENIZER.checked(params):
         say(f"The tokenizer is {ready}, and is not fitted again.")
         with reading(ready):
-            tokenizer = Tokenizer(ready.read_bytes())
+            is_public = is_imported(ready.parent) and ready.name == VOCABULARY
+            tokenizer = load_tokenizer(bundled(ready.parent) if is_public else ready.read_bytes())
         if unknown := [domain for domain in domains if not tokenizer.has_domain(domain)]:
             raise UserError(
                 f"{ready} has no piece for the domain {unknown[0]}. "
@@ -53,18 +60,24 @@ def make_tokenizer(params: Params) -> None:
 
 def encode_pairs(params: Params) -> None:
     languages, seed = params.get("corpus", Languages), params.get("corpus.seed", Seed)
-    tokenizer, origins = Tokenizer(layout.TOKENIZER.read_bytes()), Origins.read(layout.ORIGINS)
-    for split, table in (("train", layout.KEPT), ("valid", layout.RAW["valid"])):
-        encoding.encode_table(table, tokenizer, origins, layout.ENCODED, split)
-    encoding.write_places(layout.KEPT, layout.ENCODED)
-    pairs = EncodedPairs.open(layout.ENCODED, "train")
-    encoding.learn_lexicon(pairs, len(tokenizer)).tofile(layout.ENCODED / LEXICON)
-    CorpusFacts(
-        languages.src,
-        languages.tgt,
-        len(tokenizer),
-        encoding.count_target_tokens(layout.RAW["train"], tokenizer, seed),
-        origins.domain_names,
-        encoding.weighted_stretches(layout.KEPT, origins),
-        encoding.known_stand_ins(pairs, tokenizer),
-    ).write(layout.ENCODED)
+    tokenizer, origins = load_tokenizer(layout.TOKENIZER.read_bytes()), Origins.read(layout.ORIGINS)
+    made = read_json(layout.METRICS["synthetic"]).get("synthetic", {})
+    # A teacher's translations take the place of the real targets.
+    tables = [layout.KEPT] * (DISTILLED not in made) + [layout.SYNTHETIC]
+    tokens = encoding.count_tokens(layout.RAW["train"], tokenizer, seed)
+    tokens += mixing.text_tokens(params, tokenizer, Path())
+    way = languages.src, languages.tgt
+    facts = encoding.encode_corpus(
+        tables, layout.RAW["valid"], tokenizer, origins, layout.ENCODED, way, tokens
+    )
+    if BACK_TRANSLATED in made:
+        targets, weight = (
+            EncodedPairs.open(layout.ENCODED, "train").tgt,
+            params.get("synthetic", SyntheticSettings).weight,
+        )
+        stretches, share = mixing.weighted(
+            facts.stretches, targets, made[BACK_TRANSLATED]["kept"], weight
+        )
+        facts = replace(facts, stretches=stretches, back_translated_share=round(share, 4))
+        say(f"Back-translations have the weight {stretches[-1][1]:.3g}, and {share:.0%} of tokens.")
+    facts.write(layout.ENCODED)

@@ -1,7 +1,7 @@
 """Train the Transformer, and keep its last and best checkpoints."""
 
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
@@ -15,7 +15,7 @@ from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.training import RESUMABLE, device_of, launched_others, training_run
 from tamis.tokens.arrays import EncodedCorpus
-from tamis.tokens.tokenizer import Tokenizer
+from tamis.tokens.imported import load_tokenizer
 from tamis.training.forecast import Scoring
 from tamis.training.resume.identity import EXTEND
 from tamis.training.settings import ModelTraining, TrainSettings
@@ -43,11 +43,13 @@ def train_model(params: Params) -> None:
         stamp, identifying, inputs, device, layout.CHECKPOINTS, metrics, HALT_HINT
     ) as run:
         corpus = EncodedCorpus.open(layout.ENCODED)
-        tokenizer, file = Tokenizer(layout.TOKENIZER.read_bytes()), PARENT.checked(params)
+        tokenizer, file = load_tokenizer(layout.TOKENIZER.read_bytes()), PARENT.checked(params)
         parent = load_model(file.parent, torch.device("cpu")) if file else None
         model = new_model(
             corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
         )
+        if model.config.shape.is_imported:
+            settings, by_model = _gently(settings, by_model, model.config.shape.width)
         scoring = scoring_ahead(Path(), Params(layout.PARAMS))
         task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
         outcome, figures = train_translator(task, run)
@@ -56,6 +58,14 @@ def train_model(params: Params) -> None:
             write_csv(layout.CURVES["valid"], outcome.history.valid_curve())
             write_json(layout.DROPPED_UPDATES, list(map(asdict, outcome.history.drops)))
             write_json(metrics, {"train": figures})
+
+
+def _gently(
+    settings: TrainSettings, by_model: ModelTraining, width: int
+) -> tuple[TrainSettings, ModelTraining]:
+    """The presets' rates are for small models from scratch, and would undo a public one."""
+    rate = settings.imported_rate * (width * by_model.classic_warmup) ** 0.5
+    return replace(settings, preset="classic", init_rate=1.0), replace(by_model, classic_rate=rate)
 
 
 def scoring_ahead(workspace: Path, params: Params) -> Scoring:

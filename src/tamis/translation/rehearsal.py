@@ -25,7 +25,7 @@ class Outline:
     valid_pairs: int = PAIRS
 
 
-def synthetic_task(
+def random_task(
     shape: Shape,
     settings: TrainSettings,
     by_model: ModelTraining,

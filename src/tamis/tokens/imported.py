@@ -1,0 +1,92 @@
+"""The tokenizer of a public Marian model: a SentencePiece model for each side, and one vocabulary.
+
+Its pieces are numbered anew, so that the reserved ones have the ids that all models here have.
+"""
+
+import copy
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from zipfile import ZipFile, ZipInfo, is_zipfile
+
+from sentencepiece import SentencePieceProcessor
+
+from tamis.tokens.tokenizer import BOS, EOS, PAD, SPACE_MARK, UNK, Tokenizer
+
+VOCABULARY, SOURCE_PIECES, TARGET_PIECES = FILES = "vocab.json", "source.spm", "target.spm"
+# Marian starts a translation with its padding.
+RESERVED = {PAD: "<unused>", UNK: "<unk>", BOS: "<pad>", EOS: "</s>"}
+# A model of several target languages is told which by such a piece.
+LANGUAGE_PIECE = re.compile(r">>(.+)<<")
+
+
+def bundled(folder: Path) -> bytes:
+    """The three files as one, which then travels as any model's tokenizer.model does."""
+    with ZipFile(stream := BytesIO(), "w") as archive:
+        for name in FILES:
+            archive.writestr(ZipInfo(name), (folder / name).read_bytes())
+    return stream.getvalue()
+
+
+def load_tokenizer(serialized: bytes) -> Tokenizer:
+    is_bundle = serialized.startswith(b"PK") and is_zipfile(BytesIO(serialized))
+    return (ImportedTokenizer if is_bundle else Tokenizer)(serialized)
+
+
+class ImportedTokenizer(Tokenizer):
+    def __init__(self, serialized: bytes) -> None:
+        self.serialized = serialized
+        with ZipFile(BytesIO(serialized)) as archive:
+            self.their_ids: dict[str, int] = json.loads(archive.read(VOCABULARY))
+            self._pieces, self._target_pieces = (
+                SentencePieceProcessor(model_proto=archive.read(name)) for name in FILES[1:]
+            )
+        others = sorted(self.their_ids.keys() - RESERVED.values(), key=self.their_ids.__getitem__)
+        self._names = [*RESERVED.values(), *others]
+        self._ids = {piece: number for number, piece in enumerate(self._names)}
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    @cached_property
+    def for_targets(self) -> Tokenizer:
+        other = copy.copy(self)
+        other._pieces = self._target_pieces
+        return other
+
+    @property
+    def domains(self) -> list[str]:
+        return sorted(found[1] for found in map(LANGUAGE_PIECE.fullmatch, self._names) if found)
+
+    def encode(self, sentences: Iterable[str]) -> list[list[int]]:
+        cut = self._pieces.encode(list(sentences), out_type=str)
+        return [[*map(self.piece_id, pieces), EOS] for pieces in cut]
+
+    def piece_id(self, piece: str) -> int:
+        return self._ids.get(piece, UNK)
+
+    def domain_id(self, domain: str) -> int:
+        return self.piece_id(f">>{domain}<<")
+
+    def is_byte(self, piece: int) -> bool:
+        return piece == UNK  # it stands for what has no piece, as bytes do in ours
+
+    def is_like_ours(self) -> bool:
+        return len(self) <= 2**16
+
+    @cached_property
+    def goes_by_words(self) -> bool:
+        return False
+
+    def piece(self, number: int) -> str:
+        return self._names[number]
+
+    def is_text(self, piece: int) -> bool:
+        return piece not in (PAD, BOS, EOS)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        pieces = [self._names[number] for number in ids if number > EOS]
+        return str(self._target_pieces.decode_pieces(pieces)).replace(SPACE_MARK, " ").strip()

@@ -1,0 +1,32 @@
+"""The two stages that make synthetic pairs. With nothing to do, they load next to nothing."""
+
+from tamis.common.files import read_json, write_json
+from tamis.corpus.tables import write_table
+from tamis.models.folder import CONFIG
+from tamis.pipeline import layout
+from tamis.pipeline.params import Params
+from tamis.translation.synthetic import settings
+
+
+def train_reverse(params: Params) -> None:
+    if read_json(settings.REVERSE_PARAMS) is None:
+        for path in (layout.REVERSE / CONFIG, layout.METRICS["reverse"]):
+            write_json(path, {})
+        return
+    from tamis.translation.synthetic.reverse import train_reverse_model
+
+    train_reverse_model(params)
+
+
+def synthesize(params: Params) -> None:
+    if read_json(settings.SYNTHESIS_PARAMS) is None:
+        for path in (layout.SYNTHETIC, layout.SYNTHETIC_REJECTED):
+            write_table(path, [])
+        write_json(layout.METRICS["synthetic"], {})
+        return
+    from tamis.translation.synthetic.making import make_pairs
+
+    counts = make_pairs(params)
+    for given in (settings.TEXTS, settings.READY_REVERSE, settings.TEACHERS):
+        given.checked(params)
+    write_json(layout.METRICS["synthetic"], {"synthetic": counts})

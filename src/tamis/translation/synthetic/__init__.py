@@ -1,0 +1,1 @@
+"""Pairs that a model makes: back-translations, and a teacher's translations."""

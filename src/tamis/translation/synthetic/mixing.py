@@ -1,0 +1,44 @@
+"""How much of the budget and of each pass the synthetic pairs get."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from tamis.common.settings import Auto, Seed
+from tamis.pipeline.params import Params
+from tamis.tokens.arrays import Sentences
+from tamis.tokens.tokenizer import Tokenizer
+from tamis.translation.encoding import count_tokens
+from tamis.translation.synthetic.settings import TEXT_KEYS, text_files
+
+MIN_REAL_SHARE = 1 / 3
+
+
+def text_tokens(params: Params, tokenizer: Tokenizer, folder: Path) -> int:
+    """Those of the new sentences. They depend on no filter and no model, so arms can share them."""
+    tokens = 0
+    for kind in (kind for kind in TEXT_KEYS if text_files(params, kind)):
+        from tamis.translation.synthetic.texts import write_sentences
+
+        with TemporaryDirectory(dir=folder / "data", prefix=".") as scratch:
+            write_sentences(params, kind, folder, table := Path(scratch, "sentences"))
+            tokens += count_tokens(table, tokenizer, params.get("corpus.seed", Seed))
+    return tokens
+
+
+def weighted(
+    stretches: Sequence[tuple[int, float]], targets: Sentences, count: int, weight: float | Auto
+) -> tuple[list[tuple[int, float]], float]:
+    """With the weight of the last `count` pairs, and their share of the tokens."""
+    *others, (last, last_weight) = stretches
+    others += [(last - count, last_weight)] * (last > count)
+    ends = targets.offsets[np.cumsum([0, *(size for size, _ in others), count])]
+    *sizes, tokens = np.diff(ends).tolist()
+    real = sum(size * each for size, (_, each) in zip(sizes, others, strict=True))
+    if weight == "auto":
+        most = real * (1 / MIN_REAL_SHARE - 1) / tokens
+        weight = min(1.0, math.floor(most * 1e6) / 1e6 or most)
+    return [*others, (count, weight)], weight * tokens / (real + weight * tokens)

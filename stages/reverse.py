@@ -1,0 +1,5 @@
+from tamis.pipeline.stage import run_stage
+from tamis.translation.stages.synthetic import train_reverse
+
+if __name__ == "__main__":
+    run_stage(__file__, train_reverse)
