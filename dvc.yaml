@@ -175,6 +175,7 @@ stages:
     cmd: python -m stages.synthesize
     deps:
       - data/stamps/synthesize.json
+      - data/stamps/corpus-filters.json
       - data/stamps/synthesize-params.json
       - data/stamps/synthetic-texts.json
       - data/stamps/ready-reverse.json

@@ -171,11 +171,11 @@ model:
     dropout: 0.2
     architecture: rotary
   scarce:                      # the best from some tens of thousands of pairs, in under an hour
-    width: 128
-    heads: 4
+    width: 192
+    heads: 3
     encoder_layers: 4
     decoder_layers: 3
-    feed_forward: 384
+    feed_forward: 512
     dropout: 0.15
     architecture: rotary
   student:                     # for synthetic.teacher, and quick greedy decoding
@@ -295,7 +295,6 @@ train:
       classic_rate: 1.0
       softmax_sample: 1024
       consistency: 2.0         # pulls two passes with different dropout together; doubles the time
-      token_dropout: 0.05      # the share of the pieces read that is hidden
       weight_decay: 0.1        # on top of train.muon.weight_decay
     student:
       recipe: muon

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 import pytest
+from project import STAGES
 from toy import natural_pairs, toy_pairs, write_aligned
 from typer.testing import CliRunner
 
@@ -135,7 +136,7 @@ def test_only_settings_in_effect_are_set_side_by_side():
 
 def test_two_runs_are_compared_with_all_that_differs(project):
     ran = project.stages_run_by("exp", "run", "-S", "filter.preset=loose", "--name", "looser")
-    assert ran == {"filter", "encode", "train", "average", "evaluate", "report"}
+    assert ran == set(STAGES[STAGES.index("filter") :]) - {"tokenizer"}
     found = json.loads(project.run("tamis", "compare", "HEAD", "looser", "--json"))
     changed = project.metrics_diff()
     for metric in ("bleu", "chrf", "bits_per_byte"):

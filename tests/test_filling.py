@@ -88,6 +88,13 @@ def test_msgfmt_accepts_what_a_model_filled(tmp_path, text):
     subprocess.run(["msgfmt", "--check", "--use-fuzzy", "fr.po"], cwd=tmp_path, check=True)
 
 
+def test_the_rules_of_java_and_python_formats_are_kept(tmp_path):
+    text = '#, java-format\nmsgid "l\'a {0}"\nmsgstr ""\n\n#, python-format\nmsgid "One"\n'
+    text += 'msgid_plural "%d"\nmsgstr[0] ""\n'
+    java, python = polib.pofile(filled(fill_catalogue, tmp_path, text, "de"))
+    assert (java.msgstr, python.msgstr_plural) == ("l''a {0}!", {0: "%d!", 1: "%d!"})
+
+
 def test_a_file_for_another_language_is_refused(tmp_path):
     with pytest.raises(api.UserError, match="target language is de"):
         filled(fill_catalogue, tmp_path, TEMPLATE.replace("Language: ", "Language: de"))

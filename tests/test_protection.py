@@ -40,6 +40,13 @@ CODES = [
     "👩\u200d💻",
     "--force",
 ]
+MORE = [
+    "&nbsp;", "120.0.6099.109", "10.0.19045", "https://fr.wikipedia.org/wiki/Été",
+    "josé@example.com",
+    "https://example.com/a_(b)", "~/été.txt", r"C:\Program Files\App\x.exe", "{{ name|upper }}",
+    "{% if a %}", "<%= name %>", "$1", "$a", ":name", "[[name]]", "<!-- a b -->",
+    "<input disabled>", '<a href="<t1/>">',
+]  # fmt: skip
 WORDS = ["red", "cat", "sees", "dog.", "Été", "猫", "7", ",", "(", "50%", "a&b", "<", '"']
 PHRASES = st.recursive(
     st.sampled_from(SPANS + CODES + WORDS),
@@ -106,7 +113,7 @@ def test_spans_are_kept_whatever_a_model_writes(translators, source, output, whi
 
 
 @pytest.mark.parametrize(
-    "code", [*CODES, *SPANS, "C:\\Users\\me", "setup.py", "fe80::1", "max_size"]
+    "code", [*CODES, *SPANS, "C:\\Users\\me", "setup.py", "fe80::1", "max_size", *MORE]
 )
 def test_a_span_is_found_whole(code):
     assert [item.text for _, item in find_protected(f"See {code}, then go.")] == [code]
@@ -138,12 +145,26 @@ def test_named_placeholders_move_and_unnamed_ones_do_not(copy_model):
         ("It has 2 parts", "Il a deux parties", "Il a deux parties", ()),
         ("It has 37 parts", "Il a 73 parties", "Il a 37 parties", ("placement",)),
         ("It has 3.75 parts", "Il a 3,7 parties", "Il a 3,75 parties", ("placement",)),
+        ("It has 1,250 parts", "Il a 1,250 parties", "Il a 1\u202f250 parties", ("placement",)),
+        ("For a 2.5 kg, 30 euros", "31 euros à 2,6 kg", "30 euros à 2,5 kg", ("placement",)),
+        ("Use Python 3.10", "Prenez Python 3", "Prenez Python 3.10", ("placement",)),
+        ("It is -5 here", "Il fait 5 ici", "Il fait -5 ici", ("placement",)),
+        ("Take 2 pills", "Prenez 2 à 20 pilules", "Prenez 2 à 20 pilules", ("number",)),
+        ("Ten percent left.", "Il reste 10 %.", "Il reste 10 %.", ()),
         ("It has parts", "\ufffd", "It has parts", ("untranslated",)),
     ],
 )
 def test_numbers_keep_their_value(copy_model, source, output, expected, warnings):
     found = with_output(copy_model, source, output)
     assert (found.text, found.warnings) == (expected, warnings)
+
+
+def test_a_term_may_have_a_code_or_a_number(copy_model):
+    glossary = [("H2O", "eau"), ("Windows 10", "Windows 10")]
+    found = with_output(
+        copy_model, "No H2O in Windows 10", "Pas de eau dans Windows 10", glossary=glossary
+    )
+    assert found.text == "Pas de eau dans Windows 10"
 
 
 def test_the_frame_of_an_icu_message_stays(copy_model):
@@ -178,11 +199,12 @@ def test_how_a_line_is_written_does_not_change_its_translation():
         ["The door is open. ", "The light is off."],
         ["Dr. Smith met J. Doe, e.g. at 5 p.m. in the U.S. office. ", "Why? ", "Nobody knows."],
         ["1. Open the file."],
+        ["I like plan B. ", "He likes J. Smith."],
         ["门开着。", "灯关了。"],
     ],
 )
 def test_a_line_is_split_at_its_sentences(sentences):
-    assert list(sentences_of("".join(sentences), "en")) == sentences
+    assert list(sentences_of("".join(sentences), "en", "He".__eq__)) == sentences
 
 
 @given(line=st.text('cat Dog.!?,"。，猫\xa0', max_size=200), limit=st.integers(2, 30))

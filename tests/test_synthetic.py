@@ -23,7 +23,11 @@ def test_back_translation_keeps_held_out_text_out_and_is_made_once(project):
         pl.read_parquet(project.root / f"data/raw/{s}.parquet") for s in ("valid", "test")
     )
     planted, fresh = held_out["tgt"].to_list(), [tgt for _, tgt in NEW]
-    disguised = [*planted[:20], *map(str.upper, planted[20:40])]
+    disguised = [
+        *planted[:20],
+        *map(str.upper, planted[20:40]),
+        f"<p>17\t{max(planted, key=len)}</p>",
+    ]
     disguised += [
         f"{a.capitalize()} ! {b.capitalize()} ?" for a, b in zip(fresh, planted[40:], strict=False)
     ]
@@ -36,7 +40,7 @@ def test_back_translation_keeps_held_out_text_out_and_is_made_once(project):
     project.run("dvc", "repro")
 
     counts = project.metrics("synthetic")["synthetic"]["back_translated"]
-    assert counts["text"]["leak"] >= 50
+    assert counts["text"]["leak"] >= 51
     assert (
         counts["made"] == counts["text"]["new"] == counts["kept"] + sum(counts["dropped"].values())
     )
@@ -87,8 +91,8 @@ def test_translating_goes_on_after_its_last_whole_part(tmp_path, monkeypatch):
     asked = []
 
     def run(fails_at):
-        def translate(rows, first):
-            asked.append(first)
+        def translate(rows):
+            asked.append(first := rows["line"][0])
             if first == fails_at:
                 raise KeyboardInterrupt
             return [text.upper() for text in rows["src"]]
@@ -97,9 +101,9 @@ def test_translating_goes_on_after_its_last_whole_part(tmp_path, monkeypatch):
             return pl.concat(translating.translated(table, "tgt", translate, saved / "part"))
 
     with pytest.raises(KeyboardInterrupt):
-        run(fails_at=2)
+        run(fails_at=3)
     assert run(fails_at=None)["tgt"].to_list() == list("ABCDE")
-    assert asked == [0, 2, 2, 4]
+    assert asked == [1, 3, 3, 5]
     assert not list((tmp_path / ".resume").iterdir())
 
 

@@ -1,6 +1,7 @@
 """Tamis for notebooks and programs. Bad input raises `UserError`."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -170,6 +171,8 @@ def _lines(text: str | Iterable[str]) -> list[str]:
     for number, line in enumerate(lines):
         if not isinstance(line, str):
             raise UserError(f"Item {number} is {line!r}, not text. Fill it in, or drop it.")
+        if re.search("[\ud800-\udfff]", line):
+            raise UserError(f"Item {number} has half of a character. Decode its text as UTF-8.")
     return lines
 
 

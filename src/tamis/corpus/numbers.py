@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import product
 from typing import NamedTuple, cast
 
+from tamis.corpus.number_formats import value_in
 from tamis.corpus.number_words import NumberWords, Unit, number_words, spelled_out
 from tamis.corpus.settings import Languages
 
@@ -63,12 +64,12 @@ def lost_numbers(
         is_small = number.written.isdecimal() and len(number.written) <= MAX_SPELLED_DIGITS
         return is_small and bool(spelled_out(int(number.written), codes[1]).search(translation))
 
-    lost, others, _ = _lone_numbers(source, translation, codes)
+    lost, others, _ = _lone_numbers(source, translation, codes, is_strict=True)
     return [number for number in lost if not is_in_words(number)], others
 
 
 def _lone_numbers(
-    src: str, tgt: str, codes: tuple[str, str]
+    src: str, tgt: str, codes: tuple[str, str], is_strict: bool = False
 ) -> tuple[list[Number], list[Number], int]:
     """The values as written come first, since they settle most pairs and need no more reading."""
     texts, words = (
@@ -76,6 +77,11 @@ def _lone_numbers(
         list(map(number_words, codes)),
     )
     one, other = map(_numbers, texts, words)
+    # A corpus may write 1,250 in either way, but a translation must write it as its language does.
+    for numbers, code in zip((one, other), codes, strict=True) if is_strict else ():
+        for number in (each for each in numbers if len(each.values) > 1 and each.factor == 1):
+            if (value := value_in(number.written, code)) is not None:
+                number.values, number.parts = {value}, []
     fewer = min(len(one), len(other))
     one, other = _without_twins(one, other), _without_twins(other, one)
     one, other = _unpaired(one[:MAX_COMPARED], other[:MAX_COMPARED])
@@ -173,11 +179,11 @@ def _other_forms(number: Number, has_clock: bool) -> Iterator[Decimal]:
 
 def _without_twins(numbers: list[Number], others: list[Number]) -> list[Number]:
     """Without those that the other side writes just so."""
-    twins = Counter(other.written for other in others if other.written and other.factor == 1)
+    twins = Counter((n.written, frozenset(n.values)) for n in others if n.written and n.factor == 1)
     left = []
     for number in numbers:
-        if twins[number.written] and number.factor == 1:
-            twins[number.written] -= 1
+        if twins[key := (number.written, frozenset(number.values))] and number.factor == 1:
+            twins[key] -= 1
         else:
             left.append(number)
     return left

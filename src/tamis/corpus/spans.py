@@ -18,7 +18,8 @@ _PRINTF = (
     r"[sdiufxXoegcrp@]"
 )
 ICU = r"\{\s*\w+\s*,\s*(?:(?:plural|selectordinal|select)\s*,|(?:number|date|time)[^{}]*\})"
-_BRACES = r"[%$]?\{\{?\s?[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\s?\}\}?"
+_FIELD = r"\s?[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\s?"
+_BRACES = rf"[%$]?(?:\{{\{{{_FIELD}\}}\}}|\{{{_FIELD}\}})"
 # As in Apple's plurals, Qt's plurals, and Windows or make.
 _OTHERS = r"%#@\w+@|%L?n|%[A-Z][A-Z_0-9]{2,}%?|\$\([A-Z][A-Z_0-9]*\)"
 _SURE_PLACEHOLDER = f"{ICU}|{_BRACES}|{_PRINTF}|{_OTHERS}"
@@ -26,9 +27,13 @@ _SURE_PLACEHOLDER = f"{ICU}|{_BRACES}|{_PRINTF}|{_OTHERS}"
 PLACEHOLDER = f"{_SURE_PLACEHOLDER}|%L?[1-9][0-9]*"
 TAG = r"</?(?:[a-zA-Z][\w:.-]*|[0-9]{1,2})(?:\s+[\w:.-]+\s*=[^<>]*)?\s*/?>"
 ENTITY = r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[xX]?[0-9a-fA-F]{1,7});"
-# Only in ASCII, since Chinese goes on with no space after one.
-_URL = r"(?:(?:https?|ftps?)://|www\.)[!#-&*-;=?-Z_a-z~]*[A-Za-z0-9/=_#]"
-_EMAIL = r"[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63})*\.[A-Za-z]{2,24}"
+# Only in scripts with spaces, since Chinese goes on with none after one.
+LETTERS = "A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ"
+_IN_URL = rf"[!#-&*-;=?-Z_~{LETTERS}]"
+_URL = rf"(?:(?:https?|ftps?)://|www\.)(?:{_IN_URL}|\([\w-]+\))*(?:_\([\w-]+\)|[{LETTERS}0-9/=_#])"
+_EMAIL = (
+    rf"[{LETTERS}0-9._+-]{{1,64}}@[A-Za-z0-9-]{{1,63}}(?:\.[A-Za-z0-9-]{{1,63}})*\.[A-Za-z]{{2,24}}"
+)
 ADDRESS = f"{_URL}|{_EMAIL}"
 SPAN = f"{TAG}|{ADDRESS}|{PLACEHOLDER}|{ENTITY}"
 NOT_PROSE = f"{TAG}|{ADDRESS}|{_SURE_PLACEHOLDER}|{ENTITY}"
@@ -140,7 +145,11 @@ def _destination(address: str) -> str:
 
 
 def real_tags(tags: list[str], in_the_pair: list[str]) -> list[str]:
-    """Each as `name`, `/name` or `name/`."""
+    return list(filter(None, tag_names(tags, in_the_pair)))
+
+
+def tag_names(tags: list[str], in_the_pair: list[str]) -> list[str]:
+    """Each as `name`, `/name` or `name/`, or empty if it is rather a word."""
     closed = {_name(tag) for tag in in_the_pair if tag.startswith("</")}
     found = []
     for tag in tags:
@@ -149,6 +158,8 @@ def real_tags(tags: list[str], in_the_pair: list[str]) -> list[str]:
             found.append(f"{name}/")
         elif name in closed or "=" in tag or _HTML.fullmatch(name):
             found.append("/" * tag.startswith("</") + name)
+        else:
+            found.append("")
     return found
 
 

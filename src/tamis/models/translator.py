@@ -3,7 +3,6 @@
 One matrix embeds the source, embeds the target and projects onto the vocabulary.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -13,7 +12,7 @@ from torch.nn import functional
 from tamis.models.attention import Lookup
 from tamis.models.candidates import CandidateSampler
 from tamis.models.dispatch import LANES
-from tamis.models.dropout import GENERATOR, Dropout
+from tamis.models.dropout import Dropout
 from tamis.models.embedding import look_up
 from tamis.models.layers import DecoderLayer, EncoderLayer, Residual, add_norm
 from tamis.models.loss import Softmax, cross_entropy, pulled_together, smoothed_loss, token_losses
@@ -21,7 +20,6 @@ from tamis.models.packing import Packing
 from tamis.models.positions import position_tables
 from tamis.models.settings import Shape
 from tamis.tokens.batches import PairBatch, Side
-from tamis.tokens.tokenizer import EOS, UNK
 
 
 class DecoderCache(NamedTuple):
@@ -67,9 +65,8 @@ class Translator(nn.Module):
         smoothing: float,
         sampler: CandidateSampler | None = None,
         consistency: float = 0.0,
-        token_dropout: float = 0.0,
     ) -> Tensor:
-        passes = [self(_with_unknowns(batch, token_dropout)) for _ in range(1 + bool(consistency))]
+        passes = [self(batch) for _ in range(1 + bool(consistency))]
         states, labels, softmax = passes[0], batch.labels, self.softmax
         if consistency:
             states, labels = torch.stack(passes, 1).flatten(0, 1), labels.repeat_interleave(2)
@@ -129,15 +126,3 @@ class Translator(nn.Module):
 
     def _read(self, encoded: Tensor) -> list[Tensor]:
         return [layer.cross_attention.read(encoded) for layer in self.decoder]  # type: ignore[union-attr, operator]
-
-
-def _with_unknowns(batch: PairBatch, share: float) -> PairBatch:
-    """That share of the pieces that the model reads is hidden."""
-    if not share:
-        return batch
-
-    def hidden(side: Side) -> Side:
-        draws = torch.rand(side.ids.shape, generator=GENERATOR.get(), device=side.ids.device)
-        return side._replace(ids=side.ids.masked_fill((draws < share) & (side.ids > EOS), UNK))
-
-    return replace(batch, source=hidden(batch.source), target=hidden(batch.target))

@@ -69,7 +69,6 @@ class ModelTraining:
     classic_rate: Annotated[Positive, with_recipe("classic")]
     softmax_sample: Count | None = None
     consistency: NonNegative = 0.0
-    token_dropout: BelowOne = 0.0
     weight_decay: Annotated[NonNegative, with_recipe("muon")] = 0.0
 
 

@@ -93,9 +93,8 @@ def read_filtering(params: Params, preset: str, scores: Path) -> tuple[list[Rule
 
 
 def filtering_in_use(
-    params: Params, folder: Path, own_filters: CorpusFilters
+    params: Params, scores: Path, origins: Origins, own_filters: CorpusFilters
 ) -> tuple[list[Rule], Filtering]:
-    scores, origins = folder / layout.SCORES, Origins.read(folder / layout.ORIGINS)
     rules, filtering = read_filtering(params, params.preset_name("filter"), scores)
     filtering = replace(filtering, keep_shifted=params.get("audit", AuditSettings).action == "keep")
     by_origin = {
@@ -111,7 +110,7 @@ def filter_tables(
 ) -> tuple[pl.Series, dict[str, Any]]:
     """Write the kept and rejected pairs and the review page. Return the reasons and the counts."""
     scores, origins = folder / layout.SCORES, Origins.read(folder / layout.ORIGINS)
-    rules, filtering = filtering_in_use(params, folder, own_filters)
+    rules, filtering = filtering_in_use(params, scores, origins, own_filters)
     selection, seed = params.get("filter", Selection), params.get("corpus.seed", Seed)
     path = named_file(params, "filter.overrides")
     overrides = Overrides.read(path) if path else Overrides()

@@ -94,8 +94,9 @@ class TranslationTask:
     def loss(self, rows: Indices) -> Tensor:
         multiple = ROW_MULTIPLE if self.device.type == "cpu" else 0
         batch = pack(self.corpus.train, rows, self.device, multiple)
-        regularisers = self.by_model.consistency, self.by_model.token_dropout
-        return self.network.loss(batch, self.settings.label_smoothing, self._sampler, *regularisers)
+        return self.network.loss(
+            batch, self.settings.label_smoothing, self._sampler, self.by_model.consistency
+        )
 
     @cached_property
     def _sampler(self) -> CandidateSampler | None:

@@ -10,7 +10,7 @@ from tamis.translation.text.drafts import Draft, mend
 from tamis.translation.text.lines import Line, Preparation, keeps_spans
 
 WARNINGS = {
-    "number": "a number of the source is missing or has another value",
+    "number": "a number of the source is missing or has another value, or one is added",
     "span": "a placeholder, a tag or an address is not as in the source",
     "cut": "the model did not end its translation, and was stopped",
     "split": "a sentence is long, and was translated in parts",
@@ -48,9 +48,10 @@ def finished(
     from tamis.corpus.numbers import lost_numbers
 
     text, config = preparation.assembled(line, drafts), preparation.config
+    way = config.src, config.tgt
     found = {
         "number": re.search(r"\d", line.source)
-        and lost_numbers(line.source, text, (config.src, config.tgt))[0],
+        and (lost_numbers(line.source, text, way)[0] or _invents(line.source, text, way)),
         "span": line.protected.items and not keeps_spans(line.source, text),
         "cut": was_stopped,
         "split": line.was_cut,
@@ -58,6 +59,13 @@ def finished(
         "placement": any(draft.was_mended for draft in drafts),
     }
     return Translation(text, confidence, tuple(kind for kind, applies in found.items() if applies))
+
+
+def _invents(source: str, text: str, way: tuple[str, str]) -> bool:
+    from tamis.corpus.numbers import lost_numbers
+
+    # "One" may well become 1, and a date may get its month as a number.
+    return any(n.written != "1" and not n.parts for n in lost_numbers(text, source, way[::-1])[0])
 
 
 def with_all_warnings(

@@ -20,7 +20,7 @@ from tamis.corpus.formats.gettext import (
 )
 from tamis.corpus.languages import same_language
 from tamis.corpus.settings import Languages
-from tamis.corpus.spans import find_spans
+from tamis.corpus.spans import find_spans, is_known_by_place
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 
@@ -37,7 +37,7 @@ def fill_catalogue(file: InputFile, languages: Languages, translate: Translate) 
     entries = [e for e in catalogue if e.msgid and not e.obsolete]
     fields = _header_fields(catalogue.metadata, entries, languages, str(file))
     plurals = (catalogue.metadata | fields).get("Plural-Forms", "")
-    rule = plural_rule(plurals) or [0]
+    rule = plural_rule(plurals) or [0, 0]
     forms = max([max(rule) + 1, *map(int, re.findall(r"nplurals *= *(\d)", plurals))])
     waiting = [(entry, sources) for entry in entries if (sources := _sources(entry, rule, forms))]
     found = iter(
@@ -46,6 +46,8 @@ def fill_catalogue(file: InputFile, languages: Languages, translate: Translate) 
     starts, refused = list(blocks), []
     for entry, sources in waiting:
         texts = {form: next(found) for form in sources}
+        if "java-format" in entry.flags:  # there a lone apostrophe starts a quotation
+            texts = {form: re.sub("'+", "''", text) for form, text in texts.items()}
         is_format = any(re.fullmatch(r"(?!no-).*-format", flag) for flag in entry.flags)
         if is_format and any(texts[form].count("%") != sources[form].count("%") for form in texts):
             refused.append(entry.linenum)
@@ -91,7 +93,10 @@ def _sources(entry: Any, rule: list[int], forms: int) -> dict[int, str]:
         sorted(span.text for span in find_spans(t)) for t in (entry.msgid, entry.msgid_plural)
     )
     # Russian's form for 1 is also that for 21, so "One file" would be wrong there.
-    fits = forms > 1 and (one == many or rule.count(rule[1]) < FEW_COUNTS)
+    may_lack = rule.count(rule[1]) < FEW_COUNTS
+    # Python refuses a tuple of values that are not all used.
+    may_lack &= not ("python-format" in entry.flags and any(map(is_known_by_place, many)))
+    fits = forms > 1 and (one == many or may_lack)
     return {
         form: entry.msgid if fits and form == rule[1] else entry.msgid_plural
         for form in range(forms)

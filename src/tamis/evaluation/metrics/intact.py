@@ -20,17 +20,25 @@ def _spans(kind: spans.Kind, source: str, translation: str, _: object) -> bool |
     )
     if not (wanted or written):
         return None
+    if kind == "placeholder":  # a translation may number them, and ICU's branches hold text
+        by_place = [list(filter(spans.is_known_by_place, each)) for each in (wanted, written)]
+        is_swapped = by_place[0] != by_place[1] and Counter(by_place[0]) == Counter(by_place[1])
+        return not (spans.compare_spans(source, translation).placeholders or is_swapped)
     nesting = [spans.is_nested(spans.real_tags(t, t)) for t in (wanted, written) if kind == "tag"]
     return Counter(wanted) == Counter(written) and nesting != [True, False]
 
 
 def _numbers(source: str, translation: str, languages: tuple[str, str]) -> bool | None:
+    from tamis.corpus.number_formats import with_signs
     from tamis.corpus.numbers import lost_numbers
 
     if not re.search(r"\d", source):
         return None
     source, translation = (re.sub(spans.SPAN, " ", text) for text in (source, translation))
-    return not lost_numbers(source, translation, languages)[0] if re.search(r"\d", source) else None
+    if not re.search(r"\d", source):
+        return None
+    lost, _ = lost_numbers(source, translation, languages)
+    return not lost and with_signs(source, translation) == translation
 
 
 def _share(name: str, rank: int, check: Check) -> Metric:

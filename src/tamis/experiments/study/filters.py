@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tamis.cleaning.measure import Filtering, Rule
 from tamis.cleaning.rules import apply_rules
+from tamis.corpus.origins import Origins
 from tamis.corpus.tables import read_batches
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
@@ -21,7 +22,8 @@ class PreparedFilter:
 
     @cached_property
     def _in_use(self) -> tuple[list[Rule], Filtering]:
-        return filtering_in_use(self.params, self.folder, corpus_filters(self.params))
+        scores, origins = self.folder / layout.SCORES, Origins.read(self.folder / layout.ORIGINS)
+        return filtering_in_use(self.params, scores, origins, corpus_filters(self.params))
 
     @property
     def rules(self) -> list[Rule]:

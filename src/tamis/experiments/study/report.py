@@ -22,7 +22,8 @@ from tamis.experiments.study.analysis import Analysis, Measured, analyse
 from tamis.experiments.study.findings import findings, interval, is_claimed, tone, verdict_of
 from tamis.experiments.study.grid import Arm, Grid, NamedArms
 from tamis.experiments.study.results import Finished, results_json, run_row
-from tamis.experiments.study.runner import Study, Trial
+from tamis.experiments.study.runner import Study
+from tamis.experiments.study.runs import Trial
 
 
 def report(study: Study) -> Document:

@@ -9,7 +9,8 @@ from tamis.experiments.runs import Run
 from tamis.experiments.study.analysis import Analysis, Effect, Measured
 from tamis.experiments.study.findings import verdict_of
 from tamis.experiments.study.grid import Arm, Grid
-from tamis.experiments.study.runner import Study, Trial
+from tamis.experiments.study.runner import Study
+from tamis.experiments.study.runs import Trial
 
 FORMAT_VERSION = 1
 

@@ -1,15 +1,12 @@
-"""Run a grid of DVC experiments."""
+"""A study from its start: find the arms, settle what they share, tell the cost, and run them."""
 
 import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from threading import Lock
 from typing import Protocol
 
 import torch
@@ -19,7 +16,7 @@ from filelock import FileLock, Timeout
 from tamis.common.files import read_json, write_json
 from tamis.common.progress import Progress, duration, say
 from tamis.common.settings import Affects, Seed
-from tamis.errors import Stopped, UserError
+from tamis.errors import UserError
 from tamis.evaluation.effects import expected_reach
 from tamis.experiments.records import Project
 from tamis.experiments.reports.documents import Block
@@ -28,26 +25,13 @@ from tamis.experiments.study.clone import Clone, RunFailed
 from tamis.experiments.study.grid import SEED, Arm, Grid
 from tamis.experiments.study.jobs import job_environments
 from tamis.experiments.study.pipelines import StudiedPipeline
+from tamis.experiments.study.runs import Runs, Trial
 from tamis.pipeline import layout
 from tamis.pipeline.layout import PARAMS
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import ROOT_VARIABLE
 from tamis.scaffold import switch
 from tamis.tasks import affects, effective_settings, validate
-from tamis.training.resume.run_folders import ALREADY_RUNNING
-from tamis.training.resume.signals import StopRequest
-
-
-@dataclass
-class Trial:
-    """One arm with one seed."""
-
-    name: str  # of its experiment
-    arm: Arm
-    seed: int
-    settings: dict[str, str]
-    commit: str | None = None
-    failure: str | None = None
 
 
 class Design(Protocol):
@@ -298,55 +282,10 @@ class Study:
         environments: list[dict[str, str]],
         hear: Callable[[Trial], None] = lambda _: None,
     ) -> None:
-        """The next trial is taken when a job is free, after `hear` has had that job's last one."""
         self._clone.environment, self._clone.prepared_with = environments[0], None
         places = [self._work / str(number) for number in range(2, len(environments) + 1)]
         clones = [self._clone, *map(self._clone.copy, places, environments[1:])]
-        one_at_a_time = Lock()  # Hydra's parser is not made for threads
-        delayed: list[Trial] = []
-
-        def work_through(clone: Clone, waiting: Iterator[Trial], may_delay: bool) -> None:
-            while not stop.number:
-                with one_at_a_time:
-                    if not (trial := next(waiting, None)):
-                        return
-                    self._params(clone, trial.settings | {SEED: str(trial.seed)})
-                self._run_one(clone, trial, progress, stop)
-                # Two arms can turn out to need the very same training. The second then waits.
-                if may_delay and ALREADY_RUNNING in (trial.failure or ""):
-                    delayed.append(trial)
-                elif not stop.number:
-                    with one_at_a_time:
-                        hear(trial)
-                    progress.advance(1)
-
-        with (
-            StopRequest(follows_parent=False) as stop,
-            Progress("Study", count) as progress,
-            ThreadPoolExecutor(len(clones)) as pool,
-        ):
-            for some, waiting in ((clones, trials), (clones[:1], iter(delayed))):
-                running = [pool.submit(work_through, c, waiting, waiting is trials) for c in some]
-                while wait(running, timeout=0.2).not_done:
-                    for clone in clones if stop.number else ():
-                        clone.stop()
-                for job in running:
-                    job.result()
+        runs = Runs(self.folder, self._target(self.pipeline.last_stage), self._params, hear)
+        runs.run_all(trials, count, clones)
         for place in places:
             shutil.rmtree(place)
-        if stop.number:
-            say("Stopped. The same command goes on, and trains no finished run again.")
-            raise Stopped(stop.number)
-
-    def _run_one(self, clone: Clone, trial: Trial, progress: Progress, stop: StopRequest) -> None:
-        log = self.folder / "logs" / f"{trial.name}.log"
-        command = ["exp", "run", "--name", trial.name, self._target(self.pipeline.last_stage)]
-        short_name = trial.name.removeprefix(f"{self.name}-")
-        try:
-            clone.dvc(command, log, lambda line: progress.advance(0, f"{short_name}: {line[:70]}"))
-            trial.commit, trial.failure = clone.hand_over(trial.name), None
-            say(f"{trial.name} is finished.")
-        except RunFailed as error:
-            trial.failure = str(error)
-            if not stop.number and ALREADY_RUNNING not in trial.failure:
-                say(f"{trial.name} failed: {error} Its log is {log}")

@@ -16,7 +16,8 @@ from tamis.evaluation.metric import Metric
 from tamis.experiments.reports.documents import Table, Text
 from tamis.experiments.study.clone import addable
 from tamis.experiments.study.grid import BASELINE, SEED, Contrast, Grid, NamedArms
-from tamis.experiments.study.runner import Study, Trial
+from tamis.experiments.study.runner import Study
+from tamis.experiments.study.runs import Trial
 from tamis.experiments.study.space import Space
 from tamis.experiments.study.translation import budget_of
 from tamis.experiments.study.trials import Trials, valid_score

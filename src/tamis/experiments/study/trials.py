@@ -10,7 +10,8 @@ import optuna
 from tamis.common.files import read_record, write_durably
 from tamis.common.progress import say
 from tamis.evaluation.metric import Metric
-from tamis.experiments.study.runner import Study, Trial
+from tamis.experiments.study.runner import Study
+from tamis.experiments.study.runs import Trial
 from tamis.experiments.study.space import Point, Space
 
 FORMAT_VERSION = 1

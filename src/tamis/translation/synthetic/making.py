@@ -13,7 +13,7 @@ from tamis.cleaning.measure import SIDES, Context
 from tamis.cleaning.rules import apply_rules
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.cleaning.settings import ScoreSettings
-from tamis.common.files import file_sha256, fingerprint
+from tamis.common.files import file_sha256, fingerprint, read_json
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Seed
 from tamis.corpus.origins import Origins
@@ -26,11 +26,14 @@ from tamis.corpus.tables import (
     read_sample,
     write_table,
 )
+from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import plugin_measures
-from tamis.translation.cleaning import read_filtering
+from tamis.translation.cleaning import filtering_in_use
+from tamis.translation.inputs import CORPUS_FILTERS
+from tamis.translation.lines import LineTranslator
 from tamis.translation.loading import load_translator
 from tamis.translation.synthetic import settings as named
 from tamis.translation.synthetic.settings import (
@@ -42,7 +45,8 @@ from tamis.translation.synthetic.settings import (
 from tamis.translation.synthetic.texts import held_out_pairs, write_sentences
 from tamis.translation.synthetic.translating import Translate, saved_parts, translated
 
-IS_SAMPLED = True
+# For a model that stores no search. On few pairs, samples taught less than this did.
+SEARCH = SearchSettings(beam=5, length_penalty=1.0, max_gap=4.0)
 
 
 def make_pairs(params: Params) -> dict[str, Any]:
@@ -79,7 +83,7 @@ def _make(
                 "Name other text."
             )
         say(f"The text has {text['new']:,} new sentences. Left out: {listing or 'none'}.")
-    side, translate = "tgt" if kind == DISTILLED else "src", _translator(params, kind, models)
+    side, translate = "tgt" if kind == DISTILLED else "src", _translator(params, models)
 
     def batches() -> Iterator[pl.DataFrame]:
         tables = [layout.KEPT] * (kind == DISTILLED) + [sentences]
@@ -105,17 +109,14 @@ def _make(
     }
 
 
-def _translator(params: Params, kind: str, models: list[Path]) -> Translate:
-    is_back, origins = kind == BACK_TRANSLATED, Origins.read(layout.ORIGINS)
-    translator = load_translator(models, 1 if is_back else None, params.get("device", DeviceName))
-    seed, known = params.get("corpus.seed", Seed), translator.config.domains
+def _translator(params: Params, folders: list[Path]) -> Translate:
+    models = load_translator(folders, device=params.get("device", DeviceName)).models
+    translator = LineTranslator(models, models[0].config.search or SEARCH)
+    origins, known = Origins.read(layout.ORIGINS), translator.config.domains
 
-    def translate(rows: pl.DataFrame, first: int) -> list[str]:
+    def translate(rows: pl.DataFrame) -> list[str]:
         domains = [each if each in known else None for each in origins.domains_of(rows)]
-        start = (seed, first) if is_back and IS_SAMPLED else None
-        return [
-            each.text for each in translator.translate(rows["src"].to_list(), domains, seed=start)
-        ]
+        return [each.text for each in translator.translate(rows["src"].to_list(), domains)]
 
     return translate
 
@@ -123,6 +124,7 @@ def _translator(params: Params, kind: str, models: list[Path]) -> Translate:
 def _screen(params: Params, pairs: Path, folder: Path) -> dict[str, Any]:
     """The real pairs teach the meaning score, which would otherwise learn the model's mistakes."""
     settings, seed = params.get("score", ScoreSettings), params.get("corpus.seed", Seed)
+    origins = Origins.read(layout.ORIGINS)
     real = read_sample(layout.KEPT, settings.sample_pairs, seed).select(SIDES)
     context = Context(
         params.get("corpus", Languages),
@@ -130,11 +132,12 @@ def _screen(params: Params, pairs: Path, folder: Path) -> dict[str, Any]:
         seed,
         held_out=held_out_pairs(Path()),
         trusted=real,
+        origins=origins,
         tell=lambda _: None,
     )
     measures, scores = [*built_in_measures(), *plugin_measures(params)], folder / "scores"
     score_table(lambda: read_batches(pairs), count_rows(pairs), measures, context, scores)
-    rules, filtering = read_filtering(params, params.preset_name("filter"), scores)
+    rules, filtering = filtering_in_use(params, scores, origins, read_json(CORPUS_FILTERS))
     reasons = apply_rules(read_batches(scores), rules, filtering).reasons
     tables = (folder / path.name for path in (layout.SYNTHETIC, layout.SYNTHETIC_REJECTED))
     return divide(read_batches(pairs), reasons, *tables).metrics()

@@ -17,7 +17,7 @@ from tamis.cleaning.settings import RepairSettings
 from tamis.cleaning.shared_columns import with_columns_of_sides
 from tamis.common.settings import Count
 from tamis.corpus.archives import texts_in
-from tamis.corpus.matching import sentence_key
+from tamis.corpus.matching import sentence_key, without_numbers
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs, read_batches, read_table, write_table
 from tamis.errors import UserError
@@ -27,6 +27,7 @@ from tamis.translation.synthetic.settings import BACK_TRANSLATED, TEXT_KEYS, tex
 from tamis.translation.text.sentences import sentences_of
 
 MOST_FOREIGN_SHARE = 0.5
+MIN_CONTAINED_BYTES = 20
 
 
 def given_side(kind: str) -> str:
@@ -48,7 +49,11 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
     code, held_out = getattr(languages, side), held_out_pairs(folder)
     # A held-out line may come in a paragraph, or one of its sentences alone.
     parts = (_split(held_out.select(src=s, tgt=s), getattr(languages, s)) for s in SIDES)
-    leaks, counts = Leaks(pl.concat([held_out, *parts])), Counter[str]()
+    held_out = pl.concat([held_out, *parts])
+    leaks, counts = Leaks(held_out), Counter[str]()
+    # It may also come after a number, in a tag or in a quotation.
+    keys = held_out.select(without_numbers(sentence_key(side))).to_series()
+    long_keys = keys.filter(keys.str.len_bytes() >= MIN_CONTAINED_BYTES).unique().to_list()
     repairs = [
         name for name, is_on in asdict(params.get("repair", RepairSettings)).items() if is_on
     ]
@@ -58,7 +63,9 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
         return pairs.filter(~is_bad)
 
     def without_leaks(pairs: pl.DataFrame) -> pl.DataFrame:
-        return without(pairs, leaks.among(with_columns_of_sides(pairs, "key")), "leak")
+        keyed = with_columns_of_sides(pairs, "key")
+        is_inside = keyed.select(without_numbers(pl.col("src_key")).str.contains_any(long_keys))
+        return without(pairs, leaks.among(keyed) | is_inside.to_series(), "leak")
 
     def usable() -> Iterator[pl.DataFrame]:
         for name, path in text_files(params, kind).items():

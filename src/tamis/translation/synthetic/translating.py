@@ -18,8 +18,7 @@ from tamis.training.resume.run_folders import ALREADY_RUNNING, LOCK, RESUME
 
 PART_LINES = 5000
 
-# From some rows, and the number of the first.
-Translate = Callable[[pl.DataFrame, int], list[str]]
+Translate = Callable[[pl.DataFrame], list[str]]
 
 
 @contextmanager
@@ -46,7 +45,7 @@ def translated(table: Path, side: str, translate: Translate, stem: Path) -> Iter
             parts = []
             for rows in batch.iter_slices(PART_LINES):
                 if not (path := Path(f"{stem}-{start}.parquet")).exists():
-                    pl.DataFrame({side: translate(rows, start)}).write_parquet(content := BytesIO())
+                    pl.DataFrame({side: translate(rows)}).write_parquet(content := BytesIO())
                     write_durably(path, content.getvalue())
                 parts.append(rows.with_columns(pl.read_parquet(path, glob=False)[side]))
                 start += rows.height

@@ -5,8 +5,8 @@ Whatever is missing is put in, between two words or in the place of a few. The m
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from tamis.common.text import UNSPACED_LETTERS, tidy
@@ -22,6 +22,8 @@ WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+")
 WORD_OR_MARK = re.compile(rf"{WORD.pattern}|[{MARKS}]")
 # A program may read these as the start of a placeholder or a tag.
 SIGNS = "%{}<>@$\\`"
+PER_CENT_OR_DOLLARS = r"(\d\s?[%$](?![^\s.,;:!?)]))"
+VERSION = re.compile(r"(?:[A-Z]\w*|version) \d+\.\d{1,2}$")
 # The model is asked about this many places near the expected one, for a few items of a sentence.
 NEAREST_PLACES, MOST_CHOICES = 14, 6
 # Any piece costs some nats, so without this the choice would be to leave words out.
@@ -77,7 +79,7 @@ class Draft:
         ):
             if not self._claim(mark, re.escape(self.forms[mark])):
                 self.missing.append(Missing(mark, source.index(mark) / len(source)))
-        for start, translations in self.part.terms:
+        for start, _, translations in self.part.terms:
             if not any(
                 self._claim(self._new(Item("term", t)), re.escape(t), re.I) for t in translations
             ):
@@ -110,11 +112,9 @@ class Draft:
             is_extra = item.kind in KINDS or item.text in self.forms.values()
             if "\0" not in item.text and (lost or is_extra):
                 self._replace(start, start + len(item.text), lost[-1] if lost else None)
-        unseen = "".join(sign for sign in SIGNS if sign not in self.part.marked)
-        if "%" in unseen and re.search(r"\d", self.part.marked) and not self.forms:
-            unseen = unseen.replace("%", "")  # for "per cent"
-        stray = rf"(?![{MARKS}])[{RESERVED}{re.escape(unseen)}]"
-        self.text = tidy(re.sub(stray, "", self.text))
+        unseen = re.escape("".join(sign for sign in SIGNS if sign not in self.part.marked))
+        stray = rf"{PER_CENT_OR_DOLLARS}|(?![{MARKS}])[{RESERVED}{unseen}]"
+        self.text = tidy(re.sub(stray, lambda found: found[1] or "", self.text))
 
     def _replace(self, start: int, end: int, missing: Missing | None) -> None:
         self.text = self.text[:start] + (missing.mark if missing else "") + self.text[end:]
@@ -122,38 +122,36 @@ class Draft:
         self.was_mended = True
 
     def _check_numbers(self) -> None:
+        from tamis.corpus.number_formats import localised, with_signs
         from tamis.corpus.numbers import lost_numbers
 
         source = self.part.marked
+        for start, end, _ in self.part.terms:  # their numbers are in their translations
+            source = source[:start] + "_" * (end - start) + source[end:]
         lost, others = lost_numbers(source, self.text, self.languages)
-        # A number with a multiplier may be right in its digits, and then they are no remedy.
-        lost = [
-            n for n in lost if n.written and n.written not in {other.written for other in others}
-        ]
         spare = [
             n for n in others if n.written == n.place[0] and len(n.place.string) == len(self.text)
         ]
-        wanted = [
-            Missing(
-                self._new(Item("number", self._localised(n.written))), n.place.start() / len(source)
-            )
-            for n in lost
-        ]
-        self.missing += wanted
-        for missing, wrong in reversed(list(zip(wanted, spare, strict=False))):
-            self._replace(*wrong.place.span(), missing)
-
-    def _localised(self, number: str) -> str:
-        """1,250 would be another number in French."""
-        from babel import UnknownLocaleError
-        from babel.numbers import format_decimal, parse_decimal
-
-        src, tgt = (code.replace("-", "_") for code in self.languages)
-        with suppress(ValueError, UnknownLocaleError):
-            if not number.isdecimal():
-                value = parse_decimal(number, src, strict=True)
-                return format_decimal(value, locale=tgt, decimal_quantization=False)
-        return number
+        wrong_places = {}
+        for number in (each for each in lost if each.written):
+            start = number.place.start()
+            is_version = VERSION.search(source[max(0, start - 30) : start + len(number.written)])
+            right = number.written if is_version else localised(number.written, *self.languages)
+            # A number with a multiplier may be right in its digits, and then they are no remedy.
+            if right not in {other.written for other in others}:
+                self.missing.append(
+                    missing := Missing(self._new(Item("number", right)), start / len(source))
+                )
+                if spare:
+                    # The word order may differ, so the likest is taken for it.
+                    likeness = [
+                        SequenceMatcher(None, number.written, n.written).ratio() for n in spare
+                    ]
+                    wrong_places[spare.pop(likeness.index(max(likeness))).place.span()] = missing
+        for span in sorted(wrong_places, reverse=True):
+            self._replace(*span, wrong_places[span])
+        signed = with_signs(source, self.text)
+        self.text, self.was_mended = signed, self.was_mended or signed != self.text
 
     def choices(self) -> list[tuple[str, float]]:
         """The text with its next missing item in each likely place, and how far off that is."""

@@ -14,6 +14,7 @@ _WORDS = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+|\S")
 
 class Term(NamedTuple):
     start: int
+    end: int
     translations: list[str]  # any of them will do, and the first is put in
 
 
@@ -47,7 +48,11 @@ class Glossary:
         batches = read_corpus(
             find_files(str(path), reading.languages, Path.cwd(), "the glossary"), reading
         )
-        glossary = cls(pair for batch in batches for pair in batch["src", "tgt"].rows())
+        try:
+            glossary = cls(pair for batch in batches for pair in batch["src", "tgt"].rows())
+        except UserError as error:  # its remedy may be a param of a corpus
+            remedy = f"Name the glossary's columns {src} and {tgt}."
+            raise UserError(re.sub(r"(?<=\. )Check corpus\..*", remedy, str(error))) from None
         if not glossary._terms:
             raise UserError(f"{path} has no term with a translation. Fill in both columns.")
         return glossary
@@ -60,7 +65,7 @@ class Glossary:
                 if found := self._terms.get(written) or self._terms.get(
                     tuple(map(str.casefold, written))
                 ):
-                    yield Term(words[place].start(), found)
+                    yield Term(words[place].start(), words[place + size - 1].end(), found)
                     place += size - 1
                     break
             place += 1

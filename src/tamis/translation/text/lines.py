@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -13,7 +14,7 @@ from tamis.tokens.tokenizer import Tokenizer
 from tamis.translation.config import ModelConfig, read_config, read_tokenizer
 from tamis.translation.text.drafts import SIGNS, Draft, Part
 from tamis.translation.text.glossary import Glossary
-from tamis.translation.text.protected import MARK, MARKS, Protected, find_protected
+from tamis.translation.text.protected import MARK, Protected, find_protected
 from tamis.translation.text.sentences import cut_to_fit, sentences_of
 from tamis.translation.text.spelling import Capitals, in_capitals, normalised
 from tamis.translation.text.stand_ins import as_shown, shown_forms
@@ -59,12 +60,13 @@ class Preparation:
         before, after = text[: len(text) - len(core)], core[len(core.rstrip()) :]
         edges = LINE_END.sub("", before), LINE_END.sub("", after)
         source = tidy(normalised(core))
-        protected, marked = Protected.of(source)
+        terms = (range(start, end) for start, end, _ in self.glossary.terms_in(source))
+        protected, marked = Protected.of(source, set(chain.from_iterable(terms)))
         capitals = Capitals(self.tokenizer)
         line = Line(source, edges, protected, capitals.are_all(marked))
         marked = capitals.as_usual(marked) if line.is_in_capitals else marked
         for stretch in self._stretches(marked, protected):
-            for sentence in sentences_of(stretch, self.config.src):
+            for sentence in sentences_of(stretch, self.config.src, capitals.is_common):
                 cuts = cut_to_fit(sentence, lambda some: self._fits(some, protected))
                 line.was_cut |= len(cuts) > 1
                 for cut in cuts:
@@ -128,7 +130,10 @@ class Preparation:
         if protected.items and not keeps_spans(line.source, text):
             # The model's own signs, or two spans side by side, have made another span.
             bare = re.sub(f"[{re.escape(SIGNS)}&]", "", marked)
-            text = protected.restored(tidy(re.sub(f"([{MARKS}])", r" \1 ", bare)))
+            apart = MARK.sub(
+                lambda m: m[0] if protected[m[0]].kind == "syntax" else f" {m[0]} ", bare
+            )
+            text = protected.restored(tidy(apart))
         return text.join(line.edges)
 
 
@@ -153,6 +158,8 @@ def _written(found: re.Match[str], protected: Protected, starts_high: bool) -> s
             if starts and starts_high and item.text.islower()
             else item.text
         )
-    is_word = item.kind == "address" or (item.kind == "code" and GLUING.match(item.text[-1]))
+    is_word = item.kind == "address" or (
+        item.kind == "code" and GLUING.match(item.text[-1]) and item.text[0] not in "%\\"
+    )
     gaps = (" " * bool(is_word and GLUING.match(side)) for side in (before, after))
     return found[0].join(gaps)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator
 
 from tamis.common.text import base_language
+from tamis.translation.text.protected import MARKS
 
-_MIGHT_END = re.compile(r"""(?<=[.!?…؟।])["'”»)\]]*\s|[。！？].""")
+_MIGHT_END = re.compile(rf"""(?<=[.!?…؟।])["'”»)\]{MARKS}]*\s|[。！？].""")
 # What sentencex takes for an end too: an initial, an ordinal, or a number that starts an item.
 _NO_END = re.compile(
     r"(?:^|[\s(])(?:[^\W\d_]|\d{1,2}|Mme|MM|approx|Approx|min|max|Min|Max|vs)\.\s*$"
@@ -13,13 +14,17 @@ _NO_END = re.compile(
 _WITHOUT_DOTTED_ORDINALS = ("en", "fr", "es", "it", "pt", "nl", "ru", "sv")
 # It keeps a quotation or an aside whole, and a model might then leave half of it out.
 _INNER_END = re.compile(
-    r"""(?<=[^\W\d_A-Z]{4}[.!?])\s(?=[A-ZÀ-ÞА-Я])|(?<=[^\W\d_]{2}[!?])\s(?=\w)"""
+    rf"(?<=[^\W\d_A-Z]{{4}}[.!?])[{MARKS}]*\s(?=[{MARKS}]*[A-ZÀ-ÞА-Я])|(?<=[^\W\d_]{{2}}[!?])\s(?=\w)"
 )
+# As in "plan B. He", but not "J. Smith".
+_AFTER_A_LETTER = re.compile(r"(?<=\s[A-Z]\.)\s(?=([A-Z][a-z]+))")
 # Where to cut a sentence that is still too long, from best to worst.
 _WEAKER_BREAKS = (re.compile(r"[,;:] |[，；：、]"), re.compile(" "), re.compile("."))
 
 
-def sentences_of(text: str, language: str) -> Iterator[str]:
+def sentences_of(
+    text: str, language: str, is_common: Callable[[str], bool] = lambda _: False
+) -> Iterator[str]:
     """Together they are the text again."""
     if not _MIGHT_END.search(text):
         yield text
@@ -28,12 +33,10 @@ def sentences_of(text: str, language: str) -> Iterator[str]:
 
     language, start = base_language(language), 0
     ends = {found["end_index"] for found in get_sentence_boundaries(language, text)}
-    for end in sorted(
-        end
-        for end in ends | {found.end() for found in _INNER_END.finditer(text)}
-        if end < len(text)
-    ):
-        doubt = _NO_END.search(text[max(start, end - 10) : end])
+    sure = {found.end() for found in _AFTER_A_LETTER.finditer(text) if is_common(found[1])}
+    ends |= sure | {found.end() for found in _INNER_END.finditer(text)}
+    for end in sorted(end for end in ends if end < len(text)):
+        doubt = None if end in sure else _NO_END.search(text[max(start, end - 10) : end])
         is_a_number = doubt and doubt[0].strip(" (.").isdecimal()
         if not doubt or (is_a_number and language in _WITHOUT_DOTTED_ORDINALS and end - start > 4):
             yield text[start:end]

@@ -39,6 +39,11 @@ class Capitals:
             return not usual.isupper() and len(self.tokenizer.encode([usual])[0]) == 2
         return any(len(word) > 1 and not self._usual(word).isupper() for word in words)
 
+    def is_common(self, word: str) -> bool:
+        """And so no name."""
+        usual = self._usual(word.upper())
+        return usual.islower() and len(self.tokenizer.encode([usual])[0]) == 2
+
     def as_usual(self, text: str) -> str:
         def recased(word: re.Match[str]) -> str:
             usual = self._usual(word[0])
