@@ -84,7 +84,8 @@ def test_a_search_resumes_and_confirms_its_winner_on_fresh_seeds(project):
     best = max(results["finalists"], key=lambda trial: trial["valid"])
     assert results["arms"][1]["settings"] == best["settings"]
     assert {(run["seed"], run["tokens trained"]) for run in results["runs"]} == {(2, 4000)}
-    assert "Kept" in project.run(*shlex.split(results["command"]), "filter")
+    project.run(*shlex.split(results["command"]), "filter")
+    assert project.metrics("filter")["pairs"]["kept"] == results["runs"][1]["pairs kept"]
 
 
 def test_a_range_is_of_the_params_own_kind_and_a_weight_rewrites_its_list():

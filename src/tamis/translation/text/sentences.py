@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from tamis.common.text import base_language
 from tamis.translation.text.protected import MARKS
 
-_MIGHT_END = re.compile(rf"""(?<=[.!?…؟।])["'”»)\]{MARKS}]*\s|[。！？].""")
+_MIGHT_END = re.compile(rf"""(?<=[.!?…؟।])["'”»)\]{MARKS}]*\s|[。！？](?s:.)""")
 # What sentencex takes for an end too: an initial, an ordinal, or a number that starts an item.
 _NO_END = re.compile(
     r"(?:^|[\s(])(?:[^\W\d_]|\d{1,2}|Mme|MM|approx|Approx|min|max|Min|Max|vs)\.\s*$"
