@@ -5,6 +5,9 @@ seed: 1                        # initial weights, data order and dropout; never 
 device: auto                   # auto (CUDA when present), cpu, cuda or mps
 plugins: []                    # Python files with measures and metrics of your own
 
+cluster:
+  address: ""                  # of a Dask scheduler, such as tcp://10.0.0.5:8786; empty: this machine
+
 corpus:
   preset: demo                 # demo, files, wmt14, wmt17, opus100 or hub
   src: en                      # the language to translate from

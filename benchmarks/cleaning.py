@@ -11,6 +11,7 @@ import argparse
 import gzip
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,15 +27,16 @@ from tamis.cleaning.measure import Context
 from tamis.cleaning.measures.word_models import NEARNESS, read_in_domain
 from tamis.cleaning.noise import make_noise
 from tamis.cleaning.repairs import repaired
-from tamis.cleaning.rules import apply_rules
 from tamis.cleaning.scores import Scorer, built_in_measures, score_table
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings
+from tamis.cleaning.verdicts import apply_rules
 from tamis.corpus.demo import read_demo
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
 from tamis.corpus.settings import DemoSource, Languages, ReadingSettings
-from tamis.corpus.tables import read_batches, read_table, with_changes, write_table
+from tamis.corpus.shards import shards_of, write_shards
+from tamis.corpus.tables import read_table, write_table
 from tamis.corpus.wheels import fetch_wheel
 from tamis.pipeline.params import Params
 from tamis.translation.cleaning import read_filtering
@@ -82,20 +84,18 @@ class Bench:
             self._scratch / "scores",
         )
         kinds = PARAMS.get("noise", NoiseSettings).kinds
-        write_table(noise, make_noise(read_batches(table), NoiseSettings(rate, kinds), seed=1))
+        corrupt = partial(make_noise, settings=NoiseSettings(rate, kinds), seed=1)
+        write_shards("Injecting noise", corrupt, shards_of(table), noise)
         context = Context(Languages("en", tgt), self._settings, seed=1)
         context = context if trusted is None else replace(context, trusted=repaired(trusted))
-
-        def batches() -> Iterator[pl.DataFrame]:
-            return with_changes(read_batches(table), noise)
-
-        score_table(batches, pairs.height, built_in_measures(), context, scores)
+        score_table(shards := shards_of(table, noise), built_in_measures(), context, scores)
         metrics = {}
         for preset in ("loose", "strict"):
-            verdicts = apply_rules(read_batches(scores), *read_filtering(PARAMS, preset, scores))
+            verdicts = apply_rules(scores, *read_filtering(PARAMS, preset, scores))
             outputs = self._scratch / "kept", self._scratch / "rejected"
-            metrics[preset] = divide(batches(), verdicts.reasons, *outputs).metrics()
-        self.judged = pairs.with_columns(read_table(scores)["meaning"], verdicts.reasons)
+            metrics[preset] = divide(shards, verdicts, outputs)[0].metrics()
+        reasons = pl.concat(verdicts.of(shard.number)["reason"] for shard in shards)
+        self.judged = pairs.with_columns(read_table(scores)["meaning"], reasons)
         return metrics
 
     def keep(self) -> None:

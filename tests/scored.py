@@ -5,14 +5,15 @@ from dataclasses import replace
 import polars as pl
 from toy import PARAMS
 
-from tamis.cleaning.filtering import decide, divide
+from tamis.cleaning.filtering import decide, divide, refuse_emptying
 from tamis.cleaning.measure import Context
 from tamis.cleaning.noise import make_noise
-from tamis.cleaning.rules import apply_rules
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection
+from tamis.cleaning.verdicts import apply_rules
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import make_pairs, read_batches, with_changes, write_table
+from tamis.corpus.shards import shards_of, write_shards
+from tamis.corpus.tables import make_pairs, write_table
 from tamis.translation.cleaning import read_filtering
 
 BACKGROUND = [(f"Room {n} is open", f"La salle {n} ouvre") for n in range(100, 200)]
@@ -30,22 +31,27 @@ class Cleaning:
         table = make_pairs(*zip(*pairs, strict=True), "train", scores=user_scores)
         write_table(self.raw, [table[:50], table[50:]])
         noise = replace(PARAMS.get("noise", NoiseSettings), rate=rate)
-        write_table(self.noise, make_noise(read_batches(self.raw), noise, seed=1))
+        write_shards("", lambda shard: make_noise(shard, noise, 1), shards_of(self.raw), self.noise)
         context = Context(Languages(src, tgt), settings, 1, **{"held_out": HELD_OUT, **more})
-        score_table(self.batches, table.height, built_in_measures(), context, self.scores)
+        score_table(self.shards(), built_in_measures(), context, self.scores)
         return self
 
+    def shards(self):
+        return shards_of(self.raw, self.noise)
+
     def batches(self):
-        return with_changes(read_batches(self.raw), self.noise)
+        return [shard.read() for shard in self.shards()]
 
     def reasons(self, preset="strict"):
-        return apply_rules(
-            read_batches(self.scores), *read_filtering(PARAMS, preset, self.scores)
-        ).reasons.to_list()
+        return reasons_of(apply_rules(self.scores, *read_filtering(PARAMS, preset, self.scores)))
 
     def filter(self, preset="strict", selection=NO_SELECTION, seed=1):
-        verdicts = decide(
-            self.scores, *read_filtering(PARAMS, preset, self.scores), selection, seed
-        )
-        metrics = divide(self.batches(), verdicts.reasons, *self.outputs).metrics()
-        return metrics, *map(pl.read_parquet, self.outputs)
+        rules, filtering = read_filtering(PARAMS, preset, self.scores)
+        verdicts = decide(self.scores, rules, filtering, selection, seed)
+        tally, _ = divide(self.shards(), verdicts, self.outputs)
+        refuse_emptying(tally, rules, preset)
+        return tally.metrics(), *map(pl.read_parquet, self.outputs)
+
+
+def reasons_of(verdicts):
+    return [reason for shard in verdicts.scores for reason in verdicts.of(shard.number)["reason"]]

@@ -2,21 +2,18 @@ import json
 import random
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scored import BACKGROUND, NO_SELECTION, SCORE
 from toy import FRENCH, natural_pairs, texts, toy_pairs
 
 from tamis.cleaning.measure import Context
-from tamis.cleaning.measures.copies import running_counts
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.corpus.matching import leaks_from, sentence_key
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import make_pairs
+from tamis.corpus.shards import shards_of
+from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
 
 
@@ -205,12 +202,6 @@ def test_near_duplicates(cleaning):
     ]
 
 
-@given(st.lists(st.integers(0, 5), min_size=1))
-def test_copies_are_numbered_in_order(values):
-    expected = [values[: n + 1].count(value) for n, value in enumerate(values)]
-    assert running_counts(np.array(values, np.uint64)).tolist() == expected
-
-
 def test_every_dropped_pair_is_kept_with_its_reason(cleaning):
     metrics, kept, rejected = cleaning.score([("Hi", ""), *BACKGROUND, BACKGROUND[0]]).filter()
     assert texts(kept) == BACKGROUND
@@ -284,7 +275,8 @@ def test_each_kind_of_noise_is_what_it_says(cleaning):
 def test_a_corpus_with_its_own_weight_or_domain_keeps_what_another_has_too(cleaning):
     both = [make_pairs(["Yes", "Yes"], ["Oui", "Oui"], origin) for origin in ("a", "b", "law")]
     context = Context(Languages("en", "fr"), SCORE, 1, origins=Origins(domains={"law": "law"}))
-    score_table(lambda: both, 6, built_in_measures(), context, cleaning.scores)
+    write_table(cleaning.raw, both)
+    score_table(shards_of(cleaning.raw), built_in_measures(), context, cleaning.scores)
     assert [row for row, reason in enumerate(cleaning.reasons()) if reason is None] == [0, 4]
 
 

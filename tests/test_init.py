@@ -73,7 +73,7 @@ def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp
         (project.root / "example.py").write_text(code)
         project.run(*(["sh", "-ec", code] if language == "sh" else ["python", "-m", "example"]))
 
-    module = library / "tamis/cleaning/rules.py"
+    module = library / "tamis/cleaning/selection.py"
     module.write_text(module.read_text().replace("STREAM = 2", "STREAM = 3"))
     assert project.stages_run_by("repro") == {"filter"}
     script = library / "tamis/template/stages/noise.py"

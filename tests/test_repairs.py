@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from tamis.cleaning.leaks import Leaks
 from tamis.cleaning.repairs import REPAIRS, find_repairs, repaired
 from tamis.cleaning.shared_columns import with_columns_of_sides
-from tamis.corpus.tables import make_pairs, with_changes, write_table
+from tamis.corpus.shards import shards_of
+from tamis.corpus.tables import make_pairs, write_table
 
 
 def mended(src, tgt):
@@ -71,14 +72,15 @@ def test_damage_is_undone_and_sound_text_is_left(words, damage):
     assert mended(text, damaged) == (text, text)
 
 
-def test_only_the_chosen_repairs_are_made_and_each_is_named():
+def test_only_the_chosen_repairs_are_made_and_each_is_named(tmp_path):
     pairs = make_pairs(["a", "b", "c"], ["x", "l&apos;Ã©tÃ©", "y\xadz"], "train")
     for names, wanted in (
         (REPAIRS, [(1, "l'été", "entities mojibake"), (2, "yz", "soft_hyphens")]),
         (["mojibake"], [(1, "l&apos;été", "mojibake")]),
         ([], []),
     ):
-        changes = find_repairs([pairs[:1], pairs[1:]], names)
+        write_table(table := tmp_path / "pairs", [pairs[:1], pairs[1:]])
+        changes = [find_repairs(shard, names) for shard in shards_of(table)]
         assert [row for part in changes for row in part["row", "tgt", "repairs"].rows()] == wanted
 
 
@@ -92,7 +94,8 @@ def test_only_the_chosen_repairs_are_made_and_each_is_named():
 )
 def test_a_leak_is_found_in_either_form(tmp_path, held_out, trained):
     pairs = make_pairs(["One", "Two"], ["Un", trained], "train")
-    write_table(tmp_path / "repairs", find_repairs([pairs], REPAIRS))
-    [pairs] = with_changes([pairs], tmp_path / "repairs")
+    write_table(table := tmp_path / "pairs", [pairs])
+    write_table(tmp_path / "repairs", [find_repairs(shards_of(table)[0], REPAIRS)])
+    pairs = shards_of(table, tmp_path / "repairs")[0].read()
     leaks = Leaks(make_pairs(["Summer"], [held_out], "test"))
     assert leaks.among(with_columns_of_sides(pairs, "key")).to_list() == [False, True]

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy import toy_pairs
 
+from tamis.common.workplace import working_in
 from tamis.corpus.tables import make_pairs, write_table
 from tamis.tokens.arrays import EncodedCorpus, Sentences
 from tamis.tokens.tokenizer import BOS
@@ -97,14 +98,15 @@ def test_translating_goes_on_after_its_last_whole_part(tmp_path, monkeypatch):
                 raise KeyboardInterrupt
             return [text.upper() for text in rows["src"]]
 
-        with translating.saved_parts("key") as saved:
-            return pl.concat(translating.translated(table, "tgt", translate, saved / "part"))
+        with working_in(tmp_path / "work", lambda: "key"):
+            translating.translate_tables([table], "tgt", translate, tmp_path / "made")
+        return pl.read_parquet(tmp_path / "made")
 
     with pytest.raises(KeyboardInterrupt):
         run(fails_at=3)
     assert run(fails_at=None)["tgt"].to_list() == list("ABCDE")
     assert asked == [1, 3, 3, 5]
-    assert not list((tmp_path / ".resume").iterdir())
+    assert not (tmp_path / "work").exists()
 
 
 @given(real=st.integers(1, 50), made=st.integers(1, 2000), weight=st.sampled_from([0.5, 1.0, 3.0]))

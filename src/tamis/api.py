@@ -216,6 +216,7 @@ def clean(
     src_column: int | str | None = None,
     tgt_column: int | str | None = None,
     score_column: int | str | None = None,
+    cluster: str | None = None,
 ) -> dict[str, Any]:
     """What `tamis clean` does. Returns the counts of kept, dropped and repaired pairs."""
     from tamis.translation.clean import Inputs, clean_files
@@ -228,7 +229,7 @@ def clean(
     if not inputs.files:
         raise UserError("No file is named. Give the corpus to clean.")
     checked = command_params(reading.languages, {**changes, **(params or {})})
-    return clean_files(inputs, checked, Path(out).expanduser(), format and format.lower())
+    return clean_files(inputs, checked, Path(out).expanduser(), format and format.lower(), cluster)
 
 
 def _names(*given: FilePaths) -> list[str]:

@@ -48,3 +48,7 @@ def explained(message: Callable[[Exception], str]) -> Iterator[None]:
         raise
     except Exception as error:
         raise UserError(message(error)) from None
+
+
+class ClusterError(UserError):
+    """The input is not at fault, so the work that is done is worth keeping."""

@@ -17,6 +17,7 @@ from tamis.pipeline.ownership import PipelineOutputs, refuse_inputs_among
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import guarded, pipeline_of, project_root
 from tamis.pipeline.stamps import code_stamp
+from tamis.pipeline.workplaces import ClusterSettings
 from tamis.training.resume.run_folders import clear_recorded
 from tamis.translation.pipeline import TRANSLATION_SPEC
 
@@ -25,7 +26,9 @@ SPECS = {spec.pipeline.name: spec for spec in (TRANSLATION_SPEC, LM_SPEC)}
 
 def _sections(params: Params | None) -> dict[str, object]:
     sections = (spec.sections(params).items() for spec in SPECS.values())
-    return {"seed": Seed, "device": DeviceName} | dict(chain.from_iterable(sections))
+    return {"seed": Seed, "device": DeviceName, "cluster": ClusterSettings} | dict(
+        chain.from_iterable(sections)
+    )
 
 
 def validate(params: Params, spec: PipelineSpec = TRANSLATION_SPEC) -> None:

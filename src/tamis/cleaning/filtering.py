@@ -1,27 +1,35 @@
 """Divide a scored table into kept and rejected pairs, and count what went where."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import polars as pl
 
 from tamis.cleaning.measure import Filtering, Rule
-from tamis.cleaning.measures.word_models import NEARNESS
 from tamis.cleaning.overrides import KEEP, Marks
 from tamis.cleaning.repairs import ORIGINALS, REPAIRED, REPAIRS
-from tamis.cleaning.rules import Verdicts, apply_rules, remedies, select
+from tamis.cleaning.rules import remedies
+from tamis.cleaning.selection import refuse_missing_scores, select
 from tamis.cleaning.settings import Selection
-from tamis.common.progress import Progress
+from tamis.cleaning.verdicts import Verdicts, apply_rules
+from tamis.common.steps import run_step
 from tamis.common.text import tidy
 from tamis.corpus.origins import Origins
-from tamis.corpus.tables import TableWriter, read_batches, read_column
+from tamis.corpus.shards import NO_ROWS, Rows, Shard, join_parts, shards_of, taken
+from tamis.corpus.tables import PAIR_SCHEMA, write_table
 from tamis.errors import UserError
 
 # A clean pair that is dropped for one of these is no loss.
 REDUNDANT = ("leak", "duplicate", "near_duplicate")
+
+
+EXAMPLES, EXAMPLE_WIDTH = 3, 90
+MIN_UNUSUAL_DROPS = 10
+KEPT, REJECTED = "kept", "rejected"
 
 
 def decide(
@@ -32,26 +40,21 @@ def decide(
     seed: int,
     marks: Marks | None = None,
 ) -> Verdicts:
-    user_scores = read_column(scores, "score") if selection.uses_user_score else None
-    if user_scores is not None and user_scores.null_count() == len(user_scores):
-        raise UserError("No pair has a score of its own. Check corpus.files.score_column.")
-    nearness = None if selection.nearest_share is None else read_column(scores, NEARNESS.name)
-    verdicts = apply_rules(read_batches(scores), rules, filtering, user_scores, marks)
-    reasons = select(verdicts.reasons, user_scores, selection, seed, nearness)
-    if marks is not None:
-        reasons = verdicts.reasons.zip_with(pl.Series(marks == KEEP), reasons)
-    _refuse_emptying(reasons, rules, filtering.preset)
-    return replace(verdicts, reasons=reasons)
+    if selection.uses_user_score:
+        refuse_missing_scores(shards_of(scores))
+    verdicts = apply_rules(scores, rules, filtering, selection.uses_user_score, marks)
+    return select(verdicts, selection, seed)
 
 
-def _refuse_emptying(reasons: pl.Series, rules: list[Rule], preset: str) -> None:
-    counts = dict(reasons.value_counts().sort("count", "reason", descending=True).rows())
-    kept, most = counts.pop(None, 0), {rule.reason: rule.most_share for rule in rules}
-    for reason, count in counts.items():
-        if not kept or count > most.get(reason, 1) * (count + kept):
+def refuse_emptying(tally: "Tally", rules: list[Rule], preset: str) -> None:
+    counts = sum(tally.by_corpus(Origins()).values(), Counter[str | None]())
+    total, kept = counts.total(), counts.pop(None, 0)
+    most = {rule.reason: rule.most_share for rule in rules}
+    for reason in sorted(tally.reasons, key=lambda reason: -counts[reason]):
+        if not kept or counts[reason] > most.get(reason, 1) * (counts[reason] + kept):
             raise UserError(
-                f"The filter keeps {f'only {kept:,}' if kept else 'none'} of the {len(reasons):,} "
-                f"pairs. The rule '{reason}' drops {count:,} of them: "
+                f"The filter keeps {f'only {kept:,}' if kept else 'none'} of the {total:,} "
+                f"pairs. The rule '{reason}' drops {counts[reason]:,} of them: "
                 f"{remedies(rules, preset)[reason]}."
             )
 
@@ -62,13 +65,38 @@ class Tally:
     # Pairs by origin, kind of injected noise and reason. None is no noise, or kept.
     counts: Counter[tuple[str, str | None, str | None]] = field(default_factory=Counter)
     repairs: Counter[str] = field(default_factory=Counter)
+    marked_to_keep: Counter[str | None] = field(default_factory=Counter)  # by reason
+    # The first pairs that were dropped, by corpus and reason.
+    examples: dict[tuple[str, str], list[dict[str, Any]]] = field(default_factory=dict)
 
-    def add(self, pairs: pl.DataFrame) -> None:
+    @classmethod
+    def of(cls, pairs: pl.DataFrame, verdicts: pl.DataFrame, origins: Origins) -> Self:
+        """`pairs` has their `reason`."""
+        tally = cls(cast(pl.Enum, verdicts["reason"].dtype).categories.to_list())
         noise = pl.col("noise") if "noise" in pairs.columns else pl.lit(None).alias("noise")
         groups = pairs.select("origin", noise, "reason").group_by(pl.all()).len()
-        self.counts.update({(origin, kind, reason): n for origin, kind, reason, n in groups.rows()})
+        tally.counts.update(
+            {(origin, kind, reason): n for origin, kind, reason, n in groups.rows()}
+        )
         if REPAIRED in pairs.columns:
-            self.repairs.update(" ".join(pairs[REPAIRED].drop_nulls()).split())
+            tally.repairs.update(" ".join(pairs[REPAIRED].drop_nulls()).split())
+        tally.marked_to_keep.update(verdicts.filter(mark=KEEP)["reason"])
+        dropped = pairs.select(*PAIR_SCHEMA, "reason").drop_nulls("reason")
+        firsts = dropped.filter(pl.int_range(pl.len()).over("origin", "reason") < EXAMPLES)
+        for pair in firsts.to_dicts():
+            tally._add_examples((origins.corpus_of(pair["origin"]), pair.pop("reason")), [pair])
+        return tally
+
+    def _add_examples(self, key: tuple[str, str], pairs: list[dict[str, Any]]) -> None:
+        self.examples[key] = [*self.examples.get(key, ()), *pairs][:EXAMPLES]
+
+    def add(self, later: Self) -> Self:
+        self.counts.update(later.counts)
+        self.repairs.update(later.repairs)
+        self.marked_to_keep.update(later.marked_to_keep)
+        for key, pairs in later.examples.items():
+            self._add_examples(key, pairs)
+        return self
 
     def by_corpus(self, origins: Origins) -> dict[str, Counter[str | None]]:
         found: dict[str, Counter[str | None]] = {}
@@ -118,40 +146,26 @@ def _dropped_share(by_reason: Counter[str | None]) -> float:
 
 
 def divide(
-    batches: Iterable[pl.DataFrame], reasons: pl.Series, kept_path: Path, rejected_path: Path
-) -> Tally:
-    tally = Tally(cast(pl.Enum, reasons.dtype).categories.to_list())
-    with (
-        TableWriter(kept_path) as kept,
-        TableWriter(rejected_path) as rejected,
-        Progress("Filtering pairs", len(reasons)) as progress,
-    ):
-        start = 0
-        for pairs in batches:
-            pairs = pairs.with_columns(reasons.slice(start, pairs.height).cast(pl.String))
-            tally.add(pairs)
-            pairs = pairs.drop(*ORIGINALS, REPAIRED, strict=False)
-            rejected.write(pairs.drop_nulls("reason"))
-            kept.write(pairs.filter(pl.col("reason").is_null()).drop("reason"))
-            start += pairs.height
-            progress.advance(pairs.height)
-    return tally
+    shards: Sequence[Shard],
+    verdicts: Verdicts,
+    paths: tuple[Path, Path],
+    origins: Origins | None = None,
+    shown: Rows = NO_ROWS,
+) -> tuple[Tally, pl.DataFrame]:
+    """Write the kept and the rejected pairs. Also returns the rows `shown`, with their reasons."""
 
+    def work(shard: Shard, own: Path) -> tuple[Tally, pl.DataFrame]:
+        found = verdicts.of(shard.number)
+        pairs = shard.read().with_columns(found["reason"].cast(pl.String))
+        written = pairs.drop(*ORIGINALS, REPAIRED, strict=False)
+        write_table(own / REJECTED, [written.drop_nulls("reason")])
+        write_table(own / KEPT, [written.filter(pl.col("reason").is_null()).drop("reason")])
+        return Tally.of(pairs, found, origins or Origins()), taken(pairs, shard.among(shown))
 
-EXAMPLES, EXAMPLE_WIDTH = 3, 90
-MIN_UNUSUAL_DROPS = 10
-
-
-def examples_by_reason(
-    rejected: Path, origins: Collection[str] | None = None
-) -> dict[str, list[dict[str, Any]]]:
-    examples: dict[str, list[dict[str, Any]]] = {}
-    for batch in read_batches(rejected):
-        batch = batch if origins is None else batch.filter(pl.col("origin").is_in(origins))
-        for pair in batch.filter(pl.int_range(pl.len()).over("reason") < EXAMPLES).to_dicts():
-            if len(shown := examples.setdefault(pair.pop("reason"), [])) < EXAMPLES:
-                shown.append(pair)
-    return examples
+    step = run_step("Filtering pairs", work, shards)
+    for name, path in zip((KEPT, REJECTED), paths, strict=True):
+        join_parts(step.files(name), path)
+    return reduce(Tally.add, (tally for tally, _ in step)), pl.concat(some for _, some in step)
 
 
 def example_lines(pairs: Iterable[dict[str, Any]], with_origins: bool) -> Iterator[str]:
@@ -165,7 +179,7 @@ def example_lines(pairs: Iterable[dict[str, Any]], with_origins: bool) -> Iterat
 
 
 def unusual_drops(
-    tally: Tally, rejected: Path, rules: list[Rule], filtering: Filtering, origins: Origins
+    tally: Tally, rules: list[Rule], filtering: Filtering, origins: Origins
 ) -> Iterator[str]:
     """A note for each rule that drops more of a corpus than is usual."""
     for corpus, counts in tally.by_corpus(origins).items():
@@ -175,7 +189,6 @@ def unusual_drops(
             if counts[rule.reason] > max(MIN_UNUSUAL_DROPS, rule.usual_share * counts.total())
         }
         files = origins.files_of(corpus)
-        examples = examples_by_reason(rejected, files) if unusual else {}
         for reason, rule in unusual.items():
             remedy = rule.remedy(filtering.by_origin.get(files[0], filtering).preset)
             note = (
@@ -183,4 +196,4 @@ def unusual_drops(
                 f"{counts[reason]:,} pairs, or {counts[reason] / counts.total():.0%}. "
                 f"If pairs like these are good, {remedy}."
             )
-            yield "\n".join([note, *example_lines(examples[reason], len(files) > 1)])
+            yield "\n".join([note, *example_lines(tally.examples[corpus, reason], len(files) > 1)])

@@ -1,10 +1,9 @@
 """A measure gives each pair a number, and a rule drops the pairs whose number is past a limit."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from tamis.cleaning.settings import ScoreSettings
@@ -33,6 +32,11 @@ class Context:
     tell: Callable[[str], object] = say  # hears why a rule is skipped
     side: str = ""  # for a measure of each side
 
+    def without_pairs(self) -> "Context":
+        """Small enough to send to every worker."""
+        empty = PAIR_SCHEMA.to_frame()
+        return replace(self, sample=empty, held_out=empty, trusted=empty, in_domain=None, tell=say)
+
     @property
     def language(self) -> str:
         return getattr(self.languages, self.side)
@@ -51,10 +55,11 @@ class Measure:
 
     name: str
     compute: Callable[[pl.DataFrame, Any], pl.Expr | pl.Series]
-    learn: Callable[[Context], Any] = lambda context: context
+    learn: Callable[[Context], Any] = lambda context: context.without_pairs()
     by_side: bool = False
-    # A second pass. It gets the numbers of all pairs, and which pairs are no exact copies.
-    over_corpus: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+    # With this, the number is a hash, and the score comes from all pairs that share it. Their
+    # columns are that `key`, their `row`, and the hash of their text in `copy`.
+    over_group: pl.Expr | None = None
 
     @property
     def columns(self) -> dict[str, str]:

@@ -3,37 +3,32 @@
 Only the changed targets are stored, so a corpus with no noise is not copied.
 """
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 import polars as pl
 
 from tamis.cleaning.settings import NoiseKind, NoiseSettings
+from tamis.corpus.shards import Shard
 
 NOISE_SCHEMA = pl.Schema({"row": pl.Int64(), "tgt": pl.String(), "noise": pl.String()})
 # Keeps these draws apart from others that use the same seed.
 STREAM = 1
 
 
-def make_noise(
-    batches: Iterable[pl.DataFrame], settings: NoiseSettings, seed: int
-) -> Iterator[pl.DataFrame]:
-    random = np.random.default_rng([seed, STREAM])
-    start = 0
-    for pairs in batches:
-        sources, targets = pairs["src"].to_list(), pairs["tgt"].to_list()
-        count = round(settings.rate * (start + pairs.height)) - round(settings.rate * start)
-        changes = []
-        for turn, row in enumerate(random.permutation(pairs.height)[:count].tolist()):
-            kind = settings.kinds[turn % len(settings.kinds)]
-            other = (row + int(random.integers(1, max(2, pairs.height)))) % pairs.height
-            pair, partner = ((sources[n], targets[n]) for n in (row, other))
-            target = _corrupt(kind, pair, partner, random)
-            # What came out unchanged is not noise, and no filter could be blamed for keeping it.
-            if target != targets[row]:
-                changes.append((start + row, target, kind))
-        yield pl.DataFrame(changes, NOISE_SCHEMA, orient="row").sort("row")
-        start += pairs.height
+def make_noise(shard: Shard, settings: NoiseSettings, seed: int) -> pl.DataFrame:
+    random = np.random.default_rng([seed, STREAM, shard.number])
+    sources, targets = (side.to_list() for side in shard.read(("src", "tgt")))
+    changes = []
+    for turn, row in enumerate(
+        random.permutation(shard.size)[: shard.share(settings.rate)].tolist()
+    ):
+        kind = settings.kinds[turn % len(settings.kinds)]
+        other = (row + int(random.integers(1, max(2, shard.size)))) % shard.size
+        pair, partner = ((sources[n], targets[n]) for n in (row, other))
+        target = _corrupt(kind, pair, partner, random)
+        # What came out unchanged is not noise, and no filter could be blamed for keeping it.
+        if target != targets[row]:
+            changes.append((shard.start + row, target, kind))
+    return pl.DataFrame(changes, NOISE_SCHEMA, orient="row").sort("row")
 
 
 def _corrupt(

@@ -1,25 +1,26 @@
 """The pairs that a user has marked on the review page. They are known by their text alone."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import ORIGINALS
 from tamis.common.files import read_record
+from tamis.common.steps import Step, run_step
 from tamis.common.text import tidy
+from tamis.corpus.shards import Shard
 from tamis.errors import UserError
 
 FORMAT_VERSION = 1
 DROP, UNMARKED, KEEP = -1, 0, 1
 ACTIONS = {"keep": KEEP, "drop": DROP}
-
-Marks = NDArray[np.int8]
+MARKS = "marks"
 
 
 @dataclass(frozen=True)
@@ -47,21 +48,29 @@ class Overrides:
                     )
         return cls(actions)
 
-    def marks(self, batches: Iterable[pl.DataFrame]) -> tuple[Marks, int]:
-        """For each pair, whether before or after its repair. And how many overrides match none."""
+    def marks(self, shards: Sequence[Shard]) -> "Marks":
         texts = pl.Series(map("\n".join, self.actions), dtype=pl.String)
-        marks = np.array([UNMARKED, *map(ACTIONS.get, self.actions.values())], np.int8)
-        numbers, found, used = pl.int_range(1, len(marks), eager=True), [], {0}
-        for pairs in batches:
-            forms = (
-                pl.concat_str(form, separator="\n")
-                for form in (ORIGINALS, SIDES)
-                if form[0] in pairs
-            )
-            matched = pl.coalesce(
-                *(form.replace_strict(texts, numbers, default=None) for form in forms), 0
-            )
-            rows = pairs.select(matched).to_series()
-            found.append(marks[rows])
-            used.update(rows.unique())
-        return np.concatenate(found), len(marks) - len(used)
+        marks = pl.Series([UNMARKED, *map(ACTIONS.get, self.actions.values())], dtype=pl.Int8)
+        numbers = pl.int_range(1, len(marks), eager=True)
+
+        def find(shard: Shard, own: Path) -> list[int]:
+            pairs = shard.read()
+            forms = (pl.concat_str(f, separator="\n") for f in (ORIGINALS, SIDES) if f[0] in pairs)
+            found = (form.replace_strict(texts, numbers, default=None) for form in forms)
+            rows = pairs.select(pl.coalesce(*found, 0)).to_series()
+            marks.gather(rows).to_numpy().tofile(own / MARKS)
+            return rows.unique().to_list()
+
+        step = run_step("Finding marked pairs", find, shards)
+        return Marks(step, len(marks) - len({0, *chain.from_iterable(step)}))
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Of the corpus's pairs, whether by their text before or after a repair."""
+
+    _step: Step[list[int]]
+    unmatched: int  # overrides
+
+    def of(self, shard: int) -> pl.Series:
+        return pl.Series(np.fromfile(self._step.file(shard, MARKS), np.int8))

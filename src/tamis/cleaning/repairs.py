@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -11,9 +11,9 @@ from ftfy import fix_encoding
 from ftfy.fixes import unescape_html
 
 from tamis.cleaning.measure import SIDES
-from tamis.common.parallel import map_in_order
 from tamis.common.text import GAPS, tidy
 from tamis.corpus.matching import beyond_ascii
+from tamis.corpus.shards import Shard
 from tamis.corpus.spans import ENTITY, has_markup
 
 ORIGINALS = ("src_original", "tgt_original")
@@ -108,14 +108,9 @@ def _changes(pairs: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     return pl.DataFrame(changes, REPAIR_SCHEMA, orient="row")
 
 
-def find_repairs(batches: Iterable[pl.DataFrame], names: Collection[str]) -> Iterator[pl.DataFrame]:
+def find_repairs(shard: Shard, names: Collection[str]) -> pl.DataFrame:
     """Only the changed pairs, so a corpus that needs no repair is not copied."""
-    start = 0
-    for size, changes in map_in_order(
-        lambda pairs: (pairs.height, _changes(pairs, names)), batches
-    ):
-        yield changes.with_columns(pl.col("row") + start)
-        start += size
+    return _changes(shard.read(SIDES), names).with_columns(pl.col("row") + shard.start)
 
 
 def repaired(pairs: pl.DataFrame, names: Collection[str] = REPAIRS) -> pl.DataFrame:

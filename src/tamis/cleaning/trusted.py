@@ -1,21 +1,21 @@
 """Read the clean corpora that the meaning score learns from."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import polars as pl
 
 from tamis.cleaning.audit.findings import audit_table
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import repaired
-from tamis.cleaning.scores import draw_sample
+from tamis.cleaning.scores import NEIGHBOURS
 from tamis.common.progress import say
-from tamis.corpus.files import read_corpus
+from tamis.common.steps import Scratch
+from tamis.corpus.bundles import Corpora
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import CorpusFiles
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import PAIR_SCHEMA, count_rows, in_full_batches, read_batches, write_table
+from tamis.corpus.shards import draw_sample, shards_of
+from tamis.corpus.tables import PAIR_SCHEMA
 from tamis.errors import UserError
 
 
@@ -25,16 +25,16 @@ def read_trusted(
     """Up to `size` pairs of each, so that a large corpus does not crowd out a small one."""
     samples = [PAIR_SCHEMA.to_frame()]
     for files, reading in corpora:
-        with TemporaryDirectory() as scratch:
-            write_table(
-                table := Path(scratch, "pairs"), in_full_batches(read_corpus(files, reading))
-            )
-            findings = audit_table(table, languages)
-            if findings.swapped:
-                fault = findings.describe(languages)[0]
-                raise UserError(f"{fault}. A trusted corpus must go the same way as the other.")
-            for line in findings.describe(languages):
-                say(f"Audit: {line}. Nothing is learned from those.")
-            sample = draw_sample(read_batches(table), count_rows(table), size, seed)
+        scratch = Scratch()
+        Corpora([(files, reading)]).write(
+            "Reading trusted pairs", table := scratch.folder / "pairs"
+        )
+        findings = audit_table(table, languages)
+        if findings.swapped:
+            fault = findings.describe(languages)[0]
+            raise UserError(f"{fault}. A trusted corpus must go the same way as the other.")
+        for line in findings.describe(languages):
+            say(f"Audit: {line}. Nothing is learned from those.")
+        sample = draw_sample(shards_of(table), size, seed, NEIGHBOURS)
         samples.append(sample.filter(~findings.in_shifted_run()))
     return repaired(pl.concat(samples).select(SIDES))

@@ -36,6 +36,9 @@ command = partial(app.command, cls=StrictCommand)
 
 FINAL_MODEL = str(layout.FINAL)
 ModelFolder = Annotated[str, Option(metavar="DIR|NAME", help="A folder, or a Hub name.")]
+ClusterAddress = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Of a Dask scheduler, whose workers do the work.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 AsMarkdown = Annotated[bool, Option("--markdown", help="Print it for a pull request.")]
 AsLatex = Annotated[bool, Option("--latex", help="Print its tables for a paper.")]
@@ -247,6 +250,7 @@ def clean(
     src_column: Column = None,
     tgt_column: Column = None,
     score_column: Column = None,
+    cluster: ClusterAddress = None,
 ) -> None:
     """Repair and filter a corpus. Write the kept and rejected pairs, scores and a review page."""
     from tamis.cli.clean import clean_and_print
@@ -254,7 +258,9 @@ def clean(
     options = {"src": src, "tgt": tgt, "preset": preset, "format": kind, "encoding": encoding}
     named = {"trusted": trusted or [], "held_out": held_out or [], "overrides": overrides}
     columns = _columns(src_column=src_column, tgt_column=tgt_column, score_column=score_column)
-    clean_and_print(files, out, params or [], as_json, **options, **named, **columns)
+    clean_and_print(
+        files, out, params or [], as_json, cluster=cluster, **options, **named, **columns
+    )
 
 
 @command()
@@ -331,6 +337,7 @@ def study(
     jobs: Annotated[
         int | None, Option(min=1, metavar="N", help="Runs at once. If left out, one a GPU or core.")
     ] = None,
+    cluster: ClusterAddress = None,
     metric: MetricName = None,
     documents: Documents = None,
     lm: LanguageModelName = None,
@@ -350,7 +357,7 @@ def study(
         Scoring(metric, documents, None, tuple(ref or ())),
         _style(markdown=markdown, latex=latex),
     )
-    study_and_print(grid, design, name, jobs, scoring, lm, dry_run, style)
+    study_and_print(grid, design, name, jobs, cluster, scoring, lm, dry_run, style)
 
 
 @command()

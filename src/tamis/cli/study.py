@@ -57,6 +57,7 @@ def study_and_print(
     design: Design | None,
     name: str | None,
     jobs: int | None,
+    cluster: str | None,
     scoring: Scoring,
     model: str | None,
     dry_run: bool,
@@ -68,7 +69,7 @@ def study_and_print(
         raise UserError("--ablate and --search are for translation. Vary a param with -S KEY=A,B.")
     pipeline = LanguageStudy(grid, model) if is_of_text else TranslationStudy()
     study = Study(Project(), pipeline, grid, name, scoring, design)
-    study.run(jobs, dry_run)
+    study.run(jobs, cluster, dry_run)
     if dry_run:
         return
     show(report(study).shown_as(style))

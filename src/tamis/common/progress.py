@@ -2,7 +2,9 @@
 
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Self
 
@@ -12,11 +14,31 @@ from rich.console import Console
 LOG_EVERY_SECONDS = 20
 
 
+_notes: ContextVar[list[str]] = ContextVar("notes")
+
+
 def say(message: str) -> None:
     """Talk on standard error, which leaves standard output to results."""
+    if (notes := _notes.get(None)) is not None:
+        notes.append(message)
+    else:
+        _print(message)
+
+
+def _print(message: str) -> None:
     # A run whose terminal has gone must still be able to save.
     with suppress(OSError):
         print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """What is said in here, so that it can be said elsewhere and in order."""
+    token = _notes.set([])
+    try:
+        yield _notes.get()
+    finally:
+        _notes.reset(token)
 
 
 def show(text: str, end: str = "\n") -> None:
@@ -74,7 +96,7 @@ class Progress:
             self._bar.update(self._task, completed=self._done, status=self._status(now))
         elif now - self._logged >= LOG_EVERY_SECONDS:
             self._logged = now
-            say(f"{self._label}: {self._status(now)}")
+            _print(f"{self._label}: {self._status(now)}")
 
     def _status(self, now: float) -> str:
         if self._total and (timed := self._done - self._done_before):

@@ -1,6 +1,8 @@
 """Turn any source into train, valid and test tables."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,8 @@ import polars as pl
 from tamis.common.progress import Progress
 from tamis.corpus import splits as held_out
 from tamis.corpus import tables
+from tamis.corpus.bundles import Corpora
 from tamis.corpus.demo import read_demo
-from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.origins import Origins
 from tamis.corpus.paths import find_files
@@ -23,6 +25,7 @@ from tamis.corpus.settings import (
     ReadingSettings,
     Source,
 )
+from tamis.corpus.shards import NO_ROWS, Shard, read_rows, shards_of, total_rows, write_shards
 from tamis.corpus.wheels import fetch_wheel
 from tamis.errors import UserError
 
@@ -36,28 +39,29 @@ def read_source(
     defaults = source if isinstance(source, FilesSource) else ReadingSettings()
     entries: dict[str, dict[str, FileEntry]] = {}
 
-    def read_files(split: str, listed: list[FileEntry]) -> Batches:
+    def read_files(split: str, listed: list[FileEntry], path: Path) -> None:
         with_scores = split == "train" and any(e.reading(defaults).score_column for e in listed)
-        for entry in listed:
-            found, reading = (
-                find_files(entry.path, corpus, root),
-                Reading(corpus, entry.reading(defaults)),
-            )
-            yield from noting_origins(
-                read_corpus(found, reading, with_scores), entry, entries.setdefault(split, {})
-            )
+        corpora = Corpora(
+            [
+                (find_files(e.path, corpus, root), Reading(corpus, e.reading(defaults)))
+                for e in listed
+            ]
+        )
+        entries[split] = by_origin(
+            listed, corpora.write(f"Reading {split} pairs", path, with_scores)
+        )
 
-    given = {name: read_files(name, [entry]) for name, entry in corpus.extra_entries().items()}
-    if isinstance(source, FilesSource):
-        for split, listed in source.by_split().items():
-            batches = tables.in_full_batches(read_files(split, listed))
-            given[split] = with_progress(split, batches, total=None)
-    else:
-        given |= _open_remote(corpus, source, root)
+    named = {name: [entry] for name, entry in corpus.extra_entries().items()}
+    named |= source.by_split() if isinstance(source, FilesSource) else {}
+    remote = {} if isinstance(source, FilesSource) else _open_remote(corpus, source, root)
     # The small sets come first, so that a fault in them shows before a long download.
-    paths = {s: folder / f"{s}.parquet" for s in sorted(given, key=lambda split: split == "train")}
+    splits = sorted([*named, *remote], key=lambda split: split == "train")
+    paths = {split: folder / f"{split}.parquet" for split in splits}
     for split, path in paths.items():
-        tables.write_table(path, given[split])
+        if split in named:
+            read_files(split, named[split], path)
+        else:
+            tables.write_table(path, remote[split])
         if split != "train":
             _check_held_out(split, tables.read_table(path))
         elif not tables.count_rows(path):
@@ -65,12 +69,14 @@ def read_source(
     return paths, Origins.of(entries)
 
 
-def noting_origins(batches: Batches, entry: FileEntry, by_origin: dict[str, FileEntry]) -> Batches:
-    for batch in batches:
-        for origin in batch["origin"].head(1):
-            if (first := by_origin.setdefault(origin, entry)) != entry:
+def by_origin(entries: list[FileEntry], origins: Iterable[Iterable[str]]) -> dict[str, FileEntry]:
+    """From the origins of each entry."""
+    found: dict[str, FileEntry] = {}
+    for entry, its_origins in zip(entries, origins, strict=True):
+        for origin in its_origins:
+            if (first := found.setdefault(origin, entry)) is not entry:
                 raise UserError(f"{origin} is in both {first.path} and {entry.path}. List it once.")
-        yield batch
+    return found
 
 
 def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
@@ -89,25 +95,30 @@ def settle_splits(
     """Move the tables into place, drawing the missing splits and the cap. Return their sizes."""
     paths = {split: places[split] for split in ("train", *held_out.HELD_OUT_SPLITS)}
     paths["train"].parent.mkdir(parents=True, exist_ok=True)
-    everything = read["train"]
-    in_train = np.ones(tables.count_rows(everything), dtype=bool)
+    shards = shards_of(read["train"])
     drawn = draw.rows([split for split in held_out.HELD_OUT_SPLITS if split not in read])
     for split in held_out.HELD_OUT_SPLITS:
         if split in read:
-            read[split].replace(paths[split])
+            shutil.move(read[split], paths[split])
         else:
-            rows = drawn[split]
-            tables.write_table(paths[split], [pl.concat(tables.read_numbered(everything, rows))])
-            in_train[rows] = False
-    rows = np.flatnonzero(in_train)
-    if not len(rows):
+            tables.write_table(paths[split], [read_rows(shards, drawn[split])])
+    gone = np.unique(np.concatenate([NO_ROWS, *drawn.values()]))
+    if not (left := total_rows(shards) - len(gone)):
         raise UserError("No pair is left to train on once valid and test are held out. Add pairs.")
-    if corpus.max_pairs:
-        rows = rows[tables.sample_rows(len(rows), corpus.max_pairs, corpus.seed)]
-    if len(rows) == len(in_train):
-        everything.replace(paths["train"])
+    share = min(1, (corpus.max_pairs or left) / left)
+
+    def remaining(shard: Shard) -> pl.DataFrame:
+        rows = np.delete(np.arange(shard.size), shard.among(gone))
+        among_left = replace(
+            shard, start=shard.start - int(np.searchsorted(gone, shard.start)), size=len(rows)
+        )
+        random = np.random.default_rng([corpus.seed, shard.number])
+        return shard.read()[np.sort(random.permutation(rows)[: among_left.share(share)])]
+
+    if len(gone) or share < 1:
+        write_shards("Writing train pairs", remaining, shards, paths["train"])
     else:
-        tables.write_table(paths["train"], tables.read_numbered(everything, rows))
+        shutil.move(read["train"], paths["train"])
     return {split: tables.count_rows(path) for split, path in paths.items()}
 
 
@@ -122,10 +133,10 @@ def _open_remote(
     from tamis.corpus.hub import HubCorpus  # importing datasets takes seconds
 
     hub = HubCorpus(source, corpus, root)
-    return {split: with_progress(split, hub.read(split), hub.size(split)) for split in hub.splits}
+    return {split: _with_progress(split, hub.read(split), hub.size(split)) for split in hub.splits}
 
 
-def with_progress(split: str, batches: Batches, total: int | None) -> Iterator[pl.DataFrame]:
+def _with_progress(split: str, batches: Batches, total: int | None) -> Iterator[pl.DataFrame]:
     with Progress(f"Reading {split} pairs", total) as progress:
         for batch in batches:
             yield batch

@@ -1,7 +1,9 @@
 """Read the user's files, in whatever format their names say, into batches of pairs."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import cast
@@ -15,37 +17,52 @@ from tamis.corpus.folders import Skipped, corpora_among
 from tamis.corpus.formats.readers import READERS, Part, holds_pairs, reader_for
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Records, Row, Rows, listed
 from tamis.corpus.paths import CorpusFiles
+from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS, make_pairs, parse_scores
 from tamis.errors import UserError
+
+
+@dataclass
+class Account:
+    """Of a corpus, or of the files of it that one task has read."""
+
+    pairs: Counter[str] = field(default_factory=Counter)  # by origin
+    skipped: Skipped = field(default_factory=Skipped)
+
+    def read(
+        self, origin: str, part: Part, reading: Reading, with_scores: bool, is_alone: bool
+    ) -> Iterator[pl.DataFrame]:
+        try:
+            for batch in _batches(part.records(reading), origin, with_scores, self.skipped):
+                self.pairs[origin] += batch.height
+                yield batch
+        except OtherLanguages:
+            if is_alone:
+                raise
+            self.skipped.files["in other languages"].append(origin)
+            return
+        if not self.pairs[origin] and not is_alone:
+            self.skipped.files["with no pair"].append(origin)
+
+    def tell(self, corpus: str, languages: Languages) -> None:
+        if len(+self.pairs) > 1:
+            say(f"{corpus}: read {self.pairs.total():,} pairs from {len(+self.pairs):,} files.")
+        self.skipped.tell(corpus)
+        if not self.pairs.total():
+            wanted = f"{languages.src}-{languages.tgt}"
+            raise UserError(f"{corpus} is empty: it holds no {wanted} pair. Name another.")
 
 
 def read_corpus(
     found: CorpusFiles, reading: Reading, with_scores: bool = False
 ) -> Iterator[pl.DataFrame]:
     """A pair's origin is the corpus's name or, if the corpus has several files, its file's."""
-    skipped, pairs, parts = Skipped(), 0, 0
-    with opened_parts(found, reading, skipped) as corpora:
-        for origin, part in corpora.items():
-            before = pairs
-            try:
-                for batch in _batches(part.records(reading), origin, with_scores, skipped):
-                    pairs += batch.height
-                    yield batch
-            except OtherLanguages:
-                if len(corpora) == 1:
-                    raise
-                skipped.files["in other languages"].append(origin)
-                continue
-            parts += pairs > before
-            if pairs == before and len(corpora) > 1:
-                skipped.files["with no pair"].append(origin)
-    if parts > 1:
-        say(f"{found.name}: read {pairs:,} pairs from {parts:,} files.")
-    skipped.tell(found.name)
-    if not pairs:
-        wanted = f"{reading.languages.src}-{reading.languages.tgt}"
-        raise UserError(f"{found.name} is empty: it holds no {wanted} pair. Name another.")
+    account = Account()
+    with opened_parts(found, reading, account.skipped) as parts:
+        for origin, part in parts.items():
+            yield from account.read(origin, part, reading, with_scores, len(parts) == 1)
+    account.tell(found.name, reading.languages)
 
 
 @contextmanager

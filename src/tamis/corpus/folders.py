@@ -35,6 +35,11 @@ class Skipped:
             self.first_row = f"{origin}, line {lines[0]}"
         self.rows += len(lines)
 
+    def add(self, later: "Skipped") -> None:
+        for reason, names in later.files.items():
+            self.files[reason] += names
+        self.rows, self.first_row = self.rows + later.rows, self.first_row or later.first_row
+
     def tell(self, corpus: str) -> None:
         for reason, names in self.files.items():
             shown = ", ".join(name.removeprefix(f"{corpus}/") for name in names[:NAMED_FILES])

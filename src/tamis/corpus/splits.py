@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tamis.common.parallel import map_in_order
-from tamis.common.progress import Progress, say
+from tamis.common.progress import say
+from tamis.common.steps import Step, run_step
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.languages import same_language
 from tamis.corpus.matching import is_among, sentence_key, stable_hashes
 from tamis.corpus.settings import CorpusSettings, Languages
-from tamis.corpus.tables import count_rows, read_batches, read_numbered
+from tamis.corpus.shards import Shard, shards_of, taken, total_rows
 from tamis.errors import UserError
 
 HELD_OUT_SPLITS = ("valid", "test")
@@ -29,6 +29,7 @@ MAX_GROUP_SHARE = 0.25
 # The sources that a draw chooses among, for each pair that it needs, and at least.
 POOL_FACTOR = 20
 MIN_POOL = 20_000
+HASHES = "hashes"
 TURNED = {"src": pl.col("tgt"), "tgt": pl.col("src")}
 
 # Says which of the pairs may be held out. It may learn from them all.
@@ -59,7 +60,9 @@ class SourceDraw:
     ) -> None:
         self._checks = checks
         self._directions = {
-            direction.src: _Direction(table, direction, direction != corpus, unfit, record)
+            direction.src: _Direction(
+                shards_of(table), direction, direction != corpus, unfit, record
+            )
             for direction in (corpus, _turned(corpus))
         }
         self._afresh = self._directions[_drawn_direction(corpus).src]
@@ -86,44 +89,59 @@ class _Direction:
     A source's own text decides whether it is drawn, so the order of the corpus plays no part.
     """
 
-    _table: Path
+    _shards: list[Shard]
     corpus: CorpusSettings
     _is_turned: bool
     _unfit: pl.Expr
     _record: DrawRecord
 
     @cached_property
-    def _source_hashes(self) -> NDArray[np.uint64]:
-        side, source_hashes = "tgt" if self._is_turned else "src", []
+    def _hashed(self) -> Step[None]:
+        side, seed = "tgt" if self._is_turned else "src", self.corpus.seed
 
-        def of_batch(batch: pl.DataFrame) -> NDArray[np.uint64]:
-            return stable_hashes(batch.select(sentence_key(side)).to_series(), self.corpus.seed)
+        def hash_sources(shard: Shard, own: Path) -> None:
+            keys = shard.read([side]).select(sentence_key(side)).to_series()
+            stable_hashes(keys, seed).tofile(own / HASHES)
 
-        with Progress("Drawing held-out pairs", count_rows(self._table)) as progress:
-            for hashes in map_in_order(of_batch, read_batches(self._table, [side])):
-                source_hashes.append(hashes)
-                progress.advance(len(hashes))
-        return np.concatenate(source_hashes)
+        return run_step("Drawing held-out pairs", hash_sources, self._shards)
 
     @property
     def _size(self) -> int:
-        return self.corpus.held_out.size(len(self._source_hashes))
+        return self.corpus.held_out.size(total_rows(self._shards))
 
     def _candidates(self, source_hashes: NDArray[np.uint64]) -> pl.DataFrame:
-        wanted = pl.Series(source_hashes).implode()
-        rows = np.flatnonzero(pl.Series(self._source_hashes).is_in(wanted))
-        pairs = pl.concat(read_numbered(self._table, rows))
-        pairs = pairs.with_columns(**TURNED) if self._is_turned else pairs
-        exact = stable_hashes(pairs["src"] + "\n" + pairs["tgt"], self.corpus.seed)
-        return (
-            pairs.with_columns(row=rows, source_hash=self._source_hashes[rows], exact=exact)
-            .filter(SCORABLE, ~self._unfit)
-            .filter(pl.col("exact").is_first_distinct())
+        hashed, is_turned, unfit, seed = (
+            self._hashed,
+            self._is_turned,
+            self._unfit,
+            self.corpus.seed,
         )
 
+        def find(shard: Shard, _: object) -> pl.DataFrame:
+            hashes = np.fromfile(hashed.file(shard.number, HASHES), np.uint64)
+            rows = np.flatnonzero(np.isin(hashes, source_hashes))
+            pairs = taken(shard.read(), rows)
+            pairs = pairs.with_columns(**TURNED) if is_turned else pairs
+            exact = stable_hashes(pairs["src"] + "\n" + pairs["tgt"], seed)
+            return (
+                pairs.with_columns(row=shard.start + rows, source_hash=hashes[rows], exact=exact)
+                .filter(SCORABLE, ~unfit)
+                .filter(pl.col("exact").is_first_distinct())
+            )
+
+        found = pl.concat(run_step("Drawing held-out pairs", find, self._shards))
+        return found.filter(pl.col("exact").is_first_distinct())
+
     def pool(self) -> pl.DataFrame:
-        lowest = pl.Series(self._source_hashes).unique().sort().to_numpy()
-        lowest = lowest[: max(POOL_FACTOR * self._size, MIN_POOL)]
+        size, lowest = max(POOL_FACTOR * self._size, MIN_POOL), np.empty(0, np.uint64)
+        for hashes in (np.fromfile(path, np.uint64) for path in self._hashed.files(HASHES)):
+            lower = hashes[hashes < lowest[-1]] if len(lowest) == size else hashes
+            lowest = (
+                pl.Series(np.append(lowest, lower))
+                .sort()
+                .unique(maintain_order=True)[:size]
+                .to_numpy()
+            )
         return self._candidates(lowest).sort("source_hash", "exact")
 
     def draw(self, split: str, pool: pl.DataFrame) -> pl.DataFrame:

@@ -1,15 +1,12 @@
 """Corpus tables: Parquet files with one pair a row, read and written in batches."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Self, cast
 
-import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from tamis.common.parallel import map_in_order
 from tamis.common.text import C1_CONTROL, GAPS, INVISIBLE, MAX_LINE_LENGTH, tidy, too_long
@@ -123,77 +120,26 @@ def write_table(path: Path, batches: Iterable[pl.DataFrame]) -> None:
             writer.write(batch)
 
 
-def _open(path: Path) -> pq.ParquetFile:
-    table = pq.ParquetFile(path)
+def open_table(path: Path, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
+    table = pq.ParquetFile(path, metadata=footer)
     version = int((table.schema_arrow.metadata or {}).get(VERSION_KEY, FORMAT_VERSION))
     refuse_newer(path, version, FORMAT_VERSION)
     return table
 
 
 def count_rows(path: Path) -> int:
-    return int(_open(path).metadata.num_rows)
+    return int(open_table(path).metadata.num_rows)
 
 
 def read_table(path: Path) -> pl.DataFrame:
-    return pl.DataFrame(_open(path).read())
+    return pl.DataFrame(open_table(path).read())
 
 
 def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
-    """The shards of a table. Each is read while the one before is worked on."""
-    table = _open(path)
+    """In this process. Each is read while the one before is worked on."""
+    table = open_table(path)
 
     def read(group: int) -> pl.DataFrame:
         return pl.DataFrame(table.read_row_group(group, columns))
 
     yield from map_in_order(read, range(table.num_row_groups), threads=1)
-
-
-def read_column(path: Path, name: str) -> pl.Series:
-    return pl.concat(batch[name] for batch in read_batches(path, [name]))
-
-
-def read_numbered(path: Path, rows: NDArray[np.int64]) -> Iterator[pl.DataFrame]:
-    return take_rows(read_batches(path), rows)
-
-
-def take_rows(batches: Iterable[pl.DataFrame], rows: NDArray[np.int64]) -> Iterator[pl.DataFrame]:
-    """The rows with these sorted numbers, in batches."""
-    start = 0
-    for batch in batches:
-        low, high = np.searchsorted(rows, [start, start + batch.height])
-        taken = batch[rows[low:high] - start]
-        # Through Arrow, since a slice of Polars strings keeps its whole batch in memory.
-        yield pl.DataFrame(taken.to_arrow())
-        start += batch.height
-
-
-def sample_rows(total: int, size: int, seed: int, run: int = 1) -> NDArray[np.int64]:
-    """Sorted row numbers, drawn evenly from the whole table, `run` in a row."""
-    runs, wanted = (math.ceil(count / run) for count in (total, min(size, total)))
-    starts = run * np.sort(np.random.default_rng(seed).choice(runs, wanted, replace=False))
-    rows = (starts[:, None] + np.arange(run)).ravel()
-    return rows[rows < total]
-
-
-def read_sample(path: Path, size: int, seed: int) -> pl.DataFrame:
-    return pl.concat(read_numbered(path, sample_rows(count_rows(path), size, seed)))
-
-
-def with_changes(batches: Iterable[pl.DataFrame], changes: Path) -> Iterator[pl.DataFrame]:
-    """`changes` is a table of new values by `row`. A column that only it has is null elsewhere."""
-    if not count_rows(changes):
-        yield from batches
-        return
-    start = 0
-    for pairs in batches:
-        here = pl.col("row").is_between(start, start + pairs.height, closed="left")
-        changed = pl.scan_parquet(changes, glob=False).filter(here).collect()
-        rows, blank = (
-            changed.drop_in_place("row") - start,
-            pl.Series(dtype=pl.String).clear(len(pairs)),
-        )
-        old = (pairs.get_column(new.name, default=blank.alias(new.name)) for new in changed)
-        yield pairs.with_columns(
-            a.clone().scatter(rows, b) for a, b in zip(old, changed, strict=True)
-        )
-        start += pairs.height

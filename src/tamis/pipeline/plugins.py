@@ -1,6 +1,8 @@
 """A user's own measures and metrics, from the Python files that `plugins` in params.yaml names."""
 
+import importlib
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
@@ -40,6 +42,7 @@ TAKEN_KEYS = (
     "preparation",
     "unseen",
 )
+_folders: set[str] = set()  # of the plug-ins that were loaded
 
 
 def plugin_files(params: Params) -> dict[str, Path]:
@@ -73,6 +76,9 @@ class Plugin:
     path: Path
     function: Any
     lock: Lock = field(default_factory=Lock)  # batches are scored in threads
+
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        return _on_a_worker, (self.file, self.path, self.path.read_bytes(), self.name)
 
     @property
     def name(self) -> str:
@@ -155,12 +161,24 @@ def _marked(params: Params, kind: str, taken: list[str]) -> list[Plugin]:
     return plugins
 
 
+def _on_a_worker(file: str, path: Path, content: bytes, name: str) -> Plugin:
+    """A worker outlives edits to the modules that a plug-in imports, and serves other projects."""
+    for module_name, module in list(sys.modules.items()):
+        if os.path.dirname(getattr(module, "__dict__", {}).get("__file__") or "") in _folders:
+            del sys.modules[module_name]
+    sys.path[:] = [folder for folder in sys.path if folder not in _folders]
+    importlib.invalidate_caches()
+    functions = _load.__wrapped__(file, path, content)
+    return Plugin(file, path, next(each for each in functions if each.__name__ == name))
+
+
 @cache
 def _load(file: str, path: Path, content: bytes) -> list[Any]:
     """Each version of a file runs once. A function that it only imports is not its own."""
     module = ModuleType(f"tamis_plugin_{path.stem}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     sys.path.append(str(path.parent))
+    _folders.add(str(path.parent))
     with _explained(file, path):
         exec(compile(content, str(path), "exec"), vars(module))
     marked = [f for f in vars(module).values() if inspect.isfunction(f) and hasattr(f, MARK)]

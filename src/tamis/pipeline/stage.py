@@ -12,6 +12,7 @@ from tamis.pipeline.layout import Pipeline
 from tamis.pipeline.ownership import PipelineOutputs
 from tamis.pipeline.params import Params
 from tamis.pipeline.stamps import code_stamp
+from tamis.pipeline.workplaces import workplace_of
 
 ROOT_VARIABLE = "TAMIS_ROOT"
 
@@ -44,7 +45,7 @@ def run_stage(file: str, work: Callable[[Params], None]) -> None:
                 f"`dvc repro {pipeline.target(stage)}`, without --single-item or --downstream."
             )
         params = Params(layout.PARAMS)
-        with guarded(pipeline, stage):
+        with guarded(pipeline, stage), workplace_of(pipeline, stage, params):
             work(params)
         # DVC reads a stage's params only after it has ended.
         if changed := params.changed_on_disk():

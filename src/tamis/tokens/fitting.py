@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from sentencepiece import SentencePieceTrainer
 
 from tamis.common.progress import Progress
-from tamis.corpus.tables import count_rows, read_sample
+from tamis.corpus.shards import read_sample
+from tamis.corpus.tables import count_rows
 from tamis.errors import UserError
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import BOS, EOS, PAD, STAND_INS, UNK, Tokenizer, domain_piece, escape

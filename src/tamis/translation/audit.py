@@ -9,15 +9,15 @@ from typing import Any
 import polars as pl
 
 from tamis.cleaning.audit.findings import Findings, audit_table
-from tamis.cleaning.filtering import divide, examples_by_reason
-from tamis.cleaning.rules import apply_rules
+from tamis.cleaning.filtering import EXAMPLES, divide
+from tamis.cleaning.verdicts import apply_rules
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.aligned import UnequalLinesError
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.origins import Origins
 from tamis.corpus.paths import CorpusFiles, find_files
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import in_full_batches, read_batches, write_table
+from tamis.corpus.tables import in_full_batches, write_table
 from tamis.pipeline import layout
 from tamis.translation import cleaning
 from tamis.translation.commands import command_params, reading_of
@@ -82,12 +82,12 @@ def _examine(files: CorpusFiles, reading: Reading, scratch: Path) -> Report:
     cleaning.complete_tables(scratch, findings, Origins())
     cleaning.repair_table(params, scratch)
     cleaning.score_tables(params, scratch, trusted=[])
-    verdicts = apply_rules(read_batches(scores), *cleaning.read_filtering(params, PRESET, scores))
-    tally = divide(
-        cleaning.repaired_pairs(scratch), verdicts.reasons, scratch / layout.KEPT, rejected
-    )
+    verdicts = apply_rules(scores, *cleaning.read_filtering(params, PRESET, scores))
+    tally, _ = divide(cleaning.repaired_pairs(scratch), verdicts, (scratch / layout.KEPT, rejected))
     several = any(origin != files.name for origin, _, _ in tally.counts)
     shown = ("src", "tgt", "line", *["origin"] * several)
-    found = examples_by_reason(rejected).items()
-    examples = {why: [{key: pair[key] for key in shown} for pair in pairs] for why, pairs in found}
+    examples: dict[str, list[dict[str, Any]]] = {}
+    for (_, reason), pairs in tally.examples.items():
+        more = ({key: pair[key] for key in shown} for pair in pairs)
+        examples[reason] = [*examples.get(reason, ()), *more][:EXAMPLES]
     return Report(languages, findings, tally.metrics(), examples, unequal_lines, several)

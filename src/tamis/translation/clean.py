@@ -2,14 +2,15 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count, groupby
+from itertools import accumulate, chain, count, groupby
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import polars as pl
 
@@ -17,24 +18,29 @@ from tamis.cleaning.audit.findings import audit_splits
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import REPAIRED, mended
 from tamis.cleaning.settings import AuditSettings
-from tamis.common.progress import Progress
-from tamis.corpus.download import noting_origins, with_progress
-from tamis.corpus.files import opened_parts, read_corpus
-from tamis.corpus.folders import Skipped
+from tamis.cleaning.verdicts import Verdicts
+from tamis.common.cluster import installation
+from tamis.common.steps import advance, run_step
+from tamis.common.workplace import key_of, working_in
+from tamis.corpus.bundles import Bundle, Corpora, opened
+from tamis.corpus.download import by_origin
 from tamis.corpus.formats.readers import READERS
 from tamis.corpus.formats.rows import Mend, Reading
 from tamis.corpus.origins import Origins
 from tamis.corpus.paths import CorpusFiles, corpora_named
 from tamis.corpus.settings import FileEntry, ReadingSettings
+from tamis.corpus.shards import Shard, shards_of, write_shards
 from tamis.corpus.streams import COMPRESSIONS
-from tamis.corpus.tables import in_full_batches, read_batches, write_table
 from tamis.corpus.writing.division import FORMATS, Division
 from tamis.errors import UserError
 from tamis.pipeline import layout
+from tamis.pipeline.inputs import named_file
 from tamis.pipeline.params import Params
+from tamis.pipeline.plugins import PLUGINS
 from tamis.translation import cleaning
 
 KEPT, REJECTED, SCORES, REVIEW = OUTPUTS = "kept", "rejected", "scores.parquet", "review.html"
+WORK, WRITTEN = ".tamis-work", "written"
 COMMAND = ("tamis clean", "--overrides overrides.json")
 
 
@@ -48,7 +54,9 @@ class Inputs:
     held_out: Sequence[str] = ()
 
 
-def clean_files(inputs: Inputs, params: Params, out: Path, wanted: str | None) -> dict[str, Any]:
+def clean_files(
+    inputs: Inputs, params: Params, out: Path, wanted: str | None, cluster: str | None
+) -> dict[str, Any]:
     """Return the counts, as metrics/filter.json has them. Nothing is in `out` until all is."""
     if wanted not in (None, *FORMATS):
         raise UserError(f"The format {wanted!r} is not one of {', '.join(FORMATS)}.")
@@ -59,19 +67,34 @@ def clean_files(inputs: Inputs, params: Params, out: Path, wanted: str | None) -
         [(found, replace(plain, varieties={})) for found in corpora_named(names, plain, Path.cwd())]
         for names in (inputs.trusted, inputs.held_out)
     )
+    named = [(found, replace(inputs.reading, varieties={})) for found in corpora]
+    files = [path for found, _ in (*named, *trusted, *held_out) for path in found.paths.values()]
+    files += filter(
+        None, (named_file(params, key) for key in ("filter.overrides", "score.in_domain"))
+    )
+    files += PLUGINS.find(params).values()
+    settings = inputs, wanted, {**params.tree, "cluster": None}, installation()
     with ExitStack() as stack:
         if not out.exists():
             out.mkdir(parents=True)
             stack.callback(_remove_if_empty, out)
-        folder = Path(stack.enter_context(TemporaryDirectory(dir=out, prefix=".")))
-        _read(corpora, inputs.reading, held_out, params, folder)
+        place = stack.enter_context(
+            working_in(out / WORK, partial(key_of, files, settings), cluster)
+        )
+        shutil.rmtree(folder := place.new_folder())  # its tables are joined anew
+        bundles, sizes = _read(named, held_out, params, folder)
         cleaning.repair_table(params, folder)
         cleaning.score_tables(params, folder, trusted)
-        reasons, counts = cleaning.filter_tables(params, folder, {}, COMMAND)
-        (results := folder / "results").mkdir()
-        write_table(results / SCORES, _with_scores(folder, reasons))
+        verdicts, counts = cleaning.filter_tables(params, folder, {}, COMMAND)
+        results = folder / "results"
+        write_shards(
+            "Writing scores",
+            partial(_with_scores, verdicts),
+            cleaning.repaired_pairs(folder),
+            results / SCORES,
+        )
         (folder / layout.REVIEW).rename(results / REVIEW)
-        _hand_back(corpora, inputs.reading, results, wanted, len(reasons))
+        _hand_back(bundles, sizes, results, wanted)
         _refuse_overwriting(out)
         for path in results.iterdir():
             path.rename(out / path.name)
@@ -92,69 +115,61 @@ def _remove_if_empty(folder: Path) -> None:
 
 
 def _read(
-    corpora: list[CorpusFiles],
-    reading: Reading,
+    named: list[tuple[CorpusFiles, Reading]],
     held_out: list[tuple[CorpusFiles, Reading]],
     params: Params,
     folder: Path,
-) -> None:
-    """Lay out the tables as `download` does. The whole corpus is the training set."""
-    entries: dict[str, FileEntry] = {}
-
-    def batches() -> Iterator[pl.DataFrame]:
-        for found in corpora:
-            pairs = read_corpus(
-                found, replace(reading, varieties={}), bool(reading.settings.score_column)
-            )
-            yield from noting_origins(pairs, FileEntry(found.name), entries)
-
-    write_table(
-        folder / layout.RAW["test"], (batch for each in held_out for batch in read_corpus(*each))
-    )
-    write_table(
-        train := folder / layout.RAW["train"],
-        with_progress("the", in_full_batches(batches()), None),
-    )
+) -> tuple[list[Bundle], dict[str, int]]:
+    """Lay out the tables as `download` does. Also returns the number of each origin's pairs."""
+    corpora, reading, train = Corpora(named), named[0][1], folder / layout.RAW["train"]
+    Corpora(held_out).write("Reading held-out pairs", folder / layout.RAW["test"])
+    sizes = corpora.write("Reading the pairs", train, bool(reading.settings.score_column))
+    entries = by_origin([FileEntry(found.name) for found, _ in named], sizes)
     findings = audit_splits({"train": train}, params.get("audit", AuditSettings), reading.languages)
     cleaning.complete_tables(folder, findings, Origins.of({"train": entries}))
+    return corpora.bundles, {origin: size for each in sizes for origin, size in each.items()}
 
 
-def _with_scores(folder: Path, reasons: pl.Series) -> Iterator[pl.DataFrame]:
-    start = 0
-    both = zip(cleaning.repaired_pairs(folder), read_batches(folder / layout.SCORES), strict=True)
-    for pairs, scores in both:
-        reason = reasons.slice(start, pairs.height).cast(pl.String)
-        repairs = pl.col(REPAIRED) if REPAIRED in pairs else pl.lit(None, pl.String).alias(REPAIRED)
-        yield pairs.select("origin", "line", *SIDES, reason, repairs).hstack(
-            scores.drop("origin", "injected")
-        )
-        start += pairs.height
+def _with_scores(verdicts: Verdicts, shard: Shard) -> pl.DataFrame:
+    pairs, reason = shard.read(), verdicts.of(shard.number)["reason"].cast(pl.String)
+    repairs = pl.col(REPAIRED) if REPAIRED in pairs else pl.lit(None, pl.String).alias(REPAIRED)
+    scores = verdicts.scores[shard.number].read().drop("origin", "injected")
+    return pairs.select("origin", "line", *SIDES, reason, repairs).hstack(scores)
 
 
 def _hand_back(
-    corpora: list[CorpusFiles], reading: Reading, results: Path, wanted: str | None, total: int
+    bundles: list[Bundle], sizes: dict[str, int], results: Path, wanted: str | None
 ) -> None:
-    def by_origin() -> Iterator[pl.DataFrame]:
+    names, shards = output_names(list(sizes)), shards_of(results / SCORES)
+    ends = list(accumulate(sum(sizes.get(member.origin, 0) for member in each) for each in bundles))
+
+    def pairs_from(start: int, end: int) -> Iterator[pl.DataFrame]:
         is_copy = pl.col("reason").is_in(["duplicate", "near_duplicate"]).fill_null(False)
-        for batch in read_batches(results / SCORES, ["origin", "line", *SIDES, "reason", REPAIRED]):
+        # A bundle was read into shards of its own.
+        for shard in (shard for shard in shards if start <= shard.start < end):
+            batch = shard.read(["origin", "line", *SIDES, "reason", REPAIRED])
             batch = batch.with_columns(is_rejected=pl.col("reason").is_not_null(), is_copy=is_copy)
             yield from batch.partition_by("origin")
-            progress.advance(batch.height)
+            advance(batch.height)
 
-    origins = pl.scan_parquet(results / SCORES, glob=False).select(
-        pl.col("origin").unique(maintain_order=True)
+    def write(job: tuple[Bundle, int, int], own: Path) -> None:
+        bundle, start, end = job
+        groups = groupby(pairs_from(start, end), lambda batch: batch["origin"][0])
+        for member, part in opened([member for member in bundle if member.origin in names]):
+            name, reading = names[member.origin], replace(member.reading, varieties={})
+            stems = own / WRITTEN / KEPT / name, own / WRITTEN / REJECTED / name
+            for stem in stems:
+                stem.parent.mkdir(parents=True, exist_ok=True)
+            Division(part, reading, next(groups)[1], _mend_for).write(stems, wanted)
+
+    step = run_step(
+        "Writing pairs", write, zip(bundles, [0, *ends], ends, strict=False), counts_itself=True
     )
-    names = output_names(origins.collect().to_series().to_list())
-    groups = groupby(by_origin(), lambda batch: batch["origin"][0])
-    with Progress("Writing pairs", total) as progress:
-        for found in corpora:
-            with opened_parts(found, reading, Skipped()) as parts:
-                for origin in filter(names.__contains__, parts):
-                    stems = results / KEPT / names[origin], results / REJECTED / names[origin]
-                    for stem in stems:
-                        stem.parent.mkdir(parents=True, exist_ok=True)
-                    own = replace(reading, varieties={})
-                    Division(parts[origin], own, next(groups)[1], _mend_for).write(stems, wanted)
+    for written in step.files(WRITTEN):
+        # A task's files are moved, so it must not count as finished if this is interrupted.
+        moving = written.parent.rename(written.parent.with_name(f".{uuid4().hex}")) / WRITTEN
+        for path in filter(Path.is_file, list(moving.rglob("*"))):
+            os.renames(path, results / path.relative_to(moving))
 
 
 def _mend_for(repairs: str) -> Mend:

@@ -1,30 +1,33 @@
 """Repair, score and filter the tables in a folder: a project's, or a command's own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from tamis.cleaning.audit.findings import Findings
-from tamis.cleaning.filtering import decide, divide, unusual_drops
+from tamis.cleaning.filtering import decide, divide, refuse_emptying, unusual_drops
 from tamis.cleaning.measure import SIDES, Context, Filtering, Rule
 from tamis.cleaning.measures.word_models import read_in_domain
-from tamis.cleaning.overrides import KEEP, Overrides
+from tamis.cleaning.overrides import Overrides
 from tamis.cleaning.repairs import find_repairs
 from tamis.cleaning.review import Review
 from tamis.cleaning.rules import all_rules, thresholds_kind
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.cleaning.settings import AuditSettings, RepairSettings, ScoreSettings, Selection
 from tamis.cleaning.trusted import read_trusted
+from tamis.cleaning.verdicts import Verdicts
 from tamis.common.progress import say
 from tamis.common.settings import Count, Seed
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.origins import Origins
 from tamis.corpus.paths import CorpusFiles
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import count_rows, read_batches, read_table, with_changes, write_table
+from tamis.corpus.shards import Shard, shards_of, write_shards
+from tamis.corpus.tables import read_table, write_table
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import named_file
 from tamis.pipeline.params import Params
@@ -45,16 +48,18 @@ def complete_tables(folder: Path, findings: Findings, origins: Origins) -> None:
 
 def repair_table(params: Params, folder: Path) -> None:
     names = [name for name, is_on in asdict(params.get("repair", RepairSettings)).items() if is_on]
-    changes = find_repairs(read_batches(folder / layout.RAW["train"], list(SIDES)), names)
-    write_table(folder / layout.REPAIRS, changes)
+    shards = shards_of(folder / layout.RAW["train"])
+    write_shards(
+        "Repairing pairs", partial(find_repairs, names=names), shards, folder / layout.REPAIRS
+    )
 
 
-def repaired_pairs(folder: Path) -> Iterator[pl.DataFrame]:
-    return with_changes(read_batches(folder / layout.RAW["train"]), folder / layout.REPAIRS)
+def repaired_pairs(folder: Path) -> list[Shard]:
+    return shards_of(folder / layout.RAW["train"], folder / layout.REPAIRS)
 
 
-def training_pairs(folder: Path) -> Iterator[pl.DataFrame]:
-    return with_changes(repaired_pairs(folder), folder / layout.NOISE)
+def training_pairs(folder: Path) -> list[Shard]:
+    return shards_of(folder / layout.RAW["train"], folder / layout.REPAIRS, folder / layout.NOISE)
 
 
 def score_tables(
@@ -73,11 +78,8 @@ def score_tables(
         origins=Origins.read(folder / layout.ORIGINS),
         in_domain=read_in_domain(text, settings.sample_pairs, seed) if text else None,
     )
-    measures, total = (
-        [*built_in_measures(), *plugin_measures(params)],
-        count_rows(folder / layout.RAW["train"]),
-    )
-    score_table(lambda: training_pairs(folder), total, measures, context, folder / layout.SCORES)
+    measures = [*built_in_measures(), *plugin_measures(params)]
+    score_table(training_pairs(folder), measures, context, folder / layout.SCORES)
 
 
 def written_thresholds(params: Params, preset: str, rules: list[Rule]) -> dict[str, Any]:
@@ -107,31 +109,32 @@ def filtering_in_use(
 
 def filter_tables(
     params: Params, folder: Path, own_filters: CorpusFilters, command: tuple[str, str]
-) -> tuple[pl.Series, dict[str, Any]]:
-    """Write the kept and rejected pairs and the review page. Return the reasons and the counts."""
+) -> tuple[Verdicts, dict[str, Any]]:
+    """Write the kept and rejected pairs and the review page. Also returns the counts."""
     scores, origins = folder / layout.SCORES, Origins.read(folder / layout.ORIGINS)
     rules, filtering = filtering_in_use(params, scores, origins, own_filters)
     selection, seed = params.get("filter", Selection), params.get("corpus.seed", Seed)
     path = named_file(params, "filter.overrides")
     overrides = Overrides.read(path) if path else Overrides()
-    marks, unmatched = overrides.marks(training_pairs(folder)) if overrides.actions else (None, 0)
+    pairs = training_pairs(folder)
+    marks = overrides.marks(pairs) if overrides.actions else None
     verdicts = decide(scores, rules, filtering, selection, seed, marks)
-    review = Review(scores, rules, filtering, verdicts, seed)
-    pairs, rejected = review.passing(training_pairs(folder)), folder / layout.REJECTED
-    tally = divide(pairs, verdicts.reasons, folder / layout.KEPT, rejected)
-    counts = tally.metrics(origins)
-    review.write(
-        folder / layout.REVIEW, params.get("corpus", Languages), counts, overrides, command
+    review, tables = (
+        Review(rules, filtering, verdicts, seed),
+        (folder / layout.KEPT, folder / layout.REJECTED),
     )
-    for note in unusual_drops(tally, rejected, rules, filtering, origins):
+    tally, shown = divide(pairs, verdicts, tables, origins, review.rows)
+    refuse_emptying(tally, rules, filtering.preset)
+    counts, languages = tally.metrics(origins), params.get("corpus", Languages)
+    review.write(folder / layout.REVIEW, shown, languages, counts, overrides, command)
+    for note in unusual_drops(tally, rules, filtering, origins):
         say(note)
-    if unmatched:
-        say(f"Note: the corpus lacks {unmatched:,} of the pairs in {path}.")
-    if marks is not None:
-        wanted = verdicts.reasons.filter(marks == KEEP).to_list()
-        for rule in (rule for rule in rules if rule.is_firm and rule.reason in wanted):
-            say(f"Note: '{rule.reason}' still drops {wanted.count(rule.reason):,} marked to keep.")
-    return verdicts.reasons, counts
+    if marks and marks.unmatched:
+        say(f"Note: the corpus lacks {marks.unmatched:,} of the pairs in {path}.")
+    for rule in rules:
+        if rule.is_firm and (count := tally.marked_to_keep[rule.reason]):
+            say(f"Note: '{rule.reason}' still drops {count:,} marked to keep.")
+    return verdicts, counts
 
 
 def summary(counts: Mapping[str, Any]) -> str:

@@ -1,7 +1,9 @@
 """Encode corpus tables into token arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,11 +11,11 @@ import polars as pl
 from tamis.cleaning.lexicon import align, count_links
 from tamis.cleaning.stems import bags
 from tamis.common.files import write_json
-from tamis.common.parallel import map_in_order
-from tamis.common.progress import Progress
+from tamis.common.steps import Step, run_step
 from tamis.corpus.matching import beyond_ascii
 from tamis.corpus.origins import Origins
-from tamis.corpus.tables import BATCH_PAIRS, PAIR_SCHEMA, count_rows, read_batches, read_sample
+from tamis.corpus.shards import Shard, read_sample, shards_of
+from tamis.corpus.tables import BATCH_PAIRS, PAIR_SCHEMA, count_rows
 from tamis.tokens.arrays import (
     LEXICON,
     LEXICON_TYPE,
@@ -34,6 +36,7 @@ from tamis.translation.text.stand_ins import prepared_pair
 # Enough to estimate a corpus's tokens to well within the rounding of the budget.
 COUNTED_PAIRS = 200_000
 UNTAGGED_EVERY = 10
+SHARD, LINES = "shard", "lines"
 COUNTED_TOKENS, MIN_STAND_IN_USES = 20_000_000, 200
 # These bound the time that the lexicon takes, to a second or two.
 LEXICON_PAIRS, LEXICON_LINKS = 30_000, 10_000_000
@@ -54,17 +57,6 @@ def prepared(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.Data
     return pairs.with_columns(pairs[side.name].clone().scatter(rows, side) for side in sides)
 
 
-def known_stand_ins(pairs: EncodedPairs, tokenizer: Tokenizer) -> list[str]:
-    """The kinds that the corpus has often enough for a model to learn them."""
-    if not tokenizer.stand_ins:
-        return []
-    counts = np.bincount(
-        pairs.src.ids[:: 1 + len(pairs.src.ids) // COUNTED_TOKENS], minlength=len(tokenizer)
-    )
-    firsts = {kind: tokenizer.piece_id(pieces[0]) for kind, pieces in STAND_INS.items()}
-    return [kind for kind, piece in firsts.items() if counts[piece] >= MIN_STAND_IN_USES]
-
-
 def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
     """Few of the words are different, so each is encoded once."""
     has_odd_spaces = texts.str.contains("^ |  | $").any()
@@ -80,6 +72,14 @@ def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
     return Sentences(pieces.ids, offsets).inserted(offsets[1:], np.arange(len(texts)), EOS)
 
 
+class Encoded(NamedTuple):
+    """What is known of a shard beside its arrays."""
+
+    origins: list[tuple[int, str]]  # stretches: their pairs and their origin
+    source_tokens: int
+    stand_ins: dict[str, int]  # the uses of each kind
+
+
 def encode_corpus(
     train: Sequence[Path],
     valid: Path,
@@ -90,24 +90,26 @@ def encode_corpus(
     unfiltered_tokens: int,
 ) -> CorpusFacts:
     """Write all that training reads, but for the facts."""
-    for split, tables in (("train", train), ("valid", [valid])):
-        encode_tables(tables, tokenizer, origins, folder, split)
-    write_places(train, folder)
-    pairs = EncodedPairs.open(folder, "train")
-    learn_lexicon(pairs, len(tokenizer)).tofile(folder / LEXICON)
-    stretches, known = weighted_stretches(train, origins), known_stand_ins(pairs, tokenizer)
+    encode_tables([valid], tokenizer, origins, folder, "valid")
+    encoded = encode_tables(train, tokenizer, origins, folder, "train")
+    stretches = _write_places(encoded, origins, folder)
+    learn_lexicon(_lexicon_sample(encoded), len(tokenizer)).tofile(folder / LEXICON)
+    uses, tokens = Counter[str](), 0
+    for part in encoded:
+        uses.update(part.stand_ins)
+        tokens += part.source_tokens
+    # The kinds that the corpus has often enough for a model to learn them.
+    known = [
+        kind for kind in uses if uses[kind] >= MIN_STAND_IN_USES * (1 + tokens // COUNTED_TOKENS)
+    ]
     return CorpusFacts(
         *languages, len(tokenizer), unfiltered_tokens, origins.domain_names, stretches, known
     )
 
 
-def _batches(tables: Sequence[Path], columns: list[str]) -> Iterator[pl.DataFrame]:
-    return (batch for table in tables for batch in read_batches(table, columns))
-
-
 def encode_tables(
     tables: Sequence[Path], tokenizer: Tokenizer, origins: Origins, folder: Path, split: str
-) -> None:
+) -> Step[Encoded]:
     """Sentence i of each array is row i of the tables."""
 
     def of_batch(pairs: pl.DataFrame) -> tuple[Sentences, Sentences]:
@@ -128,37 +130,60 @@ def encode_tables(
         rows = np.flatnonzero(tags)
         return sources.inserted(sources.offsets[rows], rows, tags[rows]), targets
 
-    with (
-        Progress(f"Encoding {split} pairs", sum(map(count_rows, tables))) as progress,
-        sentence_writer(folder / f"{split}.src") as write_sources,
-        sentence_writer(folder / f"{split}.tgt") as write_targets,
-    ):
-        for sources, targets in map_in_order(of_batch, _batches(tables, list(PAIR_SCHEMA))):
-            write_sources(sources)
-            write_targets(targets)
-            progress.advance(len(sources))
+    def encode(shard: Shard, own: Path) -> Encoded:
+        sources, targets = of_batch(pairs := shard.read(list(PAIR_SCHEMA)))
+        for side, sentences in (("src", sources), ("tgt", targets)):
+            with sentence_writer(own / f"{SHARD}.{side}") as write:
+                write(sentences)
+        pairs["line"].to_numpy().astype(PLACE_TYPE).tofile(own / LINES)
+        kinds = STAND_INS if tokenizer.stand_ins else {}
+        uses = {k: int((sources.ids == tokenizer.piece_id(kinds[k][0])).sum()) for k in kinds}
+        return Encoded(pairs["origin"].rle().struct.unnest().rows(), len(sources.ids), uses)
+
+    shards = [shard for table in tables for shard in shards_of(table)]
+    step = run_step(f"Encoding {split} pairs", encode, shards)
+    for side in ("src", "tgt"):
+        with sentence_writer(folder / f"{split}.{side}") as write:
+            for stem in step.files(f"{SHARD}.{side}"):
+                write(Sentences.open(stem))
+    return step
 
 
-def write_places(tables: Sequence[Path], folder: Path) -> None:
+def _write_places(
+    encoded: Step[Encoded], origins: Origins, folder: Path
+) -> list[tuple[int, float]]:
+    """Returns the rows, first to last, as stretches of one weight: (pairs, weight)."""
     numbers: dict[str, int] = {}
-    with (folder / PLACES).open("wb") as stream:
-        for batch in _batches(tables, ["origin", "line"]):
-            for origin in batch["origin"].unique(maintain_order=True):
-                numbers.setdefault(origin, len(numbers))
-            marks = batch.with_columns(batch["origin"].replace_strict(numbers))
-            marks.to_numpy().astype(PLACE_TYPE).tofile(stream)
-    write_json(folder / ORIGINS, list(numbers))
-
-
-def weighted_stretches(tables: Sequence[Path], origins: Origins) -> list[tuple[int, float]]:
-    """The tables' rows, first to last, as stretches of one weight: (pairs, weight)."""
     stretches: list[tuple[int, float]] = []
-    for batch in _batches(tables, ["origin"]):
-        for pairs, origin in batch["origin"].rle().struct.unnest().iter_rows():
-            weight = origins.weights.get(origin, 1.0)
-            joined = stretches.pop()[0] if stretches and stretches[-1][1] == weight else 0
-            stretches.append((joined + pairs, weight))
+    with (folder / PLACES).open("wb") as stream:
+        for part, lines in zip(encoded, encoded.files(LINES), strict=True):
+            sizes, names = zip(*part.origins, strict=True)
+            column = np.repeat([numbers.setdefault(name, len(numbers)) for name in names], sizes)
+            np.column_stack([column, np.fromfile(lines, PLACE_TYPE)]).astype(PLACE_TYPE).tofile(
+                stream
+            )
+            for pairs, origin in part.origins:
+                weight = origins.weights.get(origin, 1.0)
+                joined = stretches.pop()[0] if stretches and stretches[-1][1] == weight else 0
+                stretches.append((joined + pairs, weight))
+    write_json(folder / ORIGINS, list(numbers))
     return stretches
+
+
+def _lexicon_sample(encoded: Step[Encoded]) -> EncodedPairs:
+    """Pairs from all over the corpus, in random order."""
+    ends = np.cumsum([sum(pairs for pairs, _ in part.origins) for part in encoded])
+    rows = np.random.default_rng(0).choice(ends[-1], min(ends[-1], LEXICON_PAIRS), False)
+    by_shard = np.split(np.sort(rows), np.searchsorted(np.sort(rows), ends[:-1]))
+
+    def of_side(side: str) -> Sentences:
+        shards = zip(encoded.files(f"{SHARD}.{side}"), by_shard, [0, *ends], strict=False)
+        found = [
+            ids for stem, own, start in shards for ids in Sentences.open(stem).lists(own - start)
+        ]
+        return Sentences.from_lists(found).take(rows.argsort().argsort())
+
+    return EncodedPairs(of_side("src"), of_side("tgt"))
 
 
 def count_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
@@ -172,10 +197,8 @@ def count_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
 
 
 def learn_lexicon(pairs: EncodedPairs, vocab_size: int) -> np.ndarray:
-    """Which target pieces translate each source piece, by pairs from all over the corpus."""
-    rows = np.random.default_rng(0).choice(len(pairs), min(len(pairs), LEXICON_PAIRS), False)
-    sides = pairs.src.take(rows), pairs.tgt.take(rows)
-    src, tgt = (bags(side.ids, side.offsets, vocab_size) for side in sides)
+    """Which target pieces translate each source piece."""
+    src, tgt = (bags(side.ids, side.offsets, vocab_size) for side in (pairs.src, pairs.tgt))
     src.sum_duplicates()
     tgt.sum_duplicates()
     is_affordable = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS

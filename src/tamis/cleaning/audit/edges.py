@@ -5,18 +5,14 @@ and a lexicon learned from it does better.
 """
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from tamis.cleaning.audit.shifts import EDGE_ROWS, Run
 from tamis.cleaning.lexicon import Lexicon, count_links
 from tamis.cleaning.stems import bag_stems
-from tamis.corpus.tables import read_numbered, sample_rows
-
-Rows = NDArray[np.int64]
+from tamis.corpus.shards import Rows, Shard, read_rows, sample_rows
 
 LEXICON_PAIRS = 10_000
 LEXICON_LINKS = 3_000_000
@@ -25,7 +21,7 @@ MIN_LEXICON_PAIRS = 300
 MAX_GAIN = 10.0
 
 
-def sharpen_edges(runs: list[Run], table: Path, start: int, size: int) -> list[Run]:
+def sharpen_edges(runs: list[Run], shards: list[Shard], start: int, size: int) -> list[Run]:
     """Rows count from `start` in the table, and the origin has `size` of them."""
     # Where one run leads into the next, both sides of the edge are dropped anyway.
     firsts, lasts = {run.first for run in runs}, {run.last for run in runs}
@@ -50,7 +46,7 @@ def sharpen_edges(runs: list[Run], table: Path, start: int, size: int) -> list[R
     if sure.sum() < MIN_LEXICON_PAIRS:
         return runs
     rows = np.unique(np.concatenate([sample_src, sample_tgt, unsure]).clip(0, size - 1))
-    text = pl.concat(read_numbered(table, start + rows))
+    text = read_rows(shards, start + rows)
     src, tgt = bag_stems(text["src"]), bag_stems(text["tgt"])
 
     def places(wanted: Rows) -> Rows:

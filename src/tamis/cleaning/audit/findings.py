@@ -1,10 +1,10 @@
 """Faults of a whole file, which no rule on single pairs can name: shifted lines, swapped sides."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from functools import partial
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -14,10 +14,11 @@ from tamis.cleaning.audit.shifts import find_runs, outline
 from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
 from tamis.cleaning.settings import AuditSettings
 from tamis.common.files import read_json, write_json
-from tamis.common.parallel import map_in_order
-from tamis.common.progress import Progress, say
+from tamis.common.progress import say
+from tamis.common.steps import Step, run_step
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import count_rows, read_batches, read_table
+from tamis.corpus.shards import Shard, shards_of
+from tamis.corpus.tables import count_rows, read_table
 from tamis.errors import UserError
 
 # Of each origin in each batch, for telling its languages.
@@ -27,6 +28,7 @@ SWAP_MAJORITY = 3
 # Under a half, since only one of the two languages may be identifiable.
 MIN_SWAP_SHARE = 0.35
 LISTED_RUNS = 5
+OUTLINES, SEARCHED_SHARDS = "outlines", 10
 
 
 @dataclass(frozen=True)
@@ -81,40 +83,62 @@ class Findings:
 
 def audit_table(table: Path, languages: Languages) -> Findings:
     """The table must hold each origin whole, in the order of its lines."""
-    outlines: dict[str, list[pl.DataFrame]] = {}
-    votes: dict[str, list[int]] = {}
-    with Progress("Auditing pairs", count_rows(table)) as progress:
-        for shapes, cast in map_in_order(
-            partial(_survey, languages=languages), read_batches(table)
-        ):
-            by_origin = shapes.partition_by("origin", as_dict=True, include_key=False)
-            for (origin,), part in by_origin.items():
-                outlines.setdefault(str(origin), []).append(part)
-            for origin, vote in cast:
-                votes.setdefault(origin, []).append(vote)
-            progress.advance(shapes.height)
-    shifted = []
-    start = 0
-    for origin, parts in outlines.items():
-        part = pl.concat(parts, rechunk=False)
-        lines = part["line"]
-        for run in sharpen_edges(find_runs(part), table, start, part.height):
-            size = run.last - run.first + 1
-            shifted.append(Shift(origin, lines[run.first], lines[run.last], run.offset, size))
-        start += part.height
+
+    def survey(shard: Shard, own: Path) -> Counter[tuple[str, int]]:
+        pairs = shard.read()
+        outlines = pairs.select("origin", "line", *outline("src"), *outline("tgt"))
+        outlines.cast({"origin": pl.Enum(pairs["origin"].unique())}).write_ipc(own / OUTLINES)
+        return Counter(_language_votes(pairs, languages))
+
+    shards = shards_of(table)
+    surveyed, votes = run_step("Auditing pairs", survey, shards), Counter[tuple[str, int]]()
+    for cast in surveyed:
+        votes.update(cast)
     swapped = []
-    for origin, ballots in votes.items():
-        needed = max(SWAP_MAJORITY * ballots.count(1), MIN_SWAP_SHARE * len(ballots))
-        swapped += [origin] * (ballots.count(-1) >= max(MIN_SWAP_VOTES, needed))
+    for origin in dict.fromkeys(origin for origin, _ in votes):
+        right, wrong = votes[origin, 1], votes[origin, -1]
+        needed = max(SWAP_MAJORITY * right, MIN_SWAP_SHARE * (right + wrong + votes[origin, 0]))
+        swapped += [origin] * (wrong >= max(MIN_SWAP_VOTES, needed))
+
+    def search(first: int, _: object) -> list[tuple[int, Shift]]:
+        return list(_shifts_from(first, shards, surveyed))
+
+    shifted: list[Shift] = []
+    end = -1
+    for found in run_step("Looking for shifts", search, range(0, len(shards), SEARCHED_SHARDS)):
+        for row, shift in found:
+            goes_on, end = row == end, row + shift.pairs
+            if goes_on and (shifted[-1].origin, shifted[-1].offset) == (shift.origin, shift.offset):
+                start = shifted.pop()
+                shift = replace(shift, first_line=start.first_line, pairs=start.pairs + shift.pairs)
+            shifted.append(shift)
     return Findings(shifted, swapped)
 
 
-def _survey(
-    pairs: pl.DataFrame, languages: Languages
-) -> tuple[pl.DataFrame, list[tuple[str, int]]]:
-    """All that the audit needs of a batch, which is far smaller than its text."""
-    shapes = pairs.select("origin", "line", *outline("src"), *outline("tgt"))
-    return shapes, list(_language_votes(pairs, languages))
+def _shifts_from(
+    first: int, shards: list[Shard], surveyed: Step[Any]
+) -> Iterator[tuple[int, Shift]]:
+    """In some shards, each with its first row. Their neighbours show how a run goes on."""
+    own = shards[first : first + SEARCHED_SHARDS]
+    around = shards[max(0, first - 1) : first + SEARCHED_SHARDS + 1]
+    low, high, start = own[0].start, own[-1].start + own[-1].size, around[0].start
+    parts: dict[str, list[pl.DataFrame]] = {}
+    for shard in around:
+        outlines = pl.read_ipc(surveyed.file(shard.number, OUTLINES).read_bytes())
+        for (origin,), part in outlines.partition_by(
+            "origin", as_dict=True, include_key=False
+        ).items():
+            parts.setdefault(str(origin), []).append(part)
+    for origin, some in parts.items():
+        part = pl.concat(some)
+        if start < high and start + part.height > low:
+            runs = sharpen_edges(find_runs(part), around, start, part.height)
+            for run in runs:
+                top, bottom = max(run.first, low - start), min(run.last, high - start - 1)
+                if top <= bottom:
+                    lines = part["line"][top], part["line"][bottom]
+                    yield start + top, Shift(origin, *lines, run.offset, bottom - top + 1)
+        start += part.height
 
 
 def _language_votes(pairs: pl.DataFrame, languages: Languages) -> Iterable[tuple[str, int]]:

@@ -20,7 +20,7 @@ from tamis.cleaning.settings import ScoreSettings
 from tamis.common.parallel import map_in_order
 from tamis.corpus.matching import sentence_key, template_key
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import read_sample
+from tamis.corpus.shards import read_sample
 
 SCORING = ScoreSettings(
     meaning="lexicon",
@@ -61,9 +61,8 @@ def is_sound(pairs: pl.DataFrame, languages: Languages) -> pl.Series:
     if is_copy.all():
         return ~is_copy
     rules = [rule for rule in all_rules() if rule.held_out is not None]
-    scorer = Scorer((rule.measure for rule in rules), _context(pairs, languages))
+    scorer = Scorer(dict.fromkeys(rule.measure for rule in rules), _context(pairs, languages))
     scores = pl.concat(map_in_order(scorer.score, pairs.iter_slices(SCORED_AT_ONCE)))
-    scores = scores.with_columns(**scorer.over_corpus(lambda name: scores[name].to_numpy()))
     failed = (column for rule in rules for column in scores.select(rule.breaches(rule.held_out)))
     suitable = [column for column in failed if column.sum() <= MAX_FAILED_SHARE * pairs.height]
     return pl.Series(~np.any([is_copy, *suitable], axis=0))

@@ -1,6 +1,7 @@
 """The cosine of two sides under a multilingual sentence encoder. Each pair is worked out once."""
 
 import hashlib
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -44,10 +45,15 @@ class Encoder:
                 f"The encoder {name} cannot be loaded ({cause}). "
                 "Check score.encoder and the network."
             ) from None
+        self._name = name
         self._one_at_a_time = Lock()  # it uses every core already
         model = hashlib.sha256(self._vectors([PROBE]).tobytes()).hexdigest()[:16]
         self._cache = user_cache_path("tamis") / "cosines" / f"{model}.sqlite"
         self._cache.parent.mkdir(parents=True, exist_ok=True)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """Each worker loads the model itself."""
+        return Encoder, (os.path.abspath(self._name) if os.path.isdir(self._name) else self._name,)
 
     def cosines(self, pairs: pl.DataFrame) -> Floats:
         texts = pairs.select("src", "tgt").rows()

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 import polars as pl
 
-from tamis.cleaning.measure import Measure, Rule
+from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.common.settings import Bounds, Count
 from tamis.corpus.characters import counts_of
 from tamis.corpus.matching import beyond_ascii
@@ -45,14 +45,21 @@ def length_ratio() -> pl.Expr:
     return ratio.cast(pl.Float32)
 
 
-def _against_median(ratios: np.ndarray, is_first: np.ndarray) -> np.ndarray:
+def _usual_ratio(context: Context) -> float:
+    """The median of the sample's distinct pairs."""
+    distinct = context.sample.select(SIDES).unique()
+    lengths = distinct.select(length(side).alias(f"{side}_length") for side in SIDES)
+    return lengths.select(length_ratio().median()).item() or 1.0
+
+
+def _against_usual(_: pl.DataFrame, usual: float) -> pl.Expr:
     """Either way, so it is at least 1."""
-    relative = ratios / np.median(ratios[is_first])
-    return np.maximum(relative, 1 / relative)
+    relative = length_ratio() / pl.lit(usual, pl.Float32)
+    return pl.max_horizontal(relative, 1 / relative)
 
 
 WORDS = Measure("words", lambda _, context: pl.col(f"{context.side}_words"), by_side=True)
-RATIO = Measure("length_ratio", lambda *_: length_ratio(), over_corpus=_against_median)
+RATIO = Measure("length_ratio", _against_usual, _usual_ratio)
 
 TOO_FEW_WORDS = Rule("too_few_words", 110, WORDS, "min_words", Count)
 TOO_MANY_WORDS = Rule("too_many_words", 120, WORDS, "max_words", Count)

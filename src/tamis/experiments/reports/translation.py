@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.cleaning.filtering import examples_by_reason
+from tamis.cleaning.filtering import EXAMPLES
 from tamis.common.files import read_columns, read_json
 from tamis.common.progress import duration, say
-from tamis.corpus.tables import read_batches, read_sample
+from tamis.corpus.shards import read_sample
+from tamis.corpus.tables import PAIR_SCHEMA, read_batches
 from tamis.evaluation.metric import Metric, Outputs, count_lines
 from tamis.evaluation.metrics.intact import INTACT
 from tamis.experiments.reports.charts import Series, chart
@@ -150,11 +151,18 @@ def _dropped_updates(drops: list[dict[str, Any]], updates: int) -> list[Block]:
 
 
 def _dropped_pairs() -> list[Block]:
-    counts, examples = read_json(layout.METRICS["filter"]), examples_by_reason(layout.REJECTED)
+    counts, examples = (
+        read_json(layout.METRICS["filter"]),
+        PAIR_SCHEMA.to_frame().with_columns(reason=pl.lit("")),
+    )
+    for batch in read_batches(layout.REJECTED, examples.columns):
+        examples = pl.concat([examples, batch]).filter(
+            pl.int_range(pl.len()).over("reason") < EXAMPLES
+        )
     rows = [
         [*([reason, f"{count:,}"] if number == 0 else ["", ""]), *_pair_cells(pair)]
         for reason, count in sorted(counts["dropped"].items(), key=lambda item: -item[1])
-        for number, pair in enumerate(examples.get(reason, ()))
+        for number, pair in enumerate(examples.filter(reason=reason).to_dicts())
     ]
     kept, raw = counts["pairs"]["kept"], counts["pairs"]["raw"]
     note = Text(f"It kept {kept:,} of {raw:,} pairs ({kept / raw:.1%}).")

@@ -35,7 +35,7 @@ class RunFailed(Exception):
 
 @dataclass
 class Clone:
-    project: Project
+    workspace: Path  # the project's root
     folder: Path
     environment: Mapping[str, str] = field(default_factory=dict)
     prepared_with: bytes | None = None  # the params of the data in its folders
@@ -51,7 +51,7 @@ class Clone:
                 "DVC's experiments start from a commit, and this project has none. Run "
                 "`git init`, `git add --all` and `git commit` first."
             )
-        top = _top(project)
+        top = _top(root)
         git(root, "clone", "--quiet", "--shared", "--no-checkout", top, folder)
         git(folder, "reset", "--quiet", git(root, "rev-parse", "HEAD").decode().strip())
         listing = git(top, "ls-files", "-z")
@@ -63,7 +63,7 @@ class Clone:
         git(folder, "add", "--all")
         for key, value in identity(root).items():
             git(folder, "config", key, value)
-        clone = cls(project, folder)
+        clone = cls(root, folder)
         (clone.root / ".dvc/config.local").write_text(
             f"[cache]\n    dir = '''{project.cache}'''\n    type = \"reflink,hardlink,copy\"\n"
         )
@@ -71,7 +71,7 @@ class Clone:
 
     @property
     def root(self) -> Path:
-        return self.folder / self.project.root.resolve().relative_to(_top(self.project))
+        return self.folder / self.workspace.resolve().relative_to(_top(self.workspace))
 
     def copy(self, folder: Path, environment: Mapping[str, str]) -> "Clone":
         """DVC restores the outputs from the cache."""
@@ -86,7 +86,7 @@ class Clone:
             return [name for name in names if is_left_out(Path(parent, name))]
 
         shutil.copytree(self.folder, folder, symlinks=True, ignore=left_out)
-        return Clone(self.project, folder, environment)
+        return Clone(self.workspace, folder, environment)
 
     def set_params(self, written: bytes, settings: Mapping[str, str]) -> None:
         (self.root / PARAMS).write_bytes(written)
@@ -104,7 +104,7 @@ class Clone:
         environment = {
             **os.environ,
             **self.environment,
-            ROOT_VARIABLE: str(self.project.root),
+            ROOT_VARIABLE: str(self.workspace),
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "PYTHONUNBUFFERED": "1",
         }
@@ -127,6 +127,15 @@ class Clone:
         if status:
             raise RunFailed(errors[0] if errors else f"DVC ended with status {status}.")
 
+    def run_experiment(
+        self, name: str, target: str, log: Path, hear: Callable[[str], None]
+    ) -> None:
+        self.dvc(["exp", "run", "--name", name, target], log, hear)
+
+    def experiment(self, name: str, target: str, log: Path, hear: Callable[[str], None]) -> str:
+        self.run_experiment(name, target, log, hear)
+        return self.hand_over(name)
+
     def stop(self) -> None:
         self._is_stopped = True
         if self._running and self._running.stdin:
@@ -139,7 +148,7 @@ class Clone:
         for commit, ref in found:
             if ref.endswith(f"/{name}"):
                 quietly = ("--quiet", "--no-write-fetch-head", "--no-tags", "--no-auto-gc")
-                git(self.project.root, "fetch", *quietly, self.folder, f"+{ref}:{ref}")
+                git(self.workspace, "fetch", *quietly, self.folder, f"+{ref}:{ref}")
                 return commit
         raise RunFailed("DVC made no experiment. In a shallow clone, run `git fetch --unshallow`.")
 
@@ -149,5 +158,5 @@ def addable(key: str) -> str:
     return "++" * bool(re.fullmatch(r"filter\.[^.]+\.\w+", key)) + key
 
 
-def _top(project: Project) -> Path:
-    return Path(os.fsdecode(git(project.root, "rev-parse", "--show-toplevel").rstrip(b"\n")))
+def _top(root: Path) -> Path:
+    return Path(os.fsdecode(git(root, "rev-parse", "--show-toplevel").rstrip(b"\n")))

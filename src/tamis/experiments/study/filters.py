@@ -5,9 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from tamis.cleaning.measure import Filtering, Rule
-from tamis.cleaning.rules import apply_rules
+from tamis.cleaning.verdicts import apply_rules
 from tamis.corpus.origins import Origins
-from tamis.corpus.tables import read_batches
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.tasks import effective_settings
@@ -48,5 +47,4 @@ class PreparedFilter:
             return replace(filtering, thresholds={**filtering.thresholds, **own}, by_origin=others)
 
         rules, filtering = self._in_use
-        verdicts = apply_rules(read_batches(self.folder / layout.SCORES), rules, changed(filtering))
-        return verdicts.reasons.null_count()
+        return apply_rules(self.folder / layout.SCORES, rules, changed(filtering)).count_kept()

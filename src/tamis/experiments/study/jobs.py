@@ -5,7 +5,9 @@ from itertools import cycle, islice
 
 import torch
 
+from tamis.common.cluster import Cluster
 from tamis.common.parallel import usable_memory
+from tamis.common.settings import DeviceName
 from tamis.pipeline.params import Params
 from tamis.pipeline.training import device_of
 from tamis.training.distributed.launch import processes_on_a_node
@@ -32,3 +34,22 @@ def job_environments(
     shares = [gpus[start : start + each] for start in range(0, len(gpus) - each + 1, each)]
     chosen = islice(cycle(shares), min(jobs or len(shares), runs))
     return [{"CUDA_VISIBLE_DEVICES": ",".join(share)} for share in chosen]
+
+
+def gpus_of_a_run(params: Params, cluster: Cluster) -> int:
+    """None unless workers declare theirs."""
+    most = max((gpus for _, gpus in cluster.workers()), default=0)
+    wanted = params.get("train.parallel", ParallelSettings).processes
+    if not most or params.get("device", DeviceName) == "cpu":
+        return 0
+    if wanted != "auto" and wanted > most:
+        raise params.error("train.parallel.processes", f"is more than any worker's {most} GPUs")
+    return 1 if wanted == "auto" else wanted
+
+
+def cluster_environments(
+    cluster: Cluster, gpus: int, jobs: int | None, runs: int
+) -> list[dict[str, str]]:
+    """A job for each of the workers' threads, or for each share of their GPUs."""
+    places = sum(own // gpus if gpus else threads for threads, own in cluster.workers())
+    return [{} if gpus else {"OMP_NUM_THREADS": "1"}] * min(jobs or max(1, places), runs)

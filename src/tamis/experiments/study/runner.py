@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ import torch
 from dvc.exceptions import DvcException
 from filelock import FileLock, Timeout
 
+from tamis.common.cluster import connected
 from tamis.common.files import read_json, write_json
 from tamis.common.progress import Progress, duration, say
 from tamis.common.settings import Affects, Seed
@@ -23,13 +24,15 @@ from tamis.experiments.reports.documents import Block
 from tamis.experiments.scored import Scoring
 from tamis.experiments.study.clone import Clone, RunFailed
 from tamis.experiments.study.grid import SEED, Arm, Grid
-from tamis.experiments.study.jobs import job_environments
+from tamis.experiments.study.jobs import cluster_environments, gpus_of_a_run, job_environments
 from tamis.experiments.study.pipelines import StudiedPipeline
+from tamis.experiments.study.remote import RemoteJob
 from tamis.experiments.study.runs import Runs, Trial
 from tamis.pipeline import layout
 from tamis.pipeline.layout import PARAMS
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import ROOT_VARIABLE
+from tamis.pipeline.workplaces import ADDRESS_VARIABLE, cluster_address
 from tamis.scaffold import switch
 from tamis.tasks import affects, effective_settings, validate
 
@@ -70,12 +73,13 @@ class Study:
         self.extras: dict[str, object] = {}
         os.environ[ROOT_VARIABLE] = str(project.root)
 
-    def run(self, jobs: int | None, dry_run: bool) -> None:
+    def run(self, jobs: int | None, address: str | None, dry_run: bool) -> None:
         """Every run goes through DVC again, whose run cache knows which are finished."""
         self._jobs, self.is_dry = jobs, dry_run
-        with self._workplace() as self._work:
+        with self._workplace() as self._work, ExitStack() as stack:
             self._clone = Clone.create(self.project, self._work / "1")
             switch(self._clone.root, self.pipeline.spec.pipeline.name, on=True)
+            self._connect(address, stack)
             if self._design:
                 present = self.usable_arms(self.grid)[0]
                 self._prepare(self.grid, present)
@@ -109,6 +113,14 @@ class Study:
                     "Files that the runs read have changed during the study, so its runs may not "
                     "be alike. Start it again: those that had today's files are not trained twice."
                 )
+
+    def _connect(self, address: str | None, stack: ExitStack) -> None:
+        params = self._params(self._clone, self.grid.constants)
+        address = cluster_address(params) if address is None else address
+        os.environ[ADDRESS_VARIABLE] = address or ""
+        stack.callback(os.environ.pop, ADDRESS_VARIABLE)
+        self._cluster = stack.enter_context(connected(address, self._work)) if address else None
+        self._gpus = gpus_of_a_run(params, self._cluster) if self._cluster else 0
 
     @contextmanager
     def _workplace(self) -> Iterator[Path]:
@@ -234,6 +246,9 @@ class Study:
             say(f"To be fair to all arms, each gets {key}={value}")
 
     def environments(self, arms: Collection[Params], runs: int) -> list[dict[str, str]]:
+        if self._cluster:
+            self._cluster.check(path for params in arms for path in self.pipeline.paths(params))
+            return cluster_environments(self._cluster, self._gpus, self._jobs, runs)
         size = max(map(self.pipeline.parameters, arms))
         return job_environments(next(iter(arms)), self._jobs, runs, size)
 
@@ -286,6 +301,7 @@ class Study:
         places = [self._work / str(number) for number in range(2, len(environments) + 1)]
         clones = [self._clone, *map(self._clone.copy, places, environments[1:])]
         runs = Runs(self.folder, self._target(self.pipeline.last_stage), self._params, hear)
-        runs.run_all(trials, count, clones)
+        remote = [RemoteJob(clone, self._cluster, self._gpus) for clone in clones if self._cluster]
+        runs.run_all(trials, count, remote or clones)
         for place in places:
             shutil.rmtree(place)

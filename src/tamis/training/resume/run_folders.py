@@ -14,13 +14,13 @@ from rich import filesize
 
 from tamis.common.files import PARTIAL, read_json, write_durably
 from tamis.common.progress import say
+from tamis.common.workplace import ALREADY_RUNNING
 from tamis.errors import UserError
 from tamis.training.resume.identity import EXTEND, IDENTITY, Identity
 from tamis.training.settings import TrainSettings
 
 RESUME = ".resume"
 LOCK, SECONDS, FINISHED, REOPENED = "lock", "seconds", "finished", "reopened"
-ALREADY_RUNNING = "The very same training is already running"
 # Long enough for a run that was just told to stop to save and leave.
 LOCK_WAIT_SECONDS = 10
 

@@ -1,5 +1,6 @@
 """Repair the training pairs, inject noise, measure every pair, and filter by the scores."""
 
+from functools import partial
 from pathlib import Path
 
 from tamis.cleaning.noise import NOISE_SCHEMA, make_noise
@@ -7,6 +8,7 @@ from tamis.cleaning.settings import NoiseSettings
 from tamis.common.files import read_json, write_json
 from tamis.common.progress import say
 from tamis.common.settings import Seed
+from tamis.corpus.shards import write_shards
 from tamis.corpus.tables import write_table
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
@@ -23,8 +25,11 @@ def repair_pairs(params: Params) -> None:
 
 def inject_noise(params: Params) -> None:
     settings = params.get("noise", NoiseSettings)
-    changes = make_noise(cleaning.repaired_pairs(HERE), settings, params.get("corpus.seed", Seed))
-    write_table(layout.NOISE, changes if settings.rate else [NOISE_SCHEMA.to_frame()])
+    noise = partial(make_noise, settings=settings, seed=params.get("corpus.seed", Seed))
+    if settings.rate:
+        write_shards("Injecting noise", noise, cleaning.repaired_pairs(HERE), layout.NOISE)
+    else:
+        write_table(layout.NOISE, [NOISE_SCHEMA.to_frame()])
 
 
 def score_pairs(params: Params) -> None:

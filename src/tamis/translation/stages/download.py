@@ -1,13 +1,11 @@
 """Read the corpus, audit it while it is whole, and settle train, valid and test."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from tamis.cleaning.audit.findings import audit_splits
 from tamis.cleaning.audit.held_out import is_sound
 from tamis.cleaning.settings import AuditSettings
 from tamis.common.files import write_json
 from tamis.common.progress import say
+from tamis.common.steps import Scratch
 from tamis.corpus.download import join_extra_tests, read_source, settle_splits
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings
@@ -23,13 +21,13 @@ def download(params: Params) -> None:
     corpus = params.get("corpus", CorpusSettings)
     source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
     audit, record = params.get("audit", AuditSettings), DrawRecord(layout.DRAWS)
-    with TemporaryDirectory(dir=layout.TRANSLATION.stamps.parent, prefix=".") as scratch:
-        read, origins = read_source(corpus, source, project_root(), Path(scratch))
-        CORPUS_FILES.checked(params)
-        findings = audit_splits(read, audit, corpus)
-        draw = SourceDraw(read["train"], corpus, findings.in_shifted_run(), is_sound, record)
-        sizes = settle_splits(read, corpus, draw, layout.RAW)
-        join_extra_tests({name: read[name] for name in corpus.extra_entries()}, layout.RAW["extra"])
+    scratch = Scratch()
+    read, origins = read_source(corpus, source, project_root(), scratch.folder)
+    CORPUS_FILES.checked(params)
+    findings = audit_splits(read, audit, corpus)
+    draw = SourceDraw(read["train"], corpus, findings.in_shifted_run(), is_sound, record)
+    sizes = settle_splits(read, corpus, draw, layout.RAW)
+    join_extra_tests({name: read[name] for name in corpus.extra_entries()}, layout.RAW["extra"])
     if extra := count_rows(layout.RAW["extra"]):
         sizes["extra"] = extra
     record.save()

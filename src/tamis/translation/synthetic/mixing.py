@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from tamis.common.settings import Auto, Seed
+from tamis.common.steps import Scratch
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import Sentences
 from tamis.tokens.tokenizer import Tokenizer
@@ -23,9 +23,9 @@ def text_tokens(params: Params, tokenizer: Tokenizer, folder: Path) -> int:
     for kind in (kind for kind in TEXT_KEYS if text_files(params, kind)):
         from tamis.translation.synthetic.texts import write_sentences
 
-        with TemporaryDirectory(dir=folder / "data", prefix=".") as scratch:
-            write_sentences(params, kind, folder, table := Path(scratch, "sentences"))
-            tokens += count_tokens(table, tokenizer, params.get("corpus.seed", Seed))
+        scratch = Scratch()
+        write_sentences(params, kind, folder, table := scratch.folder / "sentences")
+        tokens += count_tokens(table, tokenizer, params.get("corpus.seed", Seed))
     return tokens
 
 

@@ -11,7 +11,9 @@ from tamis.common.progress import say
 from tamis.common.settings import Seed
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import read_batches, read_table, write_table
+from tamis.corpus.shards import shards_of, write_shards
+from tamis.corpus.splits import TURNED
+from tamis.corpus.tables import read_table
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
@@ -72,8 +74,12 @@ def _encode(params: Params, seed: int) -> None:
     shutil.rmtree(WORK, ignore_errors=True)
     tables = {"train": layout.KEPT, "valid": layout.RAW["valid"], "raw": layout.RAW["train"]}
     for name, table in tables.items():
-        swapped = (pairs.with_columns(src="tgt", tgt="src") for pairs in read_batches(table))
-        write_table(WORK / name, swapped)
+        write_shards(
+            "Turning pairs",
+            lambda shard: shard.read().with_columns(**TURNED),
+            shards_of(table),
+            WORK / name,
+        )
     settings, languages = (
         params.get("tokenizer", TokenizerSettings),
         params.get("corpus", Languages),

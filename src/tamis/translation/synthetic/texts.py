@@ -6,7 +6,6 @@ from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from tamis.cleaning.identifiers import foreign_languages, language_name
@@ -16,10 +15,20 @@ from tamis.cleaning.repairs import repaired
 from tamis.cleaning.settings import RepairSettings
 from tamis.cleaning.shared_columns import with_columns_of_sides
 from tamis.common.settings import Count
+from tamis.common.steps import advance, run_step
+from tamis.common.workplace import check_workers
 from tamis.corpus.archives import texts_in
 from tamis.corpus.matching import sentence_key, without_numbers
+from tamis.corpus.partitions import answered, ask, partitions_for
 from tamis.corpus.settings import Languages
-from tamis.corpus.tables import BATCH_PAIRS, make_pairs, read_batches, read_table, write_table
+from tamis.corpus.shards import PART, Shard, join_parts, shards_of, write_shards
+from tamis.corpus.tables import (
+    BATCH_PAIRS,
+    count_rows,
+    make_pairs,
+    read_table,
+    write_table,
+)
 from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
@@ -28,6 +37,7 @@ from tamis.translation.text.sentences import sentences_of
 
 MOST_FOREIGN_SHARE = 0.5
 MIN_CONTAINED_BYTES = 20
+KEYS = "keys"
 
 
 def given_side(kind: str) -> str:
@@ -50,7 +60,7 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
     # A held-out line may come in a paragraph, or one of its sentences alone.
     parts = (_split(held_out.select(src=s, tgt=s), getattr(languages, s)) for s in SIDES)
     held_out = pl.concat([held_out, *parts])
-    leaks, counts = Leaks(held_out), Counter[str]()
+    leaks, max_bytes = Leaks(held_out), params.get("model.max_bytes", Count)
     # It may also come after a number, in a tag or in a quotation.
     keys = held_out.select(without_numbers(sentence_key(side))).to_series()
     long_keys = keys.filter(keys.str.len_bytes() >= MIN_CONTAINED_BYTES).unique().to_list()
@@ -58,59 +68,80 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
         name for name, is_on in asdict(params.get("repair", RepairSettings)).items() if is_on
     ]
 
-    def without(pairs: pl.DataFrame, is_bad: pl.Series, reason: str) -> pl.DataFrame:
-        counts[reason] += int(is_bad.sum())
-        return pairs.filter(~is_bad)
+    def screen(shard: Shard, own: Path) -> tuple[Counter[str], Counter[str | None]]:
+        def without(pairs: pl.DataFrame, is_bad: pl.Series, reason: str) -> pl.DataFrame:
+            dropped[reason] += int(is_bad.sum())
+            return pairs.filter(~is_bad)
 
-    def without_leaks(pairs: pl.DataFrame) -> pl.DataFrame:
-        keyed = with_columns_of_sides(pairs, "key")
-        is_inside = keyed.select(without_numbers(pl.col("src_key")).str.contains_any(long_keys))
-        return without(pairs, leaks.among(keyed) | is_inside.to_series(), "leak")
+        def without_leaks(pairs: pl.DataFrame) -> pl.DataFrame:
+            keyed = with_columns_of_sides(pairs, "key")
+            is_inside = keyed.select(without_numbers(pl.col("src_key")).str.contains_any(long_keys))
+            return without(pairs, leaks.among(keyed) | is_inside.to_series(), "leak")
 
-    def usable() -> Iterator[pl.DataFrame]:
-        for name, path in text_files(params, kind).items():
-            found = Counter[str | None]()
-            for lines in _lines(path, f"{kind} {name}"):
-                pairs = without_leaks(_split(without_leaks(repaired(lines, repairs)), code))
-                is_long = pairs["src"].str.len_bytes() > params.get("model.max_bytes", Count)
-                pairs = without(pairs, is_long, "too_long")
-                found.update(foreign := foreign_languages(pairs["src"], code))
-                yield without(pairs, pl.Series(foreign, dtype=pl.String).is_not_null(), "language")
-            if found.total() - found[None] > MOST_FOREIGN_SHARE * found.total():
-                other = next(language for language, _ in found.most_common() if language)
-                raise UserError(
-                    f"{path} is in {language_name(other)}, but synthetic.{TEXT_KEYS[kind]} takes "
-                    f"text in {language_name(code)}. Name another file."
-                )
+        dropped = Counter[str]()
+        pairs = without_leaks(_split(without_leaks(repaired(shard.read(), repairs)), code))
+        pairs = without(pairs, pairs["src"].str.len_bytes() > max_bytes, "too_long")
+        foreign = foreign_languages(pairs["src"], code)
+        is_foreign = pl.Series(foreign, dtype=pl.String).is_not_null()
+        write_table(own / PART, [without(pairs, is_foreign, "language")])
+        return dropped, Counter(foreign)
 
-    write_table(every := table.with_suffix(".all"), usable())
-    known = [_hashes(pairs, side) for pairs in read_batches(folder / layout.RAW["train"], [side])]
-    hashes = np.concatenate([*known, *(_hashes(pairs, side) for pairs in read_batches(every))])
-    is_first = np.zeros(len(hashes), bool)
-    is_first[np.unique(hashes, return_index=True)[1]] = True
-
-    def distinct(start: int) -> Iterator[pl.DataFrame]:
-        for pairs in read_batches(every):
-            is_copy = pl.Series(~is_first[start : (start := start + pairs.height)])
-            counts["new"] += (pairs := without(pairs, is_copy, "duplicate")).height
-            yield pairs
-
-    write_table(table, distinct(sum(map(len, known))))
-    every.unlink()
+    files, counts = text_files(params, kind), Counter[str]()
+    check_workers(files.values())
+    named = [(path.absolute(), f"{kind} {name}") for name, path in files.items()]
+    read = run_step(
+        "Reading the text",
+        lambda job, own: write_table(own / PART, _lines(*job)),
+        named,
+        counts_itself=True,
+    )
+    by_file = list(map(shards_of, read.files(PART)))
+    screened = run_step("Screening the text", screen, chain.from_iterable(by_file))
+    results = iter(screened)
+    for path, shards in zip(files.values(), by_file, strict=True):
+        found = Counter[str | None]()
+        for dropped, foreign in islice(results, len(shards)):
+            counts.update(dropped)
+            found.update(foreign)
+        if found.total() - found[None] > MOST_FOREIGN_SHARE * found.total():
+            other = next(language for language, _ in found.most_common() if language)
+            raise UserError(
+                f"{path} is in {language_name(other)}, but synthetic.{TEXT_KEYS[kind]} takes "
+                f"text in {language_name(code)}. Name another file."
+            )
+    join_parts(screened.files(PART), every := screened.folder / "every")
+    _write_new(shards_of(folder / layout.RAW["train"]), shards_of(every), side, table)
+    counts["duplicate"], counts["new"] = count_rows(every) - count_rows(table), count_rows(table)
     return counts
+
+
+def _write_new(known: list[Shard], shards: list[Shard], side: str, table: Path) -> None:
+    """The first of each sentence, unless it is known."""
+
+    def send(shard: Shard, own: Path) -> None:
+        ask(shard.read([side]).select(key=sentence_key(side).hash()), 0, partitions, own / KEYS)
+
+    def new(shard: Shard) -> pl.DataFrame:
+        found = firsts.of(len(known) + shard.number)
+        return shard.read().filter(found["is_first"] & found["alike"].is_first_distinct())
+
+    partitions = partitions_for(both := known + shards)
+    asked = run_step("Finding copies", send, both)
+    is_first = pl.col("key").is_first_distinct()
+    firsts = answered(
+        "Finding copies", asked, KEYS, partitions, lambda rows: rows.select(is_first=is_first)
+    )
+    write_shards("Finding copies", new, shards, table)
 
 
 def _lines(path: Path, origin: str) -> Iterator[pl.DataFrame]:
     lines, first = chain.from_iterable(file.lines() for file in texts_in(path)), 1
     while some := list(islice(lines, BATCH_PAIRS)):
         yield make_pairs(some, some, origin, range(first, first := first + len(some)))
+        advance(len(some))
 
 
 def _split(pairs: pl.DataFrame, code: str) -> pl.DataFrame:
     sentences = [[each.strip() for each in sentences_of(line, code)] for line in pairs["src"]]
     split = pairs.with_columns(src=pl.Series(sentences, dtype=pl.List(pl.String))).explode("src")
     return split.filter(pl.col("src") != "").with_columns(tgt="src")
-
-
-def _hashes(pairs: pl.DataFrame, side: str) -> np.ndarray:
-    return pairs.select(sentence_key(side).hash()).to_series().to_numpy()

@@ -1,53 +1,71 @@
-"""Translate a table of sentences, in parts that outlive an interruption."""
+"""Translate tables of sentences, in parts that outlive an interruption."""
 
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from io import BytesIO
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from threading import Lock
 
 import polars as pl
-from filelock import FileLock, Timeout
+import torch
 
-from tamis.common.files import write_durably
-from tamis.common.progress import Progress, say
-from tamis.corpus.tables import count_rows, read_batches
-from tamis.errors import UserError
-from tamis.pipeline.stage import project_root
-from tamis.training.resume.run_folders import ALREADY_RUNNING, LOCK, RESUME
+from tamis.common.settings import DeviceName
+from tamis.common.steps import run_step, task_gpu
+from tamis.corpus.origins import Origins
+from tamis.corpus.shards import Shard, shards_of, write_shards
+from tamis.corpus.tables import PAIR_SCHEMA
+from tamis.decoding.settings import SearchSettings
+from tamis.translation.lines import LineTranslator
+from tamis.translation.loading import load_translator
 
 PART_LINES = 5000
+TRANSLATIONS = "translations"
+# For a model that stores no search. On few pairs, samples taught less than this did.
+SEARCH = SearchSettings(beam=5, length_penalty=1.0, max_gap=4.0)
 
 Translate = Callable[[pl.DataFrame], list[str]]
 
 
-@contextmanager
-def saved_parts(key: str) -> Iterator[Path]:
-    """A folder for the work that has this key, which is removed once that has succeeded."""
-    folder = project_root() / RESUME / f"translations-{key}"
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / LOCK).acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"{ALREADY_RUNNING}, and translates into {folder}. Wait for it.") from None
-    with lock:
-        if any(folder.glob("*.parquet")):
-            say("Resuming: the parts that are translated already are kept.")
-        yield folder
-        shutil.rmtree(folder)
+class Models:
+    """Each process loads them when it first translates, and for each GPU that it is given."""
+
+    def __init__(self, folders: list[Path], device: DeviceName, origins: Origins) -> None:
+        self._folders, self._device, self._origins = (
+            [f.absolute() for f in folders],
+            device,
+            origins,
+        )
+        self._loaded: dict[int, LineTranslator] = {}
+        self._loading = Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Models, (self._folders, self._device, self._origins)
+
+    def __call__(self, rows: pl.DataFrame) -> list[str]:
+        with torch.cuda.device((gpu := task_gpu.get()) or None):
+            with self._loading:
+                if gpu not in self._loaded:
+                    models = load_translator(self._folders, device=self._device).models
+                    self._loaded[gpu] = LineTranslator(models, models[0].config.search or SEARCH)
+            known = (translator := self._loaded[gpu]).config.domains
+            domains = [each if each in known else None for each in self._origins.domains_of(rows)]
+            return [each.text for each in translator.translate(rows["src"].to_list(), domains)]
 
 
-def translated(table: Path, side: str, translate: Translate, stem: Path) -> Iterator[pl.DataFrame]:
-    """The table, with that side replaced."""
-    start = 0
-    with Progress("Translating", count_rows(table)) as progress:
-        for batch in read_batches(table):
-            parts = []
-            for rows in batch.iter_slices(PART_LINES):
-                if not (path := Path(f"{stem}-{start}.parquet")).exists():
-                    pl.DataFrame({side: translate(rows)}).write_parquet(content := BytesIO())
-                    write_durably(path, content.getvalue())
-                parts.append(rows.with_columns(pl.read_parquet(path, glob=False)[side]))
-                start += rows.height
-                progress.advance(rows.height)
-            yield pl.concat(parts)
+def translate_tables(tables: Sequence[Path], side: str, translate: Translate, path: Path) -> None:
+    """Write them as one table, with that side replaced."""
+
+    def work(part: tuple[Shard, int], own: Path) -> None:
+        rows = part[0].read().slice(part[1], PART_LINES)
+        pl.DataFrame({side: translate(rows)}).write_parquet(own / TRANSLATIONS)
+
+    shards = [shard for table in tables for shard in shards_of(table)]
+    parts = [(shard, start) for shard in shards for start in range(0, shard.size, PART_LINES)]
+    step = run_step("Translating", work, parts, is_model=True)
+    files: dict[tuple[Path, int], list[Path]] = {}
+    for (shard, _), file in zip(parts, step.files(TRANSLATIONS), strict=True):
+        files.setdefault((shard.table.path, shard.number), []).append(file)
+
+    def joined(shard: Shard) -> pl.DataFrame:
+        texts = pl.read_parquet(files[shard.table.path, shard.number], glob=False)
+        return shard.read(list(PAIR_SCHEMA)).with_columns(texts[side])
+
+    write_shards("Translating", joined, shards, path)

@@ -1,0 +1,116 @@
+"""The folder in which a command's steps keep their shards, and the workers that run them."""
+
+import shutil
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from tamis.common.files import fingerprint
+from tamis.common.progress import say
+from tamis.common.steps import Job, Listener, current_place, run_here
+from tamis.errors import ClusterError, UserError
+
+if TYPE_CHECKING:
+    from tamis.common.cluster import Cluster
+
+LOCK = "lock"
+ALREADY_RUNNING = "The very same work is already running"
+# A smaller file is known by its content, since stamps are written anew on every run.
+SMALL_FILE_BYTES = 2**20
+
+
+def key_of(files: Iterable[Path], *settings: object) -> str:
+    """Changes whenever one of these does."""
+
+    def identity(path: Path) -> object:
+        if (found := path.stat()).st_size < SMALL_FILE_BYTES:
+            return fingerprint(path.read_bytes())
+        return found.st_size, found.st_mtime_ns, found.st_ino
+
+    known = [(str(path), identity(path)) for path in files]
+    return fingerprint(ascii([known, settings]).encode()).partition(":")[2]
+
+
+class Workplace:
+    """Steps are numbered as they come, so with the same key the same step finds its old folder.
+
+    Nothing is made, and no cluster is called, before a step needs it.
+    """
+
+    def __init__(
+        self, folder: Path, key: Callable[[], str], address: str | None, stack: ExitStack
+    ) -> None:
+        self._folder, self._key, self.address, self._stack = folder, key, address, stack
+        self._numbers, self.is_locked = count(), False
+
+    @cached_property
+    def folder(self) -> Path:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self._stack.enter_context(FileLock(self._folder / LOCK).acquire(timeout=0))
+        except Timeout:
+            raise UserError(f"{ALREADY_RUNNING}, in {self._folder}. Wait for it.") from None
+        self.is_locked, own = True, self._folder / self._key()
+        for stale in set(self._folder.glob("*/")) - {own}:
+            shutil.rmtree(stale, ignore_errors=True)
+        if any(own.glob("*/[0-9]*")):
+            say("Resuming: the shards that are finished are kept.")
+        own.mkdir(exist_ok=True)
+        return own
+
+    @cached_property
+    def _cluster(self) -> "Cluster":
+        from tamis.common.cluster import connected
+
+        return self._stack.enter_context(connected(self.address or "", self.folder))
+
+    def check_workers(self, files: Iterable[Path]) -> None:
+        if self.address:
+            self._cluster.check(files)
+
+    def new_folder(self) -> Path:
+        (folder := self.folder / str(next(self._numbers))).mkdir(exist_ok=True)
+        return folder
+
+    def run(self, job: Job, numbers: Sequence[int], hear: Listener) -> Generator[None]:
+        return (self._cluster.run if self.address else run_here)(job, numbers, hear)
+
+
+def check_workers(files: Iterable[Path]) -> None:
+    """That they see these files as this process does."""
+    if isinstance(place := current_place.get(), Workplace):
+        place.check_workers(files)
+
+
+@contextmanager
+def working_in(
+    folder: Path, key: Callable[[], str], address: str | None = None
+) -> Iterator[Workplace]:
+    """The folder outlives an interruption, but not a success or bad input."""
+    if isinstance(outer := current_place.get(), Workplace):
+        address = outer.address
+    is_of_use = True
+    with ExitStack() as stack:
+        token = current_place.set(place := Workplace(folder.absolute(), key, address, stack))
+        try:
+            yield place
+            is_of_use = False
+        except UserError as error:
+            is_of_use = isinstance(error, ClusterError) and any(folder.glob("*/*/[0-9]*"))
+            raise
+        finally:
+            current_place.reset(token)
+            if place.is_locked and not is_of_use:
+                _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    for own in folder.glob("*/"):
+        with suppress(OSError):
+            own.rename(own.with_suffix(".old"))  # a worker may still be writing
+    shutil.rmtree(folder, ignore_errors=True)
