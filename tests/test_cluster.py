@@ -38,7 +38,7 @@ def size(pairs):
         (here / "fuse").unlink()
         os.kill(os.getpid(), 9)
     except FileNotFoundError:
-        return pairs["src"].str.len_chars() * FACTOR
+        return pairs["src"].str.len_chars() * FACTOR + len(open("marks.json").read(0))
 """
 
 
@@ -190,7 +190,7 @@ def test_a_study_gives_the_same_runs_as_a_local_one(address, project, tmp_path):
     assert "s-arm2-seed1" in project.run("dvc", "exp", "list")
 
 
-def test_finished_shards_outlive_the_scheduler(tmp_path):
+def test_finished_shards_outlive_the_scheduler(tmp_path, capfd):
     def work(number, _):
         if number == 1 and os.getpid() != ours:
             while not list(tmp_path.glob("work/key/0/0")):
@@ -209,3 +209,4 @@ def test_finished_shards_outlive_the_scheduler(tmp_path):
             run_step("Working", work, range(2))
     with working_in(tmp_path / "work", lambda: "key"):
         assert list(run_step("Working", work, range(2))) == [False, True]
+    assert "Traceback" not in capfd.readouterr().err

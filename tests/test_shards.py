@@ -1,6 +1,7 @@
 """Work on shards gives what plain work on the whole table would."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scored import NO_SELECTION, reasons_of
-from toy import natural_pairs, write_aligned
+from toy import PARAMS, natural_pairs, write_aligned
 
 from tamis import api
 from tamis.cleaning.audit import findings
@@ -20,6 +21,7 @@ from tamis.cleaning.filtering import decide
 from tamis.cleaning.measure import Filtering
 from tamis.cleaning.measures.copies import DUPLICATE, NEAR_DUPLICATE
 from tamis.cleaning.measures.unusable import EMPTY
+from tamis.common import workplace
 from tamis.common.progress import say
 from tamis.common.steps import run_step
 from tamis.common.workplace import key_of, working_in
@@ -28,6 +30,8 @@ from tamis.corpus.settings import Languages
 from tamis.corpus.splicing import splice
 from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
+from tamis.pipeline.layout import TRANSLATION
+from tamis.pipeline.workplaces import workplace_of
 from tamis.translation import clean
 
 
@@ -147,6 +151,10 @@ def test_a_step_goes_on_after_an_interruption_unless_its_input_has_changed(tmp_p
         run(UserError("Bad"))
     assert capsys.readouterr().err == "Of 2\n"
     assert not (tmp_path / "work").exists()
+    with patch.object(workplace, "WORTH_KEEPING_SECONDS", 0), pytest.raises(UserError):
+        run(UserError("Out of memory"))
+    run()
+    assert asked == [2]
 
 
 def test_an_interrupted_cleaning_gives_the_same_files(tmp_path, capsys):
@@ -161,3 +169,17 @@ def test_an_interrupted_cleaning_gives_the_same_files(tmp_path, capsys):
         {p.name: p.read_bytes() for p in (tmp_path / n).iterdir()} for n in ("whole", "again")
     )
     assert whole == again
+
+
+def test_a_stage_starts_anew_when_a_dep_with_a_param_in_its_name_has_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("dvc.yaml").write_text("stages: {fit: {deps: ['${tokenizer.fit_on}.txt']}}")
+    (dep := Path(f"{PARAMS.tree['tokenizer']['fit_on']}.txt")).write_text("old")
+    folders = []
+    for text in ("old", "old", "new"):
+        dep.write_text(text)
+        with suppress(KeyboardInterrupt), workplace_of(TRANSLATION, "fit", PARAMS) as place:
+            folders.append(place.new_folder())
+            raise KeyboardInterrupt
+    assert folders[0] == folders[1] != folders[2]
+    assert not folders[0].exists()

@@ -12,15 +12,13 @@ import socket
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache, partial
-from importlib.metadata import version
+from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
 from uuid import uuid4
 
-import tamis
-from tamis.common.files import fingerprint
+from tamis.common.installation import installation
 from tamis.common.parallel import release_freed_memory
 from tamis.common.progress import say
 from tamis.common.steps import Cancelled, Job, Listener
@@ -29,21 +27,8 @@ from tamis.errors import ClusterError
 Result = TypeVar("Result")
 
 GPU = "GPU"  # the name of the resource that workers declare
-CONNECT_SECONDS, POLL_SECONDS = 5, 0.5
-# Another version of one of these might give other hashes, pieces or bytes.
-LIBRARIES = ("polars", "pyarrow", "numpy", "numba", "sentencepiece", "ftfy")
+CONNECT_SECONDS, POLL_SECONDS = 5, 1
 GO_ON = "The same command goes on after the shards that are finished."
-
-
-@cache
-def installation() -> dict[str, str]:
-    """As this process first found it, since a worker keeps the modules that it has imported."""
-    library = Path(tamis.__file__).parent
-    modules = (
-        path for path in sorted(library.rglob("*.py")) if library / "template" not in path.parents
-    )
-    code = fingerprint(b"".join(map(Path.read_bytes, modules)))
-    return {"Tamis": code} | {name: version(name) for name in LIBRARIES}
 
 
 @contextmanager
@@ -55,7 +40,8 @@ def connected(address: str, folder: Path) -> Iterator["Cluster"]:
         raise ClusterError(
             "A cluster needs an extra. Run `pip install -e '.[cluster]'`, or leave the address out."
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each fault gets our one message
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # each fault gets our one message
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:
@@ -147,7 +133,7 @@ class Cluster:
             )
             try:
                 for future in futures:
-                    yield future.result()
+                    yield self._result(future, gpus, lambda: False)
             finally:
                 for future in futures:
                     future.release()
@@ -161,11 +147,21 @@ class Cluster:
         with self._explained():
             [future] = self._submit(operator.call, [work], gpus)
             try:
-                while not is_stopped():
-                    with suppress(TimeoutError):
-                        return future.result(POLL_SECONDS)
+                return self._result(future, gpus, is_stopped)
             finally:
                 future.release()
+
+    def _result(self, future: Any, gpus: int, is_stopped: Callable[[], object]) -> Any:
+        was_idle = False
+        while not is_stopped():
+            with suppress(TimeoutError):
+                future.exception(POLL_SECONDS)
+            if future.done():
+                return future.result()
+            is_idle = not any(own >= gpus for _, own in self.workers())
+            if is_idle and not was_idle:
+                say(f"Waiting for a worker{' with a GPU' * bool(gpus)} to join {self._address}.")
+            was_idle = is_idle
         raise Cancelled
 
 

@@ -66,8 +66,11 @@ class Job:
         for path in filter(Path.is_file, own.rglob("*")):
             with path.open("rb") as written:
                 os.fsync(written.fileno())
-        if not (whole := self.folder / str(number)).exists():
-            own.rename(whole)
+        try:
+            own.rename(whole := self.folder / str(number))
+        except OSError:
+            if not whole.exists():  # else another try was quicker
+                raise
 
 
 def advance(amount: int) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from tamis.common.steps import advance, run_step
-from tamis.common.workplace import check_workers
+from tamis.common.workplace import will_read
 from tamis.corpus.archives import files_in
 from tamis.corpus.files import Account, opened_parts
 from tamis.corpus.formats.readers import Part
@@ -64,7 +64,7 @@ class Corpora:
             self.bundles[-1].append(member)
             paths |= new
             size += sum(path.stat().st_size for path in new)
-        check_workers(paths)
+        will_read(paths)
 
     def _members(self) -> Iterator[Member]:
         for number, (found, reading) in enumerate(self._named):

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -76,9 +76,17 @@ class Plugin:
     path: Path
     function: Any
     lock: Lock = field(default_factory=Lock)  # batches are scored in threads
+    start: Path | None = None  # on a worker, where the command's relative paths start
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
-        return _on_a_worker, (self.file, self.path, self.path.read_bytes(), self.name)
+        return _on_a_worker, (
+            _EARLIER,
+            self.file,
+            self.path,
+            self.path.read_bytes(),
+            self.name,
+            Path.cwd(),
+        )
 
     @property
     def name(self) -> str:
@@ -92,7 +100,11 @@ class Plugin:
         return UserError(f"{self.file}, line {self.line}: {self.name} {complaint}.")
 
     def numbers(self, size: int, *arguments: Any) -> Floats:
-        with self.lock, _explained(self.file, self.path, self.line):
+        with (
+            self.lock,
+            chdir(self.start) if self.start else nullcontext(),
+            _explained(self.file, self.path, self.line),
+        ):
             found = self.function(*arguments)
             if isinstance(found, pl.Expr):
                 found = arguments[0].select(found).to_series()
@@ -161,15 +173,35 @@ def _marked(params: Params, kind: str, taken: list[str]) -> list[Plugin]:
     return plugins
 
 
-def _on_a_worker(file: str, path: Path, content: bytes, name: str) -> Plugin:
-    """A worker outlives edits to the modules that a plug-in imports, and serves other projects."""
-    for module_name, module in list(sys.modules.items()):
-        if os.path.dirname(getattr(module, "__dict__", {}).get("__file__") or "") in _folders:
-            del sys.modules[module_name]
+class _EarlierPlugins:
+    """A worker outlives edits to the modules that plug-ins import, and serves other projects.
+
+    So it forgets those when it unpickles this, which is once for all plug-ins of a step.
+    """
+
+    def __reduce__(self) -> tuple[object, tuple[()]]:
+        return _forget_plugins, ()
+
+
+def _forget_plugins() -> None:
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        tops = (os.path.join(folder, name.partition(".")[0]) for folder in _folders)
+        if any(file.startswith((f"{top}.", top + os.sep)) for top in tops):
+            del sys.modules[name]
     sys.path[:] = [folder for folder in sys.path if folder not in _folders]
     importlib.invalidate_caches()
-    functions = _load.__wrapped__(file, path, content)
-    return Plugin(file, path, next(each for each in functions if each.__name__ == name))
+    _load.cache_clear()
+
+
+def _on_a_worker(_: None, file: str, path: Path, content: bytes, name: str, start: Path) -> Plugin:
+    with _changing_folder, chdir(start):
+        functions = _load(file, path, content)
+    function = next(each for each in functions if each.__name__ == name)
+    return Plugin(file, path, function, _changing_folder, start)
+
+
+_EARLIER, _changing_folder = _EarlierPlugins(), Lock()
 
 
 @cache

@@ -1,6 +1,7 @@
 """Where a stage's steps run, and keep their shards until it has ended."""
 
 import os
+import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,12 @@ from uuid import uuid4
 
 from ruamel.yaml import YAML
 
+from tamis.common.files import flatten
 from tamis.common.settings import Affects, IsPath
 from tamis.common.workplace import key_of, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 
-WORK = Path("data/.shards")
 # A study sets it for its own runs, and then the param does not count.
 ADDRESS_VARIABLE = "TAMIS_CLUSTER"
 
@@ -32,15 +33,17 @@ def workplace_of(
     pipeline: layout.Pipeline, stage: str, params: Params
 ) -> AbstractContextManager[object]:
     def key() -> str:
+        flat = flatten({**params.tree, "cluster": None})
+        declared = YAML(typ="safe").load(pipeline.file)["stages"] if pipeline.file.exists() else {}
+        deps = [
+            Path(re.sub(r"\$\{(.*?)}", lambda found: str(flat.get(found[1])), dep))
+            for dep in declared.get(stage, {}).get("deps", ())
+        ]
         # What the Hub has may change at any time.
-        is_unstamped = stage == "download" and params.tree["corpus"]["preset"] not in (
-            "files",
-            "demo",
-        )
-        if is_unstamped or not pipeline.file.exists():
+        is_remote = stage == "download" and flat["corpus.preset"] not in ("files", "demo")
+        if is_remote or not deps or not all(map(Path.exists, deps)):
             return uuid4().hex
-        deps = map(Path, YAML(typ="safe").load(pipeline.file)["stages"][stage]["deps"])
         files = (file for dep in (*deps, layout.DRAWS) for file in (dep, *sorted(dep.rglob("*"))))
-        return key_of(filter(Path.is_file, files), {**params.tree, "cluster": None})
+        return key_of(filter(Path.is_file, files), flat)
 
-    return working_in(WORK.with_name(f"{WORK.name}-{stage}"), key, cluster_address(params))
+    return working_in(Path(f"data/.{pipeline.name}-{stage}"), key, cluster_address(params))

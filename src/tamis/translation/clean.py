@@ -19,7 +19,7 @@ from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import REPAIRED, mended
 from tamis.cleaning.settings import AuditSettings
 from tamis.cleaning.verdicts import Verdicts
-from tamis.common.cluster import installation
+from tamis.common.installation import installation
 from tamis.common.steps import advance, run_step
 from tamis.common.workplace import key_of, working_in
 from tamis.corpus.bundles import Bundle, Corpora, opened

@@ -12,7 +12,7 @@ from tamis.cleaning.verdicts import apply_rules
 from tamis.common.files import file_sha256, fingerprint, read_json
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Seed
-from tamis.common.workplace import working_in
+from tamis.common.workplace import key_of, working_in
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.corpus.shards import join_parts, read_sample, shards_of
@@ -46,7 +46,7 @@ def make_pairs(params: Params) -> dict[str, Any]:
     key = fingerprint("".join(map(file_sha256, stamps)).encode()).partition(":")[2]
     counts, results = {}, []
     # In the real workspace, where days of translating outlive a study's or an experiment's copy.
-    with working_in(project_root() / RESUME / f"translations-{key}", lambda: key) as place:
+    with working_in(project_root() / RESUME / f"translations-{key}", lambda: key_of([])) as place:
         for kind, models in ((DISTILLED, teachers), (BACK_TRANSLATED, reverse)):
             if models:
                 results.append(folder := place.new_folder())

@@ -16,7 +16,7 @@ from tamis.cleaning.settings import RepairSettings
 from tamis.cleaning.shared_columns import with_columns_of_sides
 from tamis.common.settings import Count
 from tamis.common.steps import advance, run_step
-from tamis.common.workplace import check_workers
+from tamis.common.workplace import will_read
 from tamis.corpus.archives import texts_in
 from tamis.corpus.matching import sentence_key, without_numbers
 from tamis.corpus.partitions import answered, ask, partitions_for
@@ -87,7 +87,7 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
         return dropped, Counter(foreign)
 
     files, counts = text_files(params, kind), Counter[str]()
-    check_workers(files.values())
+    will_read(files.values())
     named = [(path.absolute(), f"{kind} {name}") for name, path in files.items()]
     read = run_step(
         "Reading the text",
@@ -117,6 +117,10 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
 
 def _write_new(known: list[Shard], shards: list[Shard], side: str, table: Path) -> None:
     """The first of each sentence, unless it is known."""
+
+    if not shards:
+        write_table(table, [])
+        return
 
     def send(shard: Shard, own: Path) -> None:
         ask(shard.read([side]).select(key=sentence_key(side).hash()), 0, partitions, own / KEYS)
