@@ -1,10 +1,11 @@
 """Time and memory of the cleaning stages on a large corpus, beside OpusFilter's three rules.
 
-    python benchmarks/filter_speed.py DATA [--pairs 1000000] [--opusfilter PROGRAM]
+    python benchmarks/filter_speed.py DATA [--pairs 1000000] [--opusfilter PROGRAM] [--cluster]
 
 DATA has the folders news-commentary and newstest. Each pair of the corpus joins two of their
 shorter pairs, so all are distinct, aligned and of news length. Install OpusFilter apart, and
-name its `opusfilter` program. Linux only, for the memory figures.
+name its `opusfilter` program. `--cluster` runs the stages again, on a Dask worker for each core.
+Linux only, for the memory figures.
 """
 
 import argparse
@@ -14,13 +15,17 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
+from distributed import Client
 from ruamel.yaml import YAML
 
+from tamis.common.files import file_sha256
 from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import find_files
@@ -32,6 +37,8 @@ NEWS = (
     "newstest/newstest2013",
     "newstest/newstest2014",
 )
+CLEANING = ("source", "download", "repair", "noise", "score", "filter")
+ENCODING = ("reverse", "synthesize", "tokenizer", "encode")
 LONGEST_HALF = 110
 READING = Reading(Languages("en", "fr"), ReadingSettings())
 OPUSFILTER_RULES = [
@@ -71,26 +78,66 @@ def timed(label: str, folder: Path, *command: str) -> float:
     return seconds
 
 
-def set_params(folder: Path, max_length_ratio: float) -> None:
+def set_params(folder: Path, max_length_ratio: float, address: str = "") -> None:
     params = YAML().load(Path("params.yaml"))
     params["corpus"]["preset"] = "files"
     params["corpus"]["files"]["train"] = "corpus"
     params["filter"]["strict"]["max_length_ratio"] = max_length_ratio
+    params["cluster"]["address"] = address
     YAML().dump(params, folder / "params.yaml")
 
 
-def measure(folder: Path, opusfilter: str | None) -> None:
-    def stage(name: str, label: str = "") -> float:
-        return timed(label or name, folder, sys.executable, "-m", f"stages.{name}")
+@contextmanager
+def started_cluster(folder: Path) -> Iterator[tuple[str, list[int]]]:
+    """Its address, and the workers' process ids."""
+    place = folder / "scheduler.json"
+    dask = [sys.executable, "-m", "dask"]
+    options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    options += ["--scheduler-file", str(place)]
+    commands = [[*dask, "scheduler", "--port", "0"]]
+    for core in (cores := os.sched_getaffinity(0)):
+        commands.append(["taskset", "-c", str(core), *dask, "worker", "--nthreads", "1"])
+    running = [subprocess.Popen([*each, *options], stderr=subprocess.DEVNULL) for each in commands]
+    try:
+        with Client(scheduler_file=str(place)) as client:
+            client.wait_for_workers(len(cores))
+            found = client.scheduler.address, list(client.run(os.getpid).values())
+        yield found
+    finally:
+        for process in reversed(running):
+            process.terminate()
+            process.wait()
 
+
+def peak_gib(process: int) -> float:
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 2**20
+
+
+def stage(folder: Path, name: str, label: str = "") -> float:
+    return timed(label or name, folder, sys.executable, "-m", f"stages.{name}")
+
+
+def measure(folder: Path, opusfilter: str | None, on_cluster: bool) -> None:
     shutil.copytree("stages", folder / "stages")
     (folder / "dvc.yaml").write_text(template_files()["dvc.yaml"])
     set_params(folder, max_length_ratio=2.0)
-    seconds = {
-        name: stage(name) for name in ("source", "download", "repair", "noise", "score", "filter")
-    }
+    seconds = {name: stage(folder, name) for name in CLEANING}
+    here = sum(seconds.values()) + sum(stage(folder, name) for name in ENCODING)
+    sizes = {path: path.stat().st_size for path in folder.glob("data/**/*") if path.is_file()}
+    print(f"The stages' files take {sum(sizes.values()) / 2**30:.2f} GiB")
+    if on_cluster:
+        hashes = {path: file_sha256(path) for path in sizes if path.parent.name != "stamps"}
+        with started_cluster(folder) as (address, workers):
+            set_params(folder, 2.0, address)
+            there = sum(
+                stage(folder, name, f"{name} on the cluster") for name in CLEANING + ENCODING
+            )
+            peaks = ", ".join(f"{peak_gib(worker):.2f}" for worker in workers)
+        same = all(file_sha256(path) == before for path, before in hashes.items())
+        print(f"The cluster: {there / here:.2f} times as long, workers of {peaks} GiB, {same=}")
     set_params(folder, max_length_ratio=1.5)
-    stage("filter", "filter with another threshold")
+    stage(folder, "filter", "filter with another threshold")
     if not opusfilter:
         return
     files = {"inputs": ["corpus.en", "corpus.fr"], "outputs": ["kept.en", "kept.fr"]}
@@ -105,10 +152,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--pairs", type=int, default=1_000_000)
     parser.add_argument("--opusfilter")
+    parser.add_argument("--cluster", action="store_true")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         write_corpus(options.data, options.pairs, Path(scratch))
-        measure(Path(scratch), options.opusfilter)
+        measure(Path(scratch), options.opusfilter, options.cluster)
 
 
 if __name__ == "__main__":

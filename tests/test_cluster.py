@@ -9,10 +9,11 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import polars as pl
 import pytest
 from distributed import Client
 from project import BIN
-from toy import natural_pairs, write_aligned
+from toy import ROOT, natural_pairs, toy_sentences, write_aligned
 
 from tamis import api
 from tamis.common import cluster as clusters
@@ -20,7 +21,10 @@ from tamis.common.files import read_json
 from tamis.common.steps import run_step
 from tamis.common.workplace import working_in
 from tamis.corpus import bundles, partitions
+from tamis.corpus.origins import Origins
+from tamis.corpus.tables import make_pairs, read_table, write_table
 from tamis.errors import ClusterError, UserError
+from tamis.translation.synthetic import translating
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 # It notes where it ran, and kills the first worker that finds the file `fuse`.
@@ -117,6 +121,20 @@ def test_cleaning_gives_the_same_bytes_though_a_worker_dies(address, tmp_path, m
     params["filter.strict.max_size"] = 999
     with pytest.raises(UserError, match="'size' drops"):
         api.clean("in", out="edited", cluster=address, **options)
+
+
+def test_workers_translate_as_this_process_does(address, tmp_path, monkeypatch):
+    monkeypatch.setattr(translating, "PART_LINES", 20)
+    texts = toy_sentences(70)
+    write_table(table := tmp_path / "text", [make_pairs(texts, ["?"] * 70, "text")])
+    models = translating.Models([ROOT / "tests/stored/model-3"], "cpu", Origins())
+    for name, cluster in (("here", None), ("there", address)):
+        with working_in(tmp_path / "work", lambda: "key", cluster):
+            translating.translate_tables([table], "tgt", models, tmp_path / name)
+    assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
+    assert (
+        read_table(tmp_path / "there").select((pl.col("src") == pl.col("tgt")).mean()).item() > 0.8
+    )
 
 
 def test_bad_input_on_a_worker_gets_the_same_message(address, tmp_path):

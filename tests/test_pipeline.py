@@ -200,7 +200,7 @@ def test_a_temporary_experiment_runs_its_own_code_on_the_users_files(project):
 
 
 def test_an_edit_of_the_library_reruns_only_the_stages_that_run_it(project):
-    module = project.root / "src/tamis/cleaning/rules.py"
+    module = project.root / "src/tamis/cleaning/selection.py"
     module.write_text(module.read_text().replace("STREAM = 2", "STREAM = 3"))
     assert "without --single-item" in project.run("dvc", "repro", "-sf", "filter", status=None)
     assert project.stages_run_by("repro") == {"filter"}

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from toy import write_aligned
 from typer.testing import CliRunner
 
-from tamis.cleaning import review
+from tamis.cleaning import histograms
 from tamis.cli.main import app
 
 BROWSER = next(
@@ -77,8 +77,8 @@ def opened(browser, tmp_path):
 
 
 def test_a_dragged_limit_counts_the_whole_corpus_and_gives_its_option(cleaned, opened, monkeypatch):
-    monkeypatch.setattr(review, "SHOWN_WHOLE", 10)
-    monkeypatch.setattr(review, "OF_THE_KEPT", 10)
+    monkeypatch.setattr(histograms, "SHOWN_WHOLE", 10)
+    monkeypatch.setattr(histograms, "OF_THE_KEPT", 10)
     cleaned("first")
     page = opened("first")
     assert "a sample of" in page.inner_text("body")

@@ -40,7 +40,7 @@ class Models:
         return Models, (self._folders, self._device, self._origins)
 
     def __call__(self, rows: pl.DataFrame) -> list[str]:
-        with torch.cuda.device((gpu := task_gpu.get()) or None):
+        with torch.cuda.device((gpu := task_gpu.get()) or -1):  # which selects none
             with self._loading:
                 if gpu not in self._loaded:
                     models = load_translator(self._folders, device=self._device).models

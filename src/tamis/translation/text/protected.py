@@ -51,8 +51,9 @@ _OTHERS = re.compile(
 )
 # Any line with a span has one of these. Python and Polars read it alike.
 MIGHT_BE_PROTECTED = (
-    rf"{spans.MIGHT_HAVE_SPAN}|[/\\_`}}]|--|::|[0-9a-fA-F]:[0-9a-fA-F]|[A-Za-z]-?[0-9]|[0-9]{{5}}"
-    rf"|[A-Za-z0-9]\.[a-z0-9]|[a-z][A-Z]|\(\)|=[A-Z]|\[\[|:[a-z]|[\u20e3\ufe0f{RESERVED}]|{_PICTURE}"
+    r"[<{}@/\\_`]|%(?:[^\s.,)]|\.\S)|[&$]\S|www\.|--|::|\(\)|=[A-Z]|\[\[|:[a-z]|[a-z][A-Z]"
+    r"|[0-9a-fA-F]:[0-9a-fA-F]|[A-Za-z][-.]?[0-9]|[0-9]{5}|[0-9]\.[0-9]+\.[0-9]|[A-Za-z0-9]\.[a-z]"
+    rf"|[\u20e3\ufe0f{RESERVED}]|{_PICTURE}"
 )
 _MIGHT_BE_PROTECTED = re.compile(MIGHT_BE_PROTECTED)
 _ICU_SYNTAX = re.compile(rf"(?P<syntax>{spans.ICU}|{spans.BRANCH.pattern})|(?P<code>#)")
@@ -79,6 +80,8 @@ def find_protected(text: str) -> Iterator[tuple[int, Item]]:
 
     def take(some: list[tuple[int, Item]]) -> None:
         nonlocal text
+        if not some:
+            return
         found.extend(some)
         letters = list(text)
         for start, item in some:

@@ -58,7 +58,10 @@ def prepared_pair(src: str, tgt: str, tokenizer: Tokenizer | None) -> tuple[str,
 
     A span that the target lacks is text like any other.
     """
-    (protected, src), (others, tgt) = (Protected.of(normalised(text)) for text in (src, tgt))
+    protected, src = Protected.of(normalised(src))
+    if not protected.items and not src.isupper():
+        return src, normalised(tgt)
+    others, tgt = Protected.of(normalised(tgt))
     waiting: dict[str, list[str]] = {}
     for mark in MARK.findall(src):
         waiting.setdefault(protected[mark].text, []).append(mark)
