@@ -95,9 +95,9 @@ def apply_rules(
         for number, rule in _counting(rules):
             place = pl.col(copy_column(rule))
             if rule.measure.name == COPY.name:
-                place += pl.int_range(pl.len(), dtype=pl.UInt32).over("alike")
+                place += pl.col("repeat")
             claims = _with_places(claims, place, number, rule, filtering)
-        verdicts = claims.drop("claim", "alike").with_columns(names.gather(claims["claim"]))
+        verdicts = claims.drop("claim", "repeat").with_columns(names.gather(claims["claim"]))
         verdicts.write_ipc(own / CLAIMS, compression="lz4")
 
     return Verdicts(shards, run_step("Counting copies", last_claims, shards))

@@ -88,7 +88,8 @@ def run_here(job: Job, numbers: Sequence[int], hear: Listener) -> Generator[None
     if job.is_model or len(numbers) == 1:
         yield from map(job.run, numbers, repeat(listener))
         return
-    with ThreadPoolExecutor(min(usable_cores(), MAX_THREADS)) as pool:
+    # One more than the cores, since some always wait for the disk or for Python's lock.
+    with ThreadPoolExecutor(min(usable_cores() + 1, MAX_THREADS)) as pool:
         try:
             yield from pool.map(job.run, numbers, repeat(listener))
         finally:

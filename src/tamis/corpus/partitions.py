@@ -30,19 +30,26 @@ def partitions_for(shards: Sequence[Shard]) -> int:
 
 def ask(rows: pl.DataFrame, start: int, partitions: int, path: Path) -> None:
     """`rows` has only numbers, without nulls, among them a `key`."""
-    firsts = rows.with_row_index("row").select(pl.col("row").first().over(rows.columns))
-    first = firsts.to_series().to_numpy()
-    distinct = np.flatnonzero(first == np.arange(len(first)))
+    first = np.arange(rows.height)
+    several = rows.with_row_index("row").filter(pl.col("key").is_duplicated())
+    alike = several.select(
+        "row",
+        first=pl.col("row").first().over(rows.columns),
+        repeat=pl.int_range(pl.len()).over(rows.columns),
+    )
+    first[alike["row"]] = alike["first"]
+    distinct = np.flatnonzero(first == np.arange(rows.height))
     partition = (rows["key"].to_numpy()[distinct] % partitions).astype(np.uint16)
     distinct = distinct[np.argsort(partition, kind="stable")]
     sent = rows[distinct].with_columns(
         row=pl.Series(distinct + start, dtype=pl.UInt32),
         count=pl.Series(np.bincount(first)[distinct], dtype=pl.UInt32),
     )
-    places = np.zeros(len(first), np.uint32)
+    places, repeats = np.zeros((2, rows.height), np.uint32)
+    repeats[alike["row"]] = alike["repeat"]
     places[distinct] = np.arange(len(distinct))
     _write(path, sent, np.bincount(partition, minlength=partitions))
-    np.save(f"{path}{PLACES}", places[first])
+    np.save(f"{path}{PLACES}", [places[first], repeats])
 
 
 @dataclass(frozen=True)
@@ -52,10 +59,10 @@ class Answers:
     _answered: Step[None]
 
     def of(self, number: int) -> pl.DataFrame:
-        """For each row that this task asked with. Those that went as one share `alike`."""
+        """For each row that a task asked with. `repeat` numbers those that went as one."""
         answers, _ = _read(self._answered.files(ANSWERS), number)
-        places = np.load(self._asked.file(number, self._name + PLACES))
-        return answers[places].with_columns(alike=places)
+        places, repeats = np.load(self._asked.file(number, self._name + PLACES))
+        return answers[places].with_columns(repeat=repeats)
 
 
 def answered(

@@ -127,7 +127,7 @@ def _write_new(known: list[Shard], shards: list[Shard], side: str, table: Path) 
 
     def new(shard: Shard) -> pl.DataFrame:
         found = firsts.of(len(known) + shard.number)
-        return shard.read().filter(found["is_first"] & found["alike"].is_first_distinct())
+        return shard.read().filter(found["is_first"] & (found["repeat"] == 0))
 
     partitions = partitions_for(both := known + shards)
     asked = run_step("Finding copies", send, both)
