@@ -7,6 +7,7 @@ import pytest
 from scored import BACKGROUND, NO_SELECTION, SCORE
 from toy import FRENCH, natural_pairs, texts, toy_pairs
 
+from tamis.cleaning.identifiers import identifiable_text, identify
 from tamis.cleaning.measure import Context
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.corpus.matching import leaks_from, sentence_key
@@ -348,3 +349,9 @@ def test_of_copies_the_one_with_the_best_own_score_stays(cleaning):
     cleaning.score([("Yes", "Oui")] * 3, user_scores=pl.Series([0.1, 0.9, None]))
     _, kept, _ = cleaning.filter(selection=replace(NO_SELECTION, min_own_score=0.5))
     assert kept["line"].to_list() == [2]
+
+
+def test_no_character_stops_the_language_identifier():
+    characters = "".join(chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000)
+    texts = pl.Series([characters[start : start + 100] for start in range(0, len(characters), 100)])
+    assert any(set(map(identify, identifiable_text(texts, min_length=0))))

@@ -17,8 +17,8 @@ from tamis.corpus.spans import SPAN
 MIN_LENGTH = 25
 IDENTIFIED_CHARACTERS = 120
 SURE = 0.9
-# CLD2 refuses text with a noncharacter in it.
-NOT_LANGUAGE = rf"{SPAN}|\p{{Noncharacter_Code_Point}}"
+# CLD2 refuses text with a noncharacter in it, or with a control, such as mojibake has.
+NOT_LANGUAGE = rf"{SPAN}|[\p{{Noncharacter_Code_Point}}\p{{Cc}}]"
 _LOADING = Lock()
 # No identifier tells these apart in Latin letters.
 ALIKE = ({"bs", "hr", "sr"},)
