@@ -151,7 +151,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--pairs", type=int, default=1_000_000)
-    parser.add_argument("--opusfilter")
+    parser.add_argument(
+        "--opusfilter", type=lambda name: os.path.abspath(shutil.which(name) or name)
+    )
     parser.add_argument("--cluster", action="store_true")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
