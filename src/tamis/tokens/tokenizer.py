@@ -42,6 +42,8 @@ class Tokenizer:
     def encode(self, sentences: Iterable[str]) -> list[list[int]]:
         """The ids of each sentence, ending in EOS."""
         escaped = [escape(sentence) for sentence in sentences]
+        if len(escaped) == 1:  # for a list, it would start threads
+            return [self._pieces.encode(escaped[0], add_eos=True)]
         return list(self._pieces.encode(escaped, add_eos=True))
 
     @property
