@@ -86,7 +86,7 @@ def run_source(file: str) -> None:
     script, params, root = Path(file).absolute(), Params(layout.PARAMS), project_root()
     spec = SPECS[(pipeline := pipeline_of(script)).name]
     validate(params, spec)
-    paths = [path for given in spec.inputs for path in given.find(params).values()]
+    paths = spec.paths(params)
     outputs = chain.from_iterable(PipelineOutputs(pipeline).by_stage.values())
     refuse_inputs_among([root / output for output in outputs], paths)
     with guarded(pipeline, script.stem):

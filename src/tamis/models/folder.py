@@ -48,3 +48,11 @@ def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
     refuse_newer(folder, fields.pop("format_version"), newest)
     fields.pop(CHECKSUMS, None)
     return fields
+
+
+def is_imported(folder: Path) -> bool:
+    if not (folder / CONFIG).is_file():
+        return False
+    with reading(folder / CONFIG):
+        config = read_json(folder / CONFIG)
+        return config.get("model_type") == "marian" and TAMIS_KEY not in config

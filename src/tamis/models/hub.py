@@ -12,9 +12,9 @@ from tamis.models.folder import (
     CONFIG,
     MODEL_FILES,
     PICKLED_WEIGHTS,
-    TAMIS_KEY,
     TOKENIZER_CONFIG,
     WEIGHTS,
+    is_imported,
     reading,
 )
 from tamis.tokens import imported
@@ -47,9 +47,9 @@ def _download(name: str) -> Path:
     try:
         folder = Path(hf_hub_download(name, CONFIG)).parent
         with reading(folder / CONFIG):
-            config = read_json(folder / CONFIG)
-            parts = ["", *(f"{part}/" for part in config.get("weights", ()))]
-        is_public = config.get("model_type") == "marian" and TAMIS_KEY not in config
+            weights = read_json(folder / CONFIG).get("weights", ())
+            parts = ["", *(f"{part}/" for part in weights)]
+        is_public = is_imported(folder)
         for file in (part + file for part in parts for file in FILES + MARIAN_FILES * is_public):
             if file == PICKLED_WEIGHTS and (folder / WEIGHTS).exists():
                 continue

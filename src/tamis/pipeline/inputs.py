@@ -95,3 +95,6 @@ class PipelineSpec:
     rescue: Callable[[Params], None] = lambda _: None  # what DVC is about to delete
     # Stamps with the params that a stage needs, where dvc.yaml cannot name them.
     derived: Mapping[Path, Callable[[Params], object]] = field(default_factory=dict)
+
+    def paths(self, params: Params) -> list[Path]:
+        return [path for given in self.inputs for path in given.find(params).values()]

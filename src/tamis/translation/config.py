@@ -9,16 +9,11 @@ from typing import Any, Self, get_args
 from tamis.common.settings import Precision
 from tamis.decoding.settings import MAX_BEAM, SearchSettings
 from tamis.errors import UserError
-from tamis.models.folder import CONFIG, read_versioned, reading
+from tamis.models.folder import CONFIG, is_imported, read_versioned, reading
 from tamis.models.settings import Shape
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
-from tamis.translation.imported import (
-    UNKNOWN_LANGUAGE,
-    imported_fields,
-    is_imported,
-    read_imported_tokenizer,
-)
+from tamis.translation.imported import UNKNOWN_LANGUAGE, imported_fields, read_imported_tokenizer
 
 FORMAT_VERSION = 3
 

@@ -9,13 +9,13 @@ import torch
 
 from tamis.common.devices import memory_advice
 from tamis.common.files import write_json
-from tamis.models.folder import CONFIG, WEIGHTS, is_for_transformers, reading
+from tamis.models.folder import CONFIG, WEIGHTS, is_for_transformers, is_imported, reading
 from tamis.models.layers import NoRandomWeights
 from tamis.models.translator import Translator
 from tamis.models.weights import check_finite, checksums_of, verify_checksums, write_weights
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
 from tamis.translation.config import FORMAT_VERSION, ModelConfig, read_config, read_tokenizer
-from tamis.translation.imported import is_imported, read_imported_tokenizer
+from tamis.translation.imported import read_imported_tokenizer
 from tamis.translation.marian import from_marian, read_public_weights
 
 

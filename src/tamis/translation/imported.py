@@ -9,9 +9,9 @@ from tamis.models.folder import (
     CONFIG,
     MODEL_FILES,
     PICKLED_WEIGHTS,
-    TAMIS_KEY,
     TOKENIZER_CONFIG,
     WEIGHTS,
+    is_imported,
     reading,
 )
 from tamis.models.settings import ARCHITECTURES
@@ -19,14 +19,6 @@ from tamis.tokens import imported as tokens
 
 UNKNOWN_LANGUAGE = "und"
 MAX_SOURCE_TOKENS, TARGET_TOKENS_PER_SOURCE_TOKEN = 256, 1.5
-
-
-def is_imported(folder: Path) -> bool:
-    if not (folder / CONFIG).is_file():
-        return False
-    with reading(folder / CONFIG):
-        config = read_json(folder / CONFIG)
-        return config.get("model_type") == "marian" and TAMIS_KEY not in config
 
 
 def files_of(folder: Path) -> tuple[str, ...]:

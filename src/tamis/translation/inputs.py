@@ -15,7 +15,7 @@ from tamis.corpus.settings import (
     ReadingSettings,
     as_entries,
 )
-from tamis.models.folder import WEIGHTS
+from tamis.models.folder import WEIGHTS, is_imported
 from tamis.models.hub import find_folder
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input, model_files, named_file, ready_tokenizer
@@ -24,7 +24,7 @@ from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
 from tamis.tokens.imported import SOURCE_PIECES, TARGET_PIECES, VOCABULARY
 from tamis.tokens.tokenizer import TOKENIZER
-from tamis.translation.imported import files_of, is_imported
+from tamis.translation.imported import files_of
 from tamis.translation.seen_sentences import is_of_model
 from tamis.translation.synthetic.settings import model_folders
 

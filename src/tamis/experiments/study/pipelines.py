@@ -76,8 +76,5 @@ class StudiedPipeline(ABC):
         """Hashes of all that the user brings to a run, and that the run does not add to."""
         return [given.hashes(params) for given in self.spec.inputs if given != PARENT_SENTENCES]
 
-    def paths(self, params: Params) -> list[Path]:
-        return [path for given in self.spec.inputs for path in given.find(params).values()]
-
     def pin_tokenizer(self, key: str, fitted: Path, folder: Path) -> dict[str, str]:
         return {key: quoted_path(shutil.copyfile(fitted, folder / TOKENIZER))}

@@ -247,7 +247,9 @@ class Study:
 
     def environments(self, arms: Collection[Params], runs: int) -> list[dict[str, str]]:
         if self._cluster:
-            self._cluster.check(path for params in arms for path in self.pipeline.paths(params))
+            self._cluster.check(
+                path for params in arms for path in self.pipeline.spec.paths(params)
+            )
             return cluster_environments(self._cluster, self._gpus, self._jobs, runs)
         size = max(map(self.pipeline.parameters, arms))
         return job_environments(next(iter(arms)), self._jobs, runs, size)
