@@ -153,6 +153,19 @@ def test_english_targets_are_not_taken_for_a_language_s_latin_script(cleaning):
     assert cleaning.score(pairs, tgt="hi").reasons() == [None] * 60 + ["script"] * 40
 
 
+def test_a_side_too_short_to_identify_is_judged_by_where_its_words_are_usual(cleaning):
+    wrong = [("We met before.", "Room 7 is open"), ("La salle 8 ouvre", "Bonjour")]
+    right = [("Open room", "Room, open"), ("Is room 9 open?", "Room is open : oui"), ("A", "Room")]
+    reasons = cleaning.score(BACKGROUND + wrong + right).reasons()
+    assert [reason == "language" for reason in reasons] == [False] * 100 + [True] * 2 + [False] * 3
+
+
+def test_japanese_in_chinese_characters_alone_is_not_taken_for_chinese(cleaning):
+    pairs = [(f"{n}号的特例在外面", f"{n}ばんはそとにあります") for n in range(100)]
+    reasons = cleaning.score([*pairs, ("非常规", "例外的")], src="zh", tgt="ja").reasons()
+    assert "language" not in reasons
+
+
 def test_a_corpus_in_another_script_than_its_code_names_stops_the_filter(cleaning):
     pairs = [(f"Room {n} is open", f"Soba {n} je otvorena") for n in range(99)] + [("Yes", "Да")]
     with pytest.raises(UserError, match=r"keeps only 1 of .*'script' drops 99 .* sr-Latn"):

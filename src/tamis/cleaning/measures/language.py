@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import expit
 
 from tamis.cleaning.identifiers import (
     IDENTIFIED_CHARACTERS,
@@ -30,6 +32,11 @@ TEACHING_PAIRS = 50_000
 FAMILIAR_SHARE, MIN_FAMILIAR_WORDS = 0.88, 7
 OTHER_SIDE_SHARE = 0.2
 CHECKED_SENTENCES = 500
+# A side that is too short for the identifiers is judged by the side on which its words are usual.
+# In these log-odds, it takes three words of the other side to be sure.
+MAX_WORD_ODDS, SHORT_SIDE_ODDS, SMOOTHING = 2.5, -3.0, 3
+# Single characters would say too little: Japanese has many short words of Chinese ones alone.
+SPACED_WORDS = {r"[\p{L}\p{M}]": IDENTIFIED_CHARACTERS}
 WORD = re.compile(r"\w+")
 
 
@@ -38,20 +45,25 @@ class SideLanguage:
     side: str
     other_side: str
     expected: Collection[str | None]
-    is_familiar: NDArray[np.bool_] | None  # by the hash of a word
+    # By the hash of a word.
+    other_side_odds: NDArray[np.float32]
+    is_familiar: NDArray[np.bool_] | None
 
     def doubts(self, pairs: pl.DataFrame) -> pl.Series:
         """How sure it is, from 0 to 1, that each sentence of the side is not in its language."""
         texts = identifiable_text(pairs[f"{self.side}_prose"])
         is_read = texts.is_not_null()
-        doubts = pl.select(pl.when(is_read).then(0.0).cast(pl.Float32)).to_series()
+        doubts = np.zeros(pairs.height, np.float32)
+        short = pairs.select(f"{self.side}_prose", self.other_side).filter(~is_read)
+        odds = unshared_words(*short)[0] @ self.other_side_odds
+        doubts[(~is_read).to_numpy()] = expit(odds + SHORT_SIDE_ODDS)
         if self.is_familiar is not None:
             words = bag_words(texts)
             counts, familiar = np.diff(words.indptr), words @ self.is_familiar
             is_read &= pl.Series(familiar < np.maximum(MIN_FAMILIAR_WORDS, FAMILIAR_SHARE * counts))
         both = zip(texts.filter(is_read), pairs[self.other_side].filter(is_read), strict=True)
-        found = [self._doubt(text, other) for text, other in both]
-        return doubts.scatter(is_read.arg_true(), pl.Series(found, dtype=pl.Float32))
+        doubts[is_read.to_numpy()] = [self._doubt(text, other) for text, other in both]
+        return pl.Series(doubts)
 
     def _doubt(self, text: str, other: str) -> float:
         if identify(text) in self.expected:
@@ -62,6 +74,19 @@ class SideLanguage:
         if rest != text and (len(rest.encode()) < MIN_LENGTH or identify(rest) in self.expected):
             return 0.0
         return doubt(rest, self.expected)
+
+
+def unshared_words(texts: pl.Series, others: pl.Series) -> tuple[csr_array, csr_array]:
+    """Of each side. Names and untranslated pairs are left out that way."""
+    own, other = (
+        bag_words(side.str.head(IDENTIFIED_CHARACTERS), SPACED_WORDS) for side in (texts, others)
+    )
+    return (own - other).maximum(0), (other - own).maximum(0)
+
+
+def other_side_odds(texts: pl.Series, others: pl.Series) -> NDArray[np.float32]:
+    own, other = (words.sum(0) + SMOOTHING for words in unshared_words(texts, others))
+    return np.log(other / own).clip(max=MAX_WORD_ODDS)
 
 
 def familiar_words(
@@ -95,10 +120,10 @@ def _learn(context: Context) -> SideLanguage | None:
         context.tell(f"The language rule does not know '{context.language}', and skips it.")
         return None
     sides, expected = (context.side, context.other_side), with_alike(context.language)
-    if (step := context.sample.height // TEACHING_PAIRS) < 2:
-        return SideLanguage(*sides, expected, None)
-    texts, others = context.sample[::step].select(sides)
-    return SideLanguage(*sides, expected, familiar_words(texts, others, expected))
+    step = context.sample.height // TEACHING_PAIRS
+    texts, others = context.sample[:: max(1, step)].select(sides)
+    is_familiar = familiar_words(texts, others, expected) if step >= 2 else None
+    return SideLanguage(*sides, expected, other_side_odds(texts, others), is_familiar)
 
 
 LANGUAGE = Rule(
