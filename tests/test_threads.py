@@ -75,3 +75,16 @@ def test_a_study_has_a_job_for_each_core_that_memory_allows(
     with threads(4):
         found = study_jobs.job_environments(PARAMS, None, runs, parameters)
     assert [environment.get("OMP_NUM_THREADS") for environment in found] == [each] * jobs
+
+
+@pytest.mark.parametrize(
+    ("visible", "each", "shares"),
+    [("", 1, ["0", "1", "2"]), ("7,2,GPU-a", 1, ["7", "2", "GPU-a"]), ("7,2,5", 2, ["7,2"])],
+)
+def test_a_study_s_jobs_divide_the_visible_gpus(visible, each, shares, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(study_jobs, "device_of", lambda _: torch.device("cuda"))
+    monkeypatch.setattr(study_jobs, "processes_on_a_node", lambda *_: each)
+    found = study_jobs.job_environments(PARAMS, None, runs=9, parameters=1)
+    assert found == [{"CUDA_VISIBLE_DEVICES": share} for share in shares]

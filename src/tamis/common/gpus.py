@@ -1,23 +1,31 @@
-"""Notice a GPU that this PyTorch cannot use. A machine with no GPU does not import torch for it."""
+"""The GPUs, and whether this PyTorch can use them. A machine with none does not import torch."""
 
 import os
 import shutil
 import subprocess
 import warnings
+from collections.abc import Iterable
 from functools import cache
 
 from tamis.common.settings import DeviceName
 from tamis.errors import UserError
 
+VISIBLE = "CUDA_VISIBLE_DEVICES"
 REMEDY = (
     "Install the build of PyTorch that its page 'Get Started' gives for this GPU and its driver, "
     "or update the driver."
 )
 
 
+def with_only(gpus: Iterable[int]) -> dict[str, str]:
+    """The variable under which a child process sees just these of our visible GPUs."""
+    names = os.environ.get(VISIBLE, "").split(",")
+    return {VISIBLE: ",".join(names[gpu] if names[0] else str(gpu) for gpu in gpus)}
+
+
 def installed_gpu() -> str | None:
     """The first NVIDIA GPU by its driver's word, unless the user has hidden all."""
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
+    if os.environ.get(VISIBLE) in ("", "-1") or not shutil.which("nvidia-smi"):
         return None
     listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
     if "mismatch" in listing.stdout:  # the driver was updated, and the machine not restarted

@@ -151,14 +151,13 @@ def _dropped_updates(drops: list[dict[str, Any]], updates: int) -> list[Block]:
 
 
 def _dropped_pairs() -> list[Block]:
-    counts, examples = (
-        read_json(layout.METRICS["filter"]),
-        PAIR_SCHEMA.to_frame().with_columns(reason=pl.lit("")),
-    )
+    counts = read_json(layout.METRICS["filter"])
+    examples = PAIR_SCHEMA.to_frame().with_columns(reason=pl.lit(""))
+    is_among_first = pl.int_range(pl.len()).over("reason") < EXAMPLES
     for batch in read_batches(layout.REJECTED, examples.columns):
-        examples = pl.concat([examples, batch]).filter(
-            pl.int_range(pl.len()).over("reason") < EXAMPLES
-        )
+        examples = pl.concat([examples, batch]).filter(is_among_first)
+        if examples.height == sum(min(count, EXAMPLES) for count in counts["dropped"].values()):
+            break
     rows = [
         [*([reason, f"{count:,}"] if number == 0 else ["", ""]), *_pair_cells(pair)]
         for reason, count in sorted(counts["dropped"].items(), key=lambda item: -item[1])

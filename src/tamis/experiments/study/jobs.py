@@ -1,11 +1,11 @@
 """Divide the machine between the runs of a study."""
 
-import os
 from itertools import cycle, islice
 
 import torch
 
 from tamis.common.cluster import Cluster
+from tamis.common.gpus import with_only
 from tamis.common.parallel import usable_memory
 from tamis.common.settings import DeviceName
 from tamis.pipeline.params import Params
@@ -28,12 +28,10 @@ def job_environments(
         jobs = min(jobs or max(1, min(torch.get_num_threads(), fitting)), runs)
         threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // jobs))}
         return [threads if jobs > 1 else {}] * jobs
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-    gpus = visible if visible[0] else list(map(str, range(torch.cuda.device_count())))
     each = processes_on_a_node(params.get("train.parallel", ParallelSettings), device)
-    shares = [gpus[start : start + each] for start in range(0, len(gpus) - each + 1, each)]
-    chosen = islice(cycle(shares), min(jobs or len(shares), runs))
-    return [{"CUDA_VISIBLE_DEVICES": ",".join(share)} for share in chosen]
+    starts = range(0, torch.cuda.device_count() - each + 1, each)
+    chosen = islice(cycle(starts), min(jobs or len(starts), runs))
+    return [with_only(range(start, start + each)) for start in chosen]
 
 
 def gpus_of_a_run(params: Params, cluster: Cluster) -> int:

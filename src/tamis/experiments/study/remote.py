@@ -1,6 +1,5 @@
 """Run a study's experiments on a cluster's workers."""
 
-import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from threading import Event, Thread
 from uuid import uuid4
 
 from tamis.common.cluster import POLL_SECONDS, Cluster, cancellation, claimed_gpus
+from tamis.common.gpus import with_only
 from tamis.common.steps import Cancelled
 from tamis.experiments.study.clone import Clone, RunFailed
 from tamis.pipeline.workplaces import ADDRESS_VARIABLE
@@ -48,10 +48,8 @@ def _try(template: Clone, gpus: int, name: str, target: str, log: Path) -> Clone
 
     is_cancelled, has_ended = cancellation(), Event()
     with claimed_gpus(gpus) as claimed:
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        own = ",".join(visible[number] if visible[0] else str(number) for number in claimed)
         # Its stages stay on this worker, since the runs may have taken all the others.
-        environment = {**template.environment, ADDRESS_VARIABLE: "", "CUDA_VISIBLE_DEVICES": own}
+        environment = {**template.environment, ADDRESS_VARIABLE: "", **with_only(claimed)}
         clone = template.copy(template.folder.with_name(uuid4().hex), environment)
         Thread(target=watch, daemon=True).start()
         try:
