@@ -66,12 +66,12 @@ def started(folder, *command):
 
 
 @contextmanager
-def running_cluster(folder, workers):
+def running_cluster(folder, workers, *options):
     folder.mkdir(exist_ok=True)
     place = ("--scheduler-file", folder / "scheduler.json")
     with (
         started(folder, "scheduler", "--port", "0", *place) as scheduler,
-        started(folder, "worker", "--nworkers", str(workers), "--nthreads", "1", *place),
+        started(folder, "worker", "--nworkers", str(workers), "--nthreads", "1", *place, *options),
         Client(scheduler_file=str(place[1]), timeout=120, set_as_default=False) as client,
     ):
         client.wait_for_workers(workers, timeout=120)
@@ -81,8 +81,9 @@ def running_cluster(folder, workers):
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    with running_cluster(tmp_path_factory.mktemp("cluster"), 2) as (found, _):
+def address(tmp_path_factory, warm):
+    quick_stages = "--preload", f"import sys; sys.executable = {str(warm / 'python')!r}"
+    with running_cluster(tmp_path_factory.mktemp("cluster"), 2, *quick_stages) as (found, _):
         yield found
 
 

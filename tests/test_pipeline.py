@@ -11,10 +11,11 @@ import pytest
 from project import BIN, STAGES, run_alone
 from ruamel.yaml import YAML
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from toy import natural_pairs, toy_pairs, write_aligned
+from toy import ROOT, natural_pairs, toy_pairs, write_aligned
 
-from tamis.common.files import write_json
+from tamis.common.files import read_json, write_json
 from tamis.experiments.reports.translation import write_report
+from tamis.pipeline import stamps
 from tamis.pipeline.params import Params
 
 
@@ -204,6 +205,25 @@ def test_an_edit_of_the_library_reruns_only_the_stages_that_run_it(project):
     module.write_text(module.read_text().replace("STREAM = 2", "STREAM = 3"))
     assert "without --single-item" in project.run("dvc", "repro", "-sf", "filter", status=None)
     assert project.stages_run_by("repro") == {"filter"}
+
+
+def test_stamps_need_no_cache_folder_and_mend_a_damaged_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(stamps, "user_cache_path", lambda _: tmp_path / "cache")
+    (tmp_path / "cache").touch()
+    stamp = stamps.code_stamp(script := ROOT / "stages/noise.py")
+    assert "tamis.cleaning.noise" in stamp
+    (tmp_path / "cache").unlink()
+    assert stamps.code_stamp(script) == stamp
+    [kept] = (tmp_path / "cache/stamps").iterdir()
+    kept.write_text(kept.read_text()[:50])
+    assert stamps.code_stamp(script) == read_json(kept) == stamp
+
+
+def test_a_stamp_is_not_kept_if_the_code_was_edited_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setattr(stamps, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(stamps, "code_fingerprint", lambda: "edited")
+    assert stamps.code_stamp(ROOT / "stages/noise.py")
+    assert not list(tmp_path.iterdir())
 
 
 def test_comments_docstrings_and_params_of_speed_train_nothing(project):

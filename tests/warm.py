@@ -4,6 +4,7 @@ The tests start hundreds of stages, which would spend most of their time on impo
 is never imported here, so each stage still runs the code of its own project.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -46,6 +47,11 @@ LIBRARIES = [
     "pygit2",
     "hydra._internal.config_loader_impl",
     "networkx",
+    "pydantic.dataclasses",
+    "pandas",
+    "pyarrow.compute",
+    "ftfy",
+    "matplotlib.backends.backend_svg",
 ]
 
 # A first line cannot name a path with spaces. To Python, the shell's line is just a string.
@@ -84,6 +90,9 @@ def warm_commands(folder):
 def serve():
     for library in LIBRARIES:
         importlib.import_module(library)
+    importlib.import_module("numba").njit(lambda: None)()  # it loads its tables on first use
+    gc.freeze()
+    gc.set_threshold(200_000)
     sys.executable, sys.dont_write_bytecode = str(Path("python").absolute()), False
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(socket.AF_UNIX) as listener:

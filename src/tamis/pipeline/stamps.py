@@ -7,20 +7,21 @@ is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import tamis
-from tamis.common.files import fingerprint
+from platformdirs import user_cache_path
 
-LIBRARY = Path(tamis.__file__).parent
+from tamis.common.files import fingerprint, read_json, write_json
+from tamis.common.installation import LIBRARY, TEMPLATES, code_fingerprint, first_code_fingerprint
+
 # It only checks and reports, so a change to it changes no output.
 FRAME = ("tamis.pipeline.stage", "run_stage")
-# The one definition that reads files of the library, and where they are.
+# The one definition that reads files of the library.
 PAGES = ("tamis.common.pages", "write_page")
-TEMPLATES = "common/templates"
 # Annotations of functions do nothing. The others differ between Pythons, or not at all.
 IGNORED_FIELDS = {"returns", "type_comment", "kind", "ctx"}
 ALWAYS = ""  # the name of a module's statements that define nothing
@@ -36,6 +37,20 @@ class Definition:
 
 
 def code_stamp(script: Path) -> dict[str, str]:
+    """Kept in the cache folder, since each stage of each run would parse the library again."""
+    code = first_code_fingerprint()
+    key = fingerprint(f"{code} {script.stem} ".encode() + script.read_bytes()).partition(":")[2]
+    kept = user_cache_path("tamis") / "stamps" / f"{key}.json"
+    with suppress(OSError, ValueError):
+        return read_json(kept)
+    stamp = _made_stamp(script)
+    if code_fingerprint() == code:
+        with suppress(OSError):
+            write_json(kept, stamp)
+    return stamp
+
+
+def _made_stamp(script: Path) -> dict[str, str]:
     stamp = {}
     for module, names in sorted((reached := reached_from(script)).items()):
         definitions = _definitions(_locate(module) or script)
