@@ -13,7 +13,8 @@ from contest.ours import Ours
 from tamis.common.files import read_json
 from tamis.scaffold import switch
 
-STAGES = "source download noise score filter tokenizer encode train average evaluate report"
+STAGES = """source download repair noise score filter reverse synthesize
+tokenizer encode train average evaluate report"""
 LANGUAGES = "--src=en", "--tgt=fr"
 # It prints the seconds of a call, with the model loaded.
 TRANSLATOR = """
@@ -81,7 +82,8 @@ class Cases:
     def _stages(self, project: Ours) -> Figures:
         size, total = project.root.name, 0.0
         for stage in STAGES.split():
-            total += (seconds := project.run("python", "-m", f"stages.{stage}"))
+            is_known = (project.root / f"stages/{stage}.py").exists()  # to that revision
+            total += (seconds := project.run("python", "-m", f"stages.{stage}") if is_known else 0)
             yield f"{stage}, {size}", seconds
         yield f"all stages, {size}", total
         scores = read_json(project.root / "metrics/eval.json")
