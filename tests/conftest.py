@@ -6,7 +6,7 @@ import pytest
 import torch
 from filelock import FileLock
 from hypothesis import settings
-from project import STAGES, Project
+from project import STAGES, Project, copy_code
 from scored import Cleaning
 from toy import CPU, natural_pairs, toy_sentences, train_toy_model
 from warm import warm_commands
@@ -93,6 +93,14 @@ def modelled(made_once, warm):
 @pytest.fixture
 def project(finished, tmp_path):
     return finished.copy(tmp_path / "a copy")
+
+
+@pytest.fixture
+def clone(project):
+    """With the library in `src/`, as in this repository. Git and DVC are slower there."""
+    copy_code("src", project.root)
+    project.commit()
+    return project
 
 
 @pytest.fixture

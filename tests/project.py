@@ -1,4 +1,4 @@
-"""A copy of the repository that the real `dvc` runs in."""
+"""A project that the real `dvc` runs in."""
 
 import ast
 import json
@@ -43,6 +43,11 @@ def set_params(path, changes):
     yaml.dump(tree, path)
 
 
+def copy_code(folder, root, *without):
+    skip = shutil.ignore_patterns("*.egg-info", "dvc.lock", "__pycache__", *without)
+    shutil.copytree(ROOT / folder, root / folder, symlinks=True, ignore=skip)
+
+
 @dataclass
 class Project:
     root: Path
@@ -51,10 +56,7 @@ class Project:
     @classmethod
     def create(cls, root, with_language_models=False):
         """500 pairs, of which `strict` drops ten lopsided ones, and a model of toy size."""
-        for folder in ("src", "stages"):
-            without = ["lm"] * (folder == "stages" and not with_language_models)
-            skip = shutil.ignore_patterns("*.egg-info", "dvc.lock", "__pycache__", *without)
-            shutil.copytree(ROOT / folder, root / folder, symlinks=True, ignore=skip)
+        copy_code("stages", root, *["lm"] * (not with_language_models))
         (root / ".dvc").mkdir()
         for name in ("dvc.yaml", "params.yaml", ".gitignore", ".dvcignore"):
             shutil.copy(ROOT / name, root / name)
@@ -144,7 +146,8 @@ def run_alone(project, pipeline, name, folder):
     """Run a stage with just its deps, params and stamped code, and expect the same bytes."""
     locked = YAML(typ="safe").load(project.root / pipeline / "dvc.lock")["stages"][name]
     script = Path(*locked["cmd"].split()[-1].split(".")).with_suffix(".py")
-    needed = ["src", "stages/__init__.py", script, *(dep["path"] for dep in locked["deps"])]
+    copy_code("src", folder)
+    needed = ["stages/__init__.py", script, *(dep["path"] for dep in locked["deps"])]
     for path in needed + ["held-out.json"] * (name == "download"):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         if (project.root / path).is_dir():

@@ -136,9 +136,10 @@ def test_only_sentences_of_unfamiliar_words_are_identified(monkeypatch):
     pairs = pairs.with_columns(tgt=pl.when(is_wrong).then(pl.col("src").reverse()).otherwise("tgt"))
     familiar = language.familiar_words(pairs["tgt"][:4000], pairs["src"][:4000], {"fr"})
     others = pairs[4000:].with_columns(tgt_prose="tgt")
-    wanted = language.SideLanguage("tgt", "src", {"fr"}, None).doubts(others)
+    side = "tgt", "src", {"fr"}, language.other_side_odds(pairs["tgt"], pairs["src"])
+    wanted = language.SideLanguage(*side, None).doubts(others)
     read.clear()
-    assert language.SideLanguage("tgt", "src", {"fr"}, familiar).doubts(others).equals(wanted)
+    assert language.SideLanguage(*side, familiar).doubts(others).equals(wanted)
     assert 80 < wanted.sum() < len(read) < 500
     assert not (bag_words(pairs["src"]) @ familiar).any()
 

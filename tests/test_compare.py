@@ -210,8 +210,17 @@ def test_a_study_is_fair_to_two_corpora_and_survives_a_kill_and_a_failure(projec
     assert said.partition("\n\n")[2].startswith("Only the seed differs")
     project.run("dvc", "exp", "apply", "data-arm2-seed2")
     assert project.metrics("eval")["test"]["chrf"] == scores[3]
-    assert project.run("git", "status", "--porcelain", "src") == ""
     assert pl.read_parquet(project.root / "data/raw/train.parquet")["origin"][0] == "data/other"
+
+
+def test_a_study_in_a_clone_runs_its_edited_library_and_keeps_its_links(clone):
+    module = clone.root / "src/tamis/experiments/reports/translation.py"
+    module.write_text(module.read_text().replace("It kept", "It spared"))
+    clone.commit()
+    clone.run("tamis", "study", "-S", "decode.beam=1", "--seeds", "1", "--name", "s")
+    clone.run("dvc", "exp", "apply", "s-arm1-seed1")
+    assert clone.run("git", "status", "--porcelain", "src") == ""
+    assert "It spared" in (clone.root / "models/report.html").read_text()
 
 
 def test_arms_share_a_tokenizer_whose_size_would_go_by_their_models(project):

@@ -191,20 +191,20 @@ def test_a_pulled_model_translates_as_it_was_scored(project, tmp_path):
     assert (clone.root / "out.txt").read_text() == (folder / "test.txt").read_text()
 
 
-def test_a_temporary_experiment_runs_its_own_code_on_the_users_files(project):
+def test_a_temporary_experiment_runs_its_own_code_on_the_users_files(clone):
     # The installed library lacks this edit, and the corpus is ignored by git.
-    module = project.root / "src/tamis/corpus/download.py"
+    module = clone.root / "src/tamis/corpus/download.py"
     module.write_text(module.read_text() + 'print("running", __file__)\n')
-    printed = project.run("dvc", "exp", "run", "--temp", "download")
+    printed = clone.run("dvc", "exp", "run", "--temp", "download")
     assert re.search(r"running .*\.dvc/tmp/exps/.*/src/tamis/corpus/download.py", printed)
     assert "Pairs: 450 train" in printed
 
 
-def test_an_edit_of_the_library_reruns_only_the_stages_that_run_it(project):
-    module = project.root / "src/tamis/cleaning/selection.py"
+def test_an_edit_of_the_library_reruns_only_the_stages_that_run_it(clone):
+    module = clone.root / "src/tamis/cleaning/selection.py"
     module.write_text(module.read_text().replace("STREAM = 2", "STREAM = 3"))
-    assert "without --single-item" in project.run("dvc", "repro", "-sf", "filter", status=None)
-    assert project.stages_run_by("repro") == {"filter"}
+    assert "without --single-item" in clone.run("dvc", "repro", "-sf", "filter", status=None)
+    assert clone.stages_run_by("repro") == {"filter"}
 
 
 def test_stamps_need_no_cache_folder_and_mend_a_damaged_one(tmp_path, monkeypatch):
@@ -226,22 +226,20 @@ def test_a_stamp_is_not_kept_if_the_code_was_edited_meanwhile(tmp_path, monkeypa
     assert not list(tmp_path.iterdir())
 
 
-def test_comments_docstrings_and_params_of_speed_train_nothing(project):
+def test_comments_docstrings_and_params_of_speed_train_nothing(clone):
     for top in ("src", "stages"):
-        for module in (project.root / top).rglob("*.py"):
+        for module in (clone.root / top).rglob("*.py"):
             text = module.read_text().replace('."""', '. Really."""')
             module.write_text(f"# A comment.\n\n{text}\n# And another.\n")
-    module = project.root / "src/tamis/training/loop.py"
+    module = clone.root / "src/tamis/training/loop.py"
     module.write_text(module.read_text() + "def unused():\n    pass\n")
-    assert project.stages_run_by("repro") == set()
-    project.set({"train.save_seconds": 7, "train.parallel.port": 1234})
-    assert project.stages_run_by("repro") <= {"report"}
+    assert clone.stages_run_by("repro") == set()
+    clone.set({"train.save_seconds": 7, "train.parallel.port": 1234})
+    assert clone.stages_run_by("repro") <= {"report"}
 
 
-def test_the_pipeline_runs_from_an_installed_library(project):
-    shutil.rmtree(project.root / "src")
-    assert project.stages_run_by("repro") == set()
-    assert project.stages_run_by("repro", "--force", "download") == {"download"}
+def test_the_library_in_a_clone_has_the_stamps_of_the_installed_one(clone):
+    assert clone.stages_run_by("repro") == set()
 
 
 def test_dvc_finds_the_venv_when_another_python_is_on_the_path(project, tmp_path):
@@ -257,12 +255,12 @@ def test_a_mistyped_param_stops_the_run_before_any_work(project):
     assert re.findall(r"Running stage '(\w+)'", printed) == ["source"]
 
 
-def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(project):
-    script = project.root / "src/tamis/translation/stages/cleaning.py"
+def test_a_param_edited_during_a_stage_is_not_recorded_beside_its_result(clone):
+    script = clone.root / "src/tamis/translation/stages/cleaning.py"
     edit = "    import os; os.system('sed -i.old s/1500/1400/ params.yaml')\n"
     script.write_text(script.read_text().replace("    _, counts = ", edit + "    _, counts = "))
-    assert "model.max_bytes changed while" in project.run("dvc", "repro", status=None)
-    assert "1400" not in str(YAML().load(project.root / "dvc.lock")["stages"]["filter"]["params"])
+    assert "model.max_bytes changed while" in clone.run("dvc", "repro", status=None)
+    assert "1400" not in str(YAML().load(clone.root / "dvc.lock")["stages"]["filter"]["params"])
 
 
 @pytest.mark.parametrize("name", STAGES)

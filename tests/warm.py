@@ -1,7 +1,7 @@
 """A `python` that starts at once: a fork of a process that has imported the large libraries.
 
-The tests start hundreds of stages, which would spend most of their time on imports. Tamis itself
-is never imported here, so each stage still runs the code of its own project.
+The tests start hundreds of stages, which would spend most of their time on imports. A project that
+has the library in its `src/` still runs that copy.
 """
 
 import gc
@@ -16,6 +16,8 @@ import sys
 import threading
 import traceback
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 
 LIBRARIES = [
@@ -52,6 +54,13 @@ LIBRARIES = [
     "pyarrow.compute",
     "ftfy",
     "matplotlib.backends.backend_svg",
+    "dvc.repo.experiments.queue.celery",
+    "tamis.tasks",
+    "tamis.experiments.reports.translation",
+    *(
+        f"tamis.translation.stages.{name}"
+        for name in ("download", "cleaning", "tokens", "train", "average", "evaluate")
+    ),
 ]
 
 # A first line cannot name a path with spaces. To Python, the shell's line is just a string.
@@ -87,10 +96,23 @@ def warm_commands(folder):
             server.kill()
 
 
+def remember_parsed_yaml():
+    """DVC parses the same params.yaml three times for each stage."""
+    from dvc.utils.serialize import _yaml
+
+    parse, remembered = _yaml.parse_yaml, cache(_yaml.parse_yaml)
+    _yaml.parse_yaml = lambda text, path, typ="safe": (
+        deepcopy(remembered(text, path)) if typ == "safe" else parse(text, path, typ)
+    )
+
+
 def serve():
     for library in LIBRARIES:
         importlib.import_module(library)
-    importlib.import_module("numba").njit(lambda: None)()  # it loads its tables on first use
+    # These load their tables on first use.
+    sys.modules["numba"].njit(lambda: None)()
+    sys.modules["tamis.cleaning.identifiers"].is_identifiable("en")
+    remember_parsed_yaml()
     gc.freeze()
     gc.set_threshold(200_000)
     sys.executable, sys.dont_write_bytecode = str(Path("python").absolute()), False
@@ -118,6 +140,10 @@ def run_module(client):
     os.environ.clear()
     os.environ.update(environment)
     sys.path[0] = folder
+    sys.modules["tamis.training.resume.signals"].PARENT = os.getppid()
+    if Path("src/tamis").is_dir():
+        for name in [name for name in sys.modules if name.partition(".")[0] == "tamis"]:
+            del sys.modules[name]
     # A client that is killed takes this process with it.
     threading.Thread(target=lambda: client.recv(1) or os._exit(1), daemon=True).start()
     try:
