@@ -1,7 +1,7 @@
 """A `python` that starts at once: a fork of a process that has imported the large libraries.
 
 The tests start hundreds of stages, which would spend most of their time on imports. A project that
-has the library in its `src/` still runs that copy.
+has its own copy of the library still runs that.
 """
 
 import gc
@@ -141,7 +141,7 @@ def run_module(client):
     os.environ.update(environment)
     sys.path[0] = folder
     sys.modules["tamis.training.resume.signals"].PARENT = os.getppid()
-    if Path("src/tamis").is_dir():
+    if Path("src/tamis").is_dir() or Path("tamis").is_dir():
         for name in [name for name in sys.modules if name.partition(".")[0] == "tamis"]:
             del sys.modules[name]
     # A client that is killed takes this process with it.
