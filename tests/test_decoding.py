@@ -7,13 +7,15 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from toy import SHAPE, packed, toy_sentences
+from toy import SHAPE, encoded_pairs, packed, toy_sentences
 
 from tamis.common.text import tidy
 from tamis.decoding.beam import PieceRules, beam_search
+from tamis.decoding.edits import REACH, Edits, edit_losses
 from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.models.translator import Translator
 from tamis.tokens.tokenizer import EOS
+from tamis.translation.likelihood import pair_losses
 from tamis.translation.lines import LineTranslator
 
 BEAM = SearchSettings(5, 1.0, max_gap=4.0)
@@ -163,3 +165,29 @@ def test_a_search_in_half_precision_leaves_the_model_as_it_is(copy_model, precis
     lowered, exact = (translator.translate(lines) for translator in translators)
     assert np.mean([a.text == b.text for a, b in zip(lowered, exact, strict=True)]) > 0.9
     assert {weight.dtype for weight in copy_model.network.parameters()} == {torch.float32}
+
+
+def pieces(most):
+    return st.lists(st.integers(EOS + 1, VOCABULARY - 1), max_size=most).map(
+        lambda ids: [*ids, EOS]
+    )
+
+
+@given(st.lists(st.tuples(pieces(5), pieces(REACH - 1), st.lists(pieces(12))), min_size=1))
+def test_edits_that_share_prefixes_cost_what_each_costs_alone(drawn):
+    network, jobs = random_network(0), [Edits(*job) for job in drawn]
+    for job, found in zip(jobs, edit_losses(network, jobs), strict=True):
+        texts = [job.original, *job.edited]
+        pairs = encoded_pairs([job.source] * len(texts), texts)
+        alone = pair_losses(network, pairs, np.arange(len(texts)))
+        assert found == pytest.approx(alone[1:], abs=1e-3)
+
+
+def test_pieces_far_after_an_edit_cost_what_they_did_without_it():
+    network, source, original = random_network(1), [4, 5, EOS], [*[4, 5, 6] * REACH, EOS]
+    edited = [6, 6, *original]
+    before, after = (
+        network.token_losses(packed([(source, ids)])).detach() for ids in (original, edited)
+    )
+    [[found]] = edit_losses(network, [Edits(source, original, [edited])])
+    assert found == pytest.approx(float(after[: 2 + REACH].sum() + before[REACH:].sum()), abs=1e-3)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, cached_property
 from itertools import product
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from babel import Locale, UnknownLocaleError
 from babel.units import format_unit
@@ -129,14 +129,21 @@ def _locale(code: str) -> Locale | None:
 
 
 @cache
+def _speller(language: str) -> Any:
+    from unicode_rbnf import RbnfEngine
+
+    return RbnfEngine.for_language(language)
+
+
+@cache
 def spelled_out(number: int, code: str) -> re.Pattern[str]:
     """Finds it in words. The word for 1 is too often an article, so only "first" counts."""
-    from unicode_rbnf import FormatPurpose, RbnfEngine
+    from unicode_rbnf import FormatPurpose
 
     forms = set[str]()
     for purpose in (FormatPurpose.ORDINAL, FormatPurpose.CARDINAL)[: 1 + (number != 1)]:
         with suppress(Exception):  # for the languages and rules that it lacks
-            found = RbnfEngine.for_language(base_language(code)).format_number(number, purpose)
+            found = _speller(base_language(code)).format_number(number, purpose)
             forms.update(found.text_by_ruleset.values())
     patterns = (
         re.escape(form) if _is_unspaced(form) else rf"(?<![\w-]){re.escape(form)}(?![\w-])"

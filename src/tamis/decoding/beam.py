@@ -20,7 +20,7 @@ from tamis.models.loss import chunks
 from tamis.models.products import ROW_MULTIPLE, frozen_linear
 from tamis.models.translator import Translator
 from tamis.tokens.arrays import Indices
-from tamis.tokens.batches import one_sentence_a_row
+from tamis.tokens.batches import one_sentence_a_row, places_of
 from tamis.tokens.tokenizer import BOS, EOS, Tokenizer
 
 # What a beam may write next: the rows of `PieceRules.bans`.
@@ -176,9 +176,7 @@ class _Decoder:
         source = one_sentence_a_row(sources, device)
         self._caches = [network.start(source, slots + ROW_MULTIPLE) for network in networks]
         self._outputs = [frozen_linear(network.projection()) for network in networks]
-        lengths = np.array(list(map(len, sources)))[:, None]
-        positions, starts = np.arange(lengths.max()), lengths.cumsum(0) - lengths
-        self._source_places = np.where(positions < lengths, starts + positions, -1)
+        self._source_places = places_of(sources)
         self._places, self._used = np.empty((len(sources), 0), np.int64), 0
 
     def step(

@@ -81,6 +81,13 @@ def one_sentence_a_row(sentences: list[list[int]], device: torch.device) -> Side
     return _side(Sentences.from_lists(sentences), np.arange(len(sentences)), device)
 
 
+def places_of(sentences: list[list[int]]) -> Indices:
+    """[sentences, longest]: where their tokens are when laid end to end, and then -1."""
+    lengths = np.array(list(map(len, sentences)))[:, None]
+    positions, starts = np.arange(lengths.max()), lengths.cumsum(0) - lengths
+    return np.where(positions < lengths, starts + positions, -1)
+
+
 def _gather(side: Sentences, rows: Indices, multiple: int) -> Sentences:
     taken = side.take(rows)
     if not multiple:

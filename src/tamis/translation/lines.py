@@ -2,20 +2,19 @@
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, product, zip_longest
+from itertools import chain, islice, product, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from tamis.decoding.beam import Hypothesis
+from tamis.decoding.edits import Edits, edit_losses
 from tamis.decoding.settings import SearchSettings
-from tamis.tokens.arrays import EncodedPairs, Sentences
 from tamis.translation.folder import TrainedModel
-from tamis.translation.likelihood import pair_losses
 from tamis.translation.search import Search
-from tamis.translation.text.drafts import Draft, Part, mend
+from tamis.translation.text.drafts import Asked, Draft, Part, mend
 from tamis.translation.text.glossary import Glossary
 from tamis.translation.text.lines import Line, Preparation
 from tamis.translation.translations import Translation, finished
@@ -97,11 +96,15 @@ class LineTranslator:
             self._tokenizer.tag(ids, part.domain) for ids, part in zip(encoded, parts, strict=True)
         ]
 
-    def _costs(self, parts: Sequence[Part], outputs: Sequence[str]) -> list[tuple[float, int]]:
-        sides = self._sources(parts), self._tokenizer.for_targets.encode(outputs)
-        pairs, rows = EncodedPairs(*map(Sentences.from_lists, sides)), np.arange(len(parts))
-        nats = np.mean([pair_losses(model.network, pairs, rows) for model in self.models], axis=0)
-        return list(zip(nats.tolist(), map(len, sides[1]), strict=True))
+    def _costs(self, asked: Sequence[Asked]) -> Iterator[Iterable[tuple[float, int]]]:
+        parts, originals, edited = zip(*asked, strict=True)
+        encode = self._tokenizer.for_targets.encode
+        waiting = iter(encode(chain.from_iterable(edited)))
+        groups = (list(islice(waiting, len(some))) for some in edited)
+        jobs = list(map(Edits, self._sources(parts), encode(originals), groups))
+        by_model = (edit_losses(model.network, jobs) for model in self.models)
+        for job, *nats in zip(jobs, *by_model, strict=True):
+            yield zip(np.mean(nats, axis=0).tolist(), map(len, job.edited), strict=True)
 
     def _best(
         self, line: Line, options: list[list[_Option]], count: int, are_samples: bool

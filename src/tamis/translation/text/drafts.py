@@ -4,7 +4,7 @@ Whatever is missing is put in, between two words or in the place of a few. The m
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -15,8 +15,10 @@ from tamis.translation.text.glossary import Term
 from tamis.translation.text.protected import MARK, MARKS, RESERVED, Item, Protected, find_protected
 from tamis.translation.text.stand_ins import as_shown
 
-# From each source and a translation of it, as the model is shown them: the nats and the pieces.
-Costs = Callable[[Sequence["Part"], Sequence[str]], Sequence[tuple[float, int]]]
+# From parts, each with a translation and edits of it as the model is shown them: each edit's nats
+# and pieces.
+Asked = tuple["Part", str, list[str]]
+Costs = Callable[[Sequence[Asked]], Iterable[Iterable[tuple[float, int]]]]
 
 WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+")
 WORD_OR_MARK = re.compile(rf"{WORD.pattern}|[{MARKS}]")
@@ -218,23 +220,21 @@ def mend(drafts: Sequence[Draft], costs: Costs | None) -> None:
     for turn, waiting in enumerate(_rounds(drafts)):
         choices = [draft.choices() for draft in waiting]
         if costs and turn < MOST_CHOICES:
-            asked = [
-                (draft.part, as_shown(text, draft.forms))
-                for draft, some in zip(waiting, choices, strict=True)
-                for text, _ in some
-            ]
-            found = iter(costs(*zip(*asked, strict=True)))
-        for draft, some in zip(waiting, choices, strict=True):
-            if costs and turn < MOST_CHOICES:
-                nats, pieces = zip(*(next(found) for _ in some), strict=True)
-                prices = [n - PIECE_REWARD * count for n, count in zip(nats, pieces, strict=True)]
-            else:
-                prices = [-float(len(text)) for text, _ in some]  # no word is given up
+            found = costs(list(map(_asked, waiting, choices)))
+            priced = [[nats - PIECE_REWARD * pieces for nats, pieces in some] for some in found]
+        else:  # no word is given up
+            priced = [[-float(len(text)) for text, _ in some] for some in choices]
+        for draft, some, prices in zip(waiting, choices, priced, strict=True):
             totals = [
                 price + DISTANCE_COST * off for price, (_, off) in zip(prices, some, strict=True)
             ]
             draft.text = some[totals.index(min(totals))][0]
             del draft.missing[0]
+
+
+def _asked(draft: Draft, choices: list[tuple[str, float]]) -> Asked:
+    edited = [as_shown(text, draft.forms) for text, _ in choices]
+    return draft.part, as_shown(draft.text, draft.forms), edited
 
 
 def _rounds(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
