@@ -1,7 +1,7 @@
 """Time Tamis beside eole and CTranslate2, in turn, on Multi30k's English and French.
 
     make bench DATA=path/to/multi30k [PARTS="training time_to_quality decoding overhead"]
-    make bench PARTS=wide WIDE_DATA=path/to/data [BEFORE=revision]
+    make bench PARTS="wide studies" WIDE_DATA=path/to/data [BEFORE=revision]
 
 WIDE_DATA has europarl/train.{en,fr}.gz and newstest/newstest{2013,2014}.{en,fr}.
 The settings of all three are in speed.yaml. A part replaces only its own entry in results.json.
@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from contest import decoding, wide
+from contest import decoding
 from contest.eole import Eole
 from contest.ours import Ours
 from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
+from contest.wide import Cases, Figures, survey
 from ruamel.yaml import YAML
 
 from tamis.common.devices import choose_device, has_bfloat16
@@ -31,6 +32,7 @@ from tamis.common.settings import Precision
 HERE, WORK = Path(__file__).parent, Path("build/bench").absolute()
 SETTINGS = YAML(typ="safe").load(HERE / "speed.yaml")
 PARTS = ("training", "time_to_quality", "decoding", "overhead")
+WIDE_PARTS = ("wide", "studies")
 CPU = choose_device("cpu")
 # The last is what Tamis chooses here, and it is the quicker for eole too.
 PRECISIONS: list[Precision] = ["float32", "bfloat16"] if has_bfloat16(CPU) else ["float32"]
@@ -112,10 +114,18 @@ class Contest:
 
     def wide(self) -> Result:
         """With the decoders' race on its large model."""
+        figures = self._survey(Cases.wide)
+        race = decoding.race(Ours(WORK / "wide/now/large"), WORK, SETTINGS["ctranslate2"], 1)
+        return {**figures, "decoding": race}, None
+
+    def studies(self) -> Result:
+        """And the language models."""
+        return self._survey(Cases.studies), None
+
+    def _survey(self, part: Callable[[Cases], Figures]) -> dict[str, Any]:
         data, before = self._options.wide_data, self._options.before
-        figures = wide.survey(data, WORK, before, SETTINGS["wide"])
-        race = decoding.race(Ours(WORK / "now/large"), WORK, SETTINGS["ctranslate2"], 1)
-        return {"before": before, "cases": figures, "decoding": race}, None
+        cases = survey(part, data, WORK / part.__name__, before, SETTINGS["wide"])
+        return {"before": before, "cases": cases}
 
     def overhead(self) -> Result:
         """The demo runs once."""
@@ -141,14 +151,14 @@ def rounded(value: Any) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=os.path.abspath, nargs="?")
-    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "wide"], default=PARTS)
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, *WIDE_PARTS], default=PARTS)
     parser.add_argument("--wide-data", type=lambda name: Path(name).absolute())
     parser.add_argument("--before")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    if "wide" in options.parts and not options.wide_data:
+    if set(options.parts) & set(WIDE_PARTS) and not options.wide_data:
         parser.error("Name the folder that has europarl and newstest, as WIDE_DATA.")
-    if set(options.parts) - {"wide", "overhead"} and not options.data:
+    if set(options.parts) - {*WIDE_PARTS, "overhead"} and not options.data:
         parser.error("Name Multi30k's folder, as DATA.")
     shutil.rmtree(WORK, ignore_errors=True)
     WORK.mkdir(parents=True)
@@ -165,7 +175,7 @@ def main() -> None:
         measure: Callable[[], Result] = getattr(contest, part)
         figures, speedup = measure()
         results[part] = rounded({"machine": machine, **figures})
-        if part not in ("overhead", "wide"):
+        if part not in ("overhead", *WIDE_PARTS):
             results["speedup"][part] = speedup
         write_json(path, results)
         for key, figure in flatten(results[part], f"{part}.").items():

@@ -3,7 +3,7 @@
 import gzip
 import subprocess
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -31,16 +31,21 @@ Figures = Iterator[tuple[str, float]]
 
 
 def survey(
-    data: Path, folder: Path, before: str | None, settings: dict[str, Any]
+    part: Callable[["Cases"], Figures],
+    data: Path,
+    folder: Path,
+    before: str | None,
+    settings: dict[str, Any],
 ) -> dict[str, Any]:
     """The revisions take turns, case by case. Each case runs once."""
+    folder.mkdir()
     libraries: dict[str, Path | None] = {"now": None}
     if before:
         archive = subprocess.check_output(["git", "archive", before])
         with tarfile.open(fileobj=BytesIO(archive)) as files:
             files.extractall(folder / "revision", filter="data")
         libraries["before"] = folder / "revision/src"
-    cases = (Cases(data, folder / n, library, settings).all() for n, library in libraries.items())
+    cases = (part(Cases(data, folder / n, library, settings)) for n, library in libraries.items())
     figures = {}
     for taken in zip(*cases, strict=True):
         names, values = zip(*taken, strict=True)
@@ -61,18 +66,22 @@ class Cases:
                 head = b"".join(islice(lines, settings["small_pairs"]))
             (folder / f"small.{language}").write_bytes(head)
 
-    def all(self) -> Figures:
+    def wide(self) -> Figures:
         held_out = f"--valid={self._news}/newstest2013", f"--test={self._news}/newstest2014"
-        small = self._project("small", *LANGUAGES, f"--train={self._folder}/small")
         large = self._project(
             "large", *LANGUAGES, f"--train={self._data}/europarl/train", *held_out
         )
-        yield from self._stages(small)
+        yield from self._stages(self._small())
         yield from self._stages(large)
         yield from self._commands(large)
-        yield from self._study("small", small)
+
+    def studies(self) -> Figures:
+        yield from self._study("small", self._small())
         yield from self._study("demo", self._project("demo"))
         yield from self._language_models()
+
+    def _small(self) -> Ours:
+        return self._project("small", *LANGUAGES, f"--train={self._folder}/small")
 
     def _project(self, name: str, *options: str) -> Ours:
         project = Ours.create(self._folder / name, *options, library=self._library)
