@@ -27,6 +27,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """Or a test's random weights would depend on the tests that ran before it."""
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def made_once(tmp_path_factory):
     """A folder that one of pytest's processes fills, and all of them read."""
