@@ -117,6 +117,7 @@ stages:
       - corpus.seed
       - score
       - plugins
+      - device
     outs:
       - data/scores.parquet
 
@@ -210,6 +211,7 @@ stages:
       - train.by_model.${model.preset}.max_tokens
       - model.preset
       - model.${model.preset}.width
+      - corpus.tgt
       - corpus.seed
     outs:
       - data/tokenizer.model

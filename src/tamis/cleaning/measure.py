@@ -8,7 +8,7 @@ import polars as pl
 
 from tamis.cleaning.settings import ScoreSettings
 from tamis.common.progress import say
-from tamis.common.settings import Share
+from tamis.common.settings import DeviceName, Share
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.corpus.tables import PAIR_SCHEMA
@@ -30,6 +30,7 @@ class Context:
     origins: Origins = field(default_factory=Origins)
     in_domain: pl.Series | None = None
     tell: Callable[[str], object] = say  # hears why a rule is skipped
+    device: DeviceName = "auto"  # of the sentence encoder
     side: str = ""  # for a measure of each side
 
     def without_pairs(self) -> "Context":

@@ -71,6 +71,11 @@ class Cluster:
         while not self.workers():
             time.sleep(POLL_SECONDS)
         self.check([])
+        if any(threads < gpus for threads, gpus in self.workers()):
+            say(
+                "Note: a worker has fewer threads than GPUs, and runs one task on each thread. "
+                "To use all its GPUs, start it with as many --nthreads."
+            )
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

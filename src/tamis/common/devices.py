@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tamis.common.gpus import REMEDY, gpu_fault, installed_gpu, refuse_unusable_gpu
+from tamis.common.gpus import REMEDY, gpu_fault, installed_gpu, torchrun_rank, unusable_gpu
 from tamis.common.parallel import usable_cores
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Precision
@@ -37,20 +37,26 @@ def keep_freed_memory() -> None:
         mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
-def choose_device(name: DeviceName = "auto") -> torch.device:
+def intended_device(name: DeviceName) -> torch.device:
+    """Return the kind of device that the setting stands for, without touching a GPU."""
     keep_freed_memory()
     if "OMP_NUM_THREADS" not in os.environ and usable_cores() < torch.get_num_threads():
         torch.set_num_threads(usable_cores())
-    if name != "auto":
-        refuse_unusable_gpu(name)
-    elif not (torch.cuda.is_available() or installed_gpu()):
-        name = "cpu"
-    elif fault := gpu_fault("cuda"):
-        say(f"Note: {fault} The CPU is used instead. {REMEDY}")
-        name = "cpu"
-    else:
-        name = "cuda"
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() or installed_gpu() else "cpu"
     return torch.device(name)
+
+
+def choose_device(name: DeviceName = "auto") -> torch.device:
+    """Return the device for this process to compute on, once a kernel has run there."""
+    device = intended_device(name)
+    if device.type == "cpu" or not (fault := gpu_fault(device.type)):
+        return device
+    # Processes that train together would wait for ever for one that has moved to the CPU.
+    if name != "auto" or torchrun_rank() is not None:
+        raise unusable_gpu(fault)
+    say(f"Note: {fault} The CPU is used instead. {REMEDY}")
+    return torch.device("cpu")
 
 
 def describe_device(device: torch.device) -> str:

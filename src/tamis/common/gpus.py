@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import warnings
 from collections.abc import Iterable
-from functools import cache
 
 from tamis.common.settings import DeviceName
 from tamis.errors import UserError
@@ -35,15 +34,24 @@ def installed_gpu() -> str | None:
     return found[0].partition(": ")[2].partition(" (UUID")[0] if found else None
 
 
-@cache
+def torchrun_rank() -> int | None:
+    """Return this process's number on its machine, or None if torchrun did not start it."""
+    return int(os.environ["LOCAL_RANK"]) if "LOCAL_RANK" in os.environ else None
+
+
 def gpu_fault(kind: str) -> str | None:
-    """Why PyTorch cannot compute on a GPU of this kind, `cuda` or `mps`, by trying one kernel."""
+    """Say why PyTorch cannot compute on this process's own `cuda` or `mps` GPU, if it cannot.
+
+    It tries one kernel there, and touches no other GPU.
+    """
     import torch
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             if getattr(torch, kind).is_available():
+                if kind == "cuda" and (rank := torchrun_rank()) is not None:
+                    torch.cuda.set_device(rank)
                 torch.ones(2, device=kind).exp().sum().item()
                 return None
             cause = str(caught[0].message) if caught else "it finds no such GPU"
@@ -59,4 +67,8 @@ def gpu_fault(kind: str) -> str | None:
 def refuse_unusable_gpu(name: DeviceName) -> None:
     kind = "cuda" if name == "auto" and installed_gpu() else name
     if kind in ("cuda", "mps") and (fault := gpu_fault(kind)):
-        raise UserError(f"{fault} {REMEDY} To do without the GPU, set `device` to cpu.")
+        raise unusable_gpu(fault)
+
+
+def unusable_gpu(fault: str) -> UserError:
+    return UserError(f"{fault} {REMEDY} To do without the GPU, set `device` to cpu.")

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,26 +20,43 @@ Result = TypeVar("Result")
 MAX_THREADS = 16
 
 # A container's quota of CPU time and its period, in versions 2 and 1 of cgroups.
-QUOTA_FILES = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
-CGROUP = Path("/sys/fs/cgroup")
+QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+MEMORY_FILES = ("memory.max", "memory.limit_in_bytes")
+CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def _cgroups(controller: str) -> list[Path]:
+    """Return the folders of this process's cgroup and of all that enclose it.
+
+    Each may set a limit. A container's is at the top, and a Slurm job's is several levels down.
+    """
+    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+    groups = [Path()]
+    for line in lines:
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            groups += [group, *group.parents]
+    # Version 1 has a tree for each controller.
+    return [top / group for top in (CGROUP, CGROUP / controller) for group in set(groups)]
 
 
 def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    for names in QUOTA_FILES:
+    for group, names in product(_cgroups("cpu"), QUOTA_FILES):
         with suppress(OSError):
-            quota, period = " ".join((CGROUP / name).read_text() for name in names).split()
+            quota, period = " ".join((group / name).read_text() for name in names).split()
             if quota.isdecimal():
-                return min(cores, math.ceil(int(quota) / int(period)))
+                cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
 
 
 def usable_memory() -> int:
-    """In bytes."""
+    """Return the bytes of memory that this process may use."""
     import psutil
 
-    files = filter(Path.exists, (CGROUP / "memory.max", CGROUP / "memory/memory.limit_in_bytes"))
-    limits = (file.read_text().strip() for file in files)
+    files = (group / name for group, name in product(_cgroups("memory"), MEMORY_FILES))
+    limits = (file.read_text().strip() for file in files if file.exists())
     return min([psutil.virtual_memory().total, *map(int, filter(str.isdecimal, limits))])
 
 

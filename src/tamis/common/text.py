@@ -25,6 +25,7 @@ C1_CONTROL = r"[\x80-\x9f]"
 _LATER_BYTE = r"[\x80-\xbf\u0152-\u02dc\u2013-\u2026\u2030-\u203a€™]"
 _MISREAD = rf"[\xc2-\xdf]{_LATER_BYTE}|[\xe0-\xef]{_LATER_BYTE}{{2}}|[\xf0-\xf4]{_LATER_BYTE}{{3}}"
 
+UNKNOWN_LANGUAGE = "und"
 CHINESE = frozenset({"zh", "zho", "cmn", "yue", "wuu"})
 UNSPACED = CHINESE | {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod"}
 UNSPACED_LETTERS = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 import langcodes
 from babel import Locale, UnknownLocaleError
+from langcodes.data_dicts import LIKELY_SUBTAGS
 
 from tamis.corpus.settings import Languages
 
@@ -17,6 +19,8 @@ ROLES = (
 FILLERS = {"text", "sentence", "segment", "string"}
 # The codes of Indonesian and Norwegian, which more often head a column of row numbers.
 ROW_NUMBERS = {"id", "no"}
+# In the units of `langcodes`. Regions of one language are this close, and its scripts are not.
+MAX_VARIETY_DISTANCE = 9
 
 
 @cache
@@ -41,6 +45,32 @@ def same_language(label: str, code: str) -> bool:
     both_specific = all(tag.script or tag.territory for tag in (found, wanted))
     same_script = not both_specific or found.maximize().script == wanted.maximize().script
     return found.language == wanted.language and same_script
+
+
+def single_language(code: str) -> str | None:
+    """Return a language's usual code, such as `zh` for `zho`, or None for a group such as `roa`."""
+    tag = parse_language(code)
+    return str(tag) if tag and tag.language in LIKELY_SUBTAGS else None
+
+
+def closest_label(code: str, labels: Sequence[str]) -> str | None:
+    """Return the label that best names this language, if any does."""
+    wanted = single_language(code)
+    by_code = {usual: label for label in reversed(labels) if (usual := single_language(label))}
+    if not wanted:
+        return None
+    match, _ = langcodes.closest_match(wanted, sorted(by_code), MAX_VARIETY_DISTANCE)
+    return by_code.get(match)
+
+
+@cache
+def locale_of(code: str) -> Locale | None:
+    """Return CLDR's facts about a language, however its code is written."""
+    tag = parse_language(code)
+    for name in (str(tag), f"{tag.language}-{tag.maximize().script}") if tag else ():
+        with suppress(UnknownLocaleError, ValueError):
+            return Locale.parse(name, sep="-")
+    return None
 
 
 def script_of(label: str) -> str | None:

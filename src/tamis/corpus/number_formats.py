@@ -4,30 +4,30 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 
-from babel import UnknownLocaleError
 from babel.numbers import format_decimal, get_decimal_symbol, parse_decimal
+
+from tamis.corpus.languages import locale_of
 
 NEGATIVE = re.compile(r"(?<![^\s(=])[-−](\d+)")
 MOST_SIGNS = 40
 
 
 def value_in(written: str, code: str) -> Decimal | None:
-    """None if the language does not write a number so."""
-    with suppress(ValueError, UnknownLocaleError):
-        return parse_decimal(written, code.replace("-", "_"), strict=True)
+    """Return the number's value, or None if the language does not write a number so."""
+    if locale := locale_of(code):
+        with suppress(ValueError):
+            return parse_decimal(written, locale, strict=True)
     return None
 
 
 def localised(written: str, src: str, tgt: str) -> str:
-    """With every digit as it was."""
-    if not written.isdecimal() and (value := value_in(written, src)) is not None:
-        with suppress(ValueError, UnknownLocaleError):
-            whole, _, fraction = f"{value:f}".partition(".")
-            locale = tgt.replace("-", "_")
-            return format_decimal(int(whole), locale=locale) + (
-                get_decimal_symbol(locale) + fraction
-            ) * bool(fraction)
-    return written
+    """Return the number as the target language writes it, with every digit as it was."""
+    locale = locale_of(tgt)
+    if written.isdecimal() or not locale or (value := value_in(written, src)) is None:
+        return written
+    whole, _, fraction = f"{value:f}".partition(".")
+    grouped = format_decimal(int(whole), locale=locale)
+    return grouped + get_decimal_symbol(locale) + fraction if fraction else grouped
 
 
 def with_signs(source: str, translation: str) -> str:

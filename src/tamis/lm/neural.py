@@ -10,7 +10,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
-from tamis.common.devices import choose_device, memory_advice
+from tamis.common.devices import choose_device, memory_advice, on_device
 from tamis.common.progress import Progress
 from tamis.common.settings import DeviceName
 from tamis.common.threads import map_batches
@@ -42,7 +42,7 @@ def _score_batches(network: Gpt | NeuralNGram, batches: list[tuple[Any, int]]) -
 
     @torch.inference_mode()
     def score(batch: tuple[Any, int]) -> Floats:
-        ids, new = torch.tensor(np.array(batch[0]), device=network.output.device), batch[1]
+        ids, new = on_device(np.array(batch[0]), network.output.device), batch[1]
         with forms_for(tokens):
             states = network(ids[:, :-1]).view(len(ids), -1, network.output.shape[1])[:, -new:]
             losses = token_losses(states.flatten(0, 1), network.output, ids[:, -new:].flatten())

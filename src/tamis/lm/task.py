@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from tamis.common.devices import describe_device
+from tamis.common.devices import describe_device, on_device
 from tamis.common.progress import say
 from tamis.decoding.settings import SamplingSettings
 from tamis.lm.model import LanguageModel, generate
@@ -149,7 +149,7 @@ class LanguageTask:
     def _forward(self, rows: Indices, noise: float = 0.0) -> tuple[Tensor, Tensor, Tensor]:
         """States, the output matrix and labels. `noise` is the share of inputs that is replaced."""
         spans = self._stream[rows[:, None] * self.stride + np.arange(self._span)]
-        ids = torch.from_numpy(spans.astype(np.int64)).to(self.device)
+        ids = on_device(spans.astype(np.int64), self.device)
         inputs = ids[:, :-1]
         if noise:
             # By tokens from elsewhere in the batch, so that they are as frequent as in the text.

@@ -1,7 +1,6 @@
 """A model's folder, by its path or by its name on the Hugging Face Hub."""
 
 import re
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -41,7 +40,6 @@ def find_folder(name: str, root: Path = Path()) -> Path:
 @cache
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
 
     say(f"{name} is no folder here, so it is taken from the Hub.")
     try:
@@ -53,11 +51,25 @@ def _download(name: str) -> Path:
         for file in (part + file for part in parts for file in FILES + MARIAN_FILES * is_public):
             if file == PICKLED_WEIGHTS and (folder / WEIGHTS).exists():
                 continue
-            with suppress(EntryNotFoundError):  # loading names any that it needs
-                hf_hub_download(name, file, revision=folder.name)
+            _download_if_present(name, file, revision=folder.name)
     except Exception as error:  # it passes on the errors of its network library
         raise UserError(
             f"{name} cannot be had from the Hub "
             f"({str(error).splitlines()[0]}). Check the name and the network."
         ) from None
     return folder
+
+
+def _download_if_present(name: str, file: str, revision: str) -> None:
+    """Download a file unless the model lacks it. Loading names any file that it needs."""
+    from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+
+    try:
+        hf_hub_download(name, file, revision=revision)
+    except LocalEntryNotFoundError:
+        # The Hub cannot be reached. That is no fault if it has said before that there is no file.
+        if try_to_load_from_cache(name, file, revision=revision) is not _CACHED_NO_EXIST:
+            raise
+    except EntryNotFoundError:
+        pass

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.distributed import is_torchelastic_launched
 
-from tamis.common.devices import choose_device
+from tamis.common.devices import choose_device, intended_device
 from tamis.common.files import file_md5, file_sha256, read_json
 from tamis.common.settings import Affects, DeviceName
 from tamis.errors import UserError
@@ -78,4 +78,9 @@ def _hashes(inputs: Iterable[Path]) -> dict[str, str]:
 
 
 def device_of(params: Params) -> torch.device:
-    return choose_device(params.get("device", DeviceName))
+    """Return the device of a stage. A process that only starts others never touches a GPU.
+
+    The stage `source` has tried the first GPU. Each of torchrun's processes tries its own.
+    """
+    name = params.get("device", DeviceName)
+    return choose_device(name) if is_torchelastic_launched() else intended_device(name)

@@ -14,6 +14,8 @@ from zipfile import ZipFile, ZipInfo, is_zipfile
 
 from sentencepiece import SentencePieceProcessor
 
+from tamis.common.files import read_json
+from tamis.errors import UserError
 from tamis.tokens.tokenizer import BOS, EOS, PAD, SPACE_MARK, UNK, Tokenizer
 
 VOCABULARY, SOURCE_PIECES, TARGET_PIECES = FILES = "vocab.json", "source.spm", "target.spm"
@@ -21,14 +23,31 @@ VOCABULARY, SOURCE_PIECES, TARGET_PIECES = FILES = "vocab.json", "source.spm", "
 RESERVED = {PAD: "<unused>", UNK: "<unk>", BOS: "<pad>", EOS: "</s>"}
 # A model of several target languages is told which by such a piece.
 LANGUAGE_PIECE = re.compile(r">>(.+)<<")
+# In a bundle, this file names the language piece that a source gets unless it is given another.
+TARGET_LANGUAGE = "target-language.txt"
+# Older models were trained on ASCII punctuation, and have no piece for these signs.
+PLAIN_SIGNS = {"'": "‘’‚‛′ʼ‹›", '"': "“”„‟″«»", "-": "‐‑‒–—―−", "...": "…"}
 
 
-def bundled(folder: Path) -> bytes:
-    """The three files as one, which then travels as any model's tokenizer.model does."""
+def bundled(folder: Path, tgt: str) -> bytes:
+    """Return the three files as one, which then travels as any model's tokenizer.model does.
+
+    If the model has several target languages, the bundle also names its piece for `tgt`.
+    """
+    from tamis.corpus.languages import closest_label
+
+    languages = _languages_among(read_json(folder / VOCABULARY))
+    chosen = languages[0] if len(languages) == 1 else closest_label(tgt, languages)
     with ZipFile(stream := BytesIO(), "w") as archive:
         for name in FILES:
             archive.writestr(ZipInfo(name), (folder / name).read_bytes())
+        if languages:
+            archive.writestr(ZipInfo(TARGET_LANGUAGE), chosen or "")
     return stream.getvalue()
+
+
+def _languages_among(pieces: Iterable[str]) -> list[str]:
+    return sorted(found[1] for found in map(LANGUAGE_PIECE.fullmatch, pieces) if found)
 
 
 def load_tokenizer(serialized: bytes) -> Tokenizer:
@@ -44,6 +63,16 @@ class ImportedTokenizer(Tokenizer):
             self._pieces, self._target_pieces = (
                 SentencePieceProcessor(model_proto=archive.read(name)) for name in FILES[1:]
             )
+            self.needs_tag = TARGET_LANGUAGE in archive.namelist()
+            if self.needs_tag:
+                self.default_domain = archive.read(TARGET_LANGUAGE).decode() or None
+        known = set("".join(self.their_ids))
+        self._plain_signs = {
+            ord(sign): plain
+            for plain, signs in PLAIN_SIGNS.items()
+            for sign in signs
+            if sign not in known
+        }
         others = sorted(self.their_ids.keys() - RESERVED.values(), key=self.their_ids.__getitem__)
         self._names = [*RESERVED.values(), *others]
         self._ids = {piece: number for number, piece in enumerate(self._names)}
@@ -59,10 +88,19 @@ class ImportedTokenizer(Tokenizer):
 
     @property
     def domains(self) -> list[str]:
-        return sorted(found[1] for found in map(LANGUAGE_PIECE.fullmatch, self._names) if found)
+        return _languages_among(self._names)
+
+    def tag(self, ids: list[int], domain: str | None) -> list[int]:
+        if self.needs_tag and not (domain or self.default_domain):
+            raise UserError(
+                "This model translates into several languages, and must be told which. "
+                f"Choose one with --domain: {', '.join(self.domains)}."
+            )
+        return super().tag(ids, domain)
 
     def encode(self, sentences: Iterable[str]) -> list[list[int]]:
-        cut = self._pieces.encode(list(sentences), out_type=str)
+        plain = [sentence.translate(self._plain_signs) for sentence in sentences]
+        cut = self._pieces.encode(plain, out_type=str)
         return [[*map(self.piece_id, pieces), EOS] for pieces in cut]
 
     def piece_id(self, piece: str) -> int:

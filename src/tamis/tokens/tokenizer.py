@@ -31,6 +31,8 @@ def domain_piece(domain: str) -> str:
 
 
 class Tokenizer:
+    default_domain: str | None = None  # the tag of a source that is given none
+
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
         self._pieces = SentencePieceProcessor()
@@ -92,6 +94,7 @@ class Tokenizer:
 
     def tag(self, ids: list[int], domain: str | None) -> list[int]:
         """A source starts with its domain, if it has one."""
+        domain = domain or self.default_domain
         return [self.domain_id(domain), *ids] if domain else ids
 
     def is_text(self, piece: int) -> bool:

@@ -39,7 +39,7 @@ def fill(
                 report(note)
         return list(map("".join, pieces))
 
-    languages = Languages(translator.config.src, translator.config.tgt)
+    languages = Languages(translator.config.src, translator.config.target_language(domain))
     filler = fill_catalogue if file.extension in ("po", "pot") else fill_xliff
     filled = filler(file, languages, translate)
     for line in filled.refused:

@@ -21,7 +21,7 @@ from tamis.cleaning.settings import AuditSettings, RepairSettings, ScoreSettings
 from tamis.cleaning.trusted import read_trusted
 from tamis.cleaning.verdicts import Verdicts
 from tamis.common.progress import say
-from tamis.common.settings import Count, Seed
+from tamis.common.settings import Count, DeviceName, Seed
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.origins import Origins
 from tamis.corpus.paths import CorpusFiles
@@ -77,6 +77,7 @@ def score_tables(
         shifted=Findings.read(folder / layout.AUDIT).in_shifted_run(),
         origins=Origins.read(folder / layout.ORIGINS),
         in_domain=read_in_domain(text, settings.sample_pairs, seed) if text else None,
+        device=params.get("device", DeviceName),
     )
     measures = [*built_in_measures(), *plugin_measures(params)]
     score_table(training_pairs(folder), measures, context, folder / layout.SCORES)

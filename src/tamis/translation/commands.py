@@ -26,7 +26,13 @@ SECTIONS = {
     "score": ScoreSettings,
     "filter": Selection,
 }
-SETTABLE = (*(f"{section}." for section in SECTIONS), "plugins", "model.max_bytes", "corpus.seed")
+SETTABLE = (
+    *(f"{section}." for section in SECTIONS),
+    "plugins",
+    "device",
+    "model.max_bytes",
+    "corpus.seed",
+)
 
 
 def reading_of(src: str, tgt: str, **settings: Any) -> Reading:

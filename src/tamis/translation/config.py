@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Self, get_args
 
 from tamis.common.settings import Precision
+from tamis.common.text import UNKNOWN_LANGUAGE
 from tamis.decoding.settings import MAX_BEAM, SearchSettings
 from tamis.errors import UserError
 from tamis.models.folder import CONFIG, is_imported, read_versioned, reading
 from tamis.models.settings import Shape
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
-from tamis.translation.imported import UNKNOWN_LANGUAGE, imported_fields, read_imported_tokenizer
+from tamis.translation.imported import imported_fields, read_imported_tokenizer
 
 FORMAT_VERSION = 3
 
@@ -36,16 +37,21 @@ class ModelConfig:
             raise UserError(f"The model has no domain {domain}. {offer}.")
 
     def goes(self, src: str, tgt: str) -> bool:
-        """As far as is known: a public model may name no language, or a group of them."""
-        from tamis.corpus.languages import parse_language, same_language
+        """Say whether the model translates this way. A public model may not name its languages."""
+        from tamis.corpus.languages import same_language
 
-        def fits(own: str, wanted: str, other: str) -> bool:
-            is_vague = self.shape.is_imported and not (
-                own != UNKNOWN_LANGUAGE and parse_language(own)
-            )
-            return own == wanted or same_language(own, wanted) or (is_vague and own != other)
+        if self.shape.is_imported and self.domains and self.tgt == UNKNOWN_LANGUAGE:
+            return False  # it lists its target languages, and was read for one that it lacks
+        sides = (self.src, src), (self.tgt, tgt)
+        return all(own == UNKNOWN_LANGUAGE or same_language(own, wanted) for own, wanted in sides)
 
-        return fits(self.src, src, tgt) and fits(self.tgt, tgt, src)
+    def target_language(self, domain: str | None) -> str:
+        """Return the language of a translation. A public model's domains are its languages."""
+        if not (domain and self.shape.is_imported):
+            return self.tgt
+        from tamis.corpus.languages import single_language
+
+        return single_language(domain) or self.tgt
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
@@ -59,10 +65,13 @@ class ModelConfig:
         return cls(**{**fields, "shape": Shape(**fields["shape"]), "search": search})
 
 
-def read_config(folder: Path) -> ModelConfig:
+def read_config(folder: Path, tgt: str | None = None) -> ModelConfig:
+    """`tgt` chooses among the target languages of a public model that has several."""
     with reading(folder / CONFIG):
-        is_public = is_imported(folder)
-        fields = imported_fields(folder) if is_public else read_versioned(folder, FORMAT_VERSION)
+        if is_imported(folder):
+            fields = imported_fields(folder, tgt)
+        else:
+            fields = read_versioned(folder, FORMAT_VERSION)
         if "kind" in fields:
             raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
         fields["shape"].setdefault("architecture", "rotary")  # format 1 knew no other
@@ -71,7 +80,7 @@ def read_config(folder: Path) -> ModelConfig:
 
 def read_tokenizer(folder: Path, config: ModelConfig) -> Tokenizer:
     if is_imported(folder):
-        return read_imported_tokenizer(folder)
+        return read_imported_tokenizer(folder, config.tgt)
     with reading(folder / TOKENIZER):
         tokenizer = load_tokenizer((folder / TOKENIZER).read_bytes())
         if len(tokenizer) != config.vocab_size:

@@ -125,6 +125,9 @@ def encode_tables(
             # Some go without, so that the model also works when given no domain.
             is_tagged = (pairs["line"] % UNTAGGED_EVERY != 0).to_numpy() | (split != "train")
             tags = tags + domains * is_tagged
+        if tokenizer.default_domain:
+            # A public model of several languages needs its piece for this one on every source.
+            tags = np.where(tags > BOS, tags, tokenizer.domain_id(tokenizer.default_domain))
         if not tags.any():
             return sources, targets
         rows = np.flatnonzero(tags)

@@ -47,10 +47,11 @@ def stored_config(config: ModelConfig, folder: Path) -> dict[str, object]:
     return {"format_version": FORMAT_VERSION, **asdict(config), **checksums}
 
 
-def load_model(folder: Path, device: torch.device) -> TrainedModel:
-    config = read_config(folder)
+def load_model(folder: Path, device: torch.device, tgt: str | None = None) -> TrainedModel:
+    """`tgt` chooses among the target languages of a public model that has several."""
+    config = read_config(folder, tgt)
     if is_imported(folder):
-        tokenizer = read_imported_tokenizer(folder)
+        tokenizer = read_imported_tokenizer(folder, config.tgt)
         weights = read_public_weights(folder, config.shape, tokenizer)
         with reading(folder / CONFIG):
             return TrainedModel(config, build_network(config, weights, device), tokenizer)

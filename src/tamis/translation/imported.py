@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tamis.common.files import read_json
+from tamis.common.text import UNKNOWN_LANGUAGE
 from tamis.errors import UserError
 from tamis.models.folder import (
     CONFIG,
@@ -17,7 +18,6 @@ from tamis.models.folder import (
 from tamis.models.settings import ARCHITECTURES
 from tamis.tokens import imported as tokens
 
-UNKNOWN_LANGUAGE = "und"
 MAX_SOURCE_TOKENS, TARGET_TOKENS_PER_SOURCE_TOKEN = 256, 1.5
 
 
@@ -29,17 +29,30 @@ def files_of(folder: Path) -> tuple[str, ...]:
     return CONFIG, PICKLED_WEIGHTS if has_pickle else WEIGHTS, *tokens.FILES
 
 
-def read_imported_tokenizer(folder: Path) -> tokens.ImportedTokenizer:
+def read_imported_tokenizer(folder: Path, tgt: str) -> tokens.ImportedTokenizer:
     for name in (name for name in tokens.FILES if not (folder / name).is_file()):
         raise UserError(f"{folder} has no {name}. Save the model's tokenizer into it too.")
     with reading(folder / tokens.VOCABULARY):
-        return tokens.ImportedTokenizer(tokens.bundled(folder))
+        return tokens.ImportedTokenizer(tokens.bundled(folder, tgt))
 
 
-def imported_fields(folder: Path) -> dict[str, Any]:
-    """As our own config has them."""
-    theirs, tokenizer = read_json(folder / CONFIG), read_imported_tokenizer(folder)
+def imported_fields(folder: Path, wanted_tgt: str | None) -> dict[str, Any]:
+    """Return the model's facts as our own config has them.
+
+    A group of languages, such as `roa`, becomes the unknown language. A model of several target
+    languages becomes one that translates into `wanted_tgt`, if it has a piece for that.
+    """
+    from tamis.corpus.languages import closest_label, single_language
+
+    theirs = read_json(folder / CONFIG)
     named = read_json(path) if (path := folder / TOKENIZER_CONFIG).is_file() else {}
+    src, tgt = (
+        single_language(named.get(key) or "") or UNKNOWN_LANGUAGE
+        for key in ("source_lang", "target_lang")
+    )
+    tokenizer = read_imported_tokenizer(folder, tgt)
+    if wanted_tgt and closest_label(wanted_tgt, tokenizer.domains):
+        tgt = wanted_tgt
     architecture = "imported-" + theirs["activation_function"].replace("swish", "silu")
     unlike = {
         "two vocabularies": not theirs.get("share_encoder_decoder_embeddings", True),
@@ -53,8 +66,8 @@ def imported_fields(folder: Path) -> dict[str, Any]:
     for what in filter(unlike.get, unlike):
         raise UserError(f"{folder} has {what}, which Tamis cannot run. Use it with `transformers`.")
     return {
-        "src": named.get("source_lang") or UNKNOWN_LANGUAGE,
-        "tgt": named.get("target_lang") or UNKNOWN_LANGUAGE,
+        "src": src,
+        "tgt": tgt,
         "vocab_size": len(tokenizer),
         "shape": {
             "width": theirs["d_model"],

@@ -28,10 +28,11 @@ def load_translator(
     beam: int | None = None,
     device: DeviceName = "auto",
     glossary: Path | Mapping[str, str] | None = None,
+    tgt: str | None = None,
 ) -> LineTranslator:
     """Several models are an ensemble, which searches as the first one does."""
     folders = (find_folder(name) if isinstance(name, str) else name.expanduser() for name in names)
-    models = [load_model(folder, choose_device(device)) for folder in folders]
+    models = [load_model(folder, choose_device(device), tgt) for folder in folders]
     first = models[0].config
     for name, model in zip(names, models, strict=True):
         if (model.config.src, model.config.tgt) != (first.src, first.tgt):

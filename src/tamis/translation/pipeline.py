@@ -106,7 +106,8 @@ def _check(params: Params) -> None:
 def _check_parent(params: Params) -> None:
     if not inputs.parent_model(params) or not (folder := inputs.parent_folder(params)):
         return
-    config = read_config(folder)
+    corpus = params.get("corpus", CorpusSettings)
+    config = read_config(folder, corpus.tgt)
     shapes = {name: params.get(f"model.{name}", Shape) for name in params.presets("model")}
     wanted = asdict(config.shape)
     del wanted["dropout"], wanted["heads"]  # those may differ
@@ -114,7 +115,6 @@ def _check_parent(params: Params) -> None:
     if params.preset_name("model") not in fitting and not config.shape.is_imported:
         remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {wanted}"
         raise params.error("model.preset", f"has another shape than train.init's model. {remedy}")
-    corpus = params.get("corpus", CorpusSettings)
     if not config.goes(corpus.src, corpus.tgt):
         say(f"Note: train.init translates {config.src} to {config.tgt}, unlike the corpus.")
 

@@ -48,7 +48,7 @@ def finished(
     from tamis.corpus.numbers import lost_numbers
 
     text, config = preparation.assembled(line, drafts), preparation.config
-    way = config.src, config.tgt
+    way = config.src, line.tgt
     found = {
         "number": re.search(r"\d", line.source)
         and (lost_numbers(line.source, text, way)[0] or _invents(line.source, text, way)),

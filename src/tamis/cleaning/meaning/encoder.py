@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 
 from tamis.cleaning.lexicon import Floats
 from tamis.common.progress import Progress
+from tamis.common.settings import DeviceName
 from tamis.errors import UserError, explained
 
 # What it makes of this tells one model from another, whatever its name, folder or revision.
@@ -23,7 +24,7 @@ BUSY_SECONDS = 600
 
 
 class Encoder:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, device_name: DeviceName) -> None:
         try:
             from sentence_transformers import SentenceTransformer
         except ImportError:
@@ -32,7 +33,7 @@ class Encoder:
             ) from None
         from tamis.common.devices import choose_device, choose_precision
 
-        device = choose_device()
+        device = choose_device(device_name)
         # Safetensors only and no remote code, so that loading the model runs none.
         loading = {"use_safetensors": True, "dtype": choose_precision("auto", device)}
         try:
@@ -45,15 +46,16 @@ class Encoder:
                 f"The encoder {name} cannot be loaded ({cause}). "
                 "Check score.encoder and the network."
             ) from None
-        self._name = name
+        self._name, self._device_name = name, device_name
         self._one_at_a_time = Lock()  # it uses every core already
         model = hashlib.sha256(self._vectors([PROBE]).tobytes()).hexdigest()[:16]
         self._cache = user_cache_path("tamis") / "cosines" / f"{model}.sqlite"
         self._cache.parent.mkdir(parents=True, exist_ok=True)
 
-    def __reduce__(self) -> tuple[type, tuple[str]]:
+    def __reduce__(self) -> tuple[type, tuple[str, DeviceName]]:
         """Each worker loads the model itself."""
-        return Encoder, (os.path.abspath(self._name) if os.path.isdir(self._name) else self._name,)
+        name = os.path.abspath(self._name) if os.path.isdir(self._name) else self._name
+        return Encoder, (name, self._device_name)
 
     def cosines(self, pairs: pl.DataFrame) -> Floats:
         texts = pairs.select("src", "tgt").rows()

@@ -70,7 +70,7 @@ def learn_meaning(context: Context) -> MeaningScorer | None:
     scorer = _with_lexicon(teachers, context)
     is_telling = scorer.calibration.is_telling
     if settings.meaning == "encoder":
-        encoder = Encoder(settings.encoder)
+        encoder = Encoder(settings.encoder, context.device)
         pairs, decoys = _examples(teachers, ENCODER_CALIBRATION_PAIRS, context)
         of_pairs, of_decoys = (
             _with_cosines(scorer.log_odds(some, some["fold"].to_numpy()), encoder, some)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tamis.common.text import UNKNOWN_LANGUAGE
 from tamis.corpus.languages import same_language
 from tamis.errors import UserError
 
@@ -22,7 +23,7 @@ class Filled(NamedTuple):
 
 
 def check_language(declared: str, expected: str, role: str, place: str) -> None:
-    if declared and expected != "und" and not same_language(declared, expected):
+    if declared and expected != UNKNOWN_LANGUAGE and not same_language(declared, expected):
         raise UserError(
             f"{place}: the {role} language is {declared}, and the model's is {expected}. "
             "Name another --model, or correct the file."

@@ -49,5 +49,7 @@ def cluster_environments(
     cluster: Cluster, gpus: int, jobs: int | None, runs: int
 ) -> list[dict[str, str]]:
     """A job for each of the workers' threads, or for each share of their GPUs."""
-    places = sum(own // gpus if gpus else threads for threads, own in cluster.workers())
+    places = sum(
+        min(threads, own // gpus) if gpus else threads for threads, own in cluster.workers()
+    )
     return [{} if gpus else {"OMP_NUM_THREADS": "1"}] * min(jobs or max(1, places), runs)

@@ -55,7 +55,7 @@ def evaluate_model(params: Params) -> None:
     save_model(final, layout.FINAL)
     models = {"": final}
     if file := PARENT.checked(params):
-        models["before."] = load_model(file.parent, device)
+        models["before."] = load_model(file.parent, device, final.config.tgt)
     scores: dict[str, Any] = {"test_seen_by.parent": "unknown"} if file and seen is None else {}
     for (prefix, model), (name, pairs) in product(models.items(), sets.items()):
         texts = pairs["src"].to_list(), pairs["tgt"].to_list()
@@ -94,7 +94,10 @@ def _of_makers(
         f"test_seen_by.{key}": share_seen(some, pairs) for key, some in folders.items() if some
     }
     if TEACHERS.checked(params):
-        teachers = [load_model(folder, final.network.device) for folder in folders["teacher"]]
+        teachers = [
+            load_model(folder, final.network.device, final.config.tgt)
+            for folder in folders["teacher"]
+        ]
         for name, models in (("teacher", teachers), ("student", [final])):
             found[f"distillation.{name}"] = scores_and_speeds(
                 models, test, origins.domains_of(pairs)

@@ -37,7 +37,9 @@ def make_tokenizer(params: Params) -> None:
         say(f"The tokenizer is {ready}, and is not fitted again.")
         with reading(ready):
             is_public = is_imported(ready.parent) and ready.name == VOCABULARY
-            tokenizer = load_tokenizer(bundled(ready.parent) if is_public else ready.read_bytes())
+            tgt = params.get("corpus.tgt", str)
+            serialized = bundled(ready.parent, tgt) if is_public else ready.read_bytes()
+            tokenizer = load_tokenizer(serialized)
         if unknown := [domain for domain in domains if not tokenizer.has_domain(domain)]:
             raise UserError(
                 f"{ready} has no piece for the domain {unknown[0]}. "

@@ -67,7 +67,10 @@ def _make(params: Params, kind: str, models: list[Path], folder: Path) -> dict[s
             )
         say(f"The text has {text['new']:,} new sentences. Left out: {listing or 'none'}.")
     side, tables = ("tgt", [layout.KEPT, sentences]) if kind == DISTILLED else ("src", [sentences])
-    translate = Models(models, params.get("device", DeviceName), Origins.read(layout.ORIGINS))
+    language = getattr(params.get("corpus", Languages), side)
+    translate = Models(
+        models, language, params.get("device", DeviceName), Origins.read(layout.ORIGINS)
+    )
     translate_tables(tables, side, translate, pairs := folder / "pairs")
     counts = _screen(params, pairs, folder)
     made, kept = counts["pairs"]["raw"], counts["pairs"]["kept"]
@@ -99,6 +102,7 @@ def _screen(params: Params, pairs: Path, folder: Path) -> dict[str, Any]:
         trusted=real,
         origins=origins,
         tell=lambda _: None,
+        device=params.get("device", DeviceName),
     )
     measures, scores = [*built_in_measures(), *plugin_measures(params)], folder / "scores"
     score_table(shards_of(pairs), measures, context, scores)

@@ -89,7 +89,8 @@ def check_directions(params: Params) -> None:
         ("teacher", (languages.src, languages.tgt)),
     ):
         _models(params, key)
-        for config in map(read_config, model_folders(params, key)):
+        for folder in model_folders(params, key):
+            config = read_config(folder, way[1])
             if not config.goes(*way):
                 complaint = (
                     f"translates {config.src} to {config.tgt}. Name one for {' to '.join(way)}"

@@ -27,23 +27,22 @@ Translate = Callable[[pl.DataFrame], list[str]]
 class Models:
     """Each process loads them when it first translates, and for each GPU that it is given."""
 
-    def __init__(self, folders: list[Path], device: DeviceName, origins: Origins) -> None:
-        self._folders, self._device, self._origins = (
-            [f.absolute() for f in folders],
-            device,
-            origins,
-        )
+    def __init__(self, folders: list[Path], tgt: str, device: DeviceName, origins: Origins) -> None:
+        self._folders = [folder.absolute() for folder in folders]
+        self._tgt, self._device, self._origins = tgt, device, origins
         self._loaded: dict[int, LineTranslator] = {}
         self._loading = Lock()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Models, (self._folders, self._device, self._origins)
+        return Models, (self._folders, self._tgt, self._device, self._origins)
 
     def __call__(self, rows: pl.DataFrame) -> list[str]:
         with torch.cuda.device((gpu := task_gpu.get()) or -1):  # which selects none
             with self._loading:
                 if gpu not in self._loaded:
-                    models = load_translator(self._folders, device=self._device).models
+                    models = load_translator(
+                        self._folders, device=self._device, tgt=self._tgt
+                    ).models
                     self._loaded[gpu] = LineTranslator(models, models[0].config.search or SEARCH)
             known = (translator := self._loaded[gpu]).config.domains
             domains = [each if each in known else None for each in self._origins.domains_of(rows)]

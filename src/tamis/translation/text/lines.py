@@ -33,6 +33,7 @@ class Line:
     edges: tuple[str, str]
     protected: Protected
     is_in_capitals: bool
+    tgt: str  # the language of its translation
     pieces: list[Part | str] = field(default_factory=list)
     was_cut: bool = False  # a sentence was too long to translate whole
 
@@ -63,7 +64,9 @@ class Preparation:
         terms = (range(start, end) for start, end, _ in self.glossary.terms_in(source))
         protected, marked = Protected.of(source, set(chain.from_iterable(terms)))
         capitals = Capitals(self.tokenizer)
-        line = Line(source, edges, protected, capitals.are_all(marked))
+        line = Line(
+            source, edges, protected, capitals.are_all(marked), self.config.target_language(domain)
+        )
         marked = capitals.as_usual(marked) if line.is_in_capitals else marked
         for stretch in self._stretches(marked, protected):
             for sentence in sentences_of(stretch, self.config.src, capitals.is_common):
@@ -113,19 +116,19 @@ class Preparation:
         line.pieces += [piece for piece in (before, part, after) if piece]
 
     def draft(self, line: Line, part: Part, output: str) -> Draft:
-        return Draft(part, line.protected, output, (self.config.src, self.config.tgt))
+        return Draft(part, line.protected, output, (self.config.src, line.tgt))
 
     def assembled(self, line: Line, drafts: Sequence[Draft]) -> str:
         """From a mended draft for each part. A part that came to nothing keeps its source."""
         texts = (d.finished() if d.text else d.part.marked for d in drafts)
         pieces = [piece if isinstance(piece, str) else next(texts) for piece in line.pieces]
-        if base_language(self.config.tgt) in UNSPACED:
+        if base_language(line.tgt) in UNSPACED:
             pieces = [p for n, p in enumerate(pieces) if p != " " or pieces[n - 1][-1:].isascii()]
         marked, protected = line.protected.in_valid_order("".join(pieces)), line.protected
         starts_high = not line.source[:1].islower()
         marked = MARK.sub(lambda found: _written(found, protected, starts_high), marked)
         if line.is_in_capitals:
-            marked = in_capitals(marked, self.config.tgt)
+            marked = in_capitals(marked, line.tgt)
         text = protected.restored(marked)
         if protected.items and not keeps_spans(line.source, text):
             # The model's own signs, or two spans side by side, have made another span.
