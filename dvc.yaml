@@ -10,6 +10,7 @@ stages:
       - data/stamps/parent.json
       - data/stamps/parent-sentences.json
       - data/stamps/plugins.json
+      - data/stamps/plugin-libraries.json
       - data/stamps/ready-reverse.json
       - data/stamps/teachers.json
       - data/raw/origins.json
@@ -103,6 +104,7 @@ stages:
       - data/stamps/in-domain.json
       - data/stamps/trusted.json
       - data/stamps/plugins.json
+      - data/stamps/plugin-libraries.json
       - data/raw/train.parquet
       - data/raw/valid.parquet
       - data/raw/test.parquet
@@ -120,6 +122,9 @@ stages:
       - device
     outs:
       - data/scores.parquet
+    metrics:
+      - metrics/score.json:
+          cache: false
 
   filter:
     desc: Keep or reject each pair by its scores, and write the review page
@@ -182,6 +187,7 @@ stages:
       - data/stamps/ready-reverse.json
       - data/stamps/teachers.json
       - data/stamps/plugins.json
+      - data/stamps/plugin-libraries.json
       - data/raw/origins.json
       - data/raw/train.parquet
       - data/raw/valid.parquet
@@ -321,6 +327,7 @@ stages:
       - models/checkpoints
     params:
       - device
+      - synthetic
       - train.init
     outs:
       - models/chosen
@@ -341,6 +348,8 @@ stages:
       - metrics/synthetic.json
       - models/dropped.json
       - models/translations
+      - metrics/corpus.json
+      - metrics/score.json
       - metrics/filter.json
       - metrics/train.json
       - metrics/train-curve.csv

@@ -142,6 +142,10 @@ def booby_trap(source, stamped):
     return ast.unparse(tree)
 
 
+def without_timings(content):
+    return re.sub(rb'("(?:seconds|tokens_per_second)": )[0-9.]+', rb"\1", content)
+
+
 def run_alone(project, pipeline, name, folder):
     """Run a stage with just its deps, params and stamped code, and expect the same bytes."""
     locked = YAML(typ="safe").load(project.root / pipeline / "dvc.lock")["stages"][name]
@@ -175,4 +179,4 @@ def run_alone(project, pipeline, name, folder):
     for output in (folder / out["path"] for out in locked["outs"]):
         for file in filter(Path.is_file, [output, *output.rglob("*")]):
             content, original = file.read_bytes(), project.root / file.relative_to(folder)
-            assert b'"seconds"' in content or content == original.read_bytes(), file
+            assert without_timings(content) == without_timings(original.read_bytes()), file

@@ -10,6 +10,7 @@ from toy import ROOT
 
 from tamis import api
 from tamis.corpus.filling.gettext import fill_catalogue
+from tamis.corpus.filling.messages import Suggestion
 from tamis.corpus.filling.xliff import fill_xliff
 from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile
@@ -57,7 +58,7 @@ XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" 
 
 def filled(filler, folder, text, tgt="fr"):
     (folder / "input").write_bytes(text.encode())
-    shout = lambda messages: [f"{message.text}!" for message in messages]  # noqa: E731
+    shout = lambda messages: [Suggestion(f"{message.text}!") for message in messages]  # noqa: E731
     return filler(InputFile(folder / "input"), Languages("en", tgt), shout).content.decode()
 
 

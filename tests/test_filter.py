@@ -10,7 +10,7 @@ from toy import FRENCH, natural_pairs, texts, toy_pairs
 from tamis.cleaning.identifiers import identifiable_text, identify
 from tamis.cleaning.measure import Context
 from tamis.cleaning.scores import built_in_measures, score_table
-from tamis.corpus.matching import leaks_from, sentence_key
+from tamis.corpus.matching import sentence_key
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.corpus.shards import shards_of
@@ -336,18 +336,6 @@ def test_the_pairs_nearest_to_a_domain_are_selected(cleaning):
     metrics, kept, _ = cleaning.score(pairs, in_domain=in_domain).filter("none", selection)
     assert metrics["dropped"]["out_of_domain"] == 800
     assert kept["line"].min() == 801
-
-
-def test_a_pair_that_differs_from_a_held_out_one_in_a_number_is_a_leak():
-    held_out = make_pairs(["Gate 4 opens at 9:30."], ["La porte 4 ouvre à 9 h 30."], "test")
-    pairs = make_pairs(
-        ["gate 17 opens at 10", "Gate 4 shuts at 9:30.", "Gate opens at"], ["x"] * 3, "a"
-    )
-    assert pairs.select(leaks_from(held_out, sentence_key("src"))).to_series().to_list() == [
-        True,
-        False,
-        False,
-    ]
 
 
 def test_a_good_pair_is_not_dropped_as_the_copy_of_a_dropped_one(cleaning):

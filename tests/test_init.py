@@ -37,12 +37,20 @@ def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp
         skip = shutil.ignore_patterns("*.egg-info")
         shutil.copytree(ROOT / name, tmp_path / "tree" / name, symlinks=True, ignore=skip)
     (tmp_path / "tree/.dvc").mkdir()
-    for name in ("pyproject.toml", "README.md", "params.yaml", "dvc.yaml", *scaffold.HIDDEN):
+    for name in (
+        "pyproject.toml",
+        "setup.py",
+        "README.md",
+        "params.yaml",
+        "dvc.yaml",
+        *scaffold.HIDDEN,
+    ):
         shutil.copy(ROOT / name, tmp_path / "tree" / name)
     build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path / "tree", check=True)
     zipfile.ZipFile(*tmp_path.glob("*.whl")).extractall(library := tmp_path / "installed")
     assert (library / "tamis/py.typed").exists()
+    assert list(library.glob("*.data/purelib/tamis-dvc-guard.pth"))
 
     # The warm `python` would not read PYTHONPATH, but it looks in the folder that it starts in.
     (tmp_path / "tamis").symlink_to(library / "tamis")
@@ -51,7 +59,7 @@ def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp
     Project(tmp_path, warm).run("tamis", "init", "mon été", *options)
     project = Project(tmp_path / "mon été", warm)
     made = project.run("git", "ls-files").split()
-    assert set(made) == {scaffold.RECORD, *scaffold.template_files()}
+    assert set(made) == {".tamis.json", *scaffold.template_files()}
     (project.root / "tamis").symlink_to(library / "tamis")
     for name in (".git/info/exclude", ".dvcignore"):
         (project.root / name).write_text(f"/tamis\n{(project.root / name).read_text()}")

@@ -14,7 +14,7 @@ from toy import CPU, PARAMS, ROOT, texts
 
 from tamis.common.files import flatten
 from tamis.common.settings import Affects
-from tamis.corpus.matching import leak_hashes
+from tamis.corpus.overlap import key_hashes
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import GREEDY
 from tamis.lm.folder import load_language_model
@@ -124,7 +124,7 @@ def test_a_table_of_format_1_still_opens():
 def test_stored_hashes_still_know_their_model_and_its_sentences():
     path, pairs = STORED / "model-3.hashes", pl.DataFrame({"src": ["red cat 7"], "tgt": ["Été !"]})
     assert is_of_model(path, STORED / "model-3/model.safetensors")
-    assert sorted(leak_hashes(pairs)[0]) == read_hashes(path).tolist()
+    assert sorted(key_hashes(pairs)) == read_hashes(path).tolist()
 
 
 @pytest.mark.parametrize("name", ["language-model-1", "language-model-2"])

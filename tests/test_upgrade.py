@@ -36,6 +36,9 @@ def test_an_old_project_works_after_an_upgrade(archive, tmp_path, warm):
         for part in (".source", "")
     )
     assert "tamis upgrade" in project.run("dvc", "repro", status=None)
+    audit = "import tamis.api; print(tamis.api.audit('pairs.tsv', src='en', tgt='fr')['pairs'])"
+    (project.root / "pairs.tsv").write_text("One\tUn\nTwo\tDeux\n")
+    assert "'kept': 2" in project.run("python", "-c", audit)
     project.run("tamis", "upgrade")
 
     edited = ("model.tiny.width", "train.max_tokens", "decode.beam", "filter.strict.max_words")

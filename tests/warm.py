@@ -113,6 +113,7 @@ def serve():
     sys.modules["numba"].njit(lambda: None)()
     sys.modules["tamis.cleaning.identifiers"].is_identifiable("en")
     remember_parsed_yaml()
+    importlib.import_module("tamis.pipeline.dvc_guard").install()  # as a real `dvc` does
     gc.freeze()
     gc.set_threshold(200_000)
     sys.executable, sys.dont_write_bytecode = str(Path("python").absolute()), False

@@ -2,17 +2,12 @@
 
 from pathlib import Path
 
-from tamis.common.files import read_record
 from tamis.errors import UserError
 from tamis.pipeline import layout
-from tamis.pipeline.params import TEMPLATE
+from tamis.pipeline.params import RECORD, TEMPLATE, recorded_files
 
 HIDDEN = {".gitignore": "gitignore", ".dvcignore": "dvcignore"}
 HIDDEN |= {".dvc/config": "dvc-config", ".dvc/.gitignore": "dvc-gitignore"}
-# The template as a project got it. `tamis upgrade` tells the user's edits from ours by that.
-RECORD = ".tamis.json"
-RECORD_VERSION = 1
-
 # DVC reads every dvc.yaml, and fails over the outputs of one that never ran. So a pipeline that a
 # project does not use is commented out, behind a stage that says how to get it back.
 OFF_MARK = "#|"
@@ -56,10 +51,6 @@ def template_files() -> dict[str, str]:
     names |= {name: TEMPLATE / stored for name, stored in HIDDEN.items()}
     texts = {name: path.read_text(encoding="utf-8") for name, path in sorted(names.items())}
     return texts | {name: switched_on(texts[name]) for name in texts if name.endswith("dvc.yaml")}
-
-
-def recorded_files(root: Path) -> dict[str, str]:
-    return read_record(root / RECORD, "files", RECORD_VERSION, f"Restore it: git checkout {RECORD}")
 
 
 def refuse_outdated(root: Path) -> None:

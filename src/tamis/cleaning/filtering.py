@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Self, cast
 
 import polars as pl
@@ -16,6 +16,8 @@ from tamis.cleaning.rules import remedies
 from tamis.cleaning.selection import refuse_missing_scores, select
 from tamis.cleaning.settings import Selection
 from tamis.cleaning.verdicts import Verdicts, apply_rules
+from tamis.common.findings import note_finding
+from tamis.common.progress import say
 from tamis.common.steps import run_step
 from tamis.common.text import tidy
 from tamis.corpus.origins import Origins
@@ -178,10 +180,10 @@ def example_lines(pairs: Iterable[dict[str, Any]], with_origins: bool) -> Iterat
         yield " " * 12 + shortened(pair["tgt"])
 
 
-def unusual_drops(
+def report_unusual_drops(
     tally: Tally, rules: list[Rule], filtering: Filtering, origins: Origins
-) -> Iterator[str]:
-    """A note for each rule that drops more of a corpus than is usual."""
+) -> None:
+    """Warn of each rule that drops more of a corpus than is usual."""
     for corpus, counts in tally.by_corpus(origins).items():
         unusual = {
             rule.reason: rule
@@ -191,9 +193,14 @@ def unusual_drops(
         files = origins.files_of(corpus)
         for reason, rule in unusual.items():
             remedy = rule.remedy(filtering.by_origin.get(files[0], filtering).preset)
-            note = (
-                f"Note: the rule '{reason}' drops an unusual share of {corpus}: "
-                f"{counts[reason]:,} pairs, or {counts[reason] / counts.total():.0%}. "
+            amount = f"{counts[reason]:,} pairs, or {counts[reason] / counts.total():.0%}"
+            say(
+                f"Note: the rule '{reason}' drops an unusual share of {corpus}: {amount}. "
                 f"If pairs like these are good, {remedy}."
             )
-            yield "\n".join([note, *example_lines(tally.examples[corpus, reason], len(files) > 1)])
+            say("\n".join(example_lines(tally.examples[corpus, reason], len(files) > 1)))
+            name = PurePath(corpus).name
+            note_finding(
+                f"unusual drops by {reason}",
+                f"The rule '{reason}' drops an unusual share of {name}: {amount}.",
+            )

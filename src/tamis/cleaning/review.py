@@ -21,17 +21,21 @@ from tamis.corpus.shards import Shard
 
 # A longer pair is cut, and cannot be marked.
 SHOWN_CHARACTERS = 3000
+SHOWN_REPAIRS = 2000
 
 
 class Review:
     """Chooses its sample at once. The text of those `rows` is read while the corpus is divided."""
 
     def __init__(
-        self, rules: list[Rule], filtering: Filtering, verdicts: Verdicts, seed: int
+        self, rules: list[Rule], filtering: Filtering, verdicts: Verdicts, seed: int, repairs: Path
     ) -> None:
         self._filtering, self._verdicts = filtering, verdicts
         self._firm = [rule.reason for rule in rules if rule.is_firm]
-        self._histograms, self.rows = survey(verdicts, rules, filtering, seed)
+        self._histograms, drawn = survey(verdicts, rules, filtering, seed)
+        repaired = pl.read_parquet(repairs, columns=["row"], glob=False)["row"]
+        self._repaired = len(repaired)
+        self.rows = np.union1d(drawn, repaired.gather_every(1 + len(repaired) // SHOWN_REPAIRS))
 
     def write(
         self,
@@ -57,6 +61,7 @@ class Review:
             ],
             "dropped": {reason: count for reason, count in counts["dropped"].items() if count},
             "total": counts["pairs"]["raw"],
+            "repaired": self._repaired,
             "rules": [self._described(histogram, scores) for histogram in self._histograms],
             "pairs": list(_shown(pairs)),
             "marks": [[*pair, action] for pair, action in marked.actions.items()],

@@ -14,12 +14,13 @@ from tamis.cleaning import measures as built_in
 from tamis.cleaning.leaks import Leaks
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.measures.copies import COPY
-from tamis.cleaning.shared_columns import with_columns_of_sides, with_shared_columns
+from tamis.cleaning.shared_columns import with_shared_columns
 from tamis.common.discovery import defined_in
 from tamis.common.parallel import release_freed_memory
 from tamis.common.steps import run_step
 from tamis.corpus.partitions import answered, ask, partitions_for
 from tamis.corpus.shards import Shard, draw_sample, write_shards
+from tamis.corpus.tables import HAS_BOTH_SIDES
 
 # A pair's origin and the user's own score are no measures, but the filter reads them here too.
 PASSED_ON = "^(origin|score)$"
@@ -89,10 +90,11 @@ def score_table(
 
 
 def _with_sample(shards: Sequence[Shard], context: Context) -> Context:
+    """Return the context with a sample to learn from, which has no pair that is unusable."""
     sample = draw_sample(shards, context.settings.sample_pairs, context.seed, NEIGHBOURS)
     leaks = Leaks(context.held_out)
     sample, trusted = (
-        pairs.filter(~leaks.among(with_columns_of_sides(pairs, "key")))
+        pairs.filter(HAS_BOTH_SIDES, ~leaks.among(pairs))
         for pairs in (sample.filter(~context.shifted), context.trusted)
     )
     return replace(context, sample=sample, trusted=trusted)

@@ -19,10 +19,10 @@ from tamis.experiments.compare.files import score_files
 from tamis.experiments.compare.verdict import describe, verdict
 from tamis.experiments.records import WORKSPACE, Project
 from tamis.experiments.reports.documents import Document, Style
-from tamis.experiments.runs import LanguageRun, TranslationRun, unlike_notes
+from tamis.experiments.runs import LanguageRun, TranslationRun, findings_by_arm, unlike_notes
 from tamis.experiments.scored import Scored, Scoring
 
-Finding = tuple[Document, dict[str, Any]]
+Result = tuple[Document, dict[str, Any]]
 
 
 def compare_and_print(
@@ -57,8 +57,10 @@ def compare_and_print(
         project, run = Project(), partial(LanguageRun, model=model) if model else TranslationRun
         runs = [run(project, name) for name in (names if len(names) > 1 else [*names, WORKSPACE])]
         if len(runs) > 2:
-            scored, _, notes = score_alike(runs, set_name, scoring)
-            document, content = _ranked(names, scored, [*notes, *unlike_notes(runs)], [])
+            alike = score_alike(runs, set_name, scoring)
+            notes = [*alike.notes, *unlike_notes(runs)]
+            findings = alike.remarks + findings_by_arm({run.record.name: [run] for run in runs})
+            document, content = _ranked(names, alike.scored, notes, alike.faults(names), findings)
         else:
             document, content = _paired(
                 compare_runs(runs[0], runs[1], set_name, scoring), with_figure
@@ -77,12 +79,18 @@ def compare_and_print(
         say(f"Wrote the figure in {svg}")
 
 
-def _paired(comparison: Comparison, with_figure: bool) -> Finding:
+def _paired(comparison: Comparison, with_figure: bool) -> Result:
     return describe(comparison, with_figure), comparison.as_json(verdict(comparison))
 
 
-def _ranked(names: list[str], scored: list[Scored], notes: list[str], faults: list[str]) -> Finding:
+def _ranked(
+    names: list[str],
+    scored: list[Scored],
+    notes: list[str],
+    faults: list[str],
+    findings: list[str] | None = None,
+) -> Result:
     from tamis.experiments.compare.ranking import Ranking
 
-    ranking = Ranking.of(dict(zip(names, scored, strict=True)), notes, faults)
+    ranking = Ranking.of(dict(zip(names, scored, strict=True)), notes, faults, findings)
     return ranking.describe(), ranking.as_json()

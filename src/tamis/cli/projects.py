@@ -3,7 +3,7 @@
 import io
 import shlex
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,12 +19,11 @@ from tamis.experiments.git import git, identity
 from tamis.pipeline import layout
 from tamis.pipeline.layout import PIPELINES
 from tamis.pipeline.ownership import SAFE_PLACE, declared_outputs
-from tamis.pipeline.params import Params
-from tamis.scaffold import RECORD, RECORD_VERSION, recorded_files, switch, template_files
+from tamis.pipeline.params import RECORD, RECORD_VERSION, Params, merge_params, recorded_files
+from tamis.scaffold import switch, template_files
 
 PARAMS = layout.PARAMS.name
 IGNORE_FILES = (".gitignore", ".dvcignore", ".dvc/.gitignore")
-ABSENT = object()
 
 
 def create_project(
@@ -171,7 +170,7 @@ def upgrade_project(root: Path) -> None:
             continue
         if name == PARAMS:
             tree = YAML().load(edited)
-            for change in _merge_params(tree, YAML().load(old[name]), YAML().load(new[name])):
+            for change in merge_params(tree, YAML().load(old[name]), YAML().load(new[name])):
                 say(f"  {change}")
             merged = _dumped(tree)
         else:
@@ -189,21 +188,6 @@ def upgrade_project(root: Path) -> None:
             "are there, between <<<<<<< and >>>>>>>: keep one."
         )
     say("Check `git diff`, and commit." if changed else "The project is up to date.")
-
-
-def _merge_params(edited: Any, old: Any, new: Any, section: str = "") -> Iterator[str]:
-    """Key by key, since `dvc exp run -S` rewrites the lines. What the user has set stays."""
-    for name in {**new, **old}:
-        mine, before, after = (tree.get(name, ABSENT) for tree in (edited, old, new))
-        if all(isinstance(value, dict) for value in (mine, before, after)):
-            yield from _merge_params(mine, before, after, f"{section}{name}.")
-        elif mine == before != after:
-            if after is ABSENT:
-                del edited[name]
-                yield f"{section}{name} is gone"
-            else:
-                edited[name] = after
-                yield f"{section}{name} is " + ("new" if before is ABSENT else f"now {after}")
 
 
 def _merge_lines(edited: str, old: str, new: str) -> tuple[str, bool]:

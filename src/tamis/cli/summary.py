@@ -64,7 +64,7 @@ def print_summary() -> None:
         f"\nTrained on {pairs['kept']:,} of {pairs['raw']:,} pairs: "
         f"{train['tokens']:,} target tokens in {duration(train['seconds'])}."
     )
-    show(Document(title, score_blocks(run.scores)).as_text())
+    show(Document(title, score_blocks(run.record.json)).as_text())
     test, _ = run.outputs("test", Scoring())
     rows = list(zip(test.sources, test.references, test.translations, strict=True))
     readable = [row for row in rows if 20 <= len(row[0]) <= 80] or rows

@@ -101,9 +101,13 @@ def file_md5(path: Path) -> str:
         return hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
+def short_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
 def fingerprint(content: bytes) -> str:
-    """A hash short enough for a table. The prefix keeps DVC from taking it for a number."""
-    return "sha256:" + hashlib.sha256(content).hexdigest()[:12]
+    """Return a hash for a table. The prefix keeps DVC from taking it for a number."""
+    return f"sha256:{short_hash(content)}"
 
 
 def read_record(path: Path, key: str, newest: int, remedy: str) -> Any:

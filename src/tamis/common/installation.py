@@ -1,7 +1,9 @@
 """What must be the same wherever, and whenever, a shard is worked on."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import tamis
@@ -11,6 +13,24 @@ LIBRARY = Path(tamis.__file__).parent
 TEMPLATES = "common/templates"
 # Another version of one of these might give other hashes, pieces or bytes.
 LIBRARIES = ("polars", "pyarrow", "numpy", "numba", "sentencepiece", "ftfy")
+# In a stamp, this comes before the name of a library.
+LIBRARY_PREFIX = "library "
+# A training's result may change with these, as it does with its seed.
+TRAINING_LIBRARIES = ("torch", "numpy", "numba")
+
+
+def library_stamp(names: Iterable[str]) -> dict[str, str]:
+    """Return the versions of those of these libraries that are installed."""
+    versions = {}
+    for name in sorted(names):
+        with suppress(PackageNotFoundError):
+            versions[LIBRARY_PREFIX + name] = version(name)
+    return versions
+
+
+def training_versions() -> list[str]:
+    """It is a list, which DVC leaves out of its tables of metrics."""
+    return [f"{name} {version(name)}" for name in TRAINING_LIBRARIES]
 
 
 @cache

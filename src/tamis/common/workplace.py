@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from tamis.common.files import fingerprint
+from tamis.common.files import fingerprint, short_hash
 from tamis.common.installation import library_versions
 from tamis.common.progress import say
 from tamis.common.steps import Job, Listener, current_place, run_here
@@ -37,7 +37,7 @@ def key_of(files: Iterable[Path], *settings: object) -> str:
         return found.st_size, found.st_mtime_ns, found.st_ino
 
     known = [(str(path), identity(path)) for path in files]
-    return fingerprint(ascii([known, settings, library_versions()]).encode()).partition(":")[2]
+    return short_hash(ascii([known, settings, library_versions()]).encode())
 
 
 class Workplace:

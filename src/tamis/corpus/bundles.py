@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -12,12 +13,13 @@ from tamis.common.steps import advance, run_step
 from tamis.common.workplace import will_read
 from tamis.corpus.archives import files_in
 from tamis.corpus.files import Account, opened_parts
+from tamis.corpus.formats.gettext import read_catalogue
 from tamis.corpus.formats.readers import Part
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.paths import CorpusFiles
 from tamis.corpus.shards import PART, join_parts
 from tamis.corpus.streams import InputFile
-from tamis.corpus.tables import in_full_batches, write_table
+from tamis.corpus.tables import COUNT, in_full_batches, write_table
 
 BUNDLE_BYTES = 32 * 2**20
 
@@ -79,6 +81,9 @@ class Corpora:
 
     def write(self, label: str, table: Path, with_scores: bool = False) -> list[Counter[str]]:
         """Returns each corpus's pairs by their origin."""
+        columns = ["score"] if with_scores else []
+        if any(member.part.reader is read_catalogue for member in chain(*self.bundles)):
+            columns.append(COUNT)
 
         def read(bundle: Bundle, own: Path) -> dict[int, tuple[Account, Reading]]:
             found = {m.corpus: (Account(), replace(m.reading, varieties={})) for m in bundle}
@@ -87,7 +92,7 @@ class Corpora:
                 for member, part in opened(bundle):
                     account, reading = found[member.corpus]
                     for batch in account.read(
-                        member.origin, part, reading, with_scores, member.is_alone
+                        member.origin, part, reading, columns, member.is_alone
                     ):
                         yield batch
                         advance(batch.height)

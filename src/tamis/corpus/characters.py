@@ -4,6 +4,7 @@ What happens to a character is still said in Polars' terms. That is worked out o
 character, and kept as a table.
 """
 
+import math
 import zlib
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -18,6 +19,7 @@ Change = Callable[[pl.Expr], pl.Expr]
 # By the highest byte of some UTF-8, a bound on its code points.
 CODE_POINTS_BELOW = {0xDF: 0x800, 0xE2: 0x3000, 0xEF: 0x10000, 0xF0: 0x40000, 0xFF: 0x110000}
 SURROGATES = slice(0xD800, 0xE000)
+BUCKETS_A_NEEDLE = 16
 
 
 def each_changed(text: pl.Expr, change: Change) -> pl.Expr:
@@ -69,6 +71,26 @@ def word_hashes(
     limits = letters, most, distinct
     hash_words(utf8, starts, *tables, *limits, np.zeros(size, np.int32), out, out_starts)
     return out[: out_starts[-1]].copy(), out_starts
+
+
+def containment(
+    needles: pl.Series, haystacks: pl.Series, shortest: int, most_ratio: float = math.inf
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return which needles are inside some haystack, and which haystacks have some needle.
+
+    A needle counts if it has at least `shortest` bytes, in haystacks up to `most_ratio` times that.
+    """
+    from tamis.corpus.kernels.substrings import BASE, mark_contained
+
+    texts = _buffers(needles), _buffers(haystacks)
+    longest = max(shortest, *(np.diff(starts).max(initial=0) for _, starts in texts))
+    powers = np.cumprod(np.r_[np.uint64(1), np.full(longest, BASE)])
+    buckets = np.full(2 ** (BUCKETS_A_NEEDLE * len(needles)).bit_length(), -1, np.int32)
+    of_needles = np.empty(len(needles), np.int32), np.empty(len(needles), np.uint64)
+    out = np.zeros(len(needles), bool), np.zeros(len(haystacks), bool)
+    room = powers, np.zeros_like(powers), buckets, *of_needles
+    mark_contained(*texts, shortest, float(most_ratio), room, out)
+    return out
 
 
 def _buffers(texts: pl.Series) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:

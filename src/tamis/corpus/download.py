@@ -83,7 +83,7 @@ def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
     """One table for all, with each set's name in the column `set`."""
     nothing = pl.DataFrame(schema={**tables.PAIR_SCHEMA, "set": pl.String})
     named = (tables.read_table(path).with_columns(set=pl.lit(name)) for name, path in paths.items())
-    tables.write_table(table, [nothing, *named])
+    tables.write_table(table, [pl.concat([nothing, *named], how="diagonal")])
 
 
 def settle_splits(

@@ -1,7 +1,7 @@
 """Read the user's files, in whatever format their names say, into batches of pairs."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -19,7 +19,7 @@ from tamis.corpus.formats.rows import OtherLanguages, Reading, Records, Row, Row
 from tamis.corpus.paths import CorpusFiles
 from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile
-from tamis.corpus.tables import BATCH_PAIRS, make_pairs, parse_scores
+from tamis.corpus.tables import BATCH_PAIRS, COUNT, make_pairs, parse_scores
 from tamis.errors import UserError
 
 
@@ -31,10 +31,11 @@ class Account:
     skipped: Skipped = field(default_factory=Skipped)
 
     def read(
-        self, origin: str, part: Part, reading: Reading, with_scores: bool, is_alone: bool
+        self, origin: str, part: Part, reading: Reading, columns: Collection[str], is_alone: bool
     ) -> Iterator[pl.DataFrame]:
+        """`columns` names the optional ones that the batches must have: `score` and `COUNT`."""
         try:
-            for batch in _batches(part.records(reading), origin, with_scores, self.skipped):
+            for batch in _batches(part.records(reading), origin, columns, self.skipped):
                 self.pairs[origin] += batch.height
                 yield batch
         except OtherLanguages:
@@ -58,10 +59,10 @@ def read_corpus(
     found: CorpusFiles, reading: Reading, with_scores: bool = False
 ) -> Iterator[pl.DataFrame]:
     """A pair's origin is the corpus's name or, if the corpus has several files, its file's."""
-    account = Account()
+    account, columns = Account(), ["score"] if with_scores else []
     with opened_parts(found, reading, account.skipped) as parts:
         for origin, part in parts.items():
-            yield from account.read(origin, part, reading, with_scores, len(parts) == 1)
+            yield from account.read(origin, part, reading, columns, len(parts) == 1)
     account.tell(found.name, reading.languages)
 
 
@@ -116,15 +117,16 @@ def _side(path: Path, files: list[InputFile], reading: Reading) -> InputFile:
 
 
 def _batches(
-    records: Records, origin: str, with_scores: bool, skipped: Skipped
+    records: Records, origin: str, columns: Collection[str], skipped: Skipped
 ) -> Iterator[pl.DataFrame]:
     def as_pairs(rows: Rows) -> pl.DataFrame:
         skipped.add_rows(origin, list(rows.unread))
         user_scores = None
-        if with_scores:
+        if "score" in columns:
             written = pl.Series(rows.scores or [None] * len(rows.lines), dtype=pl.String)
             user_scores = parse_scores(written, rows.lines, origin)
-        return make_pairs(rows.src, rows.tgt, origin, rows.lines, user_scores)
+        counts = (rows.counts or [None] * len(rows.lines)) if COUNT in columns else None
+        return make_pairs(rows.src, rows.tgt, origin, rows.lines, user_scores, counts)
 
     return map_in_order(as_pairs, _grouped(records), threads=1)
 
@@ -135,5 +137,6 @@ def _grouped(records: Records) -> Iterator[Rows]:
             yield first
             continue
         batch = [first, *islice(cast(Iterator[Row], records), BATCH_PAIRS - 1)]
-        src, tgt, lines, scores, _ = zip(*batch, strict=True)
-        yield Rows(src, tgt, lines, scores, [r.line for r in batch if r.src is r.tgt is None])
+        src, tgt, lines, scores, _, counts = zip(*batch, strict=True)
+        unread = [row.line for row in batch if row.src is row.tgt is None]
+        yield Rows(src, tgt, lines, scores, unread, counts)

@@ -1,6 +1,5 @@
 """When two sentences count as the same one."""
 
-from collections.abc import Callable
 from hashlib import blake2b
 
 import numpy as np
@@ -70,28 +69,10 @@ def has_digits(text: pl.Expr) -> pl.Expr:
 
 
 def is_among(others: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
-    """Whether any of these sentence keys is on either side of a pair in `others`."""
-    return _is_in(others, sentence_key, keys)
-
-
-def leaks_from(held_out: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
-    """The same, whatever numbers the sentences have."""
-    masked = tuple(map(without_numbers, keys))
-    return _is_in(held_out, lambda side: without_numbers(sentence_key(side)), masked)
-
-
-def _is_in(
-    others: pl.DataFrame, key_of: Callable[[str], pl.Expr], keys: tuple[pl.Expr, ...]
-) -> pl.Expr:
-    sides = pl.concat(others.select(key_of(side)).to_series() for side in ("src", "tgt"))
+    """Say whether any of these sentence keys is on either side of a pair in `others`."""
+    sides = pl.concat(others.select(sentence_key(side)).to_series() for side in ("src", "tgt"))
     known = sides.filter(sides != "").unique().implode()
     return pl.any_horizontal(key.is_in(known) for key in keys)
-
-
-def leak_hashes(pairs: pl.DataFrame) -> NDArray[np.uint64]:
-    """[pairs, sides]. Sentences have the same one if `leaks_from` takes them for the same."""
-    keys = pairs.select(without_numbers(sentence_key(side)) for side in ("src", "tgt"))
-    return np.column_stack([stable_hashes(side, seed=0) for side in keys])
 
 
 def stable_hashes(texts: pl.Series, seed: int) -> NDArray[np.uint64]:

@@ -1,6 +1,7 @@
-"""The words that say what a number counts: multipliers and units, in each language, from CLDR."""
+"""The words that go with numbers in each language, from CLDR: multipliers, units and months."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,11 +9,12 @@ from functools import cache, cached_property
 from itertools import product
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from babel import Locale, UnknownLocaleError
+from babel import Locale
+from babel.numbers import get_currency_name
 from babel.units import format_unit
 
 from tamis.common.text import base_language
-from tamis.corpus.languages import parse_language
+from tamis.corpus.languages import locale_of
 
 Meaning = TypeVar("Meaning")
 
@@ -21,6 +23,7 @@ class Unit(NamedTuple):
     dimension: str
     size: float
     zero: float = 0.0
+    sign: str = ""  # of a currency
 
 
 # By CLDR's names, in metres, kilograms, litres, seconds and so on.
@@ -37,19 +40,30 @@ SIZES = {
     | {"milligram": 1e-6, "ounce": 0.02835, "pound": 0.4536, "stone": 6.35},
     "volume": {"milliliter": 0.001, "centiliter": 0.01, "liter": 1}
     | {"fluid-ounce": 0.0296, "cup": 0.24, "pint": 0.52, "gallon": 4.15},
-    "speed": {"kilometer-per-hour": 1, "mile-per-hour": 1.609, "knot": 1.852},
+    "speed": {"kilometer-per-hour": 1, "mile-per-hour": 1.609, "knot": 1.852}
+    | {"meter-per-second": 3.6},
     "duration": {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
     | {"week": 604_800, "month": 2.63e6, "year": 3.156e7},
 }
 UNITS = {f"{kind}-{name}": Unit(kind, n) for kind in SIZES for name, n in SIZES[kind].items()}
 UNITS["temperature-celsius"] = Unit("temperature", 1)
 UNITS["temperature-fahrenheit"] = Unit("temperature", 5 / 9, zero=32)
+# A translator may convert these into metric units.
+CUSTOMARY = {
+    unit
+    for name, unit in UNITS.items()
+    if re.search("inch|foot|yard|mile|acre|ounce|pound|stone|cup|pint|gallon|knot|fahr", name)
+}
+# A currency is a unit with no size. Its word is the one that the names of all its codes share.
+MONEY = "money"
+CURRENCIES = {"$": ("USD", "CAD", "AUD"), "€": ("EUR",), "£": ("GBP", "EGP"), "¥": (), "₹": ()}
+CURRENCY_UNITS = {sign: Unit(MONEY, size=0, sign=sign) for sign in CURRENCIES}
 # What CLDR lacks.
 MORE_UNITS = {"lbs": "mass-pound", "kilo": "mass-kilogram", "kilos": "mass-kilogram"}
 MORE_UNITS |= {"milles": "length-mile"}
 MORE_UNITS |= {"metre": "length-meter", "kilometre": "length-kilometer", "litre": "volume-liter"}
-MORE_UNITS |= {"degree": "temperature-fahrenheit", "degré": "temperature-celsius"}
-MORE_UNITS |= {"grad": "temperature-celsius", "grados": "temperature-celsius"}
+# These do not say which scale is meant.
+DEGREES = ("degree", "degré", "grad", "grados", "°")
 MORE_MULTIPLIERS = {"hundred": 2, "lakh": 5, "lakhs": 5, "crore": 7}
 # Chinese, Japanese and Korean join these, as in 3千万.
 MORE_MULTIPLIERS |= {"百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8, "백": 2, "천": 3}
@@ -59,6 +73,7 @@ ABBREVIATED |= {"b": 9, "bn": 9, "md": 9, "mds": 9, "mrd": 9, "mld": 9, "tn": 12
 COUNTS = (1, 2, 5)
 # From this length on, a word may have an ending of its own.
 MIN_INFLECTED = 5
+MONTHS = range(1, 13)
 LENGTHS: tuple[Literal["long", "short"], ...] = ("long", "short")
 
 
@@ -76,7 +91,7 @@ class Words(Generic[Meaning]):
             "|".join(re.escape(w) for w in words if (len(w) >= MIN_INFLECTED) == is_long)
             for is_long in (True, False)
         )
-        choices = rf"({long or '(?!)'})\w{{0,3}}\b|({short or '(?!)'})\b"
+        choices = rf"({long or '(?!)'})\w{{0,3}}\b|({short or '(?!)'})(?!\w)"
         return re.compile(rf"[\s-]?(?:({unspaced or '(?!)'})|(?<![^\W\d])(?:{choices}))")
 
     def meaning(self, match: re.Match[str]) -> Meaning:
@@ -91,6 +106,7 @@ class NumberWords(NamedTuple):
     multipliers: Words[Decimal]
     abbreviations: Words[Decimal]  # of multipliers, which may as well mean something else
     units: Words[set[Unit]]
+    months: Words[int]
     is_known: bool
 
 
@@ -99,8 +115,15 @@ def number_words(code: str) -> NumberWords:
     """Those of the language, and English ones where it has no such word."""
     powers, short = dict(MORE_MULTIPLIERS), dict(ABBREVIATED)
     units = {word: {UNITS[name]} for word, name in MORE_UNITS.items()}
-    own = _locale(code)
+    units |= {
+        word: {UNITS["temperature-celsius"], UNITS["temperature-fahrenheit"]} for word in DEGREES
+    }
+    units |= {sign: {unit} for sign, unit in CURRENCY_UNITS.items()}
+    own = locale_of(code)
     for locale in filter(None, (Locale("en"), own)):
+        for sign, codes in CURRENCIES.items():
+            for word in _currency_words(codes, locale):
+                units.setdefault(word, set()).add(CURRENCY_UNITS[sign])
         for length in LENGTHS:
             for by_size in locale.compact_decimal_formats.get(length, {}).values():
                 for size, form in by_size.items():  # such as "00 million" for 10000000
@@ -114,18 +137,24 @@ def number_words(code: str) -> NumberWords:
     sure, unsure = (
         Words({word: Decimal(10**n) for word, n in found.items()}) for found in (powers, short)
     )
-    return NumberWords(sure, unsure, Words(units), bool(own))
+    months = {
+        by_width[width][month].lower().strip("."): month
+        for by_width in (own.months.values() if own else ())
+        for width, month in product(("wide", "abbreviated"), MONTHS)
+    }
+    months = {name: month for name, month in months.items() if name.isalpha()}
+    return NumberWords(sure, unsure, Words(units), Words(months), bool(own))
+
+
+def _currency_words(codes: tuple[str, ...], locale: Locale) -> Iterator[str]:
+    """Yield the word for "dollar" from the names of several dollars, in each plural form."""
+    for count in COUNTS if codes else ():
+        names = (get_currency_name(code, count, locale).lower() for code in codes)
+        yield from set.intersection(*(set(re.split(r"[\s-]", name)) for name in names))
 
 
 def _word_in(quantity: str) -> str:
     return " ".join(re.sub(r"[\d'\u200e\u200f]", "", quantity).lower().split()).strip(".")
-
-
-def _locale(code: str) -> Locale | None:
-    if tag := parse_language(code):
-        with suppress(UnknownLocaleError, ValueError):
-            return Locale.parse(f"{tag.language}_{tag.maximize().script}")
-    return None
 
 
 @cache

@@ -2,14 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 from itertools import product
+from operator import or_
 from typing import NamedTuple, cast
 
 from tamis.corpus.number_formats import value_in
-from tamis.corpus.number_words import NumberWords, Unit, number_words, spelled_out
+from tamis.corpus.number_words import (
+    CURRENCY_UNITS,
+    CUSTOMARY,
+    MONEY,
+    UNITS,
+    NumberWords,
+    Unit,
+    number_words,
+    spelled_out,
+)
 from tamis.corpus.settings import Languages
 
 NUMBER = re.compile(r"(?:(?<![\w.])\.)?\d+(?:(?:, ?|[.'’٫٬．]|\s(?=\d{3}(?!\d)))\d+)*")
@@ -20,13 +31,13 @@ CLOCK = re.compile(
     r"\d\s?(?:[ap]\.?\s?m\b|h\b|h\d|uhr|uur|heure|hora|o.clock|[時点點시ч])|\d:\d\d|\b(?:kl|ore)\b"
     r"|afternoon|evening|night"
 )
-# What comes before the year in 1990-91 and '98.
-SHORT_YEAR = re.compile(r"\d[-–/]$|['’]$")
+# What comes before the year in 1990-91, '98 and FY19.
+SHORT_YEAR = re.compile(r"\d[-–/]$|['’]$|[a-z]{2}$")
 # As in "am 3.4. um", where a translation may spell out the month.
 DAY_AND_MONTH = re.compile(r"[0-3]?\d\.[01]?\d\. [^\d]")
-DECADE = re.compile(r"['’]?s\b")
 KOREAN = re.compile(r"\s?[가-힣]")
-OF = re.compile(r"(?: (?:de|of|di)\b)?")
+OF = re.compile(r"(?: (?:de|of|di)\b| d['’])?")
+WORD_AFTER = re.compile(r"[\s-]?[^\W\d]")
 CONVERSION_TOLERANCE = 0.1
 MAX_SPELLED_DIGITS = 4
 # Comparing takes the square of this. The rest is compared as it is written.
@@ -40,63 +51,95 @@ class Number:
     values: set[Decimal]  # all that it may stand for
     parts: list["Number"] = field(default_factory=list)  # if it may be several numbers
     factor: Decimal = Decimal(1)  # of its multipliers
+    units: frozenset[Unit] = frozenset()  # all that its unit or its currency may be
 
 
 class NumberMismatch(NamedTuple):
-    """The numbers that have no partner, and all those of the side with fewer."""
+    """How many numbers of each side have no partner on the other."""
 
     src: int
     tgt: int
-    fewer: int
+    fewer: int  # all numbers of the side that has fewer
+    guessed: int  # partners only if a word that is not known multiplies one of them
 
 
 def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
-    one, other, fewer = _lone_numbers(src, tgt, (languages.src, languages.tgt))
-    return NumberMismatch(len(one), len(other), fewer)
+    """Compare the sides of a corpus's pair. Whatever may be a fair translation is no mismatch."""
+    codes = languages.src, languages.tgt
+    one, other = _numbers_of(src, codes[0]), _numbers_of(tgt, codes[1])
+    fewer, relabelled = min(len(one), len(other)), _count_relabelled(one, other)
+    one, other = _lone_numbers(one, other, codes)
+    guessed = 0
+    if one and other:
+        one, other = _without_conversions(one, other)
+        unmultiplied = _unpaired(one, other, _agree_with_unknown_multiplier)
+        guessed, (one, other) = len(one) - len(unmultiplied[0]), unmultiplied
+    if one and other:
+        one, other = _not_in_words(one, tgt, codes[1]), _not_in_words(other, src, codes[0])
+    return NumberMismatch(len(one) + relabelled, len(other) + relabelled, fewer, guessed)
 
 
 def lost_numbers(
     source: str, translation: str, codes: tuple[str, str]
 ) -> tuple[list[Number], list[Number]]:
     """Those that a translation lacks, even in words, and those that it has besides."""
-
-    def is_in_words(number: Number) -> bool:
-        is_small = number.written.isdecimal() and len(number.written) <= MAX_SPELLED_DIGITS
-        return is_small and bool(spelled_out(int(number.written), codes[1]).search(translation))
-
-    lost, others, _ = _lone_numbers(source, translation, codes, is_strict=True)
-    return [number for number in lost if not is_in_words(number)], others
-
-
-def _lone_numbers(
-    src: str, tgt: str, codes: tuple[str, str], is_strict: bool = False
-) -> tuple[list[Number], list[Number], int]:
-    """The values as written come first, since they settle most pairs and need no more reading."""
-    texts, words = (
-        (src.lower(), tgt.lower()),
-        list(map(number_words, codes)),
-    )
-    one, other = map(_numbers, texts, words)
+    one, other = _numbers_of(source, codes[0]), _numbers_of(translation, codes[1])
     # A corpus may write 1,250 in either way, but a translation must write it as its language does.
-    for numbers, code in zip((one, other), codes, strict=True) if is_strict else ():
+    for numbers, code in zip((one, other), codes, strict=True):
         for number in (each for each in numbers if len(each.values) > 1 and each.factor == 1):
             if (value := value_in(number.written, code)) is not None:
                 number.values, number.parts = {value}, []
-    fewer = min(len(one), len(other))
+    lost, others = _lone_numbers(one, other, codes)
+    return [number for number in lost if not _is_spelled_in(translation, number, codes[1])], others
+
+
+def _is_spelled_in(text: str, number: Number, code: str) -> bool:
+    is_small = number.written.isdecimal() and len(number.written) <= MAX_SPELLED_DIGITS
+    return is_small and bool(spelled_out(int(number.written), code).search(text))
+
+
+def _not_in_words(numbers: list[Number], other_text: str, code: str) -> list[Number]:
+    """Leave out the numbers that the other side spells out, or has as the name of a month."""
+    months = _months(other_text.lower(), number_words(code))
+    return [
+        number
+        for number in numbers
+        if months.isdisjoint(number.values) and not _is_spelled_in(other_text, number, code)
+    ]
+
+
+def _lone_numbers(
+    one: list[Number], other: list[Number], codes: tuple[str, str]
+) -> tuple[list[Number], list[Number]]:
+    """Return each side's numbers that have no partner.
+
+    The values as written come first, since they settle most pairs and need no more reading.
+    """
+    units = [
+        {unit for number in side[:MAX_COMPARED] for unit in number.units} for side in (one, other)
+    ]
     one, other = _without_twins(one, other), _without_twins(other, one)
     one, other = _unpaired(one[:MAX_COMPARED], other[:MAX_COMPARED])
     if one and other:
+        texts, words = (
+            [side[0].place.string for side in (one, other)],
+            list(map(number_words, codes)),
+        )
         has_clock = any(map(CLOCK.search, texts))
         for numbers, own, partner in zip((one, other), words, words[::-1], strict=True):
             _widen(numbers, own, has_clock, partner.is_known)
-        units = map(_units, texts, words)
-        conversions = [(a, b) for a, b in product(*units) if a.dimension == b.dimension and a != b]
-        one, other = _unpaired(*_unpaired(one, other), conversions)
-        one, other = _unpaired(_taken_apart(one, other), _taken_apart(other, one))
-    return one, other, fewer
+        conversions = _conversions(*units)
+        one, other = _unpaired(*_unpaired(one, other), partial(_agree_converted, conversions))
+        months = list(map(_months, texts, words))
+        one, other = _unpaired(
+            _taken_apart(one, other, months[1], has_clock),
+            _taken_apart(other, one, months[0], has_clock),
+        )
+    return one, other
 
 
-def _numbers(text: str, words: NumberWords) -> list[Number]:
+def _numbers_of(text: str, code: str) -> list[Number]:
+    text, words = text.lower(), number_words(code)
     found: list[Number] = []
     previous_end = 0
     for match in NUMBER.finditer(text):
@@ -112,8 +155,9 @@ def _numbers(text: str, words: NumberWords) -> list[Number]:
         is_next = found and found[-1].factor > 1 and match.start() - previous_end <= 1
         if is_next and number.values and min(number.values) < found[-1].factor:
             start = found.pop()  # 1亿2000万 is one number
-            sums = {min(number.values) + value for value in start.values}
+            sums = {a + b for a, b in product(start.values, number.values) if b < start.factor}
             number = Number("", match, sums, [start, number], number.factor)
+        number.units = _units_around(text, match.start(), end, words)
         if number.written != "00":  # minutes
             found += [number] if number.values else number.parts
         previous_end = end
@@ -162,7 +206,7 @@ def _read(written: str, place: re.Match[str]) -> Number:
 
 def _other_forms(number: Number, has_clock: bool) -> Iterator[Decimal]:
     place = number.place
-    text, start, end = place.string, place.start(), place.end()
+    text, start = place.string, place.start()
     is_in_date = number.written != place[0] or SHORT_YEAR.search(text[max(0, start - 2) : start])
     for value in list(number.values):
         if has_clock and value < 13:
@@ -171,7 +215,7 @@ def _other_forms(number: Number, has_clock: bool) -> Iterator[Decimal]:
             yield from (value / 100, value // 100)
         if 1900 <= value < 2100 and value % 10 == 0 and value % 100:  # the 60s
             yield value % 100
-        if 1000 <= value < 2200 and value % 100 == 0 and DECADE.match(text, end):  # a century
+        if 1000 <= value < 2200 and value % 100 == 0:  # the 1700s are the 18th century
             yield value / 100 + 1
         if is_in_date and len(number.written) == 2:
             yield from (value + 1900, value + 2000)
@@ -189,12 +233,16 @@ def _without_twins(numbers: list[Number], others: list[Number]) -> list[Number]:
     return left
 
 
+def _agree(one: Number, other: Number) -> bool:
+    return not one.values.isdisjoint(other.values)
+
+
 def _unpaired(
-    one: list[Number], other: list[Number], conversions: Sequence[tuple[Unit, Unit]] = ()
+    one: list[Number], other: list[Number], agree: Callable[[Number, Number], bool] = _agree
 ) -> tuple[list[Number], list[Number]]:
     left, free = [], list(other)
     for number in one:
-        partners = (n for n, each in enumerate(free) if _agree(number, each, conversions))
+        partners = (n for n, each in enumerate(free) if agree(number, each))
         if (partner := next(partners, None)) is None:
             left.append(number)
         else:
@@ -202,36 +250,99 @@ def _unpaired(
     return left, free
 
 
-def _agree(one: Number, other: Number, conversions: Sequence[tuple[Unit, Unit]] = ()) -> bool:
+def _conversions(units: Iterable[Unit], others: Iterable[Unit]) -> list[tuple[Unit, Unit]]:
+    pairs = product(units, others)
+    return [(a, b) for a, b in pairs if a.dimension == b.dimension != MONEY and a != b]
+
+
+def _agree_converted(conversions: Iterable[tuple[Unit, Unit]], one: Number, other: Number) -> bool:
     for (unit, other_unit), a, b in product(conversions, one.values, other.values):
         x, y = (float(a) - unit.zero) * unit.size, (float(b) - other_unit.zero) * other_unit.size
         rounding = min(unit.size, other_unit.size) * 0.6
         if abs(x - y) <= max(CONVERSION_TOLERANCE * max(x, y), rounding):
             return True
-    return not one.values.isdisjoint(other.values)
+    return False
 
 
-def _taken_apart(numbers: list[Number], others: list[Number]) -> list[Number]:
-    """16.30 is 16 and 30 if the other side has both. But 0.5 is not 5."""
+def _without_conversions(
+    one: list[Number], other: list[Number]
+) -> tuple[list[Number], list[Number]]:
+    """Leave out amounts in two currencies, and measures in a metric unit that was not read."""
+
+    def is_converted(number: Number, partner: Number) -> bool:
+        if partner.units:
+            return MONEY in _differing_dimensions(number, partner)
+        metric = set(UNITS.values()) - CUSTOMARY
+        return _agree_converted(_conversions(number.units & CUSTOMARY, metric), number, partner)
+
+    return _unpaired(one, other, lambda a, b: is_converted(a, b) or is_converted(b, a))
+
+
+def _agree_with_unknown_multiplier(one: Number, other: Number) -> bool:
+    """Say whether "4 million" is matched by a 4 before a word that may be a loan or a slip."""
+    bare, multiplied = sorted((one, other), key=lambda number: number.factor)
+    is_before_a_word = WORD_AFTER.match(bare.place.string, bare.place.end())
+    if bare.factor != 1 or multiplied.factor == 1 or not is_before_a_word:
+        return False
+    if not all(unit.sign and unit.sign in bare.place.string for unit in bare.units):
+        return False  # that word is its unit
+    ratios = (a / b for a, b in product(multiplied.values, bare.values) if b)
+    return any(ratio >= 100 and ratio.normalize().as_tuple().digits == (1,) for ratio in ratios)
+
+
+def _differing_dimensions(one: Number, other: Number) -> set[str]:
+    """Return the dimensions in which the two surely have different units."""
+    if one.units & other.units:
+        return set()
+    return {unit.dimension for unit in one.units} & {unit.dimension for unit in other.units}
+
+
+def _count_relabelled(one: list[Number], other: list[Number]) -> int:
+    """Count the values that are kept with another unit or currency, as 12 miles in "12 km"."""
+
+    def is_relabelled(number: Number) -> bool:
+        partners = [each for each in other[:MAX_COMPARED] if _agree(number, each)]
+        dimensions = [_differing_dimensions(number, each) - {"duration"} for each in partners]
+        # Roughly, 30 yards are 30 metres.
+        is_near = any(
+            _agree_converted(_conversions(number.units, each.units), number, each)
+            for each in partners
+        )
+        return bool(partners) and all(dimensions) and not is_near
+
+    return sum(is_relabelled(number) for number in one[:MAX_COMPARED] if number.units)
+
+
+def _taken_apart(
+    numbers: list[Number], others: list[Number], months: Collection[Decimal], has_clock: bool
+) -> list[Number]:
+    """16.30 is 16 and 30 if the other side has both, and 14.8 is 14 August. But 0.5 is not 5."""
 
     def is_split(number: Number) -> bool:
-        found = [
-            any(_agree(part, other) for other in others) for part in number.parts[:MAX_COMPARED]
-        ]
+        parts = number.parts[:MAX_COMPARED]
+        found = [any(_agree(part, other) for other in others) for part in parts]
         is_list = ", " in number.written or DAY_AND_MONTH.match(
             number.place.string, number.place.start()
         )
-        return bool(found) and (any(found) if is_list else all(found))
+        # Another language may have a word for the half or the quarter.
+        is_time = has_clock and number.written.endswith((".15", ".30", ".45")) and found[0]
+        if is_list or is_time:
+            return any(found)
+        is_named = [any(value in months for value in part.values) for part in parts]
+        return any(found) and all(map(or_, found, is_named))
 
     return [part for number in numbers for part in (number.parts if is_split(number) else [number])]
 
 
-def _units(text: str, words: NumberWords) -> set[Unit]:
-    """Those that follow a number, maybe after its multiplier."""
-    ends = [match.end() for match in NUMBER.finditer(text)][:MAX_COMPARED]
-    multipliers = (words.multipliers.pattern.match(text, end) for end in ends)
-    ends += [
-        cast(re.Match[str], OF.match(text, match.end())).end() for match in multipliers if match
-    ]
-    found = (words.units.pattern.match(text, end) for end in ends)
-    return {unit for match in found if match for unit in words.units.meaning(match)}
+def _months(text: str, words: NumberWords) -> set[Decimal]:
+    return {Decimal(words.months.meaning(name)) for name in words.months.pattern.finditer(text)}
+
+
+def _units_around(text: str, start: int, end: int, words: NumberWords) -> frozenset[Unit]:
+    """Return what the currency sign before a number, or else the unit after it, may stand for."""
+    before = text[max(0, start - 2) : start]
+    after = words.units.pattern.match(text, cast(re.Match[str], OF.match(text, end)).end())
+    # In "5 € 10 km", a sign that stands apart belongs to the number before it.
+    if (sign := before[-1:] if after else before.rstrip()[-1:]) in CURRENCY_UNITS:
+        return frozenset([CURRENCY_UNITS[sign]])
+    return frozenset(words.units.meaning(after) if after else ())

@@ -46,6 +46,9 @@ _SPANS = re.compile(
 )
 BRANCHING = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select)")
 BRANCH = re.compile(r"(?<=[,}])\s*(?:offset:\s*\d+\s*)?(=\d+|[\w-]+)\s*\{")
+# The fields of strftime, and those of them that printf does not have.
+_DATE_FIELD = re.compile(r"%[-_0^#]?[EO]?[aAbBcCdDeFgGhHIjklmMpPrRSTuUVwWxXyYzZ]")
+_ONLY_IN_DATES = re.compile(r"(?<![0-9])%[-_0^#]?[EO]?[aAbBHIklmMRTyYZ](?![a-zA-Z])")
 _TAG_NAME = re.compile(r"[\w:.-]+")
 # Any other name in angle brackets may be a word, as in <file>, unless it is closed.
 _HTML = re.compile(r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|div|img|span|strong|su[bp]|font")
@@ -63,6 +66,22 @@ def find_spans(text: str) -> Iterator[Span]:
         is_character = match[0].startswith("&#") or match[0].removeprefix("&") in html5
         if match.lastgroup and not is_character:
             yield Span(match.lastgroup, match.start(), match[0])  # type: ignore[arg-type]
+
+
+def without_spans(text: str) -> str:
+    """Return a sentence's prose. A space takes the place of each span, and of ICU's frames."""
+    if BRANCHING.search(text):
+        text = BRANCH.sub(" ", text)
+        return " ".join(re.sub(r"[{}#]", " ", _spaced_out(text)).split())
+    return " ".join(_spaced_out(text).split())
+
+
+def _spaced_out(text: str) -> str:
+    pieces, end = [], 0
+    for span in find_spans(text):
+        pieces.append(text[end : span.start])
+        end = span.start + len(span.text)
+    return " ".join([*pieces, text[end:]])
 
 
 def is_known_by_place(placeholder: str) -> bool:
@@ -86,6 +105,9 @@ class Mismatch(NamedTuple):
 
 
 def compare_spans(src: str, tgt: str) -> Mismatch:
+    if _ONLY_IN_DATES.search(src) or _ONLY_IN_DATES.search(tgt):
+        # Each language chooses its own fields of a date or a time, but it needs some.
+        src, tgt = (_with_one_date(text) for text in (src, tgt))
     has_branches = bool(BRANCHING.search(src) or BRANCHING.search(tgt))
     sides = [_by_kind(text, has_branches) for text in (src, tgt)]
     placeholders = [Counter(map(_argument, side["placeholder"])) for side in sides]
@@ -114,6 +136,11 @@ def compare_spans(src: str, tgt: str) -> Mismatch:
         sum(found.total() for found in lone(addresses)),
         sum(len(f"<{tag}>") for tag in lone_tags) or int(is_misnested),
     )
+
+
+def _with_one_date(text: str) -> str:
+    rest, fields = _DATE_FIELD.subn(" ", text)
+    return f"{rest} {{date}}" if fields else text
 
 
 def _by_kind(text: str, has_branches: bool) -> dict[Kind, list[str]]:

@@ -16,14 +16,15 @@ from tamis.corpus.draws import DrawRecord
 from tamis.corpus.languages import same_language
 from tamis.corpus.matching import is_among, sentence_key, stable_hashes
 from tamis.corpus.settings import CorpusSettings, Languages
-from tamis.corpus.shards import Shard, shards_of, taken, total_rows
+from tamis.corpus.shards import Shard, shards_of, taken
+from tamis.corpus.tables import HAS_BOTH_SIDES
 from tamis.errors import UserError
 
 HELD_OUT_SPLITS = ("valid", "test")
 # Perplexity needs a whole pair in memory at once, at a cost that grows with its square.
 MAX_HELD_OUT_BYTES = 10_000
 FITS_HELD_OUT = pl.all_horizontal(pl.col("src", "tgt").str.len_bytes() <= MAX_HELD_OUT_BYTES)
-SCORABLE = FITS_HELD_OUT & pl.all_horizontal(pl.col("src", "tgt") != "")
+SCORABLE = FITS_HELD_OUT & HAS_BOTH_SIDES
 # No one source or component may make up more of a set than this.
 MAX_GROUP_SHARE = 0.25
 # The sources that a draw chooses among, for each pair that it needs, and at least.
@@ -96,18 +97,20 @@ class _Direction:
     _record: DrawRecord
 
     @cached_property
-    def _hashed(self) -> Step[None]:
+    def _hashed(self) -> Step[int]:
+        """Write each shard's hashes, and count its pairs that have both sides."""
         side, seed = "tgt" if self._is_turned else "src", self.corpus.seed
 
-        def hash_sources(shard: Shard, own: Path) -> None:
-            keys = shard.read([side]).select(sentence_key(side)).to_series()
-            stable_hashes(keys, seed).tofile(own / HASHES)
+        def hash_sources(shard: Shard, own: Path) -> int:
+            pairs = shard.read(["src", "tgt"])
+            stable_hashes(pairs.select(sentence_key(side)).to_series(), seed).tofile(own / HASHES)
+            return pairs.select(HAS_BOTH_SIDES.sum()).item()
 
         return run_step("Drawing held-out pairs", hash_sources, self._shards)
 
-    @property
+    @cached_property
     def _size(self) -> int:
-        return self.corpus.held_out.size(total_rows(self._shards))
+        return self.corpus.held_out.size(sum(self._hashed))
 
     def _candidates(self, source_hashes: NDArray[np.uint64]) -> pl.DataFrame:
         hashed, is_turned, unfit, seed = (

@@ -10,12 +10,17 @@ import pyarrow.parquet as pq
 
 from tamis.common.parallel import map_in_order
 from tamis.common.text import C1_CONTROL, GAPS, INVISIBLE, MAX_LINE_LENGTH, tidy, too_long
+from tamis.corpus.plurals import MANY, ONE
 from tamis.errors import UserError, refuse_newer
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"tamis.format"
 BATCH_PAIRS = 50_000
 PAIR_SCHEMA = pl.Schema({"src": pl.String, "tgt": pl.String, "origin": pl.String, "line": pl.Int64})
+HAS_BOTH_SIDES = pl.all_horizontal(pl.col("src", "tgt") != "")
+# A table with pairs from a gettext catalogue also has this column. For a form of a plural, it has
+# a number that takes that form.
+COUNT = "count"
 
 
 def make_pairs(
@@ -24,6 +29,7 @@ def make_pairs(
     origin: str,
     lines: Iterable[int] | None = None,
     scores: pl.Series | None = None,
+    counts: Sequence[float | None] | None = None,
 ) -> pl.DataFrame:
     """Tidy pairs as they are read. A row that is blank on both sides is no pair."""
     sides = pl.col("src", "tgt")
@@ -34,8 +40,20 @@ def make_pairs(
         raise too_long(origin, line)
     if scores is not None:
         pairs = pairs.with_columns(score=scores)
+    if counts is not None:
+        pairs = pairs.with_columns(pl.Series(COUNT, counts, pl.Float32))
     pairs = pairs.with_columns(_tidied(pairs[side].fill_null("")) for side in ("src", "tgt"))
     return pairs.filter(pl.any_horizontal(sides != ""))
+
+
+def counts_in(pairs: pl.DataFrame) -> pl.Series:
+    """Return the column `COUNT`, or nulls if the table has none."""
+    return pairs.get_column(COUNT, default=pl.Series(COUNT, [], pl.Float32).clear(pairs.height))
+
+
+def further_counts(pairs: pl.DataFrame) -> pl.Series:
+    """Return the count of each plural form that English lacks, and null for all other pairs."""
+    return counts_in(pairs).replace([ONE, MANY], None)
 
 
 def _tidied(texts: pl.Series) -> pl.Series:

@@ -1,7 +1,7 @@
 """A metric has counts for each line, which add up over any set of lines to that set's score."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from tamis.evaluation import metrics as built_in
 
 Floats = NDArray[np.float64]
 
+Standing = Literal["major", "minor", "on request", "with spans"]
 PLUGIN_DIGITS = 4
 
 
@@ -51,7 +52,8 @@ class Metric:
     # Of a plug-in's file, or of the text that was scored. Two versions are not compared.
     version: str = ""
     # A minor metric is left out of wide tables, and one on request is counted only if it decides.
-    standing: Literal["major", "minor", "on request"] = field(default="major", compare=False)
+    # One "with spans" is major where the references have many spans, and otherwise on request.
+    standing: Standing = field(default="major", compare=False)
     # How far a seed alone tends to move a small model's score on a thousand sentences.
     usual_spread: float | None = field(default=None, compare=False)
 
@@ -71,15 +73,20 @@ class Metric:
 Counts = dict[Metric, Floats]
 
 
-def all_metrics(more: Iterable[Metric] = (), deciding: str | None = None) -> list[Metric]:
+def all_metrics(
+    more: Iterable[Metric] = (), deciding: str | None = None, with_spans: bool = False
+) -> list[Metric]:
     """The one that decides comes first. It is named by its key or its label, in any case."""
     known = sorted([*defined_in(built_in, Metric), *more], key=lambda metric: metric.rank)
-    name = (deciding or known[0].key).lower().removeprefix("test.")
+    if with_spans:
+        known = [replace(m, standing="major") if m.standing == "with spans" else m for m in known]
+    usual = [metric for metric in known if metric.standing in ("major", "minor")]
+    name = (deciding or usual[0].key).lower().removeprefix("test.")
     first = [metric for metric in known if name in (metric.key.lower(), metric.label.lower())][-1:]
     if not first:
         keys = ", ".join(metric.key for metric in known)
         raise UserError(f"There is no metric {deciding}. Choose one of {keys}.")
-    return first + [m for m in known if m not in first and m.standing != "on request"]
+    return first + [metric for metric in usual if metric not in first]
 
 
 def count_lines(outputs: Outputs, metrics: Iterable[Metric]) -> Counts:

@@ -46,6 +46,7 @@ METRICS = {
     name: Path(f"metrics/{name}.json")
     for name in (
         "corpus",
+        "score",
         "filter",
         "reverse",
         "synthetic",

@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from tamis.common.files import read_record
 from tamis.common.settings import Affects, marked_keys
 from tamis.common.text import read_lines
 from tamis.errors import UserError
@@ -21,6 +22,9 @@ T = TypeVar("T")
 
 # Its entries are links to the files that this repository runs. A wheel gets copies.
 TEMPLATE = Path(__file__).parents[1] / "template"
+# The template as a project got it. `tamis upgrade` tells the user's edits from ours by that.
+RECORD, RECORD_VERSION = ".tamis.json", 1
+ABSENT = object()
 VALIDATION = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
@@ -198,10 +202,39 @@ class Params:
 
 
 def default_params() -> Params:
-    """What commands use outside a pipeline: the project's file, or else the one in the package."""
-    if Path("stages/source.py").exists() and layout.PARAMS.exists():
-        return Params(layout.PARAMS)
-    return Params((TEMPLATE / layout.PARAMS).resolve())
+    """Return what commands use outside a pipeline: the project's file, or else the package's.
+
+    A project of an earlier release gets the params that `tamis upgrade` would give it.
+    """
+    template = Params((TEMPLATE / layout.PARAMS).resolve())
+    if not (Path("stages/source.py").exists() and layout.PARAMS.exists()):
+        return template
+    params = Params(layout.PARAMS)
+    if (recorded := recorded_files(Path()).get(layout.PARAMS.name)) is not None:
+        list(merge_params(params._tree, YAML(typ="safe").load(recorded), template.tree))
+    return params
+
+
+def recorded_files(root: Path) -> dict[str, str]:
+    """Return the template as `tamis init` or `tamis upgrade` gave it to a project, if one did."""
+    if not (root / RECORD).exists():
+        return {}
+    return read_record(root / RECORD, "files", RECORD_VERSION, f"Restore it: git checkout {RECORD}")
+
+
+def merge_params(edited: Any, old: Any, new: Any, section: str = "") -> Iterator[str]:
+    """Key by key, since `dvc exp run -S` rewrites the lines. What the user has set stays."""
+    for name in {**new, **old}:
+        mine, before, after = (tree.get(name, ABSENT) for tree in (edited, old, new))
+        if all(isinstance(value, dict) for value in (mine, before, after)):
+            yield from merge_params(mine, before, after, f"{section}{name}.")
+        elif mine == before != after:
+            if after is ABSENT:
+                del edited[name]
+                yield f"{section}{name} is gone"
+            else:
+                edited[name] = after
+                yield f"{section}{name} is " + ("new" if before is ABSENT else f"now {after}")
 
 
 def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:

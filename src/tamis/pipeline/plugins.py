@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import starmap
 from pathlib import Path
 from threading import Lock
 from types import ModuleType
@@ -21,12 +22,14 @@ from tamis.cleaning.measure import Measure, Rule
 from tamis.cleaning.rules import all_rules, remedies
 from tamis.common.discovery import MARK
 from tamis.common.files import fingerprint, resolve
+from tamis.common.installation import library_stamp
 from tamis.corpus.tables import PAIR_SCHEMA
 from tamis.errors import UserError
 from tamis.evaluation.metric import Floats, Metric, Outputs, all_metrics, mean_of_lines
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input
 from tamis.pipeline.params import Params
+from tamis.pipeline.plugin_imports import Imports, imports_of
 from tamis.pipeline.stage import project_root
 
 # After the rules that are built in, but before near copies are counted.
@@ -34,12 +37,16 @@ RANK = 500
 # In the score table, so that the filter knows the measures without running their files.
 COLUMN_PREFIX = "plugin."
 TAKEN_KEYS = (
+    "copy",
     "fingerprint",
     "intact",
     "origins",
     "pairs",
     "parent_overlap",
     "preparation",
+    "prose",
+    "seen_share",
+    "span_share",
     "unseen",
 )
 _folders: set[str] = set()  # of the plug-ins that were loaded
@@ -58,16 +65,28 @@ def plugin_files(params: Params) -> dict[str, Path]:
     return files
 
 
-def _with_neighbours(params: Params) -> Files:
-    """A plug-in may import the other modules in its folder."""
+def _imports(name: str, path: Path) -> Imports:
+    _load(name, path, path.read_bytes())
+    return imports_of(path)
+
+
+def _with_imported_files(params: Params) -> Files:
+    """Return each plug-in, the modules beside it, and the user's other modules that it imports."""
     return {
-        str(Path(name).with_name(file.name)): file
+        os.path.normpath(Path(name).parent / os.path.relpath(file, path.parent)): file
         for name, path in plugin_files(params).items()
-        for file in (path, *sorted(path.parent.glob("*.py")))
+        for file in (path, *sorted({*path.parent.glob("*.py"), *_imports(name, path).files}))
     }
 
 
-PLUGINS = Input(layout.TRANSLATION.stamp("plugins"), _with_neighbours)
+def plugin_libraries(params: Params) -> dict[str, str]:
+    """Return the versions of the libraries that plug-ins import."""
+    imports = starmap(_imports, plugin_files(params).items())
+    return library_stamp({library for each in imports for library in each.libraries})
+
+
+PLUGINS = Input(layout.TRANSLATION.stamp("plugins"), _with_imported_files)
+PLUGIN_LIBRARIES = layout.TRANSLATION.stamp("plugin-libraries")
 
 
 @dataclass(frozen=True)
@@ -95,6 +114,12 @@ class Plugin:
     @property
     def line(self) -> int:
         return inspect.unwrap(self.function).__code__.co_firstlineno
+
+    @property
+    def version(self) -> str:
+        """Return a hash of the plug-in's file, and of the user's modules that it imports."""
+        files = self.path, *sorted(imports_of(self.path).files)
+        return fingerprint(b"".join(map(Path.read_bytes, files)))
 
     def error(self, complaint: str) -> UserError:
         return UserError(f"{self.file}, line {self.line}: {self.name} {complaint}.")
@@ -154,7 +179,7 @@ def plugin_metrics(params: Params) -> list[Metric]:
         mean_of_lines(
             plugin.name,
             getattr(plugin.function, MARK)[1],
-            f"{plugin.path.name} {fingerprint(plugin.path.read_bytes())}",
+            f"{plugin.path.name} {plugin.version}",
             partial(scores, plugin),
         )
         for plugin in _marked(params, "metric", [*TAKEN_KEYS, *(m.key for m in all_metrics())])

@@ -1,10 +1,12 @@
 """How a stage depends on code: through a stamp, a file with a hash for each module that it runs.
 
 Only the definitions that a stage's script can reach count, without comments and docstrings. A stamp
-is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both.
+is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both. It also has the
+version of each other library that those definitions use.
 """
 
 import ast
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,13 +17,27 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from tamis.common.files import fingerprint, read_json, write_json
-from tamis.common.installation import LIBRARY, TEMPLATES, code_fingerprint, first_code_fingerprint
+from tamis.common.files import fingerprint, read_json, short_hash, write_json
+from tamis.common.installation import (
+    LIBRARY,
+    TEMPLATES,
+    code_fingerprint,
+    first_code_fingerprint,
+    library_stamp,
+)
 
 # It only checks and reports, so a change to it changes no output.
 FRAME = ("tamis.pipeline.stage", "run_stage")
 # The one definition that reads files of the library.
 PAGES = ("tamis.common.pages", "write_page")
+# A training is not repeated for another version of a library. Its metrics name the versions.
+TRAINING = ("tamis.training.loop", "train")
+# Another version of one of these changes no result, or only its rounding.
+UNSTAMPED_LIBRARIES = {
+    *("torch", "numba", "llvmlite", "safetensors", "tensorboard", "huggingface_hub"),
+    *("cloudpickle", "distributed", "dvc", "dvc_data", "filelock", "pathspec", "platformdirs"),
+    *("psutil", "pydantic", "pydantic_core", "rich", "ruamel", "tamis", "xopen"),
+}
 # Annotations of functions do nothing. The others differ between Pythons, or not at all.
 IGNORED_FIELDS = {"returns", "type_comment", "kind", "ctx"}
 ALWAYS = ""  # the name of a module's statements that define nothing
@@ -37,22 +53,40 @@ class Definition:
 
 
 def code_stamp(script: Path) -> dict[str, str]:
-    """Kept in the cache folder, since each stage of each run would parse the library again."""
+    hashes, libraries = _cached_analysis(script)
+    return hashes | library_stamp(libraries)
+
+
+def _cached_analysis(script: Path) -> tuple[dict[str, str], list[str]]:
+    """It is kept in the cache folder, or each stage of each run would parse the library."""
     code = first_code_fingerprint()
-    key = fingerprint(f"{code} {script.stem} ".encode() + script.read_bytes()).partition(":")[2]
+    key = short_hash(f"{code} {script.stem} ".encode() + script.read_bytes())
     kept = user_cache_path("tamis") / "stamps" / f"{key}.json"
     with suppress(OSError, ValueError):
         return read_json(kept)
-    stamp = _made_stamp(script)
+    reached = reached_from(script)
+    found = _hashes_of(reached, script), _libraries_used(reached, script)
     if code_fingerprint() == code:
         with suppress(OSError):
-            write_json(kept, stamp)
-    return stamp
+            write_json(kept, found)
+    return found
 
 
-def _made_stamp(script: Path) -> dict[str, str]:
+def _libraries_used(reached: dict[str, set[str]], script: Path) -> list[str]:
+    if TRAINING[1] in reached.get(TRAINING[0], ()):
+        return []
+    imported = {
+        (source or name).partition(".")[0]
+        for module, names in reached.items()
+        for used in names
+        for source, name in _definitions(_locate(module) or script)[used].imports
+    }
+    return sorted(imported - UNSTAMPED_LIBRARIES - sys.stdlib_module_names)
+
+
+def _hashes_of(reached: dict[str, set[str]], script: Path) -> dict[str, str]:
     stamp = {}
-    for module, names in sorted((reached := reached_from(script)).items()):
+    for module, names in sorted(reached.items()):
         definitions = _definitions(_locate(module) or script)
         code = (" ".join([name, *definitions[name].code]) for name in sorted(names))
         stamp[module] = fingerprint("\n".join(code).encode())
@@ -133,6 +167,8 @@ def _describe(node: Any, definition: Definition, attribute: str = "") -> None:
         definition.names.add((node.id, attribute))  # type: ignore[attr-defined]
     elif isinstance(node, ast.ImportFrom):
         definition.imports += [(node.module or "", alias.name) for alias in node.names]
+    elif isinstance(node, ast.Import):
+        definition.imports += [("", alias.name) for alias in node.names]
     definition.code.append(kind.__name__)
     for name in ["arg"] if kind is ast.arg else node._fields:
         if (value := getattr(node, name, None)) not in (None, []) and name not in IGNORED_FIELDS:

@@ -102,6 +102,7 @@ class CorpusFacts:
     stretches: Sequence[tuple[int, float]] = ()  # (pairs, weight), in the order of the train array
     stand_ins: Sequence[str] = ()  # the kinds that it teaches
     back_translated_share: float = 0.0  # of the tokens of a pass
+    plural_forms: dict[str, int] = field(default_factory=dict)  # as a model's config has them
 
     def write(self, folder: Path) -> None:
         write_json(folder / FACTS, asdict(self))

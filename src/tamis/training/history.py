@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from tamis.common.installation import training_versions
 from tamis.training.plan import Plan
 from tamis.training.task import Task, Validation
 
@@ -106,4 +107,5 @@ class Outcome:
             "device": " and ".join(dict.fromkeys(devices)),
             "processes": max(processes),
             "precision": " and ".join(dict.fromkeys(precisions)),
+            "libraries": training_versions(),
         }

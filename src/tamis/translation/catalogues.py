@@ -6,15 +6,16 @@ from itertools import pairwise
 
 from tamis.common.progress import Progress
 from tamis.corpus.filling.gettext import fill_catalogue
-from tamis.corpus.filling.messages import Filled, Message
+from tamis.corpus.filling.messages import Filled, Message, Suggestion
 from tamis.corpus.filling.xliff import fill_xliff
 from tamis.corpus.settings import Languages
 from tamis.corpus.spans import TAG
 from tamis.corpus.streams import InputFile
 from tamis.translation.lines import LineTranslator
+from tamis.translation.translations import WARNINGS
 
-# Line breaks, tabs and the gaps between columns, unless they are inside a tag.
-LAYOUT = re.compile(rf"{TAG}|(?P<gap>(?<!\s)\s*[\x00-\x1f]\s*| {{2,}})")
+# Line breaks, tabs, a terminal's colour codes and the gaps between columns, outside tags.
+LAYOUT = re.compile(rf"{TAG}|(?P<gap>(?<!\s)\s*(?:\x1b\[[0-9;]*m|[\x00-\x1f])\s*| {{2,}})")
 
 
 def fill(
@@ -24,20 +25,26 @@ def fill(
     seed: int | None,
     report: Callable[[str], None],
 ) -> Filled:
-    def translate(messages: Sequence[Message]) -> list[str]:
+    def translate(messages: Sequence[Message]) -> list[Suggestion]:
         pieces = [_cut(message.text) for message in messages]
         texts = [text for some in pieces for text in some[::2]]
+        counts = [
+            each.form_count for each, some in zip(messages, pieces, strict=True) for _ in some[::2]
+        ]
         with Progress("Translating", len(texts)) as progress:
             start = None if seed is None else (seed, 0)
-            found = iter(
-                translator.translate(texts, [domain] * len(texts), progress.advance, 1, start)
-            )
+            domains = [domain] * len(texts)
+            found = iter(translator.translate(texts, domains, progress.advance, 1, start, counts))
+
+        suggestions = []
         for message, some in zip(messages, pieces, strict=True):
             translations = [next(found) for _ in some[::2]]
             some[::2] = [each.text for each in translations]
             for note in dict.fromkeys(n for each in translations for n in each.notes(message.line)):
                 report(note)
-        return list(map("".join, pieces))
+            is_guess = any("plural" in each.warnings for each in translations)
+            suggestions.append(Suggestion("".join(some), WARNINGS["plural"] if is_guess else ""))
+        return suggestions
 
     languages = Languages(translator.config.src, translator.config.target_language(domain))
     filler = fill_catalogue if file.extension in ("po", "pot") else fill_xliff

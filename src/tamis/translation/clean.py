@@ -16,7 +16,7 @@ import polars as pl
 
 from tamis.cleaning.audit.findings import audit_splits
 from tamis.cleaning.measure import SIDES
-from tamis.cleaning.repairs import REPAIRED, mended
+from tamis.cleaning.repairs import ORIGINALS, REPAIRED, mended
 from tamis.cleaning.settings import AuditSettings
 from tamis.cleaning.verdicts import Verdicts
 from tamis.common.installation import installation
@@ -132,9 +132,12 @@ def _read(
 
 def _with_scores(verdicts: Verdicts, shard: Shard) -> pl.DataFrame:
     pairs, reason = shard.read(), verdicts.of(shard.number)["reason"].cast(pl.String)
-    repairs = pl.col(REPAIRED) if REPAIRED in pairs else pl.lit(None, pl.String).alias(REPAIRED)
+    repairs = (
+        pl.col(name) if name in pairs else pl.lit(None, pl.String).alias(name)
+        for name in (REPAIRED, *ORIGINALS)
+    )
     scores = verdicts.scores[shard.number].read().drop("origin", "injected")
-    return pairs.select("origin", "line", *SIDES, reason, repairs).hstack(scores)
+    return pairs.select("origin", "line", *SIDES, reason, *repairs).hstack(scores)
 
 
 def _hand_back(

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from tamis.cleaning.audit.findings import Findings
-from tamis.cleaning.filtering import decide, divide, refuse_emptying, unusual_drops
+from tamis.cleaning.filtering import decide, divide, refuse_emptying, report_unusual_drops
 from tamis.cleaning.measure import SIDES, Context, Filtering, Rule
 from tamis.cleaning.measures.word_models import read_in_domain
 from tamis.cleaning.overrides import Overrides
@@ -20,6 +20,7 @@ from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.cleaning.settings import AuditSettings, RepairSettings, ScoreSettings, Selection
 from tamis.cleaning.trusted import read_trusted
 from tamis.cleaning.verdicts import Verdicts
+from tamis.common.findings import warn
 from tamis.common.progress import say
 from tamis.common.settings import Count, DeviceName, Seed
 from tamis.corpus.formats.rows import Reading
@@ -77,6 +78,7 @@ def score_tables(
         shifted=Findings.read(folder / layout.AUDIT).in_shifted_run(),
         origins=Origins.read(folder / layout.ORIGINS),
         in_domain=read_in_domain(text, settings.sample_pairs, seed) if text else None,
+        tell=lambda text: warn(text, text),
         device=params.get("device", DeviceName),
     )
     measures = [*built_in_measures(), *plugin_measures(params)]
@@ -121,15 +123,14 @@ def filter_tables(
     marks = overrides.marks(pairs) if overrides.actions else None
     verdicts = decide(scores, rules, filtering, selection, seed, marks)
     review, tables = (
-        Review(rules, filtering, verdicts, seed),
+        Review(rules, filtering, verdicts, seed, folder / layout.REPAIRS),
         (folder / layout.KEPT, folder / layout.REJECTED),
     )
     tally, shown = divide(pairs, verdicts, tables, origins, review.rows)
     refuse_emptying(tally, rules, filtering.preset)
     counts, languages = tally.metrics(origins), params.get("corpus", Languages)
     review.write(folder / layout.REVIEW, shown, languages, counts, overrides, command)
-    for note in unusual_drops(tally, rules, filtering, origins):
-        say(note)
+    report_unusual_drops(tally, rules, filtering, origins)
     if marks and marks.unmatched:
         say(f"Note: the corpus lacks {marks.unmatched:,} of the pairs in {path}.")
     for rule in rules:

@@ -1,7 +1,7 @@
 """What a translator's config.json says. Reading it needs no torch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import index
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -15,8 +15,11 @@ from tamis.models.settings import Shape
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
 from tamis.translation.imported import imported_fields, read_imported_tokenizer
+from tamis.translation.text.stand_ins import count_name
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+# With fewer examples of a form of the plural, a model can only have learned those very ones.
+MIN_FORM_EXAMPLES = 10
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,15 @@ class ModelConfig:
     domains: Sequence[str]
     search: SearchSettings | None = None  # that it was scored with
     stand_ins: Sequence[str] = ()  # the kinds that it has learned
+    # How many training pairs had each further form of the plural, by a number that takes the form.
+    plural_forms: Mapping[str, int] = field(default_factory=dict)
+
+    def shown_count(self, count: float | None) -> float | None:
+        """Return the count if the model has ever been shown it, and otherwise None."""
+        return count if count is not None and count_name(count) in self.plural_forms else None
+
+    def knows_form(self, count: float) -> bool:
+        return self.plural_forms.get(count_name(count), 0) >= MIN_FORM_EXAMPLES
 
     def check_domain(self, domain: str | None) -> None:
         if domain and domain not in (known := self.domains):

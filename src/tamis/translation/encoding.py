@@ -15,7 +15,7 @@ from tamis.common.steps import Step, run_step
 from tamis.corpus.matching import beyond_ascii
 from tamis.corpus.origins import Origins
 from tamis.corpus.shards import Shard, read_sample, shards_of
-from tamis.corpus.tables import BATCH_PAIRS, PAIR_SCHEMA, count_rows
+from tamis.corpus.tables import BATCH_PAIRS, count_rows, further_counts
 from tamis.tokens.arrays import (
     LEXICON,
     LEXICON_TYPE,
@@ -31,7 +31,7 @@ from tamis.tokens.tokenizer import BOS, EOS, STAND_INS, Tokenizer
 from tamis.translation.synthetic.settings import BACK_TRANSLATED
 from tamis.translation.text.protected import MIGHT_BE_PROTECTED
 from tamis.translation.text.spelling import MIGHT_BE_RESPELLED
-from tamis.translation.text.stand_ins import prepared_pair
+from tamis.translation.text.stand_ins import count_name, prepared_pair, with_count
 
 # Enough to estimate a corpus's tokens to well within the rounding of the budget.
 COUNTED_PAIRS = 200_000
@@ -57,6 +57,14 @@ def prepared(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.Data
     return pairs.with_columns(pairs[side.name].clone().scatter(rows, side) for side in sides)
 
 
+def _with_counts(pairs: pl.DataFrame) -> pl.Series:
+    """Return the sources. Those of a further form of a plural say which one."""
+    counts = further_counts(pairs)
+    rows = counts.is_not_null().arg_true()
+    asking = map(with_count, pairs["src"].gather(rows), counts.gather(rows))
+    return pairs["src"].clone().scatter(rows, pl.Series(asking, dtype=pl.String))
+
+
 def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
     """Few of the words are different, so each is encoded once."""
     has_odd_spaces = texts.str.contains("^ |  | $").any()
@@ -78,6 +86,7 @@ class Encoded(NamedTuple):
     origins: list[tuple[int, str]]  # stretches: their pairs and their origin
     source_tokens: int
     stand_ins: dict[str, int]  # the uses of each kind
+    plural_forms: Counter[str]
 
 
 def encode_corpus(
@@ -94,16 +103,23 @@ def encode_corpus(
     encoded = encode_tables(train, tokenizer, origins, folder, "train")
     stretches = _write_places(encoded, origins, folder)
     learn_lexicon(_lexicon_sample(encoded), len(tokenizer)).tofile(folder / LEXICON)
-    uses, tokens = Counter[str](), 0
+    uses, forms, tokens = Counter[str](), Counter[str](), 0
     for part in encoded:
         uses.update(part.stand_ins)
+        forms.update(part.plural_forms)
         tokens += part.source_tokens
     # The kinds that the corpus has often enough for a model to learn them.
     known = [
         kind for kind in uses if uses[kind] >= MIN_STAND_IN_USES * (1 + tokens // COUNTED_TOKENS)
     ]
     return CorpusFacts(
-        *languages, len(tokenizer), unfiltered_tokens, origins.domain_names, stretches, known
+        *languages,
+        len(tokenizer),
+        unfiltered_tokens,
+        origins.domain_names,
+        stretches,
+        known,
+        plural_forms=dict(sorted(forms.items())),
     )
 
 
@@ -114,7 +130,7 @@ def encode_tables(
 
     def of_batch(pairs: pl.DataFrame) -> tuple[Sentences, Sentences]:
         pairs = prepared(pairs, tokenizer)
-        sources = encode_column(pairs["src"], tokenizer)
+        sources = encode_column(_with_counts(pairs), tokenizer)
         targets = encode_column(pairs["tgt"], tokenizer.for_targets)
         # No other source has this piece, so it tells the model that a machine wrote this one.
         tags = BOS * pairs["origin"].str.starts_with(f"{BACK_TRANSLATED} ").to_numpy()
@@ -134,14 +150,15 @@ def encode_tables(
         return sources.inserted(sources.offsets[rows], rows, tags[rows]), targets
 
     def encode(shard: Shard, own: Path) -> Encoded:
-        sources, targets = of_batch(pairs := shard.read(list(PAIR_SCHEMA)))
+        sources, targets = of_batch(pairs := shard.read())
         for side, sentences in (("src", sources), ("tgt", targets)):
             with sentence_writer(own / f"{SHARD}.{side}") as write:
                 write(sentences)
         pairs["line"].to_numpy().astype(PLACE_TYPE).tofile(own / LINES)
         kinds = STAND_INS if tokenizer.stand_ins else {}
         uses = {k: int((sources.ids == tokenizer.piece_id(kinds[k][0])).sum()) for k in kinds}
-        return Encoded(pairs["origin"].rle().struct.unnest().rows(), len(sources.ids), uses)
+        forms = Counter(map(count_name, further_counts(pairs).drop_nulls()))
+        return Encoded(pairs["origin"].rle().struct.unnest().rows(), len(sources.ids), uses, forms)
 
     shards = [shard for table in tables for shard in shards_of(table)]
     step = run_step(f"Encoding {split} pairs", encode, shards)

@@ -93,17 +93,36 @@ def _tokenizer(params: Params) -> Files:
     }
 
 
-def parent_sentences(params: Params) -> Files:
-    folder = parent_folder(params)
-    is_known = folder and is_of_model(hashes_path(folder), folder / WEIGHTS)
-    return {"the parent's sentences": hashes_path(folder)} if folder and is_known else {}
+def contributing_models(params: Params) -> dict[str, list[Path]]:
+    """Return the ready models that a run learns from: its parent, reverse model and teachers."""
+    parent = parent_folder(params)
+    makers = {role: model_folders(params, role) for role in ("model", "teacher")}
+    return {"parent": [parent] if parent else [], **makers}
+
+
+def known_hashes(folder: Path) -> Path | None:
+    """Return the file with the hashes of a model's training sentences, if it has one."""
+    return path if is_of_model(path := hashes_path(folder), folder / WEIGHTS) else None
+
+
+def _contributors_sentences(params: Params) -> Files:
+    return {
+        f"the sentences of {role} {number}": path
+        for role, folders in contributing_models(params).items()
+        for number, path in enumerate(map(known_hashes, folders), 1)
+        if path
+    }
 
 
 def keep_seen_sentences(params: Params) -> None:
     """A model that was copied from the last run gets its hashes, before they are replaced."""
-    hashes, parent = project_root() / layout.SEEN_SENTENCES, parent_folder(params)
-    named = [(f"synthetic.{k}", f) for k in ("model", "teacher") for f in model_folders(params, k)]
-    for key, folder in [("train.init", parent), *named] if parent else named:
+    hashes = project_root() / layout.SEEN_SENTENCES
+    named = [
+        ("train.init" if role == "parent" else f"synthetic.{role}", folder)
+        for role, folders in contributing_models(params).items()
+        for folder in folders
+    ]
+    for key, folder in named:
         own, weights = hashes_path(folder), folder / WEIGHTS
         if is_imported(folder):
             say(f"Note: the training data of {key} is unknown, and so is any leak of a test set.")
@@ -120,7 +139,7 @@ def keep_seen_sentences(params: Params) -> None:
 CORPUS_FILES = Input(layout.TRANSLATION.stamp("user-files"), corpus_files)
 IN_DOMAIN = Input(layout.TRANSLATION.stamp("in-domain"), in_domain_text)
 PARENT = Input(layout.TRANSLATION.stamp("parent"), parent_model)
-PARENT_SENTENCES = Input(layout.TRANSLATION.stamp("parent-sentences"), parent_sentences)
+PARENT_SENTENCES = Input(layout.TRANSLATION.stamp("parent-sentences"), _contributors_sentences)
 READY_TOKENIZER = Input(layout.TRANSLATION.stamp("ready-tokenizer"), _tokenizer)
 TRUSTED = Input(layout.TRANSLATION.stamp("trusted"), _trusted_files)
 OVERRIDES = Input(layout.TRANSLATION.stamp("overrides"), _overrides)

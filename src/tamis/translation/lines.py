@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, product, zip_longest
+from itertools import chain, islice, product, starmap, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -49,14 +49,14 @@ class LineTranslator:
         advance: Callable[[int], None] = lambda _: None,
         n_best: int = 1,
         seed: tuple[int, int] | None = None,
+        counts: Sequence[float | None] = (),
     ) -> list[Translation]:
         """One for each line. `advance` hears how many more lines are done.
 
-        With a seed, and the number of the first line, they are samples.
+        With a seed, and the number of the first line, they are samples. A line's count
+        asks for the form of a plural that this number takes.
         """
-        lines = [
-            self.preparation.prepared(text, domain) for text, domain in zip_longest(texts, domains)
-        ]
+        lines = list(starmap(self.preparation.prepared, zip_longest(texts, domains, counts)))
         parts = [(number, line, part) for number, line in enumerate(lines) for part in line.parts]
         sources, reported = self._sources([part for _, _, part in parts]), 0
 

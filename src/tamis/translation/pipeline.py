@@ -22,7 +22,14 @@ from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import PipelineSpec, named_file
 from tamis.pipeline.params import Params
-from tamis.pipeline.plugins import PLUGINS, plugin_measures, plugin_metrics, plugin_rules
+from tamis.pipeline.plugins import (
+    PLUGIN_LIBRARIES,
+    PLUGINS,
+    plugin_libraries,
+    plugin_measures,
+    plugin_metrics,
+    plugin_rules,
+)
 from tamis.pipeline.stage import project_root
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.resume.run_folders import reopen
@@ -180,6 +187,7 @@ TRANSLATION_SPEC = PipelineSpec(
     _rescue,
     {
         inputs.CORPUS_FILTERS: corpus_filters,
+        PLUGIN_LIBRARIES: plugin_libraries,
         synthetic.REVERSE_PARAMS: synthetic.reverse_stamp,
         synthetic.SYNTHESIS_PARAMS: synthetic.synthesis_stamp,
     },

@@ -1,7 +1,7 @@
 """What `evaluate` leaves: the files of each set in models/translations, and metrics/eval.json."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 
 from tamis.common.files import fingerprint, write_json, write_lines
 from tamis.evaluation.metric import Counts, Metric, Outputs, all_metrics, mean_of_lines
+from tamis.evaluation.metrics.prose import has_many_spans
 from tamis.pipeline import layout
 
 # In the folder of the model that `average` chose, so that `evaluate` need not score them again.
@@ -40,6 +41,11 @@ def origins_path(name: str) -> Path:
     return layout.TRANSLATIONS / f"{set_key(name)}.origin.txt"
 
 
+def seen_path(name: str) -> Path:
+    """It has a 1 for each line that a parent or a teacher was trained on, if there are any."""
+    return layout.TRANSLATIONS / f"{set_key(name)}.seen.txt"
+
+
 def write_set(name: str, outputs: Outputs, counts: Counts) -> None:
     stem = layout.TRANSLATIONS / set_key(name)
     outputs = replace(outputs, bits=np.round(outputs.bits, 4).tolist())
@@ -61,8 +67,13 @@ def read_set(
     languages: tuple[str, str],
     bleu_tokenizer: str,
     deciding: str | None = None,
+    with_spans: bool | None = None,
 ) -> tuple[Outputs, list[Metric]]:
-    """With all metrics of its run. `read` gives None for a file that the run did not write."""
+    """Return a set's outputs and all metrics of its run.
+
+    `read` gives None for a file that the run did not write. `with_spans` says whether the prose
+    scores are among the metrics. By default the set's references decide that.
+    """
     stem = layout.TRANSLATIONS / set_key(name)
     if read(Path(f"{stem}.txt")) is None:  # release 0.2 wrote no `extra.` before a name
         stem = layout.TRANSLATIONS / name
@@ -77,24 +88,6 @@ def read_set(
     ]
     spent = list(map(float, bits))
     outputs = Outputs(sources, references, translations, languages[1], bleu_tokenizer, spent)
-    return replace(outputs, source_language=languages[0]), all_metrics(plugins, deciding)
-
-
-def overlap_notes(scores: Mapping[str, Any]) -> Iterator[str]:
-    """From metrics/eval.json, for what other models may have taught this one of its test sets."""
-    for key, share in scores.get("test_seen_by", {}).items():
-        model = {"model": "reverse model", "parent": "parent model"}.get(key, key)
-        if share == "unknown":
-            yield f"The {model}'s training data is unknown, and so is any leak of the test set."
-        elif share:
-            yield f"The {model} was trained on {share:.1%} of the test set."
-    for name, figures in sets_in(scores).items():
-        if share := figures.get("parent_overlap"):
-            overlap = f"The parent model was trained on {share:.1%} of the {name} set"
-            if unseen := figures.get("unseen"):
-                listing = ", ".join(
-                    f"{key} {value}" for key, value in unseen.items() if key != "intact"
-                )
-                yield f"{overlap}. Without those lines: {listing}."
-            else:
-                yield f"{overlap}, so that set's scores say nothing about new text."
+    with_spans = has_many_spans(references) if with_spans is None else with_spans
+    metrics = all_metrics(plugins, deciding, with_spans)
+    return replace(outputs, source_language=languages[0]), metrics

@@ -16,17 +16,21 @@ from tamis.translation.folder import TrainedModel
 from tamis.translation.likelihood import pair_losses
 from tamis.translation.lines import LineTranslator
 from tamis.translation.results import UNPREPARED, set_fingerprint
-from tamis.translation.text.stand_ins import prepared_pair
+from tamis.translation.text.stand_ins import prepared_pair, with_count
 
 
 def with_likelihood(
-    model: TrainedModel, outputs: Outputs, domains: Sequence[str | None] = ()
+    model: TrainedModel,
+    outputs: Outputs,
+    domains: Sequence[str | None] = (),
+    counts: Sequence[float | None] = (),
 ) -> Outputs:
     texts = list(zip(outputs.sources, outputs.references, strict=True))
     if model.tokenizer.stand_ins:
         texts = [prepared_pair(src, tgt, model.tokenizer) for src, tgt in texts]
     sources, references = zip(*texts, strict=True)
-    tagged = zip_longest(model.tokenizer.encode(sources), domains)
+    asking = starmap(with_count, zip_longest(sources, map(model.config.shown_count, counts)))
+    tagged = zip_longest(model.tokenizer.encode(asking), domains)
     pairs = EncodedPairs(
         Sentences.from_lists(list(starmap(model.tokenizer.tag, tagged))),
         Sentences.from_lists(model.tokenizer.for_targets.encode(references)),
@@ -42,14 +46,19 @@ def translate_set(
     references: list[str],
     search: SearchSettings,
     domains: Sequence[str | None] = (),
+    counts: Sequence[float | None] = (),
     likelihood: Mapping[str, Any] | None = None,  # the `bits` and `tokens`, if they are known
 ) -> Outputs:
     with Progress("Translating", len(sources)) as progress:
-        found = LineTranslator([model], search).translate(sources, domains, progress.advance)
+        found = LineTranslator([model], search).translate(
+            sources, domains, progress.advance, counts=counts
+        )
     outputs = Outputs(sources, references, [line.text for line in found], model.config.tgt)
     outputs = replace(outputs, source_language=model.config.src)
     return (
-        replace(outputs, **likelihood) if likelihood else with_likelihood(model, outputs, domains)
+        replace(outputs, **likelihood)
+        if likelihood
+        else with_likelihood(model, outputs, domains, counts)
     )
 
 

@@ -1,6 +1,7 @@
 """Train a translator on an encoded corpus."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from tamis.common.devices import describe_device, memory_advice
 from tamis.common.files import write_json
+from tamis.common.findings import warn
 from tamis.common.progress import say
 from tamis.common.threads import in_threads, workers_on
 from tamis.decoding.beam import PieceRules, beam_search
@@ -206,7 +208,8 @@ def new_model(
         network.load_state_dict(parent.network.state_dict())
         longest = max(config.max_source_tokens, parent.config.max_source_tokens)
         known = sorted({*config.stand_ins, *parent.config.stand_ins})
-        config = replace(config, max_source_tokens=longest, stand_ins=known)
+        forms = dict(Counter(config.plural_forms) + Counter(parent.config.plural_forms))
+        config = replace(config, max_source_tokens=longest, stand_ins=known, plural_forms=forms)
     else:
         start_near_translations(network.embedding.weight, corpus.lexicon, lexicon_init)
     return TrainedModel(config, network.to(device), tokenizer)
@@ -228,14 +231,14 @@ def train_translator(task: TranslationTask, run: RunContext) -> tuple[Outcome, d
         if plan.end < plan.updates:
             say(f"It will end at update {plan.end:,}, because train.halt_at is set.")
         if advice := size_advice(parameters, corpus_tokens):
-            say(advice)
+            warn("model size", advice)
     if is_compiled(task.settings, task.device, plan.tokens):
         compile_for_training(task.network)
     outcome = train(task, plan, task.recipe, task.settings, task.seed, run)
     if group.is_main:
         write_json(run.output / CONFIG, asdict(task.model.config))
         if advice := overfitting(outcome.history, has_remedy=not task.by_model.consistency):
-            say(advice)
+            warn("overfitting", advice)
     return outcome, outcome.metrics(plan, task) | {
         "extension_tokens": sum(task.settings.extensions),
         "passes": round(outcome.history.tokens / corpus_tokens, 2),
@@ -260,4 +263,5 @@ def _describe_model(corpus: EncodedCorpus, shape: Shape) -> ModelConfig:
         target_tokens_per_source_token=round(len(targets.ids) / len(sources.ids), 3),
         domains=corpus.facts.domains,
         stand_ins=corpus.facts.stand_ins,
+        plural_forms=corpus.facts.plural_forms,
     )

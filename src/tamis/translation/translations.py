@@ -16,13 +16,14 @@ WARNINGS = {
     "split": "a sentence is long, and was translated in parts",
     "untranslated": "the model wrote nothing for a sentence, which was left as it is",
     "placement": "a span, a number or a term was put in, since the model did not write it",
+    "plural": "the model has not learned this form of the plural",
     "repetition": "the translation repeats words that the source does not",
     "language": "the source is in another language than the model's",
 }
 # A warning costs less than a dropped pair, so shorter lines are judged than in cleaning.
 MIN_IDENTIFIED = 18
 # The others are only reported on request.
-ALWAYS_REPORTED = ("number", "span", "cut", "split", "untranslated")
+ALWAYS_REPORTED = ("number", "span", "cut", "split", "untranslated", "plural")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def finished(
         "cut": was_stopped,
         "split": line.was_cut,
         "untranslated": not all(draft.text for draft in drafts),
+        "plural": line.count is not None and line.parts and not config.knows_form(line.count),
         "placement": any(draft.was_mended for draft in drafts),
     }
     return Translation(text, confidence, tuple(kind for kind, applies in found.items() if applies))

@@ -14,6 +14,7 @@ from tamis.cleaning.audit.shifts import find_runs, outline
 from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
 from tamis.cleaning.settings import AuditSettings
 from tamis.common.files import read_json, write_json
+from tamis.common.findings import note_finding
 from tamis.common.progress import say
 from tamis.common.steps import Step, run_step
 from tamis.corpus.settings import Languages
@@ -169,7 +170,21 @@ def audit_splits(
         _refuse_faults(findings, unsound, split, count_rows(table), settings, languages)
         for line in findings.describe(languages) + unsound:
             say(f"Audit: {line}.")
+        for fault in _faults_in_brief(findings, unsound, split == "train", settings):
+            note_finding(f"audit of {split}", f"The audit found that the {split} set has {fault}.")
     return found["train"]
+
+
+def _faults_in_brief(
+    findings: Findings, unsound: list[str], is_train: bool, settings: AuditSettings
+) -> Iterator[str]:
+    if shifted := sum(shift.pairs for shift in findings.shifted):
+        fate = "dropped" if is_train and settings.action != "keep" else "kept"
+        yield f"{shifted:,} shifted pairs, which were {fate}"
+    if findings.swapped:
+        yield "a file whose sides are swapped"
+    if unsound:
+        yield "lines in another language or in another order"
 
 
 def _refuse_faults(

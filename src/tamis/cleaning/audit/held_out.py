@@ -21,6 +21,7 @@ from tamis.common.parallel import map_in_order
 from tamis.corpus.matching import sentence_key, template_key
 from tamis.corpus.settings import Languages
 from tamis.corpus.shards import read_sample
+from tamis.corpus.tables import HAS_BOTH_SIDES
 
 SCORING = ScoreSettings(
     meaning="lexicon",
@@ -76,13 +77,13 @@ class HeldOutAudit:
 
     def faults(self, pairs: pl.DataFrame) -> Iterator[str]:
         is_large = pl.len().over("origin") >= MIN_PAIRS_APART
-        pairs = pairs.filter(pl.col("src") != "", pl.col("tgt") != "")
+        pairs = pairs.filter(HAS_BOTH_SIDES)
         for part in pairs.with_columns(part=pl.when(is_large).then("origin")).partition_by("part"):
             yield from list(self._foreign(part)) or self._disordered(part)
 
     @cached_property
     def _sample(self) -> pl.DataFrame:
-        sample = read_sample(self._train, SCORING.sample_pairs, seed=0)
+        sample = read_sample(self._train, SCORING.sample_pairs, seed=0).filter(HAS_BOTH_SIDES)
         return sample.sample(fraction=1.0, shuffle=True, seed=0)
 
     def _foreign(self, pairs: pl.DataFrame) -> Iterator[str]:
@@ -93,7 +94,10 @@ class HeldOutAudit:
                 if count < max(MIN_FOREIGN_SENTENCES, MAX_FOREIGN_SHARE * len(found)):
                     continue
                 usual = foreign_languages(self._sample[side].head(IDENTIFIED_PAIRS), code)
-                if count / len(found) - usual.count(language) / len(usual) > MAX_FOREIGN_SHARE:
+                if (
+                    count / len(found) - usual.count(language) / max(1, len(usual))
+                    > MAX_FOREIGN_SHARE
+                ):
                     origin, line = pairs.select("origin", "line").row(found.index(language))
                     yield (
                         f"{origin}, from line {line}: {count / len(found):.0%} of the {role} are "

@@ -66,9 +66,12 @@ class Outlines:
         self.size = table.height
         self._src = [column.to_numpy() for column in table.select("^src_.*$")]
         self._tgt = [column.to_numpy() for column in table.select("^tgt_.*$")]
-        # Totals do not depend on the alignment, so they give the languages' ratio in any case.
-        lengths = zip(self._src[:2], self._tgt[:2], strict=True)
-        self._scales = [np.float32((src.mean() + 0.1) / (tgt.mean() + 0.1)) for src, tgt in lengths]
+        # Totals hardly depend on the alignment, so they give the languages' ratio in any case.
+        has_both = (self._src[0] > 0) & (self._tgt[0] > 0)
+        self._scales = [
+            np.float32((src[has_both].sum() + 1) / (tgt[has_both].sum() + 1))
+            for src, tgt in zip(self._src[:2], self._tgt[:2], strict=True)
+        ]
 
     def misfit(self, src_rows: NDArray[np.int64], tgt_rows: NDArray[np.int64]) -> Floats:
         """Roughly minus the log-likelihood that these are translations. NaN outside the table."""

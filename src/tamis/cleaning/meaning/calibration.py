@@ -97,6 +97,7 @@ def calibrate(
     decoys: pl.DataFrame,
     decoy_evidence: np.ndarray,
     noisy_share: float = 0.0,
+    lowest_odds: float = LOWEST_ODDS,
 ) -> Calibration:
     """`noisy_share` is that of an earlier calibration, if there was one."""
     rows = decoys["id"].replace_strict(pairs["id"], pl.int_range(pairs.height, eager=True))
@@ -131,7 +132,7 @@ def calibrate(
     is_telling = accuracy >= MIN_ACCURACY and (
         found.noisy_share <= MAX_NOISY_SHARE or not is_own.all()
     )
-    return replace(found, doubtful_odds=max(doubtful, LOWEST_ODDS), is_telling=is_telling)
+    return replace(found, doubtful_odds=max(doubtful, lowest_odds), is_telling=is_telling)
 
 
 def _with_constant(evidence: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.special import expit, logit
 
 from tamis.cleaning.lexicon import Floats, Ints, Lexicon, count_links
-from tamis.cleaning.meaning.calibration import Calibration, calibrate
+from tamis.cleaning.meaning.calibration import LOWEST_ODDS, Calibration, calibrate
 from tamis.cleaning.meaning.decoys import make_decoys
 from tamis.cleaning.meaning.encoder import Encoder
 from tamis.cleaning.meaning.evidence import FOLDS, Evidence, described, folds_of
@@ -26,6 +26,8 @@ MIN_OWN_PAIRS = 200
 # From this share of noise on, the lexicon is learned again without it.
 RELEARN_FROM = 0.08
 MIN_SOUNDNESS = 0.2
+# A lexicon from fewer pairs lacks many common words, so it must be surer to doubt a pair.
+FULL_LEXICON_PAIRS = 5000
 # Between these two scores, the lexicon is unsure.
 UNSURE = (0.01, 0.9)
 
@@ -134,6 +136,7 @@ def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
     teachers, src, tgt = teachers[:affordable], src[:affordable], tgt[:affordable]
     folds, is_own = teachers["fold"].to_numpy(), ~teachers["is_trusted"].to_numpy()
     ratios = teachers.select((length("tgt") / length("src")).log()).to_series().to_numpy()
+    lowest_odds = LOWEST_ODDS - np.log(FULL_LEXICON_PAIRS / teachers.height).clip(0, 1)
 
     def learn(weights: Floats, noisy_share: float = 0.0) -> MeaningScorer:
         rows = np.flatnonzero(weights >= MIN_SOUNDNESS)
@@ -143,7 +146,8 @@ def _with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScorer:
         of_pairs, of_decoys = (
             evidence.of(some, some["fold"].to_numpy()) for some in (pairs, decoys)
         )
-        return MeaningScorer(evidence, calibrate(pairs, of_pairs, decoys, of_decoys, noisy_share))
+        calibration = calibrate(pairs, of_pairs, decoys, of_decoys, noisy_share, lowest_odds)
+        return MeaningScorer(evidence, calibration)
 
     with Progress("Learning a lexicon", None):
         scorer = learn(weights := np.ones(affordable, np.float32))

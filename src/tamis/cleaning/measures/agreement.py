@@ -1,30 +1,37 @@
-"""What both sides must have alike: numbers, placeholders, tags and addresses."""
+"""What both sides must have alike: placeholders, tags and addresses."""
 
 from typing import Annotated
 
 import polars as pl
 
-from tamis.cleaning.measure import Measure, Rule
+from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.common.settings import Bounds
+from tamis.corpus.languages import locale_of
+from tamis.corpus.plurals import ONE
+from tamis.corpus.tables import counts_in
 
 Occurrences = Annotated[int, Bounds(ge=0)]
+
+
+def _lone_placeholders(pairs: pl.DataFrame, context: Context) -> pl.Series:
+    """The form of a plural for one thing, or for two in a language with a dual, needs no number."""
+    counts, exact = counts_in(pairs), [float(ONE)]
+    for locale in filter(None, map(locale_of, (context.languages.src, context.languages.tgt))):
+        exact += [float(n) for n in (0, 2) if locale.plural_form(n) in ("zero", "two")]
+    return (
+        pairs["lone_placeholders"] - counts.is_in(exact).fill_null(False).cast(pl.Float32)
+    ).clip(0)
 
 
 def _of(name: str, score: pl.Expr) -> Measure:
     return Measure(name, lambda *_: score)
 
 
-# Of the side with fewer numbers, so that one which is spelled out is no mismatch.
-_LONE_NUMBERS = pl.min_horizontal("src_lone_numbers", "tgt_lone_numbers")
-NUMBER_MISMATCH = _of(
-    "number_mismatch", (_LONE_NUMBERS / pl.col("fewer_numbers").clip(1)).clip(0, 1)
-)
 MARKUP_SHARE = _of("markup_share", pl.col("lone_tag_share"))
-PLACEHOLDER_MISMATCH = _of("placeholder_mismatch", pl.col("lone_placeholders"))
+PLACEHOLDER_MISMATCH = Measure("placeholder_mismatch", _lone_placeholders)
 ADDRESS_MISMATCH = _of("address_mismatch", pl.col("lone_addresses"))
 
 TAGS = Rule("markup", 90, MARKUP_SHARE, "max_markup_share", held_out=0)
-NUMBERS = Rule("numbers", 160, NUMBER_MISMATCH, "max_number_mismatch", held_out=0)
 PLACEHOLDERS = Rule(
     "placeholders", 170, PLACEHOLDER_MISMATCH, "max_placeholder_mismatch", Occurrences, held_out=0
 )

@@ -4,6 +4,7 @@ import polars as pl
 
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.common.settings import Count
+from tamis.corpus.tables import further_counts
 
 # In a shorter string a number is much of the meaning: "Button 1" is no copy of "Button 2".
 MIN_WORDS_OF_A_TEMPLATE = 5
@@ -15,17 +16,22 @@ def _corpora_apart(context: Context) -> pl.Expr:
     return pl.col("origin").replace_strict(apart, default=None, return_dtype=pl.String)
 
 
-def _hash(corpus: pl.Expr, ending: str = "") -> pl.Expr:
-    return pl.struct(f"src{ending}", f"tgt{ending}", corpus).hash()
+def _hash(pairs: pl.DataFrame, corpus: pl.Expr, ending: str = "") -> pl.Expr:
+    """A model must learn a further form of a plural even if its text is that of another form."""
+    return pl.struct(f"src{ending}", f"tgt{ending}", corpus, further_counts(pairs)).hash()
 
 
-def _near_hash(_: pl.DataFrame, corpus: pl.Expr) -> pl.Expr:
+def _near_hash(pairs: pl.DataFrame, corpus: pl.Expr) -> pl.Expr:
     has_template = (pl.col("src_words") >= MIN_WORDS_OF_A_TEMPLATE) & (pl.col("src_template") != "")
-    return pl.when(has_template).then(_hash(corpus, "_template")).otherwise(_hash(corpus, "_key"))
+    return (
+        pl.when(has_template)
+        .then(_hash(pairs, corpus, "_template"))
+        .otherwise(_hash(pairs, corpus, "_key"))
+    )
 
 
 _FIRST_ROW = pl.col("row").first()
-COPY = Measure("first_copy", lambda _, corpus: _hash(corpus), _corpora_apart, over_group=_FIRST_ROW)
+COPY = Measure("first_copy", _hash, _corpora_apart, over_group=_FIRST_ROW)
 NEAR_COPY = Measure("first_near_copy", _near_hash, _corpora_apart, over_group=_FIRST_ROW)
 SOURCES = Measure(
     "sources_per_target", lambda *_: pl.col("tgt").hash(), over_group=pl.col("copy").n_unique()

@@ -1,12 +1,13 @@
 """Text that was decoded wrongly, and that no repair has mended."""
 
+import re
 from typing import Annotated
 
 import polars as pl
 from ftfy.badness import badness
 
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
-from tamis.cleaning.repairs import MOJIBAKE_HINT
+from tamis.cleaning.repairs import MOJIBAKE_HINT, without_doubtful_mojibake
 from tamis.common.settings import Bounds
 from tamis.common.text import base_language
 from tamis.corpus.matching import beyond_ascii
@@ -19,6 +20,21 @@ LETTERS_BY_CODE_PAGE = {
     "cp1254": {"tr": "ğış"},
     "cp1257": {"lt": "ąčęėįšųūž", "lv": "āčēģīķļņšūž"},
 }
+# UTF-8 that is read in one of these old code pages is full of characters for drawing boxes.
+PAGES_WITH_BOXES, BOX_DRAWING = ("koi8-r", "cp866", "cp437"), "[\u2500-\u259f]"
+MIN_DECODED_SHARE = 0.8
+
+
+def _misread_places(text: str) -> int:
+    if not re.search(BOX_DRAWING, text):
+        return badness(without_doubtful_mojibake(text))
+    # Text that is right hardly ever has bytes in such a code page that also make up UTF-8.
+    for page in PAGES_WITH_BOXES:
+        written = re.sub(r"[\x00-\x7f]", "", text).encode(page, "replace")
+        letters = written.decode(errors="ignore").replace("?", "")
+        if len(letters.encode()) > MIN_DECODED_SHARE * len(written):
+            return len(letters)
+    return 0
 
 
 def _misread_words(pairs: pl.DataFrame, side: str, language: str) -> pl.Series | int:
@@ -40,8 +56,9 @@ def mojibake(pairs: pl.DataFrame, context: Context) -> pl.Series:
     """The places where text was decoded wrongly, such as "Ã©" for "é"."""
     counts = pl.zeros(pairs.height, pl.UInt32, eager=True)
     for side in SIDES:
-        rows = pairs.select(beyond_ascii(pl.col(side)).str.contains(MOJIBAKE_HINT))[side].arg_true()
-        found = pl.Series([badness(text) for text in pairs[side].gather(rows)], dtype=pl.UInt32)
+        is_hinted = beyond_ascii(pl.col(side)).str.contains(f"{MOJIBAKE_HINT}|{BOX_DRAWING}")
+        rows = pairs.select(is_hinted)[side].arg_true()
+        found = pl.Series(list(map(_misread_places, pairs[side].gather(rows))), dtype=pl.UInt32)
         counts += pl.zeros(pairs.height, pl.UInt32, eager=True).scatter(rows, found)
         counts += pairs[side].str.count_matches("\ufffd", literal=True)
         counts += _misread_words(pairs, side, getattr(context.languages, side))

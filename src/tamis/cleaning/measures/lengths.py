@@ -46,8 +46,8 @@ def length_ratio() -> pl.Expr:
 
 
 def _usual_ratio(context: Context) -> float:
-    """The median of the sample's distinct pairs."""
-    distinct = context.sample.select(SIDES).unique()
+    """Return the median ratio of the sample's distinct pairs. A copy says nothing of it."""
+    distinct = context.sample.select(SIDES).filter(pl.col("src") != pl.col("tgt")).unique()
     lengths = distinct.select(length(side).alias(f"{side}_length") for side in SIDES)
     return lengths.select(length_ratio().median()).item() or 1.0
 

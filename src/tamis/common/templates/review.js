@@ -110,7 +110,8 @@ function showLists() {
   const { rule, reason } = view;
   const items = content.pairs.map((pair, row) => ({ pair, value: rule?.values[row] })).filter(matches);
   if (!rule) {
-    byId("lists").replaceChildren(list("Pairs", items.filter(({ pair }) => !reason || pair.reason === reason)));
+    const isInView = (pair) => (view.isRepairs ? pair.originals : !reason || pair.reason === reason);
+    byId("lists").replaceChildren(list("Pairs", items.filter(({ pair }) => isInView(pair))));
     return;
   }
   const withOthers = byId("others").firstChild.checked;
@@ -206,6 +207,7 @@ const views = [
       .filter(([reason]) => !content.rules.some((rule) => rule.reason === reason))
       .map(([reason, count]) => ({ reason, label: reason, count })),
   ].sort((a, b) => b.count - a.count),
+  ...(content.repaired ? [{ label: "Repaired pairs", count: content.repaired, isRepairs: true }] : []),
 ];
 let view;
 

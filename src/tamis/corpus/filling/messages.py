@@ -11,9 +11,15 @@ from tamis.errors import UserError
 class Message(NamedTuple):
     line: int
     text: str
+    form_count: float | None = None  # a number that takes the wanted form, if it is no usual one
 
 
-Translate = Callable[[Sequence[Message]], list[str]]
+class Suggestion(NamedTuple):
+    text: str
+    doubt: str = ""  # why a reviewer should check it
+
+
+Translate = Callable[[Sequence[Message]], list[Suggestion]]
 
 
 class Filled(NamedTuple):

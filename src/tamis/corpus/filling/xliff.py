@@ -2,13 +2,20 @@
 
 import re
 from copy import deepcopy
+from itertools import takewhile
 
 from lxml import etree
 from lxml.etree import _Element as Element
 
 from tamis.corpus.filling.messages import Filled, Message, Translate, check_language
 from tamis.corpus.formats.inline import CODES
-from tamis.corpus.formats.xml import LANGUAGE_ATTRIBUTES, UNTRANSLATED, explained_syntax, inherited
+from tamis.corpus.formats.xml import (
+    LANGUAGE_ATTRIBUTES,
+    UNTRANSLATED,
+    explained_syntax,
+    inherited,
+    marked_segments,
+)
 from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
@@ -24,18 +31,26 @@ def fill_xliff(file: InputFile, languages: Languages, translate: Translate) -> F
         tree = etree.parse(stream, etree.XMLParser(resolve_entities="internal", strip_cdata=False))
     if _name(tree.getroot()) != "xliff":
         raise UserError(f"{file}, line 1: this is XML, but not XLIFF. Export it as XLIFF 1.2 or 2.")
-    waiting = [segment for segment in tree.iter("{*}trans-unit", "{*}segment") if _waits(segment)]
+    waiting = {
+        segment: stretches
+        for segment in tree.iter("{*}trans-unit", "{*}segment")
+        if (stretches := _untranslated(segment))
+    }
     for segment in waiting:
         declared = (inherited(segment, *names) for names in LANGUAGE_ATTRIBUTES)
         for role, code, expected in zip(
             ("source", "target"), declared, (languages.src, languages.tgt), strict=True
         ):
             check_language(code, expected, role, f"{file}, line {segment.sourceline}")
-    sources = [_Tagged(_source(segment)) for segment in waiting]
-    lines = (segment.sourceline or 0 for segment in waiting)
-    found = translate(list(map(Message, lines, (source.text for source in sources))))
-    for segment, source, text in zip(waiting, sources, found, strict=True):
-        source.write(text, _marked_target(segment, languages.tgt))
+    jobs = [(segment, each, _Tagged(each)) for segment in waiting for each in waiting[segment]]
+    found = translate(
+        [Message(segment.sourceline or 0, tagged.text) for segment, _, tagged in jobs]
+    )
+    for (segment, source, tagged), suggestion in zip(jobs, found, strict=True):
+        target = _marked_target(segment, languages.tgt)
+        tagged.write(
+            suggestion.text, _twin_in(target, source) if _name(source) == "mrk" else target
+        )
     written = etree.tostring(tree, encoding="UTF-8", xml_declaration=False)
     return Filled(b'<?xml version="1.0" encoding="UTF-8"?>\n' + written + b"\n", len(waiting))
 
@@ -48,18 +63,59 @@ def _source(segment: Element) -> Element:
     return [*segment.iterfind("{*}seg-source"), *segment.iterfind("{*}source")][0]
 
 
-def _waits(segment: Element) -> bool:
-    """Some tools put a copy of the source in a new target."""
+def _text(element: Element | None) -> str:
+    return "" if element is None else "".join(map(str, element.itertext())).strip()
+
+
+def _untranslated(segment: Element) -> list[Element]:
+    """Return the source if it needs translating, or those of its `mrk` segments that do."""
     source, target = segment.find("{*}source"), segment.find("{*}target")
-    if source is None or inherited(segment, "translate") == "no":
-        return False
-    text, written = (
-        "" if side is None else "".join(map(str, side.itertext())).strip()
-        for side in (source, target)
-    )
     state = inherited(segment if target is None else target, "state")
-    is_copy = written == text and state in UNTRANSLATED
-    return bool(text) and (is_copy or not written) and state not in ("final", "signed-off")
+    is_locked = inherited(segment, "translate") == "no" or state in ("final", "signed-off")
+    if is_locked or not _text(source):
+        return []
+    # Some tools put a copy of the source in a new target.
+    if not _text(target) or (_text(target) == _text(source) and state in UNTRANSLATED):
+        return [_source(segment)]
+    sources, targets = marked_segments(_source(segment)), marked_segments(target)
+    return [
+        mark
+        for name, mark in sources.items()
+        if targets and _text(mark) and not _text(targets.get(name))
+    ]
+
+
+def _twin_in(target: Element, mark: Element) -> Element:
+    """Return the target's `mrk` segment for one of the source's. It is added if it is missing."""
+    twins = marked_segments(target)
+    if (twin := twins.get(mark.get("mid"))) is not None:
+        return twin
+    twin, names = target.makeelement(mark.tag, mark.attrib), list(marked_segments(mark.getparent()))
+    later = [twins[name] for name in names[names.index(mark.get("mid")) :] if name in twins]
+    if later:
+        twin.tail = mark.tail
+        later[0].addprevious(twin)
+    else:
+        target[-1].tail = target[-1].tail or " "
+        target.append(twin)
+    return twin
+
+
+def _open_protections(source: Element) -> set[str]:
+    """Return the ids of the `sm` markers that protect text from before this source on."""
+    opened: set[str] = set()
+    for unit in source.iterancestors("{*}unit"):
+        for earlier in takewhile(lambda each: each is not source, unit.iter("{*}source")):
+            for marker in earlier.iter("{*}sm", "{*}em"):
+                _follow_protection(marker, opened)
+    return opened
+
+
+def _follow_protection(marker: Element, opened: set[str]) -> None:
+    if _name(marker) == "sm" and marker.get("translate") == "no":
+        opened.add(marker.get("id"))
+    elif _name(marker) == "em":
+        opened.discard(marker.get("startRef"))
 
 
 def _marked_target(segment: Element, language: str) -> Element:
@@ -72,7 +128,7 @@ def _marked_target(segment: Element, language: str) -> Element:
     (target if is_old else segment).attrib.update(MARKS_OF_TARGET if is_old else MARKS_OF_SEGMENT)
     if not inherited(segment, *LANGUAGE_ATTRIBUTES[1]):
         for owner in segment.iterancestors("{*}file" if is_old else "{*}xliff"):
-            owner.set(LANGUAGE_ATTRIBUTES[1][not is_old], language)
+            owner.set(LANGUAGE_ATTRIBUTES[1][not is_old], language.replace("_", "-"))
     return target
 
 
@@ -83,15 +139,37 @@ class _Tagged:
         self._prefix = "t"
         while re.search(f"</?{self._prefix}[0-9]", "".join(map(str, source.itertext()))):
             self._prefix += "t"
-        self._elements: dict[str, Element] = {}
+        # What each tag stands for: an element, or the text and the elements of a protected run.
+        self._elements: dict[str, list[Element | str]] = {}
+        self._protections = _open_protections(source)
         self._opened: dict[str, str] = {}
         self._containers: set[str] = set()
         self.text = self._text_of(source)
 
     def _text_of(self, element: Element) -> str:
-        parts = [element.text or ""]
-        for child in element:
-            kind, name = _name(child), f"{self._prefix}{len(self._elements)}"
+        parts: list[str] = []
+        run: list[Element | str] | None = None  # protected, from an `sm` marker to its `em`
+        for child in [
+            element.text or "",
+            *(c for each in element for c in (each, each.tail or "")),
+        ]:
+            kind, name = (
+                "" if isinstance(child, str) else _name(child),
+                f"{self._prefix}{len(self._elements)}",
+            )
+            was_protected = bool(self._protections)
+            if kind:
+                _follow_protection(child, self._protections)
+            if was_protected or self._protections:
+                if run is None:
+                    run = self._elements[f"<{name}/>"] = []
+                    parts.append(f"<{name}/>")
+                run.append(child)
+                continue
+            run = None
+            if isinstance(child, str):
+                parts.append(child)
+                continue
             pair = next(filter(None, map(child.get, PAIRED_BY)), "") if kind else ""
             is_protected = kind and (
                 child.get("translate") == "no" or child.get("mtype") == "protected"
@@ -106,11 +184,11 @@ class _Tagged:
                 self._opened |= {} if holds_text else {pair: name}
             else:
                 tag = f"<{name}/>"
-            self._elements[tag] = child
+            self._elements[tag] = [child]
             if holds_text:
                 self._containers.add(name)
                 tag += f"{self._text_of(child)}</{name}>"
-            parts += [tag, child.tail or ""]
+            parts.append(tag)
         return "".join(parts)
 
     def write(self, text: str, target: Element) -> None:
@@ -122,8 +200,20 @@ class _Tagged:
             if is_container and tag.startswith("</"):
                 around.pop().tail = following
                 continue
-            around[-1].append(child := deepcopy(self._elements[tag]))
-            child.tail = following
+            for original in self._elements[tag]:
+                _append(around[-1], original)
             if is_container:
-                child[:], child.text, child.tail = [], following, None
-                around.append(child)
+                around.append(child := around[-1][-1])
+                child[:], child.text = [], None
+            _append(around[-1], following)
+
+
+def _append(parent: Element, content: Element | str) -> None:
+    """Add text, or a copy of an element, at the end of an element."""
+    if not isinstance(content, str):
+        parent.append(deepcopy(content))
+        parent[-1].tail = None
+    elif len(parent):
+        parent[-1].tail = (parent[-1].tail or "") + content
+    else:
+        parent.text = (parent.text or "") + content

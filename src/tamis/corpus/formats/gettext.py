@@ -1,8 +1,7 @@
-"""Gettext catalogues, PO and MO. Pairs are numbered in order, and a plural is a pair too."""
+"""Gettext catalogues, PO and MO. Pairs are numbered in order, and each form of a plural is one."""
 
 import re
-from collections.abc import Iterable, Iterator
-from gettext import c2py
+from collections.abc import Iterable, Iterator, Mapping
 from io import BytesIO
 from typing import Any
 
@@ -11,12 +10,12 @@ import polib
 from tamis.common.text import BYTE_ORDER_MARK, read_lines
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Row
 from tamis.corpus.languages import find_sides, is_exactly, parse_language, same_language
+from tamis.corpus.plurals import ENGLISH, FRACTION, MANY, ONE, PluralRule
 from tamis.corpus.settings import Languages
+from tamis.corpus.spans import find_spans
 from tamis.corpus.streams import InputFile, explained_errors
 from tamis.errors import UserError
 
-# The singular is paired with the form for one thing, and the plural with the form for five.
-COUNTS = (1, 5)
 HEADER = re.compile(rb'^\W*msgid\s+""\s*msgstr((?:\s*".*")+)', re.MULTILINE)
 LOCALE = re.compile(r"[a-z]{2}(?:[_-]\w+)?(?:@\w+)?")
 SCRIPTS = {"latin": "-Latn", "cyrillic": "-Cyrl"}
@@ -25,6 +24,8 @@ OTHER_BREAKS = re.compile("[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 # These go on with a translation. Any other line after one starts the next entry.
 TRANSLATION = re.compile(r"(#~\s*)?msgstr")
 CONTINUATION = re.compile(r'(#~\s*)?(msgstr|")|$')
+# polib knows none of C's escapes by number, nor the bell. The other branch passes over the rest.
+ESCAPES = re.compile(r"((?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{2}|a))+)|\\.")
 
 
 def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
@@ -37,22 +38,40 @@ def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
     if parse_language(header):
         code = languages.tgt if is_target else languages.src
         reading.keep_to_one_script(code, declared, str(file))
-    # As gettext does, take English's rule where the header has none that can be read.
-    form_for = plural_rule(catalogue.metadata.get("Plural-Forms", "")) or [1, 0, *[1] * 4]
+    rule = PluralRule.read(catalogue.metadata.get("Plural-Forms", "")) or ENGLISH
     number = 0
     for entry in catalogue:
         if entry.obsolete or not entry.msgid:
             continue
-        pairs = [(entry.msgid, entry.msgstr)]
-        if forms := entry.msgstr_plural:
-            # A catalogue may have fewer forms than its header says.
-            texts = (forms.get(min(form_for[count], max(forms)), "") for count in COUNTS)
-            pairs = list(zip((entry.msgid, entry.msgid_plural), texts, strict=True))
-        for original, translation in pairs:
+        for original, translation, count in _pairs_of(entry, rule):
             # A fuzzy entry is a tool's guess, and gettext does not use it either.
             pair = (original, "" if "fuzzy" in entry.flags else translation)
             number += 1
-            yield Row(pair[not is_target], pair[bool(is_target)], number, record=entry)
+            yield Row(pair[not is_target], pair[bool(is_target)], number, None, entry, count)
+
+
+def _pairs_of(entry: Any, rule: PluralRule) -> Iterator[tuple[str, str, float | None]]:
+    """Yield a message and its translation, or each form of a plural with its count."""
+    if not (forms := entry.msgstr_plural):
+        yield entry.msgid, entry.msgstr, None
+        return
+
+    def text_of(form: int) -> str:
+        return forms.get(min(form, max(forms)), "")  # it may have fewer forms than its header says
+
+    singular, usual = rule.form_for[ONE], rule.form_for[MANY]
+    has_more_spans = len([*find_spans(text_of(singular))]) > len([*find_spans(entry.msgid)])
+    later_counts = [count for count in rule.counts_of(singular) if count > MANY]
+    if has_more_spans and later_counts and singular != usual:
+        # Russian's form for 1 is also that for 21, so it translates "%d files", not "One file".
+        yield entry.msgid_plural, text_of(singular), later_counts[0]
+    else:
+        yield entry.msgid, text_of(singular), ONE
+    for form in range(rule.forms):
+        count = MANY if form == usual else rule.counts_of(form)[0]
+        is_optional = form != usual and (form not in forms or count == FRACTION)
+        if count != ONE and (forms.get(form) or not is_optional):
+            yield entry.msgid_plural, text_of(form), count
 
 
 def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFile]:
@@ -104,14 +123,6 @@ def locale_language(locale: str) -> str:
     return "" if is_template else language + SCRIPTS.get(variant, "") + f"-{region}" * bool(region)
 
 
-def plural_rule(header: str) -> list[int] | None:
-    """The form for each count from 0 to 1,000."""
-    try:
-        return list(map(c2py(header.partition("plural=")[2].partition(";")[0]), range(1001)))
-    except (ValueError, ArithmeticError):
-        return None
-
-
 def _content(file: InputFile) -> tuple[bytes, str]:
     with file.open() as stream:
         content = stream.read()
@@ -138,12 +149,37 @@ def parse_catalogue(file: InputFile) -> Any:
             raise _bad_line(file, number)
     # It also refuses some comments, and never keeps the last entry if a comment ends the file.
     wanted = (
-        line if not line.startswith("#") or line.startswith(("#,", "#~ ")) else "" for line in lines
+        ESCAPES.sub(_as_polib_reads, line)
+        if not line.startswith("#") or line.startswith(("#,", "#~ "))
+        else ""
+        for line in lines
     )
     try:
         return polib.pofile("\n".join([*wanted, '#~ msgid "."', '#~ msgstr ""']), encoding="utf-8")
     except OSError as error:
         raise _bad_line(file, int(re.findall(r"\(line (\d+)\)", str(error))[-1])) from None
+
+
+def _as_polib_reads(escapes: re.Match[str]) -> str:
+    if not escapes[1]:
+        return escapes[0]
+    written = bytes(ord(each) & 0xFF for each in escapes[1].encode().decode("unicode_escape"))
+    return OTHER_BREAKS.sub(" ", polib.escape(written.decode(errors="replace")))
+
+
+def with_translations(block: str, entry: Any, forms: Mapping[int, str]) -> str:
+    """Return an entry's text with these translations. Its comments and its key stay as they are."""
+
+    def by_number(control: re.Match[str]) -> str:
+        return r"\a" if control[0] == "\a" else f"\\{ord(control[0]):03o}"
+
+    lines = block.rstrip().split("\n")
+    del lines[next(n for n, line in enumerate(lines) if TRANSLATION.match(line.strip())) :]
+    for form, text in sorted(forms.items()):
+        keyword = f"msgstr[{form}]" if entry.msgid_plural else "msgstr"
+        escaped = re.sub(r"[\x00-\x1f\x7f]", by_number, polib.escape(text))
+        lines.append(f'{keyword} "{escaped}"')
+    return "\n".join(lines)
 
 
 def _bad_line(file: InputFile, line: int) -> UserError:

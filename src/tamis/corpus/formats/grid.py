@@ -33,6 +33,7 @@ class GridRecord(NamedTuple):
     cells: list[str]
     layout: Layout
     sheet: str = ""
+    row: int = 0  # in its sheet
 
     def mended(self, mend: Mend) -> list[str]:
         return [mend(cell) if n in self.layout.sides else cell for n, cell in enumerate(self.cells)]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, repeat
 from typing import Any, NamedTuple
@@ -78,14 +78,42 @@ def has_records_of_pairs(file: InputFile, reading: Reading) -> bool:
     return False
 
 
+class JsonValue(NamedTuple):
+    """One of a file's outermost values, and the records that it holds."""
+
+    value: Any
+    first_line: int  # of its records, as `read_json_records` numbers them
+    records: list[Any]
+    # Returns the value with only these records, by their places, or None if nothing is left of it.
+    with_records: Callable[[dict[int, Any]], Any]
+
+
+def json_values(file: InputFile, reading: Reading) -> Iterator[JsonValue]:
+    if _has_one_record_a_line(file, reading):
+        for line, value in _one_a_line(file, reading):
+            yield JsonValue(value, line, [value], _the_only_record)
+        return
+    number = 1
+    for value in _values(file, reading):
+        yield (held := JsonValue(value, number, *_unwrapped(value, reading)))
+        number += len(held.records)
+
+
 def _records(file: InputFile, reading: Reading) -> Numbered:
+    for held in json_values(file, reading):
+        yield from enumerate(held.records, held.first_line)
+
+
+def _has_one_record_a_line(file: InputFile, reading: Reading) -> bool:
     with suppress(UserError, ValueError, RecursionError):
         line = next(filter(NOT_BLANK.search, reading.lines(file)), "")
         first = DECODER.decode(line.lstrip(BYTE_ORDER_MARK))
-        if _unwrapped(first, reading) == [first]:
-            return _one_a_line(file, reading)
-    values = _values(file, reading)
-    return enumerate(chain.from_iterable(_unwrapped(value, reading) for value in values), 1)
+        return _unwrapped(first, reading)[0] == [first]
+    return False
+
+
+def _the_only_record(chosen: dict[int, Any]) -> Any:
+    return chosen.get(0)
 
 
 def _one_a_line(file: InputFile, reading: Reading) -> Numbered:
@@ -108,24 +136,40 @@ def _values(file: InputFile, reading: Reading) -> Iterator[Any]:
         yield value
 
 
-def _unwrapped(value: Any, reading: Reading) -> list[Any]:
-    """The records in an array, in an object around one, or in an object of columns."""
+def _unwrapped(value: Any, reading: Reading) -> tuple[list[Any], Callable[[dict[int, Any]], Any]]:
+    """Return the records in an array, in an object around one, or in an object of columns.
+
+    Also returns the function that wraps some of them again.
+    """
 
     def is_array_of_records(value: Any) -> bool:
         return isinstance(value, list) and (not value or isinstance(value[0], dict | list))
 
+    def as_columns(chosen: dict[int, Any]) -> dict[str, Any]:
+        def column(name: str) -> Any:
+            cells = {place: record[name] for place, record in chosen.items()}
+            if isinstance(value[name], list):
+                return list(cells.values())
+            labels = list(value[name])
+            return {labels[place]: cell for place, cell in cells.items()}
+
+        return {name: column(name) for name in value}
+
     if is_array_of_records(value):
-        return value
+        return value, lambda chosen: list(chosen.values())
     if not isinstance(value, dict):
-        return [value]
+        return [value], _the_only_record
     if not any(sides := reading.candidates(list(flattened(value)))):
-        arrays = [field for field in value.values() if field and is_array_of_records(field)]
-        return arrays[0] if len(arrays) == 1 else [value]
+        arrays = [name for name, field in value.items() if field and is_array_of_records(field)]
+        if len(arrays) == 1:
+            return value[arrays[0]], lambda chosen: value | {arrays[0]: list(chosen.values())}
     columns = [list(part.values()) if isinstance(part, dict) else part for part in value.values()]
     are_columns = all(sides) and len(value) > 1 and all(isinstance(c, list) for c in columns)
     if are_columns and len(set(map(len, columns))) == 1:
-        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
-    return [value]
+        return [
+            dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)
+        ], as_columns
+    return [value], _the_only_record
 
 
 def _of_kind(kind: type, records: Iterable[tuple[int, Any]], file: InputFile) -> Numbered:

@@ -26,6 +26,7 @@ class Row(NamedTuple):
     line: int
     score: str | None = None
     record: Any = None  # all that the file has of it, for writing it back
+    form_count: float | None = None  # a number that takes this form, if it is one of a plural
 
 
 class Rows(NamedTuple):
@@ -36,6 +37,7 @@ class Rows(NamedTuple):
     lines: Sequence[int]
     scores: Sequence[str | None] | None = None
     unread: Sequence[int] = ()  # the lines of records with neither side
+    counts: Sequence[float | None] | None = None
 
 
 Records = Iterator[Row] | Iterator[Rows]

@@ -47,7 +47,8 @@ def read_workbook(file: InputFile, reading: Reading) -> Iterator[Row]:
             offset = last_line
             for row in read_grid(_cells(sheet), f"{file}, sheet {sheet.title}", reading):
                 last_line = offset + row.line
-                yield row._replace(line=last_line, record=row.record._replace(sheet=sheet.title))
+                record = row.record._replace(sheet=sheet.title, row=row.line)
+                yield row._replace(line=last_line, record=record)
 
 
 def _has_two_cells(row: Cells) -> bool:

@@ -110,7 +110,7 @@ def _segments(unit: Element) -> Iterator[Segment]:
         source, target = segment.find("{*}source"), segment.find("{*}target")
         if target is not None and _is_unreviewed(segment, target):
             target = None
-        sources, targets = _marked_segments(segment.find("{*}seg-source")), _marked_segments(target)
+        sources, targets = marked_segments(segment.find("{*}seg-source")), marked_segments(target)
         if sources and targets:
             drafts = {seg.get("id") for seg in unit.iter("{*}seg") if _is_trados_suggestion(seg)}
             for mark, text in sources.items():
@@ -145,7 +145,7 @@ def _is_inexact(percent: str | None) -> bool:
     return not (percent or "").isdecimal() or int(percent or 0) < 100
 
 
-def _marked_segments(element: Element | None) -> dict[str | None, Element]:
+def marked_segments(element: Element | None) -> dict[str | None, Element]:
     marks = [] if element is None else element.iter("{*}mrk")
     return {mark.get("mid"): mark for mark in marks if mark.get("mtype") == "seg"}
 

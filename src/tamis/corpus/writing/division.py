@@ -8,6 +8,7 @@ from typing import cast
 
 import polars as pl
 
+from tamis.common.progress import say
 from tamis.corpus.formats.delimited import dialect_of, read_delimited
 from tamis.corpus.formats.readers import READERS, Part
 from tamis.corpus.formats.records import flattened
@@ -40,6 +41,8 @@ class Division:
         )
         can_copy = reader in COPIERS and own == file.extension
         chosen = wanted or (own if can_copy or own in FORMATS else FALLBACK)
+        if not wanted and chosen != own:
+            say(f"Note: {file} comes back as {chosen.upper()}, with only the text of its pairs.")
         paths = cast(tuple[Path, Path], tuple(Path(f"{stem}.{chosen}") for stem in stems))
         if can_copy and chosen == own and (not wanted or self._is_as_named(wanted)):
             COPIERS[reader](file, self.reading, self._judged(), paths)

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from importlib.metadata import version
@@ -26,7 +26,7 @@ Write = Callable[[Fields], object]
 # From a path and the names of all fields. For TMX and PO, those are the two languages.
 Writer = Callable[[Path, Sequence[str]], AbstractContextManager[Write]]
 
-MAX_SHEET_ROWS, MAX_CELL_CHARACTERS, MAX_SHEET_NAME = 2**20, 2**15 - 1, 31
+MAX_SHEET_ROWS, MAX_CELL_CHARACTERS = 2**20, 2**15 - 1
 NOT_IN_XML = re.compile("[\ufffe\uffff]")
 
 
@@ -35,11 +35,15 @@ def open_text(path: Path) -> IO[str]:
     return path.open("x", encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def as_json(value: Any) -> str:
+def as_json(value: Any, spread: bool = False) -> str:
+    """With `spread`, each record of an array gets a line of its own."""
     if isinstance(value, WrittenNumber):
         return value
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{as_json(k)}: {as_json(v)}" for k, v in value.items()) + "}"
+        fields = (f"{as_json(name)}: {as_json(inner, spread)}" for name, inner in value.items())
+        return "{" + ", ".join(fields) + "}"
+    if isinstance(value, list) and spread and value and isinstance(value[0], dict | list):
+        return "[\n" + ",\n".join(map(as_json, value)) + "\n]"
     if isinstance(value, list):
         return f"[{', '.join(map(as_json, value))}]"
     return json.dumps(value, ensure_ascii=False, default=str)
@@ -103,28 +107,22 @@ def _parquet(path: Path, names: Sequence[str]) -> Iterator[Write]:
 class Workbook:
     """Every cell is text, so none is ever taken for a formula, a number or a date."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, header: Sequence[str]) -> None:
         self._book = xlsxwriter.Workbook(path, {"constant_memory": True})
-        self._file = path.name
+        self._file, self._header = path.name, header
         self._as_text = self._book.add_format({"num_format": "@"})
-        self._name: str | None = None
-        self._top: Sequence[Sequence[str]] = ()
+        self._start_sheet()
 
     def close(self) -> None:
         self._book.close()
 
-    def start(self, name: str, top: Sequence[Sequence[str]]) -> None:
-        """A title and a header, on a new sheet unless it is the one that is being written."""
-        if name != self._name:
-            self._sheet, self._row = self._book.add_worksheet(name[:MAX_SHEET_NAME] or None), 0
-        self._name, self._top = name, top
-        for cells in top:
-            self.write(cells)
+    def _start_sheet(self) -> None:
+        self._sheet, self._row = self._book.add_worksheet(), 0
+        self.write(self._header)
 
     def write(self, cells: Sequence[str]) -> None:
         if self._row == MAX_SHEET_ROWS:
-            self._sheet, self._row = self._book.add_worksheet(), 0
-            self.start(self._name or "", self._top)
+            self._start_sheet()
         for column, cell in enumerate(cells):
             if len(cell) > MAX_CELL_CHARACTERS:
                 cell = cell[: MAX_CELL_CHARACTERS - 1] + "…"
@@ -143,25 +141,36 @@ class Workbook:
 
 @contextmanager
 def _xlsx(path: Path, names: Sequence[str]) -> Iterator[Write]:
-    with closing(Workbook(path)) as book:
-        book.start("", [names])
+    with closing(Workbook(path, names)) as book:
         yield lambda fields: book.write(_cells(fields, names))
 
 
 @contextmanager
-def open_memory(path: Path, root: Any, header: Any) -> Iterator[Callable[[Any], None]]:
-    """A TMX file, for its units."""
+def open_memory(path: Path, body: Any) -> Iterator[Callable[[Any], object]]:
+    """Write a TMX file with all that surrounds this body, and yield what writes into the body."""
+    root = body.getroottree().getroot()
+
+    def on_lines(nodes: Iterable[Any]) -> bytes:
+        written = (etree.tostring(node, encoding="UTF-8", with_tail=False) for node in nodes)
+        return b"".join(each + b"\n" for each in written)
+
+    def before(node: Any) -> bytes:
+        return on_lines(reversed(list(node.itersiblings(preceding=True))))
+
+    def ends_of(element: Any) -> list[bytes]:
+        empty = etree.Element(element.tag, element.attrib, element.nsmap)
+        empty.text = "\n"
+        return on_lines([empty]).splitlines(keepends=True)
+
+    doctype = root.getroottree().docinfo.doctype
+    around = [body] if body is root else [root, body]
     with path.open("xb") as stream:
-        with etree.xmlfile(stream, encoding="UTF-8") as xml:
-            xml.write_declaration()
-            body = etree.QName(etree.QName(root).namespace, "body")
-            with xml.element(root.tag, root.attrib, root.nsmap):
-                xml.write("\n", *([] if header is None else [header, "\n"]), with_tail=False)
-                with xml.element(body):
-                    xml.write("\n")
-                    yield lambda unit: xml.write(unit, "\n", with_tail=False)
-                xml.write("\n")
-        stream.write(b"\n")
+        stream.write(f'<?xml version="1.0" encoding="UTF-8"?>\n{doctype}'.strip().encode() + b"\n")
+        for element in around:
+            stream.write(before(element) + ends_of(element)[0])
+        yield lambda node: stream.write(on_lines([node]))
+        for element in reversed(around):
+            stream.write(ends_of(element)[1] + on_lines(element.itersiblings()))
 
 
 @contextmanager
@@ -175,8 +184,9 @@ def _tmx(path: Path, codes: Sequence[str]) -> Iterator[Write]:
 
     facts = {"creationtool": "Tamis", "creationtoolversion": version("tamis"), "o-tmf": "Tamis"}
     facts |= {"segtype": "sentence", "datatype": "plaintext", "adminlang": "en"}
-    header = etree.Element("header", facts, srclang=codes[0].replace("_", "-"))
-    with open_memory(path, etree.Element("tmx", version="1.4"), header) as write:
+    root = etree.Element("tmx", version="1.4")
+    etree.SubElement(root, "header", facts, srclang=codes[0].replace("_", "-"))
+    with open_memory(path, etree.SubElement(root, "body")) as write:
         yield lambda fields: write(unit(fields))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,15 @@ from tamis.evaluation.bootstrap import Difference, paired_bootstrap, tested_toge
 from tamis.evaluation.metric import Metric
 from tamis.evaluation.metrics.chrf import CHRF
 from tamis.experiments.compare.differences import Change, OnlyIn, changes, only_in
-from tamis.experiments.runs import Run, TranslationRun, parts_of
-from tamis.experiments.scored import MIN_SENTENCES, Scored, Scoring, not_compared
-from tamis.translation.results import overlap_notes
+from tamis.experiments.runs import Run, TranslationRun, findings_by_arm, parts_of
+from tamis.experiments.scored import (
+    MIN_SENTENCES,
+    Scored,
+    Scoring,
+    left_out_note,
+    not_compared,
+    on_unseen_lines,
+)
 
 MOVED_SENTENCES = 5
 
@@ -41,6 +47,8 @@ class Comparison:
     perplexities: tuple[float, float] | None = None
     only_in: tuple[OnlyIn, OnlyIn] | None = None
     notes: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # on the lines that were judged
+    findings: list[str] = field(default_factory=list)  # what the runs warned of
     clusters: int | None = None  # where fewer than the sentences
     faults: list[str] = field(default_factory=list)  # with any, no difference is claimed
     signatures: Mapping[str, str] = field(default_factory=dict)
@@ -59,7 +67,9 @@ class Comparison:
                 for metric, difference in self.differences.items()
             },
             "clusters": self.clusters or self.sentences,
+            "metric": next(iter(self.differences)).key,
             "verdict": verdict,
+            "findings": self.findings,
             "faults": self.faults,
             "signatures": self.signatures,
             "parts": {
@@ -122,15 +132,27 @@ def _moved_most(a: Scored, b: Scored) -> tuple[list[Moved], list[Moved]]:
     return most(1), most(-1)
 
 
-def score_alike(
-    runs: Sequence[Run], set_name: str, scoring: Scoring
-) -> tuple[list[Scored], Scoring, list[str]]:
-    """With the scoring that all got, and notes on it. The user's files go by the first run."""
+class Alike(NamedTuple):
+    """Several runs, scored in the same way on the same lines."""
+
+    scored: list[Scored]
+    scoring: Scoring
+    notes: list[str]  # on how they were scored
+    remarks: list[str]  # that belong to the verdict
+
+    def faults(self, names: Sequence[str]) -> list[str]:
+        named = zip(names, self.scored, strict=True)
+        return [f"{name} {each.fault}" for name, each in named if each.fault]
+
+
+def score_alike(runs: Sequence[Run], set_name: str, scoring: Scoring) -> Alike:
+    """The user's files go by the first run."""
     notes, first, last = [], runs[0], runs[-1]
     tokenizers = [run.bleu_tokenizer for run in runs if isinstance(run, TranslationRun)]
     if not scoring.tokenizer and len(set(tokenizers)) > 1:
         scoring = replace(scoring, tokenizer=tokenizers[-1])
         notes.append(f"BLEU here has the tokenizer of {last.record.name}, {tokenizers[-1]}.")
+    scoring = first.settled(scoring, set_name)
     scored = [first.scored(set_name, scoring)]
     scored += [run.scored(set_name, replace(scoring, order=scored[0].order)) for run in runs[1:]]
     for run, other in zip(runs, scored, strict=True):
@@ -140,31 +162,34 @@ def score_alike(
                 f"sets ({scored[0].fingerprint} and {other.fingerprint}), so no score is "
                 f"comparable. Give both runs the same files as their {set_name} set."
             )
-        if isinstance(run, TranslationRun):
-            notes += [f"{run.record.name}: {note}" for note in overlap_notes(run.scores)]
     unshared = sorted(
         {m.key for each in scored for m in each.counts.keys() ^ scored[0].counts.keys()}
     )
     if (deciding := scored[0].deciding.key) in unshared:
         raise UserError(f"{not_compared(deciding)} Choose another --metric.")
     clustered = [replace(each, clusters=scored[0].clusters) for each in scored]
-    return clustered, scoring, [*notes, *map(not_compared, unshared)]
+    judged = on_unseen_lines(clustered)
+    remarks = left_out_note(scored[0], judged[0], set_name)
+    return Alike(judged, scoring, [*notes, *map(not_compared, unshared)], remarks)
 
 
 def _compare_parts(a: Mapping[str, Scored], b: Mapping[str, Scored]) -> dict[str, Difference]:
     found = {}
     for name, one in a.items():
         if name in b and one.fingerprint == b[name].fingerprint and one.deciding in b[name].counts:
-            sides = [side.independent(one.deciding) for side in (one, b[name])]
-            if len(sides[0]) >= MIN_SENTENCES:
+            judged = on_unseen_lines([one, b[name]])
+            sides = [side.independent(one.deciding) for side in judged]
+            if len(sides[0]) >= MIN_SENTENCES and not any(side.fault for side in judged):
                 found[name] = paired_bootstrap(one.deciding, sides[0], sides[1])
     return dict(zip(found, tested_together(list(found.values())), strict=True))
 
 
 def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
     names = a.record.name, b.record.name
-    scored, scoring, notes = score_alike([a, b], set_name, scoring)
+    scored, scoring, notes, remarks = alike = score_alike([a, b], set_name, scoring)
     comparison = compare_outputs(names, *scored)
+    comparison.faults, comparison.remarks = alike.faults("AB"), remarks
+    comparison.findings = findings_by_arm({"A": [a], "B": [b]})
     comparison.set_name, comparison.changes, comparison.notes = set_name, changes(a, b), notes
     scored[1] = replace(scored[1], origins=scored[0].origins)
     sides = zip((a, b), scored, strict=True)
@@ -176,7 +201,7 @@ def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
     if a.preparation(set_name) == b.preparation(set_name):
         if any(change.name == "tokenizer" for change in comparison.changes):
             notes.append("The tokenizers differ, so perplexities are not compared.")
-        else:
+        elif not remarks:  # the stored perplexities are those of all lines
             comparison.perplexities = a.perplexity(set_name), b.perplexity(set_name)
     if is_translation:
         try:

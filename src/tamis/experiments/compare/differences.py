@@ -9,21 +9,24 @@ from typing import Any
 import polars as pl
 
 from tamis.common.files import flatten
+from tamis.common.installation import LIBRARY_PREFIX
 from tamis.experiments.records import Record
 from tamis.experiments.reports.documents import as_written
 from tamis.experiments.runs import Run
 from tamis.pipeline import layout
 from tamis.pipeline.layout import KEPT, REJECTED
+from tamis.pipeline.plugins import PLUGIN_LIBRARIES
 from tamis.tasks import SPECS, effective_settings, preset_of
 
 ABSENT = "not in its corpus"
 UNSET = "(no effect)"
 EXAMPLES = 2
+FILE_KINDS = ("data", "library", "code")
 
 
 @dataclass(frozen=True)
 class Change:
-    kind: str  # setting, outcome, data or code
+    kind: str  # setting, outcome, or one of FILE_KINDS
     name: str
     a: object
     b: object
@@ -42,7 +45,7 @@ def changes(a: Run, b: Run) -> list[Change]:
     for path in (layout.RAW["train"], layout.RAW["valid"], layout.LM_TEXT):
         hashes = ({path.as_posix(): _short(run.record.md5(path))} for run in (a, b))
         found += _differing("data", *hashes)
-    return found + list(_stamped(a.record, b.record))
+    return found + list(_stamped(a, b))
 
 
 def _settings(a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:
@@ -68,21 +71,32 @@ def _differing(kind: str, a: dict[str, Any], b: dict[str, Any]) -> Iterator[Chan
             yield Change(kind, name, a.get(name, missing), b.get(name, missing))
 
 
-def _stamped(a: Record, b: Record) -> Iterator[Change]:
-    sides: dict[str, list[dict[str, Any]]] = {"data": [{}, {}], "code": [{}, {}]}
+def _stamped(a_run: Run, b_run: Run) -> Iterator[Change]:
+    a, b = a_run.record, b_run.record
+    sides: dict[str, list[dict[str, Any]]] = {kind: [{}, {}] for kind in FILE_KINDS}
     of_inputs = {given.stamp for spec in SPECS.values() for given in spec.inputs}
     of_settings = {path.as_posix() for spec in SPECS.values() for path in spec.derived}
+    of_settings.remove(PLUGIN_LIBRARIES.as_posix())
     for path in filterfalse(of_settings.__contains__, a.deps | b.deps):
         is_stamp = Path(path).parent in (spec.pipeline.stamps for spec in SPECS.values())
         if a.deps.get(path) == b.deps.get(path) or not (is_stamp or path.endswith(".py")):
             continue
         stamps = [record.stamp(path) if is_stamp else None for record in (a, b)]
         kind = "data" if Path(path) in of_inputs else "code"
-        for side, record, stamp in zip(sides[kind], (a, b), stamps, strict=True):
+        for side, (record, stamp) in enumerate(zip((a, b), stamps, strict=True)):
             # Without both stamps, all that is known is that something in them differs.
             are_listed = all(isinstance(stamp, dict) for stamp in stamps)
             hashes = stamp if stamp is not None and are_listed else {path: record.deps.get(path)}
-            side.update({name: _short(digest) for name, digest in hashes.items()})
+            for name, value in hashes.items():
+                if name.startswith(LIBRARY_PREFIX):
+                    sides["library"][side][name.removeprefix(LIBRARY_PREFIX)] = value
+                else:
+                    sides[kind][side][name] = _short(value)
+    for versions, run in zip(sides["library"], (a_run, b_run), strict=True):
+        versions |= run.training_libraries()
+    # A run of an earlier release may not have recorded a library's version.
+    known = sides["library"][0].keys() & sides["library"][1].keys()
+    sides["library"] = [{name: side[name] for name in sorted(known)} for side in sides["library"]]
     for kind, (of_a, of_b) in sides.items():
         yield from _differing(kind, of_a, of_b)
 

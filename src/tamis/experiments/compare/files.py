@@ -6,6 +6,7 @@ from pathlib import Path
 from tamis.errors import UserError
 from tamis.evaluation.clusters import find_clusters, read_documents
 from tamis.evaluation.metric import Outputs, all_metrics, count_lines, signatures_of
+from tamis.evaluation.metrics.prose import has_many_spans
 from tamis.experiments.compare.output_faults import output_faults
 from tamis.experiments.scored import (
     Scored,
@@ -45,7 +46,8 @@ def score_files(
     clusters = find_clusters(
         [references, sources or joined], read_documents(scoring.documents, count)
     )
-    metrics = all_metrics(plugin_metrics(default_params()) if sources else (), scoring.metric)
+    plugins = plugin_metrics(default_params()) if sources else []
+    metrics = all_metrics(plugins, scoring.metric, has_many_spans(references))
     scored = []
     for lines in outputs:
         system = Outputs(

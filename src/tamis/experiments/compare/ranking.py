@@ -17,6 +17,7 @@ from tamis.evaluation.bootstrap import (
 )
 from tamis.evaluation.metric import Metric
 from tamis.experiments.compare.comparison import difference_as_json
+from tamis.experiments.compare.verdict import no_verdict
 from tamis.experiments.reports.charts import Interval, forest
 from tamis.experiments.reports.documents import (
     Charts,
@@ -36,10 +37,15 @@ class Ranking:
     pairs: dict[tuple[str, str], Difference]  # from the better to the worse
     notes: Sequence[str]
     faults: Sequence[str]  # with any, no difference is claimed
+    findings: Sequence[str] | None = None  # of runs; text files have none
 
     @classmethod
     def of(
-        cls, systems: dict[str, Scored], notes: Sequence[str], faults: Sequence[str] = ()
+        cls,
+        systems: dict[str, Scored],
+        notes: Sequence[str],
+        faults: Sequence[str] = (),
+        findings: Sequence[str] | None = None,
     ) -> "Ranking":
         first = next(iter(systems.values()))
         metrics = [m for m in first.counts if all(m in each.counts for each in systems.values())]
@@ -50,7 +56,9 @@ class Ranking:
         counts = {name: each.independent(main) for name, each in systems.items()}
         gaps = [paired_bootstrap(main, counts[a], counts[b], draws) for a, b in pairs]
         differences = dict(zip(pairs, tested_together(gaps), strict=True))
-        return cls({name: systems[name] for name in order}, metrics, differences, notes, faults)
+        return cls(
+            {name: systems[name] for name in order}, metrics, differences, notes, faults, findings
+        )
 
     @property
     def groups(self) -> list[list[str]]:
@@ -65,14 +73,17 @@ class Ranking:
 
     def verdict(self) -> str:
         if self.faults:
-            return f"There is no verdict, because {' and '.join(self.faults)}. Mend the file."
+            refusal = no_verdict(self.faults, of_runs=self.findings is not None)
+            return " ".join([refusal, *(self.findings or ())])
         main, *others = self.metrics
         listing = "; ".join(f"{n}. {', '.join(group)}" for n, group in enumerate(self.groups, 1))
         said = [f"By {main.label}, best first, in groups that cannot be told apart: {listing}."]
         for other in (metric for metric in others if metric.standing == "major"):
             if (order := _best_first(self.systems, other)) != list(self.systems):
                 said.append(f"By {other.label}, though, the order is {', '.join(order)}.")
-        return " ".join([*said, "Training with another seed may shift each."])
+        return " ".join(
+            [*said, "Training with another seed may shift each.", *(self.findings or ())]
+        )
 
     def _rows(self) -> list[tuple[int, str, dict[Metric, float]]]:
         return [
@@ -102,6 +113,7 @@ class Ranking:
             "signatures": next(iter(self.systems.values())).signatures,
             "verdict": self.verdict(),
             "faults": self.faults,
+            "findings": self.findings or [],
             "notes": self.notes,
         }
 

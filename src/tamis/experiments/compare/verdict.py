@@ -1,6 +1,6 @@
 """A comparison in words and tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
 from tamis.evaluation.bootstrap import RESAMPLES, Difference
@@ -25,12 +25,22 @@ HEADER = ["", "A", "B", "Change", "95% interval", "p"]
 
 
 def verdict(comparison: Comparison) -> str:
+    """Return what the scores show, followed by all that the runs have warned of."""
+    return " ".join([_judgement(comparison), *comparison.remarks, *comparison.findings])
+
+
+def no_verdict(faults: Sequence[str], of_runs: bool) -> str:
+    remedy = "Use a set that no model has seen" if of_runs else "Mend the file"
+    return (
+        f"There is no verdict, because {' and '.join(faults)}. The scores measure that fault, not "
+        f"the translations. {remedy}, and compare again."
+    )
+
+
+def _judgement(comparison: Comparison) -> str:
     (metric, main), *others = comparison.differences.items()
     if comparison.faults:
-        return (
-            f"There is no verdict, because {' and '.join(comparison.faults)}. The scores measure "
-            "that fault, not the translations. Mend the file, and compare again."
-        )
+        return no_verdict(comparison.faults, of_runs=bool(comparison.set_name))
     if all(gap.low == gap.high == gap.delta == 0 for gap in comparison.differences.values()):
         return "There is no difference: the two score the same on every sentence."
     seed_alone = [change.name for change in comparison.changes if change.kind != "outcome"]
@@ -86,6 +96,8 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
 def _confounds(comparison: Comparison) -> list[str]:
     kinds = {change.kind for change in comparison.changes}
     facts = [change.name for change in comparison.changes if change.name in CONFOUNDS]
+    libraries = [change.name for change in comparison.changes if change.kind == "library"]
+    facts += [f"the version of {name}" for name in libraries]
     return [*facts, *(kind for kind in ("data", "code") if kind in kinds)]
 
 
@@ -103,7 +115,8 @@ def _row(label: str, metric: Metric, gap: Difference) -> list[str]:
 
 def describe(comparison: Comparison, with_figure: bool = False) -> Document:
     a, b = comparison.names
-    document = Document(f"From {a} (A) to {b} (B)", [Text(verdict(comparison), "verdict")])
+    said = [" ".join([_judgement(comparison), *comparison.remarks]), *comparison.findings]
+    document = Document(f"From {a} (A) to {b} (B)", [Text(each, "verdict") for each in said])
     rows: list[list[str]] = []
     for metric, gap in comparison.differences.items():
         if rows and metric.standing == "minor" and gap.a == gap.b == 1:

@@ -82,12 +82,14 @@ def translator_card(folder: Path, config: ModelConfig, library: str) -> tuple[st
     if record := _run_behind(folder, layout.TRANSLATION, "evaluate", layout.FINAL):
         scores, counts = (record.json(layout.METRICS[name]) for name in ("eval", "filter"))
         signatures = Table(["Score", "Signature"], list(scores["signature"].items()))
-        document.section("Scores", *score_blocks(scores), signatures)
+        document.section("Scores", *score_blocks(record.json), signatures)
         dropped = {reason: count for reason, count in counts["dropped"].items() if count}
-        figures = record.json(layout.METRICS["corpus"])
+        figures = {"corpus": record.json(layout.METRICS["corpus"])["corpus"]}
         figures |= {"pairs": counts["pairs"], "dropped": dropped}
         document.section("Data and filters", listing(figures))
-        document.section("Training", listing(record.json(layout.METRICS["train"])))
+        document.section(
+            "Training", listing({"train": record.json(layout.METRICS["train"])["train"]})
+        )
     languages = [base_language(code) for code in (config.src, config.tgt)]
     metadata = {"pipeline_tag": "translation", "language": languages}
     return _finish(document, record, metadata, library, USE_TRANSLATOR), bool(record)

@@ -9,6 +9,7 @@ import polars as pl
 
 from tamis.cleaning.filtering import EXAMPLES
 from tamis.common.files import read_columns, read_json
+from tamis.common.findings import FINDINGS
 from tamis.common.progress import duration, say
 from tamis.corpus.shards import read_sample
 from tamis.corpus.tables import PAIR_SCHEMA, read_batches
@@ -51,7 +52,7 @@ def write_report(params: Params) -> None:
     title = f"{settings['corpus.src']} to {outputs.language}: the {settings['model.preset']} model"
     document = Document(title, [Text(summary)])
     signatures = (Text(f"{key}: {text}", "aside") for key, text in scores["signature"].items())
-    document.section("Scores", *score_blocks(scores), *signatures)
+    document.section("Scores", *score_blocks(read_json), *signatures)
     document.section("The test set by the length of the source", by_length(outputs, metrics))
     document.section("What must not change, in the test set", *_damaged(outputs))
     drops = read_json(layout.DROPPED_UPDATES)
@@ -60,6 +61,7 @@ def write_report(params: Params) -> None:
     document.section("Dropped updates", *_dropped_updates(drops, train["steps"]))
     document.section("What the filter dropped", *_dropped_pairs())
     if made := read_json(layout.METRICS["reverse"]) | read_json(layout.METRICS["synthetic"]):
+        made.pop(FINDINGS, None)  # they are under the scores
         share = {key: train[key] for key in train if key == "back_translated_share"}
         some = map(_pair_cells, read_sample(layout.SYNTHETIC, SAMPLES, 0).to_dicts())
         table = Table(["Source", "Target", "Place"], list(some))

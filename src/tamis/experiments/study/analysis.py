@@ -89,6 +89,9 @@ class _Scores:
     def obstacle(self, weights: Weights) -> str | None:
         if not (seeds := self._seeds(weights)):
             return "runs that it needs have failed"
+        for arm, n in product(weights, seeds):
+            if fault := self.sets[arm, n].fault:
+                return f"the arm {self.grid.label(arm)} {fault}"
         by_set: dict[str, float] = defaultdict(float)
         for arm, n in product(weights, seeds):
             by_set[self.sets[arm, n].fingerprint] += weights[arm]
@@ -152,13 +155,14 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
     }
     best = (max if main.higher_is_better else min)(valid, key=valid.__getitem__)
     has_one_valid_set = len({run.valid.fingerprint for run in finished.values()}) == 1
+    is_fair = not any(run.valid.fault or run.test.fault for run in finished.values())
     return Analysis(
         metrics,
         valid,
         {arm: {m: scores[m].estimate({arm: 1.0}) for m in metrics} for arm in valid},
         effects,
         [(contrast, why) for contrast, why in judged if why],
-        best if has_one_valid_set and len(valid) > 1 else None,
+        best if has_one_valid_set and is_fair and len(valid) > 1 else None,
     )
 
 

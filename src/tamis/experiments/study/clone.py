@@ -21,8 +21,8 @@ from tamis.errors import UserError
 from tamis.experiments.git import git, identity
 from tamis.experiments.records import Project
 from tamis.pipeline.layout import DRAWS, PARAMS
+from tamis.pipeline.params import RECORD
 from tamis.pipeline.stage import ROOT_VARIABLE
-from tamis.scaffold import RECORD
 
 # Files that a run needs, even if they were never added to git.
 NEEDED = ["src", "stages", "plugins", "metrics", "*.dvc", "dvc.yaml", "dvc.lock", RECORD]

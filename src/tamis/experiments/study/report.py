@@ -1,5 +1,6 @@
 """A finished study as words, tables and charts."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -17,7 +18,8 @@ from tamis.experiments.reports.documents import (
     p_value,
     with_signatures,
 )
-from tamis.experiments.runs import parts_of, unlike_notes
+from tamis.experiments.runs import Run, findings_by_arm, parts_of, unlike_notes
+from tamis.experiments.scored import left_out_note, on_unseen_lines
 from tamis.experiments.study.analysis import Analysis, Measured, analyse
 from tamis.experiments.study.findings import findings, interval, is_claimed, tone, verdict_of
 from tamis.experiments.study.grid import Arm, Grid, NamedArms
@@ -29,18 +31,24 @@ from tamis.experiments.study.runs import Trial
 def report(study: Study) -> Document:
     """Write the study's files, and return what is on its page."""
     grid = study.grid
-    finished = {trial.name: _finished(study, trial) for trial in study.trials if trial.commit}
-    if not finished:
+    if not (trials := [trial for trial in study.trials if trial.commit]):
         raise UserError(f"Every run failed. The first: {study.trials[0].failure}")
+    done, left_out = _measured_alike(study, trials)
+    finished = {each.trial.name: each for each in done}
     by_arm: dict[Arm, list[Measured | None]] = {arm: [] for arm in grid.arms}
     for trial in study.trials:
         by_arm[trial.arm].append(finished[trial.name].measured if trial.commit else None)
-    analysis, done = analyse(grid, by_arm), list(finished.values())
+    analysis = analyse(grid, by_arm)
     main, signatures = analysis.metrics[0], done[0].measured.test.signatures
     if is_ablation := any(effect.contrast.kind == "ablation" for effect in analysis.effects):
         analysis.effects.sort(key=lambda e: abs(e.main.value) * main.tone(e.main.value))
     runs = [run_row(grid, trial, finished.get(trial.name)) for trial in study.trials]
-    verdict = [*findings(analysis), *_remarks(grid, analysis, done), *study.caveats]
+    runs_by_arm: dict[str, list[Run]] = defaultdict(list)
+    for each in done:
+        runs_by_arm[grid.label(each.trial.arm)].append(each.run)
+    warnings = findings_by_arm(runs_by_arm)
+    verdict = [*findings(analysis), *left_out, *warnings]
+    verdict += [*_remarks(grid, analysis, done), *study.caveats]
 
     title = study.pipeline.title.format(study.name)
     document = Document(title, [Text(sentence, "verdict") for sentence in verdict])
@@ -61,18 +69,31 @@ def report(study: Study) -> Document:
 
     write_csv(study.folder / "runs.csv", runs)
     results = results_json(study, analysis, runs, " ".join(verdict))
-    write_json(study.folder / "results.json", results | {"signatures": signatures} | study.extras)
+    results |= {"findings": warnings, "signatures": signatures}
+    write_json(study.folder / "results.json", results | study.extras)
     document.write_page(study.folder / "report.html")
     document.write_figures(study.folder / "figures")
     return document
 
 
-def _finished(study: Study, trial: Trial) -> Finished:
-    run, scoring = study.pipeline.run(study.project, trial.commit or ""), study.scoring
-    test = run.scored("test", scoring)
-    test = replace(test, origins=[study.pipeline.corpora.get(name, name) for name in test.origins])
-    valid = run.scored("valid", scoring.for_other_sets())
-    return Finished(trial, run, Measured(valid, test, run.training(), parts_of(run, test, scoring)))
+def _measured_alike(study: Study, trials: list[Trial]) -> tuple[list[Finished], list[str]]:
+    """Score all runs on the lines that none has seen. Also returns a note if that is not all."""
+    runs = [study.pipeline.run(study.project, trial.commit or "") for trial in trials]
+    scoring, corpora = runs[0].settled(study.scoring, "test"), study.pipeline.corpora
+    whole = [run.scored("test", scoring) for run in runs]
+    tests = [
+        replace(test, origins=[corpora.get(name, name) for name in test.origins])
+        for test in on_unseen_lines(whole)
+    ]
+    valids = on_unseen_lines([run.scored("valid", scoring.for_other_sets()) for run in runs])
+
+    parts = [parts_of(run, test, scoring) for run, test in zip(runs, tests, strict=True)]
+    for name in {name for some in parts for name in some}:
+        having = [some for some in parts if name in some]
+        for some, part in zip(having, on_unseen_lines([s[name] for s in having]), strict=True):
+            some[name] = part
+    measured = map(Measured, valids, tests, [run.training() for run in runs], parts)
+    return list(map(Finished, trials, runs, measured)), left_out_note(whole[0], tests[0], "test")
 
 
 def _remarks(grid: Grid, analysis: Analysis, finished: list[Finished]) -> Iterator[str]:

@@ -11,10 +11,11 @@ from tamis.common.settings import Affects
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import CorpusSettings, FilesSource
 from tamis.corpus.splits import HELD_OUT_SPLITS
-from tamis.corpus.tables import count_rows, read_table, write_table
+from tamis.corpus.tables import read_table, write_table
 from tamis.evaluation.clusters import read_documents
 from tamis.evaluation.metric import Metric, all_metrics
 from tamis.evaluation.metrics.likelihood import PERPLEXITY
+from tamis.evaluation.metrics.prose import has_many_spans
 from tamis.experiments.records import Project
 from tamis.experiments.runs import Run, TranslationRun
 from tamis.experiments.scored import Scoring, check_countable, read_beside
@@ -76,11 +77,12 @@ class TranslationStudy(StudiedPipeline):
     def check_scoring(
         self, scoring: Scoring, params: Params, prepared: Path
     ) -> tuple[Metric, int | None]:
-        lines = count_rows(prepared / layout.RAW["test"])
+        references = read_table(prepared / layout.RAW["test"])["tgt"].to_list()
+        lines = len(references)
         read_documents(scoring.documents, lines)
         for path in scoring.references:
             read_beside(path, lines)
-        metrics = all_metrics(plugin_metrics(params), scoring.metric)
+        metrics = all_metrics(plugin_metrics(params), scoring.metric, has_many_spans(references))
         check_countable(metrics[0], [metric for metric in metrics if metric != PERPLEXITY])
         return metrics[0], lines
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from itertools import chain
 
-import numpy as np
 import torch
 
 from tamis.common.files import read_json, write_json
 from tamis.common.parallel import map_in_order
-from tamis.corpus.matching import leak_hashes
 from tamis.corpus.origins import Origins
-from tamis.corpus.tables import read_batches, read_table
+from tamis.corpus.overlap import key_hashes
+from tamis.corpus.tables import further_counts, read_batches, read_table
 from tamis.decoding.settings import GREEDY
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
@@ -39,14 +38,16 @@ def choose_model(params: Params) -> None:
         valid["tgt"].to_list(),
         device_of(params),
         Origins.read(layout.ORIGINS).domains_of(valid),
+        further_counts(valid).to_list(),
     )
     save_model(model, layout.CHOSEN)
     write_json(layout.CHOSEN / VALID_LIKELIHOOD, {"bits": outputs.bits, "tokens": outputs.tokens})
     pairs = chain(
         *(read_batches(table, ["src", "tgt"]) for table in (layout.KEPT, layout.SYNTHETIC))
     )
-    hashes = map(np.ravel, map_in_order(leak_hashes, pairs))
-    inherited = map(read_hashes, filter(None, [PARENT_SENTENCES.checked(params)]))
+    hashes = map_in_order(key_hashes, pairs)
+    PARENT_SENTENCES.checked(params)
+    inherited = map(read_hashes, PARENT_SENTENCES.find(params).values())
     write_hashes(layout.SEEN_SENTENCES, chain(hashes, inherited), layout.CHOSEN / WEIGHTS)
     write_json(layout.METRICS["average"], {"final": metrics})
 
@@ -58,6 +59,7 @@ def choose_final(
     references: list[str],
     device: torch.device,
     domains: Sequence[str | None] = (),
+    counts: Sequence[float | None] = (),
 ) -> tuple[TrainedModel, Outputs, dict[str, object]]:
     """The candidate with the higher valid BLEU, its outputs, and the scores of both.
 
@@ -72,7 +74,7 @@ def choose_final(
             models[name], metrics[name] = models["average"], dict(metrics["average"])
             continue
         model = TrainedModel(config, build_network(config, weights, device), tokenizer)
-        outputs = translate_set(model, sources, references, GREEDY, domains)
+        outputs = translate_set(model, sources, references, GREEDY, domains, counts)
         models[name] = model, outputs
         bleu, perplexity = scores_of(count_lines(outputs, [BLEU, PERPLEXITY])).values()
         metrics[name] = {"greedy_bleu": bleu, "perplexity": perplexity}

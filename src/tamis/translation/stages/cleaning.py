@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tamis.cleaning.noise import NOISE_SCHEMA, make_noise
 from tamis.cleaning.settings import NoiseSettings
-from tamis.common.files import read_json, write_json
+from tamis.common.files import read_json
+from tamis.common.findings import write_metrics
 from tamis.common.progress import say
 from tamis.common.settings import Seed
 from tamis.corpus.shards import write_shards
@@ -36,10 +37,11 @@ def score_pairs(params: Params) -> None:
     cleaning.score_tables(params, HERE, inputs.trusted_corpora(params))
     for given in (inputs.TRUSTED, inputs.IN_DOMAIN, PLUGINS):
         given.checked(params)
+    write_metrics(layout.METRICS["score"], {})
 
 
 def filter_pairs(params: Params) -> None:
     _, counts = cleaning.filter_tables(params, HERE, read_json(inputs.CORPUS_FILTERS), COMMAND)
     inputs.OVERRIDES.checked(params)
-    write_json(layout.METRICS["filter"], counts)
+    write_metrics(layout.METRICS["filter"], counts)
     say(f"{cleaning.summary(counts)} Review them in {layout.REVIEW}")

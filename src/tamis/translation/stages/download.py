@@ -3,7 +3,7 @@
 from tamis.cleaning.audit.findings import audit_splits
 from tamis.cleaning.audit.held_out import is_sound
 from tamis.cleaning.settings import AuditSettings
-from tamis.common.files import write_json
+from tamis.common.findings import write_metrics
 from tamis.common.progress import say
 from tamis.common.steps import Scratch
 from tamis.corpus.download import join_extra_tests, read_source, settle_splits
@@ -33,5 +33,5 @@ def download(params: Params) -> None:
     record.save()
     findings.write(layout.AUDIT)
     origins.write(layout.ORIGINS)
-    write_json(layout.METRICS["corpus"], {"corpus": sizes})
+    write_metrics(layout.METRICS["corpus"], {"corpus": sizes})
     say("Pairs: " + ", ".join(f"{size:,} {split}" for split, size in sizes.items()))

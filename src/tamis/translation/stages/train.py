@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from tamis.common.files import read_json, write_csv, write_json
+from tamis.common.findings import note_finding, write_metrics
 from tamis.common.settings import Seed
 from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
@@ -44,7 +45,10 @@ def train_model(params: Params) -> None:
     ) as run:
         corpus = EncodedCorpus.open(layout.ENCODED)
         tokenizer, file = load_tokenizer(layout.TOKENIZER.read_bytes()), PARENT.checked(params)
-        parent = load_model(file.parent, torch.device("cpu")) if file else None
+        src, tgt = corpus.facts.src, corpus.facts.tgt
+        parent = load_model(file.parent, torch.device("cpu"), tgt) if file else None
+        if parent and not parent.config.goes(src, tgt):
+            note_finding("direction", f"The parent model does not translate {src} to {tgt}.")
         model = new_model(
             corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
         )
@@ -57,7 +61,7 @@ def train_model(params: Params) -> None:
             write_csv(layout.CURVES["train"], outcome.history.curve)
             write_csv(layout.CURVES["valid"], outcome.history.valid_curve())
             write_json(layout.DROPPED_UPDATES, list(map(asdict, outcome.history.drops)))
-            write_json(metrics, {"train": figures})
+            write_metrics(metrics, {"train": figures})
 
 
 def _gently(

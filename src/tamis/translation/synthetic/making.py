@@ -9,7 +9,7 @@ from tamis.cleaning.measure import SIDES, Context
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.cleaning.settings import ScoreSettings
 from tamis.cleaning.verdicts import apply_rules
-from tamis.common.files import file_sha256, fingerprint, read_json
+from tamis.common.files import file_sha256, read_json, short_hash
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Seed
 from tamis.common.workplace import key_of, working_in
@@ -19,7 +19,7 @@ from tamis.corpus.shards import join_parts, read_sample, shards_of
 from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.plugins import PLUGINS, plugin_measures
+from tamis.pipeline.plugins import PLUGIN_LIBRARIES, PLUGINS, plugin_measures
 from tamis.pipeline.stage import project_root
 from tamis.training.resume.run_folders import RESUME
 from tamis.translation.cleaning import filtering_in_use
@@ -42,8 +42,8 @@ def make_pairs(params: Params) -> dict[str, Any]:
     stamps = [layout.TRANSLATION.stamp("synthesize"), named.SYNTHESIS_PARAMS, layout.KEPT]
     stamps += [given.stamp for given in (named.TEXTS, named.READY_REVERSE, named.TEACHERS)]
     stamps += [*layout.RAW.values(), *sorted(layout.REVERSE.iterdir())]
-    stamps += [PLUGINS.stamp, CORPUS_FILTERS, layout.ORIGINS]
-    key = fingerprint("".join(map(file_sha256, stamps)).encode()).partition(":")[2]
+    stamps += [PLUGINS.stamp, PLUGIN_LIBRARIES, CORPUS_FILTERS, layout.ORIGINS]
+    key = short_hash("".join(map(file_sha256, stamps)).encode())
     counts, results = {}, []
     # In the real workspace, where days of translating outlive a study's or an experiment's copy.
     with working_in(project_root() / RESUME / f"translations-{key}", lambda: key_of([])) as place:

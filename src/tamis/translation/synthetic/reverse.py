@@ -6,14 +6,14 @@ from pathlib import Path
 
 from torch.distributed import is_torchelastic_launched
 
-from tamis.common.files import write_json
+from tamis.common.findings import write_metrics
 from tamis.common.progress import say
 from tamis.common.settings import Seed
 from tamis.corpus.origins import Origins
 from tamis.corpus.settings import Languages
 from tamis.corpus.shards import shards_of, write_shards
 from tamis.corpus.splits import TURNED
-from tamis.corpus.tables import read_table
+from tamis.corpus.tables import PAIR_SCHEMA, read_table
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
@@ -63,7 +63,7 @@ def train_reverse_model(given: Params) -> None:
             texts = valid["tgt"].to_list(), valid["src"].to_list()
             model, _, found = choose_final(Checkpoints.open(CHECKPOINTS), tokenizer, *texts, device)
             save_model(model, layout.REVERSE)
-            write_json(
+            write_metrics(
                 metrics, {"reverse": {"tokens": tokens, "valid": found[str(found["chosen"])]}}
             )
     if run.group.is_main:
@@ -76,7 +76,7 @@ def _encode(params: Params, seed: int) -> None:
     for name, table in tables.items():
         write_shards(
             "Turning pairs",
-            lambda shard: shard.read().with_columns(**TURNED),
+            lambda shard: shard.read(list(PAIR_SCHEMA)).with_columns(**TURNED),
             shards_of(table),
             WORK / name,
         )

@@ -13,12 +13,11 @@ from tamis.cleaning.leaks import Leaks
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import repaired
 from tamis.cleaning.settings import RepairSettings
-from tamis.cleaning.shared_columns import with_columns_of_sides
 from tamis.common.settings import Count
 from tamis.common.steps import advance, run_step
 from tamis.common.workplace import will_read
 from tamis.corpus.archives import texts_in
-from tamis.corpus.matching import sentence_key, without_numbers
+from tamis.corpus.matching import sentence_key
 from tamis.corpus.partitions import answered, ask, partitions_for
 from tamis.corpus.settings import Languages
 from tamis.corpus.shards import PART, Shard, join_parts, shards_of, write_shards
@@ -36,7 +35,6 @@ from tamis.translation.synthetic.settings import BACK_TRANSLATED, TEXT_KEYS, tex
 from tamis.translation.text.sentences import sentences_of
 
 MOST_FOREIGN_SHARE = 0.5
-MIN_CONTAINED_BYTES = 20
 KEYS = "keys"
 
 
@@ -56,14 +54,8 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
     `folder` has the corpus, whose own sentences are no new text.
     """
     side, languages = given_side(kind), params.get("corpus", Languages)
-    code, held_out = getattr(languages, side), held_out_pairs(folder)
-    # A held-out line may come in a paragraph, or one of its sentences alone.
-    parts = (_split(held_out.select(src=s, tgt=s), getattr(languages, s)) for s in SIDES)
-    held_out = pl.concat([held_out, *parts])
-    leaks, max_bytes = Leaks(held_out), params.get("model.max_bytes", Count)
-    # It may also come after a number, in a tag or in a quotation.
-    keys = held_out.select(without_numbers(sentence_key(side))).to_series()
-    long_keys = keys.filter(keys.str.len_bytes() >= MIN_CONTAINED_BYTES).unique().to_list()
+    code, leaks = getattr(languages, side), Leaks(held_out_pairs(folder))
+    max_bytes = params.get("model.max_bytes", Count)
     repairs = [
         name for name, is_on in asdict(params.get("repair", RepairSettings)).items() if is_on
     ]
@@ -74,9 +66,7 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
             return pairs.filter(~is_bad)
 
         def without_leaks(pairs: pl.DataFrame) -> pl.DataFrame:
-            keyed = with_columns_of_sides(pairs, "key")
-            is_inside = keyed.select(without_numbers(pl.col("src_key")).str.contains_any(long_keys))
-            return without(pairs, leaks.among(keyed) | is_inside.to_series(), "leak")
+            return without(pairs, leaks.among(pairs), "leak")
 
         dropped = Counter[str]()
         pairs = without_leaks(_split(without_leaks(repaired(shard.read(), repairs)), code))

@@ -11,7 +11,7 @@ from tamis.common.settings import DeviceName
 from tamis.common.steps import run_step, task_gpu
 from tamis.corpus.origins import Origins
 from tamis.corpus.shards import Shard, shards_of, write_shards
-from tamis.corpus.tables import PAIR_SCHEMA
+from tamis.corpus.tables import PAIR_SCHEMA, counts_in, further_counts
 from tamis.decoding.settings import SearchSettings
 from tamis.translation.lines import LineTranslator
 from tamis.translation.loading import load_translator
@@ -46,7 +46,8 @@ class Models:
                     self._loaded[gpu] = LineTranslator(models, models[0].config.search or SEARCH)
             known = (translator := self._loaded[gpu]).config.domains
             domains = [each if each in known else None for each in self._origins.domains_of(rows)]
-            return [each.text for each in translator.translate(rows["src"].to_list(), domains)]
+            texts, counts = rows["src"].to_list(), further_counts(rows).to_list()
+            return [each.text for each in translator.translate(texts, domains, counts=counts)]
 
 
 def translate_tables(tables: Sequence[Path], side: str, translate: Translate, path: Path) -> None:
@@ -65,6 +66,7 @@ def translate_tables(tables: Sequence[Path], side: str, translate: Translate, pa
 
     def joined(shard: Shard) -> pl.DataFrame:
         texts = pl.read_parquet(files[shard.table.path, shard.number], glob=False)
-        return shard.read(list(PAIR_SCHEMA)).with_columns(texts[side])
+        pairs = shard.read()
+        return pairs.select(*PAIR_SCHEMA, counts_in(pairs)).with_columns(texts[side])
 
     write_shards("Translating", joined, shards, path)

@@ -13,7 +13,7 @@ from tamis.common.text import UNSPACED_LETTERS, tidy
 from tamis.corpus.spans import KINDS
 from tamis.translation.text.glossary import Term
 from tamis.translation.text.protected import MARK, MARKS, RESERVED, Item, Protected, find_protected
-from tamis.translation.text.stand_ins import as_shown
+from tamis.translation.text.stand_ins import as_shown, with_count
 
 # From parts, each with a translation and edits of it as the model is shown them: each edit's nats
 # and pieces.
@@ -42,10 +42,11 @@ class Part:
     forms: dict[str, str]
     terms: list[Term]
     domain: str | None
+    count: float | None = None
 
     @property
     def shown(self) -> str:
-        return as_shown(self.marked, self.forms)
+        return with_count(as_shown(self.marked, self.forms), self.count)
 
 
 class Missing(NamedTuple):

@@ -34,6 +34,7 @@ class Line:
     protected: Protected
     is_in_capitals: bool
     tgt: str  # the language of its translation
+    count: float | None  # a number that takes the form of the plural that is wanted
     pieces: list[Part | str] = field(default_factory=list)
     was_cut: bool = False  # a sentence was too long to translate whole
 
@@ -55,7 +56,7 @@ class Preparation:
             config, read_tokenizer(folder, config), Glossary.of(glossary, config.src, config.tgt)
         )
 
-    def prepared(self, text: str, domain: str | None = None) -> Line:
+    def prepared(self, text: str, domain: str | None = None, count: float | None = None) -> Line:
         text = text.removeprefix(BYTE_ORDER_MARK)
         core = text.lstrip()
         before, after = text[: len(text) - len(core)], core[len(core.rstrip()) :]
@@ -65,7 +66,12 @@ class Preparation:
         protected, marked = Protected.of(source, set(chain.from_iterable(terms)))
         capitals = Capitals(self.tokenizer)
         line = Line(
-            source, edges, protected, capitals.are_all(marked), self.config.target_language(domain)
+            source,
+            edges,
+            protected,
+            capitals.are_all(marked),
+            self.config.target_language(domain),
+            count,
         )
         marked = capitals.as_usual(marked) if line.is_in_capitals else marked
         for stretch in self._stretches(marked, protected):
@@ -107,9 +113,8 @@ class Preparation:
         if not LETTER.search(core):  # numbers, signs and spans alone need no model
             line.pieces.append(text)
             return
-        part = Part(
-            core, self._forms(core, line.protected), list(self.glossary.terms_in(core)), domain
-        )
+        forms, terms = self._forms(core, line.protected), list(self.glossary.terms_in(core))
+        part = Part(core, forms, terms, domain, self.config.shown_count(line.count))
         before, _, after = text.partition(core)
         if not before and line.pieces and isinstance(line.pieces[-1], Part):
             before = " " * (base_language(self.config.src) in UNSPACED)

@@ -9,6 +9,8 @@ from tamis.translation.text.spelling import Capitals, normalised
 
 # A model that knows no stand-ins is shown a span if it is this short, and otherwise a letter.
 MAX_SHOWN_PIECES, LETTER = 8, "X"
+# A noncharacter, so that no text is taken for a request for a plural's form.
+COUNT_MARK = "\ufde0"
 
 
 def shown_forms(
@@ -51,6 +53,15 @@ def as_shown(marked: str, forms: dict[str, str]) -> str:
     if not forms:
         return marked
     return " ".join(filter(None, MARK.sub(lambda mark: forms[mark[0]], marked).split(" ")))
+
+
+def with_count(source: str, count: float | None) -> str:
+    """Return a source that asks for the form of a plural that this number takes."""
+    return source if count is None else f"{COUNT_MARK}{count_name(count)} {source}"
+
+
+def count_name(count: float) -> str:
+    return f"{count:.1f}".removesuffix(".0")
 
 
 def prepared_pair(src: str, tgt: str, tokenizer: Tokenizer | None) -> tuple[str, str]:

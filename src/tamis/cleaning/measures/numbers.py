@@ -1,0 +1,110 @@
+"""Pairs whose numbers differ.
+
+No grammar can read every language's numbers: Swahili counts the hours from dawn, and Thai the years
+from another era. So the corpus shows where the comparison fails. A *cue* is a word next to a
+number, or the number's shape. If most pairs with some cue disagree, though few others do, then
+the comparison has misread them, and pairs with that cue are not judged.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+from scipy.special import bdtrc
+
+from tamis.cleaning.measure import SIDES, Context, Measure, Rule
+from tamis.cleaning.shared_columns import is_multiplied, with_columns_of_sides, with_lone_numbers
+from tamis.common.text import UNSPACED_LETTERS
+from tamis.corpus.matching import has_digits
+
+# The most pairs with numbers that it learns from.
+STUDIED_PAIRS = 10_000
+# A cue is misread if at least this share of its pairs disagree, and chance hardly explains that.
+MISREAD_SHARE, MAX_CHANCE, MIN_MISREAD_PAIRS = 0.4, 0.002, 2
+# Where more than this share of the other pairs disagree too, the corpus is at fault.
+MAX_USUAL_SHARE = 0.15
+# With this many multiplied numbers, and hardly any guess, the language's multipliers are all known.
+MIN_MULTIPLIED_PAIRS, MAX_GUESSED_SHARE = 20, 0.03
+
+# A word's few letters next to the number stand for all its forms.
+_STEM = rf"[{UNSPACED_LETTERS}]|[\p{{L}}\p{{M}}]{{1,5}}"
+_WORD_AFTER = rf"\d[\s-]?(?:{_STEM})"
+_WORD_BEFORE = rf"(?:{_STEM})\.?\s?\d"
+_SHAPE = r"\d+(?:[.,:/]\d+)*"
+
+# A number that only one side has may be spelled out on the other, so both sides need a lone one.
+_LONE_NUMBERS = pl.min_horizontal("src_lone_numbers", "tgt_lone_numbers")
+
+
+@dataclass(frozen=True)
+class NumberHabits:
+    """What a corpus shows about how well its numbers can be compared."""
+
+    misread_cues: list[str]
+    knows_multipliers: bool
+
+    def mismatch(self, pairs: pl.DataFrame) -> pl.Series:
+        """Return the share of numbers that differ, of the side that has fewer."""
+        differing = _LONE_NUMBERS
+        if self.knows_multipliers:
+            differing += pl.col("guessed_numbers")
+        shares = pairs.select((differing / pl.col("fewer_numbers").clip(1)).clip(0, 1)).to_series()
+        rows = (shares > 0).arg_true()
+        cues = pairs.select("src_prose", "tgt_prose")[rows].select(_cues()).to_series()
+        is_misread = cues.list.eval(pl.element().is_in(self.misread_cues)).list.any()
+        return shares.scatter(rows.filter(is_misread), 0)
+
+
+def _cues() -> pl.Expr:
+    """Return each pair's different cues, with a 0 for every digit."""
+    found = (
+        pl.col(f"{side}_prose")
+        .str.to_lowercase()
+        .str.replace_all(r"\d", "0")
+        .str.extract_all(pattern)
+        .list.eval(f"{side} " + pl.element())
+        for side in SIDES
+        for pattern in (_WORD_AFTER, _WORD_BEFORE, _SHAPE)
+    )
+    return pl.concat_list(found).list.unique().alias("cue")
+
+
+def learn_habits(context: Context) -> NumberHabits:
+    pairs = context.sample.select(SIDES)
+    pairs = pairs.filter(pl.all_horizontal(has_digits(pl.col(side)) for side in SIDES))
+    pairs = pairs.gather_every(1 + pairs.height // STUDIED_PAIRS)
+    # A faulty template that comes a thousand times is one piece of evidence.
+    pairs = with_columns_of_sides(pairs, "prose", "template")
+    pairs = pairs.filter(pl.col("src_template").is_first_distinct())
+    pairs = with_lone_numbers(pairs, context.languages).with_columns(differs=_LONE_NUMBERS > 0)
+
+    by_cue = (
+        pairs.select(_cues(), "differs")
+        .explode("cue", empty_as_null=False)
+        .group_by("cue")
+        .agg(pairs=pl.len(), differing=pl.col("differs").sum())
+        .filter(pl.col("differing") >= MIN_MISREAD_PAIRS)
+        .filter(pl.col("differing") >= MISREAD_SHARE * pl.col("pairs"))
+    )
+    with_cue, differing = (
+        by_cue[name].cast(pl.Int64).to_numpy() for name in ("pairs", "differing")
+    )
+    # The added counts keep a handful of other pairs from looking faultless.
+    usual_share = (pairs["differs"].sum() - differing + 1) / (pairs.height - with_cue + 2)
+    chance = bdtrc(differing - 1, with_cue, usual_share)
+    is_misread = (chance < MAX_CHANCE) & (usual_share <= MAX_USUAL_SHARE)
+
+    sides = (is_multiplied(f"{side}_prose", getattr(context.languages, side)) for side in SIDES)
+    guesses = pairs.filter(pl.any_horizontal(sides))["guessed_numbers"] > 0
+    is_known = len(guesses) >= max(
+        MIN_MULTIPLIED_PAIRS, guesses.to_numpy().sum() / MAX_GUESSED_SHARE
+    )
+    return NumberHabits(sorted(by_cue["cue"].filter(is_misread)), is_known)
+
+
+NUMBERS = Rule(
+    "numbers",
+    160,
+    Measure("number_mismatch", lambda pairs, habits: habits.mismatch(pairs), learn_habits),
+    "max_number_mismatch",
+    held_out=0,
+)
