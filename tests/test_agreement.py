@@ -5,6 +5,7 @@ import pytest
 from babel.numbers import format_decimal
 from hypothesis import given
 from hypothesis import strategies as st
+from toy import toy_pairs
 
 from tamis.cleaning.shared_columns import with_shared_columns
 from tamis.corpus.numbers import compare_numbers
@@ -58,6 +59,19 @@ def numbers_differ(src, tgt, language):
         ("ko", "Only for model 2", "모델 2만 해당"),
         ("tr", "From 20 to 99.5%", "%20 ile %99,5 arası"),
         ("qaa", "9 million", "9 zorg"),
+        ("hi", "7 million trees", "7 मिलियन पेड़"),
+        ("ja", "$215,000", "21万5,000ドル"),
+        ("fi", "in the 16th century", "1500-luvulla"),
+        ("fi", "until 3 May", "3.5. asti"),
+        ("ja", "at 7.30pm", "午後7時半に"),
+        ("ja", "On 2 March, aged forty", "3月2日、40歳で"),
+        ("he", "20 miles away", "32 ק״מ משם"),
+        ("fr", "It costs $50", "Cela coûte 46 €"),
+        ("fr", "It costs £50", "Cela coûte 50 livres"),
+        ("es-MX", "It costs $50", "Cuesta 50 pesos"),
+        ("ja", "It costs ¥800", "800円です"),
+        ("de", "It is 20 degrees", "Es sind 20 Grad"),
+        ("es", "a 30-yard pass", "un pase de 30 metros"),
     ],
 )
 def test_the_same_numbers(language, src, tgt):
@@ -79,6 +93,16 @@ def test_the_same_numbers(language, src, tgt):
         ("fr", "4 million euros", "4 milliards d'euros"),
         ("fr", "4 million euros", "4 euros"),
         ("zh", "1.2 billion users", "1.2亿用户"),
+        ("fr", "It costs $60", "Cela coûte 60 €"),
+        ("es", "£3 million", "3 millones de euros"),
+        ("de", "USD 60", "60 EUR"),
+        ("de", "$7m", "7 Mio. Euro"),
+        ("cs", "It costs $60", "Stojí to 60 Kč"),
+        ("ru", "It costs $60", "Это стоит 60 рублей"),
+        ("ja", "It costs $8", "8円です"),
+        ("ja", "It costs €8", "8ドルです"),
+        ("fr", "a ride of 40 miles", "un trajet de 40 kilomètres"),
+        ("de", "3 ounces of salt", "3 Gramm Salz"),
     ],
 )
 def test_other_numbers(language, src, tgt):
@@ -124,6 +148,11 @@ def test_any_text_can_be_compared_and_agrees_with_itself(text, other):
         ("Up 5% in a day, 100%%", "5 %de plus, 5%d'un coup, 100 %%", None),
         ("Set to {n}% or 0%", "{n}%-ra vagy 0%-nak", None),
         ("10-30% or {n}%", "%10-30 veya %{n}", None),
+        ("Sent %b %-d at %I:%M %p", "Envoyé le %d %B à %H h %M", None),
+        ("Copied %d files today at %H:%M", "Copié à %H:%M", "placeholders"),
+        ("Cannot open: %m (%d left)", "Ouverture impossible : %m", "placeholders"),
+        ("Sent at %H:%M", "Envoyé", "placeholders"),
+        ("%s at %H:%M by {name}", "%s à %H:%M", "placeholders"),
         ("Up by 15%", "%15 arttı", None),
         (
             "{n, plural, one {# day} other {# days}}",
@@ -164,3 +193,41 @@ def test_spans_on_one_side_only(src, tgt, lone):
     found = shared_columns(src, tgt)
     kinds = [kind for kind in ("placeholders", "addresses", "tag_share") if found[f"lone_{kind}"]]
     assert kinds == [lone] * bool(lone)
+
+
+def numbered_pairs(count):
+    numbers = [2 + n % 20 for n in range(count)]
+    pairs = zip(toy_pairs(count), numbers, strict=True)
+    return [(f"{src} {n} times", f"{tgt} {n} fois") for (src, tgt), n in pairs]
+
+
+def test_the_corpus_shows_which_numbers_cannot_be_compared(cleaning):
+    """This language counts the hours from dawn."""
+    words = toy_pairs(6, seed=3)
+    hours = [(f"{s} at {n + 7} sharp", f"{t} saa {n + 1}") for n, (s, t) in enumerate(words)]
+    wrong = ("red horse 5 times", "rouge cheval 8 fois")
+    reasons = cleaning.score([*numbered_pairs(100), *hours, wrong]).reasons()
+    assert [row for row, reason in enumerate(reasons) if reason == "numbers"] == [106]
+
+
+def test_a_corpus_whose_numbers_are_mostly_wrong_teaches_no_tolerance(cleaning):
+    pairs = numbered_pairs(100)
+    pairs[20:] = [(src.replace(" times", "0 boats"), tgt) for src, tgt in pairs[20:]]
+    assert cleaning.score(pairs).reasons().count("numbers") == 80
+
+
+@pytest.mark.parametrize(("known", "reason"), [(0, None), (60, "numbers")])
+def test_a_lost_multiplier_counts_once_the_corpus_shows_that_all_are_known(cleaning, known, reason):
+    pairs = [(f"4 million {s}", f"4 millions {t}") for s, t in toy_pairs(known)]
+    pairs.append(("About 9 million voters", "Environ 9 électeurs"))
+    assert cleaning.score(pairs).reasons()[-1] == reason
+
+
+def test_an_idiom_of_the_corpus_is_no_repetition(cleaning):
+    usual = [(f"{s} slowly", f"{t} peu à peu") for s, t in toy_pairs(3)]
+    pairs = [
+        ("cat learns slowly", "chat apprend à peu à peu"),
+        ("cat likes it", "chat le veut le veut"),
+    ]
+    assert cleaning.score(usual + pairs).reasons()[3:] == [None, "repetition"]
+    assert cleaning.score(pairs).reasons() == ["repetition"] * 2

@@ -116,14 +116,11 @@ def test_a_repaired_row_of_a_quoted_table_is_quoted_like_the_others():
 
 def sheets(path):
     book = openpyxl.load_workbook(path)
-    assert {c.data_type for sheet in book for row in sheet for c in row if c.value} <= {
-        "s",
-        "inlineStr",
-    }
+    assert "f" not in {cell.data_type for sheet in book for row in sheet for cell in row}
     return {sheet.title: list(sheet.values) for sheet in book}
 
 
-def test_a_workbook_keeps_its_sheets_and_has_only_text():
+def test_a_workbook_keeps_its_sheets_and_its_other_columns():
     book = openpyxl.Workbook()
     for title, rows in (
         ("A", [(1.5, *PAIRS[1]), (2, *PAIRS[2])]),
@@ -136,10 +133,10 @@ def test_a_workbook_keeps_its_sheets_and_has_only_text():
     cleaned("a.xlsx")
     header = ("id", "en", "fr")
     assert sheets("out/kept.xlsx") == {
-        "A": [header, ("2", *KEPT[1])],
+        "A": [header, (2, *KEPT[1])],
         "B": [header, ("<r>x</r>", "Yes", "Oui")],
     }
-    assert sheets("out/rejected.xlsx") == {"A": [header, ("1.5", *PAIRS[1])], "B": [header]}
+    assert sheets("out/rejected.xlsx") == {"A": [header, (1.5, *PAIRS[1])], "B": [header]}
 
 
 def test_a_cell_that_excel_cannot_hold_is_cut_aloud(capsys):
@@ -307,3 +304,93 @@ def test_nothing_is_overwritten():
     with pytest.raises(UserError, match=r"kept\.en exists"):
         cleaned("train", out=".", preset="loose")
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+def test_each_repair_is_listed_with_its_original():
+    write_aligned(Path("train"), PAIRS)
+    cleaned("train")
+    repairs = pl.read_parquet("out/scores.parquet").drop_nulls("repairs")
+    assert repairs["line", "tgt_original", "tgt"].rows() == [(3, "L&apos;été", "L'été")]
+
+
+def test_a_catalogues_keys_never_change():
+    entries = [
+        'msgid "Save &amp; quit"\nmsgstr "Enregistrer &amp; quitter"\n',
+        'msgid "Say &quot;yes&quot;"\nmsgstr "Dites &quot;oui&quot;"\n',
+        'msgid ""\n"The cafÃ© \\033[1mbell\\a"\nmsgstr "Le cafÃ© \\033[1msonne\\a"\n',
+    ]
+    Path("fr.po").write_text("\n".join(entries))
+    assert cleaned("fr.po")["repaired"] == {"entities": 0, "mojibake": 1, "soft_hyphens": 0}
+    assert Path("out/kept.po").read_text() == "\n".join(entries).replace("Le cafÃ©", "Le café")
+
+
+def test_a_workbook_keeps_its_other_sheets_and_its_cells_comments():
+    book = openpyxl.Workbook()
+    book.active.title = "Notes"
+    book.active.append(["Rate", 0.25, "=B1*2"])
+    sheet = book.create_sheet("Pairs")
+    for row in [("en", "fr"), *PAIRS[1:]]:
+        sheet.append(row)
+    sheet["C4"] = "=LEN(A4)"
+    sheet["A4"].comment = openpyxl.comments.Comment("Check this", "Me")
+    sheet["B4"].font = openpyxl.styles.Font(bold=True)
+    book.save("a.xlsx")
+    cleaned("a.xlsx")
+    kept = openpyxl.load_workbook("out/kept.xlsx")
+    assert kept.sheetnames == ["Notes", "Pairs"]
+    assert list(kept["Notes"].values) == [("Rate", 0.25, "=B1*2")]
+    assert [row[:2] for row in kept["Pairs"].values] == [("en", "fr"), *KEPT[1:]]
+    assert kept["Pairs"]["C3"].value == "=LEN(A3)"
+    assert (kept["Pairs"]["A3"].comment.text, kept["Pairs"]["B3"].font.bold) == ("Check this", True)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda pairs: {"v": 1.5, "rows": [{"en": s, "fr": t} for s, t in pairs], "by": ["me"]},
+        lambda pairs: {"en": [s for s, _ in pairs], "fr": [t for _, t in pairs]},
+        lambda pairs: [["en", "fr"], *map(list, pairs)],
+    ],
+)
+def test_a_json_file_keeps_what_is_around_its_records(wrap):
+    Path("a.json").write_text(json.dumps(wrap(PAIRS), indent=1))
+    cleaned("a.json")
+    assert json.loads(Path("out/kept.json").read_text()) == wrap(KEPT)
+    assert json.loads(Path("out/rejected.json").read_text()) == wrap([PAIRS[1]])
+
+
+def test_a_memory_keeps_its_comments_and_its_document_type():
+    unit = '<tu><tuv xml:lang="en"><seg>{}</seg></tuv><tuv xml:lang="fr"><seg>{}</seg></tuv></tu>'
+    body = f"<!--c-->{unit.format(*PAIRS[1])}<!--d-->{unit.format('Yes', 'Oui')}<!--e-->"
+    Path("a.tmx").write_text(
+        f'<!DOCTYPE tmx SYSTEM "tmx14.dtd"><!--a--><tmx><header/><!--b--><body>{body}</body><!--f--></tmx><!--g-->'
+    )
+    cleaned("a.tmx")
+    kept = etree.parse("out/kept.tmx")
+    assert "".join(comment.text for comment in kept.xpath("//comment()")) == "abcdefg"
+    assert (kept.docinfo.system_url, kept.xpath("//seg/text()")) == ("tmx14.dtd", ["Yes", "Oui"])
+
+
+def test_a_repaired_parquet_row_keeps_its_nanoseconds():
+    times = pl.Series([1_000_000_001 + n for n in range(4)]).cast(pl.Datetime("ns"))
+    pl.DataFrame(PAIRS, ["en", "fr"], orient="row").with_columns(at=times).write_parquet(
+        "a.parquet"
+    )
+    cleaned("a.parquet")
+    assert pl.read_parquet("out/kept.parquet")["at"].equals(times.gather([0, 2, 3]))
+
+
+@pytest.mark.parametrize("filler", ["", "TODO"])
+def test_untranslated_pairs_do_not_skew_the_usual_length(filler):
+    pairs = natural_pairs(300)
+    long = [(src, tgt) for src, tgt in pairs if len(src) > 60][:20]
+    blank = [(src, filler) for src, _ in natural_pairs(400, seed=1)]
+    write_aligned(Path("alone"), long, ("qaa", "qab"))
+    write_aligned(Path("mixed"), long + blank, ("qaa", "qab"))
+    for name in ("alone", "mixed"):
+        cleaned(name, src="qaa", tgt="qab", out=f"out-{name}")
+    alone, mixed = (pl.read_parquet(f"out-{name}/scores.parquet") for name in ("alone", "mixed"))
+    assert mixed["length_ratio"].head(20).to_list() == pytest.approx(
+        alone["length_ratio"].to_list(), abs=0.05
+    )
+    assert mixed["reason"].head(20).null_count() == 20

@@ -128,7 +128,7 @@ def test_workers_translate_as_this_process_does(address, tmp_path, monkeypatch):
     monkeypatch.setattr(translating, "PART_LINES", 20)
     texts = toy_sentences(70)
     write_table(table := tmp_path / "text", [make_pairs(texts, ["?"] * 70, "text")])
-    models = translating.Models([ROOT / "tests/stored/model-3"], "cpu", Origins())
+    models = translating.Models([ROOT / "tests/stored/model-3"], "fr", "cpu", Origins())
     for name, cluster in (("here", None), ("there", address)):
         with working_in(tmp_path / "work", lambda: "key", cluster):
             translating.translate_tables([table], "tgt", models, tmp_path / name)

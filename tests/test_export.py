@@ -143,7 +143,7 @@ def test_models_load_by_their_names_on_the_hub(tmp_path, monkeypatch):
     """From the Hub's own cache, since tests have no network."""
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    for name, model in (("copy", ROTARY), ("text", LANGUAGE)):
+    for name, model in (("copy", ROTARY), ("text", LANGUAGE), ("half", ROTARY)):
         repository = tmp_path / f"models--someone--{name}"
         export("huggingface", model, repository / "snapshots" / ("a" * 40))
         (repository / "refs").mkdir()
@@ -153,8 +153,10 @@ def test_models_load_by_their_names_on_the_hub(tmp_path, monkeypatch):
         == "red cat sees small dog"
     )
     assert CliRunner().invoke(app, ["generate", "--model", "someone/text", "red"]).exit_code == 0
-    with pytest.raises(UserError, match="cannot be had from the Hub"):
-        api.Translator("someone/else")
+    next(tmp_path.glob("*half/snapshots/*/model.safetensors")).unlink()
+    for name in ("someone/else", "someone/half"):
+        with pytest.raises(UserError, match="cannot be had from the Hub"):
+            api.Translator(name)
     with pytest.raises(UserError, match=r"models/finl/config\.json does not exist"):
         api.Translator("models/finl")
 

@@ -1,5 +1,6 @@
 """PO and XLIFF files whose untranslated entries are filled."""
 
+import re
 import shutil
 import subprocess
 
@@ -123,3 +124,49 @@ def test_machine_output_is_not_read_back_as_a_pair(tmp_path, text):
     codes = ([child.items() for child in side.iterdescendants()] for side in (source, target))
     assert sorted(next(codes)) == sorted(next(codes))
     assert api.audit(tmp_path / "out.xlf", src="en", tgt="fr")["pairs"]["kept"] == 1
+
+
+def test_escapes_keep_their_meaning(tmp_path):
+    key = r"\a\033[1mcat\x07 \\a \303\251"
+    text = filled(fill_catalogue, tmp_path, f'msgid "{key}"\nmsgstr ""\n')
+    assert text.endswith(f'msgid "{key}"\n' + r'msgstr "\a\033[1mcat\a \\a é!"' + "\n")
+
+
+def test_xliff_gets_a_language_tag_with_a_hyphen(tmp_path):
+    assert 'trgLang="pt-BR"' in filled(fill_xliff, tmp_path, XLIFF_2, "pt_BR")
+
+
+def test_text_between_markers_that_forbid_it_is_not_translated(tmp_path):
+    protected = '<sm id="m" translate="no"/>big <ph id="3"/>dog'
+    text = XLIFF_2.replace("red <pc", f'red {protected}<em startRef="m"/> <pc')
+    text = text.replace("</source></segment>", '<sm id="n" translate="no"/>on</source></segment>')
+    text = text.replace(
+        "</unit>", '<segment><source>off<em startRef="n"/> cat</source></segment></unit>'
+    )
+    (tmp_path / "input").write_text(text)
+
+    def capitals(messages):
+        return [
+            Suggestion(re.sub(r"\b[a-z]{2,}\b", lambda w: w[0].upper(), m.text)) for m in messages
+        ]
+
+    written = fill_xliff(InputFile(tmp_path / "input"), Languages("en", "fr"), capitals).content
+    targets = etree.fromstring(written).iter("{*}target")
+    assert ["".join(each.itertext()) for each in targets] == [
+        "RED big dog CAT on",
+        "chat",
+        "off CAT",
+    ]
+    assert written.count(protected.encode()) == 2
+
+
+@pytest.mark.parametrize("second", ['<mrk mtype="seg" mid="2"/>', ""])
+def test_an_empty_segment_of_a_unit_is_filled(tmp_path, second):
+    def marks(*texts):
+        return [f'<mrk mtype="seg" mid="{n}">{text}</mrk>' for n, text in enumerate(texts, 1)]
+
+    done = marks("un", "", "trois")
+    unit = f"<seg-source>{' '.join(marks('one', 'two', 'three'))}</seg-source>"
+    unit += f"<target>{done[0]} {second}{' ' * bool(second)}{done[2]}</target>"
+    text = filled(fill_xliff, tmp_path, XLIFF_1.replace("<target>chat</target>", unit))
+    assert " ".join(marks("un", "two!", "trois")) + "</target>" in text

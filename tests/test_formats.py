@@ -266,7 +266,7 @@ def test_plural_forms_follow_the_catalogues_rule(read):
     table = read(
         "a.po", f'{header}\nmsgctxt "x"\nmsgid "day"\nmsgid_plural "days"\n{forms}', tgt="ar"
     )
-    assert texts(table) == [("day", "one"), ("days", "many")]
+    assert texts(table) == [("day", "one"), ("days", "zero"), ("days", "many")]
 
 
 def test_xliff_1(read):
@@ -307,7 +307,8 @@ def test_a_catalogue_may_have_more_or_fewer_forms_than_its_header(read):
     message = 'msgid "day"\nmsgid_plural "days"\nmsgstr[0] "jour"\nmsgstr[1] "jours"\n'
     for rule, extra in (("2; plural=n>1", 'msgstr[2] "de jours"'), ("3; plural=n>1 ? 2 : 0", "")):
         header = f'msgid ""\nmsgstr "Plural-Forms: nplurals={rule};\\n"\n\n'
-        assert texts(read("a.po", header + message + extra)) == [("day", "jour"), ("days", "jours")]
+        pairs = texts(read("a.po", header + message + extra))
+        assert set(pairs) == {("day", "jour"), ("days", "jours")}
 
 
 def test_the_chosen_columns_are_told(read, capsys):

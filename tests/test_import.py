@@ -12,14 +12,20 @@ import transformers
 from toy import CPU, encoded_pairs, toy_pairs
 
 from tamis import api
+from tamis.corpus.origins import Origins
+from tamis.corpus.tables import make_pairs, write_table
+from tamis.tokens.arrays import EncodedPairs
 from tamis.tokens.batches import pack
+from tamis.tokens.imported import load_tokenizer
+from tamis.translation.config import read_config
+from tamis.translation.encoding import encode_tables
 from tamis.translation.folder import load_model
 
 PAIRS = toy_pairs(600)
 pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
 
 
-def make_marian(folder, steps, **options):
+def make_marian(folder, steps, languages=("en", "fr"), tags=(), **options):
     folder.mkdir(parents=True)
     vocabulary = {"</s>": 0, "<unk>": 1}
     for name, texts in zip(("source", "target"), zip(*PAIRS, strict=True), strict=True):
@@ -34,10 +40,14 @@ def make_marian(folder, steps, **options):
         pieces = sentencepiece.SentencePieceProcessor(str(folder / f"{name}.spm"))
         for number in range(3, len(pieces)):
             vocabulary.setdefault(pieces.id_to_piece(number), len(vocabulary))
+    for tag in tags:
+        vocabulary[f">>{tag}<<"] = len(vocabulary)
     pad = vocabulary.setdefault("<pad>", len(vocabulary))
     (folder / "vocab.json").write_text(json.dumps(vocabulary))
     files = (str(folder / name) for name in ("source.spm", "target.spm", "vocab.json"))
-    tokenizer = transformers.MarianTokenizer(*files, source_lang="en", target_lang="fr")
+    tokenizer = transformers.MarianTokenizer(
+        *files, source_lang=languages[0], target_lang=languages[1]
+    )
     sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 64}
     config = transformers.MarianConfig(
         vocab_size=len(vocabulary),
@@ -135,3 +145,49 @@ def test_it_is_fine_tuned_whatever_the_preset(public, project):
     source = pl.read_parquet(project.root / "data/raw/test.parquet")["src"][0]
     written = (project.root / "models/translations/test.txt").read_text().splitlines()[0]
     assert api.Translator(project.root / "models/final").details(source)[0].text == written
+
+
+@pytest.fixture(scope="module")
+def multilingual(made_once):
+    tags = ("fra", "spa", "cmn_Hant", "cmn_Hans", "por", "pt_BR")
+    return made_once("group", lambda folder: make_marian(folder, 1, ("eng", "mul"), tags))
+
+
+@pytest.mark.parametrize(
+    ("tgt", "tag"),
+    [
+        ("fr", "fra"),
+        ("es-MX", "spa"),
+        ("zh", "cmn_Hans"),
+        ("zh-TW", "cmn_Hant"),
+        ("pt-BR", "pt_BR"),
+    ],
+)
+def test_the_target_language_chooses_the_piece_in_training_too(multilingual, tmp_path, tgt, tag):
+    model = load_model(multilingual, CPU, tgt)
+    assert (model.config.src, model.config.goes("en", tgt)) == ("en", True)
+    tokenizer = load_tokenizer(model.tokenizer.serialized)  # as a fine-tuned model stores it
+    write_table(tmp_path / "pairs", [make_pairs(["cat"], ["chat"], "a")])
+    encode_tables([tmp_path / "pairs"], tokenizer, Origins(), tmp_path, "train")
+    first = EncodedPairs.open(tmp_path, "train").src.ids[0], tokenizer.tag([], None)[0]
+    assert [tokenizer.piece(piece) for piece in first] == [f">>{tag}<<"] * 2
+
+
+def test_a_model_of_several_languages_never_goes_without_one(multilingual, tmp_path):
+    assert not read_config(multilingual, "de").goes("en", "de")
+    translator = api.Translator(multilingual, beam=1)
+    with pytest.raises(api.UserError, match="Choose one with --domain: cmn_Hans"):
+        translator.translate("cat")
+    (tmp_path / "a.pot").write_text('msgid "12"\nmsgstr ""\n')
+    translator.fill(tmp_path / "a.pot", tmp_path / "es.po", "spa")
+    assert "Language: es\\n" in (tmp_path / "es.po").read_text()
+
+
+def test_a_group_of_sources_is_accepted_and_a_sign_is_made_plain_only_if_it_is_unknown(tmp_path):
+    make_marian(tmp_path / "m", 1, ("roa", "fra"))
+    vocabulary = json.loads((path := tmp_path / "m/vocab.json").read_text())
+    path.write_text(json.dumps({**vocabulary, "'": 0, '"': 0, "“": 0}))
+    model = load_model(tmp_path / "m", CPU)
+    assert (model.config.goes("it", "fr"), model.config.goes("it", "de")) == (True, False)
+    [ids] = model.tokenizer.encode(["cat’s “dog”"])
+    assert model.tokenizer.decode(ids) == "cat's “dog\""

@@ -37,9 +37,21 @@ def test_a_file_in_any_output_stops_the_run_and_stays(request, tmp_path, warm, n
         project = Project(Project.create(tmp_path / "new", with_language_models=True).root, warm)
     files = plant(project, PIPELINES[name].file)
     assert len(files) > 20
-    printed = project.run("dvc", "repro", str(PIPELINES[name].file), status=None)
-    assert f"and {len(files) - 10} more\nMove them elsewhere" in printed
+    target = str(PIPELINES[name].file)
+    for command in (("repro", target), ("exp", "run", target), ("repro", "--single-item", target)):
+        printed = project.run("dvc", *command, status=None)
+        assert f"and {len(files) - 10} more\nMove them elsewhere" in printed
+        assert [file for file in files if file.read_bytes() != MINE] == []
+
+
+def test_the_installed_dvc_has_the_guard_and_other_projects_are_left_alone(tmp_path):
+    project = Project.create(tmp_path / "new")
+    files = plant(project, "dvc.yaml")
+    for command in (("exp", "run"), ("checkout",)):
+        assert "Move them elsewhere" in project.run("dvc", *command, status=None)
     assert [file for file in files if file.read_bytes() != MINE] == []
+    (project.root / "stages/source.py").write_text("raise SystemExit('a stage of its own')")
+    assert "a stage of its own" in project.run("dvc", "repro", "-s", "source", status=None)
 
 
 def test_the_checkout_of_an_experiment_leaves_files_in_the_outputs_folders(project):

@@ -216,7 +216,8 @@ def test_stamps_need_no_cache_folder_and_mend_a_damaged_one(tmp_path, monkeypatc
     assert stamps.code_stamp(script) == stamp
     [kept] = (tmp_path / "cache/stamps").iterdir()
     kept.write_text(kept.read_text()[:50])
-    assert stamps.code_stamp(script) == read_json(kept) == stamp
+    assert stamps.code_stamp(script) == stamp
+    assert read_json(kept)[0].items() <= stamp.items()
 
 
 def test_a_stamp_is_not_kept_if_the_code_was_edited_meanwhile(tmp_path, monkeypatch):
@@ -319,3 +320,17 @@ def test_a_gpu_that_torch_cannot_use_is_named_before_the_data_stages(project, tm
     assert "The CPU is used instead" in project.run("tamis", "translate", input="cat\n", **with_gpu)
     project.set({"device": "cpu"})
     project.run("dvc", "repro", "source", **with_gpu)
+
+
+def test_another_version_of_a_library_reruns_what_it_may_change(project):
+    """The stages find these in their own folder, before the versions that are installed."""
+    for name in ("ftfy", "sacrebleu", "torch"):
+        (folder := project.root / f"{name}-99.0.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 99.0\n")
+    stages = project.stages_run_by("repro")
+    assert {"repair", "score", "evaluate"} <= stages
+    assert "train" not in stages
+    project.run("dvc", "exp", "run", "-S", "train.max_tokens=2000")
+    differences = json.loads(project.run("tamis", "compare", "HEAD", "--json"))["differences"]
+    versions = {each["name"]: each["b"] for each in differences if each["kind"] == "library"}
+    assert versions == dict.fromkeys(("ftfy", "sacrebleu", "torch", "torch in scoring"), "99.0")

@@ -13,7 +13,7 @@ from tamis.common.files import read_json
 from tamis.errors import UserError
 from tamis.evaluation.metric import Outputs, count_lines
 from tamis.pipeline.params import Params
-from tamis.pipeline.plugins import plugin_measures, plugin_metrics
+from tamis.pipeline.plugins import PLUGINS, plugin_libraries, plugin_measures, plugin_metrics
 from tamis.tasks import validate
 
 # The manual's own examples.
@@ -132,3 +132,22 @@ def test_a_faulty_plugin_is_named_with_its_line(params_with, code, complaint):
 def test_a_slip_in_a_plugins_params_is_named(params_with, changes, complaint):
     with pytest.raises(UserError, match=complaint):
         validate(params_with(MEASURE, **changes))
+
+
+def test_all_that_a_plugin_imports_is_stamped(tmp_path, monkeypatch):
+    files = {
+        "rules/mine.py": HEAD
+        + "import words.lists\n@measure\ndef one(pairs):\n    import late, lazy, polib\n",
+        "rules/words/lists.py": "from deeper import stop",
+        "rules/deeper/stop.py": "",
+        "rules/lazy/__init__.py": "",
+        "rules/lib/late.py": "",
+        "rules/unused/other.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    params = Params(ROOT / "params.yaml").with_values({"plugins": ["rules/mine.py"]})
+    assert set(PLUGINS.hashes(params)) == set(files) - {"rules/unused/other.py"}
+    assert list(plugin_libraries(params)) == ["library polib"]

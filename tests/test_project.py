@@ -109,7 +109,7 @@ def test_links_in_the_manual_lead_somewhere(page):
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("name", ["model-1", "model-2", "model-3"])
+@pytest.mark.parametrize("name", ["model-1", "model-2", "model-3", "model-4"])
 def test_a_stored_model_still_translates(name):
     translator = LineTranslator([load_model(STORED / name, CPU)], GREEDY)
     assert translator.translate(["red cat sees small dog"])[0].text == "red cat sees small dog"

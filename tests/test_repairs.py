@@ -2,6 +2,7 @@
 
 import html
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -48,11 +49,48 @@ def test_what_is_mended(text, wanted):
         ("Use &lt;br&gt; here", "Mettez &lt;br&gt; ici"),
         ("Go to /find?a=1&copy=2", "R&D; voir /find?a=1&copy=2"),
         ("NO, SAO PAULO", "NÃO, SÃO PAULO, AMANHÃ"),
+        ("Say “SISTER”", "Diga “IRMÃ”, ou «ROMÃ»"),
+        ("For TOMORROW, he said", "É para AMANHÃ—disse ele"),
+        ("Type &copy; for ©", "Tapez &copy; pour obtenir ©"),
+        ("Use &amp; there", "そこでは&amp;を使います"),
+        ("APPLE...", "MAÇÃ…"),
+        ("The sign Ã is rare", "O sinal Ã é raro"),
+        ("A hole of Ø 8 mm", "Ein Loch mit Ø\xa08 mm"),
+        ("In the USSR", "В «СССР»"),
+        ("Write & as &amp; here", "Écrivez & sous la forme &amp; ici"),
+        ("Type &lt; to leave", "Tapez &lt; pour quitter"),
+        ("Call f(&num;)", "Appelez f(&num;)"),
         ("It is «\xa0good\xa0»", "«\xa0Créé à l’été\xa0»"),
     ],
 )
 def test_what_is_left(src, tgt):
     assert mended(src, tgt) == (src, tgt)
+
+
+def test_only_the_misread_part_of_a_sentence_is_mended():
+    assert mended("Text", "“IRMÃ” no cafÃ©")[1] == "“IRMÃ” no café"
+
+
+@pytest.mark.parametrize(
+    ("doubtful", "wanted", "damaged", "sound"),
+    [
+        (("GRANDPA", "AVÃ”"), "AVÔ", "O cafÃ© nÃ£o", "O café não"),
+        (("Salt &amp; oil", "Sal &amp; azeite"), "Sal & azeite", "d&apos;água", "P & D"),
+    ],
+)
+def test_the_rest_of_the_file_decides_a_doubtful_repair(doubtful, wanted, damaged, sound):
+    files = [
+        make_pairs([doubtful[0], "One", "Two"], [doubtful[1], rest, rest], origin)
+        for origin, rest in (("damaged", damaged), ("sound", sound))
+    ]
+    assert repaired(pl.concat(files))["tgt"][::3].to_list() == [wanted, doubtful[1]]
+
+
+def test_text_that_only_looks_misread_is_not_dropped_and_an_old_code_page_is(cleaning):
+    misread = "Окно открыто".encode().decode("koi8-r")
+    pairs = [("Say “SISTER” now", "Diga “IRMÃ” agora"), ("The window is open", misread)]
+    pairs.append(("Menu ├── Files", "Menu ├── Ficheiros"))
+    assert cleaning.score(pairs, tgt="pt").reasons() == [None, "mojibake", None]
 
 
 WORDS = st.lists(

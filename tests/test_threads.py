@@ -8,8 +8,10 @@ import torch
 from toy import CPU, PARAMS, take_step, toy_pairs, toy_task
 
 from tamis.common import parallel
+from tamis.errors import UserError
 from tamis.experiments.study import jobs as study_jobs
 from tamis.models.dropout import Dropout
+from tamis.pipeline.training import device_of
 from tamis.training import step
 from tamis.training.distributed.group import ProcessGroup
 
@@ -88,3 +90,36 @@ def test_a_study_s_jobs_divide_the_visible_gpus(visible, each, shares, monkeypat
     monkeypatch.setattr(study_jobs, "processes_on_a_node", lambda *_: each)
     found = study_jobs.job_environments(PARAMS, None, runs=9, parameters=1)
     assert found == [{"CUDA_VISIBLE_DEVICES": share} for share in shares]
+
+
+@pytest.mark.parametrize(
+    ("own", "limit"),
+    [
+        ("0::/slurm/job_7/step_0\n", "slurm/job_7/memory.max"),
+        ("4:memory:/slurm/job_7\n3:cpu:/\n", "memory/slurm/job_7/memory.limit_in_bytes"),
+    ],
+)
+def test_the_memory_limit_of_a_nested_cgroup_counts(tmp_path, monkeypatch, own, limit):
+    monkeypatch.setattr(parallel, "CGROUP", tmp_path)
+    monkeypatch.setattr(parallel, "OWN_CGROUPS", tmp_path / "own")
+    (tmp_path / limit).parent.mkdir(parents=True)
+    for name, text in {"own": own, "memory.max": "max\n", limit: "4096\n"}.items():
+        (tmp_path / name).write_text(text)
+    assert parallel.usable_memory() == 4096
+
+
+def test_a_worker_tries_only_its_own_gpu_and_never_moves_to_the_cpu(monkeypatch):
+    tried = []
+
+    def busy(*_, device):
+        raise RuntimeError("CUDA error: out of memory")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "set_device", tried.append)
+    monkeypatch.setattr(torch, "ones", busy)
+    assert device_of(PARAMS).type == "cuda"  # the process that starts the workers tries none
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "1")
+    with pytest.raises(UserError, match="out of memory"):
+        device_of(PARAMS)
+    assert tried == [2]

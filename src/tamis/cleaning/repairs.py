@@ -18,7 +18,7 @@ import polars as pl
 from ftfy import fix_encoding
 
 from tamis.cleaning.measure import SIDES
-from tamis.common.text import GAPS, tidy
+from tamis.common.text import GAPS, UNSPACED_LETTERS, tidy
 from tamis.corpus.matching import beyond_ascii
 from tamis.corpus.shards import Shard
 from tamis.corpus.spans import ENTITY, has_markup
@@ -38,11 +38,17 @@ FOLLOWER = r"[^\x00-\x7f\xc0-\xff]"
 MOJIBAKE_HINT = rf"[\xc2-\xdfâ]{FOLLOWER}|[\xe0-\xef]{FOLLOWER}{{2}}|[ÃÂ](?: |$)|"
 MOJIBAKE_HINT += r"вЂ|[РС][\xa0-\xbf]|√[^\x00-\x7f]|‚Ä"
 # These may be either misread or right: a word's last letter and the sign after it, or a root.
-_SIGN_AFTER = r"[ \xa0’”“‘»«›‹…–—™®°²³·]"
-DOUBTFUL_MOJIBAKE = re.compile(
-    rf"(?<![a-z])(?!(?<!\w)Ã\xa0)[\xc2-\xdeРС](?:{_SIGN_AFTER}|$)(?!(?<! )[a-zà-ÿ]{{2}})"
-    rf"|ß{_SIGN_AFTER}|[\xe0-\xef]{_SIGN_AFTER}{{2}}|(?<!\w)√\w(?!\w)"
+_SIGN_AFTER = r"[ \xa0’”“‘»«›‹…–—™®°¹²³·•†]"
+_DOUBTFUL_FORMS = (
+    rf"(?<=[A-Z]{{2}})[\xc2-\xde]{_SIGN_AFTER}",
+    # Before more letters, as in "Ã–sterreich", it is the start of a misread word.
+    rf"(?<![a-z])(?!(?<!\w)Ã\xa0)[\xc2-\xdeРС](?:{_SIGN_AFTER}|$)(?!(?<! )[a-zà-ÿ]{{2}})",
+    rf"ß{_SIGN_AFTER}|[\xe0-\xef]{_SIGN_AFTER}{{2}}",
+    r"(?<!\w)√\w(?!\w)",
 )
+DOUBTFUL_MOJIBAKE = re.compile("|".join(_DOUBTFUL_FORMS))
+_LETTER = rf"[^\W{UNSPACED_LETTERS}]"
+ENTITY_IN_A_WORD = re.compile(f"{_LETTER}{ENTITY}|{ENTITY}{_LETTER}")
 NOT_ASCII = r"[^\x00-\x7f]"
 BARE_AMPERSAND = r"&(?:[^#a-zA-Z]|[a-zA-Z0-9]*(?:[^a-zA-Z0-9;#]|$))"
 ESCAPED_TAG = re.compile(r"&(?:amp;)?(?:lt|#0*60);/?[a-zA-Z][^<>]{0,300}?&(?:amp;)?(?:gt|#0*62);")
@@ -55,7 +61,7 @@ VISIBLE_SOFT_HYPHEN = re.compile(
 XML_NAMES = ("amp", "apos", "gt", "lt", "quot")
 MAX_ESCAPINGS = 3
 # A file shows that it has a fault by one sure case, or by this many doubtful ones.
-MIN_DOUBTFUL_CASES = 3
+MIN_DOUBTFUL_CASES = 5
 
 Sides = Sequence[str]
 
@@ -85,12 +91,18 @@ def _entity_evidence(sides: Sides, origin: str) -> Evidence:
     entities = [set(re.findall(ENTITY, text)) for text in sides]
     shared = entities[0] & entities[1]
     is_markup = has_markup(*sides) or any(map(ESCAPED_TAG.search, sides))
-    # What has been escaped has no bare ampersand left.
-    has_both_forms = any("&amp;" in text and re.search(BARE_AMPERSAND, text) for text in sides)
-    if is_markup or has_both_forms or (shared and CATALOGUE.search(origin)):
+    if is_markup or any(map(_has_both_forms, sides)) or (shared and CATALOGUE.search(origin)):
         return Evidence.AGAINST
-    is_in_a_word = any(re.search(rf"\w{ENTITY}|{ENTITY}\w", text) for text in sides)
+    is_in_a_word = any(map(ENTITY_IN_A_WORD.search, sides))
     return Evidence.SURE if is_in_a_word or entities[0] != entities[1] else Evidence.DOUBTFUL
+
+
+def _has_both_forms(text: str) -> bool:
+    """Say whether the text has a sign and also its entity. An escaped text has only the entity."""
+    rest = re.sub(ENTITY, "", text)
+    alone = re.findall(ENTITY, ENTITY_IN_A_WORD.sub(" ", text))
+    signs = [sign for sign in map(_unescaped, alone) if not (sign.isalpha() or sign.isspace())]
+    return any(sign in rest for sign in signs)
 
 
 def _decoded(text: str) -> str:

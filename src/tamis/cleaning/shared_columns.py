@@ -12,7 +12,7 @@ from tamis.corpus.matching import changed_where, has_digits, sentence_key, templ
 from tamis.corpus.number_words import MIN_INFLECTED, number_words
 from tamis.corpus.numbers import compare_numbers
 from tamis.corpus.settings import Languages
-from tamis.corpus.spans import MIGHT_HAVE_SPAN, NOT_PROSE, SPAN, compare_spans
+from tamis.corpus.spans import DATE_FIELD, MIGHT_HAVE_SPAN, NOT_PROSE, SPAN, compare_spans
 
 NUMBER_COLUMNS = ["src_lone_numbers", "tgt_lone_numbers", "fewer_numbers", "guessed_numbers"]
 
@@ -97,7 +97,10 @@ def _has_unit(side: str, language: str) -> pl.Expr:
     # A short unit is also the start of many words.
     short = _any_of(word for word in units if len(word) < MIN_INFLECTED and word.isascii())
     others = _any_of(word for word in units if len(word) >= MIN_INFLECTED or not word.isascii())
-    unit = rf"\d[\s-]?(?:(?:{short})(?:[^a-z]|$)|{others}|{_any_of(words.multipliers.meanings)})"
+    multipliers = _any_of(
+        [*words.multipliers.meanings, *(w for w in words.abbreviations.meanings if len(w) > 1)]
+    )
+    unit = rf"\d[\s-]?(?:(?:{short})(?:[^a-z]|$)|{others}|{multipliers})|(?:usd|eur|gbp)\s?\d"
     return pl.col(side).str.to_lowercase().str.contains(rf"\p{{Sc}}|{unit}")
 
 
@@ -108,7 +111,7 @@ def with_lone_spans(pairs: pl.DataFrame) -> pl.DataFrame:
     texts = pairs.select(*SIDES, has_spans=has_spans).with_row_index("place")
     texts = texts.filter("has_spans").drop("has_spans")
     # Most pairs have the same ones in the same order.
-    src, tgt = (pl.col(side).str.extract_all(SPAN) for side in SIDES)
+    src, tgt = (pl.col(side).str.extract_all(f"{SPAN}|{DATE_FIELD}") for side in SIDES)
     unlike = texts.filter((src != tgt) | pl.col("src").str.contains("plural|select"))
     for row, *sides in unlike.rows():
         placeholders, addresses, tags = compare_spans(*sides)

@@ -75,8 +75,8 @@ def word_hashes(
 
 def containment(
     needles: pl.Series, haystacks: pl.Series, shortest: int, most_ratio: float = math.inf
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return which needles are inside some haystack, and which haystacks have some needle.
+) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
+    """Return in how many haystacks each needle is, and which haystacks have some needle.
 
     A needle counts if it has at least `shortest` bytes, in haystacks up to `most_ratio` times that.
     """
@@ -87,8 +87,8 @@ def containment(
     powers = np.cumprod(np.r_[np.uint64(1), np.full(longest, BASE)])
     buckets = np.full(2 ** (BUCKETS_A_NEEDLE * len(needles)).bit_length(), -1, np.int32)
     of_needles = np.empty(len(needles), np.int32), np.empty(len(needles), np.uint64)
-    out = np.zeros(len(needles), bool), np.zeros(len(haystacks), bool)
-    room = powers, np.zeros_like(powers), buckets, *of_needles
+    out = np.zeros(len(needles), np.int32), np.zeros(len(haystacks), bool)
+    room = powers, np.zeros_like(powers), buckets, *of_needles, np.full(len(needles), -1)
     mark_contained(*texts, shortest, float(most_ratio), room, out)
     return out
 

@@ -4,14 +4,18 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 from functools import cache, cached_property
 from itertools import product
+from os.path import commonprefix
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from unicodedata import normalize
 
 from babel import Locale
-from babel.numbers import get_currency_name
+from babel.numbers import get_currency_name, get_currency_symbol, get_territory_currencies
 from babel.units import format_unit
+from langcodes import Language
 
 from tamis.common.text import base_language
 from tamis.corpus.languages import locale_of
@@ -118,8 +122,11 @@ def number_words(code: str) -> NumberWords:
     units |= {
         word: {UNITS["temperature-celsius"], UNITS["temperature-fahrenheit"]} for word in DEGREES
     }
-    units |= {sign: {unit} for sign, unit in CURRENCY_UNITS.items()}
+    for sign, unit in CURRENCY_UNITS.items():
+        units |= {word.lower(): {unit} for word in (sign, *CURRENCIES[sign][:1])}
     own = locale_of(code)
+    for word, unit in _local_currency(own) if own else ():
+        units.setdefault(word, set()).add(unit)
     for locale in filter(None, (Locale("en"), own)):
         for sign, codes in CURRENCIES.items():
             for word in _currency_words(codes, locale):
@@ -146,11 +153,31 @@ def number_words(code: str) -> NumberWords:
     return NumberWords(sure, unsure, Words(units), Words(months), bool(own))
 
 
+def _local_currency(locale: Locale) -> Iterator[tuple[str, Unit]]:
+    """Yield the words for the money of the country where the language is mostly spoken."""
+    country = locale.territory or Language.get(locale.language).maximize().territory
+    # It is the latest that CLDR lists, so that the result does not depend on today's date.
+    for code in get_territory_currencies(country or "", date.max)[:1]:
+        symbol = normalize("NFKC", get_currency_symbol(code, locale))
+        sign = next((sign for sign in CURRENCIES if sign in symbol), code)
+        words = {symbol.lower().strip("."), code.lower()}
+        for name in (get_currency_name(code, count, locale).lower() for count in COUNTS):
+            words |= {name[-1]} if _is_unspaced(name) else set(re.findall(r"[^\s-]{4,}", name))
+        yield from (
+            (word, Unit(MONEY, size=0, sign=sign))
+            for word in words
+            if not word[0].isascii() or len(word) > 1
+        )
+
+
 def _currency_words(codes: tuple[str, ...], locale: Locale) -> Iterator[str]:
     """Yield the word for "dollar" from the names of several dollars, in each plural form."""
     for count in COUNTS if codes else ():
-        names = (get_currency_name(code, count, locale).lower() for code in codes)
-        yield from set.intersection(*(set(re.split(r"[\s-]", name)) for name in names))
+        names = [get_currency_name(code, count, locale).lower() for code in codes]
+        if _is_unspaced(names[0]):
+            yield commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
+        else:
+            yield from set.intersection(*(set(re.split(r"[\s-]", name)) for name in names))
 
 
 def _word_in(quantity: str) -> str:

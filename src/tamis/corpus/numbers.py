@@ -37,6 +37,7 @@ SHORT_YEAR = re.compile(r"\d[-–/]$|['’]$|[a-z]{2}$")
 DAY_AND_MONTH = re.compile(r"[0-3]?\d\.[01]?\d\. [^\d]")
 KOREAN = re.compile(r"\s?[가-힣]")
 OF = re.compile(r"(?: (?:de|of|di)\b| d['’])?")
+CURRENCY_BEFORE = re.compile(rf"([{''.join(CURRENCY_UNITS)}]|\busd|\beur|\bgbp)\s?$")
 WORD_AFTER = re.compile(r"[\s-]?[^\W\d]")
 CONVERSION_TOLERANCE = 0.1
 MAX_SPELLED_DIGITS = 4
@@ -339,10 +340,15 @@ def _months(text: str, words: NumberWords) -> set[Decimal]:
 
 
 def _units_around(text: str, start: int, end: int, words: NumberWords) -> frozenset[Unit]:
-    """Return what the currency sign before a number, or else the unit after it, may stand for."""
-    before = text[max(0, start - 2) : start]
-    after = words.units.pattern.match(text, cast(re.Match[str], OF.match(text, end)).end())
+    """Return what the currency before a number, or else the unit after it, may stand for."""
+
+    def unit_at(place: int) -> re.Match[str] | None:
+        return words.units.pattern.match(text, cast(re.Match[str], OF.match(text, place)).end())
+
+    if not (after := unit_at(end)) and (short := words.abbreviations.pattern.match(text, end)):
+        after = unit_at(short.end() + text.startswith(".", short.end()))
+    before = CURRENCY_BEFORE.search(text, max(0, start - 5), start)
     # In "5 € 10 km", a sign that stands apart belongs to the number before it.
-    if (sign := before[-1:] if after else before.rstrip()[-1:]) in CURRENCY_UNITS:
-        return frozenset([CURRENCY_UNITS[sign]])
+    if before and not (after and before[0].endswith(" ")):
+        return frozenset(words.units.meanings[before[1]])
     return frozenset(words.units.meaning(after) if after else ())

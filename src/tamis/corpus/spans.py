@@ -46,9 +46,12 @@ _SPANS = re.compile(
 )
 BRANCHING = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select)")
 BRANCH = re.compile(r"(?<=[,}])\s*(?:offset:\s*\d+\s*)?(=\d+|[\w-]+)\s*\{")
-# The fields of strftime, and those of them that printf does not have.
-_DATE_FIELD = re.compile(r"%[-_0^#]?[EO]?[aAbBcCdDeFgGhHIjklmMpPrRSTuUVwWxXyYzZ]")
-_ONLY_IN_DATES = re.compile(r"(?<![0-9])%[-_0^#]?[EO]?[aAbBHIklmMRTyYZ](?![a-zA-Z])")
+# Fields of strftime that stand close together, and those that show that they are not printf's.
+DATE_FIELD = r"%[-_0^#]?[EO]?[aAbBcCdDeFgGhHIjklmMpPrRSTuUVwWxXyYzZ]"
+_DATE_FIELDS = re.compile(rf"{DATE_FIELD}(?:[^%{{}}]{{0,6}}{DATE_FIELD})*")
+_ONLY_IN_DATES = re.compile(
+    r"(?<![0-9])%[-_0^#]?[EO]?(?:[aAbBHIklMRTyYZ](?![a-zA-Z])|m[/.-]%|[de][/.-]%-?m)"
+)
 _TAG_NAME = re.compile(r"[\w:.-]+")
 # Any other name in angle brackets may be a word, as in <file>, unless it is closed.
 _HTML = re.compile(r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|div|img|span|strong|su[bp]|font")
@@ -139,8 +142,8 @@ def compare_spans(src: str, tgt: str) -> Mismatch:
 
 
 def _with_one_date(text: str) -> str:
-    rest, fields = _DATE_FIELD.subn(" ", text)
-    return f"{rest} {{date}}" if fields else text
+    rest = _DATE_FIELDS.sub(lambda run: " " if _ONLY_IN_DATES.search(run[0]) else run[0], text)
+    return text if rest == text else f"{rest} {{date}}"
 
 
 def _by_kind(text: str, has_branches: bool) -> dict[Kind, list[str]]:

@@ -9,7 +9,6 @@ from tamis.common.progress import say
 from tamis.errors import UserError
 from tamis.models.folder import (
     CONFIG,
-    MODEL_FILES,
     PICKLED_WEIGHTS,
     TOKENIZER_CONFIG,
     WEIGHTS,
@@ -17,11 +16,15 @@ from tamis.models.folder import (
     reading,
 )
 from tamis.tokens import imported
-from tamis.tokens.tokenizer import TOKENIZER_JSON
+from tamis.tokens.tokenizer import TOKENIZER, TOKENIZER_JSON
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-FILES = (*MODEL_FILES, TOKENIZER_JSON)
-MARIAN_FILES = (*imported.FILES, TOKENIZER_CONFIG, PICKLED_WEIGHTS)
+# A model has one file of each group.
+FILES = (CONFIG,), (WEIGHTS,), (TOKENIZER, TOKENIZER_JSON)
+MARIAN_FILES = (
+    (WEIGHTS, PICKLED_WEIGHTS),
+    *((name,) for name in (*imported.FILES, TOKENIZER_CONFIG)),
+)
 # Where a project keeps its own files, whether or not it has made them yet.
 PROJECT_FOLDERS = ("models", "data")
 
@@ -46,12 +49,10 @@ def _download(name: str) -> Path:
         folder = Path(hf_hub_download(name, CONFIG)).parent
         with reading(folder / CONFIG):
             weights = read_json(folder / CONFIG).get("weights", ())
-            parts = ["", *(f"{part}/" for part in weights)]
-        is_public = is_imported(folder)
-        for file in (part + file for part in parts for file in FILES + MARIAN_FILES * is_public):
-            if file == PICKLED_WEIGHTS and (folder / WEIGHTS).exists():
-                continue
-            _download_if_present(name, file, revision=folder.name)
+            parts = [f"{part}/" for part in weights] or [""]  # a mixture has a folder for each
+        for part in parts:
+            for choices in MARIAN_FILES if is_imported(folder) else FILES:
+                _download_one_of(name, [part + file for file in choices], revision=folder.name)
     except Exception as error:  # it passes on the errors of its network library
         raise UserError(
             f"{name} cannot be had from the Hub "
@@ -60,16 +61,19 @@ def _download(name: str) -> Path:
     return folder
 
 
-def _download_if_present(name: str, file: str, revision: str) -> None:
-    """Download a file unless the model lacks it. Loading names any file that it needs."""
-    from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
+def _download_one_of(name: str, files: list[str], revision: str) -> None:
+    """Download the first of these files that the model has. If it has none, loading says so."""
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
-    try:
-        hf_hub_download(name, file, revision=revision)
-    except LocalEntryNotFoundError:
-        # The Hub cannot be reached. That is no fault if it has said before that there is no file.
-        if try_to_load_from_cache(name, file, revision=revision) is not _CACHED_NO_EXIST:
-            raise
-    except EntryNotFoundError:
-        pass
+    unreachable = None
+    for file in files:
+        try:
+            hf_hub_download(name, file, revision=revision)
+            return
+        except LocalEntryNotFoundError as error:  # the cache may still have a later one
+            unreachable = error
+        except EntryNotFoundError:
+            continue
+    if unreachable:
+        raise unreachable

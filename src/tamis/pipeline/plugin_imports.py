@@ -8,6 +8,7 @@ import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import packages_distributions
+from importlib.util import find_spec
 from pathlib import Path
 
 
@@ -33,7 +34,12 @@ def imports_of(plugin: Path) -> Imports:
     own_folders = [Path(folder) for folder in folders if not folder.startswith(installed)]
     while waiting:
         for name in set(_imported_names(waiting.pop())) - sys.stdlib_module_names - {"tamis"}:
-            if not (files := _files_of(name, own_folders)):
+            files = _files_of(name, own_folders)
+            if not files and name and not find_spec(name):
+                # A function may add a folder to the path just before it imports from there.
+                below = (path for path in plugin.parent.glob("[!.]*/**") if path.is_dir())
+                files = _files_of(name, list(below))
+            if not files:
                 found.modules.add(name)
             waiting += files - found.files - {plugin}
             found.files |= files - {plugin}

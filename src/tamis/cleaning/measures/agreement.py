@@ -4,13 +4,15 @@ from typing import Annotated
 
 import polars as pl
 
-from tamis.cleaning.measure import Context, Measure, Rule
+from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.common.settings import Bounds
 from tamis.corpus.languages import locale_of
 from tamis.corpus.plurals import ONE
+from tamis.corpus.spans import PLACEHOLDER
 from tamis.corpus.tables import counts_in
 
 Occurrences = Annotated[int, Bounds(ge=0)]
+INTEGER = r"%(?:\(\w+\)|\d+\$)?l*[diu]"
 
 
 def _lone_placeholders(pairs: pl.DataFrame, context: Context) -> pl.Series:
@@ -18,9 +20,20 @@ def _lone_placeholders(pairs: pl.DataFrame, context: Context) -> pl.Series:
     counts, exact = counts_in(pairs), [float(ONE)]
     for locale in filter(None, map(locale_of, (context.languages.src, context.languages.tgt))):
         exact += [float(n) for n in (0, 2) if locale.plural_form(n) in ("zero", "two")]
-    return (
-        pairs["lone_placeholders"] - counts.is_in(exact).fill_null(False).cast(pl.Float32)
-    ).clip(0)
+    if not (may_spell := counts.is_in(exact).fill_null(False)).any():
+        return pairs["lone_placeholders"]
+
+    # What is lost must be the number. The next row has the plural, which always has that.
+    spans, integers = (pl.col(SIDES).str.count_matches(each) for each in (PLACEHOLDER, INTEGER))
+    plural_spans = pl.when(counts.shift(-1) != ONE).then(pl.max_horizontal(spans).shift(-1))
+    keeps_the_rest = pl.min_horizontal(spans) + 1 >= plural_spans.fill_null(0)
+    has_same_integers = (pl.min_horizontal(integers) == pl.max_horizontal(integers)) & (
+        pl.min_horizontal(integers) > 0
+    )
+    is_spelled = keeps_the_rest & ~has_same_integers & may_spell
+    return pairs.select(
+        (pl.col("lone_placeholders") - is_spelled.cast(pl.Float32)).clip(0)
+    ).to_series()
 
 
 def _of(name: str, score: pl.Expr) -> Measure:

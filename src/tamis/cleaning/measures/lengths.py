@@ -46,8 +46,9 @@ def length_ratio() -> pl.Expr:
 
 
 def _usual_ratio(context: Context) -> float:
-    """Return the median ratio of the sample's distinct pairs. A copy says nothing of it."""
-    distinct = context.sample.select(SIDES).filter(pl.col("src") != pl.col("tgt")).unique()
+    """Return the sample's median ratio, without copies. A target such as "TODO" counts once."""
+    translated = context.sample.select(SIDES).filter(pl.col("src") != pl.col("tgt"))
+    distinct = translated.filter(pl.all_horizontal(pl.col(SIDES).is_first_distinct()))
     lengths = distinct.select(length(side).alias(f"{side}_length") for side in SIDES)
     return lengths.select(length_ratio().median()).item() or 1.0
 

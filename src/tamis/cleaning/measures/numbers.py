@@ -22,6 +22,8 @@ STUDIED_PAIRS = 10_000
 MISREAD_SHARE, MAX_CHANCE, MIN_MISREAD_PAIRS = 0.4, 0.002, 2
 # Where more than this share of the other pairs disagree too, the corpus is at fault.
 MAX_USUAL_SHARE = 0.15
+# A cue that so many pairs have is no special way of writing numbers, and excuses nothing.
+MAX_CUE_SHARE = 0.5
 # With this many multiplied numbers, and hardly any guess, the language's multipliers are all known.
 MIN_MULTIPLIED_PAIRS, MAX_GUESSED_SHARE = 20, 0.03
 
@@ -82,6 +84,7 @@ def learn_habits(context: Context) -> NumberHabits:
         .explode("cue", empty_as_null=False)
         .group_by("cue")
         .agg(pairs=pl.len(), differing=pl.col("differs").sum())
+        .filter(pl.col("pairs") <= MAX_CUE_SHARE * pairs.height)
         .filter(pl.col("differing") >= MIN_MISREAD_PAIRS)
         .filter(pl.col("differing") >= MISREAD_SHARE * pl.col("pairs"))
     )

@@ -22,15 +22,15 @@ def _bucket(hashed: int, buckets: int) -> int:
 def mark_contained(
     needles: Array, haystacks: Array, shortest: int, most_ratio: float, room: Array, out: Array
 ) -> None:
-    """Mark in `out` each needle that is inside a haystack, and each haystack that has a needle.
+    """Count in `out` the haystacks that each needle is in, and mark each that has a needle.
 
     Each of the two is UTF-8 and its offsets. Only needles of at least `shortest` bytes count, and
     only in haystacks up to `most_ratio` times as long. They are looked up by those first bytes.
     `room` has the powers of `BASE`, a zero for each of those, a -1 for each bucket, and for each
-    needle a place for the next one of its bucket and for its hash.
+    needle a place for the next one of its bucket and for its hash, and a -1.
     """
     (needle_bytes, needle_starts), (hay_bytes, hay_starts) = needles, haystacks
-    (powers, prefixes, firsts, nexts, hashes), (is_inside, has_needle) = room, out
+    (powers, prefixes, firsts, nexts, hashes, last_hay), (uses, has_needle) = room, out
     for needle in range(len(needle_starts) - 1):
         start, end = needle_starts[needle], needle_starts[needle + 1]
         if end - start >= shortest:
@@ -49,6 +49,7 @@ def mark_contained(
                 length = needle_starts[needle + 1] - needle_starts[needle]
                 if place + length <= size and size <= most_ratio * length:
                     found = prefixes[place + length] - prefixes[place] * powers[length]
-                    if found == hashes[needle]:
-                        is_inside[needle] = has_needle[hay] = True
+                    if found == hashes[needle] and last_hay[needle] != hay:
+                        last_hay[needle], has_needle[hay] = hay, True
+                        uses[needle] += 1
                 needle = nexts[needle]

@@ -8,6 +8,7 @@ import warnings
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, count, islice, product, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from openpyxl import load_workbook
+from openpyxl.formula.translate import Translator, TranslatorError
 from openpyxl.utils.escape import escape
 
 from tamis.common.text import BYTE_ORDER_MARK, tidy
@@ -101,7 +103,7 @@ def _copy_workbook(
 
 
 def _keep_rows(sheet: Any, records: dict[int, Judged], is_rejected: bool) -> None:
-    """Close up the wanted rows of pairs, as text. Each cell keeps its style and its comment.
+    """Close up the wanted rows of pairs. Each cell keeps its type, its style and its comment.
 
     It rebuilds the sheet's cells, since openpyxl moves all later rows for each one it deletes.
     """
@@ -124,11 +126,15 @@ def _keep_rows(sheet: Any, records: dict[int, Judged], is_rejected: bool) -> Non
             sizes[number].index = place
         texts = row.record.mended(row.mend or str) if row else []
         for cell in cells:
+            origin, side = cell.coordinate, cell.column - 1
             cell.row, sheet._cells[place, cell.column] = place, cell
             if cell.hyperlink:
                 cell.hyperlink.ref = cell.coordinate
-            if row and cell.column <= len(texts):
-                _set_text(cell, texts[cell.column - 1], row.record.cells[cell.column - 1])
+            if row and side in row.record.layout.sides:
+                _set_text(cell, texts[side], row.record.cells[side])
+            elif cell.data_type == "f" and isinstance(cell.value, str):
+                with suppress(TranslatorError):  # it refers to a row that would be above the first
+                    cell.value = Translator(cell.value, origin).translate_formula(cell.coordinate)
 
 
 def _set_text(cell: Any, text: str, before: str) -> None:
