@@ -105,6 +105,20 @@ def test_a_model_gives_the_form_that_is_wanted(project):
     assert sum(is_right) > 0.85 * len(is_right)
 
 
+def test_a_plural_is_not_split_between_training_and_the_held_out_sets(project):
+    entries = [(f"one {s}", f"many {s}", t, f"{t} peu", f"{t} trop") for s, t in toy_pairs(30)]
+    singles = "".join(
+        f'\nmsgid "{s}"\nmsgstr "{t}"\n' for s, t in dict(toy_pairs(300, seed=5)).items()
+    )
+    (project.root / "data/fr.po").write_text(catalogue(CZECH, entries) + singles)
+    project.set({"corpus.files.train": "data/fr.po"})
+    project.run("dvc", "repro", "download")
+    tables = (
+        pl.read_parquet(project.root / f"data/raw/{n}.parquet") for n in ("train", "valid", "test")
+    )
+    assert [table["count"].count() for table in tables] == [90, 0, 0]
+
+
 def test_a_form_that_the_model_has_not_learned_is_flagged(tmp_path):
     (tmp_path / "a.po").write_text(catalogue(CZECH, [("one cat", "tall cat", "", "", "")]))
     with pytest.warns(UserWarning, match="has not learned this form"):

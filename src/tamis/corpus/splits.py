@@ -17,7 +17,7 @@ from tamis.corpus.languages import same_language
 from tamis.corpus.matching import is_among, sentence_key, stable_hashes
 from tamis.corpus.settings import CorpusSettings, Languages
 from tamis.corpus.shards import Shard, shards_of, taken
-from tamis.corpus.tables import HAS_BOTH_SIDES
+from tamis.corpus.tables import HAS_BOTH_SIDES, counts_in
 from tamis.errors import UserError
 
 HELD_OUT_SPLITS = ("valid", "test")
@@ -46,6 +46,12 @@ def _drawn_direction(corpus: CorpusSettings) -> CorpusSettings:
 
 def _turned(corpus: CorpusSettings) -> CorpusSettings:
     return replace(corpus, src=corpus.tgt, tgt=corpus.src)
+
+
+def _without_plurals(pool: pl.DataFrame) -> pl.DataFrame:
+    """A plural's other forms would give a held-out one away, and a model needs them all."""
+    others = pool.filter(counts_in(pool).is_null())
+    return others if 2 * others.height >= pool.height else pool
 
 
 class SourceDraw:
@@ -77,7 +83,7 @@ class SourceDraw:
                 drawn[split] = pairs["row"]
         if missing := [split for split in splits if split not in drawn]:
             taken = [row for rows in drawn.values() for row in rows]
-            pool = self._afresh.pool()
+            pool = _without_plurals(self._afresh.pool())
             pool = pool.filter(self._checks(pool, self._afresh.corpus), ~pl.col("row").is_in(taken))
             drawn |= {split: self._afresh.draw(split, pool)["row"] for split in missing}
         return {split: np.sort(rows.to_numpy()) for split, rows in drawn.items()}

@@ -19,7 +19,7 @@ from tamis.corpus.matching import has_digits
 # The most pairs with numbers that it learns from.
 STUDIED_PAIRS = 10_000
 # A cue is misread if at least this share of its pairs disagree, and chance hardly explains that.
-MISREAD_SHARE, MAX_CHANCE, MIN_MISREAD_PAIRS = 0.4, 0.002, 2
+MISREAD_SHARE, MAX_CHANCE, MIN_MISREAD_PAIRS = 0.4, 0.002, 3
 # Where more than this share of the other pairs disagree too, the corpus is at fault.
 MAX_USUAL_SHARE = 0.15
 # A cue that so many pairs have is no special way of writing numbers, and excuses nothing.
