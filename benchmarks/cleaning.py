@@ -1,14 +1,15 @@
 """What the filters and the audit get right on real corpora.
 
-    python benchmarks/cleaning.py DATA [keep] [noise] [shifts] [labelled] [captions] [fuzzy]
-        [domain] [--encoder all|unsure] [--fluency]
+    python benchmarks/cleaning.py DATA [keep] [news] [noise] [shifts] [labelled] [captions]
+        [fuzzy] [domain] [--encoder all|unsure] [--fluency]
 
-DATA has the folders multi30k, multi30k-captions, news-commentary, newstest, tatoeba, l10n and
+DATA has the folders multi30k, multi30k-captions, news-commentary, newstest, ntrex, tatoeba, l10n and
 paracrawl-labelled.
 """
 
 import argparse
 import gzip
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -49,6 +50,7 @@ CORPORA = {
     "Tatoeba zh": ("tatoeba/cmn-eng.zip", "zh"),
 }
 DEMO_LANGUAGES = ("fr", "ja", "ko", "ru", "el", "he")
+NTREX_LANGUAGES = ("fi", "hi", "ja", "ka", "pt", "sw")
 TRIALS = 20
 COPIES = ("duplicate", "near_duplicate")
 
@@ -108,6 +110,24 @@ class Bench:
             alarms = len(findings.shifted) + len(findings.swapped)
             share = metrics["pairs"]["kept"] / distinct
             print(f"{label}: {share:.1%} of {distinct:,} kept, {alarms} audit findings, {dropped}")
+
+    def news(self) -> None:
+        """What `strict` drops of clean news, and once each line's first number is raised by 1."""
+
+        def with_another_number(text: str) -> str:
+            return re.sub(r"\d+", lambda number: str(int(number[0]) + 1), text, count=1)
+
+        for tgt in NTREX_LANGUAGES:
+            pairs = self.load("ntrex/news", tgt)
+            self.filtered(pairs, tgt)
+            kept, for_numbers = 1 - dropped(self.judged), (self.judged["reason"] == "numbers").sum()
+            changed = pl.Series("src", map(with_another_number, pairs["src"]))
+            self.filtered(pairs.with_columns(changed), tgt)
+            caught = dropped(self.judged.filter(changed != pairs["src"]))
+            print(
+                f"NTREX {tgt}: {kept:.1%} kept, {for_numbers / pairs.height:.2%} dropped for "
+                f"numbers; {caught:.1%} of the changed lines dropped"
+            )
 
     def noise(self) -> None:
         """Recall and loss with 40% noise, and recall of true translations into German."""
@@ -225,7 +245,7 @@ def main() -> None:
     parser.add_argument(
         "parts",
         nargs="*",
-        default=["keep", "noise", "shifts", "labelled", "captions", "fuzzy", "domain"],
+        default=["keep", "news", "noise", "shifts", "labelled", "captions", "fuzzy", "domain"],
     )
     parser.add_argument("--encoder", choices=["all", "unsure"])
     parser.add_argument("--fluency", action="store_true")

@@ -74,6 +74,17 @@ def test_only_the_singular_may_spell_out_its_number_and_like_forms_are_no_copies
     ]
 
 
+def test_a_singular_that_reads_like_its_plural_gets_a_hint_and_other_files_are_no_copies(tmp_path):
+    text = catalogue(CZECH, [("%d chosen", "%d chosen", "%d vybrán", "%d vybrány", "%d vybráno")])
+    (folder := tmp_path / "po").mkdir()
+    for name in ("a.po", "b.po"):
+        (folder / name).write_text(text)
+    reading = Reading(Languages("en", "cs"), ReadingSettings())
+    Corpora([(find_files("po", reading.languages, tmp_path), reading)]).write("", tmp_path / "t")
+    assert pl.read_parquet(tmp_path / "t")["count"].to_list() == [-1, 2, 5] * 2
+    assert api.clean(folder, src="en", tgt="cs", out=tmp_path / "out")["pairs"]["kept"] == 6
+
+
 def test_a_model_gives_the_form_that_is_wanted(project):
     """In this language, a word at the end tells the form."""
     endings = ("un", "peu", "beaucoup")

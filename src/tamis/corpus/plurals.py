@@ -11,6 +11,8 @@ from typing import Self
 
 # The counts of the singular and of the usual plural. A model needs no hint for these two.
 ONE, MANY = 1, 5
+# The singular needs a hint too where its English text is that of the plural, as in "%d selected".
+HINTED_ONE = -1
 # Some catalogues have a form for fractions, which gettext itself never uses.
 FRACTION = 1.5
 # A form's count is the first of these that takes it.

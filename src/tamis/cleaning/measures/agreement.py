@@ -7,7 +7,7 @@ import polars as pl
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.common.settings import Bounds
 from tamis.corpus.languages import locale_of
-from tamis.corpus.plurals import ONE
+from tamis.corpus.plurals import HINTED_ONE, ONE
 from tamis.corpus.spans import PLACEHOLDER
 from tamis.corpus.tables import counts_in
 
@@ -17,7 +17,7 @@ INTEGER = r"%(?:\(\w+\)|\d+\$)?l*[diu]"
 
 def _lone_placeholders(pairs: pl.DataFrame, context: Context) -> pl.Series:
     """The form of a plural for one thing, or for two in a language with a dual, needs no number."""
-    counts, exact = counts_in(pairs), [float(ONE)]
+    counts, exact = counts_in(pairs), [float(ONE), float(HINTED_ONE)]
     for locale in filter(None, map(locale_of, (context.languages.src, context.languages.tgt))):
         exact += [float(n) for n in (0, 2) if locale.plural_form(n) in ("zero", "two")]
     if not (may_spell := counts.is_in(exact).fill_null(False)).any():

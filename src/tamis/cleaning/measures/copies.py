@@ -4,7 +4,7 @@ import polars as pl
 
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.common.settings import Count
-from tamis.corpus.tables import further_counts
+from tamis.corpus.tables import counts_in
 
 # In a shorter string a number is much of the meaning: "Button 1" is no copy of "Button 2".
 MIN_WORDS_OF_A_TEMPLATE = 5
@@ -17,8 +17,14 @@ def _corpora_apart(context: Context) -> pl.Expr:
 
 
 def _hash(pairs: pl.DataFrame, corpus: pl.Expr, ending: str = "") -> pl.Expr:
-    """A model must learn a further form of a plural even if its text is that of another form."""
-    return pl.struct(f"src{ending}", f"tgt{ending}", corpus, further_counts(pairs)).hash()
+    """A form of a plural is a copy only of the same form in the same file.
+
+    A model must learn each form, even one that reads like another. And where catalogues differ by
+    context, their repeats tell it which set of forms is the usual one.
+    """
+    counts = pl.lit(counts_in(pairs))
+    file = pl.when(counts.is_not_null()).then(pl.col("origin")).alias("file")
+    return pl.struct(f"src{ending}", f"tgt{ending}", corpus, counts, file).hash()
 
 
 def _near_hash(pairs: pl.DataFrame, corpus: pl.Expr) -> pl.Expr:

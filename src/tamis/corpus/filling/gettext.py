@@ -15,7 +15,7 @@ from tamis.corpus.formats.gettext import (
     with_translations,
 )
 from tamis.corpus.languages import locale_of, same_language
-from tamis.corpus.plurals import ENGLISH, MANY, ONE, PluralRule
+from tamis.corpus.plurals import ENGLISH, HINTED_ONE, MANY, ONE, PluralRule
 from tamis.corpus.settings import Languages
 from tamis.corpus.spans import find_spans, is_known_by_place
 from tamis.corpus.streams import InputFile
@@ -98,11 +98,13 @@ def _messages(entry: Any, rule: PluralRule) -> dict[int, Message]:
     def message(form: int) -> Message:
         if form == rule.form_for[MANY]:
             return Message(entry.linenum, entry.msgid_plural)
+        if form == singular and entry.msgid == entry.msgid_plural:
+            return Message(entry.linenum, entry.msgid, HINTED_ONE)
         if form == singular and (one == many or may_lack):
             return Message(entry.linenum, entry.msgid)
         counts = rule.counts_of(form)
         count = (
-            next((count for count in counts if count > MANY), ONE)
+            next((count for count in counts if count > MANY), HINTED_ONE)
             if form == singular
             else counts[0]
         )

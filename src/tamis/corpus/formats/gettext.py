@@ -10,7 +10,7 @@ import polib
 from tamis.common.text import BYTE_ORDER_MARK, read_lines
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Row
 from tamis.corpus.languages import find_sides, is_exactly, parse_language, same_language
-from tamis.corpus.plurals import ENGLISH, FRACTION, MANY, ONE, PluralRule
+from tamis.corpus.plurals import ENGLISH, FRACTION, HINTED_ONE, MANY, ONE, PluralRule
 from tamis.corpus.settings import Languages
 from tamis.corpus.spans import find_spans
 from tamis.corpus.streams import InputFile, explained_errors
@@ -65,6 +65,8 @@ def _pairs_of(entry: Any, rule: PluralRule) -> Iterator[tuple[str, str, float | 
     if has_more_spans and later_counts and singular != usual:
         # Russian's form for 1 is also that for 21, so it translates "%d files", not "One file".
         yield entry.msgid_plural, text_of(singular), later_counts[0]
+    elif entry.msgid == entry.msgid_plural and singular != usual:
+        yield entry.msgid, text_of(singular), HINTED_ONE
     else:
         yield entry.msgid, text_of(singular), ONE
     for form in range(rule.forms):
