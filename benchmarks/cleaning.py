@@ -3,8 +3,8 @@
     python benchmarks/cleaning.py DATA [keep] [news] [noise] [shifts] [labelled] [captions]
         [fuzzy] [domain] [--encoder all|unsure] [--fluency]
 
-DATA has the folders multi30k, multi30k-captions, news-commentary, newstest, ntrex, tatoeba, l10n and
-paracrawl-labelled.
+DATA has the folders multi30k, multi30k-captions, news-commentary, newstest, ntrex, tatoeba, l10n
+and paracrawl-labelled.
 """
 
 import argparse
