@@ -11,7 +11,12 @@ import sacrebleu
 from toy import toy_pairs, write_aligned
 from typer.testing import CliRunner
 
+from tamis.cleaning.filtering import Tally, report_unusual_drops
+from tamis.cleaning.measure import Filtering
+from tamis.cleaning.measures.copies import DUPLICATE
 from tamis.cli.main import app
+from tamis.common.findings import findings_in, write_metrics
+from tamis.corpus.origins import Origins
 from tamis.corpus.spans import without_spans
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.experiments.scored import Scored, on_unseen_lines
@@ -115,3 +120,16 @@ def test_the_findings_of_each_stage_are_read_and_an_old_run_has_those_of_its_fig
         "It overfits.",
         "In training the reverse model: It overfits.",
     ]
+
+
+@pytest.mark.parametrize(("several", "findings"), [([], 1), (["train"], 40)])
+def test_the_many_origins_of_one_corpus_make_one_finding(tmp_path, several, findings):
+    write_metrics(path := tmp_path / "metrics.json", {})  # which forgets what other tests found
+    tally = Tally(["duplicate"])
+    for part in range(40):
+        tally.counts.update(
+            {(f"part {part}", None, "duplicate"): 30, (f"part {part}", None, None): 5}
+        )
+    report_unusual_drops(tally, [DUPLICATE], Filtering("strict", {}, 1000), Origins(several))
+    write_metrics(path, {})
+    assert len(findings_in(json.loads(path.read_text()))) == findings

@@ -184,6 +184,9 @@ def report_unusual_drops(
     tally: Tally, rules: list[Rule], filtering: Filtering, origins: Origins
 ) -> None:
     """Warn of each rule that drops more of a corpus than is usual."""
+    if "train" not in origins.several and len(parts := tally.by_corpus(origins)) > 1:
+        # One corpus may have hundreds of origins, as the demo has, and it is judged as a whole.
+        origins = Origins(corpora=dict.fromkeys(parts, "the corpus"))
     for corpus, counts in tally.by_corpus(origins).items():
         unusual = {
             rule.reason: rule
@@ -198,7 +201,13 @@ def report_unusual_drops(
                 f"Note: the rule '{reason}' drops an unusual share of {corpus}: {amount}. "
                 f"If pairs like these are good, {remedy}."
             )
-            say("\n".join(example_lines(tally.examples[corpus, reason], len(files) > 1)))
+            examples = [
+                pair
+                for (name, its_reason), pairs in tally.examples.items()
+                if its_reason == reason and origins.corpus_of(name) == corpus
+                for pair in pairs
+            ]
+            say("\n".join(example_lines(examples[:EXAMPLES], len(files) > 1)))
             name = PurePath(corpus).name
             note_finding(
                 f"unusual drops by {reason}",
