@@ -205,9 +205,9 @@ def test_the_corpus_shows_which_numbers_cannot_be_compared(cleaning):
     """This language counts the hours from dawn."""
     words = toy_pairs(6, seed=3)
     hours = [(f"{s} at {n + 7} sharp", f"{t} saa {n + 1}") for n, (s, t) in enumerate(words)]
-    wrong = ("red horse 5 times", "rouge cheval 8 fois")
-    reasons = cleaning.score([*numbered_pairs(100), *hours, wrong]).reasons()
-    assert [row for row, reason in enumerate(reasons) if reason == "numbers"] == [106]
+    wrong = [("red horse 5 times", "rouge cheval 8 fois"), ("cat at $5", "chat saa 5 €")]
+    reasons = cleaning.score([*numbered_pairs(100), *hours, *wrong]).reasons()
+    assert [row for row, reason in enumerate(reasons) if reason == "numbers"] == [106, 107]
 
 
 def test_a_corpus_whose_numbers_are_mostly_wrong_teaches_no_tolerance(cleaning):

@@ -14,7 +14,13 @@ from tamis.corpus.numbers import compare_numbers
 from tamis.corpus.settings import Languages
 from tamis.corpus.spans import DATE_FIELD, MIGHT_HAVE_SPAN, NOT_PROSE, SPAN, compare_spans
 
-NUMBER_COLUMNS = ["src_lone_numbers", "tgt_lone_numbers", "fewer_numbers", "guessed_numbers"]
+NUMBER_COLUMNS = [
+    "src_lone_numbers",
+    "tgt_lone_numbers",
+    "fewer_numbers",
+    "guessed_numbers",
+    "relabelled_numbers",
+]
 
 
 def prose(side: str) -> pl.Expr:

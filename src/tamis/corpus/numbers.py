@@ -62,6 +62,7 @@ class NumberMismatch(NamedTuple):
     tgt: int
     fewer: int  # all numbers of the side that has fewer
     guessed: int  # partners only if a word that is not known multiplies one of them
+    relabelled: int  # of those with no partner, the ones that keep their value in another unit
 
 
 def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
@@ -77,7 +78,8 @@ def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
         guessed, (one, other) = len(one) - len(unmultiplied[0]), unmultiplied
     if one and other:
         one, other = _not_in_words(one, tgt, codes[1]), _not_in_words(other, src, codes[0])
-    return NumberMismatch(len(one) + relabelled, len(other) + relabelled, fewer, guessed)
+    lone = len(one) + relabelled, len(other) + relabelled
+    return NumberMismatch(*lone, fewer, guessed, relabelled)
 
 
 def lost_numbers(

@@ -50,7 +50,8 @@ class NumberHabits:
         if self.knows_multipliers:
             differing += pl.col("guessed_numbers")
         shares = pairs.select((differing / pl.col("fewer_numbers").clip(1)).clip(0, 1)).to_series()
-        rows = (shares > 0).arg_true()
+        # A value in another unit was read on both sides, so no cue excuses it.
+        rows = ((shares > 0) & (pairs["relabelled_numbers"] == 0)).arg_true()
         cues = pairs.select("src_prose", "tgt_prose")[rows].select(_cues()).to_series()
         is_misread = cues.list.eval(pl.element().is_in(self.misread_cues)).list.any()
         return shares.scatter(rows.filter(is_misread), 0)
