@@ -23,6 +23,7 @@ import polars as pl
 from scipy.stats import mannwhitneyu
 
 from tamis.cleaning.audit.findings import audit_table
+from tamis.cleaning.driver import read_filtering
 from tamis.cleaning.filtering import divide
 from tamis.cleaning.measure import Context
 from tamis.cleaning.measures.word_models import NEARNESS, read_in_domain
@@ -31,16 +32,16 @@ from tamis.cleaning.repairs import repaired
 from tamis.cleaning.scores import Scorer, built_in_measures, score_table
 from tamis.cleaning.settings import NoiseSettings, ScoreSettings
 from tamis.cleaning.verdicts import apply_rules
-from tamis.corpus.demo import read_demo
-from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
-from tamis.corpus.paths import find_files
-from tamis.corpus.settings import DemoSource, Languages, ReadingSettings
+from tamis.corpus.settings import DemoSource, ReadingSettings
 from tamis.corpus.shards import shards_of, write_shards
+from tamis.corpus.sources.demo import read_demo
+from tamis.corpus.sources.files import read_corpus
+from tamis.corpus.sources.paths import find_files
+from tamis.corpus.sources.wheels import fetch_wheel
 from tamis.corpus.tables import read_table, write_table
-from tamis.corpus.wheels import fetch_wheel
 from tamis.pipeline.params import Params
-from tamis.translation.cleaning import read_filtering
+from tamis.text.languages import Languages
 
 PARAMS = Params(Path("params.yaml"))
 CORPORA = {

@@ -26,11 +26,12 @@ from distributed import Client
 from ruamel.yaml import YAML
 
 from tamis.common.files import file_sha256
-from tamis.corpus.files import read_corpus
 from tamis.corpus.formats.rows import Reading
-from tamis.corpus.paths import find_files
-from tamis.corpus.settings import Languages, ReadingSettings
-from tamis.scaffold import template_files
+from tamis.corpus.settings import ReadingSettings
+from tamis.corpus.sources.files import read_corpus
+from tamis.corpus.sources.paths import find_files
+from tamis.project.template import template_files
+from tamis.text.languages import Languages
 
 NEWS = (
     "news-commentary/news-commentary-v8.fr-en",

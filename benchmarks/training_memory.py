@@ -30,7 +30,7 @@ from tamis.training.resume.identity import Identity
 from tamis.training.resume.run_folders import claim
 from tamis.training.resume.saver import RunContext
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.translation.task import TranslationTask, new_model, train_translator
+from tamis.translation.native.task import TranslationTask, new_model, train_translator
 
 PARAMS = Params(Path("params.yaml"))
 CHUNK = 100_000

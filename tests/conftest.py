@@ -6,13 +6,13 @@ import pytest
 import torch
 from filelock import FileLock
 from hypothesis import settings
-from project import STAGES, Project, copy_code
-from scored import Cleaning
-from toy import CPU, natural_pairs, toy_sentences, train_toy_model
-from warm import warm_commands
 
 from tamis.training import forecast
-from tamis.translation.folder import load_model, save_model
+from tamis.translation.native.folder import load_model, save_model
+from tests.support.project import STAGES, Project, copy_code
+from tests.support.scored import Cleaning
+from tests.support.toy import CPU, natural_pairs, toy_sentences, train_toy_model
+from tests.support.warm import warm_commands
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -1,8 +1,8 @@
 import pandas
 import pytest
-from toy import ROOT, natural_pairs, write_aligned
 
 from tamis import api
+from tests.support.toy import ROOT, natural_pairs, write_aligned
 
 SENTENCE = "red cat sees small dog"
 

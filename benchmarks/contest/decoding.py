@@ -12,13 +12,13 @@ from contest.ours import Ours
 from contest.peers import bleu, installed
 from contest.timing import seconds_for
 from tamis.common.devices import choose_device
-from tamis.common.text import tidy
 from tamis.corpus.tables import read_table
 from tamis.decoding.settings import GREEDY
-from tamis.translation.ctranslate2 import write_ctranslate2
-from tamis.translation.folder import load_model
-from tamis.translation.lines import LineTranslator
+from tamis.text.tidying import tidy
+from tamis.translation.inference.translator import LineTranslator
 from tamis.translation.loading import search_of
+from tamis.translation.native.exports.ctranslate2 import write_ctranslate2
+from tamis.translation.native.folder import load_model
 
 WORKER = Path(__file__).with_name("ctranslate2_worker.py")
 

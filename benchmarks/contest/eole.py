@@ -13,9 +13,9 @@ from contest.ours import Ours
 from contest.peers import bleu, installed
 from contest.timing import seconds_for
 from tamis.common.files import write_json, write_lines
-from tamis.common.text import tidy
 from tamis.corpus.tables import read_table
 from tamis.models.settings import Shape
+from tamis.text.tidying import tidy
 from tamis.tokens.tokenizer import EOS
 
 TABLES = {"train": "clean/train", "valid": "raw/valid", "test": "raw/test"}

@@ -19,7 +19,7 @@ from tamis.pipeline.params import Params
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.translation.task import TranslationTask, new_model
+from tamis.translation.native.task import TranslationTask, new_model
 
 
 @dataclass(frozen=True)

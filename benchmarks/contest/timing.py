@@ -12,7 +12,7 @@ from tamis.common.settings import Precision
 from tamis.models.products import linear
 from tamis.training.distributed.group import ProcessGroup
 from tamis.training.step import Stepper
-from tamis.translation.task import TranslationTask
+from tamis.translation.native.task import TranslationTask
 
 
 def seconds_for(work: Callable[[], object]) -> float:

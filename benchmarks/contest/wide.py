@@ -11,7 +11,7 @@ from typing import Any
 
 from contest.ours import Ours
 from tamis.common.files import read_json
-from tamis.scaffold import switch
+from tamis.project.template import switch
 
 STAGES = """source download repair noise score filter reverse synthesize
 tokenizer encode train average evaluate report"""

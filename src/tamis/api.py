@@ -18,7 +18,7 @@ from tamis.pipeline import layout
 if TYPE_CHECKING:
     import pandas
 
-    from tamis.translation.translations import Translation
+    from tamis.translation.inference.translations import Translation
 
 __all__ = [
     "Preparation",
@@ -111,7 +111,7 @@ class Translator:
         seed: int | None = None,
     ) -> "list[Translation]":
         """For each line its `text`, `confidence`, `warnings` and `alternatives`."""
-        from tamis.translation.translations import with_all_warnings
+        from tamis.translation.inference.translations import with_all_warnings
 
         _check_width("n_best", n_best)
         lines = _lines(text)
@@ -122,7 +122,7 @@ class Translator:
     def fill(self, file: FilePath, output: FilePath, domain: str | None = None) -> int:
         """Write a PO or XLIFF file anew with its untranslated entries filled. Returns how many."""
         from tamis.corpus.streams import InputFile
-        from tamis.translation.catalogues import fill
+        from tamis.translation.inference.documents import fill
 
         self._lines.config.check_domain(domain)
         with written_whole(Path(output).expanduser()) as place:
@@ -144,7 +144,7 @@ class Preparation:
     """What `Translator` does to text around its model, for one that was exported to `folder`."""
 
     def __init__(self, folder: FilePath, glossary: Terms | None = None) -> None:
-        from tamis.translation.text import lines
+        from tamis.translation.inference import preparation as lines
 
         self._preparation = lines.Preparation.load(Path(folder).expanduser(), _terms(glossary))
 
@@ -152,7 +152,7 @@ class Preparation:
         self, lines: Iterable[str], model: Callable[[list[str]], Iterable[str]]
     ) -> list[str]:
         """`model` is called once, with the prepared sentences, and returns a text for each."""
-        from tamis.translation.translations import translated_by
+        from tamis.translation.inference.translations import translated_by
 
         return _texts(translated_by(model, self._preparation, _lines(lines)))
 
@@ -194,7 +194,7 @@ def audit(
     tgt_column: int | str | None = None,
 ) -> dict[str, Any]:
     """What `tamis audit --json` prints."""
-    from tamis.translation.audit import examine
+    from tamis.cleaning.commands.audit import examine
 
     files: Sequence[Path] = [Path(name).expanduser() for name in (file, target_file) if name]
     columns = {"src_column": src_column, "tgt_column": tgt_column}
@@ -219,8 +219,8 @@ def clean(
     cluster: str | None = None,
 ) -> dict[str, Any]:
     """What `tamis clean` does. Returns the counts of kept, dropped and repaired pairs."""
-    from tamis.translation.clean import Inputs, clean_files
-    from tamis.translation.commands import command_params, reading_of
+    from tamis.cleaning.commands.clean import Inputs, clean_files
+    from tamis.cleaning.commands.params import command_params, reading_of
 
     columns = {"src_column": src_column, "tgt_column": tgt_column, "score_column": score_column}
     reading = reading_of(src, tgt, encoding=encoding, **columns)

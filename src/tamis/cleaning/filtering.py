@@ -18,12 +18,12 @@ from tamis.cleaning.settings import Selection
 from tamis.cleaning.verdicts import Verdicts, apply_rules
 from tamis.common.findings import note_finding
 from tamis.common.progress import say
-from tamis.common.steps import run_step
-from tamis.common.text import tidy
 from tamis.corpus.origins import Origins
 from tamis.corpus.shards import NO_ROWS, Rows, Shard, join_parts, shards_of, taken
 from tamis.corpus.tables import PAIR_SCHEMA, write_table
 from tamis.errors import UserError
+from tamis.executor.steps import run_step
+from tamis.text.tidying import tidy
 
 # A clean pair that is dropped for one of these is no loss.
 REDUNDANT = ("leak", "duplicate", "near_duplicate")

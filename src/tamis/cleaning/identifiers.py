@@ -10,8 +10,8 @@ import pycld2
 from babel import Locale
 
 from tamis.cleaning.measures.lengths import length
-from tamis.corpus.languages import parse_language
-from tamis.corpus.spans import SPAN
+from tamis.text.language_labels import parse_language
+from tamis.text.spans import SPAN
 
 # Shorter strings are mostly names and loanwords, and no identifier is right about them.
 MIN_LENGTH = 25

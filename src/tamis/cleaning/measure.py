@@ -10,8 +10,8 @@ from tamis.cleaning.settings import ScoreSettings
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Share
 from tamis.corpus.origins import Origins
-from tamis.corpus.settings import Languages
 from tamis.corpus.tables import PAIR_SCHEMA
+from tamis.text.languages import Languages
 
 SIDES = ("src", "tgt")
 

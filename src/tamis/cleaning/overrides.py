@@ -12,10 +12,10 @@ import polars as pl
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import ORIGINALS
 from tamis.common.files import read_record
-from tamis.common.steps import Step, run_step
-from tamis.common.text import tidy
 from tamis.corpus.shards import Shard
 from tamis.errors import UserError
+from tamis.executor.steps import Step, run_step
+from tamis.text.tidying import tidy
 
 FORMAT_VERSION = 1
 DROP, UNMARKED, KEEP = -1, 0, 1

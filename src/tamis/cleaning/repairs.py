@@ -18,11 +18,12 @@ import polars as pl
 from ftfy import fix_encoding
 
 from tamis.cleaning.measure import SIDES
-from tamis.common.text import GAPS, UNSPACED_LETTERS, tidy
-from tamis.corpus.matching import beyond_ascii
 from tamis.corpus.shards import Shard
-from tamis.corpus.spans import ENTITY, has_markup
 from tamis.corpus.tables import PAIR_SCHEMA
+from tamis.text.keys import beyond_ascii
+from tamis.text.languages import UNSPACED_LETTERS
+from tamis.text.spans import ENTITY, has_markup
+from tamis.text.tidying import GAPS, tidy
 
 ORIGINALS = ("src_original", "tgt_original")
 # The names of a pair's repairs, with spaces between them.

@@ -17,10 +17,10 @@ from tamis.cleaning.measures.copies import COPY
 from tamis.cleaning.shared_columns import with_shared_columns
 from tamis.common.discovery import defined_in
 from tamis.common.parallel import release_freed_memory
-from tamis.common.steps import run_step
 from tamis.corpus.partitions import answered, ask, partitions_for
 from tamis.corpus.shards import Shard, draw_sample, write_shards
 from tamis.corpus.tables import HAS_BOTH_SIDES
+from tamis.executor.steps import run_step
 
 # A pair's origin and the user's own score are no measures, but the filter reads them here too.
 PASSED_ON = "^(origin|score)$"

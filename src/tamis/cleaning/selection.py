@@ -11,9 +11,9 @@ from tamis.cleaning.measures.word_models import NEARNESS
 from tamis.cleaning.overrides import KEEP
 from tamis.cleaning.settings import Selection
 from tamis.cleaning.verdicts import Verdicts
-from tamis.common.steps import run_step
 from tamis.corpus.shards import Shard
 from tamis.errors import UserError
+from tamis.executor.steps import run_step
 
 # Keeps this draw apart from others that use the same seed.
 STREAM = 2

@@ -8,11 +8,11 @@ import polars as pl
 
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.measures.lengths import length, words
-from tamis.corpus.matching import changed_where, has_digits, sentence_key, template_key
-from tamis.corpus.number_words import MIN_INFLECTED, number_words
-from tamis.corpus.numbers import compare_numbers
-from tamis.corpus.settings import Languages
-from tamis.corpus.spans import DATE_FIELD, MIGHT_HAVE_SPAN, NOT_PROSE, SPAN, compare_spans
+from tamis.text.keys import changed_where, has_digits, sentence_key, template_key
+from tamis.text.languages import Languages
+from tamis.text.numbers.values import compare_numbers
+from tamis.text.numbers.words import MIN_INFLECTED, number_words
+from tamis.text.spans import DATE_FIELD, MIGHT_HAVE_SPAN, NOT_PROSE, SPAN, compare_spans
 
 NUMBER_COLUMNS = [
     "src_lone_numbers",

@@ -9,14 +9,14 @@ from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import repaired
 from tamis.cleaning.scores import NEIGHBOURS
 from tamis.common.progress import say
-from tamis.common.steps import Scratch
-from tamis.corpus.bundles import Corpora
 from tamis.corpus.formats.rows import Reading
-from tamis.corpus.paths import CorpusFiles
-from tamis.corpus.settings import Languages
 from tamis.corpus.shards import draw_sample, shards_of
+from tamis.corpus.sources.bundles import Corpora
+from tamis.corpus.sources.paths import CorpusFiles
 from tamis.corpus.tables import PAIR_SCHEMA
 from tamis.errors import UserError
+from tamis.executor.steps import Scratch
+from tamis.text.languages import Languages
 
 
 def read_trusted(

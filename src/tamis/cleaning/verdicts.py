@@ -11,9 +11,9 @@ from tamis.cleaning.measure import Filtering, Rule
 from tamis.cleaning.measures.copies import COPY, NEAR_COPY
 from tamis.cleaning.overrides import DROP, KEEP, UNMARKED, Marks
 from tamis.cleaning.rules import OVERRIDE, remedies
-from tamis.common.steps import Step, run_step
 from tamis.corpus.partitions import answered, ask, partitions_for
 from tamis.corpus.shards import Shard, shards_of
+from tamis.executor.steps import Step, run_step
 
 CLAIMS, COPIES = "claims", "copies"
 # A pair's claim is the number of the first rule that drops it, or one past the last, or this.

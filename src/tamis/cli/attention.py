@@ -11,12 +11,14 @@ from rich.cells import cell_len, set_cell_size
 
 from tamis.common.pages import write_page
 from tamis.common.progress import say, show
-from tamis.common.text import read_lines, tidy
 from tamis.errors import UserError
+from tamis.text.lines import read_lines
+from tamis.text.tidying import tidy
 from tamis.tokens.tokenizer import CLOSING_TAGS, EOS, OPENING_TAGS, VALUES
-from tamis.translation.attention import cross_attention
 from tamis.translation.loading import load_translator
+from tamis.translation.native.attention import cross_attention
 
+TEMPLATE = Path(__file__).parent / "templates/attention.html"
 SHADES = " ·░▒▓█"
 LABELS = {
     ord(piece): form.format(number)
@@ -59,7 +61,7 @@ def draw_attention(sentence: str, name: str, layer: int | None, html: Path | Non
     if html:
         layers_shown = zip(by_layer.tolist(), attention.entropies, strict=True)
         facts = {"sources": sources, "targets": targets, "even": attention.even_entropy}
-        write_page(html, "attention.html", title=sentence, layers=layers_shown, **facts)
+        write_page(html, TEMPLATE, title=sentence, layers=layers_shown, **facts)
         say(f"Wrote {html}")
 
 

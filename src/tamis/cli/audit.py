@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tamis.cleaning.commands.audit import PRESET, Report, examine
 from tamis.cleaning.filtering import example_lines
 from tamis.common.progress import show
 from tamis.errors import UserError
-from tamis.translation.audit import PRESET, Report, examine
 
 
 def audit_files(names: list[Path], src: str, tgt: str, as_json: bool, **reading: Any) -> int:

@@ -9,10 +9,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from tamis.api import clean
+from tamis.cleaning.commands.clean import REVIEW
+from tamis.cleaning.driver import summary
 from tamis.common.progress import say, show
 from tamis.errors import UserError
-from tamis.translation.clean import REVIEW
-from tamis.translation.cleaning import summary
 
 
 def clean_and_print(

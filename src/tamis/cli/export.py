@@ -28,8 +28,8 @@ def export_arpa(name: str, path: Path) -> None:
 def export_ctranslate2(name: str, path: Path, weights: Literal["float32", "int8"]) -> None:
     from tamis.common.devices import choose_device
     from tamis.experiments.reports.model_card import CTRANSLATE2_CARD
-    from tamis.translation.ctranslate2 import write_ctranslate2
-    from tamis.translation.folder import load_model
+    from tamis.translation.native.exports.ctranslate2 import write_ctranslate2
+    from tamis.translation.native.folder import load_model
 
     with written_whole(path) as place:
         write_ctranslate2(load_model(find_folder(name), choose_device("cpu")), place, weights)
@@ -41,8 +41,8 @@ def export_huggingface(name: str, path: Path) -> None:
     from tamis.common.devices import choose_device
     from tamis.experiments.reports.model_card import language_model_card, translator_card
     from tamis.lm.huggingface import write_language_model
-    from tamis.translation.folder import load_model
-    from tamis.translation.huggingface import write_translator
+    from tamis.translation.native.exports.huggingface import write_translator
+    from tamis.translation.native.folder import load_model
 
     source = locate(name, Path()) if name in (*NAMES, *ALIASES) else find_folder(name)
     with reading(source / CONFIG):

@@ -102,7 +102,7 @@ def init(
     ] = None,
 ) -> None:
     """Make a git and DVC project. Without a corpus of your own, it runs the demo."""
-    from tamis.cli.projects import create_project
+    from tamis.project.creation import create_project
 
     splits = {"train": train, "valid": valid, "test": test}
     corpus = {split: names for split, names in splits.items() if names}
@@ -112,7 +112,7 @@ def init(
 @command()
 def upgrade() -> None:
     """Bring this project's pipeline files up to the installed Tamis, and keep your edits."""
-    from tamis.cli.projects import upgrade_project
+    from tamis.project.creation import upgrade_project
 
     upgrade_project(Path())
 
@@ -120,7 +120,7 @@ def upgrade() -> None:
 @command()
 def enable(pipeline: PipelineName) -> None:
     """Switch a pipeline on. If the other one has never run here, that is switched off."""
-    from tamis.cli.projects import enable_pipeline
+    from tamis.project.creation import enable_pipeline
 
     enable_pipeline(Path(), pipeline)
 
@@ -128,7 +128,7 @@ def enable(pipeline: PipelineName) -> None:
 @command()
 def disable(pipeline: PipelineName) -> None:
     """Switch off a pipeline that you do not use, so that DVC does not look for its outputs."""
-    from tamis.cli.projects import disable_pipeline
+    from tamis.project.creation import disable_pipeline
 
     disable_pipeline(Path(), pipeline)
 

@@ -13,12 +13,12 @@ from threading import Thread
 
 from tamis.common.files import written_whole
 from tamis.common.progress import say, show
-from tamis.common.text import read_lines
 from tamis.corpus.streams import FILLABLE_ENDINGS, InputFile
 from tamis.errors import UserError
-from tamis.translation.config import ModelConfig
-from tamis.translation.lines import LineTranslator
-from tamis.translation.translations import Translation, with_all_warnings
+from tamis.text.lines import read_lines
+from tamis.translation.inference.translations import Translation, with_all_warnings
+from tamis.translation.inference.translator import LineTranslator
+from tamis.translation.native.config import ModelConfig
 
 LINES_AT_ONCE = 2000
 
@@ -37,7 +37,7 @@ def translate_input(
     given = InputFile(file) if file and str(file) != "-" else None
     with _writer(output) as write:
         if given and given.extension in FILLABLE_ENDINGS:
-            from tamis.translation.catalogues import fill
+            from tamis.translation.inference.documents import fill
 
             if as_json or n_best:
                 raise UserError(f"--json and --n-best are for lines of text, not for {given}.")

@@ -1,1 +1,1 @@
-"""What every part needs: settings' types, text, progress, files and devices."""
+"""What every part needs: settings' types, progress, files and devices."""

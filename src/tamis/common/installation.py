@@ -10,7 +10,8 @@ import tamis
 from tamis.common.files import fingerprint
 
 LIBRARY = Path(tamis.__file__).parent
-TEMPLATES = "common/templates"
+# A module that writes a page has its templates in a folder of this name beside it.
+TEMPLATES = "templates"
 # Another version of one of these might give other hashes, pieces or bytes.
 LIBRARIES = ("polars", "pyarrow", "numpy", "numba", "sentencepiece", "ftfy")
 # In a stamp, this comes before the name of a library.
@@ -41,7 +42,7 @@ def library_versions() -> dict[str, str]:
 def code_fingerprint() -> str:
     """Of the library's modules and pages, as they are on disk now."""
     modules = (path for path in LIBRARY.rglob("*.py") if LIBRARY / "template" not in path.parents)
-    files = sorted([*modules, *(LIBRARY / TEMPLATES).glob("*.*")])
+    files = sorted([*modules, *LIBRARY.rglob(f"{TEMPLATES}/*.*")])
     named = (bytes(path.relative_to(LIBRARY)) + path.read_bytes() for path in files)
     return fingerprint(b"\0".join(named))
 

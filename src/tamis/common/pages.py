@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tamis.common.files import write_lines
+from tamis.common.installation import TEMPLATES
 from tamis.errors import UserError
 
 
@@ -17,12 +18,13 @@ def refuse_overwriting(path: Path) -> None:
             raise UserError(f"{path} exists, and is no page of Tamis's. Move it, or name another.")
 
 
-def write_page(path: Path, template: str, **content: object) -> None:
+def write_page(path: Path, template: Path, **content: object) -> None:
+    """Fill in a Jinja template, which may extend `base.html`, and write the page."""
     refuse_overwriting(path)
-    loader = PackageLoader("tamis.common")
+    loader = FileSystemLoader([template.parent, Path(__file__).with_name(TEMPLATES)])
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     templates.trim_blocks = templates.lstrip_blocks = True
     templates.filters["count"] = "{:,}".format
     templates.filters["percent"] = "{:.1%}".format
     templates.globals["zip"] = zip
-    write_lines(path, [templates.get_template(template).render(content)])
+    write_lines(path, [templates.get_template(template.name).render(content)])

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tamis.corpus.characters import containment
-from tamis.corpus.matching import beyond_ascii, sentence_key, stable_hashes, without_numbers
-from tamis.corpus.spans import TAG
+from tamis.text.characters import containment
+from tamis.text.keys import beyond_ascii, sentence_key, stable_hashes, without_numbers
+from tamis.text.spans import TAG
 
 Hashes = NDArray[np.uint64]
 

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.common.steps import Step, run_step
 from tamis.corpus.shards import Shard, total_rows
+from tamis.executor.steps import Step, run_step
 
 # Each shard reads from each partition, so past the limit partitions grow instead.
 PARTITION_ROWS, MAX_PARTITIONS = 500_000, 256

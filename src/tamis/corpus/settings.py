@@ -5,20 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Annotated, Literal
 
 from tamis.common.settings import Affects, Auto, Bounds, Count, IsPath, Seed, UserPath
-from tamis.common.text import UNKNOWN_LANGUAGE
-
-
-@dataclass(frozen=True)
-class Languages:
-    src: Annotated[str, Affects.SPLIT, Affects.TOKENIZER]
-    tgt: Annotated[str, Affects.SPLIT, Affects.TOKENIZER]
-
-    def __post_init__(self) -> None:
-        for code in (self.src, self.tgt):
-            if not re.fullmatch(r"\w[\w-]*", code):
-                raise ValueError(f"src and tgt must be language codes such as en, not {code!r}")
-        if self.src.lower() == self.tgt.lower() != UNKNOWN_LANGUAGE:
-            raise ValueError(f"src and tgt must differ, but both are {self.src}")
+from tamis.text.languages import Languages
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tamis.common.steps import run_step
 from tamis.corpus.splicing import splice
 from tamis.corpus.tables import PAIR_SCHEMA, count_rows, open_table, write_table
 from tamis.errors import UserError
+from tamis.executor.steps import run_step
 
 Rows = NDArray[np.int64]
 

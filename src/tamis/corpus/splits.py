@@ -11,14 +11,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tamis.common.progress import say
-from tamis.common.steps import Step, run_step
 from tamis.corpus.draws import DrawRecord
-from tamis.corpus.languages import same_language
-from tamis.corpus.matching import is_among, sentence_key, stable_hashes
-from tamis.corpus.settings import CorpusSettings, Languages
+from tamis.corpus.settings import CorpusSettings
 from tamis.corpus.shards import Shard, shards_of, taken
 from tamis.corpus.tables import HAS_BOTH_SIDES, counts_in
 from tamis.errors import UserError
+from tamis.executor.steps import Step, run_step
+from tamis.text.keys import is_among, sentence_key, stable_hashes
+from tamis.text.language_labels import same_language
+from tamis.text.languages import Languages
 
 HELD_OUT_SPLITS = ("valid", "test")
 # Perplexity needs a whole pair in memory at once, at a cost that grows with its square.

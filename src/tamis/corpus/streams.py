@@ -11,8 +11,8 @@ from typing import IO, Any
 
 from xopen import xopen
 
-from tamis.common.text import read_lines
 from tamis.errors import UserError, explained
+from tamis.text.lines import read_lines
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 XLIFF_ENDINGS = ("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff")

@@ -9,9 +9,10 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from tamis.common.parallel import map_in_order
-from tamis.common.text import C1_CONTROL, GAPS, INVISIBLE, MAX_LINE_LENGTH, tidy, too_long
-from tamis.corpus.plurals import MANY, ONE
 from tamis.errors import UserError, refuse_newer
+from tamis.text.lines import MAX_LINE_LENGTH, too_long
+from tamis.text.plurals import MANY, ONE
+from tamis.text.tidying import C1_CONTROL, GAPS, INVISIBLE, tidy
 
 FORMAT_VERSION = 1
 VERSION_KEY = b"tamis.format"

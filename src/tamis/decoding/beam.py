@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 
 from tamis.common.devices import on_device
-from tamis.common.text import tidy
 from tamis.decoding.settings import SearchSettings
 from tamis.models.attention import Lookup
 from tamis.models.dispatch import LANES, has_kernel
 from tamis.models.loss import chunks
 from tamis.models.products import ROW_MULTIPLE, frozen_linear
 from tamis.models.translator import Translator
+from tamis.text.tidying import tidy
 from tamis.tokens.arrays import Indices
 from tamis.tokens.batches import one_sentence_a_row, places_of
 from tamis.tokens.tokenizer import BOS, EOS, Tokenizer

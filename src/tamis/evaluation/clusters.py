@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from tamis.common.text import tidy
-from tamis.corpus.matching import sentence_key, without_numbers
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
+from tamis.text.keys import sentence_key, without_numbers
+from tamis.text.tidying import tidy
 
 # For each line, the number of its cluster.
 Clusters = NDArray[np.int64]

@@ -14,8 +14,8 @@ from dvc.scm import resolve_rev
 from ruamel.yaml import YAML
 
 from tamis.common.files import flatten
+from tamis.common.git import git
 from tamis.errors import UserError
-from tamis.experiments.git import git
 from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
 

@@ -9,12 +9,12 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.common.text import tidy
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 from tamis.evaluation.clusters import Clusters, summed
 from tamis.evaluation.metric import Counts, Floats, Metric, Outputs
 from tamis.evaluation.metrics.likelihood import BITS_PER_BYTE
+from tamis.text.tidying import tidy
 
 # With fewer independent lines, no effect is measured.
 MIN_SENTENCES = 10

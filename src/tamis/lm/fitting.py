@@ -5,11 +5,11 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from tamis.common.text import UNSPACED_LETTERS
 from tamis.lm.settings import FittingSettings
 from tamis.lm.splits import count_words
 from tamis.lm.texts import Text
 from tamis.lm.tokenizer import Pieces, TextTokenizer, in_parts
+from tamis.text.languages import UNSPACED_LETTERS
 from tamis.tokens.fitting import (
     FITTED_CHARACTERS,
     RESERVED_PIECES,

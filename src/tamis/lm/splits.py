@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from tamis.common.text import UNSPACED_LETTERS
 from tamis.errors import UserError
 from tamis.lm.texts import Text
+from tamis.text.languages import UNSPACED_LETTERS
 
 # A run of this many words does not recur by chance (as in Brown et al. 2020).
 PASSAGE_WORDS = 13

@@ -8,12 +8,12 @@ from unicodedata import normalize
 from zipfile import ZipFile
 
 from tamis.common.files import resolve
-from tamis.common.text import read_text
 from tamis.corpus.archives import files_below, texts_in
 from tamis.corpus.settings import DemoSource
-from tamis.corpus.wheels import fetch_wheel
+from tamis.corpus.sources.wheels import fetch_wheel
 from tamis.errors import UserError
 from tamis.lm.settings import HubText, TextFiles, TextSource
+from tamis.text.lines import read_text
 
 SPLITS = ("train", "valid", "test")
 PLAYS = re.compile(r"iambic/plays/.*\.md")
@@ -89,7 +89,7 @@ def _plays(source: DemoSource) -> Text:
 
 
 def _from_hub(source: HubText, root: Path) -> dict[str, Text]:
-    from tamis.corpus.hub import DataSet  # importing datasets takes seconds
+    from tamis.corpus.sources.hub import DataSet
 
     data_set = DataSet(source.name, source.config, source.revision, root)
 

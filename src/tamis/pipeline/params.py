@@ -14,9 +14,9 @@ from ruamel.yaml.error import YAMLError
 
 from tamis.common.files import read_record
 from tamis.common.settings import Affects, marked_keys
-from tamis.common.text import read_lines
 from tamis.errors import UserError
 from tamis.pipeline import layout
+from tamis.text.lines import read_lines
 
 T = TypeVar("T")
 

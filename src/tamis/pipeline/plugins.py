@@ -5,10 +5,10 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from itertools import starmap
 from pathlib import Path
 from threading import Lock
@@ -18,37 +18,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tamis.cleaning.measure import Measure, Rule
-from tamis.cleaning.rules import all_rules, remedies
 from tamis.common.discovery import MARK
 from tamis.common.files import fingerprint, resolve
 from tamis.common.installation import library_stamp
-from tamis.corpus.tables import PAIR_SCHEMA
 from tamis.errors import UserError
-from tamis.evaluation.metric import Floats, Metric, Outputs, all_metrics, mean_of_lines
+from tamis.evaluation.metric import Floats
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugin_imports import Imports, imports_of
 from tamis.pipeline.stage import project_root
 
-# After the rules that are built in, but before near copies are counted.
-RANK = 500
-# In the score table, so that the filter knows the measures without running their files.
-COLUMN_PREFIX = "plugin."
-TAKEN_KEYS = (
-    "copy",
-    "fingerprint",
-    "intact",
-    "origins",
-    "pairs",
-    "parent_overlap",
-    "preparation",
-    "prose",
-    "seen_share",
-    "span_share",
-    "unseen",
-)
 _folders: set[str] = set()  # of the plug-ins that were loaded
 
 
@@ -143,50 +123,7 @@ class Plugin:
         return numbers
 
 
-def plugin_measures(params: Params) -> list[Measure]:
-    def compute(plugin: Plugin, pairs: pl.DataFrame, _: object) -> pl.Series:
-        numbers = plugin.numbers(pairs.height, pairs.select(*PAIR_SCHEMA))
-        return pl.Series(numbers, dtype=pl.Float32, nan_to_null=True).fill_nan(None)
-
-    rules = all_rules()
-    taken = [*remedies(rules, ""), *(rule.setting.partition("_")[2] for rule in rules)]
-    plugins = _marked(params, "measure", taken)
-    return [Measure(COLUMN_PREFIX + plugin.name, partial(compute, plugin)) for plugin in plugins]
-
-
-def plugin_rules(columns: Iterable[str]) -> list[Rule]:
-    """Two for each of a score table's columns that is a plug-in's."""
-    names = [name.removeprefix(COLUMN_PREFIX) for name in columns if name.startswith(COLUMN_PREFIX)]
-    measures = {name: Measure(COLUMN_PREFIX + name, lambda *_: pl.lit(None)) for name in names}
-    return [
-        Rule(name, RANK, measures[name], f"{end}_{name}", float, f"check filter's min_{name}")
-        for name in names
-        for end in ("min", "max")
-    ]
-
-
-def plugin_metrics(params: Params) -> list[Metric]:
-    def scores(plugin: Plugin, outputs: Outputs) -> list[float] | None:
-        if not outputs.sources:
-            return None
-        texts = map(list, (outputs.sources, outputs.translations, outputs.references))
-        numbers = plugin.numbers(len(outputs.sources), *texts)
-        for row in np.flatnonzero(~np.isfinite(numbers)):
-            raise plugin.error(f"returned {numbers[row]} for line {row + 1}. Give each a score")
-        return numbers.tolist()
-
-    return [
-        mean_of_lines(
-            plugin.name,
-            getattr(plugin.function, MARK)[1],
-            f"{plugin.path.name} {plugin.version}",
-            partial(scores, plugin),
-        )
-        for plugin in _marked(params, "metric", [*TAKEN_KEYS, *(m.key for m in all_metrics())])
-    ]
-
-
-def _marked(params: Params, kind: str, taken: list[str]) -> list[Plugin]:
+def marked_functions(params: Params, kind: str, taken: list[str]) -> list[Plugin]:
     plugins: list[Plugin] = []
     for file, path in plugin_files(params).items():
         for function in _load(file, path, path.read_bytes()):

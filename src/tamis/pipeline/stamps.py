@@ -28,8 +28,8 @@ from tamis.common.installation import (
 
 # It only checks and reports, so a change to it changes no output.
 FRAME = ("tamis.pipeline.stage", "run_stage")
-# The one definition that reads files of the library.
-PAGES = ("tamis.common.pages", "write_page")
+# A module that reaches this function depends on the templates beside it.
+WRITE_PAGE = "write_page"
 # A training is not repeated for another version of a library. Its metrics name the versions.
 TRAINING = ("tamis.training.loop", "train")
 # Another version of one of these changes no result, or only its rounding.
@@ -90,9 +90,10 @@ def _hashes_of(reached: dict[str, set[str]], script: Path) -> dict[str, str]:
         definitions = _definitions(_locate(module) or script)
         code = (" ".join([name, *definitions[name].code]) for name in sorted(names))
         stamp[module] = fingerprint("\n".join(code).encode())
-    if PAGES[1] in reached.get(PAGES[0], ()):
-        for path in sorted((LIBRARY / TEMPLATES).glob("*.*")):
-            stamp[f"{TEMPLATES}/{path.name}"] = fingerprint(path.read_text("utf-8").encode())
+        if WRITE_PAGE in names and (path := _locate(module)):
+            for template in sorted(path.with_name(TEMPLATES).glob("*.*")):
+                name = template.relative_to(LIBRARY).as_posix()
+                stamp[name] = fingerprint(template.read_text("utf-8").encode())
     return stamp
 
 

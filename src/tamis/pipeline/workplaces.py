@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from tamis.common.files import flatten
 from tamis.common.settings import Affects, IsPath
-from tamis.common.workplace import key_of, working_in
+from tamis.executor.workplace import key_of, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 

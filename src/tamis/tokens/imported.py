@@ -34,7 +34,7 @@ def bundled(folder: Path, tgt: str) -> bytes:
 
     If the model has several target languages, the bundle also names its piece for `tgt`.
     """
-    from tamis.corpus.languages import closest_label
+    from tamis.text.language_labels import closest_label
 
     languages = _languages_among(read_json(folder / VOCABULARY))
     chosen = languages[0] if len(languages) == 1 else closest_label(tgt, languages)

@@ -5,16 +5,15 @@ from pathlib import Path
 
 from tamis.common.progress import say
 from tamis.corpus.formats.rows import Reading
-from tamis.corpus.paths import CorpusFiles, find_files, user_files
 from tamis.corpus.settings import (
     SOURCE_KINDS,
     CorpusSettings,
     Entries,
     FilesSource,
-    Languages,
     ReadingSettings,
     as_entries,
 )
+from tamis.corpus.sources.paths import CorpusFiles, find_files, user_files
 from tamis.models.folder import WEIGHTS, is_imported
 from tamis.models.hub import find_folder
 from tamis.pipeline import layout
@@ -22,10 +21,11 @@ from tamis.pipeline.inputs import Files, Input, model_files, named_file, ready_t
 from tamis.pipeline.layout import hashes_path
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
+from tamis.text.languages import Languages
 from tamis.tokens.imported import SOURCE_PIECES, TARGET_PIECES, VOCABULARY
 from tamis.tokens.tokenizer import TOKENIZER
-from tamis.translation.imported import files_of
-from tamis.translation.seen_sentences import is_of_model
+from tamis.translation.native.imported import files_of
+from tamis.translation.native.seen_sentences import is_of_model
 from tamis.translation.synthetic.settings import model_folders
 
 

@@ -11,10 +11,10 @@ from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
 from tamis.models.hub import find_folder
 from tamis.pipeline.params import default_params
-from tamis.translation.config import ModelConfig
-from tamis.translation.folder import load_model
-from tamis.translation.lines import LineTranslator
-from tamis.translation.text.glossary import Glossary
+from tamis.translation.inference.glossary import Glossary
+from tamis.translation.inference.translator import LineTranslator
+from tamis.translation.native.config import ModelConfig
+from tamis.translation.native.folder import load_model
 
 
 def search_of(config: ModelConfig, beam: int | None = None) -> SearchSettings:

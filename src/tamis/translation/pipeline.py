@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from tamis.cleaning.measure import Rule
+from tamis.cleaning.driver import CorpusFilters, written_thresholds
 from tamis.cleaning.overrides import Overrides
-from tamis.cleaning.rules import all_rules, thresholds_kind
+from tamis.cleaning.plugins import rules_with_plugins
+from tamis.cleaning.rules import thresholds_kind
 from tamis.cleaning.settings import (
     AuditSettings,
     NoiseSettings,
@@ -18,32 +19,20 @@ from tamis.common.progress import say
 from tamis.common.settings import Affects, Count, IsPath, Only, Preset
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
 from tamis.decoding.settings import SearchSettings
+from tamis.evaluation.plugins import plugin_metrics
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import PipelineSpec, named_file
 from tamis.pipeline.params import Params
-from tamis.pipeline.plugins import (
-    PLUGIN_LIBRARIES,
-    PLUGINS,
-    plugin_libraries,
-    plugin_measures,
-    plugin_metrics,
-    plugin_rules,
-)
+from tamis.pipeline.plugins import PLUGIN_LIBRARIES, PLUGINS, plugin_libraries
 from tamis.pipeline.stage import project_root
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.resume.run_folders import reopen
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.translation import inputs
-from tamis.translation.cleaning import CorpusFilters, written_thresholds
-from tamis.translation.config import read_config
+from tamis.translation.native.config import read_config
 from tamis.translation.synthetic import settings as synthetic
 from tamis.translation.synthetic.settings import SyntheticSettings
-
-
-def rules_with_plugins(params: Params | None) -> list[Rule]:
-    measures = plugin_measures(params) if params else []
-    return all_rules(plugin_rules(measure.name for measure in measures))
 
 
 def _filters_named(params: Mapping[str, Any]) -> list[Any]:

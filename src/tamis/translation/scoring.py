@@ -12,11 +12,11 @@ from tamis.common.progress import Progress
 from tamis.decoding.settings import SearchSettings
 from tamis.evaluation.metric import Outputs
 from tamis.tokens.arrays import EncodedPairs, Sentences
-from tamis.translation.folder import TrainedModel
-from tamis.translation.likelihood import pair_losses
-from tamis.translation.lines import LineTranslator
+from tamis.translation.inference.stand_ins import prepared_pair, with_count
+from tamis.translation.inference.translator import LineTranslator
+from tamis.translation.native.folder import TrainedModel
+from tamis.translation.native.likelihood import pair_losses
 from tamis.translation.results import UNPREPARED, set_fingerprint
-from tamis.translation.text.stand_ins import prepared_pair, with_count
 
 
 def with_likelihood(

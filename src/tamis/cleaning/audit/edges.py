@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from tamis.cleaning.audit.shifts import EDGE_ROWS, Run
 from tamis.cleaning.lexicon import Lexicon, count_links
-from tamis.cleaning.stems import bag_stems
 from tamis.corpus.shards import Rows, Shard, read_rows, sample_rows
+from tamis.text.stems import bag_stems
 
 LEXICON_PAIRS = 10_000
 LEXICON_LINKS = 3_000_000

@@ -16,11 +16,11 @@ from tamis.cleaning.settings import AuditSettings
 from tamis.common.files import read_json, write_json
 from tamis.common.findings import note_finding
 from tamis.common.progress import say
-from tamis.common.steps import Step, run_step
-from tamis.corpus.settings import Languages
 from tamis.corpus.shards import Shard, shards_of
 from tamis.corpus.tables import count_rows, read_table
 from tamis.errors import UserError
+from tamis.executor.steps import Step, run_step
+from tamis.text.languages import Languages
 
 # Of each origin in each batch, for telling its languages.
 IDENTIFIED_PAIRS = 100

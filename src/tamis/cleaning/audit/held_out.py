@@ -18,10 +18,10 @@ from tamis.cleaning.rules import all_rules
 from tamis.cleaning.scores import Scorer
 from tamis.cleaning.settings import ScoreSettings
 from tamis.common.parallel import map_in_order
-from tamis.corpus.matching import sentence_key, template_key
-from tamis.corpus.settings import Languages
 from tamis.corpus.shards import read_sample
 from tamis.corpus.tables import HAS_BOTH_SIDES
+from tamis.text.keys import sentence_key, template_key
+from tamis.text.languages import Languages
 
 SCORING = ScoreSettings(
     meaning="lexicon",

@@ -10,7 +10,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from tamis.cleaning.noise import units_of
-from tamis.cleaning.stems import STEM_COLUMNS, bag_stems
+from tamis.text.stems import STEM_COLUMNS, bag_stems
 
 # Each pair gets a decoy of these two kinds, and this share of them one of each other kind.
 UNRELATED, SIMILAR = "unrelated", "similar"

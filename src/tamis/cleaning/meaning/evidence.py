@@ -8,9 +8,9 @@ import polars as pl
 from tamis.cleaning.lexicon import Floats, Ints, Lexicon
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.shared_columns import with_columns_of_sides, with_lone_numbers
-from tamis.cleaning.stems import bag_stems
-from tamis.corpus.characters import checksums
-from tamis.corpus.settings import Languages
+from tamis.text.characters import checksums
+from tamis.text.languages import Languages
+from tamis.text.stems import bag_stems
 
 # A larger corpus has fewer lexicons, each of which then leaves out several of these.
 FOLDS = 8

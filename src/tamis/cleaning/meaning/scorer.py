@@ -14,9 +14,9 @@ from tamis.cleaning.meaning.evidence import FOLDS, Evidence, described, folds_of
 from tamis.cleaning.measure import SIDES, Context
 from tamis.cleaning.measures.lengths import length
 from tamis.cleaning.shared_columns import with_columns_of_sides
-from tamis.cleaning.stems import bag_stems
 from tamis.common.parallel import in_background
 from tamis.common.progress import Progress
+from tamis.text.stems import bag_stems
 
 CALIBRATION_PAIRS, ENCODER_CALIBRATION_PAIRS = 6000, 400
 # A small sample is meant to be quick, so it has fewer of those too.

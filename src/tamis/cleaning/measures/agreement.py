@@ -6,10 +6,10 @@ import polars as pl
 
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.common.settings import Bounds
-from tamis.corpus.languages import locale_of
-from tamis.corpus.plurals import HINTED_ONE, ONE
-from tamis.corpus.spans import PLACEHOLDER
 from tamis.corpus.tables import counts_in
+from tamis.text.language_labels import locale_of
+from tamis.text.plurals import HINTED_ONE, ONE
+from tamis.text.spans import PLACEHOLDER
 
 Occurrences = Annotated[int, Bounds(ge=0)]
 INTEGER = r"%(?:\(\w+\)|\d+\$)?l*[diu]"

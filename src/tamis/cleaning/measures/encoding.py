@@ -9,8 +9,8 @@ from ftfy.badness import badness
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.cleaning.repairs import MOJIBAKE_HINT, without_doubtful_mojibake
 from tamis.common.settings import Bounds
-from tamis.common.text import base_language
-from tamis.corpus.matching import beyond_ascii
+from tamis.text.keys import beyond_ascii
+from tamis.text.languages import base_language
 
 # Read as Windows-1252, these letters become other ones that look right, so ftfy cannot tell.
 LETTERS_BY_CODE_PAGE = {

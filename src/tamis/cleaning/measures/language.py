@@ -23,8 +23,8 @@ from tamis.cleaning.identifiers import (
 )
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.measures.scripts import CHINESE_SETS, scripts_of
-from tamis.cleaning.stems import STEM_COLUMNS, bag_words
-from tamis.corpus.languages import script_of
+from tamis.text.language_labels import script_of
+from tamis.text.stems import STEM_COLUMNS, bag_words
 
 # In a large corpus, a sentence is in its language if nearly all its words have been seen in that.
 # The identifiers, which would take a third of the time of scoring, then read only the rest.

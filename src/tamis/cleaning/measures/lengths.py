@@ -7,8 +7,8 @@ import polars as pl
 
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.common.settings import Bounds, Count
-from tamis.corpus.characters import counts_of
-from tamis.corpus.matching import beyond_ascii
+from tamis.text.characters import counts_of
+from tamis.text.keys import beyond_ascii
 
 # Scripts without spaces have no words to count, so a typical word length stands in.
 CHARACTERS_PER_WORD = {

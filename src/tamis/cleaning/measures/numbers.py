@@ -13,8 +13,8 @@ from scipy.special import bdtrc
 
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.cleaning.shared_columns import is_multiplied, with_columns_of_sides, with_lone_numbers
-from tamis.common.text import UNSPACED_LETTERS
-from tamis.corpus.matching import has_digits
+from tamis.text.keys import has_digits
+from tamis.text.languages import UNSPACED_LETTERS
 
 # The most pairs with numbers that it learns from.
 STUDIED_PAIRS = 10_000

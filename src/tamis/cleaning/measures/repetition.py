@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from tamis.cleaning.measure import Context, Measure, Rule
-from tamis.cleaning.stems import STEM_COLUMNS, word_sequences
 from tamis.common.settings import Bounds
-from tamis.common.text import UNSPACED_LETTERS
+from tamis.text.languages import UNSPACED_LETTERS
+from tamis.text.stems import STEM_COLUMNS, word_sequences
 
 # Without spaces, a word is two or three of the units that are compared.
 UNITS_PER_WORD = 3

@@ -11,9 +11,9 @@ from langcodes.data_dicts import LIKELY_SUBTAGS
 from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.shared_columns import prose
-from tamis.corpus.characters import counts_of
-from tamis.corpus.languages import parse_language
-from tamis.corpus.matching import beyond_ascii
+from tamis.text.characters import counts_of
+from tamis.text.keys import beyond_ascii
+from tamis.text.language_labels import parse_language
 
 # ISO 15924 codes that stand for a style or a mix of Unicode's scripts.
 UNICODE_SCRIPTS = {

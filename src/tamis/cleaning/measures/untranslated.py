@@ -6,8 +6,8 @@ import polars as pl
 from tamis.cleaning.lexicon import shared_weight
 from tamis.cleaning.measure import SIDES, Measure, Rule
 from tamis.cleaning.measures.lengths import words
-from tamis.cleaning.stems import STEM_COLUMNS, bag_words
-from tamis.common.text import MAX_LINE_LENGTH
+from tamis.text.lines import MAX_LINE_LENGTH
+from tamis.text.stems import STEM_COLUMNS, bag_words
 
 # Under this many words, the same words in another order are a fair translation: "Mode UTF-8".
 MIN_WORDS_OF_A_COPY = 5

@@ -15,13 +15,14 @@ from scipy.special import expit
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.noise import misorder
 from tamis.common.settings import Share, only_if
-from tamis.common.text import UNSPACED_LETTERS, tidy
 from tamis.corpus.archives import texts_in
-from tamis.corpus.characters import checksums
-from tamis.corpus.matching import sentence_key
 from tamis.errors import UserError
 from tamis.models.ngram import Floats, NGram, Stream
 from tamis.models.smoothing import Counts
+from tamis.text.characters import checksums
+from tamis.text.keys import sentence_key
+from tamis.text.languages import UNSPACED_LETTERS
+from tamis.text.tidying import tidy
 
 # Signs are words of their own, since where a full stop stands says much about the order.
 WORD = rf"[{UNSPACED_LETTERS}]|[\w--{UNSPACED_LETTERS}]+|\S"

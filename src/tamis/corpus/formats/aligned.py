@@ -5,11 +5,12 @@ from itertools import zip_longest
 
 import polars as pl
 
-from tamis.common.text import read_blocks, tidy
 from tamis.corpus import tables
 from tamis.corpus.formats.rows import ENCODING_HINT, Reading, Rows
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
+from tamis.text.lines import read_blocks
+from tamis.text.tidying import tidy
 
 
 class UnequalLinesError(UserError):

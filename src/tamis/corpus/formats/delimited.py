@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from tamis.common.text import BYTE_ORDER_MARK, MAX_LINE_LENGTH
 from tamis.corpus.formats.columns import NUMBER
 from tamis.corpus.formats.grid import BARS, HEAD_ROWS, Cells, filled_rows, find_header, read_grid
 from tamis.corpus.formats.rows import Reading, Row
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
+from tamis.text.lines import BYTE_ORDER_MARK, MAX_LINE_LENGTH
 
 SEPARATORS = "\t;,|"
 # The share of rows that a separator must split alike, where there is no header to show it.

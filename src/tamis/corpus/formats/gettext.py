@@ -7,14 +7,14 @@ from typing import Any
 
 import polib
 
-from tamis.common.text import BYTE_ORDER_MARK, read_lines
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Row
-from tamis.corpus.languages import find_sides, is_exactly, parse_language, same_language
-from tamis.corpus.plurals import ENGLISH, FRACTION, HINTED_ONE, MANY, ONE, PluralRule
-from tamis.corpus.settings import Languages
-from tamis.corpus.spans import find_spans
 from tamis.corpus.streams import InputFile, explained_errors
 from tamis.errors import UserError
+from tamis.text.language_labels import find_sides, is_exactly, parse_language, same_language
+from tamis.text.languages import Languages
+from tamis.text.lines import BYTE_ORDER_MARK, read_lines
+from tamis.text.plurals import ENGLISH, FRACTION, HINTED_ONE, MANY, ONE, PluralRule
+from tamis.text.spans import find_spans
 
 HEADER = re.compile(rb'^\W*msgid\s+""\s*msgstr((?:\s*".*")+)', re.MULTILINE)
 LOCALE = re.compile(r"[a-z]{2}(?:[_-]\w+)?(?:@\w+)?")

@@ -7,11 +7,11 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from tamis.common.progress import say
-from tamis.common.text import tidy
 from tamis.corpus.formats.columns import sentence_columns
 from tamis.corpus.formats.rows import Columns, Mend, Reading, Row
-from tamis.corpus.settings import Languages
 from tamis.errors import UserError
+from tamis.text.languages import Languages
+from tamis.text.tidying import tidy
 
 Cells = tuple[int, list[str]]  # a row's line, and its cells
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lxml import etree
 from lxml.etree import _Element as Element
 
-from tamis.corpus.spans import PLACEHOLDER
+from tamis.text.spans import PLACEHOLDER
 
 # These stand for the original document's codes, and these for a code on each side of their text.
 CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}

@@ -11,8 +11,8 @@ from tamis.corpus.formats.records import has_records_of_pairs, read_json_records
 from tamis.corpus.formats.rows import Reading, Records, Row
 from tamis.corpus.formats.spreadsheet import read_workbook
 from tamis.corpus.formats.xml import read_tmx, read_xliff
-from tamis.corpus.settings import Languages
 from tamis.corpus.streams import XLIFF_ENDINGS, InputFile
+from tamis.text.languages import Languages
 
 Reader = Callable[[InputFile, Reading], Iterator[Row]]
 

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import polars as pl
 import pyarrow.parquet as pq
 
-from tamis.common.text import BYTE_ORDER_MARK, read_text
 from tamis.corpus.formats.grid import read_grid
 from tamis.corpus.formats.rows import ENCODING_HINT, Mend, Reading, Row, listed
-from tamis.corpus.settings import Languages
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS
 from tamis.errors import UserError
+from tamis.text.languages import Languages
+from tamis.text.lines import BYTE_ORDER_MARK, read_text
 
 NESTING_FIELD = "translation"
 NOT_BLANK = re.compile(rf"[^\s{BYTE_ORDER_MARK}]")

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tamis.corpus.languages import find_sides, script_of
-from tamis.corpus.settings import Languages, ReadingSettings
+from tamis.corpus.settings import ReadingSettings
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
+from tamis.text.language_labels import find_sides, script_of
+from tamis.text.languages import Languages
 
 Columns = tuple[int, int]
 Mend = Callable[[str], str]

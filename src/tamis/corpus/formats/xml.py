@@ -9,9 +9,9 @@ from lxml.etree import _Element as Element
 
 from tamis.corpus.formats.inline import segment_texts
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Row, listed, several_varieties
-from tamis.corpus.languages import find_sides, same_language
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
+from tamis.text.language_labels import find_sides, same_language
 
 XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 # The author that Trados and Wordfast give to machine output in a memory.

@@ -20,7 +20,6 @@ from openpyxl import load_workbook
 from openpyxl.formula.translate import Translator, TranslatorError
 from openpyxl.utils.escape import escape
 
-from tamis.common.text import BYTE_ORDER_MARK, tidy
 from tamis.corpus.formats.delimited import dialect_of, read_delimited
 from tamis.corpus.formats.gettext import (
     catalogue_lines,
@@ -36,6 +35,8 @@ from tamis.corpus.formats.spreadsheet import read_workbook
 from tamis.corpus.formats.xml import read_tmx
 from tamis.corpus.streams import InputFile
 from tamis.corpus.writing.writers import as_json, open_memory, open_text
+from tamis.text.lines import BYTE_ORDER_MARK
+from tamis.text.tidying import tidy
 
 
 class Judged(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sacrebleu
 
-from tamis.common.text import CHINESE, UNSPACED, base_language
 from tamis.errors import UserError
 from tamis.evaluation.metric import Floats, Metric, Outputs
+from tamis.text.languages import CHINESE, UNSPACED, base_language
 
 HAN = re.compile("[\\u3400-\\u9fff]")
 # Thai, Lao, Tibetan, Myanmar, Khmer and kana.

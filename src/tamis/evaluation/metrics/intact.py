@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from tamis.corpus import spans
 from tamis.evaluation.metric import Floats, Metric, Outputs
+from tamis.text import spans
 
 # Of a source and its translation: whether it is intact, or None if there is nothing to keep.
 Check = Callable[[str, str, tuple[str, str]], bool | None]
@@ -29,8 +29,8 @@ def _spans(kind: spans.Kind, source: str, translation: str, _: object) -> bool |
 
 
 def _numbers(source: str, translation: str, languages: tuple[str, str]) -> bool | None:
-    from tamis.corpus.number_formats import with_signs
-    from tamis.corpus.numbers import lost_numbers
+    from tamis.text.numbers.formats import with_signs
+    from tamis.text.numbers.values import lost_numbers
 
     if not re.search(r"\d", source):
         return None

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tamis.common.text import line_bytes
 from tamis.evaluation.metric import Floats, Metric, Outputs, ratio_of_totals
+from tamis.text.lines import line_bytes
 
 
 def _with_bits(outputs: Outputs, sizes: Sequence[int]) -> Floats | None:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tamis.corpus.spans import without_spans
 from tamis.evaluation.metric import Floats, Metric, Outputs
 from tamis.evaluation.metrics.bleu import BLEU, bleu_tokenizer
 from tamis.evaluation.metrics.chrf import CHRF
+from tamis.text.spans import without_spans
 
 # With more of the references' characters in spans, the prose decides a verdict.
 MAX_SPAN_SHARE = 0.05

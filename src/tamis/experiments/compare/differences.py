@@ -16,7 +16,7 @@ from tamis.experiments.runs import Run
 from tamis.pipeline import layout
 from tamis.pipeline.layout import KEPT, REJECTED
 from tamis.pipeline.plugins import PLUGIN_LIBRARIES
-from tamis.tasks import SPECS, effective_settings, preset_of
+from tamis.project.schema import SPECS, effective_settings, preset_of
 
 ABSENT = "not in its corpus"
 UNSET = "(no effect)"

@@ -7,6 +7,7 @@ from tamis.errors import UserError
 from tamis.evaluation.clusters import find_clusters, read_documents
 from tamis.evaluation.metric import Outputs, all_metrics, count_lines, signatures_of
 from tamis.evaluation.metrics.prose import has_many_spans
+from tamis.evaluation.plugins import plugin_metrics
 from tamis.experiments.compare.output_faults import output_faults
 from tamis.experiments.scored import (
     Scored,
@@ -16,7 +17,6 @@ from tamis.experiments.scored import (
     read_scored_lines,
 )
 from tamis.pipeline.params import default_params
-from tamis.pipeline.plugins import plugin_metrics
 
 
 def score_files(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from tamis.cleaning.stems import bag_stems
+from tamis.text.stems import bag_stems
 
 MAX_OFFSET = 100
 # A slip takes this many more lines that fit its offset than lines that fit their own reference.

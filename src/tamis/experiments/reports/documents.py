@@ -12,8 +12,9 @@ from rich.cells import cell_len
 
 from tamis.common.files import flatten, write_lines
 from tamis.common.pages import write_page
-from tamis.common.text import tidy
+from tamis.text.tidying import tidy
 
+TEMPLATE = Path(__file__).parent / "templates/document.html"
 WIDTH = 100
 LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -68,7 +69,7 @@ class Document:
         self.blocks += [Text(heading, "heading"), *blocks]
 
     def write_page(self, path: Path) -> None:
-        write_page(path, "document.html", title=self.title, blocks=self.blocks)
+        write_page(path, TEMPLATE, title=self.title, blocks=self.blocks)
 
     def write_figures(self, folder: Path) -> None:
         for block in self.blocks:

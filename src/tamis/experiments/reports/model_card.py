@@ -9,7 +9,6 @@ from typing import Any
 
 from tamis.common.files import file_md5
 from tamis.common.settings import IsPath
-from tamis.common.text import base_language
 from tamis.errors import UserError
 from tamis.experiments.records import WORKSPACE, Project, Record
 from tamis.experiments.reports.documents import Document, Table, Text, listing
@@ -19,8 +18,9 @@ from tamis.models.folder import CONFIG
 from tamis.models.hub import is_hub_name
 from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
-from tamis.tasks import effective_settings, marks_of
-from tamis.translation.config import ModelConfig
+from tamis.project.schema import effective_settings, marks_of
+from tamis.text.languages import base_language
+from tamis.translation.native.config import ModelConfig
 
 UNKNOWN = (
     "The model is not from the last run of the project in which it was exported, so its data, "

@@ -21,7 +21,7 @@ from tamis.experiments.reports.scores import score_blocks
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
-from tamis.tasks import effective_settings
+from tamis.project.schema import effective_settings
 from tamis.training.resume.run_folders import clear_recorded
 from tamis.translation.pipeline import TRANSLATION_SPEC
 from tamis.translation.results import read_set

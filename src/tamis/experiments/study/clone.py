@@ -17,8 +17,8 @@ from pathlib import Path
 from dvc.repo import Repo
 from dvc.utils.hydra import apply_overrides
 
+from tamis.common.git import git, identity
 from tamis.errors import UserError
-from tamis.experiments.git import git, identity
 from tamis.experiments.records import Project
 from tamis.pipeline.layout import DRAWS, PARAMS
 from tamis.pipeline.params import RECORD

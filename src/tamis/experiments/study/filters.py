@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from tamis.cleaning.driver import filtering_in_use
 from tamis.cleaning.measure import Filtering, Rule
 from tamis.cleaning.verdicts import apply_rules
 from tamis.corpus.origins import Origins
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.tasks import effective_settings
-from tamis.translation.cleaning import filtering_in_use
+from tamis.project.schema import effective_settings
 from tamis.translation.pipeline import corpus_filters
 
 

@@ -17,7 +17,7 @@ from hydra.errors import HydraException
 from tamis.common.settings import Affects
 from tamis.errors import UserError
 from tamis.pipeline.stage import project_root
-from tamis.tasks import affects
+from tamis.project.schema import affects
 
 SEED = "seed"
 BASELINE = "baseline"

@@ -4,14 +4,14 @@ from itertools import cycle, islice
 
 import torch
 
-from tamis.common.cluster import Cluster
 from tamis.common.gpus import with_only
 from tamis.common.parallel import usable_memory
 from tamis.common.settings import DeviceName
+from tamis.executor.cluster import Cluster
 from tamis.pipeline.params import Params
-from tamis.pipeline.training import device_of
 from tamis.training.distributed.launch import processes_on_a_node
 from tamis.training.settings import ParallelSettings
+from tamis.training.stage import device_of
 
 # What a job needs: its libraries and data stages, and the weights with their gradients and moments.
 BYTES_A_JOB, BYTES_A_PARAMETER = 2**31, 40

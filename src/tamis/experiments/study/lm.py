@@ -21,8 +21,8 @@ from tamis.models.costs import gpt_costs
 from tamis.models.folder import WEIGHTS
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.training import device_of
 from tamis.training.forecast import Forecast
+from tamis.training.stage import device_of
 
 SECONDS_TO_START_STAGES = 10
 # So many that only `max_tokens` limits a run.

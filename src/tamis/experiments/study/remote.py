@@ -8,9 +8,9 @@ from pathlib import Path
 from threading import Event, Thread
 from uuid import uuid4
 
-from tamis.common.cluster import POLL_SECONDS, Cluster, cancellation, claimed_gpus
 from tamis.common.gpus import with_only
-from tamis.common.steps import Cancelled
+from tamis.executor.cluster import POLL_SECONDS, Cluster, cancellation, claimed_gpus
+from tamis.executor.steps import Cancelled
 from tamis.experiments.study.clone import Clone, RunFailed
 from tamis.pipeline.workplaces import ADDRESS_VARIABLE
 

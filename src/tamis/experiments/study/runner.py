@@ -13,12 +13,12 @@ import torch
 from dvc.exceptions import DvcException
 from filelock import FileLock, Timeout
 
-from tamis.common.cluster import connected
 from tamis.common.files import read_json, write_json
 from tamis.common.progress import Progress, duration, say
 from tamis.common.settings import Affects, Seed
 from tamis.errors import UserError
 from tamis.evaluation.effects import expected_reach
+from tamis.executor.cluster import connected
 from tamis.experiments.records import Project
 from tamis.experiments.reports.documents import Block
 from tamis.experiments.scored import Scoring
@@ -33,8 +33,8 @@ from tamis.pipeline.layout import PARAMS
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import ROOT_VARIABLE
 from tamis.pipeline.workplaces import ADDRESS_VARIABLE, cluster_address
-from tamis.scaffold import switch
-from tamis.tasks import affects, effective_settings, validate
+from tamis.project.schema import affects, effective_settings, validate
+from tamis.project.template import switch
 
 
 class Design(Protocol):

@@ -7,8 +7,8 @@ from pathlib import Path
 from threading import Lock
 
 from tamis.common.progress import Progress, say
-from tamis.common.workplace import ALREADY_RUNNING
 from tamis.errors import Stopped
+from tamis.executor.workplace import ALREADY_RUNNING
 from tamis.experiments.study.clone import Clone, RunFailed
 from tamis.experiments.study.grid import SEED, Arm
 from tamis.experiments.study.remote import RemoteJob

@@ -22,7 +22,7 @@ from tamis.experiments.study.space import Space
 from tamis.experiments.study.translation import budget_of
 from tamis.experiments.study.trials import Trials, valid_score
 from tamis.pipeline.params import Params
-from tamis.tasks import affects
+from tamis.project.schema import affects
 
 BUDGET, WINNER = "train.max_tokens", "winner"
 DEFAULT_RUNS, FINALISTS = 16, 4

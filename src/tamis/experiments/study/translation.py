@@ -16,6 +16,7 @@ from tamis.evaluation.clusters import read_documents
 from tamis.evaluation.metric import Metric, all_metrics
 from tamis.evaluation.metrics.likelihood import PERPLEXITY
 from tamis.evaluation.metrics.prose import has_many_spans
+from tamis.evaluation.plugins import plugin_metrics
 from tamis.experiments.records import Project
 from tamis.experiments.runs import Run, TranslationRun
 from tamis.experiments.scored import Scoring, check_countable, read_beside
@@ -25,18 +26,17 @@ from tamis.models.costs import translator_costs
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.plugins import plugin_metrics
 from tamis.pipeline.stage import project_root
-from tamis.pipeline.training import device_of
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.forecast import Forecast
 from tamis.training.plan import budget
 from tamis.training.settings import TrainSettings
+from tamis.training.stage import device_of
 from tamis.translation.inputs import READY_TOKENIZER, own_filters
+from tamis.translation.native.rehearsal import Outline, random_task
 from tamis.translation.pipeline import TRANSLATION_SPEC
-from tamis.translation.rehearsal import Outline, random_task
 from tamis.translation.stages.tokens import most_merges
 from tamis.translation.stages.train import scoring_ahead, training_settings
 from tamis.translation.synthetic.mixing import text_tokens

@@ -19,8 +19,8 @@ from tamis.models.neural_ngram import NeuralNGram
 from tamis.models.settings import GptDesign, GptShape, GptSize, NeuralNGramShape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.training import RESUMABLE, device_of, launched_others, training_run
 from tamis.training.settings import LoopSettings, ParallelSettings
+from tamis.training.stage import RESUMABLE, device_of, launched_others, training_run
 
 TaskMaker = Callable[[Params, EncodedText, torch.device], LanguageTask]
 

@@ -14,8 +14,8 @@ from rich import filesize
 
 from tamis.common.files import PARTIAL, read_json, write_durably
 from tamis.common.progress import say
-from tamis.common.workplace import ALREADY_RUNNING
 from tamis.errors import UserError
+from tamis.executor.workplace import ALREADY_RUNNING
 from tamis.training.resume.identity import EXTEND, IDENTITY, Identity
 from tamis.training.settings import TrainSettings
 

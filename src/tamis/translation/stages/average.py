@@ -17,16 +17,16 @@ from tamis.evaluation.metrics.likelihood import PERPLEXITY
 from tamis.models.folder import CONFIG, WEIGHTS
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.training import device_of
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.checkpoints import Checkpoints
-from tamis.translation.config import ModelConfig
-from tamis.translation.folder import TrainedModel, build_network, save_model
+from tamis.training.stage import device_of
 from tamis.translation.inputs import PARENT_SENTENCES
+from tamis.translation.native.config import ModelConfig
+from tamis.translation.native.folder import TrainedModel, build_network, save_model
+from tamis.translation.native.seen_sentences import read_hashes, write_hashes
 from tamis.translation.results import VALID_LIKELIHOOD
 from tamis.translation.scoring import translate_set
-from tamis.translation.seen_sentences import read_hashes, write_hashes
 
 
 def choose_model(params: Params) -> None:

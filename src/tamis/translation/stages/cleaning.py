@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from tamis.cleaning import driver as cleaning
 from tamis.cleaning.noise import NOISE_SCHEMA, make_noise
 from tamis.cleaning.settings import NoiseSettings
 from tamis.common.files import read_json
@@ -14,7 +15,7 @@ from tamis.corpus.tables import write_table
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import PLUGINS
-from tamis.translation import cleaning, inputs
+from tamis.translation import inputs
 
 HERE = Path()
 COMMAND = ("dvc exp run", "-S filter.overrides=overrides.json")

@@ -5,12 +5,12 @@ from tamis.cleaning.audit.held_out import is_sound
 from tamis.cleaning.settings import AuditSettings
 from tamis.common.findings import write_metrics
 from tamis.common.progress import say
-from tamis.common.steps import Scratch
-from tamis.corpus.download import join_extra_tests, read_source, settle_splits
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings
+from tamis.corpus.sources.download import join_extra_tests, read_source, settle_splits
 from tamis.corpus.splits import SourceDraw
 from tamis.corpus.tables import count_rows
+from tamis.executor.steps import Scratch
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root

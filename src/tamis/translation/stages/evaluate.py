@@ -32,13 +32,15 @@ from tamis.evaluation.metrics.prose import (
     has_many_spans,
     span_share,
 )
+from tamis.evaluation.plugins import plugin_metrics
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.plugins import PLUGINS, plugin_metrics
-from tamis.pipeline.training import device_of
+from tamis.pipeline.plugins import PLUGINS
+from tamis.training.stage import device_of
 from tamis.translation.findings import findings_of_scores
-from tamis.translation.folder import TrainedModel, load_model, save_model
 from tamis.translation.inputs import PARENT, PARENT_SENTENCES, contributing_models, known_hashes
+from tamis.translation.native.folder import TrainedModel, load_model, save_model
+from tamis.translation.native.seen_sentences import read_hashes
 from tamis.translation.results import (
     VALID_LIKELIHOOD,
     origins_path,
@@ -48,7 +50,6 @@ from tamis.translation.results import (
     write_set,
 )
 from tamis.translation.scoring import preparation_fingerprint, translate_set
-from tamis.translation.seen_sentences import read_hashes
 from tamis.translation.synthetic.settings import TEACHERS
 from tamis.translation.synthetic.teachers import scores_and_speeds
 

@@ -7,17 +7,17 @@ from tamis.common.files import fingerprint, read_json, write_json
 from tamis.common.progress import say
 from tamis.common.settings import Auto, Count, Seed
 from tamis.corpus.origins import Origins
-from tamis.corpus.settings import Languages
 from tamis.errors import UserError
 from tamis.models.folder import is_imported, reading
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
+from tamis.text.languages import Languages
 from tamis.tokens.arrays import EncodedPairs
 from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.imported import VOCABULARY, bundled, load_tokenizer
 from tamis.tokens.settings import TokenizerSettings
-from tamis.translation import encoding
 from tamis.translation.inputs import READY_TOKENIZER
+from tamis.translation.native import encoding
 from tamis.translation.synthetic import mixing
 from tamis.translation.synthetic.settings import BACK_TRANSLATED, DISTILLED, SyntheticSettings
 

@@ -14,15 +14,15 @@ from tamis.errors import UserError
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.training import RESUMABLE, device_of, launched_others, training_run
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.imported import load_tokenizer
 from tamis.training.forecast import Scoring
 from tamis.training.resume.identity import EXTEND
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.translation.folder import load_model
+from tamis.training.stage import RESUMABLE, device_of, launched_others, training_run
 from tamis.translation.inputs import PARENT
-from tamis.translation.task import TranslationTask, new_model, train_translator
+from tamis.translation.native.folder import load_model
+from tamis.translation.native.task import TranslationTask, new_model, train_translator
 
 HALT_HINT = "To end it for good and have it scored: dvc exp run -S train.halt_at={update}"
 

@@ -4,25 +4,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tamis.cleaning.driver import filtering_in_use
 from tamis.cleaning.filtering import divide
 from tamis.cleaning.measure import SIDES, Context
+from tamis.cleaning.plugins import plugin_measures
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.cleaning.settings import ScoreSettings
 from tamis.cleaning.verdicts import apply_rules
 from tamis.common.files import file_sha256, read_json, short_hash
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Seed
-from tamis.common.workplace import key_of, working_in
 from tamis.corpus.origins import Origins
-from tamis.corpus.settings import Languages
 from tamis.corpus.shards import join_parts, read_sample, shards_of
 from tamis.errors import UserError
+from tamis.executor.workplace import key_of, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.plugins import PLUGIN_LIBRARIES, PLUGINS, plugin_measures
+from tamis.pipeline.plugins import PLUGIN_LIBRARIES, PLUGINS
 from tamis.pipeline.stage import project_root
+from tamis.text.languages import Languages
 from tamis.training.resume.run_folders import RESUME
-from tamis.translation.cleaning import filtering_in_use
 from tamis.translation.inputs import CORPUS_FILTERS
 from tamis.translation.synthetic import settings as named
 from tamis.translation.synthetic.settings import (

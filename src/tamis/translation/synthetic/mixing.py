@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from tamis.common.settings import Auto, Seed
-from tamis.common.steps import Scratch
+from tamis.executor.steps import Scratch
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import Sentences
 from tamis.tokens.tokenizer import Tokenizer
-from tamis.translation.encoding import count_tokens
+from tamis.translation.native.encoding import count_tokens
 from tamis.translation.synthetic.settings import TEXT_KEYS, text_files
 
 MIN_REAL_SHARE = 1 / 3

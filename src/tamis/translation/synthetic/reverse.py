@@ -10,27 +10,27 @@ from tamis.common.findings import write_metrics
 from tamis.common.progress import say
 from tamis.common.settings import Seed
 from tamis.corpus.origins import Origins
-from tamis.corpus.settings import Languages
 from tamis.corpus.shards import shards_of, write_shards
 from tamis.corpus.splits import TURNED
 from tamis.corpus.tables import PAIR_SCHEMA, read_table
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.pipeline.training import RESUMABLE, device_of, launched_others, training_run
+from tamis.text.languages import Languages
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
 from tamis.training.checkpoints import Checkpoints
 from tamis.training.plan import budget
-from tamis.translation import encoding
-from tamis.translation.folder import save_model
+from tamis.training.stage import RESUMABLE, device_of, launched_others, training_run
+from tamis.translation.native import encoding
+from tamis.translation.native.folder import save_model
+from tamis.translation.native.task import TranslationTask, new_model, train_translator
 from tamis.translation.stages.average import choose_final
 from tamis.translation.stages.tokens import most_merges
 from tamis.translation.stages.train import training_settings
 from tamis.translation.synthetic.settings import reverse_params
-from tamis.translation.task import TranslationTask, new_model, train_translator
 
 WORK = Path("data/.reverse")
 ENCODED, CHECKPOINTS = WORK / "encoded", WORK / "checkpoints"

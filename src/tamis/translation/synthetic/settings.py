@@ -7,17 +7,17 @@ from typing import Annotated, Any
 from tamis.common.files import resolve
 from tamis.common.settings import Affects, Auto, Bounds, IsPath, UserPath, only_if
 from tamis.corpus.archives import files_below
-from tamis.corpus.settings import Languages
 from tamis.models.hub import find_folder
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input, model_files
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
+from tamis.text.languages import Languages
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.translation.config import read_config
-from tamis.translation.imported import files_of
+from tamis.translation.native.config import read_config
+from tamis.translation.native.imported import files_of
 
 Names = Annotated[list[str] | str | None, IsPath]
 WITH_TEXT = only_if("synthetic.back_translate")

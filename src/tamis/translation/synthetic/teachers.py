@@ -9,9 +9,9 @@ from tamis.decoding.settings import GREEDY
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.evaluation.metrics.chrf import CHRF
-from tamis.translation.folder import TrainedModel
-from tamis.translation.lines import LineTranslator
+from tamis.translation.inference.translator import LineTranslator
 from tamis.translation.loading import search_of
+from tamis.translation.native.folder import TrainedModel
 
 WARM_UP_LINES = 100
 

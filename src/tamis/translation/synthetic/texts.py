@@ -14,12 +14,8 @@ from tamis.cleaning.measure import SIDES
 from tamis.cleaning.repairs import repaired
 from tamis.cleaning.settings import RepairSettings
 from tamis.common.settings import Count
-from tamis.common.steps import advance, run_step
-from tamis.common.workplace import will_read
 from tamis.corpus.archives import texts_in
-from tamis.corpus.matching import sentence_key
 from tamis.corpus.partitions import answered, ask, partitions_for
-from tamis.corpus.settings import Languages
 from tamis.corpus.shards import PART, Shard, join_parts, shards_of, write_shards
 from tamis.corpus.tables import (
     BATCH_PAIRS,
@@ -29,10 +25,14 @@ from tamis.corpus.tables import (
     write_table,
 )
 from tamis.errors import UserError
+from tamis.executor.steps import advance, run_step
+from tamis.executor.workplace import will_read
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
+from tamis.text.keys import sentence_key
+from tamis.text.languages import Languages
+from tamis.text.sentences import sentences_of
 from tamis.translation.synthetic.settings import BACK_TRANSLATED, TEXT_KEYS, text_files
-from tamis.translation.text.sentences import sentences_of
 
 MOST_FOREIGN_SHARE = 0.5
 KEYS = "keys"

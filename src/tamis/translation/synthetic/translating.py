@@ -8,12 +8,12 @@ import polars as pl
 import torch
 
 from tamis.common.settings import DeviceName
-from tamis.common.steps import run_step, task_gpu
 from tamis.corpus.origins import Origins
 from tamis.corpus.shards import Shard, shards_of, write_shards
 from tamis.corpus.tables import PAIR_SCHEMA, counts_in, further_counts
 from tamis.decoding.settings import SearchSettings
-from tamis.translation.lines import LineTranslator
+from tamis.executor.steps import run_step, task_gpu
+from tamis.translation.inference.translator import LineTranslator
 from tamis.translation.loading import load_translator
 
 PART_LINES = 5000

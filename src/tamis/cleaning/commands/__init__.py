@@ -1,0 +1,1 @@
+"""`tamis clean` and `tamis audit`, which need no project."""

@@ -1,0 +1,1 @@
+"""Find and read a corpus: files, folders, the Hub or the demo."""

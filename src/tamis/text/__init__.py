@@ -1,0 +1,1 @@
+"""Text in any language: lines, spans, numbers, sentences, and the keys that compare them."""

@@ -1,0 +1,1 @@
+"""Read and compare the numbers in sentences, however a language writes them."""

@@ -1,0 +1,45 @@
+"""Where in the source the decoder looks for each piece that it writes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from tamis.models.attention import CrossAttention
+from tamis.tokens.arrays import EncodedPairs, Sentences
+from tamis.tokens.batches import pack
+from tamis.translation.native.folder import TrainedModel
+
+
+@dataclass(frozen=True)
+class Attention:
+    weights: NDArray[np.float32]  # [layers, heads, target, source]
+
+    @property
+    def entropies(self) -> list[float]:
+        """In bits, for each layer: the mean over its heads and the target's pieces."""
+        bits = -(self.weights * np.log2(self.weights.clip(1e-30))).sum(-1)
+        return bits.mean((1, 2)).tolist()
+
+    @property
+    def even_entropy(self) -> float:
+        """That of a head that looks at every source piece alike."""
+        return float(np.log2(self.weights.shape[-1]))
+
+
+@torch.inference_mode()
+def cross_attention(model: TrainedModel, source: list[int], target: list[int]) -> Attention:
+    """Both end in EOS."""
+    pair = EncodedPairs(Sentences.from_lists([source]), Sentences.from_lists([target]))
+    layers = []
+
+    def record(module: CrossAttention, inputs: tuple) -> None:  # type: ignore[type-arg]
+        layers.append(module.weights(*inputs[:2]).cpu())
+
+    modules = [module for module in model.network.modules() if isinstance(module, CrossAttention)]
+    hooks = [module.register_forward_pre_hook(record) for module in modules]
+    model.network(pack(pair, np.arange(1), model.network.device))
+    for hook in hooks:
+        hook.remove()
+    return Attention(torch.stack(layers).numpy())

@@ -1,0 +1,65 @@
+"""A trained model on disk: weights, settings and tokenizer. Loading it runs no code."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from tamis.common.devices import memory_advice
+from tamis.common.files import write_json
+from tamis.models.folder import CONFIG, WEIGHTS, is_for_transformers, is_imported, reading
+from tamis.models.layers import NoRandomWeights
+from tamis.models.translator import Translator
+from tamis.models.weights import check_finite, checksums_of, verify_checksums, write_weights
+from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
+from tamis.translation.native.config import FORMAT_VERSION, ModelConfig, read_config, read_tokenizer
+from tamis.translation.native.imported import read_imported_tokenizer
+from tamis.translation.native.marian import from_marian, read_public_weights
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    config: ModelConfig
+    network: Translator
+    tokenizer: Tokenizer
+
+
+def build_network(
+    config: ModelConfig, weights: Mapping[str, torch.Tensor], device: torch.device
+) -> Translator:
+    with memory_advice("The model does not fit. Use another device."):
+        with NoRandomWeights():
+            network = Translator(config.shape, config.vocab_size)
+        network.load_state_dict(weights)
+        return network.to(device).eval()
+
+
+def save_model(model: TrainedModel, folder: Path) -> None:
+    write_weights(folder, model.network.state_dict())
+    (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
+    write_json(folder / CONFIG, stored_config(model.config, folder))
+
+
+def stored_config(config: ModelConfig, folder: Path) -> dict[str, object]:
+    checksums = checksums_of(folder, WEIGHTS, TOKENIZER)
+    return {"format_version": FORMAT_VERSION, **asdict(config), **checksums}
+
+
+def load_model(folder: Path, device: torch.device, tgt: str | None = None) -> TrainedModel:
+    """`tgt` chooses among the target languages of a public model that has several."""
+    config = read_config(folder, tgt)
+    if is_imported(folder):
+        tokenizer = read_imported_tokenizer(folder, config.tgt)
+        weights = read_public_weights(folder, config.shape, tokenizer)
+        with reading(folder / CONFIG):
+            return TrainedModel(config, build_network(config, weights, device), tokenizer)
+    verify_checksums(folder)
+    with reading(folder / WEIGHTS):
+        weights = safetensors.torch.load_file(folder / WEIGHTS)
+        check_finite(weights.values())
+        if is_for_transformers(folder):
+            weights = from_marian(weights, config.shape)
+        network = build_network(config, weights, device)
+    return TrainedModel(config, network, read_tokenizer(folder, config))

@@ -1,0 +1,193 @@
+import copy
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tamis.decoding.beam import PieceRules, beam_search
+from tamis.decoding.edits import REACH, Edits, edit_losses
+from tamis.decoding.settings import GREEDY, SearchSettings
+from tamis.models.translator import Translator
+from tamis.text.tidying import tidy
+from tamis.tokens.tokenizer import EOS
+from tamis.translation.inference.translator import LineTranslator
+from tamis.translation.native.likelihood import pair_losses
+from tests.support.toy import SHAPE, encoded_pairs, packed, toy_sentences
+
+BEAM = SearchSettings(5, 1.0, max_gap=4.0)
+VOCABULARY = 7
+RULES = PieceRules(list(range(EOS)), np.arange(VOCABULARY) <= EOS)
+
+
+def random_network(seed):
+    torch.manual_seed(seed)
+    network = Translator(SHAPE, VOCABULARY).eval()
+    for parameter in network.parameters():
+        parameter.data = 0.25 * torch.randn_like(parameter)
+    return network
+
+
+@torch.no_grad()
+def uncached_logits(network, source, target):
+    return network(packed([(source, target)])) @ network.embedding.weight.T
+
+
+def uncached_score(network, source, ids, penalty):
+    target = [*ids, EOS]
+    log_probabilities = uncached_logits(network, source, target).log_softmax(-1)
+    return log_probabilities[range(len(target)), target].sum().item() / len(target) ** penalty
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_a_beam_wide_enough_finds_the_best_of_all_outputs(seed, penalty):
+    network, source = random_network(seed), [4, 6, 5, EOS]
+    outputs = [list(ids) for n in (1, 2, 3) for ids in itertools.product((4, 5, 6), repeat=n)]
+    best = max(outputs, key=lambda ids: uncached_score(network, source, ids, penalty))
+    [[found]] = beam_search([network], [source], [3], SearchSettings(40, penalty), RULES)
+    assert found.ids == best
+    assert found.score == pytest.approx(uncached_score(network, source, best, penalty), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_beam_of_one_is_uncached_greedy_search(seed):
+    network, source, ids = random_network(seed), [5, 5, 4, EOS], []
+    while len(ids) < 8:
+        first = EOS if ids else EOS + 1
+        piece = first + int(uncached_logits(network, source, [*ids, EOS])[-1, first:].argmax())
+        if piece == EOS:
+            break
+        ids.append(piece)
+    assert beam_search([network], [source], [8], GREEDY, RULES)[0][0].ids == ids
+
+
+@given(
+    st.lists(st.lists(st.integers(4, 6), max_size=12), min_size=2, max_size=6), st.integers(0, 9)
+)
+def test_a_translation_does_not_depend_on_its_batch(sentences, seed):
+    network, sources = random_network(seed), [[*ids, EOS] for ids in sentences]
+    limits = [len(source) + 2 for source in sources]
+    together = beam_search([network], sources, limits, BEAM, RULES)
+    for source, limit, [found] in zip(sources, limits, together, strict=True):
+        assert beam_search([network], [source], [limit], BEAM, RULES)[0][0].ids == found.ids
+        assert found.score == pytest.approx(uncached_score(network, source, found.ids, 1), abs=1e-4)
+
+
+@pytest.mark.parametrize("favourite", ["", " ", "\n", "\r"])
+@pytest.mark.parametrize("search", [GREEDY, BEAM])
+def test_a_model_that_would_say_nothing_still_gives_one_line(copy_model, favourite, search):
+    network = copy.deepcopy(copy_model.network)
+    pieces = copy_model.tokenizer.encode([favourite])[0]
+    network.embedding.weight.data[pieces] = 1.0
+    network.decoder_norm.bias.data += 5.0
+    [found] = LineTranslator([replace(copy_model, network=network)], search).translate(["red cat"])
+    assert found.text == tidy(found.text) != ""
+
+
+def test_blank_and_overlong_lines_keep_their_places(copy_model):
+    sentences = toy_sentences(12, seed=5)
+    lines = ["", sentences[0], " \t", " ".join(sentences), sentences[1]]
+    found = LineTranslator([copy_model], BEAM).translate(lines)
+    assert [found[n].text for n in (0, 1, 2, 4)] == ["", sentences[0], " \t", sentences[1]]
+    assert [each.warnings for each in found] == [(), (), (), ("split",), ()]
+    assert len(found[3].text.split()) == pytest.approx(len(lines[3].split()), rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_list_of_the_best_is_the_top_of_all_outputs(seed):
+    network, source = random_network(seed), [4, 6, 5, EOS]
+    outputs = [list(ids) for n in (1, 2, 3) for ids in itertools.product((4, 5, 6), repeat=n)]
+    outputs.sort(key=lambda ids: -uncached_score(network, source, ids, 1))
+    [found] = beam_search([network], [source], [3], SearchSettings(40, 1.0, max_gap=0.1), RULES, 5)
+    assert [each.ids for each in found] == outputs[:5]
+
+
+def test_an_ensemble_takes_the_mean_of_the_probabilities():
+    networks, source = [random_network(0), random_network(1)], [4, 6, 5, EOS]
+    [[found]] = beam_search(networks, [source], [4], BEAM, RULES)
+    target = [*found.ids, EOS]
+    mean = sum(uncached_logits(network, source, target).softmax(-1) for network in networks) / 2
+    expected = mean[range(len(target)), target].log().sum().item()
+    assert found.log_probability == pytest.approx(expected, abs=1e-4)
+
+
+def test_samples_follow_the_probabilities():
+    network, source, count = random_network(2), [4, 6, 5, EOS], 2000
+    draws = list(map(np.random.default_rng, range(count)))
+    found = beam_search([network], [source] * count, [1] * count, BEAM, RULES, 1, draws)
+    shares = np.bincount([each.ids[0] for [each] in found], minlength=VOCABULARY)[4:] / count
+    expected = uncached_logits(network, source, [EOS])[0, 4:].softmax(-1).tolist()
+    assert shares.tolist() == pytest.approx(expected, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stand_in_is_never_written_more_often_than_the_source_has_it(seed):
+    rules = replace(RULES, copied=[5, 6])
+    [found] = beam_search([random_network(seed)], [[4, 5, EOS]], [8], BEAM, rules, 5)
+    assert all(each.ids.count(5) <= 1 and 6 not in each.ids for each in found)
+
+
+def test_threads_and_batches_change_no_translation(copy_model, threads):
+    sentences, translator = toy_sentences(150, seed=7), LineTranslator([copy_model], BEAM)
+    alone = [translator.translate([sentence])[0].text for sentence in sentences[:40]]
+    with threads(2):
+        assert [each.text for each in translator.translate(sentences)[:40]] == alone
+
+
+def test_hopeless_beams_are_dropped_and_a_repeated_line_is_searched_once(copy_model, monkeypatch):
+    step, rows = Translator.step, []
+    monkeypatch.setattr(
+        Translator, "step", lambda *given: rows.append(len(given[1])) or step(*given)
+    )
+
+    def searched(settings, lines):
+        rows.clear()
+        found = LineTranslator([copy_model], settings).translate(lines)
+        return [each.text for each in found], sum(rows)
+
+    lines = toy_sentences(5, seed=7)
+    (pruned, few), (whole, many) = searched(BEAM, lines), searched(SearchSettings(5, 1.0), lines)
+    assert pruned == whole
+    assert few < many / 2
+    assert searched(BEAM, lines * 3) == (pruned * 3, few)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_a_search_in_half_precision_leaves_the_model_as_it_is(copy_model, precision):
+    lines = toy_sentences(60, seed=7)
+    translators = (
+        LineTranslator([copy_model], s) for s in (replace(BEAM, precision=precision), BEAM)
+    )
+    lowered, exact = (translator.translate(lines) for translator in translators)
+    assert np.mean([a.text == b.text for a, b in zip(lowered, exact, strict=True)]) > 0.9
+    assert {weight.dtype for weight in copy_model.network.parameters()} == {torch.float32}
+
+
+def pieces(most):
+    return st.lists(st.integers(EOS + 1, VOCABULARY - 1), max_size=most).map(
+        lambda ids: [*ids, EOS]
+    )
+
+
+@given(st.lists(st.tuples(pieces(5), pieces(REACH - 1), st.lists(pieces(12))), min_size=1))
+def test_edits_that_share_prefixes_cost_what_each_costs_alone(drawn):
+    network, jobs = random_network(0), [Edits(*job) for job in drawn]
+    for job, found in zip(jobs, edit_losses(network, jobs), strict=True):
+        texts = [job.original, *job.edited]
+        pairs = encoded_pairs([job.source] * len(texts), texts)
+        alone = pair_losses(network, pairs, np.arange(len(texts)))
+        assert found == pytest.approx(alone[1:], abs=1e-3)
+
+
+def test_pieces_far_after_an_edit_cost_what_they_did_without_it():
+    network, source, original = random_network(1), [4, 5, EOS], [*[4, 5, 6] * REACH, EOS]
+    edited = [6, 6, *original]
+    before, after = (
+        network.token_losses(packed([(source, ids)])).detach() for ids in (original, edited)
+    )
+    [[found]] = edit_losses(network, [Edits(source, original, [edited])])
+    assert found == pytest.approx(float(after[: 2 + REACH].sum() + before[REACH:].sum()), abs=1e-3)

@@ -1,0 +1,172 @@
+"""PO and XLIFF files whose untranslated entries are filled."""
+
+import re
+import shutil
+import subprocess
+
+import polib
+import pytest
+from lxml import etree
+
+from tamis import api
+from tamis.corpus.streams import InputFile
+from tamis.documents.document import Suggestion
+from tamis.documents.gettext import fill_catalogue
+from tamis.documents.xliff import fill_xliff
+from tamis.text.languages import Languages
+from tests.support.toy import ROOT
+
+MODEL = ROOT / "tests/stored/model-1"
+DONE = '#: a.c:1\nmsgid   "cat"\nmsgstr ""\n"chat"\n\n#, fuzzy\nmsgid "dog"\nmsgstr "chein"\n\n'
+TEMPLATE = rf"""# A title
+msgid ""
+msgstr ""
+"Language: \n"
+"Content-Type: text/plain; charset=CHARSET\n"
+"Plural-Forms: nplurals=INTEGER; "
+"plural=EXPRESSION;\n"
+
+{DONE}#. A note
+#, c-format
+msgctxt "menu"
+msgid "red %s sees \"%d\"\n\tsmall dog\n"
+msgstr ""
+
+#, c-format
+msgid "tall cat"
+msgid_plural "%d tall cat"
+msgstr[0] ""
+msgstr[1] ""
+
+#~ msgid "old"
+#~ msgstr ""
+"""
+INLINE = (
+    'red <g id="1">cat <x id="2"/></g> sees <bpt id="3">&lt;b></bpt>dog<ept id="3">&lt;/b></ept>'
+    " &amp; bird"
+)
+XLIFF_1 = f"""<xliff xmlns="urn:oasis:names:tc:xliff:document:1.2" version="1.2">
+<file source-language="en-US"><body><!-- a comment -->
+<trans-unit id="a"><source>{INLINE}</source><note>n</note></trans-unit>
+<trans-unit id="b"><source>cat</source><target>chat</target></trans-unit>
+<trans-unit id="c" translate="no"><source>dog</source></trans-unit>
+<trans-unit id="d"><source>bird</source><target state="new">bird</target></trans-unit>
+</body></file></xliff>"""
+XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" srcLang="en">
+<file id="f"><unit id="a"><segment><source>red <pc id="1">cat</pc> <ph id="2"/></source></segment>
+<segment state="final"><source>cat</source><target>chat</target></segment></unit></file></xliff>"""
+
+
+def filled(filler, folder, text, tgt="fr"):
+    (folder / "input").write_bytes(text.encode())
+    shout = lambda messages: [Suggestion(f"{message.text}!") for message in messages]  # noqa: E731
+    return filler(InputFile(folder / "input"), Languages("en", tgt), shout).content.decode()
+
+
+@pytest.mark.parametrize(
+    ("language", "forms"),
+    [("de", ["tall cat!", "%d tall cat!"]), ("ru", ["%d tall cat!"] * 3), ("ja", ["%d tall cat!"])],
+)
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_template_gets_its_languages_plurals(tmp_path, language, forms, ending):
+    text = filled(fill_catalogue, tmp_path, TEMPLATE.replace("\n", ending), language)
+    assert DONE.replace("\n", ending) in text
+    catalogue = polib.pofile(text)
+    assert list(catalogue[3].msgstr_plural.values()) == forms
+    assert catalogue[3].flags == ["fuzzy", "c-format"]
+    assert catalogue[2].tcomment == "Machine translation by Tamis"
+    assert catalogue.metadata["Language"] == language
+    assert catalogue.metadata["Plural-Forms"].startswith(f"nplurals={len(forms)};")
+    assert filled(fill_catalogue, tmp_path, text, language) == text
+
+
+@pytest.mark.parametrize("text", [TEMPLATE, TEMPLATE[TEMPLATE.index("#: a.c") :]])
+def test_msgfmt_accepts_what_a_model_filled(tmp_path, text):
+    (tmp_path / "app.pot").write_text(text)
+    assert api.Translator(MODEL).fill(tmp_path / "app.pot", tmp_path / "fr.po") == 2
+    assert polib.pofile(tmp_path / "fr.po")[2].msgstr.count("\n\t") == 1
+    if not shutil.which("msgfmt"):
+        pytest.skip("gettext is not installed")
+    subprocess.run(["msgfmt", "--check", "--use-fuzzy", "fr.po"], cwd=tmp_path, check=True)
+
+
+def test_the_rules_of_java_and_python_formats_are_kept(tmp_path):
+    text = '#, java-format\nmsgid "l\'a {0}"\nmsgstr ""\n\n#, python-format\nmsgid "One"\n'
+    text += 'msgid_plural "%d"\nmsgstr[0] ""\n'
+    java, python = polib.pofile(filled(fill_catalogue, tmp_path, text, "de"))
+    assert (java.msgstr, python.msgstr_plural) == ("l''a {0}!", {0: "%d!", 1: "%d!"})
+
+
+def test_a_file_for_another_language_is_refused(tmp_path):
+    with pytest.raises(api.UserError, match="target language is de"):
+        filled(fill_catalogue, tmp_path, TEMPLATE.replace("Language: ", "Language: de"))
+    with pytest.raises(api.UserError, match="line 3: the source language is de"):
+        filled(fill_xliff, tmp_path, XLIFF_1.replace("en-US", "de"))
+
+
+def test_xliff_1_keeps_its_inline_codes(tmp_path):
+    text = filled(fill_xliff, tmp_path, XLIFF_1)
+    marks = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
+    assert f"<target {marks}>{INLINE.replace('b>', 'b&gt;')}!</target><note>" in text
+    assert [t.text for t in etree.fromstring(text.encode()).iter("{*}target")][1:] == [
+        "chat",
+        "bird!",
+    ]
+    assert 'target-language="fr"><body><!-- a comment -->' in text
+    assert filled(fill_xliff, tmp_path, text) == text
+
+
+@pytest.mark.parametrize("text", [XLIFF_1, XLIFF_2])
+def test_machine_output_is_not_read_back_as_a_pair(tmp_path, text):
+    (tmp_path / "in.xlf").write_text(text)
+    api.Translator(MODEL).fill(tmp_path / "in.xlf", tmp_path / "out.xlf")
+    source, target = list(etree.parse(tmp_path / "out.xlf").iter("{*}source", "{*}target"))[:2]
+    codes = ([child.items() for child in side.iterdescendants()] for side in (source, target))
+    assert sorted(next(codes)) == sorted(next(codes))
+    assert api.audit(tmp_path / "out.xlf", src="en", tgt="fr")["pairs"]["kept"] == 1
+
+
+def test_escapes_keep_their_meaning(tmp_path):
+    key = r"\a\033[1mcat\x07 \\a \303\251"
+    text = filled(fill_catalogue, tmp_path, f'msgid "{key}"\nmsgstr ""\n')
+    assert text.endswith(f'msgid "{key}"\n' + r'msgstr "\a\033[1mcat\a \\a é!"' + "\n")
+
+
+def test_xliff_gets_a_language_tag_with_a_hyphen(tmp_path):
+    assert 'trgLang="pt-BR"' in filled(fill_xliff, tmp_path, XLIFF_2, "pt_BR")
+
+
+def test_text_between_markers_that_forbid_it_is_not_translated(tmp_path):
+    protected = '<sm id="m" translate="no"/>big <ph id="3"/>dog'
+    text = XLIFF_2.replace("red <pc", f'red {protected}<em startRef="m"/> <pc')
+    text = text.replace("</source></segment>", '<sm id="n" translate="no"/>on</source></segment>')
+    text = text.replace(
+        "</unit>", '<segment><source>off<em startRef="n"/> cat</source></segment></unit>'
+    )
+    (tmp_path / "input").write_text(text)
+
+    def capitals(messages):
+        return [
+            Suggestion(re.sub(r"\b[a-z]{2,}\b", lambda w: w[0].upper(), m.text)) for m in messages
+        ]
+
+    written = fill_xliff(InputFile(tmp_path / "input"), Languages("en", "fr"), capitals).content
+    targets = etree.fromstring(written).iter("{*}target")
+    assert ["".join(each.itertext()) for each in targets] == [
+        "RED big dog CAT on",
+        "chat",
+        "off CAT",
+    ]
+    assert written.count(protected.encode()) == 2
+
+
+@pytest.mark.parametrize("second", ['<mrk mtype="seg" mid="2"/>', ""])
+def test_an_empty_segment_of_a_unit_is_filled(tmp_path, second):
+    def marks(*texts):
+        return [f'<mrk mtype="seg" mid="{n}">{text}</mrk>' for n, text in enumerate(texts, 1)]
+
+    done = marks("un", "", "trois")
+    unit = f"<seg-source>{' '.join(marks('one', 'two', 'three'))}</seg-source>"
+    unit += f"<target>{done[0]} {second}{' ' * bool(second)}{done[2]}</target>"
+    text = filled(fill_xliff, tmp_path, XLIFF_1.replace("<target>chat</target>", unit))
+    assert " ".join(marks("un", "two!", "trois")) + "</target>" in text

@@ -1,0 +1,57 @@
+"""A corpus that is scored once, and filtered under any preset."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tamis.cleaning.driver import read_filtering
+from tamis.cleaning.filtering import decide, divide, refuse_emptying
+from tamis.cleaning.measure import Context
+from tamis.cleaning.noise import make_noise
+from tamis.cleaning.scores import built_in_measures, score_table
+from tamis.cleaning.settings import NoiseSettings, ScoreSettings, Selection
+from tamis.cleaning.verdicts import apply_rules
+from tamis.corpus.shards import shards_of, write_shards
+from tamis.corpus.tables import make_pairs, write_table
+from tamis.text.languages import Languages
+from tests.support.toy import PARAMS
+
+BACKGROUND = [(f"Room {n} is open", f"La salle {n} ouvre") for n in range(100, 200)]
+HELD_OUT = make_pairs(["Where is the station?"], ["Où est la gare ?"], "test")
+SCORE = PARAMS.get("score", ScoreSettings)
+NO_SELECTION = Selection(None, None, None, None, None)
+
+
+class Cleaning:
+    def __init__(self, folder):
+        self.raw, self.noise, self.scores = folder / "raw", folder / "noise", folder / "scores"
+        self.outputs = folder / "kept", folder / "rejected"
+
+    def score(self, pairs, src="en", tgt="fr", rate=0.0, user_scores=None, settings=SCORE, **more):
+        table = make_pairs(*zip(*pairs, strict=True), "train", scores=user_scores)
+        write_table(self.raw, [table[:50], table[50:]])
+        noise = replace(PARAMS.get("noise", NoiseSettings), rate=rate)
+        write_shards("", lambda shard: make_noise(shard, noise, 1), shards_of(self.raw), self.noise)
+        context = Context(Languages(src, tgt), settings, 1, **{"held_out": HELD_OUT, **more})
+        score_table(self.shards(), built_in_measures(), context, self.scores)
+        return self
+
+    def shards(self):
+        return shards_of(self.raw, self.noise)
+
+    def batches(self):
+        return [shard.read() for shard in self.shards()]
+
+    def reasons(self, preset="strict"):
+        return reasons_of(apply_rules(self.scores, *read_filtering(PARAMS, preset, self.scores)))
+
+    def filter(self, preset="strict", selection=NO_SELECTION, seed=1):
+        rules, filtering = read_filtering(PARAMS, preset, self.scores)
+        verdicts = decide(self.scores, rules, filtering, selection, seed)
+        tally, _ = divide(self.shards(), verdicts, self.outputs)
+        refuse_emptying(tally, rules, preset)
+        return tally.metrics(), *map(pl.read_parquet, self.outputs)
+
+
+def reasons_of(verdicts):
+    return [reason for shard in verdicts.scores for reason in verdicts.of(shard.number)["reason"]]

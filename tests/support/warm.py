@@ -1,0 +1,163 @@
+"""A `python` that starts at once: a fork of a process that has imported the large libraries.
+
+The tests start hundreds of stages, which would spend most of their time on imports. A project that
+has its own copy of the library still runs that.
+"""
+
+import gc
+import importlib
+import json
+import os
+import runpy
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import cache
+from pathlib import Path
+
+LIBRARIES = [
+    "torch._dynamo",
+    "torch.utils.tensorboard",
+    "torch.distributed.launcher.api",
+    "safetensors.torch",
+    "numba",
+    "polars",
+    "pyarrow.parquet",
+    "pydantic.type_adapter",
+    "ruamel.yaml",
+    "rich.progress",
+    "typer",
+    "sacrebleu",
+    "sentencepiece",
+    "scipy.sparse",
+    "scipy.special",
+    "matplotlib.figure",
+    "jinja2",
+    "langcodes",
+    "openpyxl",
+    "dvc.cli.parser",
+    "dvc.repo",
+    "dvc.stage",
+    "dvc.parsing",
+    "dvc.repo.experiments",
+    "dulwich.porcelain",
+    "pygit2",
+    "hydra._internal.config_loader_impl",
+    "networkx",
+    "pydantic.dataclasses",
+    "pandas",
+    "pyarrow.compute",
+    "ftfy",
+    "matplotlib.backends.backend_svg",
+    "dvc.repo.experiments.queue.celery",
+    "tamis.project.source",
+    "tamis.experiments.reports.translation",
+    *(
+        f"tamis.translation.stages.{name}"
+        for name in ("download", "cleaning", "tokens", "train", "average", "evaluate")
+    ),
+]
+
+# A first line cannot name a path with spaces. To Python, the shell's line is just a string.
+CLIENT = """#!/bin/sh
+"exec" "{python}" "-SE" "$0" "$@"
+import json, os, socket, sys
+arguments = {prefix} + sys.argv[1:]
+if arguments[:1] != ["-m"]:
+    os.execv({python!r}, [{python!r}, *arguments])
+folder = os.getcwd()
+os.chdir(os.path.dirname(__file__))  # the path of a socket must be short
+with socket.socket(socket.AF_UNIX) as server:
+    server.connect("socket")
+    socket.send_fds(server, [b"."], [0, 1, 2])
+    server.sendall(json.dumps([arguments[1:], folder, dict(os.environ)]).encode() + b"\\n")
+    sys.exit((server.recv(1) or b"\\1")[0])
+"""
+COMMANDS = {"python": [], "dvc": ["-m", "dvc"], "tamis": ["-m", "tamis"]}
+
+
+@contextmanager
+def warm_commands(folder):
+    """Put `python`, `dvc` and `tamis` in the folder. They work until the block ends."""
+    for name, prefix in COMMANDS.items():
+        (folder / name).write_text(CLIENT.format(python=sys.executable, prefix=prefix))
+        (folder / name).chmod(0o755)
+    command = [sys.executable, __file__]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as server:
+        assert server.stdout.readline() == b"ready\n"
+        try:
+            yield folder
+        finally:
+            server.kill()
+
+
+def remember_parsed_yaml():
+    """DVC parses the same params.yaml three times for each stage."""
+    from dvc.utils.serialize import _yaml
+
+    parse, remembered = _yaml.parse_yaml, cache(_yaml.parse_yaml)
+    _yaml.parse_yaml = lambda text, path, typ="safe": (
+        deepcopy(remembered(text, path)) if typ == "safe" else parse(text, path, typ)
+    )
+
+
+def serve():
+    for library in LIBRARIES:
+        importlib.import_module(library)
+    # These load their tables on first use.
+    sys.modules["numba"].njit(lambda: None)()
+    sys.modules["tamis.cleaning.identifiers"].is_identifiable("en")
+    remember_parsed_yaml()
+    importlib.import_module("tamis.pipeline.dvc_guard").install()  # as a real `dvc` does
+    gc.freeze()
+    gc.set_threshold(200_000)
+    sys.executable, sys.dont_write_bytecode = str(Path("python").absolute()), False
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind("socket")
+        listener.listen()
+        print("ready", flush=True)
+        while True:
+            client, _ = listener.accept()
+            if os.fork() == 0:
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                client.send(bytes([run_module(client)]))
+                os._exit(0)
+            client.close()
+
+
+def run_module(client):
+    _, streams, _, _ = socket.recv_fds(client, 1, 3)
+    sys.argv, folder, environment = json.loads(client.makefile().readline())
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    sys.path[0] = folder
+    sys.modules["tamis.training.resume.signals"].PARENT = os.getppid()
+    if Path("src/tamis").is_dir() or Path("tamis").is_dir():
+        for name in [name for name in sys.modules if name.partition(".")[0] == "tamis"]:
+            del sys.modules[name]
+    # A client that is killed takes this process with it.
+    threading.Thread(target=lambda: client.recv(1) or os._exit(1), daemon=True).start()
+    try:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+        return 0
+    except SystemExit as end:
+        return end.code or 0
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    serve()

@@ -1,0 +1,256 @@
+"""What a translation keeps, whatever its model writes."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tamis import api
+from tamis.decoding.settings import GREEDY
+from tamis.evaluation.metric import Outputs, count_lines, scores_of
+from tamis.evaluation.metrics.intact import INTACT
+from tamis.models.translator import Translator
+from tamis.text.protected import find_protected
+from tamis.text.sentences import cut_to_fit, sentences_of
+from tamis.text.spans import compare_spans, find_spans
+from tamis.tokens.tokenizer import CLOSING_TAGS, OPENING_TAGS, VALUES
+from tamis.translation.inference.glossary import Glossary
+from tamis.translation.inference.preparation import Preparation
+from tamis.translation.inference.stand_ins import prepared_pair
+from tamis.translation.inference.translations import translated_by
+from tamis.translation.inference.translator import LineTranslator
+from tamis.translation.native.folder import load_model
+from tests.support.toy import CPU, ROOT, toy_sentences
+
+OLD = ROOT / "tests/stored/model-1"
+SPANS = [
+    "%s", "%d", "%(name)s", "%1$s", "{0}", "{name}", "%1", "<br/>", "https://example.org/a?b=1",
+    "me@example.org",
+]  # fmt: skip
+CODES = [
+    "192.168.0.1",
+    "/usr/share/doc",
+    "v1.2.3",
+    "4077719205",
+    "L2",
+    "❌",
+    "👩\u200d💻",
+    "--force",
+]
+MORE = [
+    "&nbsp;", "120.0.6099.109", "10.0.19045", "https://fr.wikipedia.org/wiki/Été",
+    "josé@example.com",
+    "https://example.com/a_(b)", "~/été.txt", r"C:\Program Files\App\x.exe", "{{ name|upper }}",
+    "{% if a %}", "<%= name %>", "$1", "$a", ":name", "[[name]]", "<!-- a b -->",
+    "<input disabled>", '<a href="<t1/>">',
+]  # fmt: skip
+WORDS = ["red", "cat", "sees", "dog.", "Été", "猫", "7", ",", "(", "50%", "a&b", "<", '"']
+PHRASES = st.recursive(
+    st.sampled_from(SPANS + CODES + WORDS),
+    lambda inner: (
+        st.lists(inner, min_size=2, max_size=4).map(" ".join)
+        | st.builds("<b>{}</b>".format, inner)
+        | st.builds('<a href="x">{}</a>'.format, inner)
+    ),
+    max_leaves=10,
+)
+JUNK = st.lists(
+    st.sampled_from(
+        [
+            *SPANS,
+            *WORDS,
+            *VALUES,
+            *OPENING_TAGS,
+            *CLOSING_TAGS,
+            *"%{}<>@ \ufffd",
+            "</b>",
+            "s",
+            "www.",
+        ]
+    ),
+    max_size=12,
+).map("".join)
+
+
+def spans_of(text):
+    return Counter(span.text for span in find_spans(text))
+
+
+def assert_kept(source, text):
+    assert spans_of(text) == spans_of(source)
+    assert not any(compare_spans(source, text))
+    assert all(text.count(code) >= source.count(code) for code in CODES)
+    assert [s.text for s in find_spans(text) if s.text in ("%s", "%d")] == [
+        s.text for s in find_spans(source) if s.text in ("%s", "%d")
+    ]
+    assert not set(text) & {"\ufffd", *VALUES, *OPENING_TAGS, *CLOSING_TAGS}
+
+
+@pytest.fixture(scope="module")
+def translators(copy_model):
+    torch.manual_seed(0)
+    network = Translator(copy_model.config.shape, copy_model.config.vocab_size).eval()
+    config = replace(copy_model.config, stand_ins=["tags", "values"])
+    untrained = replace(copy_model, network=network, config=config)
+    return [LineTranslator([model], GREEDY) for model in (untrained, load_model(OLD, CPU))]
+
+
+@given(source=PHRASES)
+def test_an_untrained_model_and_an_old_one_keep_every_span(translators, source):
+    for translator in translators:
+        assert_kept(source, translator.translate([source])[0].text)
+
+
+@settings(max_examples=400)
+@given(source=PHRASES, output=JUNK, which=st.integers(0, 1))
+def test_spans_are_kept_whatever_a_model_writes(translators, source, output, which):
+    preparation = translators[which].preparation
+    [found] = translated_by(lambda parts: [output] * len(parts), preparation, [source])
+    assert_kept(source, found.text)
+
+
+@pytest.mark.parametrize(
+    "code", [*CODES, *SPANS, "C:\\Users\\me", "setup.py", "fe80::1", "max_size", *MORE]
+)
+def test_a_span_is_found_whole(code):
+    assert [item.text for _, item in find_protected(f"See {code}, then go.")] == [code]
+
+
+@pytest.mark.parametrize(
+    "text", ["and/or", "In 2024, 1,250 or 3.5%.", "e.g. on 12.03.2021", "A - B"]
+)
+def test_prose_is_not_protected(text):
+    assert not list(find_protected(text))
+
+
+def with_output(copy_model, source, *outputs, glossary=()):
+    config = replace(copy_model.config, stand_ins=["tags", "values"], max_source_tokens=200)
+    preparation = Preparation(config, copy_model.tokenizer, Glossary(glossary))
+    return translated_by(lambda _: outputs, preparation, [source])[0]
+
+
+def test_named_placeholders_move_and_unnamed_ones_do_not(copy_model):
+    output = f"{VALUES[1]} de {VALUES[0]}"
+    assert with_output(copy_model, "{a} has {b}", output).text == "{b} de {a}"
+    assert with_output(copy_model, "%s has %d", output).text == "%s de %d"
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "expected", "warnings"),
+    [
+        ("It has 1,250.5 parts", "Il a 1 250,5 parties", "Il a 1 250,5 parties", ()),
+        ("It has 2 parts", "Il a deux parties", "Il a deux parties", ()),
+        ("It has 37 parts", "Il a 73 parties", "Il a 37 parties", ("placement",)),
+        ("It has 3.75 parts", "Il a 3,7 parties", "Il a 3,75 parties", ("placement",)),
+        ("It has 1,250 parts", "Il a 1,250 parties", "Il a 1\u202f250 parties", ("placement",)),
+        ("For a 2.5 kg, 30 euros", "31 euros à 2,6 kg", "30 euros à 2,5 kg", ("placement",)),
+        ("Use Python 3.10", "Prenez Python 3", "Prenez Python 3.10", ("placement",)),
+        ("It is -5 here", "Il fait 5 ici", "Il fait -5 ici", ("placement",)),
+        ("Take 2 pills", "Prenez 2 à 20 pilules", "Prenez 2 à 20 pilules", ("number",)),
+        ("Ten percent left.", "Il reste 10 %.", "Il reste 10 %.", ()),
+        ("It has parts", "\ufffd", "It has parts", ("untranslated",)),
+    ],
+)
+def test_numbers_keep_their_value(copy_model, source, output, expected, warnings):
+    found = with_output(copy_model, source, output)
+    assert (found.text, found.warnings) == (expected, warnings)
+
+
+def test_a_term_may_have_a_code_or_a_number(copy_model):
+    glossary = [("H2O", "eau"), ("Windows 10", "Windows 10")]
+    found = with_output(
+        copy_model, "No H2O in Windows 10", "Pas de eau dans Windows 10", glossary=glossary
+    )
+    assert found.text == "Pas de eau dans Windows 10"
+
+
+def test_the_frame_of_an_icu_message_stays(copy_model):
+    source = "{n, plural, one {a cat} other {# cats}}"
+    found = with_output(copy_model, source, "un chat", f"{VALUES[0]} chats")
+    assert found.text == "{n, plural, one {un chat} other {# chats}}"
+
+
+def test_a_pair_is_learned_with_the_same_stand_ins_on_both_sides():
+    pair = prepared_pair("{a} <b>has</b> {b} %s", "{b} <b>de</b> {a}\xad", None)
+    tagged = OPENING_TAGS[0] + "{}" + CLOSING_TAGS[0]
+    assert pair == (
+        f"{VALUES[0]} {tagged.format('has')} {VALUES[1]} %s",
+        f"{VALUES[1]} {tagged.format('de')} {VALUES[0]}",
+    )
+
+
+def test_how_a_line_is_written_does_not_change_its_translation():
+    lines = [
+        "RED CAT SEES SMALL DOG",
+        "red c\xadat se\u200bes small dog",
+        "\t red cat sees small dog  ",
+    ]
+    found = api.Translator(OLD).translate(lines)
+    assert [text.upper() for text in found[:2]] == [lines[0]] * 2
+    assert (found[0].isupper(), found[1:]) == (True, [lines[2].strip(), lines[2]])
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["The door is open. ", "The light is off."],
+        ["Dr. Smith met J. Doe, e.g. at 5 p.m. in the U.S. office. ", "Why? ", "Nobody knows."],
+        ["1. Open the file."],
+        ["I like plan B. ", "He likes J. Smith."],
+        ["门开着。", "灯关了。"],
+    ],
+)
+def test_a_line_is_split_at_its_sentences(sentences):
+    assert list(sentences_of("".join(sentences), "en", "He".__eq__)) == sentences
+
+
+@given(line=st.text('cat Dog.!?,"。，猫\xa0', max_size=200), limit=st.integers(2, 30))
+def test_parts_fit_and_lose_no_character(line, limit):
+    parts = [p for s in sentences_of(line, "en") for p in cut_to_fit(s, lambda t: len(t) <= limit)]
+    assert "".join(parts) == line
+    assert all(len(part.strip()) <= limit for part in parts)
+
+
+def test_a_glossary_is_a_table_or_a_mapping(tmp_path):
+    (tmp_path / "terms.csv").write_text("FR;EN\r\nbird;Cat\r\n\r\nhorse;small dog\r\n")
+    for glossary in (tmp_path / "terms.csv", {"cat": "bird", "small dog": "horse"}):
+        words = api.Translator(OLD, glossary=glossary).translate("red cat sees small dog").split()
+        assert {"bird", "horse", "sees"} <= set(words)
+
+
+def test_a_sample_depends_on_its_seed_and_not_on_its_batch():
+    translator, lines = api.Translator(OLD), [f"{s} xq zw" for s in toy_sentences(20)]
+
+    def sampled(lines, seed):
+        return [each.text for each in translator.details(lines, sample=True, seed=seed)]
+
+    assert sampled(lines, 1)[:5] == sampled(lines[:5], 1)
+    assert sampled(lines, 1) != sampled(lines, 2)
+    with pytest.raises(api.UserError, match="for sampling"):
+        translator.translate(lines, seed=1)
+
+
+def test_an_ensemble_needs_one_tokenizer(copy_model, tmp_path):
+    from tamis.translation.native.folder import save_model
+
+    save_model(copy_model, tmp_path)
+    with pytest.raises(api.UserError, match="another tokenizer"):
+        api.Translator([OLD, tmp_path])
+
+
+def test_intact_is_the_share_of_the_lines_that_have_something_to_keep():
+    pairs = [
+        ("%s of <b>3</b>", "%s de <b>trois</b>"),
+        ("{a} 50", "{b} 5"),
+        ("<b><i>x</i></b>", "<b><i>x</b></i>"),
+        ("plain", "simple"),
+        ("plain", "simple %s"),
+    ]
+    sources, outputs = zip(*pairs, strict=True)
+    scores = scores_of(count_lines(Outputs(sources, outputs, outputs, "fr"), INTACT))
+    assert scores == {
+        "intact": {"placeholders": 0.3333, "tags": 0.5, "addresses": 1, "numbers": 0.5}
+    }
