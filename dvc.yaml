@@ -245,6 +245,7 @@ stages:
       - corpus.src
       - corpus.tgt
       - corpus.seed
+      - encode
       - synthetic
     outs:
       - data/encoded
@@ -366,6 +367,7 @@ stages:
       - score
       - filter
       - tokenizer
+      - encode
       - synthetic
       - model
       - train

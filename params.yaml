@@ -135,8 +135,17 @@ synthetic:                     # pairs that a model makes; each text is a file, 
   back_translate: ""           # text in the target language
   model: ""                    # a ready reverse model for it; empty trains one on the kept pairs
   weight: auto                 # of those pairs; auto is 1, or less to keep real ones at a third
+  max_auto_ratio: 2.0          # the most back-translated tokens for each real one, with auto
   teacher: ""                  # a model, or a list for an ensemble, whose translations are learned
   teacher_text: ""             # more text in the source language for it to translate
+  search:
+    beam: 5
+    length_penalty: 1.0
+    max_gap: 4.0
+
+encode:
+  untagged_every: 10
+  min_stand_in_uses: 200
 
 model:
   preset: tiny                 # tiny, small, base, big, scarce, student or marian
@@ -321,6 +330,10 @@ decode:
   length_penalty: 1.0          # scores are divided by the length to this power
   max_gap: 4.0                 # a beam this many nats behind the best is dropped; null drops none
   precision: float32           # or as train.precision: quicker, but a line may then depend on its batch
+  sample_top_k: 10
+  uncopied_cost: 5.0
+  piece_reward: 1.0
+  distance_cost: 4.0
 
 evaluate:
   bleu_tokenizer: auto         # auto goes by the target language; or sacreBLEU's 13a, intl, ja-mecab, ...

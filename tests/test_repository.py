@@ -15,16 +15,14 @@ from tamis.common.files import flatten
 from tamis.common.settings import Affects
 from tamis.corpus.overlap import key_hashes
 from tamis.corpus.tables import read_table
-from tamis.decoding.settings import GREEDY
 from tamis.lm.folder import load_language_model
 from tamis.pipeline import layout
 from tamis.pipeline.ownership import declared_outputs
 from tamis.project.schema import affects, schema
 from tamis.project.template import template_files
-from tamis.translation.inference.translator import LineTranslator
 from tamis.translation.native.folder import load_model
 from tamis.translation.native.seen_sentences import is_of_model, read_hashes
-from tests.support.toy import CPU, PARAMS, ROOT, texts
+from tests.support.toy import CPU, PARAMS, ROOT, texts, translated
 
 STORED = Path(__file__).parent / "stored"
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,7 +57,7 @@ def test_no_imports_go_in_a_circle():
 
 
 def test_training_needs_none_of_the_corpus_libraries():
-    code = "import sys, tamis.translation.task, tamis.lm.task; print(*sys.modules)"
+    code = "import sys, tamis.translation.native.task, tamis.lm.task; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"polars", "pyarrow", "pydantic", "datasets", "dvc", "ruamel"} & set(loaded)
 
@@ -111,8 +109,8 @@ def test_links_in_the_manual_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", ["model-1", "model-2", "model-3", "model-4"])
 def test_a_stored_model_still_translates(name):
-    translator = LineTranslator([load_model(STORED / name, CPU)], GREEDY)
-    assert translator.translate(["red cat sees small dog"])[0].text == "red cat sees small dog"
+    [found] = translated(load_model(STORED / name, CPU), ["red cat sees small dog"])
+    assert found.text == "red cat sees small dog"
 
 
 def test_a_table_of_format_1_still_opens():

@@ -13,12 +13,14 @@ from contest.peers import bleu, installed
 from contest.timing import seconds_for
 from tamis.common.devices import choose_device
 from tamis.corpus.tables import read_table
-from tamis.decoding.settings import GREEDY
+from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.text.tidying import tidy
-from tamis.translation.inference.translator import LineTranslator
-from tamis.translation.loading import search_of
+from tamis.translation.inference.translator import translate_lines
+from tamis.translation.loading import default_search
+from tamis.translation.model import Request
 from tamis.translation.native.exports.ctranslate2 import write_ctranslate2
 from tamis.translation.native.folder import load_model
+from tamis.translation.native.model import NativeModel
 
 WORKER = Path(__file__).with_name("ctranslate2_worker.py")
 
@@ -43,18 +45,24 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
         }
         return json.loads(subprocess.check_output([python, WORKER], input=json.dumps(job).encode()))
 
-    greedy = {"tamis": [line.text for line in LineTranslator([model], GREEDY).translate(sources)]}
+    native = NativeModel(model)
+
+    def ours(search: SearchSettings) -> list[str]:
+        requests = [Request(source, search) for source in sources]
+        return [line.text for line in translate_lines(native, requests)]
+
+    greedy = {"tamis": ours(GREEDY)}
     for weights in ("float32", "int8"):
         greedy[weights] = list(map(tidy, theirs(weights, 1, 1, 64)["translations"]))
     setups = product({1, cores}, settings["batch_sentences"])
     best = min(
         setups, key=lambda setup: theirs("float32", beam, *setup, lines=sources[:1000])["seconds"]
     )
-    translator = LineTranslator([model], search_of(model.config, beam))
-    found = {"tamis": [line.text for line in translator.translate(sources)]}
+    search = default_search(native.facts, beam)
+    found = {"tamis": ours(search)}
     seconds: dict[str, list[float]] = {"tamis": [], "peer": [], "peer_int8": []}
     for _ in range(rounds):
-        seconds["tamis"].append(seconds_for(lambda: translator.translate(sources)))
+        seconds["tamis"].append(seconds_for(lambda: ours(search)))
         for name, weights in (("peer", "float32"), ("peer_int8", "int8")):
             answer = theirs(weights, beam, *best)
             seconds[name].append(answer["seconds"])

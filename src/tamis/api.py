@@ -3,22 +3,25 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack, overload
 from warnings import warn
 
 from tamis.common.discovery import MARK
 from tamis.common.files import read_json, written_whole
 from tamis.common.settings import DeviceName
-from tamis.decoding.settings import MAX_BEAM
+from tamis.decoding.settings import GREEDY, MAX_BEAM
 from tamis.errors import UserError
 from tamis.pipeline import layout
 
 if TYPE_CHECKING:
     import pandas
 
+    from tamis.translation.inference.glossary import Glossary
     from tamis.translation.inference.translations import Translation
+    from tamis.translation.model import ModelFacts, Request
 
 __all__ = [
     "Preparation",
@@ -37,6 +40,15 @@ Terms = FilePath | Mapping[str, str]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class Options(TypedDict, total=False):
+    """These are the options that each call of a `Translator` takes."""
+
+    beam: int | None
+    glossary: Terms | None
+    sample: bool  # draw translations at random
+    seed: int | None  # to repeat a sample
+
+
 def measure(function: Function) -> Function:
     """Marks a function that takes a Polars frame of pairs, and gives a number for each."""
     setattr(function, MARK, ("measure", None))
@@ -52,9 +64,10 @@ def metric(function: Any = None, *, higher_is_better: bool = True) -> Any:
 
 
 class Translator:
-    """A model from its folder or the Hub, or several as an ensemble.
+    """A translator loads a model from its folder or the Hub, or several models as an ensemble.
 
-    Without a `beam`, it searches as it was scored.
+    `beam` and `glossary` are the defaults of its calls, each of which may give its own. Without a
+    `beam`, the model searches as it did when it was scored.
     """
 
     def __init__(
@@ -64,42 +77,37 @@ class Translator:
         device: DeviceName = "auto",
         glossary: Terms | None = None,
     ) -> None:
-        from tamis.translation.loading import load_translator
+        from tamis.translation.loading import default_search, load_translation_model
 
         _check_width("The beam", beam)
         given = [model] if isinstance(model, str | os.PathLike) else list(model)
         if not given:
             raise UserError("The list of models is empty. Name at least one.")
         names = [name if isinstance(name, str) else Path(name) for name in given]
-        self._lines = load_translator(names, beam, device, _terms(glossary))
-        self.src, self.tgt = self._lines.config.src, self._lines.config.tgt
+        self._model = load_translation_model(names, device)
+        self.src, self.tgt = self._model.facts.src, self._model.facts.tgt
+        self._search = default_search(self._model.facts, beam)
+        self._glossary = _load_glossary(glossary, self._model.facts)
 
     @overload
     def translate(  # type: ignore[overload-overlap]
-        self, text: str, domain: str | None = None, *, sample: bool = False, seed: int | None = None
+        self, text: str, domain: str | None = None, **options: Unpack[Options]
     ) -> str: ...
 
     @overload
     def translate(
-        self,
-        text: Iterable[str],
-        domain: str | None = None,
-        *,
-        sample: bool = False,
-        seed: int | None = None,
+        self, text: Iterable[str], domain: str | None = None, **options: Unpack[Options]
     ) -> list[str]: ...
 
     def translate(
-        self,
-        text: str | Iterable[str],
-        domain: str | None = None,
-        *,
-        sample: bool = False,
-        seed: int | None = None,
+        self, text: str | Iterable[str], domain: str | None = None, **options: Unpack[Options]
     ) -> str | list[str]:
-        """A string line by line, or one translation for each item of a list or a column."""
-        found = _texts(self._translated(_lines(text), domain, 1, sample, seed))
-        return "\n".join(found) if isinstance(text, str) else found
+        """Translate a string line by line, or each item of a list or a column."""
+        from tamis.translation.inference.translator import line_requests, translate_lines
+
+        requests = line_requests(_lines(text), self._request(domain, **options))
+        texts = _texts(translate_lines(self._model, requests))
+        return "\n".join(texts) if isinstance(text, str) else texts
 
     def details(
         self,
@@ -107,54 +115,83 @@ class Translator:
         domain: str | None = None,
         *,
         n_best: int = 1,
-        sample: bool = False,
-        seed: int | None = None,
+        **options: Unpack[Options],
     ) -> "list[Translation]":
-        """For each line its `text`, `confidence`, `warnings` and `alternatives`."""
+        """Return each line's translation with its `confidence`, `warnings` and `alternatives`."""
         from tamis.translation.inference.translations import with_all_warnings
+        from tamis.translation.inference.translator import line_requests, translate_lines
 
         _check_width("n_best", n_best)
         lines = _lines(text)
-        return with_all_warnings(
-            lines, self._translated(lines, domain, n_best, sample, seed), self.src
-        )
+        requests = line_requests(lines, replace(self._request(domain, **options), n_best=n_best))
+        return with_all_warnings(lines, translate_lines(self._model, requests), self.src)
 
-    def fill(self, file: FilePath, output: FilePath, domain: str | None = None) -> int:
-        """Write a PO or XLIFF file anew with its untranslated entries filled. Returns how many."""
+    def fill(
+        self,
+        file: FilePath,
+        output: FilePath,
+        domain: str | None = None,
+        **options: Unpack[Options],
+    ) -> int:
+        """Write a copy of a PO or XLIFF file with its empty entries filled, and return how many."""
         from tamis.corpus.streams import InputFile
-        from tamis.translation.inference.documents import fill
+        from tamis.translation.inference.documents import translate_document
 
-        self._lines.config.check_domain(domain)
+        request = self._request(domain, **options)
+        document = InputFile(Path(file).expanduser())
         with written_whole(Path(output).expanduser()) as place:
-            filled = fill(InputFile(Path(file).expanduser()), self._lines, domain, None, warn)
-            place.write_bytes(filled.content)
-        return filled.entries
+            rendered = translate_document(document, self._model, request, warn)
+            place.write_bytes(rendered.content)
+        return rendered.entries
 
-    def _translated(
-        self, lines: list[str], domain: str | None, n_best: int, sample: bool, seed: int | None
-    ) -> "list[Translation]":
-        from tamis.translation.loading import seed_of_sample
+    def _request(
+        self,
+        domain: str | None,
+        beam: int | None = None,
+        glossary: Terms | None = None,
+        sample: bool = False,
+        seed: int | None = None,
+    ) -> "Request":
+        """Return a request with the options of one call, and no text yet."""
+        from tamis.translation.inference.translator import sampling_seed
+        from tamis.translation.model import Request
 
-        self._lines.config.check_domain(domain)
-        start = None if (seed := seed_of_sample(sample, seed)) is None else (seed, 0)
-        return self._lines.translate(lines, [domain] * len(lines), n_best=n_best, seed=start)
+        facts = self._model.facts
+        _check_width("The beam", beam)
+        facts.check_domain(domain)
+        return Request(
+            text="",
+            search=replace(self._search, beam=beam or self._search.beam),
+            domain=domain,
+            glossary=self._glossary if glossary is None else _load_glossary(glossary, facts),
+            seed=sampling_seed(sample, seed),
+        )
 
 
 class Preparation:
-    """What `Translator` does to text around its model, for one that was exported to `folder`."""
+    """This does to text what `Translator` does, around a model that was exported to `folder`."""
 
     def __init__(self, folder: FilePath, glossary: Terms | None = None) -> None:
-        from tamis.translation.inference import preparation as lines
+        from tamis.translation.model import Request
+        from tamis.translation.native.config import read_config, read_tokenizer
 
-        self._preparation = lines.Preparation.load(Path(folder).expanduser(), _terms(glossary))
+        path = Path(folder).expanduser()
+        config = read_config(path)
+        self._facts = config.facts
+        self._vocabulary = read_tokenizer(path, config)
+        # The user's function does the search, so these settings only place what it loses.
+        search = config.search or GREEDY
+        self._options = Request("", search, glossary=_load_glossary(glossary, config.facts))
 
     def translate(
         self, lines: Iterable[str], model: Callable[[list[str]], Iterable[str]]
     ) -> list[str]:
-        """`model` is called once, with the prepared sentences, and returns a text for each."""
-        from tamis.translation.inference.translations import translated_by
+        """Translate lines. `model` is called once with the prepared sentences, for a text each."""
+        from tamis.translation.function_model import FunctionModel
+        from tamis.translation.inference.translator import line_requests, translate_lines
 
-        return _texts(translated_by(model, self._preparation, _lines(lines)))
+        function = FunctionModel(model, self._facts, self._vocabulary)
+        return _texts(translate_lines(function, line_requests(_lines(lines), self._options)))
 
 
 def _check_width(name: str, width: int | None) -> None:
@@ -162,8 +199,11 @@ def _check_width(name: str, width: int | None) -> None:
         raise UserError(f"{name} is {width}, but must be from 1 to {MAX_BEAM}.")
 
 
-def _terms(glossary: Terms | None) -> Path | Mapping[str, str] | None:
-    return Path(glossary) if isinstance(glossary, str | os.PathLike) else glossary
+def _load_glossary(terms: Terms | None, facts: "ModelFacts") -> "Glossary":
+    from tamis.translation.inference.glossary import load_glossary
+
+    given = Path(terms) if isinstance(terms, str | os.PathLike) else terms
+    return load_glossary(given, facts.src, facts.tgt)
 
 
 def _lines(text: str | Iterable[str]) -> list[str]:

@@ -14,11 +14,11 @@ from typer.testing import CliRunner
 
 from tamis.api import UserError, clean
 from tamis.cli.main import app
+from tamis.corpus.formats.division import FORMATS
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.settings import ReadingSettings
 from tamis.corpus.sources.files import read_corpus
 from tamis.corpus.sources.paths import find_files
-from tamis.corpus.writing.division import FORMATS
 from tamis.text.languages import Languages
 from tests.support.toy import ROOT, natural_pairs, texts, write_aligned
 

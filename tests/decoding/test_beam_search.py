@@ -14,9 +14,8 @@ from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.models.translator import Translator
 from tamis.text.tidying import tidy
 from tamis.tokens.tokenizer import EOS
-from tamis.translation.inference.translator import LineTranslator
 from tamis.translation.native.likelihood import pair_losses
-from tests.support.toy import SHAPE, encoded_pairs, packed, toy_sentences
+from tests.support.toy import SHAPE, encoded_pairs, packed, toy_sentences, translated
 
 BEAM = SearchSettings(5, 1.0, max_gap=4.0)
 VOCABULARY = 7
@@ -84,14 +83,14 @@ def test_a_model_that_would_say_nothing_still_gives_one_line(copy_model, favouri
     pieces = copy_model.tokenizer.encode([favourite])[0]
     network.embedding.weight.data[pieces] = 1.0
     network.decoder_norm.bias.data += 5.0
-    [found] = LineTranslator([replace(copy_model, network=network)], search).translate(["red cat"])
+    [found] = translated(replace(copy_model, network=network), ["red cat"], search)
     assert found.text == tidy(found.text) != ""
 
 
 def test_blank_and_overlong_lines_keep_their_places(copy_model):
     sentences = toy_sentences(12, seed=5)
     lines = ["", sentences[0], " \t", " ".join(sentences), sentences[1]]
-    found = LineTranslator([copy_model], BEAM).translate(lines)
+    found = translated(copy_model, lines, BEAM)
     assert [found[n].text for n in (0, 1, 2, 4)] == ["", sentences[0], " \t", sentences[1]]
     assert [each.warnings for each in found] == [(), (), (), ("split",), ()]
     assert len(found[3].text.split()) == pytest.approx(len(lines[3].split()), rel=0.1)
@@ -132,10 +131,10 @@ def test_a_stand_in_is_never_written_more_often_than_the_source_has_it(seed):
 
 
 def test_threads_and_batches_change_no_translation(copy_model, threads):
-    sentences, translator = toy_sentences(150, seed=7), LineTranslator([copy_model], BEAM)
-    alone = [translator.translate([sentence])[0].text for sentence in sentences[:40]]
+    sentences = toy_sentences(150, seed=7)
+    alone = [translated(copy_model, [sentence], BEAM)[0].text for sentence in sentences[:40]]
     with threads(2):
-        assert [each.text for each in translator.translate(sentences)[:40]] == alone
+        assert [each.text for each in translated(copy_model, sentences, BEAM)[:40]] == alone
 
 
 def test_hopeless_beams_are_dropped_and_a_repeated_line_is_searched_once(copy_model, monkeypatch):
@@ -146,7 +145,7 @@ def test_hopeless_beams_are_dropped_and_a_repeated_line_is_searched_once(copy_mo
 
     def searched(settings, lines):
         rows.clear()
-        found = LineTranslator([copy_model], settings).translate(lines)
+        found = translated(copy_model, lines, settings)
         return [each.text for each in found], sum(rows)
 
     lines = toy_sentences(5, seed=7)
@@ -159,10 +158,8 @@ def test_hopeless_beams_are_dropped_and_a_repeated_line_is_searched_once(copy_mo
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_a_search_in_half_precision_leaves_the_model_as_it_is(copy_model, precision):
     lines = toy_sentences(60, seed=7)
-    translators = (
-        LineTranslator([copy_model], s) for s in (replace(BEAM, precision=precision), BEAM)
-    )
-    lowered, exact = (translator.translate(lines) for translator in translators)
+    lowered = translated(copy_model, lines, replace(BEAM, precision=precision))
+    exact = translated(copy_model, lines, BEAM)
     assert np.mean([a.text == b.text for a, b in zip(lowered, exact, strict=True)]) > 0.9
     assert {weight.dtype for weight in copy_model.network.parameters()} == {torch.float32}
 

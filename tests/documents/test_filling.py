@@ -11,8 +11,8 @@ from lxml import etree
 from tamis import api
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Suggestion
-from tamis.documents.gettext import fill_catalogue
-from tamis.documents.xliff import fill_xliff
+from tamis.documents.gettext import GettextDocument
+from tamis.documents.xliff import XliffDocument
 from tamis.text.languages import Languages
 from tests.support.toy import ROOT
 
@@ -57,10 +57,11 @@ XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" 
 <segment state="final"><source>cat</source><target>chat</target></segment></unit></file></xliff>"""
 
 
-def filled(filler, folder, text, tgt="fr"):
+def filled(kind, folder, text, tgt="fr"):
     (folder / "input").write_bytes(text.encode())
-    shout = lambda messages: [Suggestion(f"{message.text}!") for message in messages]  # noqa: E731
-    return filler(InputFile(folder / "input"), Languages("en", tgt), shout).content.decode()
+    document = kind(InputFile(folder / "input"), Languages("en", tgt))
+    shouts = [Suggestion(f"{segment.text}!") for segment in document.segments()]
+    return document.render(shouts).content.decode()
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ def filled(filler, folder, text, tgt="fr"):
 )
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_a_template_gets_its_languages_plurals(tmp_path, language, forms, ending):
-    text = filled(fill_catalogue, tmp_path, TEMPLATE.replace("\n", ending), language)
+    text = filled(GettextDocument, tmp_path, TEMPLATE.replace("\n", ending), language)
     assert DONE.replace("\n", ending) in text
     catalogue = polib.pofile(text)
     assert list(catalogue[3].msgstr_plural.values()) == forms
@@ -77,7 +78,7 @@ def test_a_template_gets_its_languages_plurals(tmp_path, language, forms, ending
     assert catalogue[2].tcomment == "Machine translation by Tamis"
     assert catalogue.metadata["Language"] == language
     assert catalogue.metadata["Plural-Forms"].startswith(f"nplurals={len(forms)};")
-    assert filled(fill_catalogue, tmp_path, text, language) == text
+    assert filled(GettextDocument, tmp_path, text, language) == text
 
 
 @pytest.mark.parametrize("text", [TEMPLATE, TEMPLATE[TEMPLATE.index("#: a.c") :]])
@@ -93,19 +94,19 @@ def test_msgfmt_accepts_what_a_model_filled(tmp_path, text):
 def test_the_rules_of_java_and_python_formats_are_kept(tmp_path):
     text = '#, java-format\nmsgid "l\'a {0}"\nmsgstr ""\n\n#, python-format\nmsgid "One"\n'
     text += 'msgid_plural "%d"\nmsgstr[0] ""\n'
-    java, python = polib.pofile(filled(fill_catalogue, tmp_path, text, "de"))
+    java, python = polib.pofile(filled(GettextDocument, tmp_path, text, "de"))
     assert (java.msgstr, python.msgstr_plural) == ("l''a {0}!", {0: "%d!", 1: "%d!"})
 
 
 def test_a_file_for_another_language_is_refused(tmp_path):
     with pytest.raises(api.UserError, match="target language is de"):
-        filled(fill_catalogue, tmp_path, TEMPLATE.replace("Language: ", "Language: de"))
+        filled(GettextDocument, tmp_path, TEMPLATE.replace("Language: ", "Language: de"))
     with pytest.raises(api.UserError, match="line 3: the source language is de"):
-        filled(fill_xliff, tmp_path, XLIFF_1.replace("en-US", "de"))
+        filled(XliffDocument, tmp_path, XLIFF_1.replace("en-US", "de"))
 
 
 def test_xliff_1_keeps_its_inline_codes(tmp_path):
-    text = filled(fill_xliff, tmp_path, XLIFF_1)
+    text = filled(XliffDocument, tmp_path, XLIFF_1)
     marks = 'state="needs-review-translation" state-qualifier="mt-suggestion"'
     assert f"<target {marks}>{INLINE.replace('b>', 'b&gt;')}!</target><note>" in text
     assert [t.text for t in etree.fromstring(text.encode()).iter("{*}target")][1:] == [
@@ -113,7 +114,7 @@ def test_xliff_1_keeps_its_inline_codes(tmp_path):
         "bird!",
     ]
     assert 'target-language="fr"><body><!-- a comment -->' in text
-    assert filled(fill_xliff, tmp_path, text) == text
+    assert filled(XliffDocument, tmp_path, text) == text
 
 
 @pytest.mark.parametrize("text", [XLIFF_1, XLIFF_2])
@@ -128,12 +129,12 @@ def test_machine_output_is_not_read_back_as_a_pair(tmp_path, text):
 
 def test_escapes_keep_their_meaning(tmp_path):
     key = r"\a\033[1mcat\x07 \\a \303\251"
-    text = filled(fill_catalogue, tmp_path, f'msgid "{key}"\nmsgstr ""\n')
+    text = filled(GettextDocument, tmp_path, f'msgid "{key}"\nmsgstr ""\n')
     assert text.endswith(f'msgid "{key}"\n' + r'msgstr "\a\033[1mcat\a \\a é!"' + "\n")
 
 
 def test_xliff_gets_a_language_tag_with_a_hyphen(tmp_path):
-    assert 'trgLang="pt-BR"' in filled(fill_xliff, tmp_path, XLIFF_2, "pt_BR")
+    assert 'trgLang="pt-BR"' in filled(XliffDocument, tmp_path, XLIFF_2, "pt_BR")
 
 
 def test_text_between_markers_that_forbid_it_is_not_translated(tmp_path):
@@ -150,7 +151,8 @@ def test_text_between_markers_that_forbid_it_is_not_translated(tmp_path):
             Suggestion(re.sub(r"\b[a-z]{2,}\b", lambda w: w[0].upper(), m.text)) for m in messages
         ]
 
-    written = fill_xliff(InputFile(tmp_path / "input"), Languages("en", "fr"), capitals).content
+    document = XliffDocument(InputFile(tmp_path / "input"), Languages("en", "fr"))
+    written = document.render(capitals(document.segments())).content
     targets = etree.fromstring(written).iter("{*}target")
     assert ["".join(each.itertext()) for each in targets] == [
         "RED big dog CAT on",
@@ -168,5 +170,5 @@ def test_an_empty_segment_of_a_unit_is_filled(tmp_path, second):
     done = marks("un", "", "trois")
     unit = f"<seg-source>{' '.join(marks('one', 'two', 'three'))}</seg-source>"
     unit += f"<target>{done[0]} {second}{' ' * bool(second)}{done[2]}</target>"
-    text = filled(fill_xliff, tmp_path, XLIFF_1.replace("<target>chat</target>", unit))
+    text = filled(XliffDocument, tmp_path, XLIFF_1.replace("<target>chat</target>", unit))
     assert " ".join(marks("un", "two!", "trois")) + "</target>" in text

@@ -7,8 +7,9 @@ import pytest
 from tamis.evaluation.metric import Outputs
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.evaluation.metrics.likelihood import BITS_PER_BYTE, PERPLEXITY
+from tamis.translation.native.model import NativeModel
 from tamis.translation.results import set_fingerprint
-from tamis.translation.scoring import with_likelihood
+from tamis.translation.scoring import TextPairs, with_likelihood
 
 
 @pytest.mark.parametrize(
@@ -32,7 +33,9 @@ def test_a_model_that_knows_nothing_has_its_vocabulary_as_perplexity(copy_model)
     network.embedding.weight.data.zero_()
     references = ["été", "red cat"]
     found = with_likelihood(
-        replace(copy_model, network=network), Outputs(["cat", ""], references, references, "fr")
+        Outputs(["cat", ""], references, references, "fr"),
+        NativeModel(replace(copy_model, network=network)),
+        TextPairs.of_texts(["cat", ""], references),
     )
     tokens = sum(map(len, copy_model.tokenizer.encode(references)))
     assert PERPLEXITY.score(PERPLEXITY.count(found)) == pytest.approx(len(copy_model.tokenizer))

@@ -19,6 +19,7 @@ from tamis.corpus import partitions
 from tamis.corpus.origins import Origins
 from tamis.corpus.sources import bundles
 from tamis.corpus.tables import make_pairs, read_table, write_table
+from tamis.decoding.settings import BeamSettings
 from tamis.errors import ClusterError, UserError
 from tamis.executor import cluster as clusters
 from tamis.executor.steps import run_step
@@ -129,7 +130,9 @@ def test_workers_translate_as_this_process_does(address, tmp_path, monkeypatch):
     monkeypatch.setattr(translating, "PART_LINES", 20)
     texts = toy_sentences(70)
     write_table(table := tmp_path / "text", [make_pairs(texts, ["?"] * 70, "text")])
-    models = translating.Models([ROOT / "tests/stored/model-3"], "fr", "cpu", Origins())
+    models = translating.TableTranslator(
+        [ROOT / "tests/stored/model-3"], "fr", "cpu", Origins(), BeamSettings(5, 1.0)
+    )
     for name, cluster in (("here", None), ("there", address)):
         with working_in(tmp_path / "work", lambda: "key", cluster):
             translating.translate_tables([table], "tgt", models, tmp_path / name)

@@ -19,6 +19,7 @@ from tamis.corpus.settings import CorpusSettings
 from tamis.corpus.sources.download import read_source, settle_splits
 from tamis.corpus.splits import SourceDraw
 from tamis.decoding import beam
+from tamis.decoding.settings import GREEDY
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
@@ -34,7 +35,11 @@ from tamis.training.resume.run_folders import claim
 from tamis.training.resume.saver import RunContext
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.stage import RESUMABLE
+from tamis.translation.inference.translator import translate_lines
+from tamis.translation.model import Request
+from tamis.translation.native.model import NativeModel
 from tamis.translation.native.task import TranslationTask, new_model, train_translator
+from tamis.translation.scoring import TextPairs
 
 ROOT = Path(__file__).parents[2]
 PARAMS = Params(ROOT / "params.yaml")
@@ -135,7 +140,8 @@ def toy_task(pairs, shape=SHAPE, seed=1, **changes):
     )
     facts = CorpusFacts("en", "fr", len(tokenizer), len(train.tgt.ids))
     places = Places(["toy"], np.array([(0, row + 1) for row in range(len(train))]))
-    corpus = EncodedCorpus(train, valid, facts, places)
+    valid_text = asdict(TextPairs.of_texts(sources[:50], targets[:50]))
+    corpus = EncodedCorpus(train, valid, facts, places, valid_text=valid_text)
     settings = replace(TRAIN, **{"max_tokens": 90_000, **changes})
     model = new_model(corpus, tokenizer, shape, seed, CPU)
     return TranslationTask(model, corpus, settings, by_model("tiny"), seed)
@@ -168,6 +174,10 @@ def train_toy_model(sentences, folder, shape=SHAPE, seed=1, **changes):
     task.network.load_state_dict(Checkpoints.open(folder / "checkpoints").average())
     task.network.eval()
     return task.model
+
+
+def translated(trained_model, lines, search=GREEDY):
+    return translate_lines(NativeModel(trained_model), [Request(line, search) for line in lines])
 
 
 def packed(pairs, device=CPU):

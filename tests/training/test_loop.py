@@ -22,7 +22,8 @@ from tamis.training.settings import BatchTokens
 from tamis.training.step import Stepper
 from tamis.training.task import Validation
 from tamis.translation.native.attention import cross_attention
-from tamis.translation.scoring import translate_set
+from tamis.translation.native.model import NativeModel
+from tamis.translation.scoring import TextPairs, translate_set
 from tamis.translation.stages.average import choose_final
 from tests.support.toy import (
     CPU,
@@ -43,7 +44,8 @@ UNSEEN = toy_sentences(3100)[3000:]
 
 
 def copying_bleu(model):
-    return BLEU.score(BLEU.count(translate_set(model, UNSEEN, UNSEEN, SearchSettings(5, 1.0))))
+    pairs = TextPairs.of_texts(UNSEEN, UNSEEN)
+    return BLEU.score(BLEU.count(translate_set(NativeModel(model), pairs, SearchSettings(5, 1.0))))
 
 
 def test_muon_learns_to_copy(copy_model):
@@ -261,7 +263,7 @@ def test_the_final_model_is_the_better_on_valid(tmp_path, copy_model, chosen):
     )
     checkpoints = checkpoints_of(zip(networks, (1, 2), strict=True), tmp_path, copy_model.config, 1)
     model, _, metrics = choose_final(
-        checkpoints, copy_model.tokenizer, UNSEEN, UNSEEN, untrained.device
+        checkpoints, copy_model.tokenizer, TextPairs.of_texts(UNSEEN, UNSEEN), untrained.device
     )
     assert metrics["chosen"] == chosen
     assert abs(metrics["best"]["greedy_bleu"] - metrics["average"]["greedy_bleu"]) > 80

@@ -165,7 +165,7 @@ def multilingual(made_once):
 )
 def test_the_target_language_chooses_the_piece_in_training_too(multilingual, tmp_path, tgt, tag):
     model = load_model(multilingual, CPU, tgt)
-    assert (model.config.src, model.config.goes("en", tgt)) == ("en", True)
+    assert (model.config.src, model.config.facts.translates("en", tgt)) == ("en", True)
     tokenizer = load_tokenizer(model.tokenizer.serialized)  # as a fine-tuned model stores it
     write_table(tmp_path / "pairs", [make_pairs(["cat"], ["chat"], "a")])
     encode_tables([tmp_path / "pairs"], tokenizer, Origins(), tmp_path, "train")
@@ -174,7 +174,7 @@ def test_the_target_language_chooses_the_piece_in_training_too(multilingual, tmp
 
 
 def test_a_model_of_several_languages_never_goes_without_one(multilingual, tmp_path):
-    assert not read_config(multilingual, "de").goes("en", "de")
+    assert not read_config(multilingual, "de").facts.translates("en", "de")
     translator = api.Translator(multilingual, beam=1)
     with pytest.raises(api.UserError, match="Choose one with --domain: cmn_Hans"):
         translator.translate("cat")
@@ -188,6 +188,9 @@ def test_a_group_of_sources_is_accepted_and_a_sign_is_made_plain_only_if_it_is_u
     vocabulary = json.loads((path := tmp_path / "m/vocab.json").read_text())
     path.write_text(json.dumps({**vocabulary, "'": 0, '"': 0, "“": 0}))
     model = load_model(tmp_path / "m", CPU)
-    assert (model.config.goes("it", "fr"), model.config.goes("it", "de")) == (True, False)
+    assert (
+        model.config.facts.translates("it", "fr"),
+        model.config.facts.translates("it", "de"),
+    ) == (True, False)
     [ids] = model.tokenizer.encode(["cat’s “dog”"])
     assert model.tokenizer.decode(ids) == "cat's “dog\""

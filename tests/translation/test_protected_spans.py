@@ -17,12 +17,13 @@ from tamis.text.protected import find_protected
 from tamis.text.sentences import cut_to_fit, sentences_of
 from tamis.text.spans import compare_spans, find_spans
 from tamis.tokens.tokenizer import CLOSING_TAGS, OPENING_TAGS, VALUES
+from tamis.translation.function_model import FunctionModel
 from tamis.translation.inference.glossary import Glossary
-from tamis.translation.inference.preparation import Preparation
 from tamis.translation.inference.stand_ins import prepared_pair
-from tamis.translation.inference.translations import translated_by
-from tamis.translation.inference.translator import LineTranslator
+from tamis.translation.inference.translator import translate_lines
+from tamis.translation.model import Request
 from tamis.translation.native.folder import load_model
+from tamis.translation.native.model import NativeModel
 from tests.support.toy import CPU, ROOT, toy_sentences
 
 OLD = ROOT / "tests/stored/model-1"
@@ -90,25 +91,26 @@ def assert_kept(source, text):
 
 
 @pytest.fixture(scope="module")
-def translators(copy_model):
+def models(copy_model):
     torch.manual_seed(0)
     network = Translator(copy_model.config.shape, copy_model.config.vocab_size).eval()
     config = replace(copy_model.config, stand_ins=["tags", "values"])
     untrained = replace(copy_model, network=network, config=config)
-    return [LineTranslator([model], GREEDY) for model in (untrained, load_model(OLD, CPU))]
+    return [NativeModel(model) for model in (untrained, load_model(OLD, CPU))]
 
 
 @given(source=PHRASES)
-def test_an_untrained_model_and_an_old_one_keep_every_span(translators, source):
-    for translator in translators:
-        assert_kept(source, translator.translate([source])[0].text)
+def test_an_untrained_model_and_an_old_one_keep_every_span(models, source):
+    for model in models:
+        assert_kept(source, translate_lines(model, [Request(source, GREEDY)])[0].text)
 
 
 @settings(max_examples=400)
 @given(source=PHRASES, output=JUNK, which=st.integers(0, 1))
-def test_spans_are_kept_whatever_a_model_writes(translators, source, output, which):
-    preparation = translators[which].preparation
-    [found] = translated_by(lambda parts: [output] * len(parts), preparation, [source])
+def test_spans_are_kept_whatever_a_model_writes(models, source, output, which):
+    facts, vocabulary = models[which].facts, models[which].vocabulary
+    model = FunctionModel(lambda sentences: [output] * len(sentences), facts, vocabulary)
+    [found] = translate_lines(model, [Request(source, GREEDY)])
     assert_kept(source, found.text)
 
 
@@ -128,8 +130,8 @@ def test_prose_is_not_protected(text):
 
 def with_output(copy_model, source, *outputs, glossary=()):
     config = replace(copy_model.config, stand_ins=["tags", "values"], max_source_tokens=200)
-    preparation = Preparation(config, copy_model.tokenizer, Glossary(glossary))
-    return translated_by(lambda _: outputs, preparation, [source])[0]
+    model = FunctionModel(lambda _: outputs, config.facts, copy_model.tokenizer)
+    return translate_lines(model, [Request(source, GREEDY, glossary=Glossary(glossary))])[0]
 
 
 def test_named_placeholders_move_and_unnamed_ones_do_not(copy_model):

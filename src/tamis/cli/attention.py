@@ -9,14 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len, set_cell_size
 
+from tamis.common.devices import choose_device
 from tamis.common.pages import write_page
 from tamis.common.progress import say, show
 from tamis.errors import UserError
+from tamis.models.hub import find_folder
 from tamis.text.lines import read_lines
 from tamis.text.tidying import tidy
 from tamis.tokens.tokenizer import CLOSING_TAGS, EOS, OPENING_TAGS, VALUES
-from tamis.translation.loading import load_translator
+from tamis.translation.inference.preparation import Preparation
+from tamis.translation.inference.translator import translate_lines
+from tamis.translation.loading import default_search
+from tamis.translation.model import Request
 from tamis.translation.native.attention import cross_attention
+from tamis.translation.native.folder import load_model
+from tamis.translation.native.model import NativeModel
+from tamis.translation.native.search import Search
 
 TEMPLATE = Path(__file__).parent / "templates/attention.html"
 SHADES = " ·░▒▓█"
@@ -32,9 +40,10 @@ def draw_attention(sentence: str, name: str, layer: int | None, html: Path | Non
     sentence = tidy("".join(read_lines(BytesIO(os.fsencode(sentence) + b"\n"), "the sentence")))
     if not sentence:
         raise UserError("The sentence is empty. Give one in quotes.")
-    translator = load_translator([name])
-    [model], line = translator.models, translator.preparation.prepared(sentence)
-    [source] = model.tokenizer.encode([" ".join(part.shown for part in line.parts)])
+    model = load_model(find_folder(name), choose_device("auto"))
+    request = Request(sentence, default_search(model.config.facts))
+    line = Preparation(model.config.facts, model.tokenizer).prepared(request)
+    [source] = model.tokenizer.encode([" ".join(each.request.text for each in line.sentences)])
     if len(source) > (longest := model.config.max_source_tokens):
         raise UserError(
             f"The sentence has {len(source):,} pieces, and this model translates at most "
@@ -42,7 +51,7 @@ def draw_attention(sentence: str, name: str, layer: int | None, html: Path | Non
         )
     if layer and layer > (layers := model.config.shape.decoder_layers):
         raise UserError(f"The model has no decoder layer {layer}. Choose one from 1 to {layers}.")
-    [[found]] = translator.search.run([source])
+    [[found]] = Search([model], request.search).run([source])
     target = [*found.ids, EOS]
     attention = cross_attention(model, source, target)
     by_layer = attention.weights.mean(1)
@@ -50,7 +59,8 @@ def draw_attention(sentence: str, name: str, layer: int | None, html: Path | Non
         [model.tokenizer.piece(n).translate(LABELS) for n in ids] for ids in (source, target)
     )
 
-    show(f"{sentence}\n{translator.translate([sentence])[0].text}\n")
+    [translation] = translate_lines(NativeModel(model), [request])
+    show(f"{sentence}\n{translation.text}\n")
     show("\n".join(_grid(by_layer[layer - 1] if layer else by_layer.mean(0), sources, targets)))
     steps = zip(SHADES[1:], SHADE_FROM, strict=True)
     legend = "  ".join(f"{shade} {low:.0%}" for shade, low in steps)

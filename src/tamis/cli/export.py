@@ -12,7 +12,7 @@ from tamis.lm.folder import ALIASES, NAMES, load_language_model, locate
 from tamis.lm.predictors import NGramPredictor
 from tamis.models.folder import CONFIG, TAMIS_KEY, is_for_transformers, reading
 from tamis.models.hub import find_folder
-from tamis.translation.loading import search_of
+from tamis.translation.loading import default_search
 
 
 def export_arpa(name: str, path: Path) -> None:
@@ -51,7 +51,7 @@ def export_huggingface(name: str, path: Path) -> None:
     with written_whole(path) as place:
         if is_translator:
             model = load_model(source, choose_device("cpu"))
-            write_translator(model, search_of(model.config), place)
+            write_translator(model, default_search(model.config.facts), place)
         else:
             write_language_model(source, place)
         library = "transformers" if is_for_transformers(place) else "tamis"

@@ -166,11 +166,19 @@ def translate(
 ) -> None:
     """Translate text, one line out for each line in, or fill a PO or XLIFF file."""
     from tamis.cli.translate import translate_input
-    from tamis.translation.loading import load_translator, seed_of_sample
 
-    seed = seed_of_sample(sample, seed)
-    translator = load_translator(model or [FINAL_MODEL], beam, glossary=glossary)
-    translate_input(file, output, translator, domain, n_best, seed, as_json)
+    translate_input(
+        file,
+        output,
+        model or [FINAL_MODEL],
+        beam=beam,
+        domain=domain,
+        glossary=glossary,
+        n_best=n_best,
+        sample=sample,
+        seed=seed,
+        as_json=as_json,
+    )
 
 
 @command()

@@ -13,12 +13,16 @@ from threading import Thread
 
 from tamis.common.files import written_whole
 from tamis.common.progress import say, show
-from tamis.corpus.streams import FILLABLE_ENDINGS, InputFile
+from tamis.corpus.streams import InputFile
+from tamis.documents.registry import is_document
 from tamis.errors import UserError
 from tamis.text.lines import read_lines
+from tamis.translation.inference.documents import translate_document
+from tamis.translation.inference.glossary import load_glossary
 from tamis.translation.inference.translations import Translation, with_all_warnings
-from tamis.translation.inference.translator import LineTranslator
-from tamis.translation.native.config import ModelConfig
+from tamis.translation.inference.translator import line_requests, sampling_seed, translate_lines
+from tamis.translation.loading import default_search, load_translation_model
+from tamis.translation.model import ModelFacts, Request
 
 LINES_AT_ONCE = 2000
 
@@ -26,35 +30,47 @@ LINES_AT_ONCE = 2000
 def translate_input(
     file: Path | None,
     output: Path | None,
-    translator: LineTranslator,
+    model_names: list[str],
+    *,
+    beam: int | None,
     domain: str | None,
+    glossary: Path | None,
     n_best: int | None,
+    sample: bool,
     seed: int | None,
     as_json: bool,
 ) -> None:
-    """With a seed, the translations are samples."""
-    translator.config.check_domain(domain)
+    """Translate a document, a text file or standard input, with the command's options."""
+    request_seed = sampling_seed(sample, seed)
+    model = load_translation_model(model_names)
+    facts = model.facts
+    facts.check_domain(domain)
+    options = Request(
+        text="",
+        search=default_search(facts, beam),
+        domain=domain,
+        glossary=load_glossary(glossary, facts.src, facts.tgt),
+        n_best=n_best or 1,
+        seed=request_seed,
+    )
     given = InputFile(file) if file and str(file) != "-" else None
     with _writer(output) as write:
-        if given and given.extension in FILLABLE_ENDINGS:
-            from tamis.translation.inference.documents import fill
-
+        if given and is_document(given):
             if as_json or n_best:
                 raise UserError(f"--json and --n-best are for lines of text, not for {given}.")
-            filled = fill(given, translator, domain, seed, say)
-            write(filled.content.decode())
-            say(f"Filled {filled.entries:,} entries, and marked them as machine translations.")
+            rendered = translate_document(given, model, options, say)
+            write(rendered.content.decode())
+            say(f"Filled {rendered.entries:,} entries, and marked them as machine translations.")
             return
         done = 0
-        for lines in _groups(given, translator.config):
-            start = None if seed is None else (seed, done)
-            found = translator.translate(
-                lines, [domain] * len(lines), n_best=n_best or 1, seed=start
-            )
-            found = with_all_warnings(lines, found, translator.config.src) if as_json else found
-            for number, translation in enumerate(found, done + 1):
-                for note in () if as_json else translation.notes(number):
-                    say(note)
+        for lines in _groups(given, facts):
+            translations = translate_lines(model, line_requests(lines, options, done))
+            if as_json:
+                translations = with_all_warnings(lines, translations, facts.src)
+            for number, translation in enumerate(translations, done + 1):
+                if not as_json:
+                    for note in translation.notes(number):
+                        say(note)
                 write(_shown(translation, number, bool(n_best), as_json) + "\n")
             done += len(lines)
 
@@ -81,11 +97,11 @@ def _shown(translation: Translation, number: int, is_list: bool, as_json: bool) 
     return translation.text
 
 
-def _groups(file: InputFile | None, config: ModelConfig) -> Iterator[list[str]]:
+def _groups(file: InputFile | None, facts: ModelFacts) -> Iterator[list[str]]:
     if file:
         return _as_they_arrive(file.lines())
     if sys.stdin.isatty():
-        return _prompted(config.src, config.tgt)
+        return _prompted(facts.src, facts.tgt)
     # Not sys.stdin itself: Python cannot shut down while a thread waits on that.
     stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
     return _as_they_arrive(read_lines(stream, "standard input"))

@@ -18,9 +18,13 @@ Array = Any  # contiguous, unless a kernel says otherwise
 
 @cache
 def _version(folder: Path) -> str:
-    """A kernel may call the helpers of its folder."""
+    """Return a hash of a folder of kernels, since a kernel may call any helper there.
+
+    The folder's name counts too, because compiled code names the module that it came from.
+    """
     trees = (ast.parse(path.read_bytes()) for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256("".join(map(ast.dump, trees)).encode()).hexdigest()[:16]
+    content = "/".join(folder.parts[-2:]) + "".join(map(ast.dump, trees))
+    return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 
 class _ByContent(caching.UserWideCacheLocator):  # type: ignore[misc]

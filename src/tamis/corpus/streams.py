@@ -16,7 +16,6 @@ from tamis.text.lines import read_lines
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 XLIFF_ENDINGS = ("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff")
-FILLABLE_ENDINGS = ("po", "pot", *XLIFF_ENDINGS)
 # Real text shrinks to a third or a tenth. Up to the free size, any ratio is let through.
 MAX_EXPANSION = 200
 FREE_EXPANSION_BYTES = 32 * 2**20

@@ -25,10 +25,6 @@ from tamis.tokens.tokenizer import BOS, EOS, Tokenizer
 
 # What a beam may write next: the rows of `PieceRules.bans`.
 ANY_TEXT, NO_END, NO_BLANK, ONLY_END = range(4)
-# In nats, for ending while a piece that must be copied is not.
-UNCOPIED_COST = 5.0
-# A sample is drawn from this many of the likeliest pieces (Edunov et al. 2018).
-SAMPLED_PIECES = 10
 
 
 @dataclass(frozen=True)
@@ -105,14 +101,15 @@ def beam_search(
         [[source.count(piece) for piece in rules.copied] for source in sources], int
     )
     # One of a beam's pieces may be its end, so one more always leaves enough to go on.
-    count = (SAMPLED_PIECES if draws else beam + 1) + len(copied)
+    count = (settings.sample_top_k if draws else beam + 1) + len(copied)
 
     while len(owners):
         length = history.shape[1]
         steps, pieces = decoder.step(owners, history, limit[owners] < length, count)
         if len(copied):
             steps[((pieces[..., None] == copied) & (uncopied[:, None] <= 0)).any(2)] = -np.inf
-            steps -= (pieces == EOS) * np.float32(UNCOPIED_COST) * uncopied.any(1, keepdims=True)
+            ends_early = (pieces == EOS) & uncopied.any(1, keepdims=True)
+            steps -= ends_early * np.float32(settings.uncopied_cost)
         if draws:
             luck = np.array([draws[owner].gumbel(size=count) for owner in owners.tolist()])
             drawn = (steps + luck[:, : steps.shape[1]]).argmax(1, keepdims=True)

@@ -1,1 +1,1 @@
-"""Fill in what a localisation file leaves untranslated, and change nothing else."""
+"""Files that are translated in place: their text comes out, and translations go back in."""

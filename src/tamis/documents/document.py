@@ -1,34 +1,63 @@
-"""What the formats share."""
+"""The interface of every document format."""
 
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
-from tamis.text.language_labels import same_language
-from tamis.text.languages import UNKNOWN_LANGUAGE
+from tamis.text.languages import UNKNOWN_LANGUAGE, Languages
 
 
-class Message(NamedTuple):
-    line: int
+class Segment(NamedTuple):
+    """A segment is one text of a document that needs a translation."""
+
+    line: int  # where it starts in the file
     text: str
-    form_count: float | None = None  # a number that takes the wanted form, if it is no usual one
+    # For a plural with more than two forms, this is a number that takes the wanted form.
+    form_count: float | None = None
 
 
 class Suggestion(NamedTuple):
+    """A suggestion is the translation of a segment, with a reason to check it if there is one."""
+
     text: str
-    doubt: str = ""  # why a reviewer should check it
+    doubt: str = ""
 
 
-Translate = Callable[[Sequence[Message]], list[Suggestion]]
+class Rendered(NamedTuple):
+    """This is the content of a file once its translations are in it."""
 
-
-class Filled(NamedTuple):
     content: bytes
-    entries: int
-    refused: Sequence[int] = ()  # the lines of those whose translation would break the format
+    entries: int  # how many were filled
+    # These are the lines of entries that stay empty, since their translation broke the format.
+    refused: Sequence[int] = ()
+
+
+class Document(ABC):
+    """A document is a parsed file whose text can be replaced by translations.
+
+    A format is a subclass of this, with a line in `documents/registry.py`. Its constructor reads
+    the file, and raises `UserError` if the file is damaged or is in other languages.
+    """
+
+    def __init__(self, file: InputFile, languages: Languages) -> None:
+        self.file = file
+        self.languages = languages
+
+    @abstractmethod
+    def segments(self) -> list[Segment]:
+        """Return the texts that need a translation, in the order of the file."""
+
+    @abstractmethod
+    def render(self, translations: Sequence[Suggestion]) -> Rendered:
+        """Return the same file with one translation for each segment, and nothing else changed."""
 
 
 def check_language(declared: str, expected: str, role: str, place: str) -> None:
+    """Refuse a file that declares another source or target language than the model's."""
+    from tamis.text.language_labels import same_language
+
     if declared and expected != UNKNOWN_LANGUAGE and not same_language(declared, expected):
         raise UserError(
             f"{place}: the {role} language is {declared}, and the model's is {expected}. "

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect
+from collections.abc import Sequence
 from typing import Any
 
 from babel.messages.plurals import get_plural
@@ -14,7 +15,7 @@ from tamis.corpus.formats.gettext import (
     with_translations,
 )
 from tamis.corpus.streams import InputFile
-from tamis.documents.document import Filled, Message, Translate, check_language
+from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
 from tamis.errors import UserError
 from tamis.text.language_labels import locale_of, same_language
 from tamis.text.languages import Languages
@@ -22,41 +23,71 @@ from tamis.text.plurals import ENGLISH, HINTED_ONE, MANY, ONE, PluralRule
 from tamis.text.spans import find_spans, is_known_by_place
 
 COMMENT = "# Machine translation by Tamis\n"
+EMPTY_HEADER = 'msgid ""\nmsgstr ""\n\n'
 IS_HEADER = re.compile(r'(\s*#.*\n)*\s*msgid\s+""\s+msgstr')
 # msgfmt lets a form leave out its number only if fewer of the counts up to 1,000 take it.
 FEW_COUNTS = 5
 
 
-def fill_catalogue(file: InputFile, languages: Languages, translate: Translate) -> Filled:
-    catalogue, lines = parse_catalogue(file), list(catalogue_lines(file))
-    ending = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
-    blocks = {start: "".join(some).replace("\r\n", "\n") for start, some in entry_blocks(lines)}
-    entries = [e for e in catalogue if e.msgid and not e.obsolete]
-    fields = _header_fields(catalogue.metadata, entries, languages, str(file))
-    plurals = (catalogue.metadata | fields).get("Plural-Forms", "")
-    rule = PluralRule.read(plurals) or ENGLISH
-    waiting = [(entry, messages) for entry in entries if (messages := _messages(entry, rule))]
-    found = iter(translate([each for _, messages in waiting for each in messages.values()]))
+class GettextDocument(Document):
+    """This is a PO file or a template. Each empty entry, or form of a plural, is a segment."""
 
-    starts, refused = list(blocks), []
-    for entry, messages in waiting:
-        suggestions = {form: next(found) for form in messages}
-        texts = {form: suggestion.text for form, suggestion in suggestions.items()}
-        if "java-format" in entry.flags:  # there a lone apostrophe starts a quotation
-            texts = {form: re.sub("'+", "''", text) for form, text in texts.items()}
-        is_format = any(re.fullmatch(r"(?!no-).*-format", flag) for flag in entry.flags)
-        if is_format and any(texts[n].count("%") != messages[n].text.count("%") for n in texts):
-            refused.append(entry.linenum)
-        else:
+    def __init__(self, file: InputFile, languages: Languages) -> None:
+        super().__init__(file, languages)
+        catalogue = parse_catalogue(file)
+        self._lines = list(catalogue_lines(file))
+        entries = [entry for entry in catalogue if entry.msgid and not entry.obsolete]
+        self._new_fields = _header_fields(catalogue.metadata, entries, languages, str(file))
+        plural_forms = (catalogue.metadata | self._new_fields).get("Plural-Forms", "")
+        rule = PluralRule.read(plural_forms) or ENGLISH
+        with_segments = ((entry, _empty_forms(entry, rule)) for entry in entries)
+        self._unfilled = [(entry, forms) for entry, forms in with_segments if forms]
+
+    def segments(self) -> list[Segment]:
+        return [segment for _, forms in self._unfilled for segment in forms.values()]
+
+    def render(self, translations: Sequence[Suggestion]) -> Rendered:
+        # The text of each entry is kept by its first line, so that the others stay as they are.
+        blocks = {
+            start: "".join(lines).replace("\r\n", "\n")
+            for start, lines in entry_blocks(self._lines)
+        }
+        starts = list(blocks)
+        remaining = iter(translations)
+        refused = []
+        for entry, segments in self._unfilled:
+            suggestions = {form: next(remaining) for form in segments}
+            texts = {form: _escaped(each.text, entry) for form, each in suggestions.items()}
+            if _breaks_format(entry, segments, texts):
+                refused.append(entry.linenum)
+                continue
+            doubts = "".join(
+                f"# Check msgstr[{form}]: {each.doubt}.\n"
+                for form, each in suggestions.items()
+                if each.doubt
+            )
             start = starts[max(0, bisect(starts, entry.linenum) - 1)]
-            doubts = [
-                f"# Check msgstr[{n}]: {s.doubt}.\n" for n, s in suggestions.items() if s.doubt
-            ]
-            blocks[start] = COMMENT + "".join(doubts) + _filled_entry(blocks[start], entry, texts)
-    header = next((start for start, block in blocks.items() if IS_HEADER.match(block)), 0)
-    blocks[header] = _with_fields(blocks.get(header, 'msgid ""\nmsgstr ""\n\n'), fields)
-    text = "".join(block for _, block in sorted(blocks.items()))
-    return Filled(text.replace("\n", ending).encode(), len(waiting) - len(refused), refused)
+            blocks[start] = COMMENT + doubts + _filled_entry(blocks[start], entry, texts)
+
+        header = next((start for start, block in blocks.items() if IS_HEADER.match(block)), 0)
+        blocks[header] = _with_fields(blocks.get(header, EMPTY_HEADER), self._new_fields)
+        text = "".join(block for _, block in sorted(blocks.items()))
+        if self._lines and self._lines[0].endswith("\r\n"):
+            text = text.replace("\n", "\r\n")
+        return Rendered(text.encode(), len(self._unfilled) - len(refused), refused)
+
+
+def _escaped(text: str, entry: Any) -> str:
+    """Double the apostrophes of a Java message, in which a lone one starts a quotation."""
+    return re.sub("'+", "''", text) if "java-format" in entry.flags else text
+
+
+def _breaks_format(entry: Any, segments: dict[int, Segment], texts: dict[int, str]) -> bool:
+    """Say whether the translation of a format string has gained or lost a per cent sign."""
+    is_format = any(re.fullmatch(r"(?!no-).*-format", flag) for flag in entry.flags)
+    return is_format and any(
+        texts[form].count("%") != segment.text.count("%") for form, segment in segments.items()
+    )
 
 
 def _header_fields(
@@ -82,10 +113,10 @@ def _header_fields(
     return fields
 
 
-def _messages(entry: Any, rule: PluralRule) -> dict[int, Message]:
+def _empty_forms(entry: Any, rule: PluralRule) -> dict[int, Segment]:
     """Return what to translate for each form that is empty."""
     if not entry.msgid_plural:
-        return {} if entry.msgstr else {0: Message(entry.linenum, entry.msgid)}
+        return {} if entry.msgstr else {0: Segment(entry.linenum, entry.msgid)}
     one, many = (
         sorted(span.text for span in find_spans(t)) for t in (entry.msgid, entry.msgid_plural)
     )
@@ -95,20 +126,20 @@ def _messages(entry: Any, rule: PluralRule) -> dict[int, Message]:
     # Python refuses a tuple of values that are not all used.
     may_lack &= not ("python-format" in entry.flags and any(map(is_known_by_place, many)))
 
-    def message(form: int) -> Message:
+    def message(form: int) -> Segment:
         if form == rule.form_for[MANY]:
-            return Message(entry.linenum, entry.msgid_plural)
+            return Segment(entry.linenum, entry.msgid_plural)
         if form == singular and entry.msgid == entry.msgid_plural:
-            return Message(entry.linenum, entry.msgid, HINTED_ONE)
+            return Segment(entry.linenum, entry.msgid, HINTED_ONE)
         if form == singular and (one == many or may_lack):
-            return Message(entry.linenum, entry.msgid)
+            return Segment(entry.linenum, entry.msgid)
         counts = rule.counts_of(form)
         count = (
             next((count for count in counts if count > MANY), HINTED_ONE)
             if form == singular
             else counts[0]
         )
-        return Message(entry.linenum, entry.msgid_plural, count)
+        return Segment(entry.linenum, entry.msgid_plural, count)
 
     return {form: message(form) for form in range(rule.forms) if not entry.msgstr_plural.get(form)}
 

@@ -1,6 +1,7 @@
 """Fill an XLIFF file of version 1.2 or 2. New targets are marked as a machine's, to be reviewed."""
 
 import re
+from collections.abc import Sequence
 from copy import deepcopy
 from itertools import takewhile
 
@@ -16,7 +17,7 @@ from tamis.corpus.formats.xml import (
     marked_segments,
 )
 from tamis.corpus.streams import InputFile
-from tamis.documents.document import Filled, Message, Translate, check_language
+from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
 from tamis.errors import UserError
 from tamis.text.languages import Languages
 
@@ -26,33 +27,47 @@ MARKS_OF_SEGMENT = {"state": "initial", "subState": "tamis:machine-translation"}
 OPENING, CLOSING, PAIRED_BY = {"bpt", "bx", "sc"}, {"ept", "ex", "ec"}, ("rid", "startRef", "id")
 
 
-def fill_xliff(file: InputFile, languages: Languages, translate: Translate) -> Filled:
-    with file.open() as stream, explained_syntax(file):
-        tree = etree.parse(stream, etree.XMLParser(resolve_entities="internal", strip_cdata=False))
-    if _name(tree.getroot()) != "xliff":
-        raise UserError(f"{file}, line 1: this is XML, but not XLIFF. Export it as XLIFF 1.2 or 2.")
-    waiting = {
-        segment: stretches
-        for segment in tree.iter("{*}trans-unit", "{*}segment")
-        if (stretches := _untranslated(segment))
-    }
-    for segment in waiting:
-        declared = (inherited(segment, *names) for names in LANGUAGE_ATTRIBUTES)
-        for role, code, expected in zip(
-            ("source", "target"), declared, (languages.src, languages.tgt), strict=True
-        ):
-            check_language(code, expected, role, f"{file}, line {segment.sourceline}")
-    jobs = [(segment, each, _Tagged(each)) for segment in waiting for each in waiting[segment]]
-    found = translate(
-        [Message(segment.sourceline or 0, tagged.text) for segment, _, tagged in jobs]
-    )
-    for (segment, source, tagged), suggestion in zip(jobs, found, strict=True):
-        target = _marked_target(segment, languages.tgt)
-        tagged.write(
-            suggestion.text, _twin_in(target, source) if _name(source) == "mrk" else target
-        )
-    written = etree.tostring(tree, encoding="UTF-8", xml_declaration=False)
-    return Filled(b'<?xml version="1.0" encoding="UTF-8"?>\n' + written + b"\n", len(waiting))
+class XliffDocument(Document):
+    """This is an XLIFF file. Each source that has no translation yet is a segment."""
+
+    def __init__(self, file: InputFile, languages: Languages) -> None:
+        super().__init__(file, languages)
+        parser = etree.XMLParser(resolve_entities="internal", strip_cdata=False)
+        with file.open() as stream, explained_syntax(file):
+            self._tree = etree.parse(stream, parser)
+        if _name(self._tree.getroot()) != "xliff":
+            raise UserError(
+                f"{file}, line 1: this is XML, but not XLIFF. Export it as XLIFF 1.2 or 2."
+            )
+        for unit, _ in _unfilled_sources(self._tree):
+            place = f"{file}, line {unit.sourceline}"
+            source, target = (inherited(unit, *names) for names in LANGUAGE_ATTRIBUTES)
+            check_language(source, languages.src, "source", place)
+            check_language(target, languages.tgt, "target", place)
+
+    def segments(self) -> list[Segment]:
+        return [
+            Segment(unit.sourceline or 0, _Tagged(source).text)
+            for unit, source in _unfilled_sources(self._tree)
+        ]
+
+    def render(self, translations: Sequence[Suggestion]) -> Rendered:
+        tree = deepcopy(self._tree)
+        unfilled = _unfilled_sources(tree)
+        for (unit, source), suggestion in zip(unfilled, translations, strict=True):
+            target = _marked_target(unit, self.languages.tgt)
+            if _name(source) == "mrk":
+                target = _twin_in(target, source)
+            _Tagged(source).write(suggestion.text, target)
+        written = etree.tostring(tree, encoding="UTF-8", xml_declaration=False)
+        content = b'<?xml version="1.0" encoding="UTF-8"?>\n' + written + b"\n"
+        return Rendered(content, entries=len({unit for unit, _ in unfilled}))
+
+
+def _unfilled_sources(tree: etree._ElementTree) -> list[tuple[Element, Element]]:
+    """Return each source that needs a translation, with the unit or segment that holds it."""
+    units = tree.iter("{*}trans-unit", "{*}segment")
+    return [(unit, source) for unit in units for source in _untranslated(unit)]
 
 
 def _name(element: Element) -> str:

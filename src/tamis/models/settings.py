@@ -16,6 +16,9 @@ class Architecture:
     in_transformers: bool  # that library has a class for it
     bias: bool = False  # in every product
     activation: str = "relu"
+    has_presets: bool = True  # params.yaml can describe a model of this architecture
+    domains_are_languages: bool = False  # the tag before a source names the target language
+    needs_low_rates: bool = False  # the presets' learning rates would undo what it has learned
 
 
 ARCHITECTURES = {
@@ -23,7 +26,16 @@ ARCHITECTURES = {
     "marian": Architecture(pre_norm=False, rotary=False, in_transformers=True),
     # Those of public models, which only an import gives.
     **{
-        f"imported-{name}": Architecture(False, False, False, True, name)
+        f"imported-{name}": Architecture(
+            pre_norm=False,
+            rotary=False,
+            in_transformers=False,
+            bias=True,
+            activation=name,
+            has_presets=False,
+            domains_are_languages=True,
+            needs_low_rates=True,
+        )
         for name in ("relu", "gelu", "silu")
     },
 }
@@ -42,10 +54,6 @@ class Shape:
     @property
     def design(self) -> Architecture:
         return ARCHITECTURES[self.architecture]
-
-    @property
-    def is_imported(self) -> bool:
-        return self.design.bias
 
     @property
     def head_width(self) -> int:

@@ -17,12 +17,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tamis.common.discovery import MARK
 from tamis.common.files import fingerprint, resolve
 from tamis.common.installation import library_stamp
 from tamis.errors import UserError
-from tamis.evaluation.metric import Floats
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input
 from tamis.pipeline.params import Params
@@ -104,7 +104,7 @@ class Plugin:
     def error(self, complaint: str) -> UserError:
         return UserError(f"{self.file}, line {self.line}: {self.name} {complaint}.")
 
-    def numbers(self, size: int, *arguments: Any) -> Floats:
+    def numbers(self, size: int, *arguments: Any) -> NDArray[np.float64]:
         with (
             self.lock,
             chdir(self.start) if self.start else nullcontext(),

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tamis.common.files import read_json, write_json
 
+VALID_TEXT = "valid.json"
 FACTS, ORIGINS, PLACES = "corpus.json", "origins.json", "train.places"
 PLACE_TYPE = np.dtype("<u4")
 LEXICON = "train.lexicon"
@@ -117,13 +118,17 @@ class EncodedCorpus:
     facts: CorpusFacts
     places: Places
     lexicon: np.ndarray = field(default_factory=lambda: np.empty(0, LEXICON_TYPE))
+    # These are the columns of the valid set before any preparation, for validation to translate.
+    valid_text: dict[str, list[Any]] = field(default_factory=dict)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         facts = CorpusFacts(**read_json(folder / FACTS))
         train, valid = (EncodedPairs.open(folder, split) for split in ("train", "valid"))
         lexicon = np.fromfile(folder / LEXICON, LEXICON_TYPE)
-        return cls(train, valid, facts, Places.open(folder), lexicon)
+        return cls(
+            train, valid, facts, Places.open(folder), lexicon, read_json(folder / VALID_TEXT)
+        )
 
 
 @contextmanager

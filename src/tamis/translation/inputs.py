@@ -14,7 +14,7 @@ from tamis.corpus.settings import (
     as_entries,
 )
 from tamis.corpus.sources.paths import CorpusFiles, find_files, user_files
-from tamis.models.folder import WEIGHTS, is_imported
+from tamis.models.folder import WEIGHTS
 from tamis.models.hub import find_folder
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input, model_files, named_file, ready_tokenizer
@@ -124,15 +124,13 @@ def keep_seen_sentences(params: Params) -> None:
     ]
     for key, folder in named:
         own, weights = hashes_path(folder), folder / WEIGHTS
-        if is_imported(folder):
-            say(f"Note: the training data of {key} is unknown, and so is any leak of a test set.")
-        elif is_of_model(hashes, weights) and not own.exists():
+        if is_of_model(hashes, weights) and not own.exists():
             shutil.copyfile(hashes, own)
             say(f"Copied the hashes of that model's training sentences to {own}")
         elif not is_of_model(own, weights):
             say(
-                f"Note: whether {key} was trained on your test sets is not known, since "
-                f"{own} is missing or belongs to another model."
+                f"Note: the training data of {key} is unknown, and so is any leak of a test set. "
+                f"If Tamis trained that model, copy its final.hashes to {own}"
             )
 
 

@@ -1,56 +1,55 @@
-"""A model as commands and programs use it: by its name, with its own search."""
+"""Load a translation model of any kind, from its folder or its name on the Hub."""
 
-import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tamis.common.devices import choose_device
 from tamis.common.settings import DeviceName
 from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
 from tamis.models.hub import find_folder
 from tamis.pipeline.params import default_params
-from tamis.translation.inference.glossary import Glossary
-from tamis.translation.inference.translator import LineTranslator
-from tamis.translation.native.config import ModelConfig
-from tamis.translation.native.folder import load_model
+from tamis.translation.model import ModelFacts, ModelKind, TranslationModel
+from tamis.translation.native.kind import NativeKind
+
+# The first kind that recognises a folder loads it. The last takes any, and says what it lacks.
+KINDS: list[ModelKind] = [
+    NativeKind(),
+]
 
 
-def search_of(config: ModelConfig, beam: int | None = None) -> SearchSettings:
-    """The search that a model was scored with. One of format 1 or 2 takes that of params.yaml."""
-    search = config.search or default_params().get("decode", SearchSettings)
+def kind_of(folder: Path) -> ModelKind:
+    """Return the kind of the model in a folder."""
+    return next(kind for kind in KINDS if kind.recognises(folder))
+
+
+def load_translation_model(
+    names: Sequence[str | Path], device: DeviceName = "auto", tgt: str | None = None
+) -> TranslationModel:
+    """Load one model, or several as an ensemble that searches as the first one does.
+
+    `tgt` chooses the target language of a model that has several.
+    """
+    folders = [find_folder(name) if isinstance(name, str) else name.expanduser() for name in names]
+    kind = kind_of(folders[0])
+    for name, folder in zip(names, folders, strict=True):
+        if kind_of(folder) is not kind:
+            raise UserError(
+                f"{name} is another kind of model than {names[0]}, so they cannot be an ensemble. "
+                "Name one of them."
+            )
+    return kind.load(folders, device, tgt)
+
+
+def read_facts(folder: Path, tgt: str | None = None) -> ModelFacts:
+    """Return the facts of the model in a folder, without its weights if its kind allows that."""
+    return kind_of(folder).read_facts(folder, tgt)
+
+
+def default_search(facts: ModelFacts, beam: int | None = None) -> SearchSettings:
+    """Return the search that a model was scored with, with another beam if one is given.
+
+    A model that stores no search gets that of `decode` in params.yaml.
+    """
+    search = facts.search or default_params().get("decode", SearchSettings)
     return replace(search, beam=beam or search.beam)
-
-
-def load_translator(
-    names: Sequence[str | Path],
-    beam: int | None = None,
-    device: DeviceName = "auto",
-    glossary: Path | Mapping[str, str] | None = None,
-    tgt: str | None = None,
-) -> LineTranslator:
-    """Several models are an ensemble, which searches as the first one does."""
-    folders = (find_folder(name) if isinstance(name, str) else name.expanduser() for name in names)
-    models = [load_model(folder, choose_device(device), tgt) for folder in folders]
-    first = models[0].config
-    for name, model in zip(names, models, strict=True):
-        if (model.config.src, model.config.tgt) != (first.src, first.tgt):
-            raise UserError(
-                f"{name} translates {model.config.src} to {model.config.tgt}, and {names[0]} "
-                f"{first.src} to {first.tgt}. The models of an ensemble must go the same way."
-            )
-        if model.tokenizer.serialized != models[0].tokenizer.serialized:
-            raise UserError(
-                f"{name} has another tokenizer than {names[0]}, so they cannot be an ensemble. "
-                "Train with tokenizer.file set to one's tokenizer.model, or with other seeds."
-            )
-    return LineTranslator(
-        models, search_of(first, beam), Glossary.of(glossary, first.src, first.tgt)
-    )
-
-
-def seed_of_sample(is_sampled: bool, seed: int | None) -> int | None:
-    if seed is not None and (seed < 0 or not is_sampled):
-        raise UserError("A seed is a number from 0 up, for sampling. Ask for a sample too.")
-    return secrets.randbits(32) if is_sampled and seed is None else seed

@@ -31,6 +31,7 @@ from tamis.training.resume.run_folders import reopen
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.translation import inputs
 from tamis.translation.native.config import read_config
+from tamis.translation.native.settings import EncodeSettings
 from tamis.translation.synthetic import settings as synthetic
 from tamis.translation.synthetic.settings import SyntheticSettings
 
@@ -71,6 +72,7 @@ def _sections(params: Params | None) -> dict[str, object]:
             thresholds_kind(rules_with_plugins(params)), Preset("filter.preset", _filters_in_use)
         ],
         "tokenizer": Annotated[TokenizerSettings, Affects.TOKENIZER],
+        "encode": EncodeSettings,
         "synthetic": SyntheticSettings,
         "model.preset": str,
         "model.max_bytes": Annotated[Count, kept],
@@ -108,10 +110,10 @@ def _check_parent(params: Params) -> None:
     wanted = asdict(config.shape)
     del wanted["dropout"], wanted["heads"]  # those may differ
     fitting = [name for name in shapes if wanted.items() <= asdict(shapes[name]).items()]
-    if params.preset_name("model") not in fitting and not config.shape.is_imported:
+    if params.preset_name("model") not in fitting and config.shape.design.has_presets:
         remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {wanted}"
         raise params.error("model.preset", f"has another shape than train.init's model. {remedy}")
-    if not config.goes(corpus.src, corpus.tgt):
+    if not config.facts.translates(corpus.src, corpus.tgt):
         say(f"Note: train.init translates {config.src} to {config.tgt}, unlike the corpus.")
 
 

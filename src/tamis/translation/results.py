@@ -13,6 +13,8 @@ from tamis.common.files import fingerprint, write_json, write_lines
 from tamis.evaluation.metric import Counts, Metric, Outputs, all_metrics, mean_of_lines
 from tamis.evaluation.metrics.prose import has_many_spans
 from tamis.pipeline import layout
+from tamis.translation.inference.stand_ins import prepared_pair
+from tamis.translation.vocabulary import Vocabulary
 
 # In the folder of the model that `average` chose, so that `evaluate` need not score them again.
 VALID_LIKELIHOOD = "valid-likelihood.json"
@@ -34,6 +36,18 @@ def sets_in(scores: Mapping[str, Any]) -> dict[str, Any]:
 def set_fingerprint(sources: Sequence[str], references: Sequence[str]) -> str:
     """Scores are comparable only where this is the same."""
     return fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode())
+
+
+def preparation_fingerprint(vocabulary: Vocabulary, outputs: Outputs) -> str:
+    """Return a hash of a set as the model is shown it, with stand-ins in the place of its spans.
+
+    A stand-in costs few bits, so likelihoods are comparable only where this hash is the same.
+    """
+    if not vocabulary.stand_ins:
+        return UNPREPARED
+    texts = zip(outputs.sources, outputs.references, strict=True)
+    pairs = [prepared_pair(src, tgt, None) for src, tgt in texts]
+    return set_fingerprint(*zip(*pairs, strict=True))
 
 
 def origins_path(name: str) -> Path:

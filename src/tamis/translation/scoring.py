@@ -1,70 +1,95 @@
-"""A model on a held-out set: what it writes, and how probable it finds the references."""
+"""Run a model on a held-out set: what it writes, and how probable it finds the references."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import starmap, zip_longest
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-
-from tamis.common.progress import Progress
-from tamis.decoding.settings import SearchSettings
+from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.evaluation.metric import Outputs
-from tamis.tokens.arrays import EncodedPairs, Sentences
-from tamis.translation.inference.stand_ins import prepared_pair, with_count
-from tamis.translation.inference.translator import LineTranslator
-from tamis.translation.native.folder import TrainedModel
-from tamis.translation.native.likelihood import pair_losses
-from tamis.translation.results import UNPREPARED, set_fingerprint
+from tamis.translation.inference.stand_ins import prepared_pair, with_known_count
+from tamis.translation.inference.translator import translate_lines, translate_with_progress
+from tamis.translation.model import ModelFacts, Request, TranslationModel
+
+if TYPE_CHECKING:  # training scores its checkpoints with this module, and does not load Polars
+    import polars as pl
+
+    from tamis.corpus.origins import Origins
 
 
-def with_likelihood(
-    model: TrainedModel,
-    outputs: Outputs,
-    domains: Sequence[str | None] = (),
-    counts: Sequence[float | None] = (),
-) -> Outputs:
-    texts = list(zip(outputs.sources, outputs.references, strict=True))
-    if model.tokenizer.stand_ins:
-        texts = [prepared_pair(src, tgt, model.tokenizer) for src, tgt in texts]
-    sources, references = zip(*texts, strict=True)
-    asking = starmap(with_count, zip_longest(sources, map(model.config.shown_count, counts)))
-    tagged = zip_longest(model.tokenizer.encode(asking), domains)
-    pairs = EncodedPairs(
-        Sentences.from_lists(list(starmap(model.tokenizer.tag, tagged))),
-        Sentences.from_lists(model.tokenizer.for_targets.encode(references)),
-    )
-    rows = np.arange(len(pairs))
-    bits = pair_losses(model.network, pairs, rows) / math.log(2)
-    return replace(outputs, bits=bits.tolist(), tokens=pairs.tgt.lengths(rows).tolist())
+@dataclass(frozen=True)
+class TextPairs:
+    """These are the untouched pairs of a table, such as a test set, as one list for each column."""
+
+    sources: list[str]
+    references: list[str]
+    domains: list[str | None]
+    form_counts: list[float | None]  # as in a `Request`
+
+    @classmethod
+    def of_texts(cls, sources: Sequence[str], references: Sequence[str]) -> Self:
+        """Return a set whose pairs have no domains and no plural forms."""
+        return cls(list(sources), list(references), [None] * len(sources), [None] * len(sources))
+
+    def take(self, rows: Sequence[int]) -> Self:
+        """Return the set with only these pairs, in this order."""
+        columns = (getattr(self, column.name) for column in fields(self))
+        return type(self)(*([column[row] for row in rows] for column in columns))
+
+    def requests(self, facts: ModelFacts, search: SearchSettings) -> list[Request]:
+        """Return a request for each source. A domain that the model does not know is left out."""
+        rows = zip(self.sources, self.domains, self.form_counts, strict=True)
+        return [
+            Request(source, search, facts.known_domain(domain), count)
+            for source, domain, count in rows
+        ]
 
 
 def translate_set(
-    model: TrainedModel,
-    sources: list[str],
-    references: list[str],
-    search: SearchSettings,
-    domains: Sequence[str | None] = (),
-    counts: Sequence[float | None] = (),
-    likelihood: Mapping[str, Any] | None = None,  # the `bits` and `tokens`, if they are known
+    model: TranslationModel, pairs: TextPairs, search: SearchSettings, is_quiet: bool = False
 ) -> Outputs:
-    with Progress("Translating", len(sources)) as progress:
-        found = LineTranslator([model], search).translate(
-            sources, domains, progress.advance, counts=counts
-        )
-    outputs = Outputs(sources, references, [line.text for line in found], model.config.tgt)
-    outputs = replace(outputs, source_language=model.config.src)
-    return (
-        replace(outputs, **likelihood)
-        if likelihood
-        else with_likelihood(model, outputs, domains, counts)
+    """Return the model's translations of a set, as a user would get them, for the metrics."""
+    translate = translate_lines if is_quiet else translate_with_progress
+    translations = translate(model, pairs.requests(model.facts, search))
+    return Outputs(
+        pairs.sources,
+        pairs.references,
+        [translation.text for translation in translations],
+        model.facts.tgt,
+        source_language=model.facts.src,
     )
 
 
-def preparation_fingerprint(model: TrainedModel, sources: list[str], references: list[str]) -> str:
-    """Likelihoods are comparable only where this is the same, since a stand-in is cheap."""
-    if not model.tokenizer.stand_ins:
-        return UNPREPARED
-    pairs = [prepared_pair(src, tgt, None) for src, tgt in zip(sources, references, strict=True)]
-    return set_fingerprint(*zip(*pairs, strict=True))
+def with_likelihood(outputs: Outputs, model: TranslationModel, pairs: TextPairs) -> Outputs:
+    """Return the outputs with the bits and the tokens that the model spends on each reference.
+
+    A model with stand-ins for spans is scored on pairs prepared like its training pairs.
+    """
+    requests, targets = [], []
+    for request, reference in zip(
+        pairs.requests(model.facts, GREEDY), pairs.references, strict=True
+    ):
+        source = request.text
+        if model.vocabulary.stand_ins:
+            source, reference = prepared_pair(source, reference, model.vocabulary)
+        shown = with_known_count(source, request.form_count, model.facts)
+        requests.append(replace(request, text=shown))
+        targets.append(reference)
+    likelihoods = model.score(requests, targets)
+    return replace(
+        outputs,
+        bits=[each.nats / math.log(2) for each in likelihoods],
+        tokens=[each.tokens for each in likelihoods],
+    )
+
+
+def text_pairs(pairs: "pl.DataFrame", origins: "Origins") -> TextPairs:
+    """Return the text of a corpus table, with the domain and plural form of each pair."""
+    from tamis.corpus.tables import further_counts
+
+    return TextPairs(
+        pairs["src"].to_list(),
+        pairs["tgt"].to_list(),
+        origins.domains_of(pairs),
+        further_counts(pairs).to_list(),
+    )

@@ -21,6 +21,7 @@ from tamis.cleaning.repairs import ORIGINALS, REPAIRED, mended
 from tamis.cleaning.settings import AuditSettings
 from tamis.cleaning.verdicts import Verdicts
 from tamis.common.installation import installation
+from tamis.corpus.formats.division import FORMATS, Division
 from tamis.corpus.formats.readers import READERS
 from tamis.corpus.formats.rows import Mend, Reading
 from tamis.corpus.origins import Origins
@@ -30,7 +31,6 @@ from tamis.corpus.sources.bundles import Bundle, Corpora, opened
 from tamis.corpus.sources.download import by_origin
 from tamis.corpus.sources.paths import CorpusFiles, corpora_named
 from tamis.corpus.streams import COMPRESSIONS
-from tamis.corpus.writing.division import FORMATS, Division
 from tamis.errors import UserError
 from tamis.executor.steps import advance, run_step
 from tamis.executor.workplace import key_of, working_in

@@ -29,7 +29,7 @@ READERS: dict[str, Reader] = {
 GENERAL_ENDINGS = {"txt": is_clearly_a_table, "json": has_records_of_pairs}
 
 
-class Part(NamedTuple):
+class OriginFiles(NamedTuple):
     """The file behind one origin, or its two line-aligned files."""
 
     files: tuple[InputFile, ...]

@@ -11,7 +11,7 @@ import polars as pl
 
 from tamis.corpus.archives import files_in
 from tamis.corpus.formats.gettext import read_catalogue
-from tamis.corpus.formats.readers import Part
+from tamis.corpus.formats.readers import OriginFiles
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.shards import PART, join_parts
 from tamis.corpus.sources.files import Account, opened_parts
@@ -28,7 +28,7 @@ BUNDLE_BYTES = 32 * 2**20
 class Member:
     corpus: int  # its place among those that are read
     origin: str
-    part: Part  # closed, if it is in an archive
+    part: OriginFiles  # closed, if it is in an archive
     reading: Reading
     is_alone: bool  # in its corpus
 
@@ -36,7 +36,7 @@ class Member:
 Bundle = list[Member]
 
 
-def opened(bundle: Bundle) -> Iterator[tuple[Member, Part]]:
+def opened(bundle: Bundle) -> Iterator[tuple[Member, OriginFiles]]:
     """An archive is opened once for all its members."""
     with ExitStack() as stack:
         archives: dict[Path, dict[str | None, InputFile]] = {}

@@ -13,7 +13,7 @@ import polars as pl
 from tamis.common.parallel import map_in_order
 from tamis.common.progress import say
 from tamis.corpus.archives import files_in, is_notice
-from tamis.corpus.formats.readers import READERS, Part, holds_pairs, reader_for
+from tamis.corpus.formats.readers import READERS, OriginFiles, holds_pairs, reader_for
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Records, Row, Rows, listed
 from tamis.corpus.sources.folders import Skipped, corpora_among
 from tamis.corpus.sources.paths import CorpusFiles
@@ -31,7 +31,12 @@ class Account:
     skipped: Skipped = field(default_factory=Skipped)
 
     def read(
-        self, origin: str, part: Part, reading: Reading, columns: Collection[str], is_alone: bool
+        self,
+        origin: str,
+        part: OriginFiles,
+        reading: Reading,
+        columns: Collection[str],
+        is_alone: bool,
     ) -> Iterator[pl.DataFrame]:
         """`columns` names the optional ones that the batches must have: `score` and `COUNT`."""
         try:
@@ -69,7 +74,7 @@ def read_corpus(
 @contextmanager
 def opened_parts(
     found: CorpusFiles, reading: Reading, skipped: Skipped
-) -> Iterator[dict[str, Part]]:
+) -> Iterator[dict[str, OriginFiles]]:
     """By their origins."""
     with ExitStack() as stack:
         files = {
@@ -82,17 +87,17 @@ def opened_parts(
 
 def _corpora(
     found: CorpusFiles, files: dict[str, InputFile], reading: Reading, skipped: Skipped
-) -> dict[str, Part]:
+) -> dict[str, OriginFiles]:
     if found.are_sides:
         src, tgt = (_side(path, list(files.values()), reading) for path in found.paths.values())
-        return {found.name: Part((src, tgt))}
+        return {found.name: OriginFiles((src, tgt))}
     is_archive = not files or any(file.member for file in files.values())
     if is_archive or list(found.paths) != [found.name]:
         corpora = corpora_among(files, reading, skipped)
         return {found.name: next(iter(corpora.values()))} if len(corpora) == 1 else corpora
     [file] = files.values()
     if reader := reader_for(file, reading.languages):
-        return {found.name: Part((file,), reader)}
+        return {found.name: OriginFiles((file,), reader)}
     raise UserError(
         f"{file} is in no format that Tamis knows by name ({', '.join(sorted(READERS))}). "
         "For two line-aligned files give their prefix, such as data/train for data/train.en."

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from tamis.common.progress import say
 from tamis.corpus.archives import is_notice
 from tamis.corpus.formats.gettext import catalogues_for
-from tamis.corpus.formats.readers import Part, holds_pairs, reader_for
+from tamis.corpus.formats.readers import OriginFiles, holds_pairs, reader_for
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.streams import COMPRESSIONS, InputFile
 from tamis.errors import UserError
@@ -58,12 +58,12 @@ def _counted(count: int, noun: str) -> str:
 
 def corpora_among(
     files: dict[str, InputFile], reading: Reading, skipped: Skipped
-) -> dict[str, Part]:
+) -> dict[str, OriginFiles]:
     """Each file that holds pairs, and each two line-aligned files, by name."""
-    corpora: dict[str, Part] = {}
+    corpora: dict[str, OriginFiles] = {}
     others = dict(files)
     for prefix, names in _aligned(files, reading).items():
-        corpora[prefix] = Part(tuple(others.pop(name) for name in names))
+        corpora[prefix] = OriginFiles(tuple(others.pop(name) for name in names))
     chosen = {name for name, file in others.items() if holds_pairs(file, reading)}
     if not chosen and not corpora:
         # With nothing else there, a text is no stray file, and its faults are worth naming.
@@ -83,7 +83,7 @@ def corpora_among(
         elif file in compiled:
             skipped.files["compiled from a PO file there"].append(name)
         else:
-            corpora[name] = Part((file,), reader)
+            corpora[name] = OriginFiles((file,), reader)
     return dict(sorted(corpora.items()))
 
 

@@ -19,7 +19,7 @@ MIN_SHARE, MIN_PAIRS = 0.002, 5
 RANDOM_SHARE = "filter.random_share"
 
 
-class Part(NamedTuple):
+class Omission(NamedTuple):
     name: str
     settings: dict[str, str]  # that leave it out
     touched: int
@@ -75,7 +75,7 @@ class Ablation:
         return NamedArms.of(study.grid, changes, contrasts)
 
 
-def _rules(params: Params, prepared: Path, counts: dict[str, Any]) -> Iterator[Part]:
+def _rules(params: Params, prepared: Path, counts: dict[str, Any]) -> Iterator[Omission]:
     """A rule touches the pairs that no other rule would drop."""
     filter = PreparedFilter(params, prepared)
     kept, written = filter.kept({}), params.tree["filter"]
@@ -85,13 +85,13 @@ def _rules(params: Params, prepared: Path, counts: dict[str, Any]) -> Iterator[P
             more = filter.kept(dict.fromkeys(keys)) - kept
             # Later selections take their share of those pairs too.
             selected = round(more * counts["pairs"]["kept"] / kept)
-            yield Part(rule.reason, dict.fromkeys(keys, "null"), more, selected)
+            yield Omission(rule.reason, dict.fromkeys(keys, "null"), more, selected)
     for name, count in counts["repaired"].items():
         if params.tree["repair"][name]:
-            yield Part(f"{name} repair", {f"repair.{name}": "false"}, count, 0)
+            yield Omission(f"{name} repair", {f"repair.{name}": "false"}, count, 0)
 
 
-def _corpora(params: Params, counts: dict[str, Any]) -> Iterator[Part]:
+def _corpora(params: Params, counts: dict[str, Any]) -> Iterator[Omission]:
     entries = as_list(params.tree["corpus"]["files"]["train"])
     if params.get("corpus.preset", str) != "files" or len(entries) < 2:
         raise UserError(
@@ -101,4 +101,4 @@ def _corpora(params: Params, counts: dict[str, Any]) -> Iterator[Part]:
         name = str(entry["path"] if isinstance(entry, dict) else entry)
         others = as_override([other for other in entries if other is not entry])
         kept = counts.get("origins", {}).get(name, {}).get("kept", 0)
-        yield Part(name, {"corpus.files.train": others}, kept, -kept)
+        yield Omission(name, {"corpus.files.train": others}, kept, -kept)

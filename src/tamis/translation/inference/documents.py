@@ -1,61 +1,56 @@
-"""Translate the messages of a PO or XLIFF file, and keep their layout."""
+"""Translate a document of any format, and keep the layout of each of its segments."""
 
 import re
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice, pairwise
 
-from tamis.common.progress import Progress
 from tamis.corpus.streams import InputFile
-from tamis.documents.document import Filled, Message, Suggestion
-from tamis.documents.gettext import fill_catalogue
-from tamis.documents.xliff import fill_xliff
+from tamis.documents.document import Rendered, Suggestion
+from tamis.documents.registry import open_document
 from tamis.text.languages import Languages
 from tamis.text.spans import TAG
 from tamis.translation.inference.translations import WARNINGS
-from tamis.translation.inference.translator import LineTranslator
+from tamis.translation.inference.translator import line_requests, translate_with_progress
+from tamis.translation.model import Request, TranslationModel
 
-# Line breaks, tabs, a terminal's colour codes and the gaps between columns, outside tags.
+# A gap is a line break, a tab, a terminal's colour code or the space between columns, outside tags.
 LAYOUT = re.compile(rf"{TAG}|(?P<gap>(?<!\s)\s*(?:\x1b\[[0-9;]*m|[\x00-\x1f])\s*| {{2,}})")
 
 
-def fill(
-    file: InputFile,
-    translator: LineTranslator,
-    domain: str | None,
-    seed: int | None,
-    report: Callable[[str], None],
-) -> Filled:
-    def translate(messages: Sequence[Message]) -> list[Suggestion]:
-        pieces = [_cut(message.text) for message in messages]
-        texts = [text for some in pieces for text in some[::2]]
-        counts = [
-            each.form_count for each, some in zip(messages, pieces, strict=True) for _ in some[::2]
-        ]
-        with Progress("Translating", len(texts)) as progress:
-            start = None if seed is None else (seed, 0)
-            domains = [domain] * len(texts)
-            found = iter(translator.translate(texts, domains, progress.advance, 1, start, counts))
+def translate_document(
+    file: InputFile, model: TranslationModel, options: Request, report: Callable[[str], None]
+) -> Rendered:
+    """Return the file with its segments translated. `report` is called with each warning."""
+    languages = Languages(model.facts.src, model.facts.target_language(options.domain))
+    document = open_document(file, languages)
+    segments = document.segments()
+    layouts = [_split_at_gaps(segment.text) for segment in segments]
+    requests: list[Request] = []
+    for segment, (texts, _) in zip(segments, layouts, strict=True):
+        with_form = replace(options, form_count=segment.form_count)
+        requests += line_requests(texts, with_form, first_number=len(requests))
+    remaining = iter(translate_with_progress(model, requests))
 
-        suggestions = []
-        for message, some in zip(messages, pieces, strict=True):
-            translations = [next(found) for _ in some[::2]]
-            some[::2] = [each.text for each in translations]
-            for note in dict.fromkeys(n for each in translations for n in each.notes(message.line)):
-                report(note)
-            is_guess = any("plural" in each.warnings for each in translations)
-            suggestions.append(Suggestion("".join(some), WARNINGS["plural"] if is_guess else ""))
-        return suggestions
+    suggestions = []
+    for segment, (texts, gaps) in zip(segments, layouts, strict=True):
+        translations = list(islice(remaining, len(texts)))
+        notes = (note for each in translations for note in each.notes(segment.line))
+        for note in dict.fromkeys(notes):
+            report(note)
+        text = "".join(each.text + gap for each, gap in zip(translations, gaps, strict=True))
+        is_guess = any("plural" in each.warnings for each in translations)
+        suggestions.append(Suggestion(text, WARNINGS["plural"] if is_guess else ""))
 
-    languages = Languages(translator.config.src, translator.config.target_language(domain))
-    filler = fill_catalogue if file.extension in ("po", "pot") else fill_xliff
-    filled = filler(file, languages, translate)
-    for line in filled.refused:
+    rendered = document.render(suggestions)
+    for line in rendered.refused:
         report(f"Line {line}: this entry is left empty, since its translation broke the format.")
-    return filled
+    return rendered
 
 
-def _cut(message: str) -> list[str]:
-    """Texts, with a gap between each two."""
-    gaps = (found.span() for found in LAYOUT.finditer(message) if found["gap"])
-    edges = [0, *(edge for gap in gaps for edge in gap), len(message)]
-    return [message[start:end] for start, end in pairwise(edges)]
+def _split_at_gaps(segment: str) -> tuple[list[str], list[str]]:
+    """Return the texts of a segment, and the gap that follows each. The last gap is empty."""
+    spans = (found.span() for found in LAYOUT.finditer(segment) if found["gap"])
+    edges = [0, *(edge for span in spans for edge in span), len(segment)]
+    pieces = [segment[start:end] for start, end in pairwise(edges)]
+    return pieces[::2], [*pieces[1::2], ""]

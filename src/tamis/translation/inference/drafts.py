@@ -4,7 +4,7 @@ Whatever is missing is put in, between two words or in the place of a few. The m
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -14,12 +14,8 @@ from tamis.text.protected import MARK, MARKS, RESERVED, Item, Protected, find_pr
 from tamis.text.spans import KINDS
 from tamis.text.tidying import tidy
 from tamis.translation.inference.glossary import Term
-from tamis.translation.inference.stand_ins import as_shown, with_count
-
-# From parts, each with a translation and edits of it as the model is shown them: each edit's nats
-# and pieces.
-Asked = tuple["Part", str, list[str]]
-Costs = Callable[[Sequence[Asked]], Iterable[Iterable[tuple[float, int]]]]
+from tamis.translation.inference.stand_ins import as_shown
+from tamis.translation.model import Request, TranslationModel, Variants
 
 WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+")
 WORD_OR_MARK = re.compile(rf"{WORD.pattern}|[{MARKS}]")
@@ -29,25 +25,16 @@ PER_CENT_OR_DOLLARS = r"(\d\s?[%$](?![^\s.,;:!?)]))"
 VERSION = re.compile(r"(?:[A-Z]\w*|version) \d+\.\d{1,2}$")
 # The model is asked about this many places near the expected one, for a few items of a sentence.
 NEAREST_PLACES, MOST_CHOICES = 14, 6
-# Any piece costs some nats, so without this the choice would be to leave words out.
-PIECE_REWARD = 1.0
-# In nats, for a place at the other end of the sentence.
-DISTANCE_COST = 4.0
 
 
 @dataclass(frozen=True)
-class Part:
+class Sentence:
     """One sentence of a line, or a piece of a long one."""
 
     marked: str
     forms: dict[str, str]
     terms: list[Term]
-    domain: str | None
-    count: float | None = None
-
-    @property
-    def shown(self) -> str:
-        return with_count(as_shown(self.marked, self.forms), self.count)
+    request: Request  # for the model, with the text that it is shown
 
 
 class Missing(NamedTuple):
@@ -57,7 +44,7 @@ class Missing(NamedTuple):
 
 @dataclass
 class Draft:
-    part: Part
+    sentence: Sentence
     protected: Protected
     text: str
     languages: tuple[str, str]
@@ -66,24 +53,24 @@ class Draft:
     was_mended: bool = False
 
     def __post_init__(self) -> None:
-        self.forms = dict(self.part.forms)
+        self.forms = dict(self.sentence.forms)
         self.text = MARK.sub("", tidy(self.text))
-        if self.forms or self.part.terms:
+        if self.forms or self.sentence.terms:
             self._find_marks()
         self._remove_strays()
-        if re.search(r"\d", self.part.marked):
+        if re.search(r"\d", self.sentence.marked):
             self._check_numbers()
         self.was_mended |= bool(self.missing)
 
     def _find_marks(self) -> None:
-        source = self.part.marked
+        source = self.sentence.marked
         # The longest first, since one may be a part of another.
         for mark in sorted(
             (m for m in self.forms if self.forms[m]), key=lambda m: -len(self.forms[m])
         ):
             if not self._claim(mark, re.escape(self.forms[mark])):
                 self.missing.append(Missing(mark, source.index(mark) / len(source)))
-        for start, _, translations in self.part.terms:
+        for start, _, translations in self.sentence.terms:
             if not any(
                 self._claim(self._new(Item("term", t)), re.escape(t), re.I) for t in translations
             ):
@@ -116,7 +103,7 @@ class Draft:
             is_extra = item.kind in KINDS or item.text in self.forms.values()
             if "\0" not in item.text and (lost or is_extra):
                 self._replace(start, start + len(item.text), lost[-1] if lost else None)
-        unseen = re.escape("".join(sign for sign in SIGNS if sign not in self.part.marked))
+        unseen = re.escape("".join(sign for sign in SIGNS if sign not in self.sentence.marked))
         stray = rf"{PER_CENT_OR_DOLLARS}|(?![{MARKS}])[{RESERVED}{unseen}]"
         self.text = tidy(re.sub(stray, lambda found: found[1] or "", self.text))
 
@@ -129,8 +116,8 @@ class Draft:
         from tamis.text.numbers.formats import localised, with_signs
         from tamis.text.numbers.values import lost_numbers
 
-        source = self.part.marked
-        for start, end, _ in self.part.terms:  # their numbers are in their translations
+        source = self.sentence.marked
+        for start, end, _ in self.sentence.terms:  # their numbers are in their translations
             source = source[:start] + "_" * (end - start) + source[end:]
         lost, others = lost_numbers(source, self.text, self.languages)
         spare = [
@@ -192,7 +179,7 @@ class Draft:
 
     def _place_of(self, mark: str) -> tuple[int, str]:
         """Beside the same word as in the source if the text has that, and else as far along."""
-        source, text = self.part.marked, self.text
+        source, text = self.sentence.marked, self.text
         before, after = (
             MARK.sub(lambda other: other[0] * bool(self.forms[other[0]]), side)
             for side in source.split(mark)
@@ -217,28 +204,48 @@ class Draft:
         return min(edges, key=lambda edge: abs(edge - expected)), written
 
 
-def mend(drafts: Sequence[Draft], costs: Costs | None) -> None:
-    """Without a model to ask, each item is put in at about its place in the source."""
-    for turn, waiting in enumerate(_rounds(drafts)):
+def mend(drafts: Sequence[Draft], model: TranslationModel) -> None:
+    """Put each missing item into its draft, at the place that the model finds most probable.
+
+    Each round places one item of every draft that still lacks any.
+    """
+    waiting = [draft for draft in drafts if draft.missing]
+    rounds = 0
+    while waiting:
         choices = [draft.choices() for draft in waiting]
-        if costs and turn < MOST_CHOICES:
-            found = costs(list(map(_asked, waiting, choices)))
-            priced = [[nats - PIECE_REWARD * pieces for nats, pieces in some] for some in found]
-        else:  # no word is given up
-            priced = [[-float(len(text)) for text, _ in some] for some in choices]
-        for draft, some, prices in zip(waiting, choices, priced, strict=True):
+        if model.has_likelihoods and rounds < MOST_CHOICES:
+            costs = _costs_by_model(waiting, choices, model)
+        else:
+            # The longest text costs least, so no word is given up for the item.
+            costs = [[-float(len(text)) for text, _ in options] for options in choices]
+        for draft, options, option_costs in zip(waiting, choices, costs, strict=True):
+            distance_cost = draft.sentence.request.search.distance_cost
             totals = [
-                price + DISTANCE_COST * off for price, (_, off) in zip(prices, some, strict=True)
+                cost + distance_cost * distance
+                for cost, (_, distance) in zip(option_costs, options, strict=True)
             ]
-            draft.text = some[totals.index(min(totals))][0]
+            draft.text, _ = options[totals.index(min(totals))]
             del draft.missing[0]
+        waiting = [draft for draft in waiting if draft.missing]
+        rounds += 1
 
 
-def _asked(draft: Draft, choices: list[tuple[str, float]]) -> Asked:
-    edited = [as_shown(text, draft.forms) for text, _ in choices]
-    return draft.part, as_shown(draft.text, draft.forms), edited
+def _costs_by_model(
+    drafts: list[Draft], choices: list[list[tuple[str, float]]], model: TranslationModel
+) -> list[list[float]]:
+    """Return the cost in nats of each choice of each draft.
 
-
-def _rounds(drafts: Sequence[Draft]) -> Iterator[list[Draft]]:
-    while drafts := [draft for draft in drafts if draft.missing]:
-        yield list(drafts)
+    Every token has a cost, so without a reward for each the cheapest choice would drop words.
+    """
+    groups = [
+        Variants(
+            draft.sentence.request,
+            as_shown(draft.text, draft.forms),
+            [as_shown(text, draft.forms) for text, _ in options],
+        )
+        for draft, options in zip(drafts, choices, strict=True)
+    ]
+    return [
+        [nats - group.request.search.piece_reward * tokens for nats, tokens in likelihoods]
+        for group, likelihoods in zip(groups, model.score_variants(groups), strict=True)
+    ]

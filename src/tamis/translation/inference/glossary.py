@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from tamis.errors import UserError
 from tamis.text.languages import UNSPACED_LETTERS
@@ -30,34 +30,8 @@ class Glossary:
                 self._terms.setdefault(key, []).append(tidy(normalised(translation)))
         self._longest = max(map(len, self._terms), default=0)
 
-    @classmethod
-    def of(cls, terms: Path | Mapping[str, str] | None, src: str, tgt: str) -> Self:
-        return (
-            cls.read(terms.expanduser(), src, tgt)
-            if isinstance(terms, Path)
-            else cls((terms or {}).items())
-        )
-
-    @classmethod
-    def read(cls, path: Path, src: str, tgt: str) -> Self:
-        from tamis.corpus.formats.rows import Reading
-        from tamis.corpus.settings import ReadingSettings
-        from tamis.corpus.sources.files import read_corpus
-        from tamis.corpus.sources.paths import find_files
-        from tamis.text.languages import Languages
-
-        reading = Reading(Languages(src, tgt), ReadingSettings())
-        batches = read_corpus(
-            find_files(str(path), reading.languages, Path.cwd(), "the glossary"), reading
-        )
-        try:
-            glossary = cls(pair for batch in batches for pair in batch["src", "tgt"].rows())
-        except UserError as error:  # its remedy may be a param of a corpus
-            remedy = f"Name the glossary's columns {src} and {tgt}."
-            raise UserError(re.sub(r"(?<=\. )Check corpus\..*", remedy, str(error))) from None
-        if not glossary._terms:
-            raise UserError(f"{path} has no term with a translation. Fill in both columns.")
-        return glossary
+    def __bool__(self) -> bool:
+        return bool(self._terms)
 
     def terms_in(self, text: str) -> Iterator[Term]:
         words, place = list(_WORDS.finditer(text)) if self._terms else [], 0
@@ -71,3 +45,33 @@ class Glossary:
                     place += size - 1
                     break
             place += 1
+
+
+NO_TERMS = Glossary()
+
+
+def load_glossary(terms: Path | Mapping[str, str] | None, src: str, tgt: str) -> Glossary:
+    """Return the glossary in a file of pairs, or in a mapping from terms to their translations."""
+    if isinstance(terms, Path):
+        return _read_glossary(terms.expanduser(), src, tgt)
+    return Glossary((terms or {}).items())
+
+
+def _read_glossary(path: Path, src: str, tgt: str) -> Glossary:
+    from tamis.corpus.formats.rows import Reading
+    from tamis.corpus.settings import ReadingSettings
+    from tamis.corpus.sources.files import read_corpus
+    from tamis.corpus.sources.paths import find_files
+    from tamis.text.languages import Languages
+
+    reading = Reading(Languages(src, tgt), ReadingSettings())
+    files = find_files(str(path), reading.languages, Path.cwd(), "the glossary")
+    batches = read_corpus(files, reading)
+    try:
+        glossary = Glossary(pair for batch in batches for pair in batch["src", "tgt"].rows())
+    except UserError as error:  # its remedy may be a param of a corpus
+        remedy = f"Name the glossary's columns {src} and {tgt}."
+        raise UserError(re.sub(r"(?<=\. )Check corpus\..*", remedy, str(error))) from None
+    if not glossary:
+        raise UserError(f"{path} has no term with a translation. Fill in both columns.")
+    return glossary

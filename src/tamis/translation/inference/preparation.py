@@ -2,11 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from pathlib import Path
-from typing import Self
 
 from tamis.text.languages import UNSPACED, base_language
 from tamis.text.lines import BYTE_ORDER_MARK
@@ -14,13 +12,14 @@ from tamis.text.protected import MARK, Protected, find_protected
 from tamis.text.sentences import cut_to_fit, sentences_of
 from tamis.text.spans import KINDS
 from tamis.text.tidying import tidy
-from tamis.tokens.tokenizer import Tokenizer
-from tamis.translation.inference.drafts import SIGNS, Draft, Part
-from tamis.translation.inference.glossary import Glossary
+from tamis.translation.inference.drafts import SIGNS, Draft, Sentence
 from tamis.translation.inference.spelling import Capitals, in_capitals, normalised
-from tamis.translation.inference.stand_ins import as_shown, shown_forms
-from tamis.translation.native.config import ModelConfig, read_config, read_tokenizer
+from tamis.translation.inference.stand_ins import as_shown, shown_forms, with_known_count
+from tamis.translation.model import ModelFacts, Request
+from tamis.translation.vocabulary import Vocabulary
 
+# Two candidates may spell the same text, so a list of the best asks the model for some more.
+SPARE_CANDIDATES = 3
 LETTER = re.compile(r"[^\W\d_]")
 LINE_END = re.compile("[\n-\r\x1c-\x1f\x85\u2028\u2029]")
 # Next to one of these, an address or a code would read as another.
@@ -36,52 +35,44 @@ class Line:
     protected: Protected
     is_in_capitals: bool
     tgt: str  # the language of its translation
-    count: float | None  # a number that takes the form of the plural that is wanted
-    pieces: list[Part | str] = field(default_factory=list)
+    request: Request
+    pieces: list[Sentence | str] = field(default_factory=list)
     was_cut: bool = False  # a sentence was too long to translate whole
 
     @property
-    def parts(self) -> list[Part]:
-        return [piece for piece in self.pieces if isinstance(piece, Part)]
+    def sentences(self) -> list[Sentence]:
+        return [piece for piece in self.pieces if isinstance(piece, Sentence)]
 
 
 @dataclass(frozen=True)
 class Preparation:
-    config: ModelConfig
-    tokenizer: Tokenizer
-    glossary: Glossary = field(default_factory=Glossary)
+    facts: ModelFacts
+    vocabulary: Vocabulary
 
-    @classmethod
-    def load(cls, folder: Path, glossary: Path | Mapping[str, str] | None) -> Self:
-        config = read_config(folder)
-        return cls(
-            config, read_tokenizer(folder, config), Glossary.of(glossary, config.src, config.tgt)
-        )
-
-    def prepared(self, text: str, domain: str | None = None, count: float | None = None) -> Line:
-        text = text.removeprefix(BYTE_ORDER_MARK)
+    def prepared(self, request: Request) -> Line:
+        text = request.text.removeprefix(BYTE_ORDER_MARK)
         core = text.lstrip()
         before, after = text[: len(text) - len(core)], core[len(core.rstrip()) :]
         edges = LINE_END.sub("", before), LINE_END.sub("", after)
         source = tidy(normalised(core))
-        terms = (range(start, end) for start, end, _ in self.glossary.terms_in(source))
+        terms = (range(start, end) for start, end, _ in request.glossary.terms_in(source))
         protected, marked = Protected.of(source, set(chain.from_iterable(terms)))
-        capitals = Capitals(self.tokenizer)
+        capitals = Capitals(self.vocabulary)
         line = Line(
             source,
             edges,
             protected,
             capitals.are_all(marked),
-            self.config.target_language(domain),
-            count,
+            self.facts.target_language(request.domain),
+            request,
         )
         marked = capitals.as_usual(marked) if line.is_in_capitals else marked
         for stretch in self._stretches(marked, protected):
-            for sentence in sentences_of(stretch, self.config.src, capitals.is_common):
+            for sentence in sentences_of(stretch, self.facts.src, capitals.is_common):
                 cuts = cut_to_fit(sentence, lambda some: self._fits(some, protected))
                 line.was_cut |= len(cuts) > 1
                 for cut in cuts:
-                    self._add(line, cut, domain)
+                    self._add(line, cut)
         return line
 
     def _stretches(self, marked: str, protected: Protected) -> Iterator[str]:
@@ -92,7 +83,7 @@ class Preparation:
             is_border = protected.closes.get(mark) and protected.closes.get(following) is False
             if protected[mark].kind == "syntax":
                 yield from (marked[start : found.start()], mark)
-            elif is_border and marked[found.end()] != " " and "tags" not in self.config.stand_ins:
+            elif is_border and marked[found.end()] != " " and "tags" not in self.facts.stand_ins:
                 yield marked[start : found.end()]
             else:
                 continue
@@ -100,34 +91,42 @@ class Preparation:
         yield marked[start:]
 
     def _forms(self, marked: str, protected: Protected) -> dict[str, str]:
-        return shown_forms(marked, protected, self.config.stand_ins, self.tokenizer)
+        return shown_forms(marked, protected, self.facts.stand_ins, self.vocabulary)
 
     def _fits(self, marked: str, protected: Protected) -> bool:
         shown, most = (
             as_shown(marked, self._forms(marked, protected)),
-            self.config.max_source_tokens,
+            self.facts.max_source_tokens,
         )
         # No piece is shorter than a byte.
-        return len(shown.encode()) + 2 <= most or len(self.tokenizer.encode([shown])[0]) <= most
+        return len(shown.encode()) + 2 <= most or len(self.vocabulary.encode([shown])[0]) <= most
 
-    def _add(self, line: Line, text: str, domain: str | None) -> None:
+    def _add(self, line: Line, text: str) -> None:
         core = text.strip()
         if not LETTER.search(core):  # numbers, signs and spans alone need no model
             line.pieces.append(text)
             return
-        forms, terms = self._forms(core, line.protected), list(self.glossary.terms_in(core))
-        part = Part(core, forms, terms, domain, self.config.shown_count(line.count))
+        request = line.request
+        forms = self._forms(core, line.protected)
+        shown = with_known_count(as_shown(core, forms), request.form_count, self.facts)
+        if request.seed:
+            request = replace(request, text=shown, seed=(*request.seed, len(line.sentences)))
+        elif request.n_best > 1:
+            request = replace(request, text=shown, n_best=request.n_best + SPARE_CANDIDATES)
+        else:
+            request = replace(request, text=shown)
+        sentence = Sentence(core, forms, list(request.glossary.terms_in(core)), request)
         before, _, after = text.partition(core)
-        if not before and line.pieces and isinstance(line.pieces[-1], Part):
-            before = " " * (base_language(self.config.src) in UNSPACED)
-        line.pieces += [piece for piece in (before, part, after) if piece]
+        if not before and line.pieces and isinstance(line.pieces[-1], Sentence):
+            before = " " * (base_language(self.facts.src) in UNSPACED)
+        line.pieces += [piece for piece in (before, sentence, after) if piece]
 
-    def draft(self, line: Line, part: Part, output: str) -> Draft:
-        return Draft(part, line.protected, output, (self.config.src, line.tgt))
+    def draft(self, line: Line, sentence: Sentence, output: str) -> Draft:
+        return Draft(sentence, line.protected, output, (self.facts.src, line.tgt))
 
     def assembled(self, line: Line, drafts: Sequence[Draft]) -> str:
         """From a mended draft for each part. A part that came to nothing keeps its source."""
-        texts = (d.finished() if d.text else d.part.marked for d in drafts)
+        texts = (d.finished() if d.text else d.sentence.marked for d in drafts)
         pieces = [piece if isinstance(piece, str) else next(texts) for piece in line.pieces]
         if base_language(line.tgt) in UNSPACED:
             pieces = [p for n, p in enumerate(pieces) if p != " " or pieces[n - 1][-1:].isascii()]

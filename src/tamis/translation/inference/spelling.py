@@ -5,7 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 
 from tamis.text.languages import base_language
-from tamis.tokens.tokenizer import UNK, Tokenizer
+from tamis.tokens.tokenizer import UNK
+from tamis.translation.vocabulary import Vocabulary
 
 ZERO_WIDTH = "\xad\u200b\u200e\u200f\u2060\ufeff"
 JOINERS = "\u200c\u200d"
@@ -27,7 +28,7 @@ def normalised(text: str) -> str:
 class Capitals:
     """A word's usual case is the one that the tokenizer spells best, since it saw that most."""
 
-    tokenizer: Tokenizer
+    tokenizer: Vocabulary
 
     def are_all(self, text: str) -> bool:
         """An acronym alone is not a line in capitals."""

@@ -4,8 +4,10 @@ from collections.abc import Collection
 from itertools import cycle
 
 from tamis.text.protected import MARK, Protected
-from tamis.tokens.tokenizer import CLOSING_TAGS, OPENING_TAGS, STAND_INS, VALUES, Tokenizer
+from tamis.tokens.tokenizer import CLOSING_TAGS, OPENING_TAGS, STAND_INS, VALUES
 from tamis.translation.inference.spelling import Capitals, normalised
+from tamis.translation.model import ModelFacts
+from tamis.translation.vocabulary import Vocabulary
 
 # A model that knows no stand-ins is shown a span if it is this short, and otherwise a letter.
 MAX_SHOWN_PIECES, LETTER = 8, "X"
@@ -14,7 +16,7 @@ COUNT_MARK = "\ufde0"
 
 
 def shown_forms(
-    marked: str, protected: Protected, known: Collection[str], tokenizer: Tokenizer | None = None
+    marked: str, protected: Protected, known: Collection[str], tokenizer: Vocabulary | None = None
 ) -> dict[str, str]:
     """For each mark. An empty form is hidden from the model, and put back by its place.
 
@@ -60,11 +62,23 @@ def with_count(source: str, count: float | None) -> str:
     return source if count is None else f"{COUNT_MARK}{count_name(count)} {source}"
 
 
+def form_examples(facts: ModelFacts, count: float) -> int:
+    """Return how many of a model's training pairs had the plural form that this number takes."""
+    return facts.plural_forms.get(count_name(count), 0)
+
+
+def with_known_count(source: str, count: float | None, facts: ModelFacts) -> str:
+    """Return a source that asks for a plural form, unless the model has never seen that request."""
+    if count is None or not form_examples(facts, count):
+        return source
+    return with_count(source, count)
+
+
 def count_name(count: float) -> str:
     return f"{count:.1f}".removesuffix(".0")
 
 
-def prepared_pair(src: str, tgt: str, tokenizer: Tokenizer | None) -> tuple[str, str]:
+def prepared_pair(src: str, tgt: str, tokenizer: Vocabulary | None) -> tuple[str, str]:
     """As a model learns it and is scored on it. Without a tokenizer, capitals stay.
 
     A span that the target lacks is text like any other.

@@ -1,13 +1,12 @@
 """What a user gets for a line: its translation, how sure the model is, and what to check."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tamis.errors import UserError
-from tamis.translation.inference.drafts import Draft, mend
+from tamis.translation.inference.drafts import Draft
 from tamis.translation.inference.preparation import Line, Preparation, keeps_spans
+from tamis.translation.inference.stand_ins import form_examples
 
 WARNINGS = {
     "number": "a number of the source is missing or has another value, or one is added",
@@ -22,6 +21,8 @@ WARNINGS = {
 }
 # A warning costs less than a dropped pair, so shorter lines are judged than in cleaning.
 MIN_IDENTIFIED = 18
+# With fewer examples of a form of the plural, a model can only have learned those very ones.
+MIN_FORM_EXAMPLES = 10
 # The others are only reported on request.
 ALWAYS_REPORTED = ("number", "span", "cut", "split", "untranslated", "plural")
 
@@ -48,8 +49,10 @@ def finished(
 ) -> Translation:
     from tamis.text.numbers.values import lost_numbers
 
-    text, config = preparation.assembled(line, drafts), preparation.config
-    way = config.src, line.tgt
+    text, facts = preparation.assembled(line, drafts), preparation.facts
+    way = facts.src, line.tgt
+    count = line.request.form_count
+    is_rare_form = count is not None and form_examples(facts, count) < MIN_FORM_EXAMPLES
     found = {
         "number": re.search(r"\d", line.source)
         and (lost_numbers(line.source, text, way)[0] or _invents(line.source, text, way)),
@@ -57,7 +60,7 @@ def finished(
         "cut": was_stopped,
         "split": line.was_cut,
         "untranslated": not all(draft.text for draft in drafts),
-        "plural": line.count is not None and line.parts and not config.knows_form(line.count),
+        "plural": line.sentences and is_rare_form,
         "placement": any(draft.was_mended for draft in drafts),
     }
     return Translation(text, confidence, tuple(kind for kind, applies in found.items() if applies))
@@ -109,22 +112,4 @@ def with_all_warnings(
     return [
         replace(next(checked), alternatives=tuple(next(checked) for _ in best.alternatives))
         for best in found
-    ]
-
-
-def translated_by(
-    model: Callable[[list[str]], Iterable[str]], preparation: Preparation, texts: Sequence[str]
-) -> list[Translation]:
-    """With any function that turns a model's sources into its outputs. It gives no confidence."""
-    lines = list(map(preparation.prepared, texts))
-    sources = [part.shown for line in lines for part in line.parts]
-    outputs = list(model(sources)) if sources else []
-    if len(outputs) != len(sources) or not all(isinstance(each, str) for each in outputs):
-        raise UserError(f"The function was given {len(sources)} texts, and must return as many.")
-    waiting = iter(outputs)
-    drafts = [[preparation.draft(line, p, next(waiting)) for p in line.parts] for line in lines]
-    mend([draft for some in drafts for draft in some], costs=None)
-    return [
-        finished(preparation, line, some, math.nan, was_stopped=False)
-        for line, some in zip(lines, drafts, strict=True)
     ]

@@ -1,144 +1,139 @@
-"""Lines of text in, lines of text out. Scoring, the command and the API all come through here."""
+"""Translate lines with any model. Scoring, the command and the API all come through here."""
 
 import heapq
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import secrets
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice, product, starmap, zip_longest
+from itertools import product
 from typing import NamedTuple
 
-import numpy as np
-
-from tamis.decoding.beam import Hypothesis
-from tamis.decoding.edits import Edits, edit_losses
-from tamis.decoding.settings import SearchSettings
-from tamis.translation.inference.drafts import Asked, Draft, Part, mend
-from tamis.translation.inference.glossary import Glossary
+from tamis.common.progress import Progress
+from tamis.errors import UserError
+from tamis.translation.inference.drafts import Draft, mend
 from tamis.translation.inference.preparation import Line, Preparation
 from tamis.translation.inference.translations import Translation, finished
-from tamis.translation.native.folder import TrainedModel
-from tamis.translation.native.search import Search
-
-# Two hypotheses may spell the same text, so a list of the best asks for some more.
-SPARE_HYPOTHESES = 3
+from tamis.translation.model import (
+    Candidate,
+    OnProgress,
+    Request,
+    TranslationModel,
+    ignore_progress,
+)
 
 
 class _Option(NamedTuple):
-    """One translation of one part."""
+    """An option is one candidate for one sentence, with the draft that is made from it."""
 
     draft: Draft
-    hypothesis: Hypothesis
-    was_stopped: bool
+    candidate: Candidate
 
 
-class LineTranslator:
-    def __init__(
-        self,
-        models: Sequence[TrainedModel],
-        settings: SearchSettings,
-        glossary: Glossary | None = None,
-    ) -> None:
-        self.models, self.config, self._tokenizer = models, models[0].config, models[0].tokenizer
-        self.search = Search(models, settings)
-        self.preparation = Preparation(self.config, self._tokenizer, glossary or Glossary())
+def translate_lines(
+    model: TranslationModel, requests: Sequence[Request], on_progress: OnProgress = ignore_progress
+) -> list[Translation]:
+    """Return one translation for each request, whose text is one line.
 
-    def translate(
-        self,
-        texts: Sequence[str],
-        domains: Sequence[str | None] = (),
-        advance: Callable[[int], None] = lambda _: None,
-        n_best: int = 1,
-        seed: tuple[int, int] | None = None,
-        counts: Sequence[float | None] = (),
-    ) -> list[Translation]:
-        """One for each line. `advance` hears how many more lines are done.
-
-        With a seed, and the number of the first line, they are samples. A line's count
-        asks for the form of a plural that this number takes.
-        """
-        lines = list(starmap(self.preparation.prepared, zip_longest(texts, domains, counts)))
-        parts = [(number, line, part) for number, line in enumerate(lines) for part in line.parts]
-        sources, reported = self._sources([part for _, _, part in parts]), 0
-
-        def report(share: float) -> None:
-            nonlocal reported
-            advance(int(share * len(lines)) - reported)
-            reported = int(share * len(lines))
-
-        if seed:
-            places = [
-                (seed[1] + n, place)
-                for n, line in enumerate(lines)
-                for place in range(len(line.parts))
+    The model gets the line's sentences one by one, with their spans protected. Whatever it loses
+    of the spans, the numbers and the glossary's terms is put back.
+    """
+    preparation = Preparation(model.facts, model.vocabulary)
+    lines = [preparation.prepared(request) for request in requests]
+    sentence_requests = [sentence.request for line in lines for sentence in line.sentences]
+    candidates = iter(model.generate(sentence_requests, on_progress))
+    options_by_line = [
+        [
+            [
+                _Option(preparation.draft(line, sentence, candidate.text), candidate)
+                for candidate in next(candidates)
             ]
-            seeds = [(seed[0], *place, turn) for place in places for turn in range(n_best)]
-            drawn = iter(
-                self.search.run([s for s in sources for _ in range(n_best)], 1, seeds, report)
-            )
-            found = [[sample for [sample] in islice(drawn, n_best)] for _ in sources]
-        else:
-            found = self.search.run(sources, n_best + SPARE_HYPOTHESES * (n_best > 1), (), report)
-        options: list[list[list[_Option]]] = [[] for _ in lines]
-        for (number, line, part), source, hypotheses in zip(parts, sources, found, strict=True):
-            outputs = (self._tokenizer.decode(each.ids) for each in hypotheses)
-            drafts = (self.preparation.draft(line, part, output) for output in outputs)
-            stopped = (len(each.ids) == self.search.limit(source) for each in hypotheses)
-            options[number].append(list(map(_Option, drafts, hypotheses, stopped)))
-        mend([each.draft for line in options for part in line for each in part], self._costs)
-        return [
-            self._best(line, some, n_best, bool(seed))
-            for line, some in zip(lines, options, strict=True)
+            for sentence in line.sentences
         ]
-
-    def _sources(self, parts: Sequence[Part]) -> list[list[int]]:
-        encoded = self._tokenizer.encode(part.shown for part in parts)
-        return [
-            self._tokenizer.tag(ids, part.domain) for ids, part in zip(encoded, parts, strict=True)
-        ]
-
-    def _costs(self, asked: Sequence[Asked]) -> Iterator[Iterable[tuple[float, int]]]:
-        parts, originals, edited = zip(*asked, strict=True)
-        encode = self._tokenizer.for_targets.encode
-        waiting = iter(encode(chain.from_iterable(edited)))
-        groups = (list(islice(waiting, len(some))) for some in edited)
-        jobs = list(map(Edits, self._sources(parts), encode(originals), groups))
-        by_model = (edit_losses(model.network, jobs) for model in self.models)
-        for job, *nats in zip(jobs, *by_model, strict=True):
-            yield zip(np.mean(nats, axis=0).tolist(), map(len, job.edited), strict=True)
-
-    def _best(
-        self, line: Line, options: list[list[_Option]], count: int, are_samples: bool
-    ) -> Translation:
-        """A line's translations are made of one option for each of its parts."""
-        if are_samples:
-            found = [self._translation(line, [part[n] for part in options]) for n in range(count)]
-        else:
-            by_text: dict[str, Translation] = {}
-            for each in (self._translation(line, chosen) for chosen in _likeliest(options)):
-                by_text.setdefault(each.text, each)
-            found = list(by_text.values())[:count]
-        return replace(found[0], alternatives=tuple(found[1:]))
-
-    def _translation(self, line: Line, chosen: Sequence[_Option]) -> Translation:
-        drafts = [option.draft for option in chosen]
-        pieces = sum(len(option.hypothesis.ids) + 1 for option in chosen)
-        nats = -sum(option.hypothesis.log_probability for option in chosen)
-        confidence = round(math.exp(-nats / max(1, pieces)), 4)
-        return finished(
-            self.preparation, line, drafts, confidence, any(o.was_stopped for o in chosen)
-        )
+        for line in lines
+    ]
+    mend([each.draft for line in options_by_line for options in line for each in options], model)
+    return [
+        _best_translation(preparation, line, options)
+        for line, options in zip(lines, options_by_line, strict=True)
+    ]
 
 
-def _likeliest(options: list[list[_Option]]) -> list[tuple[_Option, ...]]:
-    """The best ways to choose, as many as the longest list of options."""
-    ways: list[tuple[float, tuple[_Option, ...]]] = [(0.0, ())]
+def translate_with_progress(
+    model: TranslationModel, requests: Sequence[Request]
+) -> list[Translation]:
+    """Translate as `translate_lines` does, and show the user how far it is."""
+    shown = 0
+
+    def on_progress(share: float) -> None:
+        nonlocal shown
+        done = int(share * len(requests))
+        progress.advance(done - shown)
+        shown = done
+
+    with Progress("Translating", len(requests)) as progress:
+        return translate_lines(model, requests, on_progress)
+
+
+def line_requests(texts: Sequence[str], options: Request, first_number: int = 0) -> list[Request]:
+    """Return a request for each text, with the options of the given one.
+
+    A seed gains the number of its line, so that equal lines get different samples.
+    """
+    return [
+        replace(options, text=text, seed=(*options.seed, number) if options.seed else ())
+        for number, text in enumerate(texts, first_number)
+    ]
+
+
+def sampling_seed(is_sampled: bool, seed: int | None) -> tuple[int, ...]:
+    """Return a request's seed for the user's options. A sample with no seed gets a random one."""
+    if seed is not None and (seed < 0 or not is_sampled):
+        raise UserError("A seed is a number from 0 up, for sampling. Ask for a sample too.")
+    if not is_sampled:
+        return ()
+    return (secrets.randbits(32) if seed is None else seed,)
+
+
+def _best_translation(
+    preparation: Preparation, line: Line, options: list[list[_Option]]
+) -> Translation:
+    """Return a line's best translation with its alternatives, from each sentence's options."""
+    wanted = line.request.n_best
+    if line.request.seed:
+        samples = ([of_sentence[turn] for of_sentence in options] for turn in range(wanted))
+        found = [_translation(preparation, line, chosen) for chosen in samples]
+    else:
+        by_text: dict[str, Translation] = {}
+        for chosen in _best_combinations(options):
+            translation = _translation(preparation, line, chosen)
+            by_text.setdefault(translation.text, translation)
+        found = list(by_text.values())[:wanted]
+    return replace(found[0], alternatives=tuple(found[1:]))
+
+
+def _translation(preparation: Preparation, line: Line, chosen: Sequence[_Option]) -> Translation:
+    """Return the translation of a line that is made of one option for each sentence."""
+    tokens = sum(option.candidate.tokens for option in chosen)
+    log_probability = sum(option.candidate.log_probability for option in chosen)
+    confidence = round(math.exp(log_probability / max(1, tokens)), 4)
+    was_stopped = any(option.candidate.was_stopped for option in chosen)
+    drafts = [option.draft for option in chosen]
+    return finished(preparation, line, drafts, confidence, was_stopped)
+
+
+def _best_combinations(options: list[list[_Option]]) -> list[tuple[_Option, ...]]:
+    """Return the best ways to choose one option for each sentence, by their summed scores.
+
+    There are as many ways as the sentence with the most options has.
+    """
     most = max(map(len, options), default=1)
     if most == 1:
-        return [tuple(part[0] for part in options)]
-    for part in options:
+        return [tuple(of_sentence[0] for of_sentence in options)]
+    ways: list[tuple[float, tuple[_Option, ...]]] = [(0.0, ())]
+    for of_sentence in options:
         longer = (
-            (score + each.hypothesis.score, (*way, each))
-            for (score, way), each in product(ways, part)
+            (score + option.candidate.score, (*way, option))
+            for (score, way), option in product(ways, of_sentence)
         )
         ways = heapq.nlargest(most, longer, key=lambda way: way[0])
     return [way for _, way in ways]

@@ -11,15 +11,12 @@ from tamis.decoding.settings import MAX_BEAM, SearchSettings
 from tamis.errors import UserError
 from tamis.models.folder import CONFIG, is_imported, read_versioned, reading
 from tamis.models.settings import Shape
-from tamis.text.languages import UNKNOWN_LANGUAGE
-from tamis.tokens.imported import load_tokenizer
+from tamis.tokens.imported import VOCABULARY, bundled, load_tokenizer
 from tamis.tokens.tokenizer import TOKENIZER, Tokenizer
-from tamis.translation.inference.stand_ins import count_name
+from tamis.translation.model import ModelFacts
 from tamis.translation.native.imported import imported_fields, read_imported_tokenizer
 
 FORMAT_VERSION = 4
-# With fewer examples of a form of the plural, a model can only have learned those very ones.
-MIN_FORM_EXAMPLES = 10
 
 
 @dataclass(frozen=True)
@@ -36,41 +33,28 @@ class ModelConfig:
     # How many training pairs had each further form of the plural, by a number that takes the form.
     plural_forms: Mapping[str, int] = field(default_factory=dict)
 
-    def shown_count(self, count: float | None) -> float | None:
-        """Return the count if the model has ever been shown it, and otherwise None."""
-        return count if count is not None and count_name(count) in self.plural_forms else None
-
-    def knows_form(self, count: float) -> bool:
-        return self.plural_forms.get(count_name(count), 0) >= MIN_FORM_EXAMPLES
-
-    def check_domain(self, domain: str | None) -> None:
-        if domain and domain not in (known := self.domains):
-            offer = f"It knows {', '.join(known)}" if known else "It was trained without domains"
-            raise UserError(f"The model has no domain {domain}. {offer}.")
-
-    def goes(self, src: str, tgt: str) -> bool:
-        """Say whether the model translates this way. A public model may not name its languages."""
-        from tamis.text.language_labels import same_language
-
-        if self.shape.is_imported and self.domains and self.tgt == UNKNOWN_LANGUAGE:
-            return False  # it lists its target languages, and was read for one that it lacks
-        sides = (self.src, src), (self.tgt, tgt)
-        return all(own == UNKNOWN_LANGUAGE or same_language(own, wanted) for own, wanted in sides)
-
-    def target_language(self, domain: str | None) -> str:
-        """Return the language of a translation. A public model's domains are its languages."""
-        if not (domain and self.shape.is_imported):
-            return self.tgt
-        from tamis.text.language_labels import single_language
-
-        return single_language(domain) or self.tgt
+    @property
+    def facts(self) -> ModelFacts:
+        """These are the parts of the config that every kind of model has."""
+        return ModelFacts(
+            self.src,
+            self.tgt,
+            self.max_source_tokens,
+            self.domains,
+            self.shape.design.domains_are_languages,
+            self.search,
+            self.stand_ins,
+            self.plural_forms,
+        )
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         search = fields.get("search") and SearchSettings(**fields["search"])
         if search and not (
             1 <= index(search.beam) <= MAX_BEAM
+            and index(search.sample_top_k) >= 1
             and min(search.length_penalty, search.max_gap or 0) >= 0
+            and min(search.uncopied_cost, search.piece_reward, search.distance_cost) >= 0
             and search.precision in get_args(Precision)
         ):
             raise ValueError
@@ -98,3 +82,11 @@ def read_tokenizer(folder: Path, config: ModelConfig) -> Tokenizer:
         if len(tokenizer) != config.vocab_size:
             raise ValueError
         return tokenizer
+
+
+def read_tokenizer_file(path: Path, tgt: str) -> Tokenizer:
+    """Read a run's tokenizer.model, or a public model's vocabulary with the files beside it."""
+    with reading(path):
+        if path.name == VOCABULARY and is_imported(path.parent):
+            return load_tokenizer(bundled(path.parent, tgt))
+        return load_tokenizer(path.read_bytes())

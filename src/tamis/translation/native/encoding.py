@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from tamis.cleaning.lexicon import align, count_links
 from tamis.common.files import write_json
 from tamis.corpus.origins import Origins
 from tamis.corpus.shards import Shard, read_sample, shards_of
-from tamis.corpus.tables import BATCH_PAIRS, count_rows, further_counts
+from tamis.corpus.tables import BATCH_PAIRS, count_rows, further_counts, read_table
 from tamis.executor.steps import Step, run_step
 from tamis.text.keys import beyond_ascii
 from tamis.text.protected import MIGHT_BE_PROTECTED
@@ -23,6 +24,7 @@ from tamis.tokens.arrays import (
     ORIGINS,
     PLACE_TYPE,
     PLACES,
+    VALID_TEXT,
     CorpusFacts,
     EncodedPairs,
     Sentences,
@@ -31,13 +33,15 @@ from tamis.tokens.arrays import (
 from tamis.tokens.tokenizer import BOS, EOS, STAND_INS, Tokenizer
 from tamis.translation.inference.spelling import MIGHT_BE_RESPELLED
 from tamis.translation.inference.stand_ins import count_name, prepared_pair, with_count
+from tamis.translation.native.settings import EncodeSettings
+from tamis.translation.scoring import text_pairs
 from tamis.translation.synthetic.settings import BACK_TRANSLATED
 
 # Enough to estimate a corpus's tokens to well within the rounding of the budget.
 COUNTED_PAIRS = 200_000
-UNTAGGED_EVERY = 10
 SHARD, LINES = "shard", "lines"
-COUNTED_TOKENS, MIN_STAND_IN_USES = 20_000_000, 200
+# A corpus needs `encode.min_stand_in_uses` once more for each this many source tokens.
+COUNTED_TOKENS = 20_000_000
 # These bound the time that the lexicon takes, to a second or two.
 LEXICON_PAIRS, LEXICON_LINKS = 30_000, 10_000_000
 
@@ -97,10 +101,12 @@ def encode_corpus(
     folder: Path,
     languages: tuple[str, str],
     unfiltered_tokens: int,
+    settings: EncodeSettings,
 ) -> CorpusFacts:
     """Write all that training reads, but for the facts."""
     encode_tables([valid], tokenizer, origins, folder, "valid")
-    encoded = encode_tables(train, tokenizer, origins, folder, "train")
+    write_json(folder / VALID_TEXT, asdict(text_pairs(read_table(valid), origins)))
+    encoded = encode_tables(train, tokenizer, origins, folder, "train", settings.untagged_every)
     stretches = _write_places(encoded, origins, folder)
     learn_lexicon(_lexicon_sample(encoded), len(tokenizer)).tofile(folder / LEXICON)
     uses, forms, tokens = Counter[str](), Counter[str](), 0
@@ -110,7 +116,9 @@ def encode_corpus(
         tokens += part.source_tokens
     # The kinds that the corpus has often enough for a model to learn them.
     known = [
-        kind for kind in uses if uses[kind] >= MIN_STAND_IN_USES * (1 + tokens // COUNTED_TOKENS)
+        kind
+        for kind in uses
+        if uses[kind] >= settings.min_stand_in_uses * (1 + tokens // COUNTED_TOKENS)
     ]
     return CorpusFacts(
         *languages,
@@ -124,9 +132,17 @@ def encode_corpus(
 
 
 def encode_tables(
-    tables: Sequence[Path], tokenizer: Tokenizer, origins: Origins, folder: Path, split: str
+    tables: Sequence[Path],
+    tokenizer: Tokenizer,
+    origins: Origins,
+    folder: Path,
+    split: str,
+    untagged_every: int | None = None,
 ) -> Step[Encoded]:
-    """Sentence i of each array is row i of the tables."""
+    """Write the arrays of a split. Sentence i of each array is row i of the tables.
+
+    One pair in `untagged_every` gets no tag for its domain, so that the model also works without.
+    """
 
     def of_batch(pairs: pl.DataFrame) -> tuple[Sentences, Sentences]:
         pairs = prepared(pairs, tokenizer)
@@ -138,9 +154,9 @@ def encode_tables(
             domains = np.array(
                 [tokenizer.domain_id(d) if d else 0 for d in origins.domains_of(pairs)]
             )
-            # Some go without, so that the model also works when given no domain.
-            is_tagged = (pairs["line"] % UNTAGGED_EVERY != 0).to_numpy() | (split != "train")
-            tags = tags + domains * is_tagged
+            if untagged_every:
+                domains[pairs["line"].to_numpy() % untagged_every == 0] = 0
+            tags = tags + domains
         if tokenizer.default_domain:
             # A public model of several languages needs its piece for this one on every source.
             tags = np.where(tags > BOS, tags, tokenizer.domain_id(tokenizer.default_domain))

@@ -18,7 +18,7 @@ from tamis.common.progress import say
 from tamis.common.threads import in_threads, workers_on
 from tamis.decoding.beam import PieceRules, beam_search
 from tamis.decoding.settings import GREEDY, SearchSettings
-from tamis.evaluation.metric import Outputs, count_lines, scores_of
+from tamis.evaluation.metric import count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.models.candidates import CandidateSampler
 from tamis.models.embedding import start_near_translations
@@ -48,7 +48,9 @@ from tamis.translation.native.diagnosis import (
 )
 from tamis.translation.native.folder import TrainedModel
 from tamis.translation.native.likelihood import pair_losses
-from tamis.translation.native.search import Search, batch_size
+from tamis.translation.native.model import NativeModel
+from tamis.translation.native.search import batch_size
+from tamis.translation.scoring import TextPairs, translate_set
 
 # A model is trusted with sources up to the length of all but one in a thousand that it saw.
 TRUSTED_LENGTH_QUANTILE = 0.999
@@ -121,21 +123,20 @@ class TranslationTask:
         return self.corpus.places.of(row)
 
     def validate(self) -> Validation:
-        valid, probe = self.corpus.valid, self._probe
+        valid, probe = self.corpus.valid, self.valid_sample
         nats = pair_losses(self.network, valid, np.arange(len(valid)))
         if not math.isfinite(loss := float(nats.sum() / len(valid.tgt.ids))):
             return Validation(loss)
         shuffled = with_shuffled_sources(valid, probe)
         rise = pair_losses(self.network, shuffled, np.arange(len(probe))).sum() - nats[probe].sum()
-        sources, targets = valid.src.lists(probe), valid.tgt.lists(probe)
-        found = [best.ids for [best] in Search([self.model], GREEDY).run(sources)]
-        texts = [list(map(self.model.tokenizer.decode, ids)) for ids in (sources, targets, found)]
-        _, references, translations = texts
-        outputs = Outputs((), references, translations, self.model.config.tgt)
+        # The stage `average` scores a checkpoint in the same way, on the whole valid set.
+        sample = TextPairs(**self.corpus.valid_text).take(probe.tolist())
+        outputs = translate_set(NativeModel(self.model), sample, GREEDY, is_quiet=True)
+        texts = outputs.sources, outputs.references, outputs.translations
         scores = {
             **scores_of(count_lines(outputs, [BLEU])),
             "source_rise": round(float(rise) / len(shuffled.tgt.ids), 4),
-            "variety": round(variety(translations, references), 3),
+            "variety": round(variety(outputs.translations, outputs.references), 3),
         }
         shown = zip(*(lines[: self.settings.validation.samples] for lines in texts), strict=True)
         roles = ("source", "reference", "translation")
@@ -151,7 +152,7 @@ class TranslationTask:
         loss /= int(lengths[some].sum())
         greedy = self._search_seconds(rows, GREEDY)
         beam = self._search_seconds(rows, self.scoring.search)
-        tokens, probed = int(lengths.sum()), int(valid.tgt.lengths(self._probe).sum())
+        tokens, probed = int(lengths.sum()), int(valid.tgt.lengths(self.valid_sample).sum())
         a_validation = (tokens + probed) * loss + probed * greedy
         averaging = 2 * tokens * (greedy + loss)
         scored = self.scoring.pairs * float(lengths.mean())
@@ -178,13 +179,13 @@ class TranslationTask:
     def trouble(self, update: int, validation: Validation) -> str | None:
         min_rise = self.settings.diagnosis.min_rise
         too_early = update < first_judged(self.settings, self.by_model, self.plan.phases[0])
-        sources = set(map(tuple, self.corpus.valid.src.lists(self._probe)))
+        sources = set(map(tuple, self.corpus.valid.src.lists(self.valid_sample)))
         if not min_rise or too_early or len(sources) < MIN_JUDGED_SOURCES:
             return None
         return ignored_source(update, validation, min_rise)
 
     @cached_property
-    def _probe(self) -> Indices:
+    def valid_sample(self) -> Indices:
         """The same valid pairs for every seed, without those too long to translate whole."""
         valid = self.corpus.valid
         rows = np.random.default_rng(0).permutation(len(valid))
@@ -207,7 +208,7 @@ def new_model(
     torch.manual_seed(seed)
     if parent:  # its weights would fit any number of heads, but work with only one
         own = parent.config.shape
-        shape = own if own.is_imported else replace(shape, heads=own.heads)
+        shape = replace(shape, heads=own.heads) if own.design.has_presets else own
     config, network = _describe_model(corpus, shape), Translator(shape, corpus.facts.vocab_size)
     if parent:
         network.load_state_dict(parent.network.state_dict())
@@ -233,6 +234,11 @@ def train_translator(task: TranslationTask, run: RunContext) -> tuple[Outcome, d
             f"{plan.tokens:,} target tokens: {plan.tokens / corpus_tokens:.2f} passes over "
             f"{len(task.corpus.train):,} pairs, in {plan.updates:,} updates."
         )
+        if (sampled := len(task.valid_sample)) < (valid_pairs := len(task.corpus.valid)):
+            say(
+                f"Validation's BLEU is of a greedy search, on {sampled:,} of the "
+                f"{valid_pairs:,} valid pairs."
+            )
         if plan.end < plan.updates:
             say(f"It will end at update {plan.end:,}, because train.halt_at is set.")
         if advice := size_advice(parameters, corpus_tokens):

@@ -1,7 +1,8 @@
 """Average the last checkpoints, and keep that or the best single one."""
 
-from collections.abc import Sequence
 from itertools import chain
+from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -9,7 +10,7 @@ from tamis.common.files import read_json, write_json
 from tamis.common.parallel import map_in_order
 from tamis.corpus.origins import Origins
 from tamis.corpus.overlap import key_hashes
-from tamis.corpus.tables import further_counts, read_batches, read_table
+from tamis.corpus.tables import read_batches, read_table
 from tamis.decoding.settings import GREEDY
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
@@ -24,22 +25,15 @@ from tamis.training.stage import device_of
 from tamis.translation.inputs import PARENT_SENTENCES
 from tamis.translation.native.config import ModelConfig
 from tamis.translation.native.folder import TrainedModel, build_network, save_model
+from tamis.translation.native.model import NativeModel
 from tamis.translation.native.seen_sentences import read_hashes, write_hashes
 from tamis.translation.results import VALID_LIKELIHOOD
-from tamis.translation.scoring import translate_set
+from tamis.translation.scoring import TextPairs, text_pairs, translate_set, with_likelihood
 
 
 def choose_model(params: Params) -> None:
-    valid = read_table(layout.RAW["valid"])
-    model, outputs, metrics = choose_final(
-        Checkpoints.open(layout.CHECKPOINTS),
-        load_tokenizer(layout.TOKENIZER.read_bytes()),
-        valid["src"].to_list(),
-        valid["tgt"].to_list(),
-        device_of(params),
-        Origins.read(layout.ORIGINS).domains_of(valid),
-        further_counts(valid).to_list(),
-    )
+    """Run the stage `average`, and record which sentences the chosen model was trained on."""
+    model, outputs, metrics = choose_model_in(Path(), params)
     save_model(model, layout.CHOSEN)
     write_json(layout.CHOSEN / VALID_LIKELIHOOD, {"bits": outputs.bits, "tokens": outputs.tokens})
     pairs = chain(
@@ -52,15 +46,20 @@ def choose_model(params: Params) -> None:
     write_json(layout.METRICS["average"], {"final": metrics})
 
 
+def choose_model_in(folder: Path, params: Params) -> tuple[TrainedModel, Outputs, dict[str, Any]]:
+    """Choose among the checkpoints of a folder that is laid out like a project."""
+    valid = read_table(folder / layout.RAW["valid"])
+    return choose_final(
+        Checkpoints.open(folder / layout.CHECKPOINTS),
+        load_tokenizer((folder / layout.TOKENIZER).read_bytes()),
+        text_pairs(valid, Origins.read(folder / layout.ORIGINS)),
+        device_of(params),
+    )
+
+
 def choose_final(
-    checkpoints: Checkpoints,
-    tokenizer: Tokenizer,
-    sources: list[str],
-    references: list[str],
-    device: torch.device,
-    domains: Sequence[str | None] = (),
-    counts: Sequence[float | None] = (),
-) -> tuple[TrainedModel, Outputs, dict[str, object]]:
+    checkpoints: Checkpoints, tokenizer: Tokenizer, valid: TextPairs, device: torch.device
+) -> tuple[TrainedModel, Outputs, dict[str, Any]]:
     """The candidate with the higher valid BLEU, its outputs, and the scores of both.
 
     The search is greedy, so that the choice does not depend on the beam. Perplexity breaks a tie.
@@ -74,7 +73,8 @@ def choose_final(
             models[name], metrics[name] = models["average"], dict(metrics["average"])
             continue
         model = TrainedModel(config, build_network(config, weights, device), tokenizer)
-        outputs = translate_set(model, sources, references, GREEDY, domains, counts)
+        native = NativeModel(model)
+        outputs = with_likelihood(translate_set(native, valid, GREEDY), native, valid)
         models[name] = model, outputs
         bleu, perplexity = scores_of(count_lines(outputs, [BLEU, PERPLEXITY])).values()
         metrics[name] = {"greedy_bleu": bleu, "perplexity": perplexity}

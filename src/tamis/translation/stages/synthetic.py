@@ -13,7 +13,7 @@ def train_reverse(params: Params) -> None:
         for path in (layout.REVERSE / CONFIG, layout.METRICS["reverse"]):
             write_json(path, {})
         return
-    from tamis.translation.synthetic.reverse import train_reverse_model
+    from tamis.translation.stages.reverse import train_reverse_model
 
     train_reverse_model(params)
 

@@ -1,6 +1,7 @@
 """Train the Transformer, and keep its last and best checkpoints."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -14,14 +15,15 @@ from tamis.errors import UserError
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
-from tamis.tokens.arrays import EncodedCorpus
+from tamis.tokens.arrays import CorpusFacts, EncodedCorpus
 from tamis.tokens.imported import load_tokenizer
 from tamis.training.forecast import Scoring
+from tamis.training.history import Outcome
 from tamis.training.resume.identity import EXTEND
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.stage import RESUMABLE, device_of, launched_others, training_run
 from tamis.translation.inputs import PARENT
-from tamis.translation.native.folder import load_model
+from tamis.translation.native.folder import TrainedModel, load_model
 from tamis.translation.native.task import TranslationTask, new_model, train_translator
 
 HALT_HINT = "To end it for good and have it scored: dvc exp run -S train.halt_at={update}"
@@ -33,35 +35,75 @@ def training_settings(params: Params) -> tuple[TrainSettings, ModelTraining]:
 
 
 def train_model(params: Params) -> None:
-    (settings, by_model), shape = training_settings(params), params.preset("model", Shape)
-    seed, device = params.get("seed", Seed), device_of(params)
-    if launched_others("stages.train", settings.parallel, device):
+    """Run the stage `train`."""
+    if is_left_to_other_processes("train", params):
         return
-    identifying = params.values_read(without=RESUMABLE) | {EXTEND: settings.extensions}
-    inputs, metrics = (layout.ENCODED, layout.TOKENIZER, PARENT.stamp), layout.METRICS["train"]
-    stamp = layout.TRANSLATION.stamp("train")
-    with training_run(
-        stamp, identifying, inputs, device, layout.CHECKPOINTS, metrics, HALT_HINT
-    ) as run:
-        corpus = EncodedCorpus.open(layout.ENCODED)
-        tokenizer, file = load_tokenizer(layout.TOKENIZER.read_bytes()), PARENT.checked(params)
-        src, tgt = corpus.facts.src, corpus.facts.tgt
-        parent = load_model(file.parent, torch.device("cpu"), tgt) if file else None
-        if parent and not parent.config.goes(src, tgt):
-            note_finding("direction", f"The parent model does not translate {src} to {tgt}.")
-        model = new_model(
-            corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
-        )
-        if model.config.shape.is_imported:
-            settings, by_model = _gently(settings, by_model, model.config.shape.width)
-        scoring = scoring_ahead(Path(), Params(layout.PARAMS))
-        task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
-        outcome, figures = train_translator(task, run)
-        if run.group.is_main:
+    parent_file = PARENT.checked(params)
+    parent = parent_file.parent if parent_file else None
+    with training_in(Path(), "train", params, parent) as finished:
+        if finished:
+            outcome, figures = finished
             write_csv(layout.CURVES["train"], outcome.history.curve)
             write_csv(layout.CURVES["valid"], outcome.history.valid_curve())
             write_json(layout.DROPPED_UPDATES, list(map(asdict, outcome.history.drops)))
-            write_metrics(metrics, {"train": figures})
+            write_metrics(layout.METRICS["train"], {"train": figures})
+
+
+def is_left_to_other_processes(stage: str, params: Params) -> bool:
+    """Say whether the stage trains on several processes. If so, start them and wait for them."""
+    parallel = params.get("train", TrainSettings).parallel
+    return launched_others(f"stages.{stage}", parallel, device_of(params))
+
+
+@contextmanager
+def training_in(
+    folder: Path, stage: str, params: Params, parent_folder: Path | None = None
+) -> Iterator[tuple[Outcome, dict[str, object]] | None]:
+    """Train on the encoded corpus of a folder that is laid out like a project.
+
+    The main process gets the finished run with its figures, and must then write the stage's
+    metrics. Any other process gets None.
+    """
+    settings, by_model = training_settings(params)
+    shape = params.preset("model", Shape)
+    seed = params.get("seed", Seed)
+    device = device_of(params)
+    identifying = params.values_read(without=RESUMABLE) | {EXTEND: settings.extensions}
+    inputs = [folder / layout.ENCODED, folder / layout.TOKENIZER]
+    if parent_folder:
+        inputs.append(PARENT.stamp)
+    # Only the project's own model can be halted by hand, and is scored afterwards.
+    is_main_model = stage == "train"
+    with training_run(
+        layout.TRANSLATION.stamp(stage),
+        identifying,
+        inputs,
+        device,
+        folder / layout.CHECKPOINTS,
+        layout.METRICS[stage],
+        HALT_HINT if is_main_model else "",
+    ) as run:
+        corpus = EncodedCorpus.open(folder / layout.ENCODED)
+        tokenizer = load_tokenizer((folder / layout.TOKENIZER).read_bytes())
+        parent = _load_parent(parent_folder, corpus.facts) if parent_folder else None
+        model = new_model(
+            corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
+        )
+        if model.config.shape.design.needs_low_rates:
+            settings, by_model = _gently(settings, by_model, model.config.shape.width)
+        scoring = scoring_ahead(folder, Params(layout.PARAMS)) if is_main_model else Scoring()
+        task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
+        finished = train_translator(task, run)
+        yield finished if run.group.is_main else None
+
+
+def _load_parent(folder: Path, corpus: CorpusFacts) -> TrainedModel:
+    """Load the model to fine-tune, and note it if that translates in another direction."""
+    src, tgt = corpus.src, corpus.tgt
+    parent = load_model(folder, torch.device("cpu"), tgt)
+    if not parent.config.facts.translates(src, tgt):
+        note_finding("direction", f"The parent model does not translate {src} to {tgt}.")
+    return parent
 
 
 def _gently(

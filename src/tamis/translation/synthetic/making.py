@@ -16,6 +16,7 @@ from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Seed
 from tamis.corpus.origins import Origins
 from tamis.corpus.shards import join_parts, read_sample, shards_of
+from tamis.decoding.settings import BeamSettings
 from tamis.errors import UserError
 from tamis.executor.workplace import key_of, working_in
 from tamis.pipeline import layout
@@ -33,7 +34,7 @@ from tamis.translation.synthetic.settings import (
     model_folders,
 )
 from tamis.translation.synthetic.texts import held_out_pairs, write_sentences
-from tamis.translation.synthetic.translating import Models, translate_tables
+from tamis.translation.synthetic.translating import TableTranslator, translate_tables
 
 
 def make_pairs(params: Params) -> dict[str, Any]:
@@ -69,8 +70,12 @@ def _make(params: Params, kind: str, models: list[Path], folder: Path) -> dict[s
         say(f"The text has {text['new']:,} new sentences. Left out: {listing or 'none'}.")
     side, tables = ("tgt", [layout.KEPT, sentences]) if kind == DISTILLED else ("src", [sentences])
     language = getattr(params.get("corpus", Languages), side)
-    translate = Models(
-        models, language, params.get("device", DeviceName), Origins.read(layout.ORIGINS)
+    translate = TableTranslator(
+        models,
+        language,
+        params.get("device", DeviceName),
+        Origins.read(layout.ORIGINS),
+        params.get("synthetic.search", BeamSettings),
     )
     translate_tables(tables, side, translate, pairs := folder / "pairs")
     counts = _screen(params, pairs, folder)

@@ -6,15 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tamis.common.settings import Auto, Seed
+from tamis.common.settings import Seed
 from tamis.executor.steps import Scratch
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import Sentences
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.translation.native.encoding import count_tokens
-from tamis.translation.synthetic.settings import TEXT_KEYS, text_files
-
-MIN_REAL_SHARE = 1 / 3
+from tamis.translation.synthetic.settings import TEXT_KEYS, SyntheticSettings, text_files
 
 
 def text_tokens(params: Params, tokenizer: Tokenizer, folder: Path) -> int:
@@ -30,7 +28,10 @@ def text_tokens(params: Params, tokenizer: Tokenizer, folder: Path) -> int:
 
 
 def weighted(
-    stretches: Sequence[tuple[int, float]], targets: Sentences, count: int, weight: float | Auto
+    stretches: Sequence[tuple[int, float]],
+    targets: Sentences,
+    count: int,
+    settings: SyntheticSettings,
 ) -> tuple[list[tuple[int, float]], float]:
     """With the weight of the last `count` pairs, and their share of the tokens."""
     *others, (last, last_weight) = stretches
@@ -38,7 +39,8 @@ def weighted(
     ends = targets.offsets[np.cumsum([0, *(size for size, _ in others), count])]
     *sizes, tokens = np.diff(ends).tolist()
     real = sum(size * each for size, (_, each) in zip(sizes, others, strict=True))
+    weight = settings.weight
     if weight == "auto":
-        most = real * (1 / MIN_REAL_SHARE - 1) / tokens
+        most = real * settings.max_auto_ratio / tokens
         weight = min(1.0, math.floor(most * 1e6) / 1e6 or most)
     return [*others, (count, weight)], weight * tokens / (real + weight * tokens)

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from tamis.common.files import resolve
-from tamis.common.settings import Affects, Auto, Bounds, IsPath, UserPath, only_if
+from tamis.common.settings import Affects, Auto, Bounds, IsPath, Only, Positive, UserPath, only_if
 from tamis.corpus.archives import files_below
+from tamis.decoding.settings import BeamSettings
 from tamis.models.hub import find_folder
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
@@ -16,11 +17,14 @@ from tamis.pipeline.stage import project_root
 from tamis.text.languages import Languages
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.translation.native.config import read_config
-from tamis.translation.native.imported import files_of
+from tamis.translation.loading import kind_of, read_facts
+from tamis.translation.native.settings import EncodeSettings
 
 Names = Annotated[list[str] | str | None, IsPath]
 WITH_TEXT = only_if("synthetic.back_translate")
+WITH_ANY_MODEL = Only(
+    lambda params: params.get("synthetic.back_translate") or params.get("synthetic.teacher")
+)
 # Each starts the origin of pairs that are made from text.
 BACK_TRANSLATED, DISTILLED = "back_translated", "distilled"
 TEXT_KEYS = {DISTILLED: "teacher_text", BACK_TRANSLATED: "back_translate"}
@@ -31,8 +35,10 @@ class SyntheticSettings:
     back_translate: Names
     model: Annotated[UserPath, WITH_TEXT]
     weight: Annotated[Annotated[float, Bounds(gt=0, le=1000)] | Auto, WITH_TEXT]
+    max_auto_ratio: Annotated[Positive, WITH_TEXT, only_if("synthetic.weight", "auto")]
     teacher: Names
     teacher_text: Names
+    search: Annotated[BeamSettings, WITH_ANY_MODEL]
 
     def __post_init__(self) -> None:
         if self.teacher_text and not self.teacher:
@@ -78,7 +84,9 @@ def _models(params: Params, key: str) -> Files:
     return {
         f"{key} {number}: {name}": path
         for number, folder in enumerate(model_folders(params, key), 1)
-        for name, path in model_files(params, f"synthetic.{key}", folder, files_of(folder)).items()
+        for name, path in model_files(
+            params, f"synthetic.{key}", folder, kind_of(folder).file_names(folder)
+        ).items()
     }
 
 
@@ -90,18 +98,34 @@ def check_directions(params: Params) -> None:
     ):
         _models(params, key)
         for folder in model_folders(params, key):
-            config = read_config(folder, way[1])
-            if not config.goes(*way):
+            facts = read_facts(folder, way[1])
+            if not facts.translates(*way):
                 complaint = (
-                    f"translates {config.src} to {config.tgt}. Name one for {' to '.join(way)}"
+                    f"translates {facts.src} to {facts.tgt}. Name one for {' to '.join(way)}"
                 )
                 raise params.error(f"synthetic.{key}", complaint)
 
 
 def reverse_params(params: Params) -> Params:
-    """Nothing that is about the forward model's own run reaches the reverse one."""
-    alone: dict[str, Any] = {"train.init": "", "train.halt_at": None, "train.extend": []}
-    return params.with_values({**alone, "tokenizer.file": "", "train.parallel.nodes": 1})
+    """Return the params of the reverse model's run, without all that is about the forward one.
+
+    Its seed is the corpus's, so that all seeds of the forward model share one reverse model.
+    """
+    languages = params.get("corpus", Languages)
+    return params.with_values(
+        {
+            "seed": params.get("corpus.seed", int),
+            "corpus.src": languages.tgt,
+            "corpus.tgt": languages.src,
+            "tokenizer.file": "",
+            "tokenizer.fit_on": "raw",
+            "train.init": "",
+            "train.halt_at": None,
+            "train.extend": [],
+            "train.parallel.nodes": 1,
+            **{f"synthetic.{key}": "" for key in ("teacher", *TEXT_KEYS.values())},
+        }
+    )
 
 
 # dvc.yaml would rerun the two stages for these params even when they have nothing to do.
@@ -115,6 +139,7 @@ def reverse_stamp(params: Params) -> object:
         (f"train.by_model.{preset}", ModelTraining),
         (f"model.{preset}", Shape),
         ("tokenizer", TokenizerSettings),
+        ("encode", EncodeSettings),
         ("corpus", Languages),
         ("corpus.seed", int),
         ("device", str),
@@ -129,6 +154,7 @@ def synthesis_stamp(params: Params) -> object:
     keys = ["corpus.src", "corpus.tgt", "corpus.seed", "device", "repair", "score", "plugins"]
     keys += [f"filter.{params.preset_name('filter')}", "model.max_bytes"]
     keys += [f"synthetic.{key}" for key in ("back_translate", "model", "teacher", "teacher_text")]
+    keys.append("synthetic.search")
     return {key: params.get(key, Any) for key in keys}
 
 

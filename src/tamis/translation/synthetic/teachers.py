@@ -1,7 +1,6 @@
-"""A student beside its teacher."""
+"""Score and time a model, so that a student can be shown beside its teacher."""
 
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,30 +8,28 @@ from tamis.decoding.settings import GREEDY
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.evaluation.metrics.chrf import CHRF
-from tamis.translation.inference.translator import LineTranslator
-from tamis.translation.loading import search_of
-from tamis.translation.native.folder import TrainedModel
+from tamis.translation.inference.translator import translate_lines
+from tamis.translation.loading import default_search
+from tamis.translation.model import TranslationModel
+from tamis.translation.scoring import TextPairs
 
 WARM_UP_LINES = 100
 
 
-def scores_and_speeds(
-    models: Sequence[TrainedModel],
-    test: Outputs,
-    domains: Sequence[str | None],
-    counts: Sequence[float | None],
-) -> dict[str, Any]:
-    """With the model's own search, and greedily."""
-    found: dict[str, Any] = {
-        "parameters": sum(p.numel() for m in models for p in m.network.parameters())
-    }
-    domains = [each if each in models[0].config.domains else None for each in domains]
-    for name, search in (("beam", search_of(models[0].config)), ("greedy", GREEDY)):
-        translator = LineTranslator(models, search)
-        translator.translate(test.sources[:WARM_UP_LINES])
+def scores_and_speeds(model: TranslationModel, test: TextPairs, outputs: Outputs) -> dict[str, Any]:
+    """Return the model's size, and its scores and seconds with its own search and greedily.
+
+    `outputs` are the student's on the test set. They say how the translations are to be scored.
+    """
+    figures: dict[str, Any] = {}
+    if parameters := model.count_parameters():
+        figures["parameters"] = parameters
+    for name, search in (("beam", default_search(model.facts)), ("greedy", GREEDY)):
+        requests = test.requests(model.facts, search)
+        translate_lines(model, requests[:WARM_UP_LINES])
         started = time.perf_counter()
-        texts = [each.text for each in translator.translate(test.sources, domains, counts=counts)]
+        texts = [translation.text for translation in translate_lines(model, requests)]
         seconds = round(time.perf_counter() - started, 3)
-        scores = scores_of(count_lines(replace(test, translations=texts), [BLEU, CHRF]))
-        found[name] = {**scores, "seconds": seconds}
-    return found
+        scores = scores_of(count_lines(replace(outputs, translations=texts), [BLEU, CHRF]))
+        figures[name] = {**scores, "seconds": seconds}
+    return figures

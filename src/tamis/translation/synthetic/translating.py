@@ -1,6 +1,7 @@
 """Translate tables of sentences, in parts that outlive an interruption."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from threading import Lock
 
@@ -10,44 +11,58 @@ import torch
 from tamis.common.settings import DeviceName
 from tamis.corpus.origins import Origins
 from tamis.corpus.shards import Shard, shards_of, write_shards
-from tamis.corpus.tables import PAIR_SCHEMA, counts_in, further_counts
-from tamis.decoding.settings import SearchSettings
+from tamis.corpus.tables import PAIR_SCHEMA, counts_in
+from tamis.decoding.settings import BeamSettings, SearchSettings
 from tamis.executor.steps import run_step, task_gpu
-from tamis.translation.inference.translator import LineTranslator
-from tamis.translation.loading import load_translator
+from tamis.translation.inference.translator import translate_lines
+from tamis.translation.loading import load_translation_model
+from tamis.translation.model import TranslationModel
+from tamis.translation.scoring import text_pairs
 
 PART_LINES = 5000
 TRANSLATIONS = "translations"
-# For a model that stores no search. On few pairs, samples taught less than this did.
-SEARCH = SearchSettings(beam=5, length_penalty=1.0, max_gap=4.0)
 
 Translate = Callable[[pl.DataFrame], list[str]]
 
 
-class Models:
-    """Each process loads them when it first translates, and for each GPU that it is given."""
+class TableTranslator:
+    """This translates the sources of a table's rows with one model, or with an ensemble.
 
-    def __init__(self, folders: list[Path], tgt: str, device: DeviceName, origins: Origins) -> None:
+    It can be sent to a cluster's workers. Each process loads the model when it first translates,
+    once for each GPU that it is given. `search` is for a model that stores none of its own.
+    """
+
+    def __init__(
+        self,
+        folders: list[Path],
+        tgt: str,
+        device: DeviceName,
+        origins: Origins,
+        search: BeamSettings,
+    ) -> None:
         self._folders = [folder.absolute() for folder in folders]
-        self._tgt, self._device, self._origins = tgt, device, origins
-        self._loaded: dict[int, LineTranslator] = {}
+        self._tgt = tgt
+        self._device = device
+        self._origins = origins
+        self._search = SearchSettings(**asdict(search))
+        self._model_on_gpu: dict[int, TranslationModel] = {}
         self._loading = Lock()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Models, (self._folders, self._tgt, self._device, self._origins)
+        arguments = self._folders, self._tgt, self._device, self._origins, self._search
+        return TableTranslator, arguments
 
     def __call__(self, rows: pl.DataFrame) -> list[str]:
-        with torch.cuda.device((gpu := task_gpu.get()) or -1):  # which selects none
+        gpu = task_gpu.get()
+        with torch.cuda.device(gpu or -1):  # -1 selects none
             with self._loading:
-                if gpu not in self._loaded:
-                    models = load_translator(
-                        self._folders, device=self._device, tgt=self._tgt
-                    ).models
-                    self._loaded[gpu] = LineTranslator(models, models[0].config.search or SEARCH)
-            known = (translator := self._loaded[gpu]).config.domains
-            domains = [each if each in known else None for each in self._origins.domains_of(rows)]
-            texts, counts = rows["src"].to_list(), further_counts(rows).to_list()
-            return [each.text for each in translator.translate(texts, domains, counts=counts)]
+                if gpu not in self._model_on_gpu:
+                    loaded = load_translation_model(self._folders, self._device, self._tgt)
+                    self._model_on_gpu[gpu] = loaded
+            model = self._model_on_gpu[gpu]
+            search = model.facts.search or self._search
+            requests = text_pairs(rows, self._origins).requests(model.facts, search)
+            return [translation.text for translation in translate_lines(model, requests)]
 
 
 def translate_tables(tables: Sequence[Path], side: str, translate: Translate, path: Path) -> None:

@@ -31,7 +31,7 @@ def write_ctranslate2(
     except ImportError:
         raise UserError("This needs CTranslate2. Install it: pip install ctranslate2") from None
     network, shape = model.network, model.config.shape
-    if shape.is_imported:
+    if shape.design.bias:  # the layers below are copied without biases
         raise UserError("A public Marian model cannot be exported. Use ct2-transformers-converter.")
     # CTranslate2 adds sinusoids only if the first layer has no rotary positions. So a rotary
     # model gets an extra first layer, as small as can be, whose weights are all zero.

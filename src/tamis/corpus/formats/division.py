@@ -10,7 +10,7 @@ import polars as pl
 
 from tamis.common.progress import say
 from tamis.corpus.formats.delimited import dialect_of, read_delimited
-from tamis.corpus.formats.readers import READERS, Part
+from tamis.corpus.formats.readers import READERS, OriginFiles
 from tamis.corpus.formats.records import flattened
 from tamis.corpus.formats.rows import Mend, Reading, Row
 from tamis.corpus.writing.copiers import COPIERS, Judged
@@ -26,7 +26,7 @@ FALLBACK = "tsv"
 class Division:
     """`pairs` has, in order: `line`, `src`, `tgt`, `is_rejected`, `is_copy`, `repairs`."""
 
-    part: Part
+    part: OriginFiles
     reading: Reading
     pairs: Iterable[pl.DataFrame]
     mend_for: Callable[[str], Mend]  # from a pair's repairs

@@ -1,0 +1,28 @@
+"""Find the format of a document by its file name."""
+
+from pkgutil import resolve_name
+
+from tamis.corpus.streams import XLIFF_ENDINGS, InputFile
+from tamis.documents.document import Document
+from tamis.errors import UserError
+from tamis.text.languages import Languages
+
+# Each class is named as text, so that plain text is translated without loading any parser.
+FORMATS = {
+    "tamis.documents.gettext:GettextDocument": ("po", "pot"),
+    "tamis.documents.xliff:XliffDocument": XLIFF_ENDINGS,
+}
+
+
+def is_document(file: InputFile) -> bool:
+    """Say whether the file's ending belongs to a document format."""
+    return any(file.extension in endings for endings in FORMATS.values())
+
+
+def open_document(file: InputFile, languages: Languages) -> Document:
+    """Read a file in the format that its ending names."""
+    for class_name, endings in FORMATS.items():
+        if file.extension in endings:
+            return resolve_name(class_name)(file, languages)
+    known = ", ".join(f".{ending}" for endings in FORMATS.values() for ending in endings)
+    raise UserError(f"{file} is not a document that Tamis can fill. It knows {known}.")

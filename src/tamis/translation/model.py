@@ -1,0 +1,169 @@
+"""The interface of every translation model: text goes in, and candidates or likelihoods come out.
+
+A new kind of model is one module with a `TranslationModel` and a `ModelKind`, and one line in
+`translation/loading.py`. Scoring, teachers, `tamis translate` and the API then work with it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tamis.common.settings import DeviceName
+from tamis.decoding.settings import SearchSettings
+from tamis.errors import UserError
+from tamis.text.languages import UNKNOWN_LANGUAGE
+from tamis.translation.inference.glossary import NO_TERMS, Glossary
+from tamis.translation.vocabulary import CharacterVocabulary, Vocabulary
+
+# It is called with the share of the work that is done, from 0 to 1.
+OnProgress = Callable[[float], None]
+
+
+def ignore_progress(_: float) -> None:
+    """Do nothing. This is the default for callers that show no progress."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A request is one text to translate, with all the options for translating it."""
+
+    text: str
+    search: SearchSettings
+    domain: str | None = None
+    # For a plural with more than two forms, this is a number that takes the wanted form.
+    form_count: float | None = None
+    glossary: Glossary = NO_TERMS
+    n_best: int = 1  # how many translations are wanted
+    # With a seed, the translations are drawn at random instead of searched for.
+    seed: tuple[int, ...] = ()
+
+
+class Candidate(NamedTuple):
+    """A candidate is one translation that a model offers for a request."""
+
+    text: str
+    log_probability: float  # NaN if the model gives none
+    tokens: int  # that it wrote, with the end of the sentence
+    score: float  # by which candidates are ranked, the highest first
+    was_stopped: bool = False  # the model did not end it by itself
+
+
+class Likelihood(NamedTuple):
+    """This says how probable a model finds a given translation."""
+
+    nats: float  # the negative logarithm of its probability
+    tokens: int
+
+
+class Variants(NamedTuple):
+    """These are translations of one request that each differ a little from an original one."""
+
+    request: Request
+    original: str
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """These are a model's direction, domains and limits. They can be read without its weights."""
+
+    src: str
+    tgt: str
+    max_source_tokens: int  # a longer sentence is translated in parts
+    domains: Sequence[str] = ()
+    domains_are_languages: bool = False  # each domain then names a target language
+    search: SearchSettings | None = None  # that it was scored with, if it stores one
+    stand_ins: Sequence[str] = ()  # the kinds of stand-ins for spans that it has learned
+    # This counts the training pairs of each further plural form, by a number that takes the form.
+    plural_forms: Mapping[str, int] = field(default_factory=dict)
+
+    def translates(self, src: str, tgt: str) -> bool:
+        """Say whether the model goes in this direction. A language that it does not name fits."""
+        from tamis.text.language_labels import same_language
+
+        if self.domains_are_languages and self.domains and self.tgt == UNKNOWN_LANGUAGE:
+            return False  # it lists its target languages, and was read for one that it lacks
+        sides = (self.src, src), (self.tgt, tgt)
+        return all(own == UNKNOWN_LANGUAGE or same_language(own, wanted) for own, wanted in sides)
+
+    def target_language(self, domain: str | None) -> str:
+        """Return the language that the model writes for a request with this domain."""
+        if not (domain and self.domains_are_languages):
+            return self.tgt
+        from tamis.text.language_labels import single_language
+
+        return single_language(domain) or self.tgt
+
+    def check_domain(self, domain: str | None) -> None:
+        """Refuse a domain that the model was not trained with."""
+        if domain and domain not in self.domains:
+            known = ", ".join(self.domains)
+            offer = f"It knows {known}" if known else "It was trained without domains"
+            raise UserError(f"The model has no domain {domain}. {offer}.")
+
+    def known_domain(self, domain: str | None) -> str | None:
+        """Return the domain if the model was trained with it, and otherwise None."""
+        return domain if domain in self.domains else None
+
+
+class TranslationModel(ABC):
+    """A translation model translates single sentences, exactly as they are given.
+
+    `translation/inference/` does the rest for every kind of model. It cuts lines into sentences,
+    protects placeholders and numbers, and applies the glossary.
+    """
+
+    # Without likelihoods, a lost placeholder is put back by its place in the source alone.
+    has_likelihoods = True
+
+    def __init__(self, facts: ModelFacts, vocabulary: Vocabulary | None = None) -> None:
+        self.facts = facts
+        self.vocabulary = vocabulary or CharacterVocabulary()
+
+    @abstractmethod
+    def generate(
+        self, requests: Sequence[Request], on_progress: OnProgress = ignore_progress
+    ) -> list[list[Candidate]]:
+        """Return up to `n_best` candidates for each request, the best first.
+
+        For a request with a seed, return exactly `n_best` samples.
+        """
+
+    @abstractmethod
+    def score(self, requests: Sequence[Request], targets: Sequence[str]) -> list[Likelihood]:
+        """Return how probable each target is as the translation of its request."""
+
+    def score_variants(self, groups: Sequence[Variants]) -> list[list[Likelihood]]:
+        """Return the likelihoods of each group's texts. A model may share work among them."""
+        return [self.score([group.request] * len(group.texts), group.texts) for group in groups]
+
+    def count_parameters(self) -> int | None:
+        """Return the number of the model's weights, if that is known."""
+        return None
+
+
+class ModelKind(ABC):
+    """A kind knows how to recognise and load one sort of model folder."""
+
+    @abstractmethod
+    def recognises(self, folder: Path) -> bool:
+        """Say whether the folder holds a model of this kind."""
+
+    @abstractmethod
+    def load(
+        self, folders: Sequence[Path], device: DeviceName, tgt: str | None
+    ) -> TranslationModel:
+        """Load one folder, or several as an ensemble.
+
+        `tgt` chooses the target language of a model that has several.
+        """
+
+    def read_facts(self, folder: Path, tgt: str | None) -> ModelFacts:
+        """Return the model's facts. A large model should read them without its weights."""
+        return self.load([folder], "cpu", tgt).facts
+
+    def file_names(self, folder: Path) -> Sequence[str]:
+        """Return the files that the model is loaded from, so that DVC can watch them."""
+        return sorted(path.name for path in folder.iterdir() if path.is_file())

@@ -1,0 +1,47 @@
+"""Recognise and load the folders that Tamis's own Transformer can run. Only loading needs torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tamis.common.settings import DeviceName
+from tamis.errors import UserError
+from tamis.translation.model import ModelFacts, ModelKind, TranslationModel
+from tamis.translation.native.config import read_config
+from tamis.translation.native.imported import files_of
+
+
+class NativeKind(ModelKind):
+    """This kind loads the models that Tamis trained, and public Marian models."""
+
+    def recognises(self, folder: Path) -> bool:
+        return True  # any other folder gets an error that says what a model folder needs
+
+    def load(
+        self, folders: Sequence[Path], device: DeviceName, tgt: str | None
+    ) -> TranslationModel:
+        from tamis.common.devices import choose_device
+        from tamis.translation.native.folder import load_model
+        from tamis.translation.native.model import NativeModel
+
+        members = [load_model(folder, choose_device(device), tgt) for folder in folders]
+        first = members[0].config
+        for folder, member in zip(folders, members, strict=True):
+            config = member.config
+            if (config.src, config.tgt) != (first.src, first.tgt):
+                raise UserError(
+                    f"{folder} translates {config.src} to {config.tgt}, and {folders[0]} "
+                    f"{first.src} to {first.tgt}. The models of an ensemble must go the same way."
+                )
+            if member.tokenizer.serialized != members[0].tokenizer.serialized:
+                raise UserError(
+                    f"{folder} has another tokenizer than {folders[0]}, so they cannot be an "
+                    "ensemble. Train with tokenizer.file set to one's tokenizer.model, or with "
+                    "other seeds."
+                )
+        return NativeModel(*members)
+
+    def read_facts(self, folder: Path, tgt: str | None) -> ModelFacts:
+        return read_config(folder, tgt).facts
+
+    def file_names(self, folder: Path) -> Sequence[str]:
+        return files_of(folder)
