@@ -47,11 +47,11 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
 
     native = NativeModel(model)
 
-    def ours(search: SearchSettings) -> list[str]:
+    def translated(search: SearchSettings) -> list[str]:
         requests = [Request(source, search) for source in sources]
         return [line.text for line in translate_lines(native, requests)]
 
-    greedy = {"tamis": ours(GREEDY)}
+    greedy = {"tamis": translated(GREEDY)}
     for weights in ("float32", "int8"):
         greedy[weights] = list(map(tidy, theirs(weights, 1, 1, 64)["translations"]))
     setups = product({1, cores}, settings["batch_sentences"])
@@ -59,10 +59,10 @@ def race(ours: Ours, folder: Path, settings: dict[str, Any], rounds: int) -> dic
         setups, key=lambda setup: theirs("float32", beam, *setup, lines=sources[:1000])["seconds"]
     )
     search = default_search(native.facts, beam)
-    found = {"tamis": ours(search)}
+    found = {"tamis": translated(search)}
     seconds: dict[str, list[float]] = {"tamis": [], "peer": [], "peer_int8": []}
     for _ in range(rounds):
-        seconds["tamis"].append(seconds_for(lambda: ours(search)))
+        seconds["tamis"].append(seconds_for(lambda: translated(search)))
         for name, weights in (("peer", "float32"), ("peer_int8", "int8")):
             answer = theirs(weights, beam, *best)
             seconds[name].append(answer["seconds"])
