@@ -1,10 +1,12 @@
 """Promises that the repository makes about itself."""
 
 import ast
+import fnmatch
 import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
@@ -41,10 +43,25 @@ def imports_of(module):
             yield from names & MODULES.keys()
 
 
-def test_a_part_imports_only_the_parts_above_it_in_the_manual():
+def parts_in_the_manual():
+    """Each part of the layout in its order, with the folders that are listed inside it."""
     page = (ROOT / "docs/architecture.md").read_text().partition("src/tamis/\n")[2]
-    parts = re.findall(r"^  (\w+)(?:/|\.py)", page.partition("```")[0], re.MULTILINE)
-    assert {name.split(".")[1] for name in MODULES} == {*parts, "__init__"}
+    rows = re.findall(r"^  (\w+)(?:/|\.py)(.*)", page.partition("```")[0], re.MULTILINE)
+    return {part: set(re.findall(r"(\w+)/", description)) for part, description in rows}
+
+
+def test_the_manual_shows_every_folder_of_the_library_and_the_tests_have_the_same():
+    folders = {name.split(".")[1]: set() for name in MODULES if name != "tamis.__init__"}
+    for _, part, *inner in (name.split(".") for name in MODULES):
+        if len(inner) > 1:
+            folders[part].add(inner[0])
+    assert parts_in_the_manual() == folders
+    of_tests = {path.parent.name for path in (ROOT / "tests").glob("*/*.py")}
+    assert of_tests - folders.keys() == {"end_to_end", "support"}
+
+
+def test_a_part_imports_only_the_parts_above_it_in_the_manual():
+    parts = list(parts_in_the_manual())
     for module in MODULES:
         for imported in imports_of(module):
             user, used = (name.split(".")[1] for name in (module, imported))
@@ -62,18 +79,35 @@ def test_training_needs_none_of_the_corpus_libraries():
     assert not {"polars", "pyarrow", "pydantic", "datasets", "dvc", "ruamel"} & set(loaded)
 
 
-def test_the_manual_lists_exactly_the_params():
-    """A section's heading and a row's first cell give the keys. A preset's name is `<preset>`."""
-    documented = set()
-    for part in (ROOT / "docs/params.md").read_text().replace("<preset>", "*").split("\n## ")[1:]:
-        section = re.match(r"(?:`([\w.*]+)`)?", part)[1]
-        for cell in re.findall(r"^\| (`.*?) \|", part, re.MULTILINE):
-            names = re.findall(r"`(.*?)`", cell)
-            documented |= {".".join(filter(None, [section, name])) for name in names}
-    keys = {key for key in schema() if not any(k.startswith(f"{key}.") for k in schema())}
+def explained_params():
+    """The keys of params.yaml that have a comment beside them or just above them."""
+    lines = (ROOT / "params.yaml").read_text().splitlines()
+    path = []
+    for above, line in pairwise(lines):
+        if found := re.match(r"( *)(\w+):", line):
+            path[len(found[1]) // 2 :] = [found[2]]
+            if " # " in line or re.match(r" *# \w", above):
+                yield ".".join(path)
+
+
+def test_params_yaml_explains_every_param():
+    """Of the presets in a section, one is enough."""
+    keys = {key for key in schema() if key and not any(k.startswith(f"{key}.") for k in schema())}
     like_others = ("corpus.wmt", "corpus.opus100", "lm.corpus.shake", "lm.corpus.wiki")
-    like_others += ("lm.neural_ngram.train.", "lm.gpt.train.muon.")
-    assert documented == {key for key in keys if key and not key.startswith(like_others)}
+    like_others += ("lm.neural_ngram.train.muon.", "lm.gpt.train.")
+    explained = list(explained_params())
+    unexplained = [key for key in keys if not fnmatch.filter(explained, key)]
+    assert [key for key in unexplained if not key.startswith(like_others)] == []
+
+
+def test_params_yaml_opens_with_a_dozen_keys_that_are_not_marked_as_advanced():
+    opening = (ROOT / "params.yaml").read_text().partition("\nseed:")[0]
+    listed = re.findall(r"^#   (\S+(?:, \S+)?)  ", opening, re.MULTILINE)
+    common = {key for keys in listed for key in keys.split(", ")}
+    assert len(common) == 12
+    basic = (ROOT / "params.yaml").read_text().partition("# Advanced: everything")[0]
+    basic = re.sub(r"^( +)# --- Advanced ---\n(\1.*\n)*", "", basic, flags=re.MULTILINE)
+    assert flatten(YAML(typ="safe").load(basic)).keys() == common
 
 
 def test_the_outputs_in_dvc_yaml_are_those_of_the_layout():
