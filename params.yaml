@@ -16,6 +16,7 @@
 #
 # Edit a value and run `dvc repro`, or try one with `dvc exp run -S filter.preset=loose`.
 # A misspelled key or a bad value stops the run before any work, and the error names its line.
+# docs/methods.md gives the reasons for the defaults.
 
 seed: 1                        # Sets the first weights, the data order and dropout, not the split.
 
@@ -75,7 +76,7 @@ filter:                        # See docs/filters.md.
   random_share: null           # Keep this share at random, to tell quality from quantity.
   # A preset has the thresholds of the rules. A rule is off if its threshold is null or left out.
   strict:
-    min_words: 1               # The fewest words on each side.
+    min_words: 1               # The fewest words on each side. 3 would drop half of the demo.
     max_words: 200             # The most words on each side.
     max_length_ratio: 2.0      # How far the ratio of lengths may be from the corpus's usual one.
     min_script_share: 0.9      # The least share of letters that are in the language's script.
@@ -118,7 +119,9 @@ filter:                        # See docs/filters.md.
 model:                         # See docs/training.md.
   preset: tiny                 # One of tiny, small, base, big, scarce, student and marian.
   # --- Advanced ---
-  max_bytes: 1500              # A training pair with a longer side is dropped, never cut.
+  # A training pair with a longer side is dropped, never cut. The limit is in bytes, so that every
+  # tokenizer sees the same pairs.
+  max_bytes: 1500
   tiny:                        # For two cores.
     width: 128                 # The size of the embeddings and of each layer's states.
     heads: 2                   # Attention heads. A fine-tuned model keeps those of its parent.
@@ -245,7 +248,9 @@ train:                         # See docs/training.md, and docs/long-runs.md.
       max_tokens: 20000000     # and at most this many.
       classic_warmup: 400      # The updates of warm-up in the classic recipe.
       classic_rate: 1.0        # The classic recipe multiplies the Noam rate by this.
-      softmax_sample: 1024     # Tokens drawn for a sampled softmax. null uses the whole vocabulary.
+      # Training draws this many tokens for a sampled softmax, if the vocabulary is over six times
+      # as large. With a smaller one, or with null, it uses the whole vocabulary.
+      softmax_sample: 1024
     small:
       recipe: muon
       passes: 4
@@ -358,7 +363,7 @@ tokenizer:                     # One BPE model serves both languages.
   # auto learns this many merges for each square root of the corpus's bytes.
   auto_growth: 2.0
   # A budget that covers less than the corpus lowers that number. That limit is held between these
-  # two multiples of the model's width.
+  # two multiples of the model's width, since a narrow model gains nothing from more tokens.
   auto_per_width: [64, 128]
   fit_on: raw                  # raw gives every filter the same tokenizer. clean uses kept pairs.
   sample_pairs: 1000000        # The most pairs that it is fitted on.
@@ -374,9 +379,11 @@ encode:                        # How the training pairs are shown to the model.
 decode:                        # The search that scores the model, and is then stored with it.
   beam: 5                      # The hypotheses kept for each sentence, up to 100. 1 is greedy.
   length_penalty: 1.0          # A log-probability is divided by the length to this power.
-  max_gap: 4.0                 # If set, a hypothesis this many nats behind the best is dropped.
-  # The choices are those of train.precision. Half precision is quicker, but a line's translation
-  # may then depend on the other lines in its batch.
+  # A hypothesis this many nats behind the best is dropped, and null drops none. 4 saves time at the
+  # same BLEU, where 3 lowered the demo's.
+  max_gap: 4.0
+  # The choices are those of train.precision. bfloat16 saves a sixth of the time, but one
+  # translation in twenty then depends on the other lines in its batch.
   precision: float32
   sample_top_k: 10             # `--sample` draws from this many of the likeliest tokens.
   uncopied_cost: 5.0           # The nats that it costs to end before every stand-in is written.
