@@ -1,1 +1,1 @@
-"""Metrics, and the significance of their differences."""
+"""This package has the metrics, and the tests of whether two scores really differ."""

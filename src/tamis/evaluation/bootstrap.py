@@ -1,4 +1,4 @@
-"""How scores move when the sentences are drawn again."""
+"""Test whether two systems differ by resampling the sentences of their test set."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,66 +9,99 @@ from scipy.special import ndtri, stdtrit
 from tamis.evaluation.metric import Floats, Metric
 
 RESAMPLES = 2000
+# This is the significance level: the accepted chance of claiming a difference that is not there.
 ALPHA = 0.05
+# A difference this small is only a rounding error.
+TIE_TOLERANCE = 1e-12
 
 
 def resampled(metric: Metric, systems: Sequence[Floats], seed: int = 0, draws: int = 0) -> Floats:
-    """[systems, draws]. All systems get the same draws, which is what pairs them."""
-    random, size = np.random.default_rng(seed), len(systems[0])
+    """Return each system's score on each bootstrap sample of the lines, as [systems, draws].
+
+    A system is given by its counts for the metric, as [lines, counts]. All systems get the same
+    samples, which is what pairs them. With `draws` at 0 there are `RESAMPLES` samples.
+    """
+    random = np.random.default_rng(seed)
+    lines = len(systems[0])
     side_by_side = np.hstack(systems)
     scores = []
     for _ in range(draws or RESAMPLES):
-        times_drawn = np.bincount(random.integers(size, size=size), minlength=size)
-        totals = (times_drawn @ side_by_side).reshape(len(systems), -1)
-        scores.append(list(map(metric.of_totals, totals.tolist())))
+        times_drawn = np.bincount(random.integers(lines, size=lines), minlength=lines)
+        totals_by_system = (times_drawn @ side_by_side).reshape(len(systems), -1)
+        scores.append([metric.of_totals(totals) for totals in totals_by_system.tolist()])
     return np.array(scores).T
 
 
 @dataclass(frozen=True)
 class Difference:
+    """A difference holds two systems' scores, with the interval and p-value of their gap."""
+
     a: float
     b: float
-    delta: float  # b less a
-    low: float
-    high: float
+    delta: float  # b minus a
+    low: float  # the lower end of the confidence interval of `delta`
+    high: float  # the upper end of that interval
     p: float
 
     @property
     def is_significant(self) -> bool:
+        """Say whether the p-value is below the significance level."""
         return self.p < ALPHA
 
 
 def paired_bootstrap(metric: Metric, a: Floats, b: Floats, draws: int = 0) -> Difference:
-    """Two-sided. A draw with no difference counts against both sides."""
-    scores = metric.score(a), metric.score(b)
-    if not (differing := int((a != b).any(1).sum())):
-        return Difference(*scores, 0.0, 0.0, 0.0, 1.0)
-    delta = scores[1] - scores[0]
+    """Compare two systems' counts, each [lines, counts], by a two-sided paired bootstrap test.
+
+    A sample on which the systems tie counts against both sides.
+    """
+    score_a, score_b = metric.score(a), metric.score(b)
+    differing_lines = int((a != b).any(1).sum())
+    if not differing_lines:
+        return Difference(score_a, score_b, delta=0.0, low=0.0, high=0.0, p=1.0)
+
+    delta = score_b - score_a
     deltas = np.diff(resampled(metric, [a, b], draws=draws), axis=0)[0]
     deltas = delta + (deltas - delta) * _widening(len(a))
-    rarer_side = min(np.count_nonzero(deltas <= 1e-12), np.count_nonzero(deltas >= -1e-12))
-    # The bootstrap is too sure of a handful of sentences: all may fall one way by chance.
-    p = min(1.0, max(2 * (rarer_side + 1) / (len(deltas) + 1), 2.0 ** (1 - differing)))
     low, high = np.quantile(deltas, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
-    return Difference(*scores, delta, low, high, float(p))
+
+    rarer_side = min(
+        np.count_nonzero(deltas <= TIE_TOLERANCE), np.count_nonzero(deltas >= -TIE_TOLERANCE)
+    )
+    bootstrap_p = 2 * (rarer_side + 1) / (len(deltas) + 1)
+    # The bootstrap is too sure of a handful of sentences: all may fall one way by chance.
+    chance_of_all_one_way = 2.0 ** (1 - differing_lines)
+    p = min(1.0, max(bootstrap_p, chance_of_all_one_way))
+    return Difference(score_a, score_b, delta, low, high, float(p))
 
 
 def _widening(sentences: int) -> float:
-    """The bootstrap's spread is too narrow on a small set: by 10% on 20, and 0.2% on 1,000."""
-    degrees, share = max(1, sentences - 1), 1 - ALPHA / 2
+    """Return the factor that widens the bootstrap's spread to that of Student's t interval.
+
+    The spread is too narrow on a small set: by 10% on 20 sentences, and by 0.2% on 1,000.
+    """
+    degrees = max(1, sentences - 1)
+    share = 1 - ALPHA / 2
     return float(stdtrit(degrees, share) / ndtri(share) * (sentences / degrees) ** 0.5)
 
 
 def holm(p_values: Sequence[float]) -> list[int]:
-    """What to multiply each p by, so that the chance of any false claim stays at ALPHA."""
-    factors, sharing = [0] * len(p_values), len(p_values)
-    for place in sorted(range(len(p_values)), key=p_values.__getitem__):
-        factors[place] = sharing
-        sharing -= p_values[place] * sharing < ALPHA
+    """Return the factor by which Holm's correction multiplies each p-value.
+
+    With these factors, the chance of any false claim among all the tests stays at `ALPHA`.
+    """
+    factors = [0] * len(p_values)
+    open_tests = len(p_values)
+    for index in sorted(range(len(p_values)), key=lambda index: p_values[index]):
+        factors[index] = open_tests
+        if p_values[index] * open_tests < ALPHA:
+            open_tests -= 1
     return factors
 
 
 def tested_together(differences: Sequence[Difference]) -> list[Difference]:
-    """With each p corrected by Holm's rule."""
-    factors = holm([each.p for each in differences])
-    return [replace(d, p=min(1.0, d.p * n)) for d, n in zip(differences, factors, strict=True)]
+    """Return the differences with their p-values corrected for multiple tests, by Holm's rule."""
+    factors = holm([difference.p for difference in differences])
+    return [
+        replace(difference, p=min(1.0, difference.p * factor))
+        for difference, factor in zip(differences, factors, strict=True)
+    ]

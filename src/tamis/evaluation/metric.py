@@ -14,92 +14,137 @@ from tamis.evaluation import metrics as built_in
 
 Floats = NDArray[np.float64]
 
+# A standing says when a metric is counted and shown:
+#   major       It is always counted and shown.
+#   minor       It is always counted, but left out of wide tables.
+#   on request  It is counted only if it decides a comparison.
+#   with spans  It is major where the references have many spans, and otherwise on request.
 Standing = Literal["major", "minor", "on request", "with spans"]
+
+# A plug-in's metric has this many decimals, and comes after the built-in ones in tables.
 PLUGIN_DIGITS = 4
+PLUGIN_RANK = 100
 
 
 @dataclass(frozen=True)
 class Outputs:
-    """One system on one set, line by line. What is not known is empty."""
+    """These are one system's results on one set, line by line. What is not known is empty."""
 
     sources: Sequence[str]
     references: Sequence[str]
     translations: Sequence[str]
-    language: str
+    language: str  # of the references and the translations
     bleu_tokenizer: str = "auto"
-    bits: Sequence[float] = ()  # that the model spends on each reference
-    tokens: Sequence[int] = ()  # of each reference
+    bits: Sequence[float] = ()  # the negative log2-probability of each reference
+    tokens: Sequence[int] = ()  # the length of each reference
     source_language: str = "und"
     more_references: Sequence[Sequence[str]] = ()  # each has a line for every translation
 
     def __post_init__(self) -> None:
         # sacreBLEU would score the shorter list and say nothing.
-        if (count := len(self.translations)) != len(self.references):
-            raise ValueError(f"{count} translations for {len(self.references)} references")
+        if len(self.translations) != len(self.references):
+            raise ValueError(
+                f"{len(self.translations)} translations for {len(self.references)} references"
+            )
 
 
 @dataclass(frozen=True)
 class Metric:
-    key: str
-    label: str
-    rank: int  # in tables. The first decides a comparison.
-    digits: int
+    """A metric is a way to score outputs: it counts each line, and scores the summed counts.
+
+    The counts are kept by line so that any subset or bootstrap sample can be scored quickly.
+    """
+
+    key: str  # its name in files of metrics
+    label: str  # its name for people
+    rank: int  # Tables are sorted by this, and their first metric decides a comparison.
+    digits: int  # the decimals that are stored and shown
     higher_is_better: bool
-    # [lines, counts], or None if the outputs lack what it needs.
+    # This returns [lines, counts], or None if the outputs lack what the metric needs.
     count: Callable[[Outputs], Floats | None] = field(compare=False)
+    # This returns the score, given the counts summed over the lines.
     of_totals: Callable[[list[float]], float] = field(compare=False)
+    # This returns a text that records how the score was computed, such as sacreBLEU's signature.
     signature: Callable[[Outputs], str] | None = field(default=None, compare=False)
-    # Of a plug-in's file, or of the text that was scored. Two versions are not compared.
+    # This identifies a plug-in's file, or the text that was scored. Two versions are not compared.
     version: str = ""
-    # A minor metric is left out of wide tables, and one on request is counted only if it decides.
-    # One "with spans" is major where the references have many spans, and otherwise on request.
     standing: Standing = field(default="major", compare=False)
-    # How far a seed alone tends to move a small model's score on a thousand sentences.
+    # A seed alone tends to move a small model's score this far, on a thousand sentences.
     usual_spread: float | None = field(default=None, compare=False)
 
     def score(self, counts: Floats) -> float:
+        """Return the score of a set of lines, given their counts as [lines, counts]."""
         return self.of_totals(counts.sum(0).tolist())
 
     def show(self, value: float, signed: bool = False) -> str:
-        return f"{value + 0.0:{'+' * signed}.{self.digits}f}"
+        """Format a score with this metric's decimals. With `signed`, a plus sign is shown too."""
+        sign = "+" if signed else ""
+        # Adding zero turns -0.0 into 0.0.
+        return f"{value + 0.0:{sign}.{self.digits}f}"
 
     def improves(self, delta: float) -> bool:
+        """Say whether a change of the score by `delta` is for the better."""
         return (delta > 0) == self.higher_is_better
 
     def tone(self, delta: float) -> int:
+        """Return 1 if a change of the score by `delta` is for the better, and otherwise -1."""
         return 1 if self.improves(delta) else -1
 
 
+# This holds the counts of each metric, as [lines, counts].
 Counts = dict[Metric, Floats]
 
 
 def all_metrics(
     more: Iterable[Metric] = (), deciding: str | None = None, with_spans: bool = False
 ) -> list[Metric]:
-    """The one that decides comes first. It is named by its key or its label, in any case."""
+    """Return the metrics to count, starting with the one that decides a comparison.
+
+    `more` are added to the built-in ones. `deciding` is a metric's key or label, in any case, and
+    defaults to the first by rank. `with_spans` says that the references have many spans.
+    """
     known = sorted([*defined_in(built_in, Metric), *more], key=lambda metric: metric.rank)
     if with_spans:
-        known = [replace(m, standing="major") if m.standing == "with spans" else m for m in known]
+        known = [
+            replace(metric, standing="major") if metric.standing == "with spans" else metric
+            for metric in known
+        ]
     usual = [metric for metric in known if metric.standing in ("major", "minor")]
+
     name = (deciding or usual[0].key).lower().removeprefix("test.")
-    first = [metric for metric in known if name in (metric.key.lower(), metric.label.lower())][-1:]
-    if not first:
+    matches = [metric for metric in known if name in (metric.key.lower(), metric.label.lower())]
+    if not matches:
         keys = ", ".join(metric.key for metric in known)
         raise UserError(f"There is no metric {deciding}. Choose one of {keys}.")
-    return first + [metric for metric in usual if metric not in first]
+    first = matches[-1]
+    return [first, *(metric for metric in usual if metric != first)]
 
 
 def count_lines(outputs: Outputs, metrics: Iterable[Metric]) -> Counts:
-    counted = ((metric, metric.count(outputs)) for metric in metrics)
-    return {metric: counts for metric, counts in counted if counts is not None}
+    """Return each metric's counts by line. A metric that lacks what it needs is left out."""
+    counts_by_metric = {}
+    for metric in metrics:
+        counts = metric.count(outputs)
+        if counts is not None:
+            counts_by_metric[metric] = counts
+    return counts_by_metric
 
 
 def signatures_of(outputs: Outputs, metrics: Iterable[Metric]) -> dict[str, str]:
+    """Return the signature of each metric that has one, by the metric's key."""
     return {metric.key: metric.signature(outputs) for metric in metrics if metric.signature}
 
 
 def scores_of(counts: Counts, rows: Any = slice(None)) -> dict[str, Any]:
-    return nested({m.key: round(m.score(lines[rows]), m.digits) for m, lines in counts.items()})
+    """Return each metric's rounded score on the lines that `rows` selects, by default on all.
+
+    A key with a dot, such as `prose.bleu`, becomes a nested mapping.
+    """
+    scores = {
+        metric.key: round(metric.score(by_line[rows]), metric.digits)
+        for metric, by_line in counts.items()
+    }
+    return nested(scores)
 
 
 def mean_of_lines(
@@ -108,15 +153,27 @@ def mean_of_lines(
     version: str,
     scores: Callable[[Outputs], Sequence[float] | None],
 ) -> Metric:
-    """A metric that gives each line a score, as a plug-in's does."""
+    """Return a metric that averages the score that `scores` gives each line, as for a plug-in."""
 
     def count(outputs: Outputs) -> Floats | None:
-        found = scores(outputs)
-        return None if found is None else np.column_stack([found, np.ones(len(found))])
+        line_scores = scores(outputs)
+        if line_scores is None:
+            return None
+        return np.column_stack([line_scores, np.ones(len(line_scores))])
 
-    shown = key, key, 100, PLUGIN_DIGITS, higher_is_better
-    return Metric(*shown, count, ratio_of_totals, lambda _: version, version)
+    return Metric(
+        key=key,
+        label=key,
+        rank=PLUGIN_RANK,
+        digits=PLUGIN_DIGITS,
+        higher_is_better=higher_is_better,
+        count=count,
+        of_totals=ratio_of_totals,
+        signature=lambda _: version,
+        version=version,
+    )
 
 
 def ratio_of_totals(totals: list[float]) -> float:
+    """Return the first total divided by the second, such as bits by bytes."""
     return totals[0] / totals[1]

@@ -1,6 +1,4 @@
-"""The metrics in a user's plug-ins."""
-
-from functools import partial
+"""Turn the functions that a user's plug-ins mark as metrics into `Metric` objects."""
 
 import numpy as np
 
@@ -9,6 +7,7 @@ from tamis.evaluation.metric import Metric, Outputs, all_metrics, mean_of_lines
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import Plugin, marked_functions
 
+# The files of metrics use these keys beside the scores, so no plug-in's metric may have one.
 TAKEN_KEYS = (
     "copy",
     "fingerprint",
@@ -25,23 +24,31 @@ TAKEN_KEYS = (
 
 
 def plugin_metrics(params: Params) -> list[Metric]:
-    def scores(plugin: Plugin, outputs: Outputs) -> list[float] | None:
-        if not outputs.sources:
-            return None
-        texts = map(list, (outputs.sources, outputs.translations, outputs.references))
-        numbers = plugin.numbers(len(outputs.sources), *texts)
-        for row in np.flatnonzero(~np.isfinite(numbers)):
-            raise plugin.error(f"returned {numbers[row]} for line {row + 1}. Give each a score")
-        return numbers.tolist()
+    """Return the metrics of the plug-ins that the params name."""
+    taken = [*TAKEN_KEYS, *(metric.key for metric in all_metrics())]
+    return [_as_metric(plugin) for plugin in marked_functions(params, "metric", taken)]
 
-    return [
-        mean_of_lines(
-            plugin.name,
-            getattr(plugin.function, MARK)[1],
-            f"{plugin.path.name} {plugin.version}",
-            partial(scores, plugin),
-        )
-        for plugin in marked_functions(
-            params, "metric", [*TAKEN_KEYS, *(m.key for m in all_metrics())]
-        )
-    ]
+
+def _as_metric(plugin: Plugin) -> Metric:
+    _, higher_is_better = getattr(plugin.function, MARK)
+    version = f"{plugin.path.name} {plugin.version}"
+    return mean_of_lines(
+        plugin.name, higher_is_better, version, lambda outputs: _line_scores(plugin, outputs)
+    )
+
+
+def _line_scores(plugin: Plugin, outputs: Outputs) -> list[float] | None:
+    """Return the plug-in's score of each line, or None if the sources are not known."""
+    if not outputs.sources:
+        return None
+    scores = plugin.numbers(
+        len(outputs.sources),
+        list(outputs.sources),
+        list(outputs.translations),
+        list(outputs.references),
+    )
+    unscored_rows = np.flatnonzero(~np.isfinite(scores))
+    if len(unscored_rows):
+        row = unscored_rows[0]
+        raise plugin.error(f"returned {scores[row]} for line {row + 1}. Give each a score")
+    return scores.tolist()

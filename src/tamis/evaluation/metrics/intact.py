@@ -1,67 +1,109 @@
-"""Of the lines that have placeholders, tags, addresses or numbers, the share that keeps them."""
+"""Measure how often translations keep their placeholders, tags, addresses and numbers.
+
+Each metric is a share of only those lines that have something of its kind.
+"""
 
 import re
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from tamis.evaluation.metric import Floats, Metric, Outputs
 from tamis.text import spans
 
-# Of a source and its translation: whether it is intact, or None if there is nothing to keep.
-Check = Callable[[str, str, tuple[str, str]], bool | None]
+# These are the codes of the source language and the target language.
+Languages = tuple[str, str]
+# A check says whether a translation keeps what its source has, or returns None if there is
+# nothing of its kind to keep.
+Check = Callable[[str, str, Languages], bool | None]
 
 
-def _spans(kind: spans.Kind, source: str, translation: str, _: object) -> bool | None:
-    wanted, written = (
-        [s.text for s in spans.find_spans(t) if s.kind == kind] for t in (source, translation)
-    )
+def _spans_of_kind(kind: spans.Kind, text: str) -> list[str]:
+    return [span.text for span in spans.find_spans(text) if span.kind == kind]
+
+
+def _keeps_placeholders(source: str, translation: str, _: Languages) -> bool | None:
+    wanted = _spans_of_kind("placeholder", source)
+    written = _spans_of_kind("placeholder", translation)
     if not (wanted or written):
         return None
-    if kind == "placeholder":  # a translation may number them, and ICU's branches hold text
-        by_place = [list(filter(spans.is_known_by_place, each)) for each in (wanted, written)]
-        is_swapped = by_place[0] != by_place[1] and Counter(by_place[0]) == Counter(by_place[1])
-        return not (spans.compare_spans(source, translation).placeholders or is_swapped)
-    nesting = [spans.is_nested(spans.real_tags(t, t)) for t in (wanted, written) if kind == "tag"]
-    return Counter(wanted) == Counter(written) and nesting != [True, False]
+    # Placeholders such as %s and %d take their values in order, so they must not trade places.
+    wanted_order = [text for text in wanted if spans.is_known_by_place(text)]
+    written_order = [text for text in written if spans.is_known_by_place(text)]
+    is_swapped = wanted_order != written_order and Counter(wanted_order) == Counter(written_order)
+    # Their text may differ, since a translation may number them, and ICU's branches hold words.
+    return not (spans.compare_spans(source, translation).placeholders or is_swapped)
 
 
-def _numbers(source: str, translation: str, languages: tuple[str, str]) -> bool | None:
+def _keeps_tags(source: str, translation: str, _: Languages) -> bool | None:
+    wanted = _spans_of_kind("tag", source)
+    written = _spans_of_kind("tag", translation)
+    if not (wanted or written):
+        return None
+    breaks_nesting = _is_well_nested(wanted) and not _is_well_nested(written)
+    return Counter(wanted) == Counter(written) and not breaks_nesting
+
+
+def _is_well_nested(tags: list[str]) -> bool:
+    return spans.is_nested(spans.real_tags(tags, tags))
+
+
+def _keeps_addresses(source: str, translation: str, _: Languages) -> bool | None:
+    wanted = _spans_of_kind("address", source)
+    written = _spans_of_kind("address", translation)
+    if not (wanted or written):
+        return None
+    return Counter(wanted) == Counter(written)
+
+
+def _keeps_numbers(source: str, translation: str, languages: Languages) -> bool | None:
+    """Say whether a translation keeps each number and its sign. Digits in spans do not count."""
     from tamis.text.numbers.formats import with_signs
     from tamis.text.numbers.values import lost_numbers
 
+    # Most lines have no digit at all, and this saves the search for their spans.
     if not re.search(r"\d", source):
         return None
-    source, translation = (re.sub(spans.SPAN, " ", text) for text in (source, translation))
+    source = re.sub(spans.SPAN, " ", source)
+    translation = re.sub(spans.SPAN, " ", translation)
     if not re.search(r"\d", source):
         return None
     lost, _ = lost_numbers(source, translation, languages)
     return not lost and with_signs(source, translation) == translation
 
 
-def _share(name: str, rank: int, check: Check) -> Metric:
+def _intact_share(name: str, rank: int, check: Check) -> Metric:
+    """Return a metric for the share of lines that pass a check, among those that it applies to."""
+
     def count(outputs: Outputs) -> Floats | None:
         if not outputs.sources:
             return None
-        languages = outputs.source_language, outputs.language
-        found = (
-            check(*pair, languages)
-            for pair in zip(outputs.sources, outputs.translations, strict=True)
-        )
-        return np.array([(bool(is_intact), is_intact is not None) for is_intact in found], float)
+        languages = (outputs.source_language, outputs.language)
+        counts = []
+        for source, translation in zip(outputs.sources, outputs.translations, strict=True):
+            is_intact = check(source, translation, languages)
+            counts.append((bool(is_intact), is_intact is not None))
+        return np.array(counts, float)
 
     def of_totals(totals: list[float]) -> float:
-        return totals[0] / totals[1] if totals[1] else 1.0
+        intact_lines, checked_lines = totals
+        return intact_lines / checked_lines if checked_lines else 1.0
 
     return Metric(
-        f"intact.{name}", f"intact {name}", rank, 4, True, count, of_totals, standing="minor"
+        key=f"intact.{name}",
+        label=f"intact {name}",
+        rank=rank,
+        digits=4,
+        higher_is_better=True,
+        count=count,
+        of_totals=of_totals,
+        standing="minor",
     )
 
 
-PLACEHOLDERS = _share("placeholders", 50, partial(_spans, "placeholder"))
-TAGS = _share("tags", 51, partial(_spans, "tag"))
-ADDRESSES = _share("addresses", 52, partial(_spans, "address"))
-NUMBERS = _share("numbers", 53, _numbers)
-INTACT = PLACEHOLDERS, TAGS, ADDRESSES, NUMBERS
+PLACEHOLDERS = _intact_share("placeholders", rank=50, check=_keeps_placeholders)
+TAGS = _intact_share("tags", rank=51, check=_keeps_tags)
+ADDRESSES = _intact_share("addresses", rank=52, check=_keeps_addresses)
+NUMBERS = _intact_share("numbers", rank=53, check=_keeps_numbers)
+INTACT = (PLACEHOLDERS, TAGS, ADDRESSES, NUMBERS)

@@ -1,4 +1,4 @@
-"""How probable a model finds the references, or a text."""
+"""Perplexity and bits per byte say how probable a model finds the references, or a text."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,19 @@ from tamis.evaluation.metric import Floats, Metric, Outputs, ratio_of_totals
 from tamis.text.lines import line_bytes
 
 
-def _with_bits(outputs: Outputs, sizes: Sequence[int]) -> Floats | None:
-    return np.column_stack([outputs.bits, sizes]) if len(outputs.bits) and len(sizes) else None
+def _bits_and_sizes(outputs: Outputs, sizes: Sequence[int]) -> Floats | None:
+    """Return each line's bits and size as [lines, 2], or None if either is not known."""
+    if not len(outputs.bits) or not len(sizes):
+        return None
+    return np.column_stack([outputs.bits, sizes])
+
+
+def _bits_and_tokens(outputs: Outputs) -> Floats | None:
+    return _bits_and_sizes(outputs, outputs.tokens)
+
+
+def _bits_and_bytes(outputs: Outputs) -> Floats | None:
+    return _bits_and_sizes(outputs, [line_bytes(line) for line in outputs.references])
 
 
 PERPLEXITY = Metric(
@@ -18,7 +29,7 @@ PERPLEXITY = Metric(
     rank=30,
     digits=3,
     higher_is_better=False,
-    count=lambda outputs: _with_bits(outputs, outputs.tokens),
+    count=_bits_and_tokens,
     of_totals=lambda totals: 2 ** ratio_of_totals(totals),
 )
 BITS_PER_BYTE = Metric(
@@ -27,7 +38,7 @@ BITS_PER_BYTE = Metric(
     rank=40,
     digits=4,
     higher_is_better=False,
-    count=lambda outputs: _with_bits(outputs, list(map(line_bytes, outputs.references))),
+    count=_bits_and_bytes,
     of_totals=ratio_of_totals,
     usual_spread=0.004,
 )

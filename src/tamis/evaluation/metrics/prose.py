@@ -1,4 +1,4 @@
-"""Scores that show how much of BLEU and chrF is earned by translating.
+"""These scores show how much of BLEU and chrF is earned by translating, and not by copying.
 
 Placeholders, tags and addresses are only copied, yet each counts as several right words. The
 *prose* scores leave them out of both texts. The *copy* scores are those of the untranslated source.
@@ -6,9 +6,8 @@ Placeholders, tags and addresses are only copied, yet each counts as several rig
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from tamis.evaluation.metric import Floats, Metric, Outputs
+from tamis.evaluation.metric import Floats, Metric, Outputs, Standing
 from tamis.evaluation.metrics.bleu import BLEU, bleu_tokenizer
 from tamis.evaluation.metrics.chrf import CHRF
 from tamis.text.spans import without_spans
@@ -19,47 +18,67 @@ MAX_SPAN_SHARE = 0.05
 
 def span_share(references: Sequence[str]) -> float:
     """Return the share of the references' characters, spaces aside, that are in spans."""
-    whole, prose = (
-        len("".join(" ".join(lines).split()))
-        for lines in (references, map(without_spans, references))
-    )
-    return 1 - prose / whole if whole else 0.0
+    all_characters = _count_visible_characters(references)
+    prose_characters = _count_visible_characters(_prose_of(references))
+    return 1 - prose_characters / all_characters if all_characters else 0.0
 
 
 def has_many_spans(references: Sequence[str]) -> bool:
+    """Say whether so much of the references is in spans that the prose scores should decide."""
     return span_share(references) > MAX_SPAN_SHARE
 
 
+def _count_visible_characters(lines: Sequence[str]) -> int:
+    return len("".join(" ".join(lines).split()))
+
+
+def _prose_of(lines: Sequence[str]) -> list[str]:
+    return [without_spans(line) for line in lines]
+
+
 def _as_prose(outputs: Outputs) -> Outputs:
+    """Return the outputs with the spans taken out of the translations and all references."""
     tokenizer = outputs.bleu_tokenizer
-    if tokenizer == "auto":  # so that it is the one in the signature of the whole text's BLEU
+    if tokenizer == "auto":
+        # It is chosen on the whole text, so that it is the one in that BLEU's signature.
         tokenizer = bleu_tokenizer(outputs.language, outputs.references)
     return replace(
         outputs,
-        translations=list(map(without_spans, outputs.translations)),
-        references=list(map(without_spans, outputs.references)),
-        more_references=[list(map(without_spans, lines)) for lines in outputs.more_references],
+        translations=_prose_of(outputs.translations),
+        references=_prose_of(outputs.references),
+        more_references=[_prose_of(lines) for lines in outputs.more_references],
         bleu_tokenizer=tokenizer,
     )
 
 
 def _as_copies(outputs: Outputs) -> Outputs:
+    """Return the outputs of a system that only copies its sources."""
     return replace(outputs, translations=outputs.sources)
 
 
 def _variant(
-    metric: Metric, name: str, change: Callable[[Outputs], Outputs], **fields: Any
+    metric: Metric, name: str, change: Callable[[Outputs], Outputs], rank: int, standing: Standing
 ) -> Metric:
+    """Return a metric like this one that applies `change` to the outputs before it counts them."""
+
     def count(outputs: Outputs) -> Floats | None:
         return metric.count(change(outputs))
 
-    key, label = f"{name}.{metric.key}", f"{name} {metric.label}"
-    return replace(metric, key=key, label=label, count=count, signature=None, **fields)
+    return replace(
+        metric,
+        key=f"{name}.{metric.key}",
+        label=f"{name} {metric.label}",
+        rank=rank,
+        count=count,
+        signature=None,
+        standing=standing,
+    )
 
 
 PROSE_BLEU = _variant(BLEU, "prose", _as_prose, rank=1, standing="with spans")
 PROSE_CHRF = _variant(CHRF, "prose", _as_prose, rank=2, standing="with spans")
-# These say nothing of a model, so they are no metrics to choose from.
-COPY_SCORES = tuple(
-    _variant(metric, "copy", _as_copies, standing="minor") for metric in (BLEU, CHRF)
+# These say nothing of a model. Inside a tuple, `all_metrics` does not find them and offer them.
+COPY_SCORES = (
+    _variant(BLEU, "copy", _as_copies, rank=BLEU.rank, standing="minor"),
+    _variant(CHRF, "copy", _as_copies, rank=CHRF.rank, standing="minor"),
 )
