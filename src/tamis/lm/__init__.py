@@ -1,1 +1,1 @@
-"""Language models: their texts, training task, model folder, exports and stages."""
+"""This package has the language models: their texts, training, folders, exports and stages."""

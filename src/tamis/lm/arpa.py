@@ -1,4 +1,4 @@
-"""An n-gram model in the ARPA format, which KenLM and SRILM read."""
+"""Write an n-gram model in the ARPA format, which KenLM and SRILM read."""
 
 import math
 from collections.abc import Iterator
@@ -7,41 +7,57 @@ from tamis.lm.tokenizer import TextTokenizer
 from tamis.models.ngram import NGram
 from tamis.tokens.tokenizer import SPACE_MARK
 
+# By convention, this log10-probability marks a word that is never predicted.
 NEVER = -99
 RESERVED = ("<s>", "</s>", "<unk>")
 
 
 def arpa_words(tokenizer: TextTokenizer) -> list[str]:
-    """A name for each token, with no space in it: its text where that is plain, else its bytes."""
-    names: dict[str, None] = {}
-    # From the end, so that a letter's own piece gets the name, and not the byte that spells it.
-    for number, spelled in reversed(list(enumerate(tokenizer.token_bytes))):
-        name = spelled.decode(errors="replace").replace(" ", SPACE_MARK)
-        if number == tokenizer.end:
-            name = "</s>"
-        elif not name or not name.isprintable() or "\ufffd" in name or name in RESERVED:
-            name = f"<0x{spelled.hex().upper()}>"
-        names[f"<{number}>" if name in names or name == "<0x>" else name] = None
-    return list(names)[::-1]
+    """Return a unique ARPA word for each token: its text where that is plain, or else its bytes.
+
+    No word has a space in it. A token with no text, or whose word is taken, is named by its id.
+    """
+    words: dict[str, None] = {}  # This is a set that keeps its order.
+    # Going from the end gives a letter's name to its own piece, and not to the byte that spells it.
+    for token, spelled in reversed(list(enumerate(tokenizer.token_bytes))):
+        word = "</s>" if token == tokenizer.end else _word_for(spelled)
+        if word in words or word == "<0x>":
+            word = f"<{token}>"
+        words[word] = None
+    return list(words)[::-1]
+
+
+def _word_for(spelled: bytes) -> str:
+    text = spelled.decode(errors="replace").replace(" ", SPACE_MARK)
+    if not text or not text.isprintable() or "\ufffd" in text or text in RESERVED:
+        return f"<0x{spelled.hex().upper()}>"
+    return text
 
 
 def arpa_lines(table: NGram, words: list[str]) -> Iterator[str]:
-    words, radix = [*words, "<s>"], table.vocab_size + 1
+    """Yield the lines of a model's ARPA file, given the word for each of its tokens."""
+    words = [*words, "<s>"]
+    radix = table.vocab_size + 1
+
     yield "\\data\\"
-    # Readers expect <unk>, though every text has tokens here.
-    yield from (f"ngram {n}={len(keys) + (n == 1)}" for n, keys in enumerate(table.keys, 1))
-    names = words
+    # Readers expect the unigram <unk>, although our tokens can spell any text.
+    yield f"ngram 1={len(table.keys[0]) + 1}"
+    for order, keys in enumerate(table.keys[1:], 2):
+        yield f"ngram {order}={len(keys)}"
+
+    ngrams = words
     for level, keys in enumerate(table.keys):
         yield f"\n\\{level + 1}-grams:"
         scores = (table.log_probabilities[level] / math.log(10)).tolist()
-        if level:
-            names = [f"{names[key // radix]} {words[key % radix]}" for key in keys.tolist()]
-        else:
-            scores[-1] = NEVER
+        if level == 0:
+            scores[-1] = NEVER  # The last unigram is <s>.
             yield f"{NEVER}\t<unk>"
+        else:
+            # A key holds the n-gram's last token, and the place of its prefix one level down.
+            ngrams = [f"{ngrams[key // radix]} {words[key % radix]}" for key in keys.tolist()]
         if level == table.order - 1:
-            yield from map("{:.7g}\t{}".format, scores, names)
+            yield from map("{:.7g}\t{}".format, scores, ngrams)
         else:
             backoffs = (table.log_backoffs[level] / math.log(10)).tolist()
-            yield from map("{:.7g}\t{}\t{:.7g}".format, scores, names, backoffs)
+            yield from map("{:.7g}\t{}\t{:.7g}".format, scores, ngrams, backoffs)
     yield "\n\\end\\"

@@ -1,10 +1,13 @@
-"""A language model on disk: config.json, model.safetensors and its tokenizer. No code is run."""
+"""Save, find and load a language model's folder.
+
+The folder has config.json, model.safetensors and a tokenizer. Loading it runs none of its code.
+"""
 
 import shutil
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -21,23 +24,37 @@ from tamis.models.ngram import NGram
 from tamis.models.weights import checksums_of, verify_checksums, write_weights
 from tamis.pipeline import layout
 
+# These are the models that the mixture is made of.
 PARTS = ("ngram", "neural_ngram", "gpt")
+# These are all the models that the pipeline makes.
 NAMES = (*PARTS, "mixture")
+# These are short names for models on the Hugging Face Hub.
+ALIASES = {"gpt2": "openai-community/gpt2"}
+
+
+class _StoredPredictor(NamedTuple):
+    """This is what a model's folder records of its predictor."""
+
+    kind: str
+    fields: dict[str, Any]  # for config.json
+    arrays: dict[str, np.ndarray]  # for model.safetensors
 
 
 def save_language_model(model: LanguageModel, folder: Path) -> None:
-    kind, fields, arrays = _describe(model.predictor)
+    """Write an n-gram model, a neural n-gram model or a GPT to a folder."""
+    stored = _as_stored(model.predictor)
     write_tokenizer(model.tokenizer, folder)
-    write_weights(folder, arrays)
+    write_weights(folder, stored.arrays)
     checksums = checksums_of(folder, WEIGHTS, model.tokenizer.FILE)
-    _write_config(folder, kind, model.lowercase, fields | checksums)
+    _write_config(folder, stored.kind, model.lowercase, stored.fields | checksums)
 
 
 def save_mixture(parts: Mapping[str, Path], weights: Mapping[str, float], folder: Path) -> None:
-    """It gets a copy of each part, so that it too works alone."""
+    """Write a mixture's folder. It gets a copy of each part's folder, so that it works alone."""
     for name, part in parts.items():
         shutil.copytree(part, folder / name, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    lowercase = read_json(next(iter(parts.values())) / CONFIG)["lowercase"]
+    first_part = next(iter(parts.values()))
+    lowercase = read_json(first_part / CONFIG)["lowercase"]
     _write_config(folder, "mixture", lowercase, {"weights": dict(weights)})
 
 
@@ -46,20 +63,27 @@ def _write_config(folder: Path, kind: str, lowercase: bool, fields: dict[str, An
     write_json(folder / CONFIG, common | fields)
 
 
-def _describe(predictor: Any) -> tuple[str, dict[str, Any], dict[str, np.ndarray]]:
+def _as_stored(predictor: Any) -> _StoredPredictor:
     if isinstance(predictor, NGramPredictor):
-        levels = vars(predictor.table).items()
-        arrays = {f"{name}.{n}": array for name, part in levels for n, array in enumerate(part, 1)}
-        return "ngram", {"order": predictor.table.order}, arrays
-    network = predictor.network
-    arrays = network.state_dict()
+        arrays = {
+            f"{field}.{order}": array
+            for field, levels in vars(predictor.table).items()
+            for order, array in enumerate(levels, 1)
+        }
+        return _StoredPredictor("ngram", {"order": predictor.table.order}, arrays)
+    shape = asdict(predictor.network.shape)
+    weights = predictor.network.state_dict()
+    # Only a GPT has a stride. Importing its class here would load torch for n-gram models too.
     if hasattr(predictor, "stride"):
-        return "gpt", {"shape": asdict(network.shape), "stride": predictor.stride}, arrays
-    return "neural_ngram", {"shape": asdict(network.shape)}, arrays
+        return _StoredPredictor("gpt", {"shape": shape, "stride": predictor.stride}, weights)
+    return _StoredPredictor("neural_ngram", {"shape": shape}, weights)
 
 
 def load_language_model(folder: Path, device: DeviceName = "auto") -> LanguageModel:
-    """Also reads a GPT-2 as `transformers` saves it. An n-gram model loads without torch."""
+    """Load a language model from one of our folders, or a GPT-2 as `transformers` saves it.
+
+    An n-gram model loads without torch.
+    """
     with reading(folder / CONFIG):
         is_foreign = is_for_transformers(folder)
     verify_checksums(folder)
@@ -67,45 +91,58 @@ def load_language_model(folder: Path, device: DeviceName = "auto") -> LanguageMo
         from tamis.lm.gpt2 import load_gpt2
 
         return load_gpt2(folder, device)
+
     with reading(folder / CONFIG):
         config = read_versioned(folder, FORMAT_VERSION)
         if "src" in config:
             raise UserError(f"{folder} has a translation model. Use it with `tamis translate`.")
         if config["kind"] not in NAMES:
-            raise ValueError
+            raise ValueError  # `reading` reports the file as damaged.
         lowercase = config["lowercase"]
         if config["kind"] == "mixture":
-            weights = {name: float(config["weights"][name]) for name in PARTS}
-            parts = {name: load_language_model(folder / name, device) for name in PARTS}
-            mixture = Mixture({name: part.predictor for name, part in parts.items()}, weights)
-            return LanguageModel(mixture, parts["ngram"].tokenizer, lowercase)
-    with reading(path := tokenizer_path(folder)):
-        tokenizer = read_tokenizer(path)
+            return _load_mixture(folder, config, device)
+    tokenizer_file = tokenizer_path(folder)
+    with reading(tokenizer_file):
+        tokenizer = read_tokenizer(tokenizer_file)
     with reading(folder / WEIGHTS):
         arrays = safetensors.numpy.load_file(folder / WEIGHTS)
         return LanguageModel(_predictor(config, arrays, tokenizer, device), tokenizer, lowercase)
 
 
+def _load_mixture(folder: Path, config: dict[str, Any], device: DeviceName) -> LanguageModel:
+    weights = {name: float(config["weights"][name]) for name in PARTS}
+    parts = {name: load_language_model(folder / name, device) for name in PARTS}
+    mixture = Mixture({name: part.predictor for name, part in parts.items()}, weights)
+    return LanguageModel(mixture, parts["ngram"].tokenizer, config["lowercase"])
+
+
 def _predictor(
     config: dict[str, Any], arrays: dict[str, Any], tokenizer: TextTokenizer, device: DeviceName
 ) -> Predictor:
+    """Build the predictor that a folder's config.json and arrays describe."""
     if config["kind"] != "ngram":
         from tamis.lm.neural import build_predictor
 
         return build_predictor(config, arrays, tokenizer, device)
-    order = config["order"]
-    sizes = {"keys": order, "log_probabilities": order, "log_backoffs": order - 1}
-    parts = ([arrays[f"{name}.{n + 1}"] for n in range(size)] for name, size in sizes.items())
-    table = NGram(*parts)
+
+    def levels(field: str, count: int) -> list[Any]:
+        return [arrays[f"{field}.{order}"] for order in range(1, count + 1)]
+
+    table = NGram(
+        keys=levels("keys", config["order"]),
+        log_probabilities=levels("log_probabilities", config["order"]),
+        log_backoffs=levels("log_backoffs", config["order"] - 1),
+    )
     if table.vocab_size != len(tokenizer.token_bytes):
-        raise ValueError
+        raise ValueError  # `reading` reports the file as another model's.
     return NGramPredictor(table)
 
 
-ALIASES = {"gpt2": "openai-community/gpt2"}
-
-
 def locate(name: str, root: Path) -> Path:
+    """Return the folder of a model that a user has named, in the project at `root`.
+
+    The name is that of one of the pipeline's models, a path, or a model on the Hugging Face Hub.
+    """
     if name in NAMES:
         if not (root / layout.LM_MODELS / name).is_dir():
             raise UserError(
@@ -113,7 +150,8 @@ def locate(name: str, root: Path) -> Path:
                 f"Train it with `dvc repro {layout.LM.file}`."
             )
         return root / layout.LM_MODELS / name
-    folder = find_folder(name if (root / name).is_dir() else ALIASES.get(name, name), root)
+    is_local = (root / name).is_dir()
+    folder = find_folder(name if is_local else ALIASES.get(name, name), root)
     if not folder.is_dir():
         raise UserError(
             f"There is no model {name}. Name one of {', '.join(NAMES)}, a model's folder, "

@@ -1,4 +1,4 @@
-"""GPT-2's weights as `transformers` stores them, to and from our own model class."""
+"""Convert between our GPT and GPT-2's config and weights as `transformers` stores them."""
 
 import re
 from collections.abc import Mapping
@@ -19,7 +19,8 @@ from tamis.models.folder import CONFIG, TAMIS_KEY, WEIGHTS, read_versioned, read
 from tamis.models.gpt import Gpt
 from tamis.models.settings import GptShape
 
-MODULES = {
+# This gives our name for each of GPT-2's modules.
+OUR_MODULES = {
     "wte": "embedding",
     "wpe": "positions",
     "ln_f": "norm",
@@ -30,8 +31,10 @@ MODULES = {
     "mlp.c_fc": "feed_forward.expand",
     "mlp.c_proj": "feed_forward.output",
 }
-NAME = re.compile(r"(?:transformer\.)?(?:h\.(\d+)\.)?(.+)\.(weight|bias)")
-# With any other value, the weights would load and give wrong results.
+# These split a tensor's name into its layer's number if it has one, its module, and its role.
+GPT2_TENSOR_NAME = re.compile(r"(?:transformer\.)?(?:h\.(\d+)\.)?(.+)\.(weight|bias)")
+OUR_TENSOR_NAME = re.compile(r"^(?:layers\.(\d+)\.)?(.+)\.(\w+)$")
+# With any other value in config.json, the weights would load and give wrong results.
 EXPECTED: dict[str, Any] = {
     "model_type": "gpt2",
     "layer_norm_epsilon": 1e-5,
@@ -40,12 +43,13 @@ EXPECTED: dict[str, Any] = {
     "tie_word_embeddings": True,
     "add_cross_attention": False,
 }
-
-
+# For each activation that we support, this says whether it is the tanh approximation of GELU.
 IS_TANH = {"gelu_new": True, "gelu": False}
+DEFAULT_ACTIVATION = "gelu_new"
 
 
 def gpt2_config(network: Gpt) -> dict[str, Any]:
+    """Return the fields of config.json with which `transformers` builds this network."""
     shape = network.shape
     return {
         **EXPECTED,
@@ -61,57 +65,81 @@ def gpt2_config(network: Gpt) -> dict[str, Any]:
 
 
 def to_gpt2(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    theirs: dict[str, Tensor] = {}
-    their_names = {ours: name for name, ours in MODULES.items()}
+    """Return our GPT's weights with the names and layout that `transformers` expects."""
+    their_modules = {ours: theirs for theirs, ours in OUR_MODULES.items()}
+    converted: dict[str, Tensor] = {}
     for name, tensor in weights.items():
-        [(layer, module, role)] = re.findall(r"^(?:layers\.(\d+)\.)?(.+)\.(\w+)$", name)
-        stem = f"transformer.{f'h.{layer}.' if layer else ''}{their_names[module]}"
+        [(layer, module, role)] = OUR_TENSOR_NAME.findall(name)
+        prefix = f"transformer.h.{layer}" if layer else "transformer"
+        stem = f"{prefix}.{their_modules[module]}"
         if layer and tensor.ndim == 2:
-            theirs.setdefault(f"{stem}.bias", tensor.new_zeros(len(tensor)))
+            # GPT-2's linear layers always have a bias, and store their matrices transposed.
+            converted.setdefault(f"{stem}.bias", tensor.new_zeros(len(tensor)))
             tensor = tensor.T
-        theirs[f"{stem}.{role}"] = tensor.contiguous()
-    return theirs
+        converted[f"{stem}.{role}"] = tensor.contiguous()
+    return converted
+
+
+def _from_gpt2(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return GPT-2's weights with the names and layout of our GPT."""
+    converted = {}
+    for name, tensor in weights.items():
+        match = GPT2_TENSOR_NAME.fullmatch(name)
+        if not match or match[2] not in OUR_MODULES:
+            continue  # It is a stored attention mask, or a copy of the embedding.
+        layer, module, role = match.groups()
+        prefix = f"layers.{layer}." if layer else ""
+        is_transposed = layer is not None and tensor.ndim == 2
+        converted[f"{prefix}{OUR_MODULES[module]}.{role}"] = tensor.T if is_transposed else tensor
+    return converted
 
 
 def load_gpt2(folder: Path, device: DeviceName) -> LanguageModel:
+    """Load a GPT-2 from a folder in the format of `transformers`, whoever wrote it."""
     with reading(folder / CONFIG):
         config = read_json(folder / CONFIG)
-        if config["model_type"] == "marian" and TAMIS_KEY in config:
-            raise UserError(f"{folder} has a translation model. Use it with `tamis translate`.")
-        activation = config.get("activation_function", "gelu_new")
-        known = activation if activation in IS_TANH else "gelu_new"
-        for key, expected in (EXPECTED | {"activation_function": known}).items():
-            if config.get(key, expected) != expected:
-                raise UserError(
-                    f"{folder / CONFIG} has {key}={config[key]}, and Tamis loads only GPT-2's "
-                    f"own architecture, with {expected}. Name another model."
-                )
-        stored = read_versioned(folder, FORMAT_VERSION) if TAMIS_KEY in config else {}
-        shape = GptShape(
-            width=config["n_embd"],
-            heads=config["n_head"],
-            layers=config["n_layer"],
-            feed_forward=config.get("n_inner") or 4 * config["n_embd"],
-            context=config["n_positions"],
-            dropout=0.0,
-            shared_heads=config["n_head"],
-            latent=1,
-            attention="multi_head",
-            positions="learned",
-            window=None,
-            bias=True,
-            tanh_gelu=IS_TANH[activation],
-        )
-    with reading(path := tokenizer_path(folder)):
-        tokenizer = read_tokenizer(path)
+        _check_architecture(config, folder)
+        # A folder that Tamis has exported keeps its own settings under one key.
+        our_fields = read_versioned(folder, FORMAT_VERSION) if TAMIS_KEY in config else {}
+        shape = _shape_of(config)
+    tokenizer_file = tokenizer_path(folder)
+    with reading(tokenizer_file):
+        tokenizer = read_tokenizer(tokenizer_file)
     with reading(folder / WEIGHTS):
-        weights = {}
-        for name, tensor in safetensors.torch.load_file(folder / WEIGHTS).items():
-            layer, module, role = found.groups() if (found := NAME.fullmatch(name)) else [None] * 3
-            if module in MODULES:  # the others are stored masks, and a copy of the embedding
-                is_transposed = layer is not None and tensor.ndim == 2
-                prefix = f"layers.{layer}." if layer else ""
-                weights[f"{prefix}{MODULES[module]}.{role}"] = tensor.T if is_transposed else tensor
-        ours = {"kind": "gpt", "shape": asdict(shape), "stride": max(1, shape.context // 2)}
-        predictor = build_predictor(ours | stored, weights, tokenizer, device)
-        return LanguageModel(predictor, tokenizer, stored.get("lowercase", False))
+        weights = _from_gpt2(safetensors.torch.load_file(folder / WEIGHTS))
+        defaults = {"kind": "gpt", "shape": asdict(shape), "stride": max(1, shape.context // 2)}
+        predictor = build_predictor(defaults | our_fields, weights, tokenizer, device)
+        return LanguageModel(predictor, tokenizer, our_fields.get("lowercase", False))
+
+
+def _check_architecture(config: dict[str, Any], folder: Path) -> None:
+    """Refuse a config.json that describes anything but GPT-2's own architecture."""
+    if config["model_type"] == "marian" and TAMIS_KEY in config:
+        raise UserError(f"{folder} has a translation model. Use it with `tamis translate`.")
+    required = dict(EXPECTED)
+    if config.get("activation_function", DEFAULT_ACTIVATION) not in IS_TANH:
+        required["activation_function"] = DEFAULT_ACTIVATION
+    for key, expected in required.items():
+        if config.get(key, expected) != expected:
+            raise UserError(
+                f"{folder / CONFIG} has {key}={config[key]}, and Tamis loads only GPT-2's "
+                f"own architecture, with {expected}. Name another model."
+            )
+
+
+def _shape_of(config: dict[str, Any]) -> GptShape:
+    return GptShape(
+        width=config["n_embd"],
+        heads=config["n_head"],
+        layers=config["n_layer"],
+        feed_forward=config.get("n_inner") or 4 * config["n_embd"],
+        context=config["n_positions"],
+        dropout=0.0,
+        shared_heads=config["n_head"],
+        latent=1,
+        attention="multi_head",
+        positions="learned",
+        window=None,
+        bias=True,
+        tanh_gelu=IS_TANH[config.get("activation_function", DEFAULT_ACTIVATION)],
+    )

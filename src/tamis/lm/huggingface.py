@@ -1,4 +1,4 @@
-"""A language model for the Hugging Face Hub, which `transformers` loads too if it is a GPT-2."""
+"""Export a language model as a folder for the Hugging Face Hub."""
 
 from pathlib import Path
 
@@ -15,6 +15,11 @@ from tamis.tokens import tokenizer_json
 
 
 def write_language_model(source: Path, folder: Path) -> None:
+    """Export the model in `source` to `folder`.
+
+    A GPT with GPT-2's architecture is written so that `transformers` loads it too. Any other model
+    keeps our own format.
+    """
     model = load_language_model(source, "cpu")
     predictor = model.predictor
     if isinstance(predictor, Mixture):
@@ -27,15 +32,21 @@ def write_language_model(source: Path, folder: Path) -> None:
 
 
 def _write_gpt2(model: LanguageModel, predictor: GptPredictor, folder: Path) -> None:
+    """Write a GPT in the format of `transformers`, with our own settings under one key."""
     write_weights(folder, to_gpt2(predictor.network.state_dict()), for_transformers=True)
     write_tokenizer(model.tokenizer, folder)
-    stored = {"format_version": FORMAT_VERSION, "kind": "gpt"}
-    stored |= checksums_of(folder, WEIGHTS, model.tokenizer.FILE)
+    our_fields = {
+        "format_version": FORMAT_VERSION,
+        "kind": "gpt",
+        **checksums_of(folder, WEIGHTS, model.tokenizer.FILE),
+        "lowercase": model.lowercase,
+        "stride": predictor.stride,
+    }
     config = {
         **gpt2_config(predictor.network),
         "bos_token_id": model.tokenizer.end,
         "eos_token_id": model.tokenizer.end,
-        TAMIS_KEY: stored | {"lowercase": model.lowercase, "stride": predictor.stride},
+        TAMIS_KEY: our_fields,
     }
     write_json(folder / CONFIG, config)
     if isinstance(model.tokenizer, Pieces):

@@ -1,4 +1,4 @@
-"""What a user brings to the language-model pipeline."""
+"""Find the files that a user brings to the language-model pipeline, which `source` stamps."""
 
 from pathlib import Path
 
@@ -14,27 +14,32 @@ from tamis.pipeline.stage import project_root
 
 
 def text_source(params: Params) -> TextSource:
+    """Return the settings of the text that `lm.corpus.preset` chooses."""
     preset = params.get("lm.corpus", TextCorpusSettings).preset
     return params.get(f"lm.corpus.{preset}", TEXT_SOURCE_KINDS[preset])
 
 
 def parent_folder(params: Params) -> Path | None:
-    """Of the GPT that is to be fine-tuned."""
+    """Return the folder of the GPT that is to be fine-tuned, or None to train from scratch."""
     name = params.get("lm.gpt.init", str | None)
     return locate(name, project_root()) if name else None
 
 
-def _parent(params: Params) -> Files:
+def _text_files(params: Params) -> Files:
+    return text_files(text_source(params), project_root())
+
+
+def _parent_files(params: Params) -> Files:
     return model_files(params, "lm.gpt.init", parent_folder(params), (CONFIG, WEIGHTS))
 
 
-def _tokenizer(params: Params) -> Files:
-    of_parent = tokenizer_path(folder) if (folder := parent_folder(params)) else None
+def _tokenizer_files(params: Params) -> Files:
+    """Return the tokenizer to use instead of fitting one: the parent's, or one that is named."""
+    parent = parent_folder(params)
+    of_parent = tokenizer_path(parent) if parent else None
     return ready_tokenizer(params, "lm.tokenizer.file", "lm.gpt.init", of_parent)
 
 
-TEXTS = Input(
-    layout.LM.stamp("user-files"), lambda params: text_files(text_source(params), project_root())
-)
-PARENT = Input(layout.LM.stamp("parent"), _parent)
-READY_TOKENIZER = Input(layout.LM.stamp("ready-tokenizer"), _tokenizer)
+TEXTS = Input(layout.LM.stamp("user-files"), _text_files)
+PARENT = Input(layout.LM.stamp("parent"), _parent_files)
+READY_TOKENIZER = Input(layout.LM.stamp("ready-tokenizer"), _tokenizer_files)

@@ -1,4 +1,4 @@
-"""A language model, from text to text."""
+"""Join a predictor and a tokenizer into a language model, and generate text with it."""
 
 import codecs
 from collections.abc import Iterator
@@ -12,37 +12,48 @@ from tamis.lm.predictors import Predictor
 from tamis.lm.tokenizer import TextTokenizer
 from tamis.tokens.arrays import Indices
 
+# This is the version of a language model's folder that this release writes.
 FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class LanguageModel:
+    """A language model is a predictor of token ids, with the tokenizer that gives it those ids."""
+
     predictor: Predictor
     tokenizer: TextTokenizer
-    lowercase: bool
+    lowercase: bool  # whether it was trained on lower-case text
 
     def as_read(self, text: str) -> str:
+        """Return a text as the model reads it: in lower case, if it was trained that way."""
         return text.lower() if self.lowercase else text
 
     def encode(self, text: str) -> Indices:
+        """Return the token ids of a text as the model reads it."""
         return self.tokenizer.encode(self.as_read(text))
 
 
 def generate(
     model: LanguageModel, prompt: str, settings: SamplingSettings, seed: int | None
 ) -> Iterator[str]:
-    """What follows the prompt, in pieces as they come. It stops at the end of a text."""
-    tokenizer, random = model.tokenizer, np.random.default_rng(seed)
-    spelled = tokenizer.token_bytes
-    unused = [token for token, text in enumerate(spelled) if not text and token != tokenizer.end]
+    """Sample a continuation of the prompt, and yield its text token by token.
+
+    It stops at the token that ends a document, or after `settings.max_tokens`.
+    """
+    random = np.random.default_rng(seed)
+    end = model.tokenizer.end
+    token_bytes = model.tokenizer.token_bytes
+    textless = [token for token, text in enumerate(token_bytes) if not text and token != end]
     # A character may take several tokens.
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-    read, latest = model.predictor.reader(), model.encode(prompt).tolist()
+    read = model.predictor.reader()
+    unread = model.encode(prompt).tolist()
     for _ in range(settings.max_tokens):
-        scores = read(latest)
-        scores[unused] = -np.inf
+        scores = read(unread)
+        scores[textless] = -np.inf
         ids, chances = candidates(scores, settings)
-        latest = [int(random.choice(ids, p=chances))]
-        if latest[0] == tokenizer.end:
+        token = int(random.choice(ids, p=chances))
+        if token == end:
             return
-        yield decoder.decode(spelled[latest[0]])
+        yield decoder.decode(token_bytes[token])
+        unread = [token]

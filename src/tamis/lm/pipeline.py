@@ -1,4 +1,4 @@
-"""The language-model pipeline's params and inputs."""
+"""Describe the language-model pipeline's params and inputs to the stage `source`."""
 
 from typing import Annotated
 
@@ -14,12 +14,13 @@ from tamis.pipeline.params import Params
 
 
 def _sections(_: Params | None) -> dict[str, object]:
-    source = Preset("lm.corpus.preset")
+    """Return the type of each key under `lm` in params.yaml."""
+    corpus_preset = Preset("lm.corpus.preset")
     sections = {
         "lowercase": Annotated[bool, Affects.SPLIT, Affects.TOKENIZER],
         "corpus": Annotated[settings.TextCorpusSettings, Affects.TEXT],
         **{
-            f"corpus.{name}": Annotated[kind, source]
+            f"corpus.{name}": Annotated[kind, corpus_preset]
             for name, kind in settings.TEXT_SOURCE_KINDS.items()
         },
         "tokenizer": Annotated[settings.TextTokenizerSettings, Affects.TOKENIZER],
@@ -35,11 +36,10 @@ def _sections(_: Params | None) -> dict[str, object]:
 
 
 def _check(params: Params) -> None:
+    """Check that the GPT's preset exists, and that the corpus preset agrees with the files."""
     params.preset_name("lm.gpt")
-    preset, files = (
-        params.get("lm.corpus.preset", str),
-        params.get("lm.corpus.files", settings.TextFiles),
-    )
+    preset = params.get("lm.corpus.preset", str)
+    files = params.get("lm.corpus.files", settings.TextFiles)
     if preset == "files" and not files.train:
         raise params.error("lm.corpus.files.train", "is empty. Give a text file, or a folder")
     if preset != "files" and files.train:

@@ -1,4 +1,4 @@
-"""What every language model can do with token ids."""
+"""Define the interface of a predictor, with the n-gram model and the mixture that have it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,30 +10,41 @@ from numpy.typing import NDArray
 from tamis.models.ngram import Floats, NGram, Stream
 from tamis.tokens.arrays import Indices
 
-# Give it the document's latest ids, none at first if there are none. It returns the natural
-# logarithm of each token's probability of coming next.
+# A reader follows one document. Call it with the ids that it has not yet seen, of which the first
+# call may have none. It returns the natural logarithm of each token's probability of coming next.
 Reader = Callable[[Sequence[int]], Floats]
 
+# A mixture's weights are fitted by this many rounds of expectation-maximisation.
 EM_ROUNDS = 200
 
 
 class Predictor(Protocol):
+    """A predictor is the part of a language model that gives probabilities to token ids."""
+
     def score(self, documents: Sequence[Indices]) -> Floats:
-        """The logarithm of each token's probability, given the earlier ones of its document."""
+        """Return each token's natural log-probability, given the earlier ones of its document.
+
+        The scores of all documents come end to end in one array.
+        """
 
     def reader(self) -> Reader:
-        """At the start of a new document."""
+        """Return a reader at the start of a new document, to predict one token at a time."""
 
 
 @dataclass(frozen=True)
 class NGramPredictor:
+    """This predictor looks probabilities up in a smoothed table of n-grams."""
+
     table: NGram
 
     def score(self, documents: Sequence[Indices]) -> Floats:
+        """Return each token's log-probability, given the tokens just before it in its document."""
         return self.table.score(Stream.of(documents, marker=self.table.vocab_size))
 
     def reader(self) -> Reader:
-        history = [self.table.vocab_size]
+        """Return a reader at the start of a new document."""
+        start_marker = self.table.vocab_size
+        history = [start_marker]
 
         def read(ids: Sequence[int]) -> Floats:
             history.extend(ids)
@@ -44,26 +55,43 @@ class NGramPredictor:
 
 @dataclass(frozen=True)
 class Mixture:
+    """A mixture predicts with the weighted mean of several predictors' probabilities."""
+
     parts: Mapping[str, Predictor]
     weights: Mapping[str, float]
 
     def score(self, documents: Sequence[Indices]) -> Floats:
-        return mix({name: part.score(documents) for name, part in self.parts.items()}, self.weights)
+        """Return each token's log-probability under the mixture."""
+        scores = {name: part.score(documents) for name, part in self.parts.items()}
+        return mix(scores, self.weights)
 
     def reader(self) -> Reader:
+        """Return a reader at the start of a new document."""
         readers = {name: part.reader() for name, part in self.parts.items()}
-        return lambda ids: mix({name: read(ids) for name, read in readers.items()}, self.weights)
+
+        def read(ids: Sequence[int]) -> Floats:
+            scores = {name: read_part(ids) for name, read_part in readers.items()}
+            return mix(scores, self.weights)
+
+        return read
 
 
 def mix(scores: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
+    """Return the log of the weighted sum of several models' probabilities, given their logs."""
     terms = [np.log(weight) + scores[name] for name, weight in weights.items() if weight]
     return np.logaddexp.reduce(terms, axis=0)
 
 
 def fit_mixture(scores: Mapping[str, Floats]) -> dict[str, float]:
-    """The weights under which these tokens are likeliest, by expectation-maximisation."""
-    logs: NDArray[np.float64] = np.array(list(scores.values()))
-    likelihoods, weights = np.exp(logs - logs.max(0)), np.full(len(logs), 1 / len(logs))
+    """Return the mixture weights under which some tokens are likeliest.
+
+    `scores` has each model's log-probabilities of those tokens. The weights are found by
+    expectation-maximisation.
+    """
+    logs: NDArray[np.float64] = np.array(list(scores.values()))  # [models, tokens]
+    # Scaling a token's probabilities alike changes no weight, and keeps them from underflowing.
+    likelihoods = np.exp(logs - logs.max(0))
+    weights = np.full(len(logs), 1 / len(logs))
     for _ in range(EM_ROUNDS):
         weights = weights * (likelihoods / (weights @ likelihoods)).mean(1)
     return dict(zip(scores, weights.tolist(), strict=True))

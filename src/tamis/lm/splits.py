@@ -11,23 +11,28 @@ from tamis.errors import UserError
 from tamis.lm.texts import Text
 from tamis.text.languages import UNSPACED_LETTERS
 
-# A run of this many words does not recur by chance (as in Brown et al. 2020).
+# A passage is a run of this many words, which does not recur by chance (as in Brown et al. 2020).
 PASSAGE_WORDS = 13
 # Nor does a whole line of this many, as in a file with one sentence a line.
 LINE_WORDS = 5
+# Words lie between spaces. In a script without spaces, each letter is a word.
 WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\s{UNSPACED_LETTERS}]+")
 # With fewer documents, holding out whole ones would miss the share by far.
 MIN_DOCUMENTS = 10
 MAX_HELD_OUT_CHARACTERS = 1_000_000
+# A passage's hash is a polynomial in this odd number, with its words' checksums as coefficients.
 HASH_BASE = np.uint64(0x9E3779B97F4A7C15)
+# Whether a document is held out depends on this many of its first characters.
+HASHED_CHARACTERS = 200
 
 
 def count_words(text: Text) -> int:
+    """Return the number of words in all documents of a text."""
     return sum(1 for document in text for _ in WORD.finditer(document))
 
 
 def _passages(document: str) -> NDArray[np.uint64]:
-    """A hash of the passage that starts at each word, whatever its case and spacing."""
+    """Return a hash of the passage that starts at each word. Case and spacing are ignored."""
     checksums = (zlib.crc32(word[0].lower().encode()) for word in WORD.finditer(document))
     words = np.fromiter(checksums, np.uint64)
     hashes = np.zeros(max(0, len(words) - PASSAGE_WORDS + 1), np.uint64)
@@ -37,42 +42,55 @@ def _passages(document: str) -> NDArray[np.uint64]:
 
 
 def _distinct_passages(text: Text) -> NDArray[np.uint64]:
-    return np.unique(np.concatenate(list(map(_passages, text))))
+    return np.unique(np.concatenate([_passages(document) for document in text]))
 
 
 def _line_key(line: str) -> str | None:
+    """Return a line in lower case with even spacing, or None if it is too short to be a leak."""
     words = WORD.findall(line.lower())
     return " ".join(words) if len(words) >= LINE_WORDS else None
 
 
 def _distinct_lines(text: Text) -> set[str]:
-    return {key for document in text for key in map(_line_key, document.split("\n")) if key}
+    keys = (_line_key(line) for document in text for line in document.split("\n"))
+    return {key for key in keys if key}
 
 
 def overlaps(splits: dict[str, Text]) -> dict[str, dict[str, float]]:
-    """Of valid and of test, the shares of the distinct passages and lines that train has too."""
-    passages, lines = _distinct_passages(splits["train"]), _distinct_lines(splits["train"])
+    """Return for valid and test the shares of their distinct passages and lines that train has."""
+    train_passages = _distinct_passages(splits["train"])
+    train_lines = _distinct_lines(splits["train"])
     shares = {}
     for split in ("valid", "test"):
-        held_passages = _distinct_passages(splits[split])
-        held_lines = _distinct_lines(splits[split])
-        shared = np.isin(held_passages, passages, assume_unique=True).sum()
+        passages = _distinct_passages(splits[split])
+        lines = _distinct_lines(splits[split])
+        shared_passages = np.isin(passages, train_passages, assume_unique=True).sum()
         shares[split] = {
-            "in_train": round(float(shared) / max(1, len(held_passages)), 4),
-            "lines_in_train": round(len(held_lines & lines) / max(1, len(held_lines)), 4),
+            "in_train": round(float(shared_passages) / max(1, len(passages)), 4),
+            "lines_in_train": round(len(lines & train_lines) / max(1, len(lines)), 4),
         }
     return shares
 
 
 def settle_text_splits(given: dict[str, Text], share: float, seed: int) -> dict[str, Text]:
-    """Valid and test stay as they are if they are given. One that is made leaks into no other."""
-    made = [split for split in ("test", "valid") if split not in given]
-    splits, train = dict(given), list(dict.fromkeys(given["train"])) if made else given["train"]
+    """Return train, valid and test. Each one that is not given is held out of train.
+
+    A given valid or test stays as it is. One that is held out gets about `share` of train's
+    characters, and its passages and lines are removed from the rest.
+    """
+    missing = [split for split in ("test", "valid") if split not in given]
+    splits = dict(given)
+    train = given["train"]
+    if missing:
+        train = list(dict.fromkeys(train))  # This drops repeated documents.
     size = min(share * sum(map(len, train)), MAX_HELD_OUT_CHARACTERS)
-    for split in made:
-        by_document = len(train) >= MIN_DOCUMENTS and max(map(len, train)) <= 2 * size
-        train, splits[split] = _draw(train, size, seed) if by_document else _cut(train, size)
-        train = _apart_from(train, splits[split])
+    for split in missing:
+        if len(train) >= MIN_DOCUMENTS and max(map(len, train)) <= 2 * size:
+            train, held_out = _hold_out_documents(train, size, seed)
+        else:
+            train, held_out = _hold_out_ends(train, size)
+        splits[split] = held_out
+        train = _without_leaks(train, held_out)
     splits["train"] = train
     if not all(splits.values()):
         raise UserError(
@@ -82,45 +100,67 @@ def settle_text_splits(given: dict[str, Text], share: float, seed: int) -> dict[
     return splits
 
 
-def _apart_from(text: Text, held_out: Text) -> Text:
-    if not held_out:
-        return text
-    passages, lines = _distinct_passages(held_out), _distinct_lines(held_out)
-    # Passages last, since taking a line out joins its neighbours.
-    by_line = (document.split("\n") for document in text)
-    kept = ("\n".join(line for line in some if _line_key(line) not in lines) for some in by_line)
-    return list(filter(str.strip, ("".join(_without(document, passages)) for document in kept)))
+def _hold_out_documents(text: Text, size: float, seed: int) -> tuple[Text, Text]:
+    """Split a text into the documents that stay, and held-out ones with `size` characters or more.
+
+    They are chosen by a hash of how they begin, so that their order plays no part.
+    """
+
+    def lot(document: str) -> int:
+        return zlib.crc32(f"{document[:HASHED_CHARACTERS]}{seed}".encode())
+
+    shuffled = sorted(text, key=lot)
+    running_sizes = np.cumsum([len(document) for document in shuffled])
+    taken = 1 + int(np.searchsorted(running_sizes, size))
+    return shuffled[taken:], shuffled[:taken]
 
 
-def _draw(text: Text, size: float, seed: int) -> tuple[Text, Text]:
-    """Whole documents, chosen by how they begin, so that their order plays no part."""
-    order = sorted(text, key=lambda document: zlib.crc32(f"{document[:200]}{seed}".encode()))
-    taken = 1 + int(np.searchsorted(np.cumsum(list(map(len, order))), size))
-    return order[taken:], order[:taken]
+def _hold_out_ends(text: Text, size: float) -> tuple[Text, Text]:
+    """Split a text into its documents' beginnings, and their ends with about `size` characters.
 
-
-def _cut(text: Text, size: float) -> tuple[Text, Text]:
-    """The same share off the end of each document, from the start of a line or else a word."""
-    kept, held_out, share = [], [], min(0.5, size / max(1, sum(map(len, text))))
+    Each document loses the same share. It is cut at the start of a line, or else before a word.
+    """
+    share = min(0.5, size / max(1, sum(map(len, text))))
+    kept, held_out = [], []
     for document in text:
         wanted = round(len(document) * (1 - share))
-        limit = (wanted + len(document)) // 2
-        after_line = document.find("\n", wanted, limit) + 1
-        at_space = document.find(" ", wanted, limit)
+        latest = (wanted + len(document)) // 2
+        after_line = document.find("\n", wanted, latest) + 1  # This is 0 if no line ends there.
+        at_space = document.find(" ", wanted, latest)
         cut = after_line or max(at_space, wanted)
         kept.append(document[:cut])
-        held_out += [document[cut:]] * bool(document[cut:].strip())
+        if document[cut:].strip():
+            held_out.append(document[cut:])
     return kept, held_out
 
 
-def _without(document: str, passages: NDArray[np.uint64]) -> Iterator[str]:
-    """The stretches of the document between those passages."""
+def _without_leaks(text: Text, held_out: Text) -> Text:
+    """Return a text without the lines and the passages that the held-out text has too."""
+    if not held_out:
+        return text
+    held_passages = _distinct_passages(held_out)
+    held_lines = _distinct_lines(held_out)
+    documents = []
+    for document in text:
+        lines = [line for line in document.split("\n") if _line_key(line) not in held_lines]
+        # Passages go last, since taking a line out joins its neighbours.
+        remainder = "".join(_between_passages("\n".join(lines), held_passages))
+        if remainder.strip():
+            documents.append(remainder)
+    return documents
+
+
+def _between_passages(document: str, passages: NDArray[np.uint64]) -> Iterator[str]:
+    """Yield the stretches of a document that lie outside all passages with these hashes."""
     starts = np.flatnonzero(np.isin(_passages(document), passages))
-    leaked = set((starts[:, None] + np.arange(PASSAGE_WORDS)).ravel().tolist())
+    leaked_words = set((starts[:, None] + np.arange(PASSAGE_WORDS)).ravel().tolist())
+    if not leaked_words:
+        yield document
+        return
     kept_from = 0
-    for number, word in enumerate(WORD.finditer(document) if leaked else ()):
-        if number in leaked:
-            if number - 1 not in leaked:
+    for number, word in enumerate(WORD.finditer(document)):
+        if number in leaked_words:
+            if number - 1 not in leaked_words:
                 yield document[kept_from : word.start()]
             kept_from = word.end()
     yield document[kept_from:]

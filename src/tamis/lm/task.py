@@ -1,10 +1,10 @@
-"""Train the neural language models, through the one loop."""
+"""Present a neural language model and its text to the training loop as a task, and train it."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,15 +31,30 @@ from tamis.training.resume.saver import RunContext
 from tamis.training.settings import LoopSettings
 from tamis.training.task import Validation
 
+# Each validation logs a sample, which continues the first tokens of the valid text.
 SAMPLING = SamplingSettings(temperature=1.0, top_k=None, top_p=1.0, max_tokens=48)
+PROMPT_TOKENS = 8
 # Validations read no more than this, so that a large valid text does not slow the run.
 VALIDATED_TOKENS = 50_000
+# The speed of scoring is timed on this many tokens, for the forecast of the run's time.
 REHEARSED_TOKENS = 4096
+
+
+class _Forward(NamedTuple):
+    """This is the result of a forward pass, from which a loss is computed."""
+
+    states: Tensor  # [labels, width]
+    output: Tensor  # [vocabulary, width], the matrix that turns states into logits
+    labels: Tensor  # [labels]
 
 
 @dataclass(frozen=True)
 class LanguageTask:
-    """An example is a stretch of the training text: a window for a GPT, or else an n-gram."""
+    """This task trains a GPT or a neural n-gram model to predict the next token of a text.
+
+    An example is a stretch of the training text: a window for a GPT, or else an n-gram. The methods
+    that the loop calls are described in `tamis.training.task.Task`.
+    """
 
     model: LanguageModel
     documents: Sequence[Indices]
@@ -47,123 +62,171 @@ class LanguageTask:
     settings: LanguageTraining
     loop: LoopSettings
     seed: int
-    stride: int = 1  # between the starts of two examples
-    window: int | None = None  # less than the GPT's context, where that is set
-    rate_scale: float = 1.0
+    stride: int = 1  # the tokens between the starts of two examples
+    window: int | None = None  # limits a GPT's examples to fewer tokens than its context
+    rate_scale: float = 1.0  # multiplies every learning rate
 
     @property
     def predictor(self) -> NeuralPredictor:
+        """Return the model's predictor, which is always a neural one here."""
         return self.model.predictor  # type: ignore[return-value]
 
     @property
     def network(self) -> nn.Module:
+        """Return the network that is trained."""
         return self.predictor.network
 
     @property
     def device(self) -> torch.device:
+        """Return the device that the network is on."""
         return self.predictor.network.output.device
 
     @cached_property
     def plan(self) -> Plan:
+        """Return the run's budget of tokens, its number of updates, and its checkpoints."""
         settings = self.settings
         tokens = min(settings.max_tokens, math.ceil(settings.passes * len(self._stream)))
-        phase = Phase(0, math.ceil(tokens / max(settings.update_tokens, self._labels)), tokens)
-        spread = frozenset(phase.spread(settings.checkpoints))
-        return Plan((phase,), spread, settings.average_last, patience=settings.patience)
+        update_tokens = max(settings.update_tokens, self._labels_per_example)
+        phase = Phase(start=0, updates=math.ceil(tokens / update_tokens), tokens=tokens)
+        return Plan(
+            phases=(phase,),
+            checkpoints=frozenset(phase.spread(settings.checkpoints)),
+            keep_last=settings.average_last,
+            patience=settings.patience,
+        )
 
     def recipe(self) -> Recipe:
-        width, muon = self.predictor.network.shape.width, self.settings.muon
-        return muon_recipe(self.network, width, self.plan, muon, self.loop.adam, self.rate_scale)
+        """Build fresh optimizers for the network, with their learning-rate schedules."""
+        width = self.predictor.network.shape.width
+        return muon_recipe(
+            self.network, width, self.plan, self.settings.muon, self.loop.adam, self.rate_scale
+        )
 
     def updates(self) -> Iterator[Indices]:
-        examples = (len(self._stream) - self._span) // self.stride + 1
+        """Yield the examples of each update. They are shuffled anew for each pass."""
+        examples = (len(self._stream) - self._example_length) // self.stride + 1
         return shuffled_updates(self.tokens, [(examples, 1.0)], self.plan.goals(), self.seed)
 
     def tokens(self, rows: Indices) -> Indices:
-        return np.full(len(rows), self._labels)
+        """Return how many tokens each example predicts, which is the same for all."""
+        return np.full(len(rows), self._labels_per_example)
 
     def sizes(self, rows: Indices) -> Indices:
+        """Return how much of a batch each example takes, which is its predicted tokens."""
         return self.tokens(rows)
 
     def loss(self, rows: Indices) -> Tensor:
-        return smoothed_loss(*self._forward(rows, self.settings.token_noise), smoothing=0.0)
+        """Return a batch's cross-entropy, summed over tokens, with noise in its inputs."""
+        states, output, labels = self._forward(rows, self.settings.token_noise)
+        return smoothed_loss(states, output, labels, smoothing=0.0)
 
     @torch.inference_mode()
     def example_losses(self, rows: Indices) -> NDArray[np.float64]:
-        return token_losses(*self._forward(rows)).cpu().double().view(len(rows), -1).sum(1).numpy()
+        """Return each example's cross-entropy, summed over its tokens, without noise."""
+        states, output, labels = self._forward(rows)
+        losses = token_losses(states, output, labels).cpu().double()
+        return losses.view(len(rows), -1).sum(1).numpy()
 
     def place(self, row: int) -> tuple[str, int]:
-        before = self._stream[: row * self.stride + self._span - self._labels]
-        line_ends = np.array([text.count(b"\n") for text in self.model.tokenizer.token_bytes])
-        starts = np.flatnonzero(before == self.model.tokenizer.end)
-        document = max(1, len(starts) - self._padding + 1)
-        return f"training document {document}", 1 + int(line_ends[before[starts[-1] :]].sum())
+        """Return the document and the line of the first token that an example predicts."""
+        tokenizer = self.model.tokenizer
+        before = self._stream[: row * self.stride + self._padding]
+        end_markers = np.flatnonzero(before == tokenizer.end)
+        document = max(1, len(end_markers) - self._padding + 1)
+        line_feeds_by_token = np.array([text.count(b"\n") for text in tokenizer.token_bytes])
+        line_feeds = int(line_feeds_by_token[before[end_markers[-1] :]].sum())
+        return f"training document {document}", 1 + line_feeds
 
     def validate(self) -> Validation:
+        """Return the valid loss, with a sample of what the model writes."""
         loss = self.valid_loss()
         if not math.isfinite(loss):
             return Validation(loss)
-        start = self.valid[0][:8]
-        prompt = b"".join(self.model.tokenizer.token_bytes[token] for token in start)
-        text = prompt.decode(errors="ignore")
-        sample = "".join(generate(self.model, text, SAMPLING, seed=0))
-        return Validation(loss, {}, [{"prompt": text, "sample": sample}])
+        token_bytes = self.model.tokenizer.token_bytes
+        prompt_bytes = b"".join(token_bytes[token] for token in self.valid[0][:PROMPT_TOKENS])
+        prompt = prompt_bytes.decode(errors="ignore")
+        sample = "".join(generate(self.model, prompt, SAMPLING, seed=0))
+        return Validation(loss, samples=[{"prompt": prompt, "sample": sample}])
 
     def valid_loss(self) -> float:
+        """Return the mean cross-entropy per token, on the beginning of each valid document."""
         share = VALIDATED_TOKENS / sum(map(len, self.valid))
-        starts = [ids[: math.ceil(share * len(ids))] for ids in self.valid]
-        return -float(self.predictor.score(starts).mean())
+        beginnings = [ids[: math.ceil(share * len(ids))] for ids in self.valid]
+        return -float(self.predictor.score(beginnings).mean())
 
     def rehearse_scoring(self) -> tuple[float, float]:
-        some, tokens = [self.valid[0][:REHEARSED_TOKENS]], sum(map(len, self.valid))
-        each = seconds_for(lambda: self.predictor.score(some), self.device) / len(some[0])
+        """Estimate the seconds of one validation, and those of scoring valid and test whole."""
+        sample = self.valid[0][:REHEARSED_TOKENS]
+        seconds = seconds_for(lambda: self.predictor.score([sample]), self.device)
+        per_token = seconds / len(sample)
+        valid_tokens = sum(map(len, self.valid))
         # The test text is taken to be as long as the valid one.
-        return each * min(tokens, VALIDATED_TOKENS), each * 2 * tokens
+        return per_token * min(valid_tokens, VALIDATED_TOKENS), per_token * 2 * valid_tokens
 
     def trouble(self, update: int, validation: Validation) -> str | None:
+        """Return None, since no diagnosis stops a language model's run."""
         return None
 
     @cached_property
     def _padding(self) -> int:
-        is_gpt = isinstance(self.predictor, GptPredictor)
-        return 1 if is_gpt else self.predictor.network.shape.order - 1  # type: ignore[union-attr]
+        """Return how many tokens of an example come before its first label."""
+        predictor = self.predictor
+        if isinstance(predictor, GptPredictor):
+            return 1
+        return predictor.network.shape.order - 1
 
     @cached_property
     def _stream(self) -> NDArray[np.uint16]:
-        """The end marker stands before, between and after the documents."""
+        """Return all training tokens, with end markers before, between and after the documents."""
         end = [self.model.tokenizer.end]
-        parts = [end * self._padding, *(part for ids in self.documents for part in (ids, end))]
+        parts: list[Indices | list[int]] = [end * self._padding]
+        for ids in self.documents:
+            parts += [ids, end]
         return np.concatenate(parts, dtype=np.uint16, casting="unsafe")
 
     @cached_property
-    def _labels(self) -> int:
+    def _labels_per_example(self) -> int:
         if not isinstance(self.predictor, GptPredictor):
             return 1
         context = self.predictor.network.shape.context
         return min(context, self.window or context, len(self._stream) - 1)
 
     @property
-    def _span(self) -> int:
-        return self._padding + self._labels
+    def _example_length(self) -> int:
+        return self._padding + self._labels_per_example
 
-    def _forward(self, rows: Indices, noise: float = 0.0) -> tuple[Tensor, Tensor, Tensor]:
-        """States, the output matrix and labels. `noise` is the share of inputs that is replaced."""
-        spans = self._stream[rows[:, None] * self.stride + np.arange(self._span)]
-        ids = on_device(spans.astype(np.int64), self.device)
+    def _forward(self, rows: Indices, noise: float = 0.0) -> _Forward:
+        """Run the network on these examples. `noise` is the share of inputs that is replaced."""
+        examples = self._stream[rows[:, None] * self.stride + np.arange(self._example_length)]
+        ids = on_device(examples.astype(np.int64), self.device)  # [rows, example length]
         inputs = ids[:, :-1]
         if noise:
-            # By tokens from elsewhere in the batch, so that they are as frequent as in the text.
-            random: dict[str, Any] = {"device": self.device, "generator": GENERATOR.get()}
-            others = inputs.flatten()[torch.randperm(inputs.numel(), **random)]
-            is_replaced = torch.rand(inputs.shape, **random) < noise
-            inputs = others.view(inputs.shape).where(is_replaced, inputs)
+            inputs = _with_noise(inputs, noise)
         states = self.network(inputs).flatten(0, -2)
-        return states, self.predictor.network.output, ids[:, -self._labels :].flatten()
+        labels = ids[:, -self._labels_per_example :].flatten()
+        return _Forward(states, self.predictor.network.output, labels)
+
+
+def _with_noise(inputs: Tensor, share: float) -> Tensor:
+    """Replace a random share of the input tokens by others from elsewhere in the batch.
+
+    Tokens that are drawn in this way are as frequent as they are in the text.
+    """
+    generator = GENERATOR.get()
+    permutation = torch.randperm(inputs.numel(), device=inputs.device, generator=generator)
+    others = inputs.flatten()[permutation].view(inputs.shape)
+    is_replaced = torch.rand(inputs.shape, device=inputs.device, generator=generator) < share
+    return torch.where(is_replaced, others, inputs)
 
 
 def train_language_model(task: LanguageTask, run: RunContext) -> tuple[Outcome, dict[str, object]]:
-    """The main process ends with the best checkpoint or the last ones' mean, if that is better."""
-    plan, parameters = task.plan, sum(tensor.numel() for tensor in task.network.parameters())
+    """Train the task's network, and return the run's outcome with its metrics.
+
+    In the main process, the network is left with its final weights: the average of the last
+    checkpoints, or the best single one if that has a lower valid loss.
+    """
+    plan = task.plan
+    parameters = sum(tensor.numel() for tensor in task.network.parameters())
     passes = plan.tokens / sum(map(len, task.documents))
     if run.group.is_main:
         say(f"Training {parameters:,} parameters on {describe_device(task.device)}.")

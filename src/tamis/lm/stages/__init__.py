@@ -1,1 +1,1 @@
-"""The work of the language-model pipeline's stages."""
+"""This package does the work of the language-model pipeline's stages."""

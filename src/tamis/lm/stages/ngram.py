@@ -1,4 +1,4 @@
-"""The stages that need no network: count the n-grams, and interpolate the three models."""
+"""Run the stages that train no network: count the n-grams, and mix the three models."""
 
 from collections.abc import Sequence
 
@@ -24,6 +24,7 @@ def fit_ngram(
     end: int,
     settings: NGramSettings,
 ) -> NGram:
+    """Count and smooth the n-grams of `train`. Only interpolation uses `valid`, for weights."""
     ended = [np.append(ids, end) for ids in train]
     counts = Counts(Stream.of(ended, marker=vocab_size), vocab_size, settings.order)
     match settings.smoothing:
@@ -38,18 +39,26 @@ def fit_ngram(
 
 
 def count_ngrams(params: Params) -> None:
-    text, settings = EncodedText.open(), params.get("lm.ngram", NGramSettings)
-    tokenizer, splits = text.tokenizer, text.splits
-    size = len(tokenizer.token_bytes)
-    table = fit_ngram(splits["train"], splits["valid"], size, tokenizer.end, settings)
+    """Run the stage `ngram`: fit the n-gram model, and save it with its held-out scores."""
+    text = EncodedText.open()
+    settings = params.get("lm.ngram", NGramSettings)
+    tokenizer = text.tokenizer
+    vocab_size = len(tokenizer.token_bytes)
+    table = fit_ngram(
+        text.splits["train"], text.splits["valid"], vocab_size, tokenizer.end, settings
+    )
     lowercase = params.get("lm.lowercase", bool)
     text.publish("ngram", LanguageModel(NGramPredictor(table), tokenizer, lowercase))
 
 
 def mix_models(_: Params) -> None:
-    scores = {s: {name: read_scores(name, s).scores for name in PARTS} for s in HELD_OUT}
+    """Run the stage `mixture`: weigh the three models on valid, and save and score the mixture."""
+    scores = {
+        split: {name: read_scores(name, split).scores for name in PARTS} for split in HELD_OUT
+    }
     weights = fit_mixture(scores["valid"])
     say("Weights: " + ", ".join(f"{name} {weight:.2f}" for name, weight in weights.items()))
     parts = {name: layout.LM_MODELS / name for name in PARTS}
     save_mixture(parts, weights, layout.LM_MODELS / "mixture")
-    EncodedText.open().write_scores("mixture", {s: mix(scores[s], weights) for s in HELD_OUT})
+    mixed_scores = {split: mix(scores[split], weights) for split in HELD_OUT}
+    EncodedText.open().write_scores("mixture", mixed_scores)

@@ -1,4 +1,4 @@
-"""The stages that train a neural language model."""
+"""Run the stages that train a neural language model: `neural_ngram` and `gpt`."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -26,32 +26,51 @@ TaskMaker = Callable[[Params, EncodedText, torch.device], LanguageTask]
 
 
 def gpt_shape(params: Params) -> GptShape:
-    size, design = params.preset("lm.gpt", GptSize), params.get("lm.gpt", GptDesign)
+    """Return the GPT's shape, from its size preset and its design in the params."""
+    size = params.preset("lm.gpt", GptSize)
+    design = params.get("lm.gpt", GptDesign)
     return GptShape(**asdict(size), **asdict(design))
 
 
 def gpt_task(params: Params, text: EncodedText, device: torch.device) -> LanguageTask:
-    shape, settings = gpt_shape(params), params.get("lm.gpt", GptSettings)
-    window, parent = shape.context, None
-    if folder := parent_folder(params):
-        parent = load_language_model(folder, "cpu").predictor
-        if not isinstance(parent, GptPredictor):
-            raise params.error("lm.gpt.init", "names a model that is no GPT")
-        shape = replace(parent.network.shape, dropout=shape.dropout)
+    """Build the task that trains a GPT, from random weights or from those of `lm.gpt.init`."""
+    shape = gpt_shape(params)
+    settings = params.get("lm.gpt", GptSettings)
+    # A parent brings its own shape, but is trained on windows no longer than the preset's context.
+    window = shape.context
+    parent = _load_parent(params)
+
     torch.manual_seed(params.get("seed", Seed))
-    if isinstance(parent, GptPredictor):
-        network = Gpt(shape, len(parent.network.output))
-        network.load_state_dict(parent.network.state_dict())
-    else:
+    if parent is None:
         network = Gpt(shape, len(text.tokenizer.token_bytes))
-    stride = max(1, round(settings.score_stride * shape.context))
-    predictor = GptPredictor(network.to(device), text.tokenizer.end, stride)
-    task = _task(params, text, predictor, settings.train)
-    rate_scale = settings.init_rate if parent else 1.0
-    return replace(task, stride=min(settings.stride, window), window=window, rate_scale=rate_scale)
+    else:
+        shape = replace(parent.shape, dropout=shape.dropout)
+        network = Gpt(shape, len(parent.output))
+        network.load_state_dict(parent.state_dict())
+
+    score_stride = max(1, round(settings.score_stride * shape.context))
+    predictor = GptPredictor(network.to(device), text.tokenizer.end, score_stride)
+    return replace(
+        _task(params, text, predictor, settings.train),
+        stride=min(settings.stride, window),
+        window=window,
+        rate_scale=1.0 if parent is None else settings.init_rate,
+    )
+
+
+def _load_parent(params: Params) -> Gpt | None:
+    """Load the GPT that is to be fine-tuned, if the params name one."""
+    folder = parent_folder(params)
+    if not folder:
+        return None
+    predictor = load_language_model(folder, "cpu").predictor
+    if not isinstance(predictor, GptPredictor):
+        raise params.error("lm.gpt.init", "names a model that is no GPT")
+    return predictor.network
 
 
 def neural_ngram_task(params: Params, text: EncodedText, device: torch.device) -> LanguageTask:
+    """Build the task that trains a neural n-gram model from random weights."""
     torch.manual_seed(params.get("seed", Seed))
     shape = params.get("lm.neural_ngram", NeuralNGramShape)
     network = NeuralNGram(shape, len(text.tokenizer.token_bytes)).to(device)
@@ -59,26 +78,44 @@ def neural_ngram_task(params: Params, text: EncodedText, device: torch.device) -
     return _task(params, text, NeuralNGramPredictor(network, text.tokenizer.end), settings)
 
 
+# This gives the function that builds the task of each stage.
 TASKS: dict[str, TaskMaker] = {"neural_ngram": neural_ngram_task, "gpt": gpt_task}
 
 
 def _task(
     params: Params, text: EncodedText, predictor: NeuralPredictor, settings: LanguageTraining
 ) -> LanguageTask:
-    model = LanguageModel(predictor, text.tokenizer, params.get("lm.lowercase", bool))
-    loop, seed = params.get("train", LoopSettings), params.get("seed", Seed)
-    return LanguageTask(model, text.splits["train"], text.splits["valid"], settings, loop, seed)
+    return LanguageTask(
+        model=LanguageModel(predictor, text.tokenizer, params.get("lm.lowercase", bool)),
+        documents=text.splits["train"],
+        valid=text.splits["valid"],
+        settings=settings,
+        loop=params.get("train", LoopSettings),
+        seed=params.get("seed", Seed),
+    )
 
 
 def train_and_publish(name: str, params: Params) -> None:
+    """Run the stage with this name: train its model, and write it with its scores and metrics."""
     device = device_of(params)
     if launched_others(f"stages.lm.{name}", params.get("train.parallel", ParallelSettings), device):
         return
-    text, metrics = EncodedText.open(), layout.LM_METRICS[name]
+    text = EncodedText.open()
     task = TASKS[name](params, text, torch.device("cpu"))
-    inputs, stamp = [layout.LM_TOKENS, *[PARENT.stamp] * (name == "gpt")], layout.LM.stamp(name)
-    identifying, output = params.values_read(without=RESUMABLE), layout.LM_CHECKPOINTS / name
-    with training_run(stamp, identifying, inputs, device, output, metrics) as run:
+
+    inputs = [layout.LM_TOKENS]
+    if name == "gpt":
+        inputs.append(PARENT.stamp)
+    metrics_file = layout.LM_METRICS[name]
+    with training_run(
+        stamp=layout.LM.stamp(name),
+        # Building the task has read every param that identifies the run.
+        settings=params.values_read(without=RESUMABLE),
+        inputs=inputs,
+        device=device,
+        output=layout.LM_CHECKPOINTS / name,
+        metrics=metrics_file,
+    ) as run:
         if name == "gpt":
             PARENT.checked(params)
         task.network.to(run.group.device)
@@ -86,4 +123,4 @@ def train_and_publish(name: str, params: Params) -> None:
         if run.group.is_main:
             text.publish(name, task.model)
             write_csv(layout.LM_CURVES[name], outcome.history.valid_curve())
-            write_json(metrics, {name: {"train": figures}})
+            write_json(metrics_file, {name: {"train": figures}})
