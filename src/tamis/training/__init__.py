@@ -1,1 +1,1 @@
-"""The training loop, its recipes and its checkpoints."""
+"""This package has the training loop, with its optimizers, checkpoints and saves."""

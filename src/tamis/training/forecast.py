@@ -18,12 +18,13 @@ from tamis.training.settings import LoopSettings
 from tamis.training.step import Stepper
 from tamis.training.task import Task
 
+# Each piece of work is repeated for at least this long, to time it.
 REHEARSAL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """What `evaluate` will translate after a training."""
+    """This says how many pairs `evaluate` will translate after a training, and by which search."""
 
     pairs: int = 0
     search: SearchSettings = GREEDY
@@ -31,11 +32,11 @@ class Scoring:
 
 @dataclass(frozen=True)
 class Forecast:
-    """In seconds."""
+    """A forecast gives the seconds that each part of a run is expected to take."""
 
-    updates: float
-    validation: float
-    scoring: float
+    updates: float  # all that are still to be trained
+    validation: float  # all validations that are still certain to come
+    scoring: float  # of the finished model
 
     @classmethod
     def of(
@@ -47,15 +48,25 @@ class Forecast:
         processes: int = 1,
         done: int = 0,
     ) -> Self:
-        an_update = seconds_for_an_update(task, spare_optimizers, settings, processes)
+        """Time a rehearsal, and forecast the rest of a run that has had `done` updates.
+
+        `spare_optimizers` are used up: their state is of no use for the real run.
+        """
+        update_seconds = seconds_for_an_update(task, spare_optimizers, settings, processes)
         task.network.eval()
-        a_validation, scoring = task.rehearse_scoring()
+        validation_seconds, scoring_seconds = task.rehearse_scoring()
         task.network.train()
-        validations = {update for update in plan.checkpoints if done < update < plan.end}
-        return cls((plan.end - done) * an_update, (len(validations) + 1) * a_validation, scoring)
+        before_the_end = [update for update in plan.checkpoints if done < update < plan.end]
+        validations = len(before_the_end) + 1  # The last update is always validated.
+        return cls(
+            updates=(plan.end - done) * update_seconds,
+            validation=validations * validation_seconds,
+            scoring=scoring_seconds,
+        )
 
     @property
     def total(self) -> float:
+        """Return the seconds of all parts together."""
         return self.updates + self.validation + self.scoring
 
     def __str__(self) -> str:
@@ -64,10 +75,12 @@ class Forecast:
 
 
 def seconds_for(work: Callable[[], object], device: torch.device, warm_up: bool = True) -> float:
+    """Return the mean seconds of one call to `work`, including the wait for the device."""
     if warm_up:
-        work()  # the first call pays for memory and kernels
+        work()  # The first call pays for memory and kernels.
     wait_for(device)
-    started, rounds = time.monotonic(), 0
+    started = time.monotonic()
+    rounds = 0
     while time.monotonic() - started < REHEARSAL_SECONDS:
         work()
         wait_for(device)
@@ -78,13 +91,20 @@ def seconds_for(work: Callable[[], object], device: torch.device, warm_up: bool 
 def seconds_for_an_update(
     task: Task, spare_optimizers: Recipe, settings: LoopSettings, processes: int
 ) -> float:
-    """`spare_optimizers` are used up: their state is of no use for the real run."""
+    """Return the seconds that one update takes. It is timed at a learning rate of zero.
+
+    `spare_optimizers` are used up: their state is of no use for the real run.
+    """
     idle = [replace(spare, schedule=lambda _: 0.0) for spare in spare_optimizers]
     stepper = Stepper(task, idle, settings, ProcessGroup(task.device))
     batches = stepper.batches(next(task.updates()))
 
-    gradients = len(batches) * seconds_for(lambda: stepper.accumulate(batches[-1:]), task.device)
+    batch_seconds = seconds_for(lambda: stepper.accumulate(batches[-1:]), task.device)
     # Even at a rate of zero, a gradient that is not finite would spoil the weights.
     task.network.zero_grad(set_to_none=False)
-    verdict = Verdict(*torch.tensor([1.0, 0.0], device=task.device))
-    return gradients / processes + seconds_for(lambda: stepper.step(1, verdict), task.device)
+    verdict = Verdict(
+        divisor=torch.tensor(1.0, device=task.device),
+        is_dropped=torch.tensor(0.0, device=task.device),
+    )
+    step_seconds = seconds_for(lambda: stepper.step(1, verdict), task.device)
+    return len(batches) * batch_seconds / processes + step_seconds

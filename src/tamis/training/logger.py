@@ -1,4 +1,4 @@
-"""What the user sees of a run: a progress line, notes, and TensorBoard's logs."""
+"""Show the user how a run goes, by a progress line, notes, and TensorBoard's logs."""
 
 import textwrap
 import time
@@ -11,52 +11,69 @@ from torch.utils.tensorboard import SummaryWriter
 from tamis.common.progress import Progress, say
 from tamis.training.history import CheckpointInfo, Drop, History
 
+# The note on a dropped update names at most this many of the lines that caused it.
 NAMED_LINES = 5
 
 
 class TrainingLogger:
+    """A training logger reports a run's events to the terminal and to TensorBoard."""
+
     def __init__(self, progress: Progress, board: SummaryWriter, history: History) -> None:
-        self._progress, self._board = progress, board
-        self._started, self._tokens_before = time.monotonic(), history.tokens
+        self._progress = progress
+        self._board = board
+        self._started = time.monotonic()
+        self._tokens_at_start = history.tokens
 
-    def updated(self, history: History) -> None:
-        loss = f"loss {history.curve[-1]['loss']:.2f}, " if history.curve else ""
-        self._progress.advance(1, f"{loss}{self._speed(history.tokens):,.0f} tokens/s")
+    def log_update(self, history: History) -> None:
+        """Advance the progress line by one update, and show the latest loss and the speed."""
+        status = f"{self._tokens_per_second(history.tokens):,.0f} tokens/s"
+        if history.curve:
+            status = f"loss {history.curve[-1]['loss']:.2f}, {status}"
+        self._progress.advance(1, status)
 
-    def plotted(self, point: dict[str, float]) -> None:
-        speed = self._speed(point["tokens"])
-        figures = {"loss": point["loss"], "rate": point["rate"], "tokens_per_second": speed}
+    def log_curve_point(self, point: dict[str, float]) -> None:
+        """Write a point of the training curve to TensorBoard."""
+        figures = {
+            "loss": point["loss"],
+            "rate": point["rate"],
+            "tokens_per_second": self._tokens_per_second(point["tokens"]),
+        }
         for name, value in figures.items():
             self._board.add_scalar(f"train/{name}", value, point["update"])
 
-    def dropped(self, drop: Drop, drops: int) -> None:
+    def log_drop(self, drop: Drop, drops_so_far: int) -> None:
+        """Tell the user why an update was dropped, and which lines of the corpus caused it."""
         named = [f"{origin}, line {line}" for origin, line in drop.places[:NAMED_LINES]]
-        if more := drop.places[NAMED_LINES:]:
-            named.append(f"and {len(more):,} more")
+        if len(drop.places) > NAMED_LINES:
+            named.append(f"and {len(drop.places) - NAMED_LINES:,} more")
         cause = f" Caused by {'; '.join(named)}." if named else ""
         say(f"Update {drop.update:,} was dropped: {drop.reason}.{cause}")
-        self._board.add_scalar("train/dropped_updates", drops, drop.update)
+        self._board.add_scalar("train/dropped_updates", drops_so_far, drop.update)
 
-    def validated(self, checked: CheckpointInfo) -> None:
-        figures = {"loss": checked.validation.loss, **checked.validation.scores}
-        said = ", ".join(f"{name.replace('_', ' ')} {figures[name]:.2f}" for name in figures)
-        say(f"Valid at update {checked.update:,}: {said}")
+    def log_validation(self, checkpoint: CheckpointInfo) -> None:
+        """Print a validation's scores, and write them and its samples to TensorBoard."""
+        validation = checkpoint.validation
+        figures = {"loss": validation.loss, **validation.scores}
+        shown = [f"{name.replace('_', ' ')} {value:.2f}" for name, value in figures.items()]
+        say(f"Valid at update {checkpoint.update:,}: {', '.join(shown)}")
         for name, value in figures.items():
-            self._board.add_scalar(f"valid/{name}", value, checked.update)
-        for number, sample in enumerate(checked.validation.samples, 1):
+            self._board.add_scalar(f"valid/{name}", value, checkpoint.update)
+        for number, sample in enumerate(validation.samples, 1):
             text = "\n".join(f"{role:12}{line}" for role, line in sample.items())
             # TensorBoard reads Markdown, in which only a code block stays as it is.
-            block = textwrap.indent(text, " " * 4, lambda _: True)
-            self._board.add_text(f"samples/{number}", block, checked.update)
+            code_block = textwrap.indent(text, " " * 4, predicate=lambda _: True)
+            self._board.add_text(f"samples/{number}", code_block, checkpoint.update)
         self._board.flush()
 
-    def _speed(self, tokens: float) -> float:
-        return (tokens - self._tokens_before) / (time.monotonic() - self._started)
+    def _tokens_per_second(self, tokens: float) -> float:
+        """Return the speed since the run was started or resumed, given its tokens so far."""
+        return (tokens - self._tokens_at_start) / (time.monotonic() - self._started)
 
 
 @contextmanager
 def logging_to(logs: Path, history: History, updates: int) -> Iterator[TrainingLogger]:
-    # What an earlier start logged after its last save is about to be logged again.
+    """Open a logger for a run of this many updates, with TensorBoard's files in `logs`."""
+    # What an earlier start logged after its last save is purged, since it will be logged again.
     with (
         SummaryWriter(str(logs), purge_step=history.update + 1, flush_secs=20) as board,
         Progress("Training", updates, history.update) as progress,

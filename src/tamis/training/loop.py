@@ -1,4 +1,4 @@
-"""The training loop. A task tells it what to learn, so it serves any neural model."""
+"""This is the training loop. A task tells it what to learn, so it serves any neural model."""
 
 import math
 from collections.abc import Callable
@@ -17,7 +17,15 @@ from tamis.tokens.arrays import Indices
 from tamis.training.checkpoints import write_checkpoint
 from tamis.training.distributed.group import LostContact
 from tamis.training.forecast import Forecast
-from tamis.training.history import CURVE_POINTS, CheckpointInfo, Drop, Ending, History, Outcome
+from tamis.training.history import (
+    CURVE_POINTS,
+    CheckpointInfo,
+    Drop,
+    Ending,
+    History,
+    Outcome,
+    Setup,
+)
 from tamis.training.logger import TrainingLogger, logging_to
 from tamis.training.optim.recipes import Recipe
 from tamis.training.plan import Plan
@@ -38,34 +46,64 @@ def train(
     seed: int,
     run: RunContext,
 ) -> Outcome:
-    """Train from the newest save in the work folder, or from the start if there is none."""
+    """Train from the newest save in the work folder, or from the start if there is none.
+
+    `recipe` builds fresh optimizers on each call, since the forecast of the time uses up a set.
+    """
     group = run.group
     task.network.train()
-    save = group.from_main(lambda: (path := saves.newest_whole_save(run.work)) and path.name)
+    save = _save_to_resume(run)
     if group.is_main:
-        done = run_folders.saved_update(Path(save)) if save else 0
+        done = run_folders.saved_update(save) if save else 0
         if save:
             say(f"Resuming from update {done}")
         if done < plan.end and run.wants_forecast:
             say(str(Forecast.of(task, plan, recipe(), settings, group.size, done)))
+
     stepper = Stepper(task, recipe(), settings, group)
-    history = saves.load_save(run.work / save, stepper) if save else History()
+    history = saves.load_save(save, stepper) if save else History()
     lost = saves.forget_lost_checkpoints(run.work, history, plan.keep_last)
     if lost and group.is_main:
         say(f"The checkpoint of update {lost[0]} is lost or damaged. The run goes on without it.")
-    precision = str(stepper.precision).removeprefix("torch.")
-    setup = [describe_device(task.device), precision, group.size]
-    if history.setups[-1:] != [setup] and history.update < plan.end:
-        if history.setups and group.is_main:
-            say("Note: so far it ran on {}, in {} and {} process(es).".format(*history.setups[-1]))
-        history.setups.append(setup)
+    if history.update < plan.end:
+        _record_setup(history, stepper)
+
     with StopRequest() as stop, ExitStack() as stack, room_on_disk(run.work):
-        logging = logging_to(run.logs, history, plan.end)
-        logger = stack.enter_context(logging) if group.is_main else None
+        logger = None
+        if group.is_main:
+            logger = stack.enter_context(logging_to(run.logs, history, plan.end))
         return _Run(stepper, history, plan, seed, run, logger).finish(stop)
 
 
+def _save_to_resume(run: RunContext) -> Path | None:
+    """Return the newest undamaged save, if there is one. The main process chooses it for all."""
+
+    def name_of_newest() -> str | None:
+        save = saves.newest_whole_save(run.work)
+        return save.name if save else None
+
+    name = run.group.from_main(name_of_newest)
+    return run.work / name if name else None
+
+
+def _record_setup(history: History, stepper: Stepper) -> None:
+    """Add the device, precision and processes to the history if they are new, and note a change."""
+    precision = str(stepper.precision).removeprefix("torch.")
+    setup = Setup(describe_device(stepper.task.device), precision, stepper.group.size)
+    previous = history.setups[-1] if history.setups else None
+    if setup == previous:
+        return
+    if previous and stepper.group.is_main:
+        say(
+            f"Note: so far it ran on {previous.device}, in {previous.precision} "
+            f"and {previous.processes} process(es)."
+        )
+    history.setups.append(setup)
+
+
 class _Run:
+    """A run takes a task from its history's last update to the end of its plan."""
+
     def __init__(
         self,
         stepper: Stepper,
@@ -75,13 +113,25 @@ class _Run:
         run: RunContext,
         logger: TrainingLogger | None,  # None on all but the main process
     ) -> None:
-        self._stepper, self._history, self._plan, self._seed = stepper, history, plan, seed
-        self._task, self._group, self._run, self._logger = stepper.task, run.group, run, logger
-        self._plotted = {update for phase in plan.phases for update in phase.spread(CURVE_POINTS)}
+        self._stepper = stepper
+        self._task = stepper.task
+        self._history = history
+        self._plan = plan
+        self._seed = seed
+        self._run = run
+        self._group = run.group
+        self._logger = logger
+        self._plotted_updates = {
+            update for phase in plan.phases for update in phase.spread(CURVE_POINTS)
+        }
         self._saver = Saver(run, stepper, history, plan.keep_last)
-        self._signals: Readback | None = None
+        self._pending_signal: Readback | None = None
 
     def finish(self, stop: StopRequest) -> Outcome:
+        """Train until the plan ends or patience runs out, and publish the checkpoints.
+
+        If a signal asks for a stop, save and raise `Stopped`.
+        """
         history, plan = self._history, self._plan
         updates = islice(self._task.updates(), history.update, None)
         while history.update < plan.end and not self._is_out_of_patience():
@@ -91,23 +141,27 @@ class _Run:
                 self._validate()
             if self._saver.is_due:
                 self._save()
-            if signal_number := self._agreed(stop.number):
+            if signal_number := self._agreed_signal(stop.number):
                 self._stop(signal_number)
+
         if history.update != plan.halt_at:
             self._refuse_trouble()
         ended = self._ending()
         if ended == "early" and self._group.is_main:
             say(f"Stopping early: the last {history.since_best} validations were no better.")
-        # A halt's validation is no part of the run that may go on from this save.
+        # The save comes first: a halt's validation is no part of a run that goes on from here.
         self._save()
-        if not history.checked or history.checked[-1].update != history.update:
+        if not history.is_validated:
             self._validate()
         self._group.from_main(self._saver.publish)
         return Outcome(history, ended, self._saver.seconds)
 
     def _update(self, rows: Indices) -> None:
-        history, number = self._history, self._history.update + 1
-        seed = np.random.SeedSequence([self._seed, number, self._group.rank]).generate_state(1)
+        """Train one update on these examples."""
+        history = self._history
+        update = history.update + 1
+        # Random draws depend only on these three numbers, so a resumed run repeats them.
+        seed = np.random.SeedSequence([self._seed, update, self._group.rank]).generate_state(1)
         _seed_randomness(int(seed[0]), self._task.device)
         batches = self._stepper.batches(rows)
         try:
@@ -118,91 +172,117 @@ class _Run:
             with suppress(OSError, RuntimeError, MemoryError):
                 self._save()
             raise
+        # The previous update is settled only here, so a GPU has work while the host waits for it.
         self._settle()
-        self._stepper.conclude(number, batches, losses)
-        history.update, history.tokens = number, history.tokens + int(self._task.tokens(rows).sum())
+        self._stepper.conclude(update, batches, losses)
+        history.tokens += int(self._task.tokens(rows).sum())
+        history.update = update
 
     def _settle(self) -> None:
-        """Record how the last update went. That waits for it, so it is done as late as can be."""
-        history, number = self._history, self._history.update
-        if (step := self._stepper.settle()) is None:
+        """Record and log how the last update went, unless that has been done.
+
+        This waits for the device to finish that update, so it is called as late as possible.
+        """
+        step = self._stepper.settle()
+        if step is None:
             return
+        history = self._history
         if step.dropped_because:
-            places = list(map(self._task.place, step.culprits))
-            history.drops.append(Drop(number, step.tokens, step.dropped_because, places))
+            places = [self._task.place(row) for row in step.culprits]
+            history.drops.append(Drop(history.update, step.tokens, step.dropped_because, places))
         else:
             history.unplotted_loss += step.loss
             history.unplotted_tokens += step.tokens
-        rate = self._stepper.recipe[0].schedule(number)
-        point = history.plot(rate) if number in self._plotted else None
+
+        point = None
+        if history.update in self._plotted_updates:
+            point = history.plot(rate=self._stepper.recipe[0].schedule(history.update))
         if self._logger:
             if step.dropped_because:
-                self._logger.dropped(history.drops[-1], len(history.drops))
+                self._logger.log_drop(history.drops[-1], len(history.drops))
             if point:
-                self._logger.plotted(point)
-            self._logger.updated(history)
+                self._logger.log_curve_point(point)
+            self._logger.log_update(history)
 
     def _save(self) -> None:
         self._settle()
         self._saver.save()
 
-    def _agreed(self, signal_number: int) -> int:
-        """A group stops if any process is asked to. It learns that an update late, with no wait."""
+    def _agreed_signal(self, own_signal: int) -> int:
+        """Return the number of the signal for which all processes must stop, or 0.
+
+        A group stops if any process is asked to. It learns of that one update late, so that no
+        process has to wait for the answer.
+        """
         if self._group.size == 1:
-            return signal_number
-        earlier, self._signals = self._signals, self._group.all_max(signal_number)
+            return own_signal
+        earlier = self._pending_signal
+        self._pending_signal = self._group.all_max(own_signal)
         return earlier.read() if earlier else 0
 
     def _validate(self) -> None:
+        """Validate the network and write its checkpoint. Every process records the result."""
         self._settle()
         history = self._history
-
-        def measure() -> tuple[dict[str, object], str]:
-            self._task.network.eval().zero_grad()
-            with memory_advice("Lower train.validation.sentences, or choose a smaller model."):
-                validation = self._task.validate()
-            self._task.network.train()
-            if not math.isfinite(validation.loss):
-                raise diverged(history.update)
-            sha256 = write_checkpoint(self._run.work, history.update, self._task.network)
-            return asdict(validation), sha256
-
-        fields, sha256 = self._group.from_main(measure)
-        validation = Validation(**fields)
-        history.checked.append(CheckpointInfo(history.update, history.tokens, validation, sha256))
+        fields, sha256 = self._group.from_main(self._validate_on_main)
+        checkpoint = CheckpointInfo(history.update, history.tokens, Validation(**fields), sha256)
+        history.checked.append(checkpoint)
         if self._logger:
-            self._logger.validated(history.checked[-1])
+            self._logger.log_validation(checkpoint)
             self._saver.prune()
+
+    def _validate_on_main(self) -> tuple[dict[str, object], str]:
+        """Validate and write a checkpoint. Return the validation's fields and the file's hash."""
+        network = self._task.network
+        network.eval()
+        network.zero_grad()
+        with memory_advice("Lower train.validation.sentences, or choose a smaller model."):
+            validation = self._task.validate()
+        network.train()
+        if not math.isfinite(validation.loss):
+            raise diverged(self._history.update)
+        sha256 = write_checkpoint(self._run.work, self._history.update, network)
+        return asdict(validation), sha256
 
     def _is_out_of_patience(self) -> bool:
         return self._history.since_best >= (self._plan.patience or math.inf)
 
     def _refuse_trouble(self) -> None:
-        update, checked = self._history.update, self._history.checked[-1:]
-        if not checked or checked[0].update != update:
+        """Save and fail if the task finds, in this update's validation, that going on is futile."""
+        history = self._history
+        if not history.is_validated:
             return
-        if finding := self._task.trouble(update, checked[0].validation):
-            self._group.from_main(self._save)
-            raise UserError(finding) if self._group.is_main else SystemExit(1)
+        finding = self._task.trouble(history.update, history.checked[-1].validation)
+        if not finding:
+            return
+        self._group.from_main(self._save)
+        if self._group.is_main:
+            raise UserError(finding)
+        raise SystemExit(1)  # One message is enough.
 
     def _stop(self, signal_number: int) -> None:
+        """Save, tell the user how to go on, and raise `Stopped`."""
         self._group.from_main(self._save)
         if self._group.is_main:
             update = self._history.update
             say(f"Stopped, and saved at update {update} of {self._plan.updates}.")
             say("The same command goes on from there.")
-            if hint := self._run.halt_hint:
-                say(hint.format(update=update))
+            if self._run.halt_hint:
+                say(self._run.halt_hint.format(update=update))
         raise Stopped(signal_number)
 
     def _ending(self) -> Ending:
+        """Return why the run has ended."""
         if self._history.update < self._plan.updates:
             return "early" if self._is_out_of_patience() else "halted"
         return "extended" if len(self._plan.phases) > 1 else "budget"
 
 
 def _seed_randomness(seed: int, device: torch.device) -> None:
-    """`torch.manual_seed` would also seed every other kind of device, which takes far longer."""
+    """Seed torch's generators on the CPU and on this kind of device.
+
+    `torch.manual_seed` would also seed every other kind of device, which takes far longer.
+    """
     torch.default_generator.manual_seed(seed)
     if device.type != "cpu":
         getattr(torch, device.type).manual_seed(seed)

@@ -1,4 +1,4 @@
-"""The `train` section of params.yaml."""
+"""These classes hold the `train` section of params.yaml."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,10 +21,13 @@ from tamis.common.settings import (
 )
 
 RecipeName = Literal["muon", "classic"]
+# A setting with this mark has an effect only while the budget of tokens is `auto`.
 AUTO_BUDGET = only_if("train.max_tokens", "auto")
 
 
 def with_recipe(name: RecipeName) -> Only:
+    """Return a mark for a setting that has an effect only while this recipe is in use."""
+
     def is_in_use(params: Mapping[str, Any]) -> bool:
         by_model = params.get(f"train.by_model.{params.get('model.preset')}.recipe")
         chosen = params.get("train.preset")
@@ -35,6 +38,8 @@ def with_recipe(name: RecipeName) -> Only:
 
 @dataclass(frozen=True)
 class AdamSettings:
+    """These are Adam's hyperparameters, which both recipes share."""
+
     beta1: BelowOne
     beta2: BelowOne
     epsilon: Positive
@@ -42,12 +47,16 @@ class AdamSettings:
 
 @dataclass(frozen=True)
 class ClassicRecipe:
+    """These settings are for the classic recipe: Adam with the Noam schedule."""
+
     min_rate: NonNegative
     max_warmup_share: Share
 
 
 @dataclass(frozen=True)
 class MuonRecipe:
+    """These settings are for the recipe with Muon on the layers' matrices and Adam on the rest."""
+
     rate: Positive
     adam_rate: Positive
     momentum: BelowOne
@@ -59,7 +68,7 @@ class MuonRecipe:
 
 @dataclass(frozen=True)
 class ModelTraining:
-    """What `auto` means for one model preset, and the other settings that go by its size."""
+    """These settings go by the model's preset. Most of them say what `auto` means for it."""
 
     recipe: Annotated[RecipeName, only_if("train.preset", "auto")]
     passes: Annotated[Positive, Affects.BUDGET, AUTO_BUDGET]
@@ -74,6 +83,8 @@ class ModelTraining:
 
 @dataclass(frozen=True)
 class BatchTokens:
+    """These are the most tokens that a batch has on each kind of device."""
+
     cpu: Count
     cuda: Count
     mps: Count
@@ -81,6 +92,8 @@ class BatchTokens:
 
 @dataclass(frozen=True)
 class GuardSettings:
+    """These settings say how high a batch's loss may jump before its update is dropped."""
+
     ratio: Annotated[float, Bounds(gt=1)]
     smoothing: Annotated[float, Bounds(gt=0, le=1)]
     noise: NonNegative
@@ -89,6 +102,8 @@ class GuardSettings:
 
 @dataclass(frozen=True)
 class ValidationSettings:
+    """These settings say how often a run validates, on how much text, and when it stops early."""
+
     rare_every: Count
     often_below: NonNegative
     patience: Count | None
@@ -98,6 +113,8 @@ class ValidationSettings:
 
 @dataclass(frozen=True)
 class DiagnosisSettings:
+    """These settings say when a translator is stopped for ignoring its source."""
+
     min_rise: Annotated[Positive | None, Affects.SPEED]
     after_warmups: Positive
     min_updates: Count
@@ -105,6 +122,8 @@ class DiagnosisSettings:
 
 @dataclass(frozen=True)
 class ParallelSettings:
+    """These settings say how many processes and nodes train together, and where they meet."""
+
     processes: Annotated[Count | Auto, Affects.ROUNDING]
     nodes: Annotated[Count, Affects.ROUNDING]
     port: Annotated[int, Bounds(ge=1, le=65_535), Affects.SPEED]
@@ -112,7 +131,7 @@ class ParallelSettings:
 
 @dataclass(frozen=True)
 class LoopSettings:
-    """What the loop reads, for any model."""
+    """These are the settings that the training loop reads, whatever the model."""
 
     precision: Precision
     batch_tokens: Annotated[BatchTokens, Affects.ROUNDING]
@@ -124,6 +143,8 @@ class LoopSettings:
 
 @dataclass(frozen=True)
 class TrainSettings(LoopSettings):
+    """These settings are the whole `train` section, which a translator is trained with."""
+
     preset: RecipeName | Auto
     max_tokens: Annotated[Count | Auto, Affects.BUDGET]
     max_auto_passes: Annotated[Positive, Affects.BUDGET, AUTO_BUDGET]
@@ -148,4 +169,7 @@ class TrainSettings(LoopSettings):
 
     @property
     def extensions(self) -> list[int]:
-        return [self.extend] if isinstance(self.extend, int) else list(self.extend or ())
+        """Return the tokens of each extension of the budget, however `extend` was written."""
+        if isinstance(self.extend, int):
+            return [self.extend]
+        return list(self.extend or ())

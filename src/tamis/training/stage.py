@@ -1,4 +1,4 @@
-"""The frame around a stage that trains: its group, and the folder that it resumes from."""
+"""Set up a stage that trains: its device, its processes, and the folder that it resumes from."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -28,7 +28,10 @@ RESUMABLE = (Affects.SPEED, Affects.ROUNDING)
 
 
 def launched_others(module: str, settings: ParallelSettings, device: torch.device) -> bool:
-    """If the stage is to run as several processes, start them and wait. They do all of its work."""
+    """Run the stage's module as several processes if the settings ask for that, and say if it did.
+
+    If it did, those processes have done all the work, and the caller has nothing left to do.
+    """
     processes = processes_on_a_node(settings, device)
     if processes * settings.nodes == 1 or is_torchelastic_launched():
         return False
@@ -46,34 +49,39 @@ def training_run(
     metrics: Path,
     halt_hint: str = "",
 ) -> Iterator[RunContext]:
-    """A run resumes only one with the same `settings`, `inputs` and `stamp` of its code.
+    """Join the group of processes, lock the run's work folder, and yield the run's context.
 
-    The body must write `metrics`, by whose hash DVC's record of the run is later recognised.
+    A run resumes only one with the same `settings`, `inputs` and `stamp` of its code. The body
+    must write `metrics`, by whose hash DVC's record of the run is later recognised.
     """
-    root, stage = project_root(), stamp.stem
+    root = project_root()
+    stage = stamp.stem
     with joined_group(device) as group, ExitStack() as stack:
-        data = _hashes(inputs) if group.is_main else {}
+        input_hashes = _hashes(inputs) if group.is_main else {}
 
-        def claim() -> str:
-            identity = Identity.of(stage, settings, read_json(stamp), data)
+        def claim_work_folder() -> str:
+            identity = Identity.of(stage, settings, read_json(stamp), input_hashes)
             return str(stack.enter_context(run_folders.claim(root, identity)))
 
-        work = Path(group.from_main(claim))
+        work = Path(group.from_main(claim_work_folder))
         logs = root / layout.LOGS / f"{stage}-{work.name}"
-        # A study has already timed all its runs.
-        yield RunContext(group, work, logs, output, halt_hint, ROOT_VARIABLE not in os.environ)
+        # A study, which sets this variable, has already timed all its runs.
+        wants_forecast = ROOT_VARIABLE not in os.environ
+        yield RunContext(group, work, logs, output, halt_hint, wants_forecast)
         if group.is_main:
-            if _hashes(inputs) != data:
+            if _hashes(inputs) != input_hashes:
                 raise UserError(
                     f"The data changed while the stage `{stage}` ran, so its result would be "
                     "recorded under data that did not make it. Run it again."
                 )
-            receipt = file_md5(metrics)
-            run_folders.mark_finished(work, receipt)
+            run_folders.mark_finished(work, receipt=file_md5(metrics))
 
 
 def _hashes(inputs: Iterable[Path]) -> dict[str, str]:
-    files = [f for path in inputs for f in (sorted(path.iterdir()) if path.is_dir() else [path])]
+    """Return the SHA-256 of each file by its path. A folder stands for the files in it."""
+    files = []
+    for path in inputs:
+        files += sorted(path.iterdir()) if path.is_dir() else [path]
     return {file.as_posix(): file_sha256(file) for file in files}
 
 

@@ -1,4 +1,4 @@
-"""One update: its gradient, the guard's verdict, and the step.
+"""Carry out one update: its gradient, the guard's verdict on it, and the optimizers' step.
 
 The verdict is reached and applied on the device. The host hears of it only when it settles the
 update, by which time it has given a GPU the next one's batches to work on.
@@ -6,6 +6,7 @@ update, by which time it has given a GPU the next one's batches to work on.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -30,36 +31,62 @@ from tamis.training.settings import LoopSettings
 from tamis.training.task import Task
 
 # In float16, the loss is scaled up so that small gradients are not lost.
-FIRST_LOSS_SCALE, UPDATES_TO_DOUBLE_IT = 2.0**16, 2000
+FIRST_LOSS_SCALE = 2.0**16
+# The loss scale is doubled once in this many updates, and halved on each overflow.
+UPDATES_TO_DOUBLE_SCALE = 2000
 OVERFLOW = "float16 overflowed, and the loss scale was halved"
 
 
 @dataclass(frozen=True)
 class Step:
+    """A step is the record of how one update went."""
+
     tokens: int
     loss: float  # summed over those tokens
     dropped_because: str | None = None
-    culprits: tuple[int, ...] = ()  # rows
+    culprits: tuple[int, ...] = ()  # the rows of the examples that caused the drop
+
+
+class _Unsettled(NamedTuple):
+    """This is an update that the device has been given, but whose figures the host has not read."""
+
+    update: int
+    batches: list[Indices]
+    batch_tokens: list[int]
+    figures: Readback  # each batch's summed loss, then the gradient's norm, then the loss scale
 
 
 class Stepper:
+    """A stepper trains a task's network, one update at a time.
+
+    For each update, call `batches`, `accumulate` and `conclude`. Call `settle` once before the next
+    `conclude`, to learn how the update went.
+    """
+
     def __init__(
         self, task: Task, recipe: Recipe, settings: LoopSettings, group: ProcessGroup
     ) -> None:
-        self.task, self.recipe, self.settings, self.group = task, recipe, settings, group
+        self.task = task
+        self.recipe = recipe
+        self.settings = settings
+        self.group = group
         self.guard = Guard(settings.guard)
         self.precision = choose_precision(settings.precision, task.device)
         scale = FIRST_LOSS_SCALE if self.precision == torch.float16 else 1.0
         self.loss_scale = torch.tensor(scale, device=task.device)
         self._batch_tokens = getattr(settings.batch_tokens, task.device.type)
         self._gradients = Gradients(task, self.precision, group)
-        self._unsettled: tuple[int, list[Indices], list[int], Readback] | None = None
+        self._unsettled: _Unsettled | None = None
 
     def batches(self, rows: Indices) -> list[Indices]:
+        """Divide an update's examples into batches that each fit the device's memory."""
         return into_batches(rows, self.task.sizes(rows), self._batch_tokens, self.group.size)
 
     def accumulate(self, batches: list[Indices]) -> Tensor:
-        """Leave the gradient of the mean loss of all batches, and return each one's summed loss."""
+        """Compute the gradient of all batches' mean loss, and return each batch's summed loss.
+
+        The gradient is left in the parameters, multiplied by the loss scale.
+        """
         with memory_advice(
             f"Lower train.batch_tokens.{self.task.device.type}, which is {self._batch_tokens}: the "
             "updates stay the same, and the run resumes. Or choose a smaller model."
@@ -67,72 +94,86 @@ class Stepper:
             return self._gradients.accumulate(batches, self.loss_scale)
 
     def conclude(self, update: int, batches: list[Indices], losses: Tensor) -> None:
-        """Step, or drop the update. Every process sees the same figures, so all do the same."""
+        """Apply the clipped gradient, or drop it if it is not finite or a batch's loss is too high.
+
+        The host does not wait for the device here. Every process sees the same figures, so all of
+        them do the same.
+        """
         assert self._unsettled is None, "the guard must first hear of the update before"
-        counts = [int(self.task.tokens(batch).sum()) for batch in batches]
-        bounds = on_device(self.guard.bounds(counts), self.task.device)
-        scale, norm = self.loss_scale, self._gradients.norm()
+        batch_tokens = [int(self.task.tokens(batch).sum()) for batch in batches]
+        bounds = on_device(self.guard.bounds(batch_tokens), self.task.device)
+        scale = self.loss_scale
+        norm = self._gradients.norm()
         is_sound = (losses <= bounds).all() & norm.isfinite()
+        # One division undoes the loss scale, and also clips a gradient that is too long.
         divisor = torch.maximum(scale, norm / self.settings.clip_norm)
-        self.step(update, Verdict(divisor, (~is_sound).float()))
+        self.step(update, Verdict(divisor, is_dropped=(~is_sound).float()))
+
         figures = Readback(torch.cat([losses, norm[None], scale[None]]))
-        self._unsettled = update, batches, counts, figures
+        self._unsettled = _Unsettled(update, batches, batch_tokens, figures)
         if self.precision == torch.float16:
-            growth = 1 if update % UPDATES_TO_DOUBLE_IT else 2
+            growth = 2 if update % UPDATES_TO_DOUBLE_SCALE == 0 else 1
             self.loss_scale = torch.where(norm.isfinite(), scale * growth, scale / 2)
 
     def step(self, update: int, verdict: Verdict) -> None:
+        """Step every optimizer at this update's learning rate. On a CPU, threads share the work."""
         # Muon's products of gradients would underflow in float16.
         precision = torch.float32 if self.precision == torch.float16 else self.precision
 
         @memory_advice("The optimizer does not fit. Choose a smaller model.")
-        def run(job: tuple[Optimizer, float]) -> None:
+        def step_one(job: tuple[Optimizer, float]) -> None:
+            optimizer, rate = job
             with computing_in(self.task.device, precision):
-                job[0].step(job[1], verdict)
+                optimizer.step(rate, verdict)
 
-        jobs = [(each, part.schedule(update)) for part in self.recipe for each in part.optimizers]
-        list(in_threads(run, jobs, self._gradients.workers))
+        jobs = [
+            (optimizer, scheduled.schedule(update))
+            for scheduled in self.recipe
+            for optimizer in scheduled.optimizers
+        ]
+        list(in_threads(step_one, jobs, self._gradients.workers))
 
     def settle(self) -> Step | None:
-        """What became of the last update, unless that has been told."""
+        """Wait for the last update's figures, tell the guard, and return how the update went.
+
+        Return None if it has been settled already. Raise an error if the run has diverged.
+        """
         if self._unsettled is None:
             return None
-        (update, batches, counts, figures), self._unsettled = self._unsettled, None
+        update, batches, batch_tokens, figures = self._unsettled
+        self._unsettled = None
         *losses, norm, scale = figures.read()
-        return self._judge(update, batches, counts, losses, math.isfinite(norm), scale)
+        tokens = sum(batch_tokens)
+        loss = sum(losses)
+        is_loss_finite = math.isfinite(loss)
+        is_gradient_finite = math.isfinite(norm)
 
-    def _judge(
-        self,
-        update: int,
-        batches: list[Indices],
-        counts: list[int],
-        losses: list[float],
-        finite_gradient: bool,
-        scale: float,
-    ) -> Step:
+        # The device has dropped or kept the update. The host repeats its test, to find the reason.
         guard = self.guard
-        tokens, loss = sum(counts), sum(losses)
-        suspects = guard.suspects(losses, counts)
+        suspects = guard.suspects(losses, batch_tokens)
         reason = None
-        if not math.isfinite(loss):
+        if not is_loss_finite:
             reason = "the loss was not finite"
         elif suspects:
-            worst = max(losses[batch] / counts[batch] for batch in suspects)
+            worst = max(losses[batch] / batch_tokens[batch] for batch in suspects)
             reason = f"a batch had a loss of {worst:.2f}, against an average of {guard.average:.2f}"
-        elif not finite_gradient:
+        elif not is_gradient_finite:
             reason = OVERFLOW if scale > 1 else "the gradient was not finite"
-        is_spike = math.isfinite(loss)
-        culprits = [row for batch in suspects for row in self._culprits(batches[batch], is_spike)]
-        if math.isfinite(loss):
+        culprits = []
+        for batch in suspects:
+            culprits += self._culprits(batches[batch], is_spike=is_loss_finite)
+
+        if is_loss_finite:
             guard.observe(loss / tokens)
+        # An overflow is no sign of divergence, since the smaller loss scale will cure it.
         if reason != OVERFLOW:
-            is_finite = math.isfinite(loss) and finite_gradient
-            guard.not_finite_in_a_row = 0 if is_finite else guard.not_finite_in_a_row + 1
-        if guard.not_finite_in_a_row > guard.settings.max_in_a_row:
+            guard.count_not_finite(is_finite=is_loss_finite and is_gradient_finite)
+        if guard.has_diverged:
             raise diverged(update)
         return Step(tokens, loss, reason, tuple(culprits))
 
     def _culprits(self, rows: Indices, is_spike: bool) -> list[int]:
+        """Return the examples to blame for a suspect batch. Only the main process looks."""
         if not self.group.is_main:
             return []
         losses = self.task.example_losses(rows)
@@ -140,6 +181,7 @@ class Stepper:
 
 
 def diverged(update: int) -> UserError:
+    """Return the error for a run whose numbers have stopped being finite by this update."""
     return UserError(
         f"Training diverged: nothing is finite any more by update {update:,}. Lower the learning "
         "rate (train.muon.rate, or the model's classic_rate in train.by_model)."

@@ -1,4 +1,4 @@
-"""What the loop needs to know of a model and its data. An example is known by its row."""
+"""Define what the training loop needs to know of a model and its data."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,40 +14,47 @@ from tamis.tokens.arrays import Indices
 
 @dataclass(frozen=True)
 class Validation:
-    loss: float
-    scores: dict[str, float] = field(default_factory=dict)
+    """A validation is the result of scoring a network on the valid set during its training."""
+
+    loss: float  # the mean cross-entropy per token
+    scores: dict[str, float] = field(default_factory=dict)  # further figures, such as BLEU
     samples: list[dict[str, str]] = field(default_factory=list)  # each maps a role to its text
 
 
 class Task(Protocol):
-    @property
-    def network(self) -> nn.Module: ...
+    """A task is a network with its training examples. An example is known by its row number."""
 
     @property
-    def device(self) -> torch.device: ...
+    def network(self) -> nn.Module:
+        """Return the network that is trained."""
+
+    @property
+    def device(self) -> torch.device:
+        """Return the device that the network is on."""
 
     def updates(self) -> Iterator[Indices]:
-        """The rows of each update from the run's start, the same ones on every call."""
+        """Yield the examples of each update from the run's start, the same ones on every call."""
 
     def tokens(self, rows: Indices) -> Indices:
-        """How many tokens each example has the model predict."""
+        """Return how many tokens the model predicts in each of these examples."""
 
     def sizes(self, rows: Indices) -> Indices:
-        """How much of a batch each example takes."""
+        """Return how much of a batch's room for tokens each of these examples takes."""
 
     def loss(self, rows: Indices) -> Tensor:
-        """The training loss of one batch, summed over tokens."""
+        """Return the training loss of one batch of examples, summed over its tokens."""
 
     def example_losses(self, rows: Indices) -> NDArray[np.float64]:
-        """The loss of each example, summed over its tokens."""
+        """Return the loss of each example, summed over its tokens, to find what caused a spike."""
 
     def place(self, row: int) -> tuple[str, int]:
-        """The origin and the line of an example."""
+        """Return the origin and the line number of an example, so that a user can look it up."""
 
-    def validate(self) -> Validation: ...
+    def validate(self) -> Validation:
+        """Score the network on the valid set."""
 
     def rehearse_scoring(self) -> tuple[float, float]:
-        """About the seconds of one validation, and of all that scores the finished model."""
+        """Estimate the seconds of one validation, and those of scoring the finished model."""
 
     def trouble(self, update: int, validation: Validation) -> str | None:
-        """A finding that makes it pointless to go on."""
+        """Return a message if this validation shows that it is pointless to go on, or else None."""

@@ -1,1 +1,1 @@
-"""Training on several processes and nodes."""
+"""This package trains one model on several processes and nodes."""

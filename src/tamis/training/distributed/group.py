@@ -1,4 +1,4 @@
-"""The processes that train one model together. Most often there is only one."""
+"""Connect the processes that train one model together. Most often there is only one."""
 
 import json
 import os
@@ -20,36 +20,44 @@ PATIENCE = timedelta(minutes=30)
 
 
 class LostContact(UserError):
-    pass
+    """This error means that another process of the group has ended or cannot be reached."""
 
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """This is one process's view of its group: its device, its rank, and the group's size."""
+
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
     def is_main(self) -> bool:
-        """The main process alone talks and writes."""
+        """Say whether this is the main process, which alone prints messages and writes files."""
         return self.rank == 0
 
     def all_sum(self, local: Tensor) -> Tensor:
+        """Sum a tensor over all processes, in place, and return it."""
         if self.size > 1:
             distributed.all_reduce(local)
         return local
 
     def all_max(self, local: int) -> Readback:
+        """Start to find the highest of all processes' numbers. Reading the result waits for it."""
         value = on_device(np.array(local), self.device)
         distributed.all_reduce(value, distributed.ReduceOp.MAX)
         return Readback(value)
 
     def from_main(self, work: Callable[[], Any]) -> Any:
-        """All get the main process's result, as JSON, since a pickle could run code."""
+        """Call `work` in the main process only, and return its result in every process.
+
+        The result is sent as JSON, since a pickle could run code.
+        """
         result = work() if self.is_main else None
         if self.size == 1:
             return result
         encoded = json.dumps(result).encode() if self.is_main else b""
+        # A broadcast needs a buffer of the same size in every process.
         length = self.all_max(len(encoded)).read()
         content = torch.frombuffer(bytearray(encoded.ljust(length)), dtype=torch.uint8)
         content = content.to(self.device)
@@ -58,6 +66,7 @@ class ProcessGroup:
 
     @contextmanager
     def in_contact(self) -> Iterator[None]:
+        """Turn a failure to reach the other processes into a `LostContact` error."""
         try:
             yield
         except RuntimeError as error:
@@ -70,7 +79,7 @@ class ProcessGroup:
 
 @contextmanager
 def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
-    """The group that torchrun has started this process in, or one of this process alone."""
+    """Join the group that torchrun has started this process in, or yield a group of one."""
     if not distributed.is_torchelastic_launched():
         yield ProcessGroup(device)
         return
@@ -85,5 +94,5 @@ def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
     except LostContact:
         if group.is_main:
             raise
-        raise SystemExit(1) from None  # one message is enough
+        raise SystemExit(1) from None  # One message is enough.
     distributed.destroy_process_group()

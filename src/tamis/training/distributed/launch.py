@@ -20,11 +20,14 @@ from tamis.errors import Stopped, UserError
 from tamis.training.resume.signals import StopRequest
 from tamis.training.settings import ParallelSettings
 
+# The first node waits this long for the others.
 JOIN_SECONDS = 900
+# While the processes run, a request to stop is looked for this often.
 POLL_SECONDS = 0.1
 
 
 def processes_on_a_node(settings: ParallelSettings, device: torch.device) -> int:
+    """Return how many processes train on each node. With `auto`, each GPU gets one."""
     gpus = torch.cuda.device_count() if device.type == "cuda" else 1
     if settings.processes == "auto":
         return gpus
@@ -37,7 +40,10 @@ def processes_on_a_node(settings: ParallelSettings, device: torch.device) -> int
 
 
 def launch(module: str, processes: int, settings: ParallelSettings) -> None:
-    """Return once every process has finished. They check and write the stage's outputs."""
+    """Run a stage's module as this many processes, and return once all of them have finished.
+
+    They check and write the stage's outputs. With several nodes, the user starts the other ones.
+    """
     host, port = "localhost", _free_port()
     if settings.nodes > 1:
         host, port = socket.gethostname(), settings.port
@@ -58,7 +64,19 @@ def launch(module: str, processes: int, settings: ParallelSettings) -> None:
         max_restarts=0,
     )
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // processes)))
-    logging.disable(logging.ERROR)  # the agent's account of a failure hides the message in it
+    # The agent's long account of a failure would hide the message in it.
+    logging.disable(logging.ERROR)
+    try:
+        _run_agent(config, module)
+    except DistError as error:
+        raise UserError(
+            f"The nodes did not meet at {host}:{port} ({str(error).splitlines()[0]}). "
+            "Check that all were started, and that train.parallel.port is free and open."
+        ) from None
+
+
+def _run_agent(config: LaunchConfig, module: str) -> None:
+    """Run torchrun's agent to its end, and pass a request to stop on to its processes."""
     # Off the main thread the agent leaves signals alone. It would kill a process in mid-save.
     agent = ThreadPoolExecutor(1)
     with StopRequest() as stop:
@@ -66,20 +84,20 @@ def launch(module: str, processes: int, settings: ParallelSettings) -> None:
         try:
             while not stop.number and wait([running], POLL_SECONDS).not_done:
                 pass
-            # Not the signal itself: under nohup they would ignore SIGHUP.
-            if stop.number and not running.done() and not _signal_workers(signal.SIGTERM):
-                raise KeyboardInterrupt  # none has started, so there is nothing to save
+            if stop.number and not running.done():
+                # They get SIGTERM whatever the signal was: under nohup they would ignore SIGHUP.
+                has_workers = _signal_workers(signal.SIGTERM)
+                if not has_workers:
+                    raise KeyboardInterrupt  # None has started, so there is nothing to save.
             running.result()
         except KeyboardInterrupt:
             _signal_workers(signal.SIGKILL)
-            os._exit(128 + (stop.number or signal.SIGINT))  # the agent may wait for other nodes
+            # A normal exit would wait for the agent, which may be waiting for other nodes.
+            os._exit(128 + (stop.number or signal.SIGINT))
         except ChildFailedError as error:
-            raise (Stopped(stop.number) if stop.number else _explain(error)) from None
-        except DistError as error:
-            raise UserError(
-                f"The nodes did not meet at {host}:{port} ({str(error).splitlines()[0]}). "
-                "Check that all were started, and that train.parallel.port is free and open."
-            ) from None
+            if stop.number:
+                raise Stopped(stop.number) from None
+            raise _explain(error) from None
 
 
 def _free_port() -> int:
@@ -89,7 +107,10 @@ def _free_port() -> int:
 
 
 def _signal_workers(number: int) -> bool:
-    """They are in sessions of their own, which a terminal's signals do not reach."""
+    """Send a signal to each training process, and say whether there were any.
+
+    They are in sessions of their own, which a terminal's signals do not reach.
+    """
     workers = psutil.Process().children()
     for worker in workers:
         with suppress(psutil.NoSuchProcess):
@@ -98,12 +119,13 @@ def _signal_workers(number: int) -> bool:
 
 
 def _explain(error: ChildFailedError) -> UserError:
-    # The agent ends the others with SIGTERM, and those that hang with SIGKILL much later.
-    first = min(failure.timestamp for failure in error.failures.values())
-    causes = [
-        f"Training process {rank} was killed by {failure.signal_name()}"
-        for rank, failure in error.failures.items()
-        if -signal.SIGTERM != failure.exitcode < 0 and failure.timestamp <= first + 1
-    ]
-    cause = causes[0] if causes else "The training processes ended for the reason above"
+    """Return an error for the user that names the process that was killed first, if one was."""
+    first_failure = min(failure.timestamp for failure in error.failures.values())
+    cause = "The training processes ended for the reason above"
+    for rank, failure in error.failures.items():
+        # The agent ends the others with SIGTERM, and those that hang with SIGKILL much later.
+        was_killed = failure.exitcode < 0 and failure.exitcode != -signal.SIGTERM
+        if was_killed and failure.timestamp <= first_failure + 1:
+            cause = f"Training process {rank} was killed by {failure.signal_name()}"
+            break
     return UserError(f"{cause}. The same command resumes from the last save.")

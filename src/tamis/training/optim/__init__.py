@@ -1,1 +1,1 @@
-"""Optimizers and their schedules."""
+"""This package has the optimizers and their learning-rate schedules."""

@@ -1,10 +1,10 @@
-"""What the loop needs of an optimizer.
+"""Define what the training loop needs of an optimizer.
 
-`torch.optim`'s classes take over a second to import their compiler, and step on one thread.
+The classes of `torch.optim` are not used, because they take over a second to import their
+compiler, and step on one thread.
 """
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,24 +14,37 @@ from tamis.tokens.order import deal
 
 
 class Verdict(NamedTuple):
-    """On an update's gradient. It stays on the device, so the host does not wait for it."""
+    """A verdict tells the optimizers how to scale an update's gradient, or to drop the update.
 
-    divisor: Tensor  # it undoes the loss scale, and clips
-    is_dropped: Tensor  # 1.0, and then nothing may change; or 0.0
+    It stays on the device, so the host does not wait for it.
+    """
+
+    divisor: Tensor  # Dividing the gradient by this undoes the loss scale, and clips it.
+    is_dropped: Tensor  # This is 1.0 if no weight and no state may change, and otherwise 0.0.
 
 
 class Optimizer(Protocol):
+    """An optimizer updates some of a network's parameters from their gradients."""
+
     parameters: list[Tensor]
     state: list[Tensor]  # all that a resumed run needs
 
-    def step(self, rate: float, verdict: Verdict) -> None: ...
+    def step(self, rate: float, verdict: Verdict) -> None:
+        """Update the parameters at this learning rate, unless the verdict drops the update."""
 
 
 def gradients_of(parameters: list[Tensor]) -> list[Tensor]:
+    """Return the gradient of each parameter. All of them must have one."""
     return [parameter.grad for parameter in parameters]  # type: ignore[misc]
 
 
 def in_piles(parameters: Sequence[Tensor], count: int) -> list[list[Tensor]]:
-    """Of about the same size, and none empty."""
-    dealt = deal(np.array([parameter.numel() for parameter in parameters]), count)
-    return [list(compress(parameters, dealt == pile)) for pile in np.unique(dealt)]
+    """Divide parameters into at most `count` lists of about equal size, for threads to share.
+
+    No list is empty.
+    """
+    sizes = np.array([parameter.numel() for parameter in parameters])
+    piles: list[list[Tensor]] = [[] for _ in range(count)]
+    for parameter, pile in zip(parameters, deal(sizes, count).tolist(), strict=True):
+        piles[pile].append(parameter)
+    return [pile for pile in piles if pile]

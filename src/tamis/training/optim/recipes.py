@@ -1,9 +1,12 @@
-"""A recipe is a set of optimizers, each with its learning rate by update, counted from 1."""
+"""A recipe is a set of optimizers, each with a schedule for its learning rate.
+
+A schedule takes the number of an update, counted from 1, and returns the rate.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from torch import Tensor, nn
+from torch import Size, Tensor, nn
 
 from tamis.common.threads import MAX_WORKERS
 from tamis.training.optim.adam import Adam
@@ -15,7 +18,7 @@ from tamis.training.settings import AdamSettings, ModelTraining, MuonRecipe, Tra
 
 @dataclass(frozen=True)
 class Noam:
-    """A linear rise, then a fall with the inverse square root, down to a floor."""
+    """This schedule rises linearly, and then falls with the inverse square root to a floor."""
 
     peak: float
     warmup: int
@@ -29,7 +32,10 @@ class Noam:
 
 @dataclass(frozen=True)
 class LinearDecay:
-    """In each phase a linear rise, a plateau, and a linear fall to zero just after its end."""
+    """This schedule rises linearly, stays at its peak, and falls linearly, in each phase anew.
+
+    The fall would reach zero one update after the phase's end.
+    """
 
     peak: float
     warmup_share: float
@@ -38,14 +44,16 @@ class LinearDecay:
 
     def __call__(self, update: int) -> float:
         phase = next(phase for phase in reversed(self.phases) if phase.start < update)
-        update -= phase.start
-        rise = update / phase.share(self.warmup_share)
-        fall = (phase.updates + 1 - update) / phase.share(self.decay_share)
+        update_in_phase = update - phase.start
+        rise = update_in_phase / phase.share(self.warmup_share)
+        fall = (phase.updates + 1 - update_in_phase) / phase.share(self.decay_share)
         return self.peak * min(1.0, rise, fall)
 
 
 @dataclass(frozen=True)
 class ScheduledOptimizers:
+    """These optimizers share one learning-rate schedule."""
+
     optimizers: Sequence[Optimizer]  # each has some of the parameters, so they may step at once
     schedule: Callable[[int], float]
 
@@ -56,6 +64,7 @@ Recipe = list[ScheduledOptimizers]
 def build_recipe(
     network: nn.Module, width: int, plan: Plan, settings: TrainSettings, model: ModelTraining
 ) -> Recipe:
+    """Build fresh optimizers and schedules for a translator, by the recipe in the settings."""
     scale = settings.init_rate if settings.init else 1.0
     if recipe_name(settings, model) == "muon":
         muon = replace(settings.muon, weight_decay=settings.muon.weight_decay + model.weight_decay)
@@ -74,19 +83,28 @@ def muon_recipe(
     adam: AdamSettings,
     scale: float = 1.0,
 ) -> Recipe:
+    """Build Muon for the matrices of the network's linear layers, and Adam for all else.
+
+    `scale` multiplies every learning rate.
+    """
+
     def schedule(peak: float) -> LinearDecay:
         return LinearDecay(scale * peak, muon.warmup_share, muon.decay_share, plan.phases)
 
     matrices = [module.weight for module in network.modules() if isinstance(module, nn.Linear)]
-    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    shapes = dict.fromkeys(matrix.shape for matrix in matrices)
-    by_shape = ([matrix for matrix in matrices if matrix.shape == shape] for shape in shapes)
+    matrix_ids = {id(matrix) for matrix in matrices}
+    others = [parameter for parameter in network.parameters() if id(parameter) not in matrix_ids]
+    by_shape: dict[Size, list[Tensor]] = {}
+    for matrix in matrices:
+        by_shape.setdefault(matrix.shape, []).append(matrix)
+    muons = [Muon(alike, muon) for alike in by_shape.values()]
     return [
-        ScheduledOptimizers([Muon(alike, muon) for alike in by_shape], schedule(muon.rate)),
+        ScheduledOptimizers(muons, schedule(muon.rate)),
         # Embeddings shrink with the root of the width, and their steps with them.
         ScheduledOptimizers(_adams(others, adam), schedule(muon.adam_rate * width**-0.5)),
     ]
 
 
 def _adams(parameters: Sequence[Tensor], settings: AdamSettings) -> list[Adam]:
+    """Divide the parameters among several Adam optimizers, so that threads can share the step."""
     return [Adam(pile, settings) for pile in in_piles(parameters, MAX_WORKERS)]

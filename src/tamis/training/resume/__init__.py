@@ -1,1 +1,1 @@
-"""What lets a run be stopped at any moment, and go on."""
+"""This package lets a run be stopped at any moment, and be resumed with the same result."""

@@ -1,4 +1,4 @@
-"""The folders in `.resume/`, one for each unfinished run.
+"""Manage the folders in `.resume/`, of which each unfinished run has one.
 
 DVC deletes a stage's outputs before it starts, so a run works here and publishes at its end.
 """
@@ -20,23 +20,38 @@ from tamis.training.resume.identity import EXTEND, IDENTITY, Identity
 from tamis.training.settings import TrainSettings
 
 RESUME = ".resume"
-LOCK, SECONDS, FINISHED, REOPENED = "lock", "seconds", "finished", "reopened"
-# Long enough for a run that was just told to stop to save and leave.
+# The process that works in a run's folder holds a lock on this file.
+LOCK = "lock"
+# This file has the time that the run has trained so far.
+SECONDS = "seconds"
+# This file marks a run that has ended, and is kept until DVC has recorded it.
+FINISHED = "finished"
+# This file marks a folder that was filled from a published run, and has not been claimed since.
+REOPENED = "reopened"
+# This is long enough for a run that was just told to stop to save and leave.
 LOCK_WAIT_SECONDS = 10
 
 
 def saves_in(folder: Path) -> list[Path]:
-    """Newest first. A save is named `save-<update>-<hash of its bytes>.safetensors`."""
+    """Return the saves in a folder, newest first.
+
+    A save is named `save-<update>-<hash of its bytes>.safetensors`.
+    """
     return sorted(folder.glob("save-*.safetensors"), key=saved_update, reverse=True)
 
 
 def saved_update(save: Path) -> int:
+    """Return the update after which a save was written, from the file's name."""
     return int(save.stem.split("-")[1])
 
 
 @contextmanager
 def claim(root: Path, identity: Identity) -> Iterator[Path]:
-    """Lock this run's folder, take over a run that it continues, and tell of the others."""
+    """Create and lock the work folder of the run with this identity, and yield it.
+
+    The saves of an earlier run that this one continues are moved into it. The user is told why any
+    other unfinished run of the stage is not resumed.
+    """
     folder = root / RESUME / identity.key
     folder.mkdir(parents=True, exist_ok=True)
     try:
@@ -51,23 +66,30 @@ def claim(root: Path, identity: Identity) -> Iterator[Path]:
             leftover.unlink(missing_ok=True)
         identity.write(folder)
         for other in _idle_folders(root):
-            _consider(other, folder, identity)
+            _settle_other_run(other, folder, identity)
         yield folder
 
 
 def _idle_folders(root: Path) -> Iterator[Path]:
-    """Each is locked while it is looked at."""
+    """Yield each run folder that no process is using. It stays locked until the next is yielded."""
     for path in sorted((root / RESUME).glob(f"*/{IDENTITY}")):
         with suppress(Timeout), FileLock(path.with_name(LOCK), timeout=0):
             if path.exists():
                 yield path.parent
 
 
-def _consider(other: Path, folder: Path, identity: Identity) -> None:
-    if not (saves := saves_in(other)):
+def _settle_other_run(other: Path, folder: Path, identity: Identity) -> None:
+    """Deal with another run's idle folder, for the run that has just claimed `folder`.
+
+    The other is taken over if this run continues it, and deleted if it holds nothing of value.
+    Otherwise it stays, and if it is of the same stage, the user is told why it is not resumed.
+    """
+    saves = saves_in(other)
+    if not saves:
         shutil.rmtree(other, ignore_errors=True)
         return
-    old, update = Identity.read(other), saved_update(saves[0])
+    old = Identity.read(other)
+    update = saved_update(saves[0])
     is_ahead = all(update > saved_update(save) for save in saves_in(folder))
     if is_ahead and identity.passes_through(old, update):
         for save in saves_in(folder):
@@ -75,9 +97,10 @@ def _consider(other: Path, folder: Path, identity: Identity) -> None:
         _link_state(other, folder)
         shutil.rmtree(other, ignore_errors=True)
     elif old.stage == identity.stage and (other / REOPENED).exists():
-        if identity.params.get(EXTEND) and (changes := identity.changes_since(old)):
+        changes = identity.changes_since(old)
+        if identity.params.get(EXTEND) and changes:
             say(f"Not extending the last run, but starting afresh: {changes}.")
-        shutil.rmtree(other, ignore_errors=True)  # DVC's cache has it
+        shutil.rmtree(other, ignore_errors=True)  # DVC's cache has it.
     elif old.stage == identity.stage:
         size = filesize.decimal(sum(path.stat().st_size for path in other.iterdir()))
         say(
@@ -88,32 +111,45 @@ def _consider(other: Path, folder: Path, identity: Identity) -> None:
 
 
 def _link_state(source: Path, target: Path) -> None:
-    """Saves come last, since they count on the checkpoints. No file is ever changed in place."""
+    """Hard-link a run's checkpoints, time and saves into another folder, or else copy them.
+
+    Links are safe, since no file is ever changed in place. The saves come last, since they count
+    on the checkpoints.
+    """
     for path in (*source.glob("update-*"), *source.glob(SECONDS), *saves_in(source)):
         (target / path.name).unlink(missing_ok=True)
         try:
             os.link(path.resolve(), target / path.name)
-        except OSError:  # another disk, or one without links
+        except OSError:  # The target is on another disk, or on one without links.
             write_durably(target / path.name, path.read_bytes())
 
 
 def publish(folder: Path, checkpoints: list[Path], target: Path) -> None:
-    """With its last save among them, a run's checkpoints are enough to extend it."""
+    """Copy a finished run's checkpoints to the stage's output folder.
+
+    Its identity and its last save go with them, so that the run can later be extended.
+    """
     target.mkdir(parents=True, exist_ok=True)
     for path in (folder / IDENTITY, saves_in(folder)[0], *checkpoints):
         shutil.copyfile(path, target / path.name)
 
 
 def reopen(root: Path, published: Path, metrics: Path, settings: TrainSettings) -> None:
-    """If the next run will go on from a finished one, rescue that before DVC deletes it."""
-    if not (saves := saves_in(published)):
+    """Link a finished run back into `.resume/`, if the next run will go on from it.
+
+    That is so when the settings extend it or move its halt further. It must be done before DVC
+    deletes the `published` folder. `metrics` is the file that has the finished run's time.
+    """
+    saves = saves_in(published)
+    if not saves:
         return
     old = Identity.read(published)
     wanted = old.ending(settings.halt_at, settings.extensions)
     if wanted == old:
         return
     if not wanted.passes_through(old, saved_update(saves[0])):
-        if done := settings.extensions and old.params[EXTEND]:
+        if settings.extensions and old.params[EXTEND]:
+            done = old.params[EXTEND]
             say(
                 f"Note: the last run was extended by {done}, so this one starts afresh. To go on "
                 f"from it instead, add to that list, as in train.extend={[*done, done[-1]]}."
@@ -127,12 +163,16 @@ def reopen(root: Path, published: Path, metrics: Path, settings: TrainSettings) 
             (folder / REOPENED).touch()
             if settings.extensions and not metrics.exists():
                 say(f"Note: without {metrics}, the run's time is counted only from here on.")
-            write_seconds(folder, read_json(metrics)["train"]["seconds"] if metrics.exists() else 0)
+            seconds = read_json(metrics)["train"]["seconds"] if metrics.exists() else 0
+            write_seconds(folder, seconds)
             _link_state(published, folder)
 
 
 def mark_finished(folder: Path, receipt: str) -> None:
-    """`receipt` is text that dvc.lock will have once DVC has taken in the run's outputs."""
+    """Mark a run as finished, so that its folder is removed once DVC has recorded the run.
+
+    `receipt` is a text that dvc.lock will have once DVC has taken in the run's outputs.
+    """
     write_durably(folder / FINISHED, receipt.encode())
 
 
@@ -145,9 +185,10 @@ def clear_recorded(root: Path, lock_file: Path) -> None:
 
 
 def read_seconds(folder: Path) -> float:
-    """The time trained so far. It is kept out of the saves, whose bytes never vary."""
+    """Return the seconds trained so far. They are kept out of the saves, whose bytes never vary."""
     return float((folder / SECONDS).read_bytes()) if saves_in(folder) else 0.0
 
 
 def write_seconds(folder: Path, seconds: float) -> None:
+    """Record the seconds that the run in this folder has trained so far."""
     write_durably(folder / SECONDS, str(seconds).encode())

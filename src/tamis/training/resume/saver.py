@@ -1,4 +1,4 @@
-"""What a run keeps on disk, and when. Only the main process writes."""
+"""Decide what a run keeps on disk, and when it saves. Only the main process writes."""
 
 import errno
 import time
@@ -17,68 +17,85 @@ from tamis.training.step import Stepper
 
 @dataclass(frozen=True)
 class RunContext:
-    """Who trains, and where."""
+    """A run's context says which processes train, and which folders they write to."""
 
     group: ProcessGroup
-    work: Path  # saves and checkpoints, until the run has finished
-    logs: Path
-    output: Path  # the finished run's checkpoints
-    halt_hint: str = ""  # how to end a run for good at {update}
-    wants_forecast: bool = True
+    work: Path  # holds saves and checkpoints, until the run has finished
+    logs: Path  # for TensorBoard
+    output: Path  # gets the finished run's checkpoints
+    halt_hint: str = ""  # tells the user how to end a stopped run for good at {update}
+    wants_forecast: bool = True  # whether to time a rehearsal and print the expected time
 
 
 class Saver:
+    """A saver writes a run's saves, deletes its spare checkpoints, and keeps its time."""
+
     def __init__(self, run: RunContext, stepper: Stepper, history: History, keep_last: int) -> None:
-        self._run, self._stepper = run, stepper
-        self._history, self._keep_last = history, keep_last
-        self._saved_update, self._saved_at = history.update, time.monotonic()
+        self._run = run
+        self._stepper = stepper
+        self._history = history
+        self._keep_last = keep_last
+        self._saved_update = history.update
+        self._saved_at = time.monotonic()
         self._started = self._saved_at - run_folders.read_seconds(run.work)
 
     @property
     def seconds(self) -> float:
-        """Over all starts of the run."""
+        """Return the seconds that the run has trained, including those before it was resumed."""
         return time.monotonic() - self._started
 
     @property
     def is_due(self) -> bool:
+        """Say whether `train.save_seconds` have passed since the last save."""
         return time.monotonic() - self._saved_at >= self._stepper.settings.save_seconds
 
     def save(self) -> None:
-        history, work = self._history, self._run.work
+        """Write a save of the latest update, unless it has one."""
+        history = self._history
+        work = self._run.work
         if self._run.group.is_main and history.update != self._saved_update:
             run_folders.write_seconds(work, self.seconds)
             saves.write_save(work, self._stepper, history, self._keep_last)
             self.prune()
-        self._saved_update, self._saved_at = history.update, time.monotonic()
+        self._saved_update = history.update
+        self._saved_at = time.monotonic()
 
     def prune(self) -> None:
+        """Delete the checkpoints that neither the run nor any of its saves needs."""
         work = self._run.work
-        for path in set(work.glob("update-*")) - self._checkpoints(run_folders.saves_in(work)):
+        needed = self._needed_checkpoints(run_folders.saves_in(work))
+        for path in set(work.glob("update-*")) - needed:
             path.unlink()
 
     def publish(self) -> None:
-        work, output = self._run.work, self._run.output
-        kept = self._checkpoints(run_folders.saves_in(work)[:1])
-        run_folders.publish(work, list(filter(Path.exists, kept)), output)
+        """Copy the finished run's checkpoints and last save to its output, and index them."""
+        work = self._run.work
+        output = self._run.output
+        needed = self._needed_checkpoints(run_folders.saves_in(work)[:1])
+        run_folders.publish(work, [path for path in needed if path.exists()], output)
         Checkpoints(output, self._history, self._keep_last).write_index()
 
-    def _checkpoints(self, of_saves: list[Path]) -> set[Path]:
-        """Those that are needed now, or would be on resuming from one of these saves."""
+    def _needed_checkpoints(self, save_files: list[Path]) -> set[Path]:
+        """Return the checkpoints that the run needs, or would on resuming from these saves."""
         kept = self._history.kept(self._keep_last)
-        in_use = {checkpoint_path(self._run.work, checked.update) for checked in kept}
-        return in_use.union(*map(saves.checkpoints_of, of_saves))
+        needed = {checkpoint_path(self._run.work, checkpoint.update) for checkpoint in kept}
+        for save in save_files:
+            needed |= saves.checkpoints_of(save)
+        return needed
 
 
 @contextmanager
 def room_on_disk(work: Path) -> Iterator[None]:
+    """Turn the error of a full disk into a message that says which save the run still has."""
     try:
         yield
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        kept = run_folders.saves_in(work)
-        update = run_folders.saved_update(kept[0]) if kept else 0
-        state = f"The save of update {update} is whole" if kept else "Nothing was saved yet"
+        if save_files := run_folders.saves_in(work):
+            state = f"The save of update {run_folders.saved_update(save_files[0])} is whole"
+        else:
+            state = "Nothing was saved yet"
         raise UserError(
             f"The disk has no room to write in {work} ({error.strerror}). {state}. "
             "Free some space, and run the same command again."

@@ -1,4 +1,7 @@
-"""The whole state of a run in one safetensors file, so that resuming runs no code."""
+"""Write and load saves. A save is the whole state of a run, in one safetensors file.
+
+Unlike a pickle, such a file cannot run code when a run resumes from it.
+"""
 
 import hashlib
 import json
@@ -18,16 +21,21 @@ from tamis.training.history import CheckpointInfo, History
 from tamis.training.resume.run_folders import saved_update, saves_in
 from tamis.training.step import Stepper
 
-# The older one stands in if the newer is damaged.
+# This many saves are kept. The older one stands in if the newer is damaged.
 KEPT_SAVES = 2
+# A save's name has this many digits of its SHA-256, by which damage is noticed.
 HASH_DIGITS = 16
 
 
 def write_save(folder: Path, stepper: Stepper, history: History, keep_last: int) -> None:
-    """The data order, the schedule and dropout all follow from the number of the update."""
+    """Save the weights, the optimizers, the guard and the history, and delete old saves.
+
+    Nothing else is needed: the data order, the learning rate and dropout all follow from the
+    number of the update.
+    """
     facts = {
         "history": asdict(history),
-        "guard": {k: v for k, v in vars(stepper.guard).items() if k != "settings"},
+        "guard": {name: value for name, value in vars(stepper.guard).items() if name != "settings"},
         "loss_scales": {str(stepper.precision): float(stepper.loss_scale)},
         "checkpoints": [info.update for info in history.kept(keep_last)],
     }
@@ -39,22 +47,30 @@ def write_save(folder: Path, stepper: Stepper, history: History, keep_last: int)
 
 
 def newest_whole_save(folder: Path) -> Path | None:
-    """Damaged saves are deleted, so that none outranks a later good one."""
+    """Return the newest save in a folder that is not damaged, or None.
+
+    Damaged saves are deleted, so that none outranks a later good one.
+    """
     for save in saves_in(folder):
         if not save.stem.endswith(file_sha256(save)[:HASH_DIGITS]):
             say(f"The save of update {saved_update(save):,} is damaged, and is not used.")
             save.unlink()
-    return next(iter(saves_in(folder)), None)
+    whole_saves = saves_in(folder)
+    return whole_saves[0] if whole_saves else None
 
 
 def forget_lost_checkpoints(folder: Path, history: History, keep_last: int) -> list[int]:
-    """A lost checkpoint is no reason to lose the run. Return their updates."""
+    """Remove missing or damaged checkpoints from the history, and return their updates.
+
+    A lost checkpoint is no reason to lose the run.
+    """
 
     def is_lost(info: CheckpointInfo) -> bool:
         path = checkpoint_path(folder, info.update)
         return not path.exists() or file_sha256(path) != info.sha256
 
     forgotten = []
+    # Forgetting one makes an earlier one count as kept, and that may be gone too.
     while lost := {info.update for info in history.kept(keep_last) if is_lost(info)}:
         history.checked = [info for info in history.checked if info.update not in lost]
         forgotten += sorted(lost)
@@ -62,26 +78,35 @@ def forget_lost_checkpoints(folder: Path, history: History, keep_last: int) -> l
 
 
 def checkpoints_of(save: Path) -> set[Path]:
-    """The checkpoints that a save counts on."""
+    """Return the checkpoints that a run would need if it resumed from this save."""
     return {checkpoint_path(save.parent, update) for update in _facts(save)["checkpoints"]}
 
 
 def load_save(save: Path, stepper: Stepper) -> History:
+    """Restore a stepper's weights, optimizers, guard and loss scale, and return the history."""
     stored = safetensors.torch.load_file(save)
     for name, tensor in _tensors(stepper).items():
         tensor.copy_(stored[name])
     facts = _facts(save)
     stepper.guard = Guard(stepper.guard.settings, **facts["guard"])
-    stepper.loss_scale.fill_(facts["loss_scales"].get(str(stepper.precision), stepper.loss_scale))
+    # A run that resumes in another precision starts from that precision's first loss scale.
+    if str(stepper.precision) in facts["loss_scales"]:
+        stepper.loss_scale.fill_(facts["loss_scales"][str(stepper.precision)])
     return History.from_dict(facts["history"])
 
 
 def _tensors(stepper: Stepper) -> dict[str, Tensor]:
-    tensors = {f"network/{k}": v for k, v in stepper.task.network.state_dict().items()}
-    states = (t for part in stepper.recipe for each in part.optimizers for t in each.state)
+    """Return the network's and the optimizers' own tensors, by their names in a save."""
+    weights = stepper.task.network.state_dict()
+    tensors = {f"network/{name}": tensor for name, tensor in weights.items()}
+    states = []
+    for scheduled in stepper.recipe:
+        for optimizer in scheduled.optimizers:
+            states += optimizer.state
     return tensors | {f"optimizer/{number}": state for number, state in enumerate(states)}
 
 
 def _facts(save: Path) -> dict[str, Any]:
+    """Return all that a save holds besides tensors, without loading those."""
     with safe_open(save, "pt") as content:
         return json.loads(content.metadata()["facts"])

@@ -9,6 +9,12 @@ PARENT = os.getppid()
 
 
 class StopRequest:
+    """Inside this context, SIGINT, SIGTERM and SIGHUP are only noted, so a run can save first.
+
+    A second Ctrl-C interrupts at once. With `follows_parent`, the end of the parent process counts
+    as a SIGHUP.
+    """
+
     def __init__(self, follows_parent: bool = True) -> None:
         self._follows_parent = follows_parent
         self._received = 0
@@ -16,7 +22,8 @@ class StopRequest:
 
     def __enter__(self) -> Self:
         numbers = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        # Under nohup, SIGHUP is ignored, and must stay so.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             numbers.append(signal.SIGHUP)
         self._handlers = {number: signal.signal(number, self._receive) for number in numbers}
         return self
@@ -27,9 +34,11 @@ class StopRequest:
 
     @property
     def number(self) -> int:
-        """The signal that asked for the stop, or 0."""
+        """Return the number of the signal that has asked for a stop, or 0 if none has."""
+        if self._received:
+            return self._received
         is_orphan = self._follows_parent and os.getppid() != PARENT
-        return self._received or (signal.SIGHUP if is_orphan else 0)
+        return signal.SIGHUP if is_orphan else 0
 
     def _receive(self, number: int, _: object) -> None:
         if number == self._received == signal.SIGINT:
