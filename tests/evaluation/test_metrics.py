@@ -1,3 +1,5 @@
+"""The metrics give the scores and signatures that they should."""
+
 import copy
 import math
 from dataclasses import replace
@@ -20,37 +22,31 @@ def test_the_signature_names_the_tokenizer_for_the_language(language, tokenizer)
     assert f"|tok:{tokenizer}|" in BLEU.signature(Outputs((), ["a"], ["a"], language))
 
 
-def test_bleu_by_hand():
+def test_bleu_equals_its_formula_on_chinese_characters():
     # 5 of 6 characters match, 4 of 5 pairs, 3 of 4 triples and 2 of 3 runs of four.
     expected = 100 * (5 / 6 * 4 / 5 * 3 / 4 * 2 / 3) ** 0.25
-    assert BLEU.score(
-        BLEU.count(Outputs((), ["今天天气很冷"], ["今天天气很好"], "zh"))
-    ) == pytest.approx(expected)
+    outputs = Outputs((), ["今天天气很冷"], ["今天天气很好"], "zh")
+    assert BLEU.score(BLEU.count(outputs)) == pytest.approx(expected)
 
 
 def test_a_model_that_knows_nothing_has_its_vocabulary_as_perplexity(copy_model):
     network = copy.deepcopy(copy_model.network)
     network.embedding.weight.data.zero_()
     references = ["été", "red cat"]
-    found = with_likelihood(
+    outputs = with_likelihood(
         Outputs(["cat", ""], references, references, "fr"),
         NativeModel(replace(copy_model, network=network)),
         TextPairs.of_texts(["cat", ""], references),
     )
     tokens = sum(map(len, copy_model.tokenizer.encode(references)))
-    assert PERPLEXITY.score(PERPLEXITY.count(found)) == pytest.approx(len(copy_model.tokenizer))
-    assert BITS_PER_BYTE.score(BITS_PER_BYTE.count(found)) == pytest.approx(
+    assert PERPLEXITY.score(PERPLEXITY.count(outputs)) == pytest.approx(len(copy_model.tokenizer))
+    assert BITS_PER_BYTE.score(BITS_PER_BYTE.count(outputs)) == pytest.approx(
         tokens * math.log2(len(copy_model.tokenizer)) / 14
     )
 
 
 def test_the_fingerprint_follows_the_pairs_and_not_their_order():
-    first, reordered, edited = (
-        set_fingerprint(sources, references)
-        for sources, references in (
-            (["cat", "dog"], ["chat", "chien"]),
-            (["dog", "cat"], ["chien", "chat"]),
-            (["cat", "dog"], ["chien", "chat"]),
-        )
-    )
+    first = set_fingerprint(["cat", "dog"], ["chat", "chien"])
+    reordered = set_fingerprint(["dog", "cat"], ["chien", "chat"])
+    edited = set_fingerprint(["cat", "dog"], ["chien", "chat"])
     assert first == reordered != edited

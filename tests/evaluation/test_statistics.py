@@ -1,3 +1,5 @@
+"""The significance tests find real differences, and seldom claim one that is not there."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -29,7 +31,7 @@ def fewer_draws(monkeypatch):
 
 
 def as_counts(values):
-    """Its bits per byte are the mean of the values."""
+    """Return counts whose bits per byte are the mean of these values."""
     return np.column_stack([values, np.ones(len(values))])
 
 
@@ -56,8 +58,8 @@ def test_a_few_sentences_prove_nothing():
     a = np.zeros(SENTENCES)
     for differing, is_significant in ((5, False), (8, True)):
         b = np.where(np.arange(SENTENCES) < differing, 1.0, 0.0)
-        found = paired_bootstrap(BITS_PER_BYTE, as_counts(a), as_counts(b))
-        assert found.is_significant == is_significant
+        difference = paired_bootstrap(BITS_PER_BYTE, as_counts(a), as_counts(b))
+        assert difference.is_significant == is_significant
 
 
 def test_the_bootstrap_claims_a_false_difference_one_time_in_twenty():
@@ -70,20 +72,28 @@ def test_the_bootstrap_claims_a_false_difference_one_time_in_twenty():
 
 
 def simulated(random, of_seed, of_arm, of_run, effects=(0, 0, 0, 0), grid=GRID):
-    """Each noise is given as the spread that it causes in a whole test set's score."""
-    each = SENTENCES**0.5
-    difficulty, runs = random.normal(30, 20, SENTENCES), {}
+    """Return made-up runs for each arm of a grid, with these true effects and three noises.
+
+    `of_seed` moves all sentences of a run alike. `of_arm` differs by sentence but is shared by an
+    arm's runs, and `of_run` differs by both. Each noise is given as the standard deviation that it
+    causes in a whole test set's score.
+    """
+    per_sentence = SENTENCES**0.5
+    difficulty = random.normal(30, 20, SENTENCES)
+    runs = {}
     for arm, effect in zip(grid.arms, effects, strict=True):
-        suited = difficulty + effect + random.normal(0, of_arm * each, SENTENCES)
+        suited = difficulty + effect + random.normal(0, of_arm * per_sentence, SENTENCES)
         runs[arm] = []
         for seed in range(grid.seeds):
-            values = suited + random.normal(0, of_seed) + random.normal(0, of_run * each, SENTENCES)
+            values = suited + random.normal(0, of_seed)
+            values += random.normal(0, of_run * per_sentence, SENTENCES)
             scored = Scored("one set", {BITS_PER_BYTE: as_counts(values)})
             runs[arm].append(Measured(scored, scored, f"{arm} {seed}"))
     return runs
 
 
 def effects_of(runs, grid=GRID):
+    """Return the estimate of each effect that a study of these runs reports."""
     return [effect.main for effect in analyse(grid, runs).effects]
 
 
@@ -91,15 +101,13 @@ def effects_of(runs, grid=GRID):
 def test_one_study_in_twenty_claims_an_effect_that_is_not_there(noises):
     random = np.random.default_rng(1)
     studies = [effects_of(simulated(random, *noises)) for _ in range(400)]
-    assert (
-        0.02
-        <= np.mean([any(estimate.is_significant for estimate in study) for study in studies])
-        <= 0.08
-    )
+    claims = [any(estimate.is_significant for estimate in study) for study in studies]
+    assert 0.02 <= np.mean(claims) <= 0.08
 
 
-def test_an_effect_of_the_size_that_it_could_see_is_seen_four_times_in_five():
-    random, noises = np.random.default_rng(2), (0.3, 0.2, 0.35)
+def test_an_effect_of_the_detectable_size_is_found_four_times_in_five():
+    random = np.random.default_rng(2)
+    noises = (0.3, 0.2, 0.35)
     size = np.mean([effects_of(simulated(random, *noises))[0].detectable for _ in range(40)])
     studies = [effects_of(simulated(random, *noises, (0, 0, size, size))) for _ in range(150)]
     assert 0.7 <= np.mean([study[0].is_significant for study in studies]) <= 0.9
@@ -112,16 +120,14 @@ def test_effects_and_the_interaction_are_the_differences_of_means():
 
 
 def test_the_winner_is_chosen_on_valid():
-    runs, on_valid = (
-        simulated(np.random.default_rng(4), 0.01, 0, 0, order)
-        for order in ((0, 1, 2, 3), (3, 2, 1, 0))
-    )
+    runs = simulated(np.random.default_rng(4), 0.01, 0, 0, effects=(0, 1, 2, 3))
+    on_valid = simulated(np.random.default_rng(4), 0.01, 0, 0, effects=(3, 2, 1, 0))
     mixed = {
         arm: [
             replace(run, valid=other.valid)
-            for run, other in zip(estimate, on_valid[arm], strict=True)
+            for run, other in zip(repeats, on_valid[arm], strict=True)
         ]
-        for arm, estimate in runs.items()
+        for arm, repeats in runs.items()
     }
     assert analyse(GRID, mixed).winner == ("strict", "small")
 
@@ -146,7 +152,8 @@ def test_failed_runs_and_other_test_sets_limit_what_is_measured():
     for arm in (("loose", "small"), ("strict", "small")):
         runs[arm] = [replace(run, test=replace(run.test, fingerprint="other")) for run in runs[arm]]
     [(contrast, why)] = analyse(GRID, runs).untestable
-    assert (contrast.label, "different test sets" in why) == ("size: tiny → small", True)
+    assert contrast.label == "size: tiny → small"
+    assert "different test sets" in why
     runs["loose", "tiny"] = [None] * 3
     assert effects_of(runs) == []
 
@@ -154,11 +161,8 @@ def test_failed_runs_and_other_test_sets_limit_what_is_measured():
 def test_more_seeds_help_only_until_the_test_set_is_the_limit():
     estimate = Estimate(0.0, seeds=3, seed_variance=1.0, sentence_variance=0.01, sentences=1000)
     needed = estimate.seeds_to_detect(1.0)
-    assert (
-        replace(estimate, seeds=needed).detectable
-        <= 1.0
-        < replace(estimate, seeds=needed - 1).detectable
-    )
+    assert replace(estimate, seeds=needed).detectable <= 1.0
+    assert replace(estimate, seeds=needed - 1).detectable > 1.0
     assert estimate.seeds_to_detect(0.25) is None
 
 
@@ -189,7 +193,8 @@ def test_a_grid_reads_what_dvc_reads():
 
 
 def test_a_small_test_set_claims_no_more_than_a_large_one():
-    grid, random = Grid({"order": ["3", "5"]}, {}, seeds=2), np.random.default_rng(8)
+    grid = Grid({"order": ["3", "5"]}, {}, seeds=2)
+    random = np.random.default_rng(8)
 
     def study(blocks):
         runs = {}
@@ -211,10 +216,11 @@ def test_a_factor_that_changed_nothing_is_not_called_useless():
 
 @pytest.mark.parametrize("repeats", [2, 5, "uneven"])
 def test_repeated_sentences_are_one_piece_of_evidence(repeats):
-    random, sentences = np.random.default_rng(0), [src for src, _ in natural_pairs(SENTENCES)]
-    rows = np.repeat(
-        range(SENTENCES), random.geometric(0.3, SENTENCES) if repeats == "uneven" else repeats
-    )
+    random = np.random.default_rng(0)
+    sentences = [source for source, _ in natural_pairs(SENTENCES)]
+    if repeats == "uneven":
+        repeats = random.geometric(0.3, SENTENCES)
+    rows = np.repeat(range(SENTENCES), repeats)
     clusters = find_clusters([[f"{sentences[row]} {n}" for n, row in enumerate(rows)]])
     claims = [
         paired_bootstrap(BITS_PER_BYTE, *(summed(as_counts(side[rows]), clusters) for side in pair))
@@ -224,7 +230,8 @@ def test_repeated_sentences_are_one_piece_of_evidence(repeats):
 
 
 def test_a_study_gains_nothing_from_repeating_its_sentences():
-    runs, rows = simulated(np.random.default_rng(0), 0.1, 0.5, 0.2), np.repeat(range(SENTENCES), 4)
+    runs = simulated(np.random.default_rng(0), 0.1, 0.5, 0.2)
+    rows = np.repeat(range(SENTENCES), 4)
 
     def repeated(run):
         scored = Scored(
@@ -249,6 +256,7 @@ def test_holms_rule_relaxes_only_after_each_claim():
 
 
 def ablation(names, kind="ablation"):
+    """Return a design in which each named arm is compared with the baseline."""
     contrasts = [Contrast(n, {(n,): 1, (BASELINE,): -1}, kind, n, n) for n in names]
     return NamedArms.of(Grid({}, {}, 3), {name: {} for name in names}, contrasts)
 
@@ -256,30 +264,31 @@ def ablation(names, kind="ablation"):
 @pytest.mark.parametrize("noises", [(0.3, 0.2, 0.35), (1.0, 0.2, 0.1), (0.1, 0.5, 0.2)])
 @pytest.mark.parametrize(("names", "kind"), [("abcde", "ablation"), ("w", "confirmation")])
 def test_few_ablations_and_searches_claim_what_is_not_there(noises, names, kind):
-    grid, random = ablation(names, kind), np.random.default_rng(1)
+    grid = ablation(names, kind)
+    random = np.random.default_rng(1)
     nothing = [0] * len(grid.arms)
     studies = [effects_of(simulated(random, *noises, nothing, grid), grid) for _ in range(200)]
-    assert 0 < np.mean([any(each.is_significant for each in study) for study in studies]) <= 0.07
+    claims = [any(estimate.is_significant for estimate in study) for study in studies]
+    assert 0 < np.mean(claims) <= 0.07
 
 
 def test_a_corpus_is_also_judged_without_its_own_test_pairs():
-    grid, origins = ablation("ab"), ["a", "b"] * (SENTENCES // 2)
+    grid = ablation("ab")
+    origins = ["a", "b"] * (SENTENCES // 2)
     runs = simulated(np.random.default_rng(0), 0.05, 0, 0.05, (0, 0, -3), grid)
     for arm, repeats in runs.items():
         for number, run in enumerate(repeats):
-            run.test.counts[BITS_PER_BYTE][:, 0] += np.tile([9, -2], SENTENCES // 2) * (
-                arm == ("a",)
-            )
+            if arm == ("a",):
+                run.test.counts[BITS_PER_BYTE][:, 0] += np.tile([9, -2], SENTENCES // 2)
             test = replace(run.test, origins=origins)
             repeats[number] = replace(run, test=test, parts={o: test.of_origins([o]) for o in "ab"})
     analysis = analyse(grid, runs)
-    assert [
-        [
-            verdict_of(effect.contrast, each, BITS_PER_BYTE)
-            for each in (effect.main, effect.elsewhere)
-        ]
-        for effect in analysis.effects
-    ] == [["helps", "hurts"], ["hurts", "hurts"]]
+    verdicts = []
+    for effect in analysis.effects:
+        overall = verdict_of(effect.contrast, effect.main, BITS_PER_BYTE)
+        elsewhere = verdict_of(effect.contrast, effect.elsewhere, BITS_PER_BYTE)
+        verdicts.append((overall, elsewhere))
+    assert verdicts == [("helps", "hurts"), ("hurts", "hurts")]
     assert "On b, though, it hurts" in next(findings(analysis))
 
 
@@ -293,12 +302,11 @@ def test_a_corpus_is_also_judged_without_its_own_test_pairs():
 )
 def test_several_references_give_sacrebleus_scores(key, theirs):
     first = [source for source, _ in natural_pairs(30)]
-    outputs, second = (
-        [" ".join(text.split()[cut]) for text in first] for cut in (slice(1, None), slice(2, -1))
-    )
-    given = Outputs((), first, outputs, "en", more_references=[second])
+    second = [" ".join(text.split()[2:-1]) for text in first]
+    translations = [" ".join(text.split()[1:]) for text in first]
+    outputs = Outputs((), first, translations, "en", more_references=[second])
     metric = all_metrics(deciding=key)[0]
-    assert metric.score(metric.count(given)) == pytest.approx(
-        theirs.corpus_score(outputs, [first, second]).score
+    assert metric.score(metric.count(outputs)) == pytest.approx(
+        theirs.corpus_score(translations, [first, second]).score
     )
-    assert metric.signature(given) == str(theirs.get_signature())
+    assert metric.signature(outputs) == str(theirs.get_signature())

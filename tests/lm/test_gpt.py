@@ -1,4 +1,4 @@
-"""The neural language models."""
+"""The GPT and the neural n-gram model compute what their definitions say."""
 
 import json
 from dataclasses import asdict, replace
@@ -58,7 +58,8 @@ def new_neural_ngram():
 @EVERY_SHAPE
 @torch.inference_mode()
 def test_cached_and_uncached_logits_agree(shape):
-    network, ids = new_gpt(shape), torch.randint(SIZE, (2, shape.context))
+    network = new_gpt(shape)
+    ids = torch.randint(SIZE, (2, shape.context))
     whole = network(ids) @ network.output.T
     for chunk in (1, 3, 7):
         cache = network.empty_cache(rows=2)
@@ -80,9 +81,11 @@ def test_a_token_sees_only_the_past_and_only_its_window(shape):
 
 @pytest.mark.parametrize("shape", [*SHAPES, replace(SHAPES[3], bias=True)])
 @torch.no_grad()
-def test_the_estimate_is_what_the_model_really_costs(shape):
-    network, costs = new_gpt(shape), gpt_costs(shape, SIZE)
-    cache, ids = network.empty_cache(), torch.randint(SIZE, (1, shape.context))
+def test_the_estimate_is_what_a_gpt_really_costs(shape):
+    network = new_gpt(shape)
+    costs = gpt_costs(shape, SIZE)
+    cache = network.empty_cache()
+    ids = torch.randint(SIZE, (1, shape.context))
     network.read(ids[:, :-1], cache)
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         network.read(ids[:, -1:], cache)
@@ -94,9 +97,11 @@ def test_the_estimate_is_what_the_model_really_costs(shape):
 @torch.no_grad()
 @dispatch.plain_forms()  # the counter does not see into kernels
 def test_the_estimate_is_what_a_translator_really_costs():
-    network, length = Translator(SHAPE, SIZE).eval(), 6
+    network = Translator(SHAPE, SIZE).eval()
+    length = 6
     cache = network.start(one_sentence_a_row([[5] * length], CPU), length)
-    costs, places = translator_costs(SHAPE, SIZE, length), torch.arange(length)[None]
+    costs = translator_costs(SHAPE, SIZE, length)
+    places = torch.arange(length)[None]
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         states = network.step(torch.tensor([5]), cache, Lookup(places, length - 1), Lookup(places))
         states @ network.embedding.weight.T
@@ -107,10 +112,8 @@ def test_the_estimate_is_what_a_translator_really_costs():
 
 @given(st.lists(st.integers(0, SIZE - 1), max_size=40), st.integers(1, 14), st.sampled_from(SHAPES))
 def test_every_token_is_scored_once_by_a_true_distribution(ids, stride, shape):
-    gpt, ngram = (
-        GptPredictor(new_gpt(shape), 0, stride),
-        NeuralNGramPredictor(new_neural_ngram(), 0),
-    )
+    gpt = GptPredictor(new_gpt(shape), end=0, stride=stride)
+    ngram = NeuralNGramPredictor(new_neural_ngram(), end=0)
     for predictor in (gpt, ngram, Mixture({"a": gpt, "b": ngram}, {"a": 0.3, "b": 0.7})):
         read = predictor.reader()
         following = [read([]), *(read([token]) for token in ids)]
@@ -133,6 +136,7 @@ def test_the_neural_ngrams_loss_and_gradients_are_those_of_the_derivation():
     hidden = np.tanh(inputs @ matrix.T + bias)
     chances = np.exp(hidden @ output.T)
     chances /= chances.sum(1, keepdims=True)
+    # This is backpropagation written out. Each `of_x` is the loss's gradient by x.
     of_logits = chances - np.eye(SIZE)[labels]
     of_sums = of_logits @ output * (1 - hidden**2)
     of_table = np.zeros_like(table)
@@ -145,6 +149,8 @@ def test_the_neural_ngrams_loss_and_gradients_are_those_of_the_derivation():
 
 
 def gpt2_by_the_paper(weights, ids):
+    """Return the logits of a one-layer GPT-2, computed without any of our own layers."""
+
     def norm(states, name):
         return functional.layer_norm(
             states, (8,), weights[f"{name}.weight"], weights[f"{name}.bias"]
@@ -176,12 +182,12 @@ def test_a_folder_like_gpt2s_loads_into_our_model(tmp_path, prefix):
     weights = {"wte.weight": torch.randn(300, 8), "wpe.weight": torch.randn(64, 8)}
     for name, size in sizes.items():
         weights |= {f"{name}.weight": torch.randn(size), f"{name}.bias": torch.randn(size[-1])}
-    stored = {prefix + name: tensor for name, tensor in weights.items()} | {
-        "h.0.attn.bias": torch.ones(1)
-    }
+    stored = {prefix + name: tensor for name, tensor in weights.items()}
+    stored["h.0.attn.bias"] = torch.ones(1)  # GPT-2's files store its attention mask.
     safetensors.torch.save_file(stored, tmp_path / "model.safetensors")
 
-    model, text = load_language_model(tmp_path), "red cat\n été 猫 <|endoftext|>"
+    model = load_language_model(tmp_path)
+    text = "red cat\n été 猫 <|endoftext|>"
     ids = model.encode(text)
     assert b"".join(model.tokenizer.token_bytes[token] for token in ids) == text.encode()
     wanted = gpt2_by_the_paper(weights, [model.tokenizer.end, *ids[:-1]]).log_softmax(-1)

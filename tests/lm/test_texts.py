@@ -1,4 +1,4 @@
-"""Reading, splitting, cutting and sampling running text."""
+"""Running text is read, split, tokenized and sampled without loss or leak."""
 
 import gzip
 from dataclasses import replace
@@ -33,6 +33,7 @@ PLAIN = SamplingSettings(temperature=1.0, top_k=None, top_p=1.0, max_tokens=50)
 
 
 def read(folder, content, name="text.txt", encoding="UTF-8"):
+    """Write these bytes to a file, and return the documents that are read from it."""
     (folder / name).write_bytes(content)
     return read_text_source(TextFiles(name, "", None, encoding), folder)["train"]
 
@@ -69,9 +70,8 @@ def test_a_data_set_is_read_row_by_row(tmp_path):
         )
         card += f"  - split: {split}\n    path: {split}.parquet\n"
     (tmp_path / "set/README.md").write_text(f"{card}---\n")
-    assert read_text_source(HubText("set", "raw", "main"), tmp_path)["valid"] == [
-        "\n = validation = \n"
-    ]
+    splits = read_text_source(HubText("set", "raw", "main"), tmp_path)
+    assert splits["valid"] == ["\n = validation = \n"]
 
 
 @pytest.mark.parametrize(
@@ -106,10 +106,8 @@ def test_given_splits_stay_as_they_are_and_their_leak_is_measured():
 @example("一 丁▁x\ufdd0  y\n")
 def test_tokens_spell_any_text_exactly(text):
     for tokenizer in (PIECES, CHARACTERS, *UNSPACED):
-        assert (
-            b"".join(tokenizer.token_bytes[token] for token in tokenizer.encode(text))
-            == text.encode()
-        )
+        spelled = b"".join(tokenizer.token_bytes[token] for token in tokenizer.encode(text))
+        assert spelled == text.encode()
 
 
 def test_parts_of_a_text_get_the_tokens_of_the_whole():
@@ -131,14 +129,15 @@ def test_words_are_counted_without_case_and_punctuation():
 
 
 def test_bits_per_byte_and_its_blocks_do_not_depend_on_the_tokenizer():
-    found = []
+    by_tokenizer = []
     for tokenizer in (PIECES, CHARACTERS):
         ids = tokenizer.encode(f"é{TEXT}")
         sizes = np.array([len(tokenizer.token_bytes[token]) for token in ids])
-        found.append(TextScores.of(-3 * np.log(2) * sizes, [ids], tokenizer))
-    assert [scores.figures()["bits_per_byte"] for scores in found] == [3, 3]
-    assert found[0].blocks() == pytest.approx(found[1].blocks())
-    assert found[0].blocks()[:, 1].sum() == len(TEXT) + 2
+        by_tokenizer.append(TextScores.of(-3 * np.log(2) * sizes, [ids], tokenizer))
+    assert [scores.figures()["bits_per_byte"] for scores in by_tokenizer] == [3, 3]
+    by_pieces, by_characters = by_tokenizer
+    assert by_pieces.blocks() == pytest.approx(by_characters.blocks())
+    assert by_pieces.blocks()[:, 1].sum() == len(TEXT) + 2
 
 
 @pytest.mark.parametrize(
@@ -151,13 +150,14 @@ def test_bits_per_byte_and_its_blocks_do_not_depend_on_the_tokenizer():
         ({"top_p": 0.01, "top_k": 99}, {1: 1}),
     ],
 )
-def test_what_may_be_drawn(changes, wanted):
+def test_temperature_top_k_and_top_p_decide_which_tokens_may_be_drawn(changes, wanted):
     ids, chances = candidates(np.log([0.1, 0.5, 0.3, 0.1]), replace(PLAIN, **changes))
     assert dict(zip(ids.tolist(), chances, strict=True)) == pytest.approx(wanted)
 
 
 def test_generation_repeats_with_a_seed_joins_bytes_and_stops_at_the_end():
-    text, size = [PIECES.encode("kid 猫 fell")] * 9, len(PIECES.token_bytes)
+    text = [PIECES.encode("kid 猫 fell")] * 9
+    size = len(PIECES.token_bytes)
     table = fit_ngram(text, text, size, PIECES.end, NGramSettings(4, "kneser_ney", 1, 1))
     model = LanguageModel(NGramPredictor(table), PIECES, lowercase=True)
     assert "".join(generate(model, "KID", replace(PLAIN, temperature=0), None)) == " 猫 fell"

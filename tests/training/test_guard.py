@@ -1,3 +1,5 @@
+"""The guard drops the updates whose loss spikes, and a dropped update changes nothing."""
+
 import math
 import random
 import string
@@ -20,7 +22,9 @@ from tests.support.toy import CPU, TRAIN, run_task, take_step, toy_pairs, toy_ta
 
 
 def drops_of(losses, tokens=4000):
-    guard, dropped = Guard(TRAIN.guard), []
+    """Return which of the updates with these mean losses a new guard would drop."""
+    guard = Guard(TRAIN.guard)
+    dropped = []
     for number, loss in enumerate(losses):
         if guard.suspects([loss * tokens], [tokens]):
             dropped.append(number)
@@ -75,7 +79,8 @@ def test_a_poisoned_line_is_dropped_and_traced_and_no_other(tmp_path, capsys):
 
 @given(st.lists(st.sampled_from([2.0, 2.6, 2.6000002, 9.0, math.inf, math.nan]), max_size=30))
 def test_the_device_drops_what_the_host_then_finds_suspect(means):
-    guard, tokens = Guard(TRAIN.guard, average=2.0, seen=1000), [7001, 5000]
+    guard = Guard(TRAIN.guard, average=2.0, seen=1000)
+    tokens = [7001, 5000]
     for mean in [*means, *[9.0] * 12]:
         losses = np.float32([mean * tokens[0], 2.0 * tokens[1]])
         is_kept = (losses <= guard.bounds(tokens)).all()
@@ -104,7 +109,8 @@ def test_a_dropped_update_changes_no_weight_and_no_moment(preset, forms, factor)
 def test_our_adam_with_its_clipping_is_pytorchs():
     ours, theirs = (toy_task(toy_pairs(300), preset="classic", clip_norm=0.05) for _ in range(2))
     stepper = Stepper(ours, ours.recipe(), ours.settings, ProcessGroup(CPU))
-    adam, parameters = TRAIN.adam, list(theirs.network.parameters())
+    adam = TRAIN.adam
+    parameters = list(theirs.network.parameters())
     optimizer = torch.optim.Adam(parameters, 0, (adam.beta1, adam.beta2), adam.epsilon)
     for number, rows in zip(range(1, 4), ours.updates(), strict=False):
         losses = stepper.accumulate([rows])
@@ -116,6 +122,6 @@ def test_our_adam_with_its_clipping_is_pytorchs():
         optimizer.param_groups[0]["lr"] = stepper.recipe[0].schedule(number)
         optimizer.step()
     torch.testing.assert_close(list(ours.network.parameters()), parameters, atol=1e-7, rtol=1e-6)
-    means = [state for each in stepper.recipe[0].optimizers for state in each._means]
+    means = [mean for our_adam in stepper.recipe[0].optimizers for mean in our_adam._means]
     wanted = sum(state["exp_avg"].abs().sum() for state in optimizer.state.values())
     assert float(sum(mean.abs().sum() for mean in means)) == pytest.approx(float(wanted), rel=1e-4)

@@ -1,3 +1,5 @@
+"""The training loop learns, follows its plan, and leaves the right checkpoints."""
+
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -44,6 +46,7 @@ UNSEEN = toy_sentences(3100)[3000:]
 
 
 def copying_bleu(model):
+    """Return the BLEU with which a model copies sentences that it has not seen."""
     pairs = TextPairs.of_texts(UNSEEN, UNSEEN)
     return BLEU.score(BLEU.count(translate_set(NativeModel(model), pairs, SearchSettings(5, 1.0))))
 
@@ -76,6 +79,7 @@ def test_a_diverged_run_fails(tmp_path):
 
 
 def gradient(task, **changes):
+    """Return the first update's gradient as one vector, and its number of batches."""
     stepper = Stepper(task, [], replace(task.settings, **changes), ProcessGroup(CPU))
     batches = stepper.batches(next(task.updates()))
     stepper.accumulate(batches)
@@ -85,10 +89,8 @@ def gradient(task, **changes):
 
 def test_accumulated_batches_give_the_gradient_of_one():
     task = toy_task(toy_pairs(300), update_tokens=600)
-    (whole, one), (summed, many) = (
-        gradient(task),
-        gradient(task, batch_tokens=BatchTokens(100, 1, 1)),
-    )
+    whole, one = gradient(task)
+    summed, many = gradient(task, batch_tokens=BatchTokens(100, 1, 1))
     assert one == 1 < 5 < many
     torch.testing.assert_close(summed, whole)
 
@@ -96,13 +98,15 @@ def test_accumulated_batches_give_the_gradient_of_one():
 @pytest.mark.parametrize(("precision", "error"), [("bfloat16", 0.05), ("float16", 0.02)])
 def test_half_precision_gives_nearly_the_same_gradient(precision, error):
     task = toy_task(toy_pairs(300))
-    (exact, _), (rounded, _) = gradient(task), gradient(task, precision=precision)
+    exact, _ = gradient(task)
+    rounded, _ = gradient(task, precision=precision)
     assert 0 < (rounded - exact).norm() / exact.norm() < error
 
 
 @pytest.mark.parametrize("multiple", [1, 32, 5000])
-def test_filling_a_batch_changes_neither_loss_nor_gradient(multiple):
-    task, results = toy_task(toy_pairs(300)), []
+def test_padding_a_batch_changes_neither_loss_nor_gradient(multiple):
+    task = toy_task(toy_pairs(300))
+    results = []
     for rounding in (0, multiple):
         batch = pack(task.corpus.train, np.arange(40, 60), CPU, rounding)
         loss = task.network.loss(batch, 0.1) / len(batch.labels)
@@ -123,7 +127,8 @@ def test_an_overflow_of_float16_drops_the_update_and_halves_the_scale():
     task = toy_task(toy_pairs(300), precision="float16")
     stepper = Stepper(task, task.recipe(), task.settings, ProcessGroup(CPU))
     stepper.loss_scale.fill_(2.0**30)
-    batches, before = stepper.batches(next(task.updates())), task.network.embedding.weight.clone()
+    batches = stepper.batches(next(task.updates()))
+    before = task.network.embedding.weight.clone()
     while take_step(stepper, 1, batches).dropped_because:
         assert task.network.embedding.weight.equal(before)
     assert 2**10 < stepper.loss_scale < 2**29
@@ -137,12 +142,12 @@ def test_the_loss_of_each_example_adds_up_to_that_of_its_batch():
     assert task.example_losses(rows) == pytest.approx(alone, rel=1e-4)
 
 
-def test_validation_is_rare_until_the_loss_is_in_the_band():
+def test_validation_is_rare_until_the_valid_loss_is_low():
     plan = make_plan(TRAIN, by_model("base"), WMT14_TOKENS)
-    rare, often = (
-        [n for n in range(1, plan.updates + 1) if plan.validates(n, loss)]
-        for loss in (TRAIN.validation.often_below + 0.1, TRAIN.validation.often_below - 0.1)
-    )
+    updates = range(1, plan.updates + 1)
+    threshold = TRAIN.validation.often_below
+    rare = [update for update in updates if plan.validates(update, threshold + 0.1)]
+    often = [update for update in updates if plan.validates(update, threshold - 0.1)]
     assert rare[0] == 3 * 4000, "a run of days is diagnosed soon after its warm-up"
     assert (len(rare), len(often)) == (9, 21)
     assert rare[-5:] == often[-5:]
@@ -181,6 +186,7 @@ def test_attention_follows_the_source_of_a_copy(copy_model):
 
 
 def schedules(preset, tokens):
+    """Return the plan and the learning-rate schedules of a preset on a corpus of this size."""
     plan = make_plan(TRAIN, by_model(preset), tokens)
     width = PARAMS.get(f"model.{preset}", Shape).width
     recipe = build_recipe(Translator(SHAPE, 30), width, plan, TRAIN, by_model(preset))
@@ -210,7 +216,7 @@ def test_any_model_on_any_corpus_gets_past_its_warm_up(preset, tokens):
     assert 0 < rate(plan.updates) < 0.7 * rate(plan.updates * 2 // 5)
 
 
-def test_advice_on_the_models_size():
+def test_advice_is_given_only_on_a_model_that_is_far_too_large_or_small():
     assert "too large" in size_advice(60_000_000, 500_000)
     assert "too small" in size_advice(5_000_000, WMT14_TOKENS)
     assert size_advice(1_700_000, 400_000) is size_advice(60_000_000, WMT14_TOKENS) is None
@@ -222,14 +228,15 @@ def test_orthogonalizing_keeps_directions_and_evens_their_sizes(shape, precision
     matrices = torch.randn(shape, generator=torch.Generator().manual_seed(0))
     left, _, right = torch.linalg.svd(matrices, full_matrices=False)
     with computing_in(CPU, precision):
-        found = orthogonalize(1e-5 * matrices, TRAIN.muon.newton_schulz_steps).float()
-    assert torch.cosine_similarity(found.flatten(1), (left @ right).flatten(1)).min() > 0.95
-    sizes = torch.linalg.svdvals(found)
+        evened = orthogonalize(1e-5 * matrices, TRAIN.muon.newton_schulz_steps).float()
+    assert torch.cosine_similarity(evened.flatten(1), (left @ right).flatten(1)).min() > 0.95
+    sizes = torch.linalg.svdvals(evened)
     assert 0.65 < sizes.min() < sizes.max() < 1.25
     assert not orthogonalize(0 * matrices, 3).any()
 
 
 def checkpoints_of(networks_and_losses, folder, config, keep_last):
+    """Write a finished run's folder, with a checkpoint for each network and its valid loss."""
     history = History()
     for update, (network, loss) in enumerate(networks_and_losses, 1):
         sha256 = write_checkpoint(folder, update, network)
@@ -258,9 +265,11 @@ def test_the_last_five_are_averaged_and_the_best_is_kept(tmp_path, copy_model):
 @pytest.mark.parametrize("chosen", ["best", "average"])
 def test_the_final_model_is_the_better_on_valid(tmp_path, copy_model, chosen):
     untrained = Translator(SHAPE, copy_model.config.vocab_size)
-    networks = (
-        [copy_model.network, untrained] if chosen == "best" else [untrained, copy_model.network]
-    )
+    # The first network has the lower loss and is the best. The last alone is the average.
+    if chosen == "best":
+        networks = [copy_model.network, untrained]
+    else:
+        networks = [untrained, copy_model.network]
     checkpoints = checkpoints_of(zip(networks, (1, 2), strict=True), tmp_path, copy_model.config, 1)
     model, _, metrics = choose_final(
         checkpoints, copy_model.tokenizer, TextPairs.of_texts(UNSEEN, UNSEEN), untrained.device

@@ -23,7 +23,7 @@ UPDATES = 24
 
 
 class PowerLoss(BaseException):
-    pass
+    """This ends a run as abruptly as a power cut, since no handler catches it."""
 
 
 def new_task(**changes):
@@ -38,10 +38,12 @@ def new_task(**changes):
 
 
 def published(root):
+    """Return the bytes of each file that a finished run has published."""
     return {path.name: path.read_bytes() for path in (root / "checkpoints").iterdir()}
 
 
 def saves(root):
+    """Return the saves of the one run under `root`, newest first."""
     [folder] = (root / ".resume").iterdir()
     return saves_in(folder)
 
@@ -55,12 +57,15 @@ def uninterrupted(tmp_path_factory):
 
 @pytest.fixture
 def stop_at(monkeypatch):
+    """Return a function that starts a run, and sends it signals during the given update."""
+
     def run(update, root, numbers=(signal.SIGINT,), raised=Stopped, **changes):
         conclude = Stepper.conclude
 
         def signalled(stepper, number, *others):
-            for to_send in numbers * (number == update):
-                signal.raise_signal(to_send)
+            if number == update:
+                for to_send in numbers:
+                    signal.raise_signal(to_send)
             return conclude(stepper, number, *others)
 
         with monkeypatch.context() as patch:
@@ -89,7 +94,8 @@ def test_a_second_ctrl_c_quits_at_once(tmp_path, stop_at):
 
 
 def test_power_may_fail_during_any_write(tmp_path, uninterrupted, monkeypatch):
-    draw, failures = random.Random(0), []
+    draw = random.Random(0)
+    failures = []
 
     def failing(_):
         if draw.random() < 0.1:
@@ -116,9 +122,8 @@ def test_a_damaged_save_falls_back_to_the_one_before(
     path.write_bytes(content[:-2000] if damage == "cut" else content)
     capsys.readouterr()
     run_task(new_task(), tmp_path)
-    assert (
-        "update 18 is damaged, and is not used.\nResuming from update 5" in capsys.readouterr().err
-    )
+    printed = capsys.readouterr().err
+    assert "update 18 is damaged, and is not used.\nResuming from update 5" in printed
     assert published(tmp_path) == uninterrupted
 
 
@@ -188,12 +193,15 @@ def test_a_full_disk_keeps_the_last_good_save(tmp_path, uninterrupted, stop_at, 
 
 
 def test_a_lack_of_memory_saves_and_a_smaller_batch_resumes(tmp_path, monkeypatch, capsys):
-    loss, seventh = TranslationTask.loss, list(new_task().updates())[6]
+    real_loss = TranslationTask.loss
+    seventh_update = list(new_task().updates())[6]
 
-    def greedy(task, rows):
-        return torch.empty(2**60) if set(rows) == set(seventh) else loss(task, rows)
+    def loss_that_runs_out_of_memory(task, rows):
+        if set(rows) == set(seventh_update):
+            return torch.empty(2**60)
+        return real_loss(task, rows)
 
-    monkeypatch.setattr(TranslationTask, "loss", greedy)
+    monkeypatch.setattr(TranslationTask, "loss", loss_that_runs_out_of_memory)
     with pytest.raises(UserError, match=r"out of memory. Lower train.batch_tokens.cpu"):
         run_task(new_task(), tmp_path)
     run_task(new_task(batch_tokens=BatchTokens(60, 1, 1)), tmp_path)
@@ -236,7 +244,8 @@ def test_another_run_is_not_extended_and_leaves_nothing_behind(tmp_path, capsys)
 
 def test_a_finished_run_is_kept_until_dvc_has_recorded_it(tmp_path, stop_at):
     stop_at(2, tmp_path)
-    folder, lock = saves(tmp_path)[0].parent, tmp_path / "dvc.lock"
+    folder = saves(tmp_path)[0].parent
+    lock = tmp_path / "dvc.lock"
     run_folders.mark_finished(folder, "5eb63bbb")
     for recorded, is_kept in (("md5: 01234567", True), ("md5: 5eb63bbb", False)):
         lock.write_text(recorded)

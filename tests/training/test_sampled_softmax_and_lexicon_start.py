@@ -1,4 +1,4 @@
-"""What makes a run learn more from its time: the sampled softmax, and the start from a lexicon."""
+"""A sampled softmax stands in for the full one, and embeddings start near their translations."""
 
 from dataclasses import replace
 
@@ -28,8 +28,10 @@ def test_candidates_have_each_label_and_no_piece_twice(labels, size):
 
 def test_on_average_a_sampled_softmax_gives_the_full_loss_and_gradient():
     torch.manual_seed(0)
-    states, table = torch.randn(40, 16), (0.2 * torch.randn(2000, 16)).requires_grad_()
-    labels, sampler = torch.randint(2000, (40,)), CandidateSampler(COUNTS, 300)
+    states = torch.randn(40, 16)
+    table = (0.2 * torch.randn(2000, 16)).requires_grad_()
+    labels = torch.randint(2000, (40,))
+    sampler = CandidateSampler(COUNTS, 300)
 
     def loss_and_gradient(candidates):
         loss = smoothed_loss(states, table, labels, 0.1, candidates=candidates)
@@ -68,7 +70,8 @@ def test_a_source_word_starts_nearest_to_its_translation():
         new_model(corpus, tokenizer, SHAPE, 1, CPU, lexicon_init=pull).network.embedding.weight
         for pull in (0.0, 0.95)
     )
-    english, french = ([ids[0] for ids in tokenizer.encode(s)] for s in (FRENCH, FRENCH.values()))
+    english = [ids[0] for ids in tokenizer.encode(FRENCH)]
+    french = [ids[0] for ids in tokenizer.encode(FRENCH.values())]
     assert (started[english] @ started[french].T).argmax(1).tolist() == list(range(len(FRENCH)))
     assert started[french].equal(plain[french])
     assert started[english].norm(dim=1).tolist() == pytest.approx([1] * len(FRENCH), abs=0.2)
@@ -76,7 +79,9 @@ def test_a_source_word_starts_nearest_to_its_translation():
 
 def test_a_fine_tuned_model_keeps_its_parents_heads():
     task = toy_task(toy_pairs(100))
-    given = task.corpus, task.model.tokenizer, replace(SHAPE, heads=1), 2, CPU
-    child = new_model(*given, parent=task.model, lexicon_init=0.95)
+    one_head = replace(SHAPE, heads=1)
+    child = new_model(
+        task.corpus, task.model.tokenizer, one_head, 2, CPU, parent=task.model, lexicon_init=0.95
+    )
     assert child.config.shape == SHAPE
     assert replace(task, model=child).validate() == task.validate()
