@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
+from typing import NamedTuple
 
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Rendered, Suggestion
 from tamis.documents.registry import open_document
 from tamis.text.languages import Languages
 from tamis.text.spans import TAG
-from tamis.translation.inference.translations import WARNINGS
+from tamis.translation.inference.translations import WARNINGS, Translation
 from tamis.translation.inference.translator import line_requests, translate_with_progress
 from tamis.translation.model import Request, TranslationModel
 
@@ -18,29 +19,37 @@ from tamis.translation.model import Request, TranslationModel
 LAYOUT = re.compile(rf"{TAG}|(?P<gap>(?<!\s)\s*(?:\x1b\[[0-9;]*m|[\x00-\x1f])\s*| {{2,}})")
 
 
+class _Layout(NamedTuple):
+    """A layout is a segment cut at its gaps. Each text is translated as a line of its own."""
+
+    texts: list[str]
+    gaps: list[str]  # the one that follows each text, so the last is empty
+
+
 def translate_document(
     file: InputFile, model: TranslationModel, options: Request, report: Callable[[str], None]
 ) -> Rendered:
-    """Return the file with its segments translated. `report` is called with each warning."""
+    """Return the file with its segments translated.
+
+    `options` is a request whose text is not used. `report` is called with each warning.
+    """
     languages = Languages(model.facts.src, model.facts.target_language(options.domain))
     document = open_document(file, languages)
     segments = document.segments()
     layouts = [_split_at_gaps(segment.text) for segment in segments]
     requests: list[Request] = []
-    for segment, (texts, _) in zip(segments, layouts, strict=True):
-        with_form = replace(options, form_count=segment.form_count)
-        requests += line_requests(texts, with_form, first_number=len(requests))
+    for segment, layout in zip(segments, layouts, strict=True):
+        segment_options = replace(options, form_count=segment.form_count)
+        requests += line_requests(layout.texts, segment_options, first_number=len(requests))
     remaining = iter(translate_with_progress(model, requests))
 
     suggestions = []
-    for segment, (texts, gaps) in zip(segments, layouts, strict=True):
-        translations = list(islice(remaining, len(texts)))
-        notes = (note for each in translations for note in each.notes(segment.line))
-        for note in dict.fromkeys(notes):
+    for segment, layout in zip(segments, layouts, strict=True):
+        translations = list(islice(remaining, len(layout.texts)))
+        notes = [note for translation in translations for note in translation.notes(segment.line)]
+        for note in dict.fromkeys(notes):  # each once, in their order
             report(note)
-        text = "".join(each.text + gap for each, gap in zip(translations, gaps, strict=True))
-        is_guess = any("plural" in each.warnings for each in translations)
-        suggestions.append(Suggestion(text, WARNINGS["plural"] if is_guess else ""))
+        suggestions.append(_suggestion(translations, layout))
 
     rendered = document.render(suggestions)
     for line in rendered.refused:
@@ -48,9 +57,22 @@ def translate_document(
     return rendered
 
 
-def _split_at_gaps(segment: str) -> tuple[list[str], list[str]]:
-    """Return the texts of a segment, and the gap that follows each. The last gap is empty."""
-    spans = (found.span() for found in LAYOUT.finditer(segment) if found["gap"])
-    edges = [0, *(edge for span in spans for edge in span), len(segment)]
-    pieces = [segment[start:end] for start, end in pairwise(edges)]
-    return pieces[::2], [*pieces[1::2], ""]
+def _split_at_gaps(segment: str) -> _Layout:
+    texts = []
+    gaps = []
+    start = 0
+    for match in LAYOUT.finditer(segment):
+        if match["gap"]:
+            texts.append(segment[start : match.start()])
+            gaps.append(match[0])
+            start = match.end()
+    return _Layout([*texts, segment[start:]], [*gaps, ""])
+
+
+def _suggestion(translations: list[Translation], layout: _Layout) -> Suggestion:
+    """Join a segment's translations with its gaps. A guessed plural form gets a note."""
+    text = "".join(
+        translation.text + gap for translation, gap in zip(translations, layout.gaps, strict=True)
+    )
+    is_guess = any("plural" in translation.warnings for translation in translations)
+    return Suggestion(text, WARNINGS["plural"] if is_guess else "")

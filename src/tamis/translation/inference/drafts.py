@@ -1,10 +1,11 @@
-"""Make what a model wrote keep the source's spans and numbers, and a glossary's terms.
+"""Check a model's output for one sentence against the source, and make a draft of it.
 
-Whatever is missing is put in, between two words or in the place of a few. The model chooses where.
+A draft is that output with a mark wherever the model wrote the mark's form, which is what it was
+shown for a span. Glossary terms get marks too. Spans that the model made up are removed, and wrong
+numbers are corrected. Whatever is still missing is listed, for `mending.py` to put in.
 """
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -14,238 +15,208 @@ from tamis.text.protected import MARK, MARKS, RESERVED, Item, Protected, find_pr
 from tamis.text.spans import KINDS
 from tamis.text.tidying import tidy
 from tamis.translation.inference.glossary import Term
-from tamis.translation.inference.stand_ins import as_shown
-from tamis.translation.model import Request, TranslationModel, Variants
+from tamis.translation.model import Request
 
-WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+")
+# This is a letter or digit of a script that puts spaces between its words.
+SPACED_LETTER = rf"[^\W{UNSPACED_LETTERS}]"
+# In a script without spaces, such as Chinese, each character counts as a word.
+WORD = re.compile(rf"[{UNSPACED_LETTERS}]|{SPACED_LETTER}+")
 WORD_OR_MARK = re.compile(rf"{WORD.pattern}|[{MARKS}]")
 # A program may read these as the start of a placeholder or a tag.
 SIGNS = "%{}<>@$\\`"
+# After a number and at the end of a word, as in "10 %", these two signs are plain text.
 PER_CENT_OR_DOLLARS = r"(\d\s?[%$](?![^\s.,;:!?)]))"
+# The number in "Python 3.10" or "version 2.1" keeps its point in every language.
 VERSION = re.compile(r"(?:[A-Z]\w*|version) \d+\.\d{1,2}$")
-# The model is asked about this many places near the expected one, for a few items of a sentence.
-NEAREST_PLACES, MOST_CHOICES = 14, 6
+# The name before a version is looked for in this many characters.
+VERSION_CONTEXT = 30
 
 
 @dataclass(frozen=True)
 class Sentence:
-    """One sentence of a line, or a piece of a long one."""
+    """A sentence is a part of a line that the model translates in one go."""
 
-    marked: str
-    forms: dict[str, str]
-    terms: list[Term]
+    marked: str  # the source, with marks in the place of its spans
+    forms: dict[str, str]  # what the model is shown for each mark
+    terms: list[Term]  # the glossary's terms in `marked`
     request: Request  # for the model, with the text that it is shown
 
 
 class Missing(NamedTuple):
+    """This is a span, a term or a number that the source has and the model's output lacks."""
+
     mark: str
-    place: float  # in the source, from 0 to 1
+    place: float  # how far along the source it is, from 0 to 1
 
 
 @dataclass
 class Draft:
+    """A draft is a model's output for one sentence, with marks, and a list of what it lacks.
+
+    It is made from the raw output, which is checked and rewritten at once.
+    """
+
     sentence: Sentence
-    protected: Protected
+    protected: Protected  # the items of the whole line, which gains those for terms and numbers
     text: str
-    languages: tuple[str, str]
-    forms: dict[str, str] = field(init=False)
+    languages: tuple[str, str]  # of the source and of the translation
+    forms: dict[str, str] = field(init=False)  # the sentence's, and those of terms and numbers
     missing: list[Missing] = field(default_factory=list)
-    was_mended: bool = False
+    was_mended: bool = False  # the output needed a correction, so the user gets a warning
 
     def __post_init__(self) -> None:
         self.forms = dict(self.sentence.forms)
         self.text = MARK.sub("", tidy(self.text))
-        if self.forms or self.sentence.terms:
-            self._find_marks()
-        self._remove_strays()
+        if self.forms:
+            self._mark_spans()
+        if self.sentence.terms:
+            self._mark_terms()
+        self._remove_invented_spans()
+        self._remove_invented_signs()
         if re.search(r"\d", self.sentence.marked):
-            self._check_numbers()
-        self.was_mended |= bool(self.missing)
+            self._correct_numbers()
+            self._restore_minus_signs()
+        if self.missing:
+            self.was_mended = True
 
-    def _find_marks(self) -> None:
+    def _mark_spans(self) -> None:
+        """Replace each form that the model was shown by its mark, or list the mark as missing."""
         source = self.sentence.marked
-        # The longest first, since one may be a part of another.
-        for mark in sorted(
-            (m for m in self.forms if self.forms[m]), key=lambda m: -len(self.forms[m])
-        ):
-            if not self._claim(mark, re.escape(self.forms[mark])):
+        shown = [mark for mark, form in self.forms.items() if form]
+        # The longest form goes first, since one form may be a part of another.
+        for mark in sorted(shown, key=lambda mark: -len(self.forms[mark])):
+            if not self._replace_form(mark):
                 self.missing.append(Missing(mark, source.index(mark) / len(source)))
-        for start, _, translations in self.sentence.terms:
-            if not any(
-                self._claim(self._new(Item("term", t)), re.escape(t), re.I) for t in translations
-            ):
-                self.missing.append(
-                    Missing(self._new(Item("term", translations[0])), start / len(source))
-                )
 
-    def _new(self, item: Item) -> str:
+    def _mark_terms(self) -> None:
+        """Mark a translation of each glossary term, or list its first translation as missing."""
+        for term in self.sentence.terms:
+            for translation in term.translations:
+                mark = self._new_mark(Item("term", translation))
+                if self._replace_form(mark, re.IGNORECASE):
+                    break
+            else:
+                mark = self._new_mark(Item("term", term.translations[0]))
+                self.missing.append(Missing(mark, term.start / len(self.sentence.marked)))
+
+    def _new_mark(self, item: Item) -> str:
+        """Return a new mark for a term or a number. Its form is its own text."""
         mark = self.protected.add(item)
         self.forms[mark] = item.text
         return mark
 
-    def _claim(self, mark: str, pattern: str, flags: int = 0) -> bool:
-        """Put the mark where the text first has its form, unless that is inside a word."""
-        letter = rf"[^\W{UNSPACED_LETTERS}]"
-        before, after = (re.match(letter, self.forms[mark][end]) for end in (0, -1))
-        whole = f"(?<!{letter})" * bool(before) + pattern + f"(?!{letter})" * bool(after)
-        self.text, found = re.subn(whole, mark, self.text, count=1, flags=flags)
-        return bool(found)
+    def _replace_form(self, mark: str, flags: int = 0) -> bool:
+        """Put the mark where the text first has its form, and say whether there is such a place.
 
-    def _remove_strays(self) -> None:
-        """Spans of the model's own. A damaged copy shows where the real span goes."""
-        own = MARK.sub("\0", self.text)
-        for start, item in reversed(list(find_protected(own))):
-            lost = [
-                m
-                for m in self.missing
-                if self.protected[m.mark].kind in (item.kind, *KINDS * (item.kind != "code"))
+        The form does not count where it is only a part of a longer word.
+        """
+        form = self.forms[mark]
+        pattern = re.escape(form)
+        if re.match(SPACED_LETTER, form[0]):
+            pattern = f"(?<!{SPACED_LETTER}){pattern}"
+        if re.match(SPACED_LETTER, form[-1]):
+            pattern = f"{pattern}(?!{SPACED_LETTER})"
+        self.text, replacements = re.subn(pattern, mark, self.text, count=1, flags=flags)
+        return replacements > 0
+
+    def _remove_invented_spans(self) -> None:
+        """Remove the spans that the model wrote although the source lacks them.
+
+        Such a span may be a damaged copy of a missing one, which then takes its place.
+        """
+        unmarked = MARK.sub("\0", self.text)
+        # Going from the end keeps the earlier positions valid.
+        for start, invented in reversed(list(find_protected(unmarked))):
+            if "\0" in invented.text:
+                continue
+            end = start + len(invented.text)
+            originals = [
+                missing
+                for missing in self.missing
+                if _may_be_copy_of(invented, self.protected[missing.mark])
             ]
-            is_extra = item.kind in KINDS or item.text in self.forms.values()
-            if "\0" not in item.text and (lost or is_extra):
-                self._replace(start, start + len(item.text), lost[-1] if lost else None)
-        unseen = re.escape("".join(sign for sign in SIGNS if sign not in self.sentence.marked))
-        stray = rf"{PER_CENT_OR_DOLLARS}|(?![{MARKS}])[{RESERVED}{unseen}]"
-        self.text = tidy(re.sub(stray, lambda found: found[1] or "", self.text))
+            if originals:
+                self._put_in(originals[-1], start, end)
+            elif invented.kind in KINDS or invented.text in self.forms.values():
+                self.text = self.text[:start] + self.text[end:]
+                self.was_mended = True
 
-    def _replace(self, start: int, end: int, missing: Missing | None) -> None:
-        self.text = self.text[:start] + (missing.mark if missing else "") + self.text[end:]
-        self.missing = [each for each in self.missing if each != missing]
+    def _remove_invented_signs(self) -> None:
+        """Remove leftover stand-ins, and those of `SIGNS` that the source does not have."""
+        absent = re.escape("".join(sign for sign in SIGNS if sign not in self.sentence.marked))
+        pattern = rf"{PER_CENT_OR_DOLLARS}|(?![{MARKS}])[{RESERVED}{absent}]"
+        self.text = tidy(re.sub(pattern, lambda match: match[1] or "", self.text))
+
+    def _put_in(self, missing: Missing, start: int, end: int) -> None:
+        """Replace a stretch of the text by a mark, which is then not missing any more."""
+        self.text = self.text[:start] + missing.mark + self.text[end:]
+        self.missing = [other for other in self.missing if other != missing]
         self.was_mended = True
 
-    def _check_numbers(self) -> None:
-        from tamis.text.numbers.formats import localised, with_signs
+    def _correct_numbers(self) -> None:
+        """Put each lost number in the place of a wrong one, or else list it as missing."""
         from tamis.text.numbers.values import lost_numbers
 
-        source = self.sentence.marked
-        for start, end, _ in self.sentence.terms:  # their numbers are in their translations
-            source = source[:start] + "_" * (end - start) + source[end:]
-        lost, others = lost_numbers(source, self.text, self.languages)
-        spare = [
-            n for n in others if n.written == n.place[0] and len(n.place.string) == len(self.text)
+        source = self._source_without_terms()
+        lost, wrong = lost_numbers(source, self.text, self.languages)
+        # The place of a number is exact only if it is no part of a longer one, and if the text has
+        # the same length in lower case, in which the number was found.
+        replaceable = [
+            number
+            for number in wrong
+            if number.written == number.place[0] and len(number.place.string) == len(self.text)
         ]
-        wrong_places = {}
-        for number in (each for each in lost if each.written):
+        corrections: dict[tuple[int, int], Missing] = {}
+        for number in lost:
+            if not number.written:
+                continue
             start = number.place.start()
-            is_version = VERSION.search(source[max(0, start - 30) : start + len(number.written)])
-            right = number.written if is_version else localised(number.written, *self.languages)
+            correct = self._in_target_format(number.written, source, start)
             # A number with a multiplier may be right in its digits, and then they are no remedy.
-            if right not in {other.written for other in others}:
-                self.missing.append(
-                    missing := Missing(self._new(Item("number", right)), start / len(source))
-                )
-                if spare:
-                    # The word order may differ, so the likest is taken for it.
-                    likeness = [
-                        SequenceMatcher(None, number.written, n.written).ratio() for n in spare
-                    ]
-                    wrong_places[spare.pop(likeness.index(max(likeness))).place.span()] = missing
-        for span in sorted(wrong_places, reverse=True):
-            self._replace(*span, wrong_places[span])
-        signed = with_signs(source, self.text)
-        self.text, self.was_mended = signed, self.was_mended or signed != self.text
+            if any(other.written == correct for other in wrong):
+                continue
+            missing = Missing(self._new_mark(Item("number", correct)), start / len(source))
+            self.missing.append(missing)
+            if replaceable:
+                # The word order may differ, so the most similar wrong number is replaced.
+                similarities = [
+                    SequenceMatcher(None, number.written, other.written).ratio()
+                    for other in replaceable
+                ]
+                most_similar = replaceable.pop(similarities.index(max(similarities)))
+                corrections[most_similar.place.span()] = missing
+        for start, end in sorted(corrections, reverse=True):
+            self._put_in(corrections[start, end], start, end)
 
-    def choices(self) -> list[tuple[str, float]]:
-        """The text with its next missing item in each likely place, and how far off that is."""
-        mark, place = self.missing[0]
-        words, text = list(WORD_OR_MARK.finditer(self.text)), self.text
-        gap = "" if re.search(f"[{UNSPACED_LETTERS}]", text) else " "
-        if not words:
-            return [(mark + text, 0.0)]
-        item = self.protected[mark]
-        widest = 0 if item.kind == "tag" else 1 + len(WORD.findall(self.forms[mark])[:4])
-        found = [(text[: words[-1].end()] + gap + mark + text[words[-1].end() :], 1 - place)]
-        by_distance = sorted(
-            range(len(words)), key=lambda n: abs(words[n].start() / len(text) - place)
-        )
-        for first in by_distance[:NEAREST_PLACES]:
-            start = words[first].start()
-            distance = abs(start / len(text) - place)
-            found.append((text[:start] + mark + gap + text[start:], distance))
-            for word in words[first : first + widest]:
-                if MARK.match(word[0]) or word[0].isdecimal():
-                    break
-                found.append((text[:start] + mark + text[word.end() :], distance))
-        return found
+    def _in_target_format(self, number: str, source: str, start: int) -> str:
+        """Return the number at `start` in the source as the translation must write it."""
+        from tamis.text.numbers.formats import localised
 
-    def finished(self) -> str:
-        """With the marks that the model was not shown."""
-        hidden = [mark for mark, form in self.forms.items() if not form]
-        pieces, end = [], 0
-        for mark in hidden:
-            place, written = self._place_of(mark)
-            pieces += [self.text[end : max(end, place)], written]
-            end = max(end, place)
-        return tidy("".join([*pieces, self.text[end:]]))
+        if VERSION.search(source[max(0, start - VERSION_CONTEXT) : start + len(number)]):
+            return number
+        return localised(number, *self.languages)
 
-    def _place_of(self, mark: str) -> tuple[int, str]:
-        """Beside the same word as in the source if the text has that, and else as far along."""
-        source, text = self.sentence.marked, self.text
-        before, after = (
-            MARK.sub(lambda other: other[0] * bool(self.forms[other[0]]), side)
-            for side in source.split(mark)
-        )
-        place = source.index(mark)
-        spaced = (
-            " " * source[:place].endswith(" ") + mark + " " * source[place + 1 :].startswith(" ")
-        )
-        words, closes = list(WORD_OR_MARK.finditer(text)), self.protected.closes.get(mark)
-        is_start = closes is False or (before[-1:] == " " and after[:1] != " " and not closes)
-        near = WORD_OR_MARK.findall(after)[:1] if is_start else WORD_OR_MARK.findall(before)[-1:]
-        twins = [word for word in words if [word[0]] == near]
-        is_around_all = self.forms.get(source[0]) == self.forms.get(source[-1]) == ""
-        is_at_edge = not before.strip() or not after.strip()
-        if is_at_edge and (is_around_all or closes is None or not twins):
-            return (len(text) if before.strip() else 0), spaced
-        written = spaced if closes is None else mark
-        if not words or not (twins or WORD_OR_MARK.search(after)):
-            return (words[-1].end() if words else 0), written
-        edges = [word.start() if is_start else word.end() for word in twins or words]
-        expected = len(before) / len(before + after) * len(text)
-        return min(edges, key=lambda edge: abs(edge - expected)), written
+    def _restore_minus_signs(self) -> None:
+        """Give back its minus to each number that is negative in the source."""
+        from tamis.text.numbers.formats import with_signs
+
+        signed = with_signs(self._source_without_terms(), self.text)
+        if signed != self.text:
+            self.text = signed
+            self.was_mended = True
+
+    def _source_without_terms(self) -> str:
+        """Return the source with its terms blanked out. Their translations have their numbers."""
+        source = self.sentence.marked
+        for start, end, _ in self.sentence.terms:
+            source = source[:start] + "_" * (end - start) + source[end:]
+        return source
 
 
-def mend(drafts: Sequence[Draft], model: TranslationModel) -> None:
-    """Put each missing item into its draft, at the place that the model finds most probable.
-
-    Each round places one item of every draft that still lacks any.
-    """
-    waiting = [draft for draft in drafts if draft.missing]
-    rounds = 0
-    while waiting:
-        choices = [draft.choices() for draft in waiting]
-        if model.has_likelihoods and rounds < MOST_CHOICES:
-            costs = _costs_by_model(waiting, choices, model)
-        else:
-            # The longest text costs least, so no word is given up for the item.
-            costs = [[-float(len(text)) for text, _ in options] for options in choices]
-        for draft, options, option_costs in zip(waiting, choices, costs, strict=True):
-            distance_cost = draft.sentence.request.search.distance_cost
-            totals = [
-                cost + distance_cost * distance
-                for cost, (_, distance) in zip(option_costs, options, strict=True)
-            ]
-            draft.text, _ = options[totals.index(min(totals))]
-            del draft.missing[0]
-        waiting = [draft for draft in waiting if draft.missing]
-        rounds += 1
-
-
-def _costs_by_model(
-    drafts: list[Draft], choices: list[list[tuple[str, float]]], model: TranslationModel
-) -> list[list[float]]:
-    """Return the cost in nats of each choice of each draft.
-
-    Every token has a cost, so without a reward for each the cheapest choice would drop words.
-    """
-    groups = [
-        Variants(
-            draft.sentence.request,
-            as_shown(draft.text, draft.forms),
-            [as_shown(text, draft.forms) for text, _ in options],
-        )
-        for draft, options in zip(drafts, choices, strict=True)
-    ]
-    return [
-        [nats - group.request.search.piece_reward * tokens for nats, tokens in likelihoods]
-        for group, likelihoods in zip(groups, model.score_variants(groups), strict=True)
-    ]
+def _may_be_copy_of(invented: Item, original: Item) -> bool:
+    """Say whether a span that the model made up may be a damaged copy of one that it lost."""
+    if invented.kind == original.kind:
+        return True
+    # Damage can change a placeholder, a tag or an address into another kind of span. But what
+    # looks like a code is often a plain word.
+    return original.kind in KINDS and invented.kind != "code"

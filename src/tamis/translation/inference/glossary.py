@@ -1,4 +1,4 @@
-"""Terms that a translation must use."""
+"""Read a glossary, and find its terms in a source. A translation must use their translations."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,44 +10,66 @@ from tamis.text.languages import UNSPACED_LETTERS
 from tamis.text.tidying import tidy
 from tamis.translation.inference.spelling import normalised
 
-_WORDS = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+|\S")
+# Terms are matched word by word. A sign is a word, and so is a letter of a script without spaces.
+_WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+|\S")
 
 
 class Term(NamedTuple):
+    """A term is one place in a source at which an entry of the glossary matches."""
+
     start: int
     end: int
-    translations: list[str]  # any of them will do, and the first is put in
+    translations: list[str]  # any of them will do, and the first is put in if all are missing
 
 
 class Glossary:
-    """A term matches whole words in any case, unless it is in capitals. The longest one counts."""
+    """A glossary maps source terms to the translations that they must get.
+
+    A term matches whole words in any case, but one in capitals matches only capitals.
+    """
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
-        self._terms: dict[tuple[str, ...], list[str]] = {}
+        self._translations: dict[tuple[str, ...], list[str]] = {}  # by the words of the term
         for term, translation in pairs:
-            if (words := _WORDS.findall(normalised(term))) and tidy(translation):
-                key = tuple(words if term.isupper() else map(str.casefold, words))
-                self._terms.setdefault(key, []).append(tidy(normalised(translation)))
-        self._longest = max(map(len, self._terms), default=0)
+            words = _WORD.findall(normalised(term))
+            if not words or not tidy(translation):
+                continue
+            key = tuple(words) if term.isupper() else _casefolded(words)
+            self._translations.setdefault(key, []).append(tidy(normalised(translation)))
+        self._most_words = max(map(len, self._translations), default=0)
 
     def __bool__(self) -> bool:
-        return bool(self._terms)
+        return bool(self._translations)
 
     def terms_in(self, text: str) -> Iterator[Term]:
-        words, place = list(_WORDS.finditer(text)) if self._terms else [], 0
-        while place < len(words):
-            for size in range(min(self._longest, len(words) - place), 0, -1):
-                written = tuple(word[0] for word in words[place : place + size])
-                if found := self._terms.get(written) or self._terms.get(
-                    tuple(map(str.casefold, written))
-                ):
-                    yield Term(words[place].start(), words[place + size - 1].end(), found)
-                    place += size - 1
-                    break
-            place += 1
+        """Yield the terms of a text from left to right. Where several start, the longest counts."""
+        if not self._translations:
+            return
+        words = list(_WORD.finditer(text))
+        first = 0
+        while first < len(words):
+            size, translations = self._longest_match(words[first : first + self._most_words])
+            if translations:
+                yield Term(words[first].start(), words[first + size - 1].end(), translations)
+                first += size
+            else:
+                first += 1
+
+    def _longest_match(self, words: list[re.Match[str]]) -> tuple[int, list[str]]:
+        """Return the size in words and the translations of the longest term that starts them."""
+        for size in range(len(words), 0, -1):
+            written = tuple(word[0] for word in words[:size])
+            for key in (written, _casefolded(written)):
+                if key in self._translations:
+                    return size, self._translations[key]
+        return 0, []
 
 
 NO_TERMS = Glossary()
+
+
+def _casefolded(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(str.casefold, words))
 
 
 def load_glossary(terms: Path | Mapping[str, str] | None, src: str, tgt: str) -> Glossary:
@@ -58,6 +80,7 @@ def load_glossary(terms: Path | Mapping[str, str] | None, src: str, tgt: str) ->
 
 
 def _read_glossary(path: Path, src: str, tgt: str) -> Glossary:
+    """Read a glossary from a file in any of the formats that a corpus may have."""
     from tamis.corpus.formats.rows import Reading
     from tamis.corpus.settings import ReadingSettings
     from tamis.corpus.sources.files import read_corpus
@@ -69,7 +92,8 @@ def _read_glossary(path: Path, src: str, tgt: str) -> Glossary:
     batches = read_corpus(files, reading)
     try:
         glossary = Glossary(pair for batch in batches for pair in batch["src", "tgt"].rows())
-    except UserError as error:  # its remedy may be a param of a corpus
+    except UserError as error:
+        # The reader's remedy may name a param of a corpus, which a glossary does not have.
         remedy = f"Name the glossary's columns {src} and {tgt}."
         raise UserError(re.sub(r"(?<=\. )Check corpus\..*", remedy, str(error))) from None
     if not glossary:

@@ -1,19 +1,21 @@
-"""A line on its way through a model: cut into parts, and put together from their translations."""
+"""Prepare a line for a model: protect its spans, and cut it into sentences.
+
+Each span, such as a placeholder or a tag, is replaced by a mark of one character. The marked line
+is cut into sentences that fit the model. Each sentence gets a request of its own, in whose text
+every mark is replaced by its form, which is what the model is shown for that span.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
 
 from tamis.text.languages import UNSPACED, base_language
 from tamis.text.lines import BYTE_ORDER_MARK
-from tamis.text.protected import MARK, Protected, find_protected
+from tamis.text.protected import MARK, Protected
 from tamis.text.sentences import cut_to_fit, sentences_of
-from tamis.text.spans import KINDS
 from tamis.text.tidying import tidy
-from tamis.translation.inference.drafts import SIGNS, Draft, Sentence
-from tamis.translation.inference.spelling import Capitals, in_capitals, normalised
+from tamis.translation.inference.drafts import Sentence
+from tamis.translation.inference.spelling import Capitals, normalised
 from tamis.translation.inference.stand_ins import as_shown, shown_forms, with_known_count
 from tamis.translation.model import ModelFacts, Request
 from tamis.translation.vocabulary import Vocabulary
@@ -22,153 +24,141 @@ from tamis.translation.vocabulary import Vocabulary
 SPARE_CANDIDATES = 3
 LETTER = re.compile(r"[^\W\d_]")
 LINE_END = re.compile("[\n-\r\x1c-\x1f\x85\u2028\u2029]")
-# Next to one of these, an address or a code would read as another.
-GLUING = re.compile(r"[A-Za-z0-9_À-ɏ/]")
 
 
 @dataclass
 class Line:
-    """`pieces` are the parts to translate, and between them the text that stays as it is."""
+    """A line is one request's text, cut into sentences, with all that is needed to rejoin them."""
 
-    source: str
-    edges: tuple[str, str]
-    protected: Protected
-    is_in_capitals: bool
-    tgt: str  # the language of its translation
     request: Request
-    pieces: list[Sentence | str] = field(default_factory=list)
+    source: str  # tidied, and with its spans still in it
+    leading_space: str
+    trailing_space: str
+    protected: Protected  # the item behind each mark
+    is_in_capitals: bool  # the model is shown the usual case, and its output is made capitals
+    src: str  # the language of the source
+    tgt: str  # the language of its translation
+    # These are the sentences to translate, and between them the marked text that stays as it is.
+    parts: list[Sentence | str] = field(default_factory=list)
     was_cut: bool = False  # a sentence was too long to translate whole
 
     @property
     def sentences(self) -> list[Sentence]:
-        return [piece for piece in self.pieces if isinstance(piece, Sentence)]
+        """These are the parts that the model translates."""
+        return [part for part in self.parts if isinstance(part, Sentence)]
 
 
 @dataclass(frozen=True)
 class Preparation:
+    """A preparation turns lines into the sentences that one model is to be shown."""
+
     facts: ModelFacts
     vocabulary: Vocabulary
 
     def prepared(self, request: Request) -> Line:
+        """Return the request's text as a line of sentences, each with a request for the model."""
         text = request.text.removeprefix(BYTE_ORDER_MARK)
-        core = text.lstrip()
-        before, after = text[: len(text) - len(core)], core[len(core.rstrip()) :]
-        edges = LINE_END.sub("", before), LINE_END.sub("", after)
-        source = tidy(normalised(core))
-        terms = (range(start, end) for start, end, _ in request.glossary.terms_in(source))
-        protected, marked = Protected.of(source, set(chain.from_iterable(terms)))
+        unindented = text.lstrip()
+        source = tidy(normalised(unindented))
+        # A code inside a glossary term, such as H2O, stays text so that the term can be found.
+        in_terms = {
+            position
+            for term in request.glossary.terms_in(source)
+            for position in range(term.start, term.end)
+        }
+        protected, marked = Protected.of(source, in_terms)
         capitals = Capitals(self.vocabulary)
         line = Line(
-            source,
-            edges,
-            protected,
-            capitals.are_all(marked),
-            self.facts.target_language(request.domain),
-            request,
+            request=request,
+            source=source,
+            leading_space=LINE_END.sub("", text[: len(text) - len(unindented)]),
+            trailing_space=LINE_END.sub("", unindented[len(unindented.rstrip()) :]),
+            protected=protected,
+            is_in_capitals=capitals.is_all_capitals(marked),
+            src=self.facts.src,
+            tgt=self.facts.target_language(request.domain),
         )
-        marked = capitals.as_usual(marked) if line.is_in_capitals else marked
-        for stretch in self._stretches(marked, protected):
-            for sentence in sentences_of(stretch, self.facts.src, capitals.is_common):
-                cuts = cut_to_fit(sentence, lambda some: self._fits(some, protected))
-                line.was_cut |= len(cuts) > 1
-                for cut in cuts:
-                    self._add(line, cut)
+        if line.is_in_capitals:
+            marked = capitals.in_usual_case(marked)
+        for stretch in self._split_at_borders(marked, protected):
+            for sentence in sentences_of(stretch, self.facts.src, capitals.is_common_word):
+                parts = cut_to_fit(sentence, lambda part: self._fits(part, protected))
+                if len(parts) > 1:
+                    line.was_cut = True
+                for part in parts:
+                    self._add_part(line, part)
         return line
 
-    def _stretches(self, marked: str, protected: Protected) -> Iterator[str]:
-        """No word may move across an ICU message's frame, or from one element into the next."""
+    def _split_at_borders(self, marked: str, protected: Protected) -> Iterator[str]:
+        """Yield the stretches of a line between the borders that no word may move across.
+
+        The frame of an ICU message is such a border. For a model that has not learned tags, so is
+        the place where one element ends and the next starts at once, as in `</td><td>`.
+        """
         start = 0
-        for found in MARK.finditer(marked):
-            mark, following = found[0], marked[found.end() : found.end() + 2].lstrip()[:1]
-            is_border = protected.closes.get(mark) and protected.closes.get(following) is False
+        for match in MARK.finditer(marked):
+            mark = match[0]
+            following = marked[match.end() : match.end() + 2].lstrip()[:1]
+            is_closing_tag = protected.closes.get(mark)
+            is_before_opening_tag = protected.closes.get(following) is False
             if protected[mark].kind == "syntax":
-                yield from (marked[start : found.start()], mark)
-            elif is_border and marked[found.end()] != " " and "tags" not in self.facts.stand_ins:
-                yield marked[start : found.end()]
-            else:
-                continue
-            start = found.end()
+                yield marked[start : match.start()]
+                yield mark
+                start = match.end()
+            elif (
+                is_closing_tag
+                and is_before_opening_tag
+                and marked[match.end()] != " "
+                and "tags" not in self.facts.stand_ins
+            ):
+                yield marked[start : match.end()]
+                start = match.end()
         yield marked[start:]
 
     def _forms(self, marked: str, protected: Protected) -> dict[str, str]:
+        """Return what this model is shown for each mark of a text."""
         return shown_forms(marked, protected, self.facts.stand_ins, self.vocabulary)
 
     def _fits(self, marked: str, protected: Protected) -> bool:
-        shown, most = (
-            as_shown(marked, self._forms(marked, protected)),
-            self.facts.max_source_tokens,
-        )
-        # No piece is shorter than a byte.
-        return len(shown.encode()) + 2 <= most or len(self.vocabulary.encode([shown])[0]) <= most
+        """Say whether a text, as the model is shown it, is within the model's limit of tokens."""
+        shown = as_shown(marked, self._forms(marked, protected))
+        limit = self.facts.max_source_tokens
+        # A short text need not be encoded. It has at most a token for each byte, one for the
+        # space before its first word, and EOS.
+        if len(shown.encode()) + 2 <= limit:
+            return True
+        [ids] = self.vocabulary.encode([shown])
+        return len(ids) <= limit
 
-    def _add(self, line: Line, text: str) -> None:
-        core = text.strip()
-        if not LETTER.search(core):  # numbers, signs and spans alone need no model
-            line.pieces.append(text)
+    def _add_part(self, line: Line, text: str) -> None:
+        """Append a marked text to the line: as a sentence if it has a letter, or else as it is."""
+        marked = text.strip()
+        if not LETTER.search(marked):  # numbers, signs and spans alone need no model
+            line.parts.append(text)
             return
-        request = line.request
-        forms = self._forms(core, line.protected)
-        shown = with_known_count(as_shown(core, forms), request.form_count, self.facts)
-        if request.seed:
-            request = replace(request, text=shown, seed=(*request.seed, len(line.sentences)))
-        elif request.n_best > 1:
-            request = replace(request, text=shown, n_best=request.n_best + SPARE_CANDIDATES)
-        else:
-            request = replace(request, text=shown)
-        sentence = Sentence(core, forms, list(request.glossary.terms_in(core)), request)
-        before, _, after = text.partition(core)
-        if not before and line.pieces and isinstance(line.pieces[-1], Sentence):
-            before = " " * (base_language(self.facts.src) in UNSPACED)
-        line.pieces += [piece for piece in (before, sentence, after) if piece]
+        forms = self._forms(marked, line.protected)
+        shown = with_known_count(as_shown(marked, forms), line.request.form_count, self.facts)
+        terms = list(line.request.glossary.terms_in(marked))
+        sentence = Sentence(marked, forms, terms, _sentence_request(line, shown))
 
-    def draft(self, line: Line, sentence: Sentence, output: str) -> Draft:
-        return Draft(sentence, line.protected, output, (self.facts.src, line.tgt))
-
-    def assembled(self, line: Line, drafts: Sequence[Draft]) -> str:
-        """From a mended draft for each part. A part that came to nothing keeps its source."""
-        texts = (d.finished() if d.text else d.sentence.marked for d in drafts)
-        pieces = [piece if isinstance(piece, str) else next(texts) for piece in line.pieces]
-        if base_language(line.tgt) in UNSPACED:
-            pieces = [p for n, p in enumerate(pieces) if p != " " or pieces[n - 1][-1:].isascii()]
-        marked, protected = line.protected.in_valid_order("".join(pieces)), line.protected
-        starts_high = not line.source[:1].islower()
-        marked = MARK.sub(lambda found: _written(found, protected, starts_high), marked)
-        if line.is_in_capitals:
-            marked = in_capitals(marked, line.tgt)
-        text = protected.restored(marked)
-        if protected.items and not keeps_spans(line.source, text):
-            # The model's own signs, or two spans side by side, have made another span.
-            bare = re.sub(f"[{re.escape(SIGNS)}&]", "", marked)
-            apart = MARK.sub(
-                lambda m: m[0] if protected[m[0]].kind == "syntax" else f" {m[0]} ", bare
-            )
-            text = protected.restored(tidy(apart))
-        return text.join(line.edges)
+        space_before, _, space_after = text.partition(marked)
+        follows_sentence = bool(line.parts) and isinstance(line.parts[-1], Sentence)
+        if space_before:
+            line.parts.append(space_before)
+        elif follows_sentence and base_language(line.src) in UNSPACED:
+            # The source has no space between its sentences, but the translation may need one.
+            line.parts.append(" ")
+        line.parts.append(sentence)
+        if space_after:
+            line.parts.append(space_after)
 
 
-def keeps_spans(source: str, translation: str) -> bool:
-    def spans(text: str) -> Counter[str]:
-        return Counter(item.text for _, item in find_protected(text) if item.kind in KINDS)
-
-    return spans(source) == spans(translation)
-
-
-def _written(found: re.Match[str], protected: Protected, starts_high: bool) -> str:
-    """A term or a number as text, and any other mark with the spaces that it needs."""
-    item, text = protected[found[0]], found.string
-    before, after = (
-        text[max(0, found.start() - 1) : found.start()],
-        text[found.end() : found.end() + 1],
-    )
-    if item.kind in ("term", "number"):
-        starts = re.search(r"(^|[.!?] )$", text[max(0, found.start() - 3) : found.start()])
-        return (
-            item.text[0].upper() + item.text[1:]
-            if starts and starts_high and item.text.islower()
-            else item.text
-        )
-    is_word = item.kind == "address" or (
-        item.kind == "code" and GLUING.match(item.text[-1]) and item.text[0] not in "%\\"
-    )
-    gaps = (" " * bool(is_word and GLUING.match(side)) for side in (before, after))
-    return found[0].join(gaps)
+def _sentence_request(line: Line, shown: str) -> Request:
+    """Return the request for the line's next sentence, which the model is shown as `shown`."""
+    request = line.request
+    if request.seed:
+        # The seed gains the sentence's number, so that equal sentences get different samples.
+        return replace(request, text=shown, seed=(*request.seed, len(line.sentences)))
+    if request.n_best > 1:
+        return replace(request, text=shown, n_best=request.n_best + SPARE_CANDIDATES)
+    return replace(request, text=shown)

@@ -1,7 +1,11 @@
-"""Differences in how text is written that must not change its translation."""
+"""Undo the differences in how a text is written that must not change its translation.
+
+These are invisible characters, the ways to encode an accent, and writing a line in capitals.
+"""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tamis.text.languages import base_language
@@ -10,63 +14,88 @@ from tamis.translation.vocabulary import Vocabulary
 
 ZERO_WIDTH = "\xad\u200b\u200e\u200f\u2060\ufeff"
 JOINERS = "\u200c\u200d"
-# Joiners are a part of Arabic and Indic spelling, and of emoji.
-_IDLE = re.compile(
-    f"[{ZERO_WIDTH}]|(?<![\u0600-\u109f\u1780-\u17ff\u2300-\u2bff\ufe0f\U0001f000-\U0001faff])[{JOINERS}]"
-)
-# Any text that this module changes has one of these. Python and Polars read it alike.
+# After these characters a joiner stays: it is a part of Arabic and Indic spelling, and of emoji.
+_JOINABLE = "\u0600-\u109f\u1780-\u17ff\u2300-\u2bff\ufe0f\U0001f000-\U0001faff"
+_INVISIBLE = re.compile(f"[{ZERO_WIDTH}]|(?<![{_JOINABLE}])[{JOINERS}]")
+# Any text that `normalised` changes has one of these. Python and Polars read the pattern alike.
 MIGHT_BE_RESPELLED = f"[{ZERO_WIDTH}{JOINERS}\u0300-\u036f\u0900-\u11ff\u3099\u309a]"
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+# This matches the last `_START_CONTEXT` characters before the first word of a sentence.
 _SENTENCE_START = re.compile(r"""(?:^|[.!?]\s)[\s"'“«(¿¡*-]*$""")
+_START_CONTEXT = 8
+# A lone word in capitals with no more letters than this is likely to be an acronym.
+_MAX_ACRONYM_LETTERS = 4
 
 
 def normalised(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", _IDLE.sub("", text))
+    """Return the text in Unicode's composed form (NFC), without needless invisible characters."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
 
 
 @dataclass(frozen=True)
 class Capitals:
-    """A word's usual case is the one that the tokenizer spells best, since it saw that most."""
+    """This recognises text in capitals, and gives each word its usual case.
 
-    tokenizer: Vocabulary
+    A word's usual case is the one that takes the fewest tokens, since the tokenizer saw that most.
+    """
 
-    def are_all(self, text: str) -> bool:
-        """An acronym alone is not a line in capitals."""
+    vocabulary: Vocabulary
+
+    def is_all_capitals(self, text: str) -> bool:
+        """Say whether ordinary words are written in capitals throughout. Acronyms do not count."""
         if not text.isupper():
             return False
         words = _WORD.findall(text)
-        if len(words) == 1 and len(words[0]) <= 4:
-            usual = self._usual(words[0])
-            return not usual.isupper() and len(self.tokenizer.encode([usual])[0]) == 2
-        return any(len(word) > 1 and not self._usual(word).isupper() for word in words)
+        if len(words) == 1 and len(words[0]) <= _MAX_ACRONYM_LETTERS:
+            usual = self._usual_spelling(words[0])
+            return not usual.isupper() and self._has_own_token(usual)
+        return any(len(word) > 1 and not self._usual_spelling(word).isupper() for word in words)
 
-    def is_common(self, word: str) -> bool:
-        """And so no name."""
-        usual = self._usual(word.upper())
-        return usual.islower() and len(self.tokenizer.encode([usual])[0]) == 2
+    def is_common_word(self, word: str) -> bool:
+        """Say whether a word is frequent and usually in lower case, so that it is no name."""
+        usual = self._usual_spelling(word.upper())
+        return usual.islower() and self._has_own_token(usual)
 
-    def as_usual(self, text: str) -> str:
+    def in_usual_case(self, text: str) -> str:
+        """Return a text in capitals with each word in its usual case, and sentences capitalised."""
+
         def recased(word: re.Match[str]) -> str:
-            usual = self._usual(word[0])
-            starts = _SENTENCE_START.search(text[max(0, word.start() - 8) : word.start()])
+            usual = self._usual_spelling(word[0])
+            before = text[max(0, word.start() - _START_CONTEXT) : word.start()]
+            capital = usual[0].upper()
             # A model of text in lower case knows no capital.
-            is_known = self.tokenizer.piece_id(usual[0].upper()) != UNK
-            return usual[0].upper() + usual[1:] if starts and is_known else usual
+            if _SENTENCE_START.search(before) and self.vocabulary.piece_id(capital) != UNK:
+                return capital + usual[1:]
+            return usual
 
         return _WORD.sub(recased, text)
 
-    def _usual(self, word: str) -> str:
+    def _usual_spelling(self, word: str) -> str:
+        """Return a word in capitals as it is usually written: "word", "Word" or "WORD"."""
         if word == "I" or word.startswith(("I'", "I’")):
             return word.capitalize()
         lower = word.replace("İ", "i").lower()
-        forms = [lower, word[0] + lower[1:], word]
-        # The pieces of a BPE model are numbered from the commonest on.
-        costs = [(len(ids), max(ids)) for ids in self.tokenizer.encode(forms)]
-        is_known = [pieces == 2 for pieces, _ in costs]
-        if any(is_known):
-            return forms[costs.index(min(costs))]
-        return forms[min(range(3), key=lambda n: costs[n][0])]
+        spellings = [lower, word[0] + lower[1:], word]
+        encoded = self.vocabulary.encode(spellings)
+        shortest = min(encoded, key=len)
+        if any(_is_one_token(ids) for ids in encoded):
+            # The pieces of a BPE model are numbered from the commonest on, which breaks a tie.
+            shortest = min(encoded, key=lambda ids: (len(ids), max(ids)))
+        return spellings[encoded.index(shortest)]
+
+    def _has_own_token(self, word: str) -> bool:
+        [ids] = self.vocabulary.encode([word])
+        return _is_one_token(ids)
+
+
+def _is_one_token(ids: Sequence[int]) -> bool:
+    return len(ids) == 2  # the token and EOS
 
 
 def in_capitals(text: str, language: str) -> str:
-    return (text.replace("i", "İ") if base_language(language) in ("tr", "az") else text).upper()
+    """Return the text in capitals. In Turkish and Azerbaijani, the letter i keeps its dot."""
+    if base_language(language) in ("tr", "az"):
+        text = text.replace("i", "İ")
+    return text.upper()

@@ -1,4 +1,12 @@
-"""What a model is shown in the place of each span."""
+"""Choose what a model is shown in the place of each span, in training and in translation.
+
+In a marked text, one character (a mark) takes the place of each span, such as `%s` or `<b>`. The
+form of a mark is what the model is shown for it. The best form is a stand-in: a reserved token that
+the model has learned to copy. There are two kinds of stand-ins: "tags" for opening and closing
+tags, and "values" for all other spans. A model that has not learned a kind gets other forms.
+
+A source may also start with a count, such as 5, to ask for the plural form that this number takes.
+"""
 
 from collections.abc import Collection
 from itertools import cycle
@@ -9,94 +17,138 @@ from tamis.translation.inference.spelling import Capitals, normalised
 from tamis.translation.model import ModelFacts
 from tamis.translation.vocabulary import Vocabulary
 
-# A model that knows no stand-ins is shown a span if it is this short, and otherwise a letter.
-MAX_SHOWN_PIECES, LETTER = 8, "X"
-# A noncharacter, so that no text is taken for a request for a plural's form.
+# A model without stand-ins is shown the span itself if that has at most this many tokens.
+MAX_SHOWN_TOKENS = 8
+# It is shown this in the place of a longer span, since any model can copy a capital letter.
+LONG_SPAN_FORM = "X"
+# This starts a count. It is a noncharacter, so that no real text is taken for one.
 COUNT_MARK = "\ufde0"
 
 
 def shown_forms(
-    marked: str, protected: Protected, known: Collection[str], tokenizer: Vocabulary | None = None
+    marked: str,
+    protected: Protected,
+    learned_kinds: Collection[str],
+    vocabulary: Vocabulary | None = None,
 ) -> dict[str, str]:
-    """For each mark. An empty form is hidden from the model, and put back by its place.
+    """Return the form of each mark in a text, for a model with these kinds of stand-ins.
 
+    An empty form hides the mark from the model, and it is put back by its place in the source.
     The few stand-ins of a kind are used in turn, so that the model knows each of them well.
     """
-    values, numbers, opened = cycle(VALUES), cycle(range(len(OPENING_TAGS))), list[int]()
+    value_stand_ins = cycle(VALUES)
+    tag_numbers = cycle(range(len(OPENING_TAGS)))
+    open_tags: list[int] = []  # a closing tag gets the number of the last open one
     forms = {}
     for mark in MARK.findall(marked):
-        item = protected[mark]
-        if item.kind == "emoji" or (
-            item.kind == "tag" and "tags" not in known and not _is_a_word(mark, protected)
-        ):
+        if _is_hidden(mark, protected, learned_kinds):
             forms[mark] = ""
         elif protected.closes.get(mark):
-            forms[mark] = CLOSING_TAGS[opened.pop() if opened else next(numbers)]
+            number = open_tags.pop() if open_tags else next(tag_numbers)
+            forms[mark] = CLOSING_TAGS[number]
         elif mark in protected.closes:
-            opened.append(next(numbers))
-            forms[mark] = OPENING_TAGS[opened[-1]]
-        elif "values" in known or not tokenizer:
-            forms[mark] = next(values)
+            number = next(tag_numbers)
+            open_tags.append(number)
+            forms[mark] = OPENING_TAGS[number]
+        elif "values" in learned_kinds or not vocabulary:
+            forms[mark] = next(value_stand_ins)
         else:
-            [ids] = tokenizer.encode([item.text])
-            is_plain = len(ids) <= MAX_SHOWN_PIECES and not any(map(tokenizer.is_byte, ids))
-            forms[mark] = item.text if is_plain else LETTER
+            forms[mark] = _form_without_stand_in(protected[mark].text, vocabulary)
     return forms
 
 
-def _is_a_word(tag: str, protected: Protected) -> bool:
-    """As <file> and XLIFF's <x/> may be, but not a line break."""
-    return tag not in protected.closes and not protected[tag].text.lower().startswith(
-        ("<br", "<hr")
-    )
+def _is_hidden(mark: str, protected: Protected, learned_kinds: Collection[str]) -> bool:
+    """Say whether the model is shown nothing for a mark: an emoji, or markup it has not learned."""
+    item = protected[mark]
+    if item.kind == "emoji":
+        return True
+    if item.kind != "tag" or "tags" in learned_kinds:
+        return False
+    # Any other tag may stand for a word, as <file> and XLIFF's <x/> do.
+    is_paired = mark in protected.closes
+    return is_paired or item.text.lower().startswith(("<br", "<hr"))
+
+
+def _form_without_stand_in(span: str, vocabulary: Vocabulary) -> str:
+    """Return the span itself if the model can be trusted to copy it, and otherwise a letter."""
+    [ids] = vocabulary.encode([span])
+    if len(ids) > MAX_SHOWN_TOKENS or any(vocabulary.is_byte(piece) for piece in ids):
+        return LONG_SPAN_FORM
+    return span
 
 
 def as_shown(marked: str, forms: dict[str, str]) -> str:
+    """Return a text as the model is shown it, with each mark replaced by its form."""
     if not forms:
         return marked
-    return " ".join(filter(None, MARK.sub(lambda mark: forms[mark[0]], marked).split(" ")))
+    shown = MARK.sub(lambda match: forms[match[0]], marked)
+    # A hidden mark may leave two spaces in a row, or one at an end.
+    return " ".join([word for word in shown.split(" ") if word])
+
+
+def prepared_pair(src: str, tgt: str, vocabulary: Vocabulary | None) -> tuple[str, str]:
+    """Return a pair as a model is trained and scored on it, with stand-ins for its spans.
+
+    A span gets the same stand-in on both sides. One that only one side has is text like any other.
+    A pair in capitals gets its usual case, but only if a vocabulary is given.
+    """
+    source_items, src = Protected.of(normalised(src))
+    if not source_items.items and not src.isupper():
+        return src, normalised(tgt)
+    target_items, tgt = Protected.of(normalised(tgt))
+    partners = _partners_in_source(src, source_items, tgt, target_items)
+    if vocabulary:
+        capitals = Capitals(vocabulary)
+        if capitals.is_all_capitals(src) and tgt.isupper():
+            src = capitals.in_usual_case(src)
+            tgt = capitals.in_usual_case(tgt)
+
+    # Marks are numbered in the source's order, so sorting them restores that order.
+    shared_marks = "".join(sorted(partners.values()))
+    source_forms = shown_forms(shared_marks, source_items, STAND_INS)
+    for mark in MARK.findall(src):
+        source_forms.setdefault(mark, source_items[mark].text)
+    target_forms = {
+        mark: source_forms[partners[mark]] if mark in partners else target_items[mark].text
+        for mark in MARK.findall(tgt)
+    }
+    return as_shown(src, source_forms), as_shown(tgt, target_forms)
+
+
+def _partners_in_source(
+    src: str, source_items: Protected, tgt: str, target_items: Protected
+) -> dict[str, str]:
+    """Map each mark of the target to the source's mark for the same span, where there is one.
+
+    A span that comes several times is paired in order.
+    """
+    unpaired: dict[str, list[str]] = {}
+    for mark in MARK.findall(src):
+        unpaired.setdefault(source_items[mark].text, []).append(mark)
+    partners = {}
+    for mark in MARK.findall(tgt):
+        if source_marks := unpaired.get(target_items[mark].text):
+            partners[mark] = source_marks.pop(0)
+    return partners
 
 
 def with_count(source: str, count: float | None) -> str:
-    """Return a source that asks for the form of a plural that this number takes."""
+    """Return a source that asks for the plural form that this number takes."""
     return source if count is None else f"{COUNT_MARK}{count_name(count)} {source}"
-
-
-def form_examples(facts: ModelFacts, count: float) -> int:
-    """Return how many of a model's training pairs had the plural form that this number takes."""
-    return facts.plural_forms.get(count_name(count), 0)
 
 
 def with_known_count(source: str, count: float | None, facts: ModelFacts) -> str:
     """Return a source that asks for a plural form, unless the model has never seen that request."""
-    if count is None or not form_examples(facts, count):
+    if count is None or not plural_form_examples(facts, count):
         return source
     return with_count(source, count)
 
 
+def plural_form_examples(facts: ModelFacts, count: float) -> int:
+    """Return how many of a model's training pairs had the plural form that this number takes."""
+    return facts.plural_forms.get(count_name(count), 0)
+
+
 def count_name(count: float) -> str:
+    """Return a count as sources and configs write it, such as "5" or "1.5"."""
     return f"{count:.1f}".removesuffix(".0")
-
-
-def prepared_pair(src: str, tgt: str, tokenizer: Vocabulary | None) -> tuple[str, str]:
-    """As a model learns it and is scored on it. Without a tokenizer, capitals stay.
-
-    A span that the target lacks is text like any other.
-    """
-    protected, src = Protected.of(normalised(src))
-    if not protected.items and not src.isupper():
-        return src, normalised(tgt)
-    others, tgt = Protected.of(normalised(tgt))
-    waiting: dict[str, list[str]] = {}
-    for mark in MARK.findall(src):
-        waiting.setdefault(protected[mark].text, []).append(mark)
-    twins = {
-        m: waiting[others[m].text].pop(0) for m in MARK.findall(tgt) if waiting.get(others[m].text)
-    }
-    if tokenizer and (capitals := Capitals(tokenizer)).are_all(src) and tgt.isupper():
-        src, tgt = capitals.as_usual(src), capitals.as_usual(tgt)
-    shared = set(twins.values())
-    forms = shown_forms("".join(sorted(shared)), protected, STAND_INS)
-    forms |= {mark: protected[mark].text for mark in MARK.findall(src) if mark not in shared}
-    of_target = {m: forms[twins[m]] if m in twins else others[m].text for m in MARK.findall(tgt)}
-    return as_shown(src, forms), as_shown(tgt, of_target)

@@ -1,12 +1,14 @@
-"""What a user gets for a line: its translation, how sure the model is, and what to check."""
+"""Make what a user gets for a line: its translation, how sure the model is, and what to check."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tamis.translation.inference.assembly import assemble, keeps_spans
 from tamis.translation.inference.drafts import Draft
-from tamis.translation.inference.preparation import Line, Preparation, keeps_spans
-from tamis.translation.inference.stand_ins import form_examples
+from tamis.translation.inference.preparation import Line
+from tamis.translation.inference.stand_ins import plural_form_examples
+from tamis.translation.model import ModelFacts
 
 WARNINGS = {
     "number": "a number of the source is missing or has another value, or one is added",
@@ -19,64 +21,98 @@ WARNINGS = {
     "repetition": "the translation repeats words that the source does not",
     "language": "the source is in another language than the model's",
 }
-# A warning costs less than a dropped pair, so shorter lines are judged than in cleaning.
-MIN_IDENTIFIED = 18
-# With fewer examples of a form of the plural, a model can only have learned those very ones.
-MIN_FORM_EXAMPLES = 10
-# The others are only reported on request.
+# These warnings are shown with every translation. The others are only reported on request.
 ALWAYS_REPORTED = ("number", "span", "cut", "split", "untranslated", "plural")
+# The language of a shorter source is not judged. A wrong warning costs less than a dropped pair,
+# so this bound is lower than that of cleaning.
+MIN_IDENTIFIED_LENGTH = 18
+# With fewer examples of a plural form, a model can only have learned those very ones.
+MIN_FORM_EXAMPLES = 10
 
 
 @dataclass(frozen=True)
 class Translation:
+    """A translation is the finished text for one line, with its confidence and its warnings."""
+
     text: str
-    confidence: float  # the geometric mean of the probabilities of its pieces
+    confidence: float  # the geometric mean of the probabilities of its tokens
     warnings: tuple[str, ...] = ()  # keys of WARNINGS
     alternatives: tuple["Translation", ...] = ()  # the next best, or more samples
 
     def notes(self, number: int) -> list[str]:
+        """Return a message for each warning that is always reported, naming this line number."""
         return [
             f"Line {number}: {WARNINGS[kind]}." for kind in self.warnings if kind in ALWAYS_REPORTED
         ]
 
 
-def finished(
-    preparation: Preparation,
-    line: Line,
-    drafts: Sequence[Draft],
-    confidence: float,
-    was_stopped: bool,
+def translation_from_drafts(
+    line: Line, drafts: Sequence[Draft], facts: ModelFacts, confidence: float, was_stopped: bool
 ) -> Translation:
-    from tamis.text.numbers.values import lost_numbers
+    """Return a line's translation with its warnings, from one mended draft for each sentence.
 
-    text, facts = preparation.assembled(line, drafts), preparation.facts
-    way = facts.src, line.tgt
+    `was_stopped` says that the model ran into its length limit in one of the sentences.
+    """
+    text = assemble(line, drafts)
     count = line.request.form_count
-    is_rare_form = count is not None and form_examples(facts, count) < MIN_FORM_EXAMPLES
-    found = {
-        "number": re.search(r"\d", line.source)
-        and (lost_numbers(line.source, text, way)[0] or _invents(line.source, text, way)),
-        "span": line.protected.items and not keeps_spans(line.source, text),
-        "cut": was_stopped,
-        "split": line.was_cut,
-        "untranslated": not all(draft.text for draft in drafts),
-        "plural": line.sentences and is_rare_form,
-        "placement": any(draft.was_mended for draft in drafts),
-    }
-    return Translation(text, confidence, tuple(kind for kind, applies in found.items() if applies))
+    warnings = []
+    if re.search(r"\d", line.source) and _numbers_differ(line, text):
+        warnings.append("number")
+    if line.protected.items and not keeps_spans(line.source, text):
+        warnings.append("span")
+    if was_stopped:
+        warnings.append("cut")
+    if line.was_cut:
+        warnings.append("split")
+    if not all(draft.text for draft in drafts):
+        warnings.append("untranslated")
+    if drafts and count is not None and plural_form_examples(facts, count) < MIN_FORM_EXAMPLES:
+        warnings.append("plural")
+    if any(draft.was_mended for draft in drafts):
+        warnings.append("placement")
+    return Translation(text, confidence, tuple(warnings))
 
 
-def _invents(source: str, text: str, way: tuple[str, str]) -> bool:
+def _numbers_differ(line: Line, text: str) -> bool:
+    """Say whether a translation has lost a number of its source, or has added one."""
     from tamis.text.numbers.values import lost_numbers
 
+    lost, _ = lost_numbers(line.source, text, (line.src, line.tgt))
+    if lost:
+        return True
+    added, _ = lost_numbers(text, line.source, (line.tgt, line.src))
     # "One" may well become 1, and a date may get its month as a number.
-    return any(n.written != "1" and not n.parts for n in lost_numbers(text, source, way[::-1])[0])
+    return any(number.written != "1" and not number.parts for number in added)
 
 
 def with_all_warnings(
-    texts: Sequence[str], found: Sequence[Translation], src: str
+    sources: Sequence[str], translations: Sequence[Translation], src: str
 ) -> list[Translation]:
-    """Adds those of the cleaning rules, whose libraries take a while to load."""
+    """Return the translations and their alternatives with "repetition" and "language" checked too.
+
+    These two checks are cleaning rules. They are kept apart, since their libraries load slowly.
+    """
+    pairs = [
+        (source, translation.text)
+        for source, best in zip(sources, translations, strict=True)
+        for translation in (best, *best.alternatives)
+    ]
+    more_warnings = iter(_warnings_of_cleaning_rules(pairs, src))
+
+    def checked(translation: Translation) -> Translation:
+        """Add the next warnings. The translations must come in the order of `pairs`."""
+        return replace(translation, warnings=(*translation.warnings, *next(more_warnings)))
+
+    results = []
+    for best in translations:
+        checked_best = checked(best)
+        alternatives = tuple(checked(alternative) for alternative in best.alternatives)
+        results.append(replace(checked_best, alternatives=alternatives))
+    return results
+
+
+def _warnings_of_cleaning_rules(pairs: list[tuple[str, str]], src: str) -> list[list[str]]:
+    """Return which of "repetition" and "language" apply to each source with its translation."""
     import polars as pl
 
     from tamis.cleaning.identifiers import (
@@ -90,26 +126,20 @@ def with_all_warnings(
     from tamis.cleaning.measures.repetition import REPETITION, repeated_words
     from tamis.cleaning.shared_columns import with_columns_of_sides
 
-    every = [
-        (text, each)
-        for text, best in zip(texts, found, strict=True)
-        for each in (best, *best.alternatives)
-    ]
-    rows = [(text, each.text) for text, each in every]
-    pairs = with_columns_of_sides(
-        pl.DataFrame(rows, {"src": pl.String, "tgt": pl.String}, orient="row"), "prose"
-    )
-    expected, is_known = with_alike(src), is_identifiable(src)
-    is_foreign = [
-        bool(text and is_known and identify(text) not in expected and doubt(text, expected) > SURE)
-        for text in identifiable_text(pairs["src_prose"], MIN_IDENTIFIED)
-    ]
-    checks = zip(every, repeated_words(pairs) > REPETITION.held_out, is_foreign, strict=True)
-    checked = (
-        replace(each, warnings=each.warnings + ("repetition",) * repeats + ("language",) * foreign)
-        for (_, each), repeats, foreign in checks
-    )
-    return [
-        replace(next(checked), alternatives=tuple(next(checked) for _ in best.alternatives))
-        for best in found
-    ]
+    table = pl.DataFrame(pairs, {"src": pl.String, "tgt": pl.String}, orient="row")
+    table = with_columns_of_sides(table, "prose")
+    expected = with_alike(src)
+    can_identify = is_identifiable(src)
+    sources = identifiable_text(table["src_prose"], MIN_IDENTIFIED_LENGTH)
+    repeats = repeated_words(table) > REPETITION.held_out
+
+    warnings_by_pair = []
+    for source, is_repeating in zip(sources, repeats, strict=True):
+        warnings = []
+        if is_repeating:
+            warnings.append("repetition")
+        is_unexpected = source and can_identify and identify(source) not in expected
+        if is_unexpected and doubt(source, expected) > SURE:
+            warnings.append("language")
+        warnings_by_pair.append(warnings)
+    return warnings_by_pair

@@ -1,20 +1,24 @@
-"""Translate lines with any model. Scoring, the command and the API all come through here."""
+"""Translate lines with any model. Scoring, the command and the API all come through here.
+
+The docstring of this package lists the steps, and explains its words: span, mark, form and draft.
+"""
 
 import heapq
 import math
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 from tamis.common.progress import Progress
 from tamis.errors import UserError
-from tamis.translation.inference.drafts import Draft, mend
+from tamis.translation.inference.drafts import Draft
+from tamis.translation.inference.mending import mend
 from tamis.translation.inference.preparation import Line, Preparation
-from tamis.translation.inference.translations import Translation, finished
+from tamis.translation.inference.translations import Translation, translation_from_drafts
 from tamis.translation.model import (
     Candidate,
+    ModelFacts,
     OnProgress,
     Request,
     TranslationModel,
@@ -22,11 +26,18 @@ from tamis.translation.model import (
 )
 
 
-class _Option(NamedTuple):
-    """An option is one candidate for one sentence, with the draft that is made from it."""
+class _Output(NamedTuple):
+    """An output is one candidate that the model offers for a sentence, with its draft."""
 
-    draft: Draft
     candidate: Candidate
+    draft: Draft
+
+
+class _Combination(NamedTuple):
+    """A combination is one output for each of a line's first sentences, with their summed score."""
+
+    score: float
+    outputs: tuple[_Output, ...]
 
 
 def translate_lines(
@@ -41,20 +52,17 @@ def translate_lines(
     lines = [preparation.prepared(request) for request in requests]
     sentence_requests = [sentence.request for line in lines for sentence in line.sentences]
     candidates = iter(model.generate(sentence_requests, on_progress))
-    options_by_line = [
-        [
-            [
-                _Option(preparation.draft(line, sentence, candidate.text), candidate)
-                for candidate in next(candidates)
-            ]
-            for sentence in line.sentences
-        ]
-        for line in lines
+    outputs_by_line = [_outputs_by_sentence(line, candidates) for line in lines]
+    drafts = [
+        output.draft
+        for outputs_by_sentence in outputs_by_line
+        for outputs in outputs_by_sentence
+        for output in outputs
     ]
-    mend([each.draft for line in options_by_line for options in line for each in options], model)
+    mend(drafts, model)
     return [
-        _best_translation(preparation, line, options)
-        for line, options in zip(lines, options_by_line, strict=True)
+        _best_translation(line, outputs_by_sentence, model.facts)
+        for line, outputs_by_sentence in zip(lines, outputs_by_line, strict=True)
     ]
 
 
@@ -75,7 +83,7 @@ def translate_with_progress(
 
 
 def line_requests(texts: Sequence[str], options: Request, first_number: int = 0) -> list[Request]:
-    """Return a request for each text, with the options of the given one.
+    """Return a request for each text, with all other fields taken from `options`.
 
     A seed gains the number of its line, so that equal lines get different samples.
     """
@@ -94,46 +102,62 @@ def sampling_seed(is_sampled: bool, seed: int | None) -> tuple[int, ...]:
     return (secrets.randbits(32) if seed is None else seed,)
 
 
+def _outputs_by_sentence(line: Line, candidates: Iterator[list[Candidate]]) -> list[list[_Output]]:
+    """Take the next candidates for each sentence of a line, and make a draft of each candidate."""
+    languages = line.src, line.tgt
+    return [
+        [
+            _Output(candidate, Draft(sentence, line.protected, candidate.text, languages))
+            for candidate in next(candidates)
+        ]
+        for sentence in line.sentences
+    ]
+
+
 def _best_translation(
-    preparation: Preparation, line: Line, options: list[list[_Option]]
+    line: Line, outputs_by_sentence: list[list[_Output]], facts: ModelFacts
 ) -> Translation:
-    """Return a line's best translation with its alternatives, from each sentence's options."""
+    """Return a line's best translation or its first sample, with the others as alternatives."""
     wanted = line.request.n_best
     if line.request.seed:
-        samples = ([of_sentence[turn] for of_sentence in options] for turn in range(wanted))
-        found = [_translation(preparation, line, chosen) for chosen in samples]
+        # The line's nth sample is made of the nth sample of each sentence.
+        translations = [
+            _translation(line, [outputs[sample] for outputs in outputs_by_sentence], facts)
+            for sample in range(wanted)
+        ]
     else:
         by_text: dict[str, Translation] = {}
-        for chosen in _best_combinations(options):
-            translation = _translation(preparation, line, chosen)
+        for chosen in _best_combinations(outputs_by_sentence):
+            translation = _translation(line, chosen, facts)
             by_text.setdefault(translation.text, translation)
-        found = list(by_text.values())[:wanted]
-    return replace(found[0], alternatives=tuple(found[1:]))
+        translations = list(by_text.values())[:wanted]
+    return replace(translations[0], alternatives=tuple(translations[1:]))
 
 
-def _translation(preparation: Preparation, line: Line, chosen: Sequence[_Option]) -> Translation:
-    """Return the translation of a line that is made of one option for each sentence."""
-    tokens = sum(option.candidate.tokens for option in chosen)
-    log_probability = sum(option.candidate.log_probability for option in chosen)
+def _translation(line: Line, chosen: Sequence[_Output], facts: ModelFacts) -> Translation:
+    """Return the translation of a line that is made of one output for each sentence."""
+    tokens = sum(output.candidate.tokens for output in chosen)
+    log_probability = sum(output.candidate.log_probability for output in chosen)
     confidence = round(math.exp(log_probability / max(1, tokens)), 4)
-    was_stopped = any(option.candidate.was_stopped for option in chosen)
-    drafts = [option.draft for option in chosen]
-    return finished(preparation, line, drafts, confidence, was_stopped)
+    was_stopped = any(output.candidate.was_stopped for output in chosen)
+    drafts = [output.draft for output in chosen]
+    return translation_from_drafts(line, drafts, facts, confidence, was_stopped)
 
 
-def _best_combinations(options: list[list[_Option]]) -> list[tuple[_Option, ...]]:
-    """Return the best ways to choose one option for each sentence, by their summed scores.
+def _best_combinations(outputs_by_sentence: list[list[_Output]]) -> list[tuple[_Output, ...]]:
+    """Return the best ways to choose one output for each sentence, by their summed scores.
 
-    There are as many ways as the sentence with the most options has.
+    As many ways are returned as the sentence with the most outputs has outputs.
     """
-    most = max(map(len, options), default=1)
-    if most == 1:
-        return [tuple(of_sentence[0] for of_sentence in options)]
-    ways: list[tuple[float, tuple[_Option, ...]]] = [(0.0, ())]
-    for of_sentence in options:
-        longer = (
-            (score + option.candidate.score, (*way, option))
-            for (score, way), option in product(ways, of_sentence)
-        )
-        ways = heapq.nlargest(most, longer, key=lambda way: way[0])
-    return [way for _, way in ways]
+    kept = max(map(len, outputs_by_sentence), default=1)
+    if kept == 1:
+        return [tuple(outputs[0] for outputs in outputs_by_sentence)]
+    best = [_Combination(0.0, ())]
+    for outputs in outputs_by_sentence:
+        extended = [
+            _Combination(start.score + output.candidate.score, (*start.outputs, output))
+            for start in best
+            for output in outputs
+        ]
+        best = heapq.nlargest(kept, extended, key=lambda combination: combination.score)
+    return [combination.outputs for combination in best]
