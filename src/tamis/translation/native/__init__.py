@@ -1,1 +1,1 @@
-"""Tamis's own Transformer as a translation model: training, search, folder and exports."""
+"""This package trains, runs, stores and exports Tamis's own Transformer for translation."""

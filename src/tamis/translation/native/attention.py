@@ -1,4 +1,4 @@
-"""Where in the source the decoder looks for each piece that it writes."""
+"""Record where in the source the decoder attends for each token that it writes."""
 
 from dataclasses import dataclass
 
@@ -14,23 +14,25 @@ from tamis.translation.native.folder import TrainedModel
 
 @dataclass(frozen=True)
 class Attention:
+    """This holds the weights of the decoder's cross-attention for one pair."""
+
     weights: NDArray[np.float32]  # [layers, heads, target, source]
 
     @property
     def entropies(self) -> list[float]:
-        """In bits, for each layer: the mean over its heads and the target's pieces."""
+        """These are each layer's entropy in bits, as a mean over its heads and target tokens."""
         bits = -(self.weights * np.log2(self.weights.clip(1e-30))).sum(-1)
         return bits.mean((1, 2)).tolist()
 
     @property
     def even_entropy(self) -> float:
-        """That of a head that looks at every source piece alike."""
+        """This is the entropy in bits of a head that attends to all source tokens alike."""
         return float(np.log2(self.weights.shape[-1]))
 
 
 @torch.inference_mode()
 def cross_attention(model: TrainedModel, source: list[int], target: list[int]) -> Attention:
-    """Both end in EOS."""
+    """Return the model's cross-attention on one pair. Source and target both end in EOS."""
     pair = EncodedPairs(Sentences.from_lists([source]), Sentences.from_lists([target]))
     layers = []
 

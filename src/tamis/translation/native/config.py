@@ -1,4 +1,4 @@
-"""What a translator's config.json says. Reading it needs no torch."""
+"""Read the config.json and the tokenizer of a translator's folder. This needs no torch."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,60 +21,71 @@ FORMAT_VERSION = 4
 
 @dataclass(frozen=True)
 class ModelConfig:
+    """A config has a translator's direction, shape and limits, as its config.json stores them."""
+
     src: str
     tgt: str
     vocab_size: int
     shape: Shape
     max_source_tokens: int  # longer input is translated in parts
-    target_tokens_per_source_token: float
+    target_tokens_per_source_token: float  # in its corpus; this bounds a translation's length
     domains: Sequence[str]
-    search: SearchSettings | None = None  # that it was scored with
-    stand_ins: Sequence[str] = ()  # the kinds that it has learned
-    # How many training pairs had each further form of the plural, by a number that takes the form.
-    plural_forms: Mapping[str, int] = field(default_factory=dict)
+    search: SearchSettings | None = None  # the search that it was scored with
+    stand_ins: Sequence[str] = ()  # the kinds of stand-ins for spans that it has learned
+    plural_forms: Mapping[str, int] = field(default_factory=dict)  # as in `ModelFacts`
 
     @property
     def facts(self) -> ModelFacts:
         """These are the parts of the config that every kind of model has."""
         return ModelFacts(
-            self.src,
-            self.tgt,
-            self.max_source_tokens,
-            self.domains,
-            self.shape.design.domains_are_languages,
-            self.search,
-            self.stand_ins,
-            self.plural_forms,
+            src=self.src,
+            tgt=self.tgt,
+            max_source_tokens=self.max_source_tokens,
+            domains=self.domains,
+            domains_are_languages=self.shape.design.domains_are_languages,
+            search=self.search,
+            stand_ins=self.stand_ins,
+            plural_forms=self.plural_forms,
         )
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
+        """Return the config with these stored fields. Raise ValueError if its search is invalid."""
         search = fields.get("search") and SearchSettings(**fields["search"])
-        if search and not (
-            1 <= index(search.beam) <= MAX_BEAM
-            and index(search.sample_top_k) >= 1
-            and min(search.length_penalty, search.max_gap or 0) >= 0
-            and min(search.uncopied_cost, search.piece_reward, search.distance_cost) >= 0
-            and search.precision in get_args(Precision)
-        ):
+        if search and not _is_valid(search):
             raise ValueError
         return cls(**{**fields, "shape": Shape(**fields["shape"]), "search": search})
 
 
+def _is_valid(search: SearchSettings) -> bool:
+    """Say whether stored search settings are in bounds. `index` refuses all but an integer."""
+    return (
+        1 <= index(search.beam) <= MAX_BEAM
+        and index(search.sample_top_k) >= 1
+        and min(search.length_penalty, search.max_gap or 0) >= 0
+        and min(search.uncopied_cost, search.piece_reward, search.distance_cost) >= 0
+        and search.precision in get_args(Precision)
+    )
+
+
 def read_config(folder: Path, tgt: str | None = None) -> ModelConfig:
-    """`tgt` chooses among the target languages of a public model that has several."""
+    """Return the config of a model that Tamis trained, or of a public Marian model.
+
+    `tgt` chooses among the target languages of a public model that has several.
+    """
     with reading(folder / CONFIG):
         if is_imported(folder):
             fields = imported_fields(folder, tgt)
         else:
             fields = read_versioned(folder, FORMAT_VERSION)
-        if "kind" in fields:
+        if "kind" in fields:  # only a language model's config has this field
             raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
         fields["shape"].setdefault("architecture", "rotary")  # format 1 knew no other
         return ModelConfig.from_dict(fields)
 
 
 def read_tokenizer(folder: Path, config: ModelConfig) -> Tokenizer:
+    """Return the tokenizer in a model's folder. One of another size counts as damaged."""
     if is_imported(folder):
         return read_imported_tokenizer(folder, config.tgt)
     with reading(folder / TOKENIZER):

@@ -1,4 +1,4 @@
-"""Does a translator use its source at all?"""
+"""Find out during training whether a translator ignores its source, or overfits."""
 
 from collections.abc import Sequence
 
@@ -8,23 +8,31 @@ from tamis.tokens.arrays import EncodedPairs, Indices
 from tamis.training.history import History
 from tamis.training.task import Validation
 
-# Of the lowest valid loss.
+# A model overfits if its last valid loss is this share above its lowest.
 OVERFITTING_RISE = 0.02
 
 
 def with_shuffled_sources(pairs: EncodedPairs, rows: Indices) -> EncodedPairs:
-    """Each target gets another's source, of about the same length: any corpus teaches lengths."""
+    """Return these pairs with each target beside the source of another pair.
+
+    The new source has about the same length, since a model learns lengths even from a bad corpus.
+    """
     by_length = rows[np.argsort(pairs.src.lengths(rows), kind="stable")]
     return EncodedPairs(pairs.src.take(np.roll(by_length, -1)), pairs.tgt.take(by_length))
 
 
 def variety(translations: Sequence[str], references: Sequence[str]) -> float:
-    """Different outputs for each different reference: near 0 if the model always says the same."""
+    """Return the number of distinct translations per distinct reference, up to 1.
+
+    It is near 0 if the model always writes the same.
+    """
     return min(1.0, len(set(translations)) / len(set(references)))
 
 
-def ignored_source(update: int, validation: Validation, min_rise: float) -> str | None:
-    rise, varied = validation.scores["source_rise"], validation.scores["variety"]
+def ignored_source_message(update: int, validation: Validation, min_rise: float) -> str | None:
+    """Return why the run must stop, if shuffled sources raise the loss by less than `min_rise`."""
+    rise = validation.scores["source_rise"]
+    varied = validation.scores["variety"]
     if rise >= min_rise:
         return None
     return (
@@ -42,11 +50,16 @@ def ignored_source(update: int, validation: Validation, min_rise: float) -> str 
     )
 
 
-def overfitting(history: History, has_remedy: bool) -> str | None:
-    best, last = history.best, history.checked[-1]
+def overfitting_message(history: History, has_consistency_loss: bool) -> str | None:
+    """Return a warning with a remedy, if the valid loss has risen since its lowest point."""
+    best = history.best
+    last = history.checked[-1]
     if last.validation.loss < best.validation.loss * (1 + OVERFITTING_RISE):
         return None
-    remedy = "model.preset=scarce is made for few pairs" if has_remedy else "Lower train.max_tokens"
+    if has_consistency_loss:  # that loss is what the preset `scarce` would add
+        remedy = "Lower train.max_tokens"
+    else:
+        remedy = "model.preset=scarce is made for few pairs"
     return (
         f"The model is overfitting: its valid loss was {best.validation.loss:.2f} after "
         f"{best.tokens:,} tokens, and has risen to {last.validation.loss:.2f}. {remedy}."

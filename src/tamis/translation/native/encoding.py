@@ -1,7 +1,7 @@
-"""Encode corpus tables into token arrays."""
+"""Encode corpus tables into the token arrays that training reads."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from tamis.tokens.arrays import (
     VALID_TEXT,
     CorpusFacts,
     EncodedPairs,
+    Indices,
     Sentences,
     sentence_writer,
 )
@@ -37,23 +38,42 @@ from tamis.translation.native.settings import EncodeSettings
 from tamis.translation.scoring import text_pairs
 from tamis.translation.synthetic.settings import BACK_TRANSLATED
 
-# Enough to estimate a corpus's tokens to well within the rounding of the budget.
+# This many pairs estimate a corpus's tokens to well within the rounding of the budget.
 COUNTED_PAIRS = 200_000
-SHARD, LINES = "shard", "lines"
+# These name the files that the encoding of one shard writes: its arrays, and its line numbers.
+SHARD_ARRAYS = "shard"
+SHARD_LINES = "lines"
 # A corpus needs `encode.min_stand_in_uses` once more for each this many source tokens.
-COUNTED_TOKENS = 20_000_000
-# These bound the time that the lexicon takes, to a second or two.
-LEXICON_PAIRS, LEXICON_LINKS = 30_000, 10_000_000
+TOKENS_PER_MIN_USES = 20_000_000
+# These two bound the time that the lexicon takes, to a second or two.
+LEXICON_PAIRS = 30_000
+LEXICON_LINKS = 10_000_000
+# This matches a text that has a capital, and no letter in lower case.
+ALL_CAPITALS = r"^\P{Ll}*\p{Lu}\P{Ll}*$"
 
 
-def prepared(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.DataFrame:
-    """As `prepared_pair` makes them. A tokenizer without stand-ins gets the text as it is."""
+class EncodedShard(NamedTuple):
+    """These are the counts that the encoding of one shard gives, beside its token arrays."""
+
+    origins: list[tuple[int, str]]  # for each run of rows with one origin: its size, and the origin
+    source_tokens: int
+    stand_in_uses: dict[str, int]  # by the kind of stand-in
+    plural_forms: Counter[str]  # the pairs of each further plural form
+
+
+def prepare_pairs(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.DataFrame:
+    """Return the table with `prepared_pair` applied to each row, so that spans become stand-ins.
+
+    A tokenizer without stand-ins gets the text as it is.
+    """
     if tokenizer and not tokenizer.stand_ins:
         return pairs
+    # `prepared_pair` is slow, so Polars first finds the few rows that it might change.
     might_change = pl.any_horizontal(
         pl.col("src").str.contains(MIGHT_BE_PROTECTED),
-        pl.col("src").str.contains(r"^\P{Ll}*\p{Lu}\P{Ll}*$"),
-        *(beyond_ascii(pl.col(side)).str.contains(MIGHT_BE_RESPELLED) for side in ("src", "tgt")),
+        pl.col("src").str.contains(ALL_CAPITALS),
+        beyond_ascii(pl.col("src")).str.contains(MIGHT_BE_RESPELLED),
+        beyond_ascii(pl.col("tgt")).str.contains(MIGHT_BE_RESPELLED),
     )
     rows = pairs.select(might_change).to_series().arg_true()
     changed = [prepared_pair(src, tgt, tokenizer) for src, tgt in pairs["src", "tgt"][rows].rows()]
@@ -61,36 +81,22 @@ def prepared(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.Data
     return pairs.with_columns(pairs[side.name].clone().scatter(rows, side) for side in sides)
 
 
-def _with_counts(pairs: pl.DataFrame) -> pl.Series:
-    """Return the sources. Those of a further form of a plural say which one."""
-    counts = further_counts(pairs)
-    rows = counts.is_not_null().arg_true()
-    asking = map(with_count, pairs["src"].gather(rows), counts.gather(rows))
-    return pairs["src"].clone().scatter(rows, pl.Series(asking, dtype=pl.String))
-
-
 def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
-    """Few of the words are different, so each is encoded once."""
+    """Return the token ids of a column of texts.
+
+    Most words repeat, so each distinct word is encoded only once where that gives the same ids.
+    """
     has_odd_spaces = texts.str.contains("^ |  | $").any()
     if has_odd_spaces or not tokenizer.goes_by_words:
         return Sentences.from_lists(tokenizer.encode(texts))
-    words = texts.str.split(" ").rechunk().to_arrow()
-    coded = words.flatten().dictionary_encode()
-    distinct = Sentences.from_lists(
-        [ids[:-1] for ids in tokenizer.encode(coded.dictionary.to_pylist())]
-    )
-    pieces = distinct.take(coded.indices.to_numpy().astype(np.int64))
-    offsets = pieces.offsets[words.offsets.to_numpy()]
-    return Sentences(pieces.ids, offsets).inserted(offsets[1:], np.arange(len(texts)), EOS)
-
-
-class Encoded(NamedTuple):
-    """What is known of a shard beside its arrays."""
-
-    origins: list[tuple[int, str]]  # stretches: their pairs and their origin
-    source_tokens: int
-    stand_ins: dict[str, int]  # the uses of each kind
-    plural_forms: Counter[str]
+    words_by_text = texts.str.split(" ").rechunk().to_arrow()
+    words = words_by_text.flatten().dictionary_encode()
+    ids_with_eos = tokenizer.encode(words.dictionary.to_pylist())
+    distinct_words = Sentences.from_lists([ids[:-1] for ids in ids_with_eos])
+    all_words = distinct_words.take(words.indices.to_numpy().astype(np.int64))
+    # Each text starts where its first word does, and gets its EOS where the next one starts.
+    offsets = all_words.offsets[words_by_text.offsets.to_numpy()]
+    return Sentences(all_words.ids, offsets).inserted(offsets[1:], np.arange(len(texts)), EOS)
 
 
 def encode_corpus(
@@ -103,31 +109,27 @@ def encode_corpus(
     unfiltered_tokens: int,
     settings: EncodeSettings,
 ) -> CorpusFacts:
-    """Write all that training reads, but for the facts."""
+    """Write the token arrays, the valid set's text, each pair's origin and the lexicon.
+
+    The facts of the corpus are returned, for the caller to write.
+    """
     encode_tables([valid], tokenizer, origins, folder, "valid")
     write_json(folder / VALID_TEXT, asdict(text_pairs(read_table(valid), origins)))
     encoded = encode_tables(train, tokenizer, origins, folder, "train", settings.untagged_every)
-    stretches = _write_places(encoded, origins, folder)
+    shards = list(encoded)
+    _write_places(shards, encoded.files(SHARD_LINES), folder)
     learn_lexicon(_lexicon_sample(encoded), len(tokenizer)).tofile(folder / LEXICON)
-    uses, forms, tokens = Counter[str](), Counter[str](), 0
-    for part in encoded:
-        uses.update(part.stand_ins)
-        forms.update(part.plural_forms)
-        tokens += part.source_tokens
-    # The kinds that the corpus has often enough for a model to learn them.
-    known = [
-        kind
-        for kind in uses
-        if uses[kind] >= settings.min_stand_in_uses * (1 + tokens // COUNTED_TOKENS)
-    ]
+    plural_forms = Counter[str]()
+    for shard in shards:
+        plural_forms.update(shard.plural_forms)
     return CorpusFacts(
         *languages,
         len(tokenizer),
         unfiltered_tokens,
         origins.domain_names,
-        stretches,
-        known,
-        plural_forms=dict(sorted(forms.items())),
+        _stretches_by_weight(shards, origins),
+        _learnable_stand_ins(shards, settings.min_stand_in_uses),
+        plural_forms=dict(sorted(plural_forms.items())),
     )
 
 
@@ -138,112 +140,181 @@ def encode_tables(
     folder: Path,
     split: str,
     untagged_every: int | None = None,
-) -> Step[Encoded]:
-    """Write the arrays of a split. Sentence i of each array is row i of the tables.
+) -> Step[EncodedShard]:
+    """Write the token arrays of a split. Sentence i of each array is row i of the tables.
 
     One pair in `untagged_every` gets no tag for its domain, so that the model also works without.
     """
 
-    def of_batch(pairs: pl.DataFrame) -> tuple[Sentences, Sentences]:
-        pairs = prepared(pairs, tokenizer)
-        sources = encode_column(_with_counts(pairs), tokenizer)
-        targets = encode_column(pairs["tgt"], tokenizer.for_targets)
-        # No other source has this piece, so it tells the model that a machine wrote this one.
-        tags = BOS * pairs["origin"].str.starts_with(f"{BACK_TRANSLATED} ").to_numpy()
-        if origins.domains:
-            domains = np.array(
-                [tokenizer.domain_id(d) if d else 0 for d in origins.domains_of(pairs)]
-            )
-            if untagged_every:
-                domains[pairs["line"].to_numpy() % untagged_every == 0] = 0
-            tags = tags + domains
-        if tokenizer.default_domain:
-            # A public model of several languages needs its piece for this one on every source.
-            tags = np.where(tags > BOS, tags, tokenizer.domain_id(tokenizer.default_domain))
-        if not tags.any():
-            return sources, targets
-        rows = np.flatnonzero(tags)
-        return sources.inserted(sources.offsets[rows], rows, tags[rows]), targets
-
-    def encode(shard: Shard, own: Path) -> Encoded:
-        sources, targets = of_batch(pairs := shard.read())
+    def encode_shard(shard: Shard, task_folder: Path) -> EncodedShard:
+        pairs = shard.read()
+        sources, targets = _encode_pairs(pairs, tokenizer, origins, untagged_every)
         for side, sentences in (("src", sources), ("tgt", targets)):
-            with sentence_writer(own / f"{SHARD}.{side}") as write:
+            with sentence_writer(task_folder / f"{SHARD_ARRAYS}.{side}") as write:
                 write(sentences)
-        pairs["line"].to_numpy().astype(PLACE_TYPE).tofile(own / LINES)
-        kinds = STAND_INS if tokenizer.stand_ins else {}
-        uses = {k: int((sources.ids == tokenizer.piece_id(kinds[k][0])).sum()) for k in kinds}
-        forms = Counter(map(count_name, further_counts(pairs).drop_nulls()))
-        return Encoded(pairs["origin"].rle().struct.unnest().rows(), len(sources.ids), uses, forms)
+        pairs["line"].to_numpy().astype(PLACE_TYPE).tofile(task_folder / SHARD_LINES)
+        return EncodedShard(
+            origins=pairs["origin"].rle().struct.unnest().rows(),
+            source_tokens=len(sources.ids),
+            stand_in_uses=_count_stand_ins(sources, tokenizer),
+            plural_forms=Counter(map(count_name, further_counts(pairs).drop_nulls())),
+        )
 
     shards = [shard for table in tables for shard in shards_of(table)]
-    step = run_step(f"Encoding {split} pairs", encode, shards)
+    step = run_step(f"Encoding {split} pairs", encode_shard, shards)
     for side in ("src", "tgt"):
         with sentence_writer(folder / f"{split}.{side}") as write:
-            for stem in step.files(f"{SHARD}.{side}"):
+            for stem in step.files(f"{SHARD_ARRAYS}.{side}"):
                 write(Sentences.open(stem))
     return step
 
 
-def _write_places(
-    encoded: Step[Encoded], origins: Origins, folder: Path
-) -> list[tuple[int, float]]:
-    """Returns the rows, first to last, as stretches of one weight: (pairs, weight)."""
+def _encode_pairs(
+    pairs: pl.DataFrame, tokenizer: Tokenizer, origins: Origins, untagged_every: int | None
+) -> tuple[Sentences, Sentences]:
+    """Return the token ids of the sources, each after its tag if it has one, and of the targets."""
+    pairs = prepare_pairs(pairs, tokenizer)
+    sources = encode_column(_sources_with_counts(pairs), tokenizer)
+    targets = encode_column(pairs["tgt"], tokenizer.for_targets)
+    tags = _source_tags(pairs, tokenizer, origins, untagged_every)
+    if tags.any():
+        rows = np.flatnonzero(tags)
+        sources = sources.inserted(sources.offsets[rows], rows, tags[rows])
+    return sources, targets
+
+
+def _sources_with_counts(pairs: pl.DataFrame) -> pl.Series:
+    """Return the sources. One whose target is a further plural form starts with its count."""
+    counts = further_counts(pairs)
+    rows = counts.is_not_null().arg_true()
+    changed = [
+        with_count(source, count)
+        for source, count in zip(pairs["src"].gather(rows), counts.gather(rows), strict=True)
+    ]
+    return pairs["src"].clone().scatter(rows, pl.Series(changed, dtype=pl.String))
+
+
+def _source_tags(
+    pairs: pl.DataFrame, tokenizer: Tokenizer, origins: Origins, untagged_every: int | None
+) -> Indices:
+    """Return the id of the tag that starts each source, or 0 for a source without one.
+
+    The tag is the piece of the pair's domain, or BOS for a back-translation, which has no domain.
+    """
+    # No other source has BOS, so it tells the model that a machine wrote this one.
+    tags = BOS * pairs["origin"].str.starts_with(f"{BACK_TRANSLATED} ").to_numpy()
+    if origins.domains:
+        domains = origins.domains_of(pairs)
+        domain_ids = np.array([tokenizer.domain_id(domain) if domain else 0 for domain in domains])
+        if untagged_every:
+            domain_ids[pairs["line"].to_numpy() % untagged_every == 0] = 0
+        tags = tags + domain_ids
+    if tokenizer.default_domain:
+        # A public model of several languages needs its piece for this one on every source.
+        tags = np.where(tags > BOS, tags, tokenizer.domain_id(tokenizer.default_domain))
+    return tags
+
+
+def _count_stand_ins(sources: Sentences, tokenizer: Tokenizer) -> dict[str, int]:
+    """Return how often the sources have the first stand-in of each kind."""
+    if not tokenizer.stand_ins:
+        return {}
+    return {
+        kind: int((sources.ids == tokenizer.piece_id(pieces[0])).sum())
+        for kind, pieces in STAND_INS.items()
+    }
+
+
+def _learnable_stand_ins(shards: list[EncodedShard], min_uses: int) -> list[str]:
+    """Return the kinds of stand-ins that the corpus has often enough for a model to learn them."""
+    uses = Counter[str]()
+    for shard in shards:
+        uses.update(shard.stand_in_uses)
+    tokens = sum(shard.source_tokens for shard in shards)
+    needed = min_uses * (1 + tokens // TOKENS_PER_MIN_USES)
+    return [kind for kind, count in uses.items() if count >= needed]
+
+
+def _write_places(shards: list[EncodedShard], line_files: Iterable[Path], folder: Path) -> None:
+    """Write where each training pair is in the user's corpus: its origin's number and its line."""
     numbers: dict[str, int] = {}
-    stretches: list[tuple[int, float]] = []
     with (folder / PLACES).open("wb") as stream:
-        for part, lines in zip(encoded, encoded.files(LINES), strict=True):
-            sizes, names = zip(*part.origins, strict=True)
-            column = np.repeat([numbers.setdefault(name, len(numbers)) for name in names], sizes)
-            np.column_stack([column, np.fromfile(lines, PLACE_TYPE)]).astype(PLACE_TYPE).tofile(
-                stream
-            )
-            for pairs, origin in part.origins:
-                weight = origins.weights.get(origin, 1.0)
-                joined = stretches.pop()[0] if stretches and stretches[-1][1] == weight else 0
-                stretches.append((joined + pairs, weight))
+        for shard, line_file in zip(shards, line_files, strict=True):
+            sizes, names = zip(*shard.origins, strict=True)
+            number_of_run = [numbers.setdefault(name, len(numbers)) for name in names]
+            columns = [np.repeat(number_of_run, sizes), np.fromfile(line_file, PLACE_TYPE)]
+            np.column_stack(columns).astype(PLACE_TYPE).tofile(stream)
     write_json(folder / ORIGINS, list(numbers))
+
+
+def _stretches_by_weight(shards: list[EncodedShard], origins: Origins) -> list[tuple[int, float]]:
+    """Return the size and the weight of each run of rows that have the same weight, in order."""
+    stretches: list[tuple[int, float]] = []
+    for shard in shards:
+        for size, origin in shard.origins:
+            weight = origins.weights.get(origin, 1.0)
+            if stretches and stretches[-1][1] == weight:
+                stretches[-1] = (stretches[-1][0] + size, weight)
+            else:
+                stretches.append((size, weight))
     return stretches
 
 
-def _lexicon_sample(encoded: Step[Encoded]) -> EncodedPairs:
-    """Pairs from all over the corpus, in random order."""
-    ends = np.cumsum([sum(pairs for pairs, _ in part.origins) for part in encoded])
-    rows = np.random.default_rng(0).choice(ends[-1], min(ends[-1], LEXICON_PAIRS), False)
-    by_shard = np.split(np.sort(rows), np.searchsorted(np.sort(rows), ends[:-1]))
+def _lexicon_sample(encoded: Step[EncodedShard]) -> EncodedPairs:
+    """Return up to `LEXICON_PAIRS` pairs from all over the corpus, in random order."""
+    shard_ends = np.cumsum([sum(size for size, _ in shard.origins) for shard in encoded])
+    shard_starts = [0, *shard_ends[:-1]]
+    total = shard_ends[-1]
+    rows = np.random.default_rng(0).choice(total, min(total, LEXICON_PAIRS), replace=False)
+    sorted_rows = np.sort(rows)
+    rows_by_shard = np.split(sorted_rows, np.searchsorted(sorted_rows, shard_ends[:-1]))
+    # The rows are read in sorted order. Their ranks bring them back into the order of the draw.
+    ranks = rows.argsort().argsort()
 
-    def of_side(side: str) -> Sentences:
-        shards = zip(encoded.files(f"{SHARD}.{side}"), by_shard, [0, *ends], strict=False)
-        found = [
-            ids for stem, own, start in shards for ids in Sentences.open(stem).lists(own - start)
-        ]
-        return Sentences.from_lists(found).take(rows.argsort().argsort())
+    def read_side(side: str) -> Sentences:
+        stems = encoded.files(f"{SHARD_ARRAYS}.{side}")
+        sentences = []
+        for stem, shard_rows, start in zip(stems, rows_by_shard, shard_starts, strict=True):
+            sentences += Sentences.open(stem).lists(shard_rows - start)
+        return Sentences.from_lists(sentences).take(ranks)
 
-    return EncodedPairs(of_side("src"), of_side("tgt"))
+    return EncodedPairs(read_side("src"), read_side("tgt"))
 
 
 def count_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
-    """Of the targets: exact for a small table, and estimated from a sample for a large one."""
-    if not (total := count_rows(table)):
+    """Return the number of target tokens in a table. A large one's is estimated from a sample."""
+    rows = count_rows(table)
+    if not rows:
         return 0
-    sample = prepared(read_sample(table, COUNTED_PAIRS, seed), tokenizer)
-    parts = sample["tgt"].to_frame().iter_slices(BATCH_PAIRS)
-    tokens = sum(len(encode_column(part["tgt"], tokenizer.for_targets).ids) for part in parts)
-    return tokens * total // sample.height
+    sample = prepare_pairs(read_sample(table, COUNTED_PAIRS, seed), tokenizer)
+    batches = sample["tgt"].to_frame().iter_slices(BATCH_PAIRS)
+    tokens = sum(len(encode_column(batch["tgt"], tokenizer.for_targets).ids) for batch in batches)
+    return tokens * rows // sample.height
 
 
 def learn_lexicon(pairs: EncodedPairs, vocab_size: int) -> np.ndarray:
-    """Which target pieces translate each source piece."""
-    src, tgt = (bags(side.ids, side.offsets, vocab_size) for side in (pairs.src, pairs.tgt))
+    """Return which target pieces translate each source piece, as entries of `LEXICON_TYPE`.
+
+    An entry's weight is the probability of that translation, times the share of the source
+    piece's uses that are in sources. The pairs are aligned in order, up to `LEXICON_LINKS` links.
+    """
+    # Each of these sparse matrices counts the pieces of each sentence: [pairs, vocabulary].
+    src = bags(pairs.src.ids, pairs.src.offsets, vocab_size)
+    tgt = bags(pairs.tgt.ids, pairs.tgt.offsets, vocab_size)
     src.sum_duplicates()
     tgt.sum_duplicates()
-    is_affordable = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS
-    src, tgt = src[is_affordable], tgt[is_affordable]
-    in_sources, in_targets = (np.bincount(s.indices, minlength=vocab_size) for s in (src, tgt))
+    is_within_budget = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS
+    src = src[is_within_budget]
+    tgt = tgt[is_within_budget]
+    source_uses = np.bincount(src.indices, minlength=vocab_size)
+    all_uses = source_uses + np.bincount(tgt.indices, minlength=vocab_size)
+
     alignment = align(src, tgt)
-    sources, chances = alignment.sources, alignment.chances[:, 0]
+    sources = alignment.sources
+    probabilities = alignment.chances[:, 0]
+    probabilities /= np.bincount(sources, probabilities)[sources]
     lexicon = np.empty(len(sources), LEXICON_TYPE)
-    lexicon["src"], lexicon["tgt"] = sources, alignment.targets
-    chances /= np.bincount(sources, chances)[sources]
-    lexicon["weight"] = chances * in_sources[sources] / (in_sources + in_targets)[sources]
+    lexicon["src"] = sources
+    lexicon["tgt"] = alignment.targets
+    lexicon["weight"] = probabilities * source_uses[sources] / all_uses[sources]
     return lexicon

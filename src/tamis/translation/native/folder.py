@@ -1,4 +1,4 @@
-"""A trained model on disk: weights, settings and tokenizer. Loading it runs no code."""
+"""Save and load a model's folder of weights, config and tokenizer. Loading it runs no code."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -21,6 +21,8 @@ from tamis.translation.native.marian import from_marian, read_public_weights
 
 @dataclass(frozen=True)
 class TrainedModel:
+    """This is a network with its config and its tokenizer, which is all that a folder holds."""
+
     config: ModelConfig
     network: Translator
     tokenizer: Tokenizer
@@ -29,6 +31,7 @@ class TrainedModel:
 def build_network(
     config: ModelConfig, weights: Mapping[str, torch.Tensor], device: torch.device
 ) -> Translator:
+    """Return a network with these weights, on the device and in evaluation mode."""
     with memory_advice("The model does not fit. Use another device."):
         with NoRandomWeights():
             network = Translator(config.shape, config.vocab_size)
@@ -37,18 +40,23 @@ def build_network(
 
 
 def save_model(model: TrainedModel, folder: Path) -> None:
+    """Write the model's weights, tokenizer and config into the folder."""
     write_weights(folder, model.network.state_dict())
     (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
     write_json(folder / CONFIG, stored_config(model.config, folder))
 
 
 def stored_config(config: ModelConfig, folder: Path) -> dict[str, object]:
+    """Return the config as it is stored, with the checksums of the files already in the folder."""
     checksums = checksums_of(folder, WEIGHTS, TOKENIZER)
     return {"format_version": FORMAT_VERSION, **asdict(config), **checksums}
 
 
 def load_model(folder: Path, device: torch.device, tgt: str | None = None) -> TrainedModel:
-    """`tgt` chooses among the target languages of a public model that has several."""
+    """Load a model that Tamis saved or exported for `transformers`, or a public Marian model.
+
+    `tgt` chooses among the target languages of a public model that has several.
+    """
     config = read_config(folder, tgt)
     if is_imported(folder):
         tokenizer = read_imported_tokenizer(folder, config.tgt)

@@ -18,26 +18,36 @@ from tamis.models.settings import ARCHITECTURES
 from tamis.text.languages import UNKNOWN_LANGUAGE
 from tamis.tokens import imported as tokens
 
-MAX_SOURCE_TOKENS, TARGET_TOKENS_PER_SOURCE_TOKEN = 256, 1.5
+# A public model does not say how long its training pairs were, so these two are assumed.
+MAX_SOURCE_TOKENS = 256
+TARGET_TOKENS_PER_SOURCE_TOKEN = 1.5
 
 
 def files_of(folder: Path) -> tuple[str, ...]:
-    """All that a translator is loaded from."""
+    """Return the names of all files that the translator in this folder is loaded from."""
     if not is_imported(folder):
         return MODEL_FILES
-    has_pickle = (folder / PICKLED_WEIGHTS).is_file() and not (folder / WEIGHTS).is_file()
-    return CONFIG, PICKLED_WEIGHTS if has_pickle else WEIGHTS, *tokens.FILES
+    return CONFIG, weights_name(folder), *tokens.FILES
+
+
+def weights_name(folder: Path) -> str:
+    """Return the name of a public model's weights. A pickle is used only if there is no other."""
+    if (folder / PICKLED_WEIGHTS).is_file() and not (folder / WEIGHTS).is_file():
+        return PICKLED_WEIGHTS
+    return WEIGHTS
 
 
 def read_imported_tokenizer(folder: Path, tgt: str) -> tokens.ImportedTokenizer:
-    for name in (name for name in tokens.FILES if not (folder / name).is_file()):
-        raise UserError(f"{folder} has no {name}. Save the model's tokenizer into it too.")
+    """Return a public model's tokenizer, set to translate into `tgt` if it has several targets."""
+    missing = [name for name in tokens.FILES if not (folder / name).is_file()]
+    if missing:
+        raise UserError(f"{folder} has no {missing[0]}. Save the model's tokenizer into it too.")
     with reading(folder / tokens.VOCABULARY):
         return tokens.ImportedTokenizer(tokens.bundled(folder, tgt))
 
 
 def imported_fields(folder: Path, wanted_tgt: str | None) -> dict[str, Any]:
-    """Return the model's facts as our own config has them.
+    """Return the fields of a `ModelConfig` for the public model in this folder.
 
     A group of languages, such as `roa`, becomes the unknown language. A model of several target
     languages becomes one that translates into `wanted_tgt`, if it has a piece for that.
@@ -45,26 +55,19 @@ def imported_fields(folder: Path, wanted_tgt: str | None) -> dict[str, Any]:
     from tamis.text.language_labels import closest_label, single_language
 
     theirs = read_json(folder / CONFIG)
-    named = read_json(path) if (path := folder / TOKENIZER_CONFIG).is_file() else {}
-    src, tgt = (
-        single_language(named.get(key) or "") or UNKNOWN_LANGUAGE
-        for key in ("source_lang", "target_lang")
-    )
+    tokenizer_config = {}
+    if (folder / TOKENIZER_CONFIG).is_file():
+        tokenizer_config = read_json(folder / TOKENIZER_CONFIG)
+    src = single_language(tokenizer_config.get("source_lang") or "") or UNKNOWN_LANGUAGE
+    tgt = single_language(tokenizer_config.get("target_lang") or "") or UNKNOWN_LANGUAGE
     tokenizer = read_imported_tokenizer(folder, tgt)
     if wanted_tgt and closest_label(wanted_tgt, tokenizer.domains):
         tgt = wanted_tgt
     architecture = "imported-" + theirs["activation_function"].replace("swish", "silu")
-    unlike = {
-        "two vocabularies": not theirs.get("share_encoder_decoder_embeddings", True),
-        "an output layer of its own": not theirs.get("tie_word_embeddings", True),
-        f"the activation {theirs['activation_function']}": architecture not in ARCHITECTURES,
-        "layers of two sizes": any(
-            theirs[f"encoder_{size}"] != theirs[f"decoder_{size}"]
-            for size in ("attention_heads", "ffn_dim")
-        ),
-    }
-    for what in filter(unlike.get, unlike):
-        raise UserError(f"{folder} has {what}, which Tamis cannot run. Use it with `transformers`.")
+    if feature := _unsupported_feature(theirs, architecture):
+        raise UserError(
+            f"{folder} has {feature}, which Tamis cannot run. Use it with `transformers`."
+        )
     return {
         "src": src,
         "tgt": tgt,
@@ -82,3 +85,17 @@ def imported_fields(folder: Path, wanted_tgt: str | None) -> dict[str, Any]:
         "target_tokens_per_source_token": TARGET_TOKENS_PER_SOURCE_TOKEN,
         "domains": tokenizer.domains,
     }
+
+
+def _unsupported_feature(config: dict[str, Any], architecture: str) -> str | None:
+    """Return the first thing in a Marian config that Tamis's layers cannot do, if there is any."""
+    if not config.get("share_encoder_decoder_embeddings", True):
+        return "two vocabularies"
+    if not config.get("tie_word_embeddings", True):
+        return "an output layer of its own"
+    if architecture not in ARCHITECTURES:
+        return f"the activation {config['activation_function']}"
+    for size in ("attention_heads", "ffn_dim"):
+        if config[f"encoder_{size}"] != config[f"decoder_{size}"]:
+            return "layers of two sizes"
+    return None

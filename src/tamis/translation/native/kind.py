@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tamis.common.settings import DeviceName
 from tamis.errors import UserError
 from tamis.translation.model import ModelFacts, ModelKind, TranslationModel
 from tamis.translation.native.config import read_config
 from tamis.translation.native.imported import files_of
+
+if TYPE_CHECKING:
+    from tamis.translation.native.folder import TrainedModel
 
 
 class NativeKind(ModelKind):
@@ -24,20 +28,8 @@ class NativeKind(ModelKind):
         from tamis.translation.native.model import NativeModel
 
         members = [load_model(folder, choose_device(device), tgt) for folder in folders]
-        first = members[0].config
         for folder, member in zip(folders, members, strict=True):
-            config = member.config
-            if (config.src, config.tgt) != (first.src, first.tgt):
-                raise UserError(
-                    f"{folder} translates {config.src} to {config.tgt}, and {folders[0]} "
-                    f"{first.src} to {first.tgt}. The models of an ensemble must go the same way."
-                )
-            if member.tokenizer.serialized != members[0].tokenizer.serialized:
-                raise UserError(
-                    f"{folder} has another tokenizer than {folders[0]}, so they cannot be an "
-                    "ensemble. Train with tokenizer.file set to one's tokenizer.model, or with "
-                    "other seeds."
-                )
+            _check_ensemble_member(member, folder, members[0], folders[0])
         return NativeModel(*members)
 
     def read_facts(self, folder: Path, tgt: str | None) -> ModelFacts:
@@ -45,3 +37,20 @@ class NativeKind(ModelKind):
 
     def file_names(self, folder: Path) -> Sequence[str]:
         return files_of(folder)
+
+
+def _check_ensemble_member(
+    member: "TrainedModel", folder: Path, first: "TrainedModel", first_folder: Path
+) -> None:
+    """Refuse a model whose direction or tokenizer differs from that of an ensemble's first one."""
+    if (member.config.src, member.config.tgt) != (first.config.src, first.config.tgt):
+        raise UserError(
+            f"{folder} translates {member.config.src} to {member.config.tgt}, and {first_folder} "
+            f"{first.config.src} to {first.config.tgt}. "
+            "The models of an ensemble must go the same way."
+        )
+    if member.tokenizer.serialized != first.tokenizer.serialized:
+        raise UserError(
+            f"{folder} has another tokenizer than {first_folder}, so they cannot be an ensemble. "
+            "Train with tokenizer.file set to one's tokenizer.model, or with other seeds."
+        )

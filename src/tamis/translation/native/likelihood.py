@@ -1,4 +1,4 @@
-"""How probable a model finds given translations."""
+"""Work out how probable a network finds the targets of encoded pairs."""
 
 import numpy as np
 import torch
@@ -9,22 +9,26 @@ from tamis.models.translator import Translator
 from tamis.tokens.arrays import EncodedPairs, Indices
 from tamis.tokens.batches import of_like_length, pack
 
+# A batch has at most this many tokens, by the type of device.
 BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
 
 
 def pair_losses(network: Translator, pairs: EncodedPairs, rows: Indices) -> NDArray[np.float64]:
-    """The nats of each row's target, EOS included, with no smoothing and no dropout."""
+    """Return the loss in nats of each row's target, with EOS, and without smoothing or dropout."""
+    # A row that is asked for twice is scored once.
+    distinct_rows, position_of_row = np.unique(rows, return_inverse=True)
 
     @torch.inference_mode()
-    def score(some: Indices) -> np.ndarray:
-        batch = pack(pairs, some, network.device)
-        losses = network.token_losses(batch).cpu().numpy()
-        return np.bincount(np.searchsorted(distinct, batch.label_rows), losses, len(distinct))
+    def score(batch_rows: Indices) -> np.ndarray:
+        """Return a loss for each distinct row, which is 0 for those outside the batch."""
+        batch = pack(pairs, batch_rows, network.device)
+        token_losses = network.token_losses(batch).cpu().numpy()
+        positions = np.searchsorted(distinct_rows, batch.label_rows)
+        return np.bincount(positions, token_losses, len(distinct_rows))
 
     was_training = network.training
     network.eval()
-    distinct, of_row = np.unique(rows, return_inverse=True)
-    batches = of_like_length(pairs, distinct, BATCH_TOKENS[network.device.type])
-    nats = sum(map_batches(score, batches, network.device), np.zeros(len(distinct)))
+    batches = of_like_length(pairs, distinct_rows, BATCH_TOKENS[network.device.type])
+    nats = sum(map_batches(score, batches, network.device), np.zeros(len(distinct_rows)))
     network.train(was_training)
-    return nats[of_row]
+    return nats[position_of_row]

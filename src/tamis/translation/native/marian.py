@@ -1,4 +1,4 @@
-"""The weights of the `marian` architecture, under the names that `transformers` gives them."""
+"""Convert weights between Tamis's names and those that `transformers` gives a Marian model."""
 
 import pickle
 from collections.abc import Iterator, Mapping
@@ -14,9 +14,9 @@ from tamis.models.folder import CONFIG, WEIGHTS, reading
 from tamis.models.settings import Shape
 from tamis.tokens.imported import ImportedTokenizer
 from tamis.tokens.tokenizer import BOS, PAD
-from tamis.translation.native.imported import files_of
+from tamis.translation.native.imported import weights_name
 
-# Each of our matrices is theirs, one above the other.
+# Each of our matrices is these matrices of theirs, stacked along its rows.
 MATRICES = {
     "attention.query_key_value": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
     "attention.output": ["self_attn.out_proj"],
@@ -31,32 +31,43 @@ NORMS = {
     "cross_attention_norm": "encoder_attn_layer_norm",
     "feed_forward_norm": "final_layer_norm",
 }
-# One matrix, which a file may have under any of these names.
-TIED = (
+# The embeddings are one tied matrix, which a file may have under any of these names.
+EMBEDDING_NAMES = (
     "model.shared.weight",
     "model.encoder.embed_tokens.weight",
     "model.decoder.embed_tokens.weight",
     "lm_head.weight",
 )
-NEVER = -30.0  # the logit of a piece that only our vocabulary has
+# The padding piece is only in our vocabulary. With this logit it is never predicted.
+PADDING_LOGIT = -30.0
 
 
 def _names(shape: Shape) -> Iterator[tuple[str, list[str]]]:
+    """Yield the name of each of our tensors, with the names of their tensors that it stacks."""
     yield "embedding.weight", ["model.shared.weight"]
-    in_a_layer = {}
-    for role in ("weight", "bias"):
-        for ours in MATRICES if role == "weight" or shape.design.bias else ():
-            in_a_layer[f"{ours}.{role}"] = [f"{name}.{role}" for name in MATRICES[ours]]
-        in_a_layer |= {f"{ours}.{role}": [f"{name}.{role}"] for ours, name in NORMS.items()}
+    in_a_layer = _names_in_a_layer(shape)
     for side, layers in (("encoder", shape.encoder_layers), ("decoder", shape.decoder_layers)):
         for layer in range(layers):
-            for ours, parts in in_a_layer.items():
+            prefix = f"model.{side}.layers.{layer}."
+            for ours, theirs in in_a_layer.items():
                 if side == "decoder" or not ours.startswith("cross"):
-                    prefix = f"model.{side}.layers.{layer}."
-                    yield f"{side}.{layer}.{ours}", [prefix + part for part in parts]
+                    yield f"{side}.{layer}.{ours}", [prefix + name for name in theirs]
+
+
+def _names_in_a_layer(shape: Shape) -> dict[str, list[str]]:
+    """Map our names in a decoder layer to theirs. An encoder layer lacks the cross-attention."""
+    names = {}
+    for role in ("weight", "bias"):
+        if role == "weight" or shape.design.bias:
+            for ours, matrices in MATRICES.items():
+                names[f"{ours}.{role}"] = [f"{matrix}.{role}" for matrix in matrices]
+        for ours, norm in NORMS.items():
+            names[f"{ours}.{role}"] = [f"{norm}.{role}"]
+    return names
 
 
 def to_marian(weights: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
+    """Return our weights under their names. The biases that only their layers have are zero."""
     theirs = {"final_logits_bias": torch.zeros(1, len(weights["embedding.weight"]))}
     for ours, names in _names(shape):
         for name, part in zip(names, weights[ours].chunk(len(names)), strict=True):
@@ -67,9 +78,12 @@ def to_marian(weights: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
 
 
 def from_marian(theirs: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
-    left = dict(theirs)
-    weights = {ours: torch.cat([left.pop(name) for name in names]) for ours, names in _names(shape)}
-    if any(tensor.any() for name, tensor in left.items() if name.endswith("bias")):
+    """Return their weights under our names. A bias that our layers lack must be zero."""
+    unused = dict(theirs)
+    weights = {}
+    for ours, names in _names(shape):
+        weights[ours] = torch.cat([unused.pop(name) for name in names])
+    if any(tensor.any() for name, tensor in unused.items() if name.endswith("bias")):
         raise UserError(
             "This model was trained further with `transformers`, and now has biases that Tamis's "
             "layers lack. Translate with `transformers`, or name the folder that Tamis exported."
@@ -80,27 +94,47 @@ def from_marian(theirs: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]
 def read_public_weights(
     folder: Path, shape: Shape, tokenizer: ImportedTokenizer
 ) -> dict[str, Tensor]:
-    """With the vocabulary in our order."""
-    config, path = read_json(folder / CONFIG), folder / files_of(folder)[1]
+    """Return a public model's weights under our names, with its vocabulary in our order of ids."""
+    config = read_json(folder / CONFIG)
+    path = folder / weights_name(folder)
     with reading(path):
-        try:
-            is_safe = path.name == WEIGHTS
-            stored = load_file(path) if is_safe else torch.load(path, "cpu", weights_only=True)
-        except (pickle.UnpicklingError, EOFError):
-            raise UserError(
-                f"{path} holds more than weights, or is damaged. Use a {WEIGHTS}."
-            ) from None
-        theirs = {name: tensor.float() for name, tensor in stored.items()}
-        table = next(theirs[name] for name in (*TIED, "") if name in theirs or not name)
-        bias = theirs.pop("final_logits_bias", torch.zeros(1, len(table)))
-        weights = from_marian(theirs | {TIED[0]: table}, shape)
-        rows = [tokenizer.their_ids.get(tokenizer.piece(n), 0) for n in range(len(tokenizer))]
-        rows[BOS] = config["decoder_start_token_id"]
-    weights["embedding.weight"], weights["output_bias"] = table[rows], bias.T[rows]
-    weights["embedding.weight"][PAD], weights["output_bias"][PAD] = 0, NEVER
+        theirs = _read_tensors(path)
+        embeddings = _embeddings_in(theirs)
+        output_bias = theirs.pop("final_logits_bias", torch.zeros(1, len(embeddings)))
+        weights = from_marian(theirs | {"model.shared.weight": embeddings}, shape)
+        pieces = [tokenizer.piece(our_id) for our_id in range(len(tokenizer))]
+        their_ids = [tokenizer.their_ids.get(piece, 0) for piece in pieces]
+        their_ids[BOS] = config["decoder_start_token_id"]
+    weights["embedding.weight"] = embeddings[their_ids]
+    weights["embedding.weight"][PAD] = 0
+    weights["output_bias"] = output_bias.T[their_ids]
+    weights["output_bias"][PAD] = PADDING_LOGIT
     if not config.get("scale_embedding"):
-        # Our embeddings are always scaled up. The last norm makes up for smaller ones.
-        weights["embedding.weight"] /= (scale := shape.width**0.5)
+        # Our layers always scale the embeddings up, so these are scaled down first. The output
+        # layer shares them, and the last norm makes up for that.
+        scale = shape.width**0.5
+        weights["embedding.weight"] /= scale
         for role in ("weight", "bias"):
             weights[f"decoder.{shape.decoder_layers - 1}.feed_forward_norm.{role}"] *= scale
     return weights
+
+
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    """Read a safetensors file or a pickle in float32. A pickle may hold nothing but tensors."""
+    try:
+        if path.name == WEIGHTS:
+            stored = load_file(path)
+        else:
+            stored = torch.load(path, "cpu", weights_only=True)
+    except (pickle.UnpicklingError, EOFError):
+        raise UserError(
+            f"{path} holds more than weights, or is damaged. Use a {WEIGHTS}."
+        ) from None
+    return {name: tensor.float() for name, tensor in stored.items()}
+
+
+def _embeddings_in(theirs: Mapping[str, Tensor]) -> Tensor:
+    for name in EMBEDDING_NAMES:
+        if name in theirs:
+            return theirs[name]
+    raise KeyError(EMBEDDING_NAMES[0])  # `reading` reports the file as damaged

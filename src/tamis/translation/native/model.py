@@ -1,4 +1,4 @@
-"""Tamis's own Transformer, behind the interface of every translation model."""
+"""Run Tamis's own Transformer behind the interface that every translation model has."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tamis.decoding.beam import Hypothesis
 from tamis.decoding.edits import Edits, edit_losses
@@ -35,6 +36,7 @@ class NativeModel(TranslationModel):
         super().__init__(members[0].config.facts, members[0].tokenizer)
         self.members = members
         self._tokenizer = members[0].tokenizer
+        # This returns the `Search` for given settings, and makes it only once.
         self._search_for = lru_cache(KEPT_SEARCHES)(partial(Search, members))
 
     def generate(
@@ -51,8 +53,9 @@ class NativeModel(TranslationModel):
             def on_group_progress(share: float, size: int = len(numbers)) -> None:
                 on_progress((len(candidates) + share * size) / len(requests))
 
-            found = self._generate_alike([requests[n] for n in numbers], on_group_progress)
-            candidates.update(zip(numbers, found, strict=True))
+            group = [requests[number] for number in numbers]
+            of_group = self._generate_group(group, on_group_progress)
+            candidates.update(zip(numbers, of_group, strict=True))
         return [candidates[number] for number in range(len(requests))]
 
     def score(self, requests: Sequence[Request], targets: Sequence[str]) -> list[Likelihood]:
@@ -61,24 +64,26 @@ class NativeModel(TranslationModel):
             Sentences.from_lists(self._tokenizer.for_targets.encode(targets)),
         )
         rows = np.arange(len(pairs))
-        nats = np.mean([pair_losses(each.network, pairs, rows) for each in self.members], axis=0)
-        return list(map(Likelihood, nats.tolist(), pairs.tgt.lengths(rows).tolist()))
+        by_member = [pair_losses(member.network, pairs, rows) for member in self.members]
+        return _mean_likelihoods(by_member, pairs.tgt.lengths(rows).tolist())
 
     def score_variants(self, groups: Sequence[Variants]) -> list[list[Likelihood]]:
         """Return the likelihoods of the variants. Only the pieces near each change are scored."""
         encode = self._tokenizer.for_targets.encode
         sources = self._encode_sources([group.request for group in groups])
         originals = encode(group.original for group in groups)
+        # All texts are encoded in one call, and then dealt out to their groups.
         texts = iter(encode(text for group in groups for text in group.texts))
         jobs = [
             Edits(source, original, list(islice(texts, len(group.texts))))
             for source, original, group in zip(sources, originals, groups, strict=True)
         ]
         by_member = [edit_losses(member.network, jobs) for member in self.members]
-        return [
-            list(map(Likelihood, np.mean(nats, axis=0).tolist(), map(len, job.edited)))
-            for job, *nats in zip(jobs, *by_member, strict=True)
-        ]
+        likelihoods = []
+        for number, job in enumerate(jobs):
+            losses = [of_member[number] for of_member in by_member]
+            likelihoods.append(_mean_likelihoods(losses, [len(ids) for ids in job.edited]))
+        return likelihoods
 
     def count_parameters(self) -> int:
         return sum(
@@ -86,37 +91,48 @@ class NativeModel(TranslationModel):
         )
 
     def _encode_sources(self, requests: Sequence[Request]) -> list[list[int]]:
+        """Return the token ids of each request's text, after its domain's tag if it has one."""
         encoded = self._tokenizer.encode(request.text for request in requests)
         return [
             self._tokenizer.tag(ids, request.domain)
             for ids, request in zip(encoded, requests, strict=True)
         ]
 
-    def _generate_alike(
+    def _generate_group(
         self, requests: list[Request], on_progress: OnProgress
     ) -> list[list[Candidate]]:
-        """Return the candidates of requests that differ only in their text, domain and seed."""
+        """Return the candidates of requests that share search and `n_best`, and sample or not."""
         first = requests[0]
         search = self._search_for(first.search)
         sources = self._encode_sources(requests)
         if first.seed:
-            turns = range(first.n_best)
-            repeated = [source for source in sources for _ in turns]
-            seeds = [(*request.seed, turn) for request in requests for turn in turns]
+            # Each sample is a search of its own, whose seed ends in the sample's number.
+            numbers = range(first.n_best)
+            repeated = [source for source in sources for _ in numbers]
+            seeds = [(*request.seed, number) for request in requests for number in numbers]
             samples = iter(search.run(repeated, 1, seeds, on_progress))
-            found = [[sample for [sample] in islice(samples, first.n_best)] for _ in sources]
+            by_source = [[sample for [sample] in islice(samples, first.n_best)] for _ in sources]
         else:
-            found = search.run(sources, first.n_best, (), on_progress)
+            by_source = search.run(sources, first.n_best, (), on_progress)
         return [
-            [self._candidate(hypothesis, search.limit(source)) for hypothesis in hypotheses]
-            for source, hypotheses in zip(sources, found, strict=True)
+            [self._candidate(hypothesis, search.length_limit(source)) for hypothesis in hypotheses]
+            for source, hypotheses in zip(sources, by_source, strict=True)
         ]
 
-    def _candidate(self, hypothesis: Hypothesis, limit: int) -> Candidate:
+    def _candidate(self, hypothesis: Hypothesis, length_limit: int) -> Candidate:
+        """Decode a hypothesis. One that is as long as the limit was stopped by the search."""
         return Candidate(
             self._tokenizer.decode(hypothesis.ids),
             hypothesis.log_probability,
-            tokens=len(hypothesis.ids) + 1,
+            tokens=len(hypothesis.ids) + 1,  # its ids lack EOS
             score=hypothesis.score,
-            was_stopped=len(hypothesis.ids) == limit,
+            was_stopped=len(hypothesis.ids) == length_limit,
         )
+
+
+def _mean_likelihoods(
+    losses_by_member: list[NDArray[np.float64]], lengths: list[int]
+) -> list[Likelihood]:
+    """Return the likelihood of each target, as the mean of the members' losses for it in nats."""
+    mean_losses = np.mean(losses_by_member, axis=0).tolist()
+    return [Likelihood(nats, tokens) for nats, tokens in zip(mean_losses, lengths, strict=True)]

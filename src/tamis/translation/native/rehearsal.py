@@ -1,4 +1,4 @@
-"""A task on random tokens, for timing a model without its corpus."""
+"""Make a training task on random tokens, to time a model without its corpus."""
 
 from dataclasses import dataclass
 from typing import cast
@@ -12,16 +12,16 @@ from tamis.tokens.tokenizer import EOS, Tokenizer
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.translation.native.task import TranslationTask, new_model
 
-PAIRS = 50_000
+PAIRS = 50_000  # in the random corpus
 
 
 @dataclass(frozen=True)
 class Outline:
-    """What the speed of training depends on, of a corpus."""
+    """An outline has those figures of a corpus that the speed of training depends on."""
 
     vocab_size: int
     target_tokens: int
-    mean_length: float
+    mean_length: float  # of a sentence, in tokens
     valid_pairs: int = PAIRS
 
 
@@ -32,19 +32,22 @@ def random_task(
     outline: Outline,
     device: torch.device,
 ) -> TranslationTask:
-    """It can be trained, but having no tokenizer, it cannot be validated."""
+    """Return a task on a random corpus. It can be trained, but lacks a tokenizer to validate."""
     random = np.random.default_rng(0)
+    # Lengths are spread roughly as in real text, and the sides of a pair differ only a little.
     lengths = random.gamma(3.0, outline.mean_length / 3, PAIRS)
 
-    def side() -> Sentences:
+    def random_side() -> Sentences:
         varied = (lengths * random.normal(1.0, 0.12, PAIRS)).clip(2, 250).astype(np.int64)
         offsets = np.concatenate([[0], np.cumsum(varied)])
         ids = random.integers(EOS + 1, outline.vocab_size, offsets[-1], np.uint16)
         return Sentences(ids, offsets)
 
-    pairs = EncodedPairs(side(), side())
-    end = outline.valid_pairs + 1
-    valid = EncodedPairs(*(Sentences(s.ids, s.offsets[:end]) for s in (pairs.src, pairs.tgt)))
+    def valid_part(side: Sentences) -> Sentences:
+        return Sentences(side.ids, side.offsets[: outline.valid_pairs + 1])
+
+    pairs = EncodedPairs(random_side(), random_side())
+    valid = EncodedPairs(valid_part(pairs.src), valid_part(pairs.tgt))
     facts = CorpusFacts("xx", "yy", outline.vocab_size, outline.target_tokens)
     corpus = EncodedCorpus(pairs, valid, facts, Places(["random"], np.zeros((PAIRS, 2), np.uint32)))
     model = new_model(corpus, cast(Tokenizer, None), shape, seed=0, device=device)

@@ -1,9 +1,9 @@
 """Search for the translations of encoded sources, in batches."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,43 +15,53 @@ from tamis.decoding.settings import SearchSettings
 from tamis.models.dispatch import forms_for
 from tamis.models.products import with_lowered_weights
 from tamis.models.translator import Translator
+from tamis.translation.model import OnProgress, ignore_progress
 from tamis.translation.native.folder import TrainedModel
 
-# Source tokens times beams in one batch. A small model gets more, up to the same size of cache.
+# A batch has at most this many source tokens times beams, by the type of device.
 BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000, "mps": 20_000}
-MAX_BATCH_FACTOR, FULL_SIZE = 4, 512 * 6
+# `BATCH_TOKENS` is for a model with this width times decoder layers. A smaller model gets a larger
+# batch with the same size of cache, up to `MAX_BATCH_FACTOR` times as large.
+FULL_MODEL_SIZE = 512 * 6
+MAX_BATCH_FACTOR = 4
+# The cache of keys and values may take this share of a GPU's memory.
 GPU_MEMORY_SHARE = 0.25
-# Less is not worth a thread of its own.
-MIN_SHARED_SENTENCES = 8
+# Fewer sentences than this are not worth a thread of their own.
+MIN_SENTENCES_PER_WORKER = 8
 # A translation may run to twice its usual length and a little more. Only a loop gets that far.
 LENGTH_FACTOR = 2
 LENGTH_MARGIN = 10
 
 
 def batch_size(longest: int, settings: SearchSettings, network: Translator) -> int:
-    shape, device = network.shape, network.device
-    factor = FULL_SIZE // (shape.width * shape.decoder_layers)
+    """Return how many sources one search may take, if the longest has this many tokens."""
+    shape = network.shape
+    device = network.device
+    factor = FULL_MODEL_SIZE // (shape.width * shape.decoder_layers)
     tokens = BATCH_TOKENS[device.type] * min(max(factor, 1), MAX_BATCH_FACTOR)
     if device.type == "cuda":
-        # Keys and values in float32, for each layer and for two copies that attention gathers.
-        each = LENGTH_FACTOR * 2 * 4 * shape.width * (shape.decoder_layers + 2)
-        room = GPU_MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory
-        tokens = min(tokens, int(room / each))
+        # Keys and values (2) in float32 (4 bytes) are held for each layer, and for two copies that
+        # attention gathers.
+        bytes_per_token = LENGTH_FACTOR * 2 * 4 * shape.width * (shape.decoder_layers + 2)
+        memory = GPU_MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory
+        tokens = min(tokens, int(memory / bytes_per_token))
     return max(1, tokens // settings.beam // (longest + LENGTH_MARGIN))
 
 
-Job = tuple[tuple[int, ...], tuple[int, ...]]  # a source, and the seed of its sample if it has one
+class _Job(NamedTuple):
+    """A job is one source to search for, or to draw one sample for."""
+
+    source: tuple[int, ...]
+    seed: tuple[int, ...]  # empty for a beam search
 
 
 class Search:
-    """With several models, they are an ensemble."""
+    """This runs beam searches with fixed settings, on one model or on several as an ensemble."""
 
     def __init__(self, models: Sequence[TrainedModel], settings: SearchSettings) -> None:
-        self._config, self._settings, self._device = (
-            models[0].config,
-            settings,
-            models[0].network.device,
-        )
+        self._config = models[0].config
+        self._settings = settings
+        self._device = models[0].network.device
         self._precision = choose_precision(settings.precision, self._device)
         self._networks = [with_lowered_weights(model.network, self._precision) for model in models]
         self._rules = PieceRules.of(models[0].tokenizer)
@@ -61,45 +71,62 @@ class Search:
         sources: Sequence[Sequence[int]],
         wanted: int = 1,
         seeds: Sequence[tuple[int, ...]] = (),
-        advance: Callable[[float], None] = lambda _: None,
+        on_progress: OnProgress = ignore_progress,
     ) -> list[list[Hypothesis]]:
-        """A source that comes again is searched once. `advance` hears the share that is done."""
-        asked = list(zip(map(tuple, sources), seeds or [()] * len(sources), strict=True))
-        jobs = list(dict.fromkeys(asked))
+        """Return up to `wanted` hypotheses for each source, the best first.
+
+        With a seed for each source, return one sample for each instead. A source that comes again
+        with the same seed is searched only once.
+        """
+        seeds = seeds or [()] * len(sources)
+        jobs = [_Job(tuple(source), seed) for source, seed in zip(sources, seeds, strict=True)]
+        distinct_jobs = list(dict.fromkeys(jobs))
         settings = replace(self._settings, beam=max(self._settings.beam, wanted))
-        tokens = sum(len(source) for source, _ in jobs)
+        tokens = sum(len(job.source) for job in distinct_jobs)
 
         @memory_advice("Use a narrower beam, or another device.")
-        def search_batch(batch: list[Job]) -> list[list[Hypothesis]]:
-            given = [list(source) for source, _ in batch]
-            rules = self._rules if self._copies(batch[0]) else self._rules.without_copying()
-            draws = [np.random.default_rng(seed) for _, seed in batch if seed]
+        def search_batch(batch: list[_Job]) -> list[list[Hypothesis]]:
+            ids = [list(job.source) for job in batch]
+            limits = [self.length_limit(job.source) for job in batch]
+            rules = self._rules if self._has_stand_ins(batch[0]) else self._rules.without_copying()
+            generators = [np.random.default_rng(job.seed) for job in batch if job.seed]
             with forms_for(tokens), computing_in(self._device, self._precision):
-                limits = list(map(self.limit, given))
-                return beam_search(self._networks, given, limits, settings, rules, wanted, draws)
+                return beam_search(self._networks, ids, limits, settings, rules, wanted, generators)
 
-        found: dict[Job, list[Hypothesis]] = {}
-        batches = list(self._batches(jobs, settings))
-        for batch, some in zip(
-            batches, map_batches(search_batch, batches, self._device), strict=True
-        ):
-            found.update(zip(batch, some, strict=True))
-            advance(len(found) / len(jobs))
-        return [found[job] for job in asked]
+        hypotheses: dict[_Job, list[Hypothesis]] = {}
+        batches = list(self._batches(distinct_jobs, settings))
+        results = map_batches(search_batch, batches, self._device)
+        for batch, result in zip(batches, results, strict=True):
+            hypotheses.update(zip(batch, result, strict=True))
+            on_progress(len(hypotheses) / len(distinct_jobs))
+        return [hypotheses[job] for job in jobs]
 
-    def limit(self, source: Sequence[int]) -> int:
+    def length_limit(self, source: Sequence[int]) -> int:
+        """Return the number of tokens at which a translation of this source is stopped."""
         usual = len(source) * max(1.0, self._config.target_tokens_per_source_token)
         return math.ceil(LENGTH_FACTOR * usual) + LENGTH_MARGIN
 
-    def _copies(self, job: Job) -> bool:
-        return not set(job[0]).isdisjoint(self._rules.copied)
+    def _has_stand_ins(self, job: _Job) -> bool:
+        return not set(job.source).isdisjoint(self._rules.copied)
 
-    def _batches(self, jobs: list[Job], settings: SearchSettings) -> Iterator[list[Job]]:
-        """Longest first, so that a lack of memory shows at once. Plain sources go apart."""
-        share = max(MIN_SHARED_SENTENCES, -(-len(jobs) // workers_on(self._device)))
-        for _, alike in groupby(
-            sorted(jobs, key=lambda job: (self._copies(job), -len(job[0]))), self._copies
-        ):
-            for first in alike:
-                size = batch_size(len(first[0]), settings, self._networks[0]) // len(self._networks)
-                yield [first, *islice(alike, max(0, min(size, share) - 1))]  # noqa: B031
+    def _batches(self, jobs: list[_Job], settings: SearchSettings) -> Iterator[list[_Job]]:
+        """Yield the jobs in batches, the longest first, so that a lack of memory shows at once.
+
+        Sources without stand-ins get batches of their own, whose search need not count copies.
+        """
+        per_worker = math.ceil(len(jobs) / workers_on(self._device))
+        largest = max(MIN_SENTENCES_PER_WORKER, per_worker)
+        plain = []
+        with_stand_ins = []
+        for job in sorted(jobs, key=lambda job: -len(job.source)):
+            if self._has_stand_ins(job):
+                with_stand_ins.append(job)
+            else:
+                plain.append(job)
+        for group in (plain, with_stand_ins):
+            start = 0
+            while start < len(group):
+                for_one_network = batch_size(len(group[start].source), settings, self._networks[0])
+                size = max(1, min(for_one_network // len(self._networks), largest))
+                yield group[start : start + size]
+                start += size

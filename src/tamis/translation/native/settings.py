@@ -1,4 +1,4 @@
-"""The `encode` section of params.yaml."""
+"""These are the settings in the `encode` section of params.yaml."""
 
 from dataclasses import dataclass
 
@@ -9,5 +9,7 @@ from tamis.common.settings import Count
 class EncodeSettings:
     """These settings say what a model is taught about domains and about stand-ins for spans."""
 
+    # One pair in this many gets no tag for its domain, so that the model also works without one.
     untagged_every: Count
+    # A kind of stand-in counts as learned if the corpus uses it this often, or more if it is large.
     min_stand_in_uses: Count

@@ -1,1 +1,1 @@
-"""Write a model for other programs to load."""
+"""This package writes a model in the formats that other programs load."""

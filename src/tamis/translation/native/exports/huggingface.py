@@ -1,4 +1,4 @@
-"""A translator for the Hugging Face Hub, which `transformers` loads too if it fits a class."""
+"""Export a translator for the Hugging Face Hub, and for `transformers` if it has a class for it."""
 
 from pathlib import Path
 
@@ -12,10 +12,13 @@ from tamis.tokens.tokenizer import BOS, EOS, PAD, TOKENIZER
 from tamis.translation.native.folder import TrainedModel, save_model, stored_config
 from tamis.translation.native.marian import to_marian
 
+# This is the size of the table of positions that `transformers` makes for the model.
 MARIAN_POSITIONS = 2048
+SPECIAL_TOKENS = {"pad_token_id": PAD, "eos_token_id": EOS, "decoder_start_token_id": BOS}
 
 
 def write_translator(model: TrainedModel, search: SearchSettings, folder: Path) -> None:
+    """Write the model as a `MarianMTModel` if its architecture is one, or else as Tamis does."""
     if model.config.shape.design.in_transformers:
         _write_marian(model, search, folder)
     else:
@@ -23,9 +26,19 @@ def write_translator(model: TrainedModel, search: SearchSettings, folder: Path) 
 
 
 def _write_marian(model: TrainedModel, search: SearchSettings, folder: Path) -> None:
+    """Write the files that `transformers` loads. Tamis's own config goes under `TAMIS_KEY`."""
+    weights = to_marian(model.network.state_dict(), model.config.shape)
+    write_weights(folder, weights, for_transformers=True)
+    (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
+    our_config = stored_config(model.config, folder)
+    write_json(folder / CONFIG, _marian_config(model) | {TAMIS_KEY: our_config})
+    write_json(folder / "generation_config.json", _generation_config(model, search))
+    tokenizer_json.write_for_sentences(model.tokenizer.serialized, folder)
+
+
+def _marian_config(model: TrainedModel) -> dict[str, object]:
     shape = model.config.shape
-    tokens = {"pad_token_id": PAD, "eos_token_id": EOS, "decoder_start_token_id": BOS}
-    config = {
+    return {
         "model_type": "marian",
         "architectures": ["MarianMTModel"],
         "vocab_size": model.config.vocab_size,
@@ -41,18 +54,16 @@ def _write_marian(model: TrainedModel, search: SearchSettings, folder: Path) -> 
         "scale_embedding": True,
         "max_position_embeddings": MARIAN_POSITIONS,
         "forced_eos_token_id": None,
-        **tokens,
+        **SPECIAL_TOKENS,
     }
-    write_weights(folder, to_marian(model.network.state_dict(), shape), for_transformers=True)
-    (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
-    write_json(folder / CONFIG, config | {TAMIS_KEY: stored_config(model.config, folder)})
-    generation = {
-        **tokens,
-        "num_beams": search.beam,
-        **({"length_penalty": search.length_penalty} if search.beam > 1 else {}),
-        "max_length": MARIAN_POSITIONS // 4,
-        "suppress_tokens": PieceRules.of(model.tokenizer).banned,
-        "begin_suppress_tokens": [EOS],
-    }
-    write_json(folder / "generation_config.json", generation)
-    tokenizer_json.write_for_sentences(model.tokenizer.serialized, folder)
+
+
+def _generation_config(model: TrainedModel, search: SearchSettings) -> dict[str, object]:
+    """Return the settings with which `generate` in `transformers` searches as Tamis does."""
+    config: dict[str, object] = {**SPECIAL_TOKENS, "num_beams": search.beam}
+    if search.beam > 1:
+        config["length_penalty"] = search.length_penalty
+    config["max_length"] = MARIAN_POSITIONS // 4
+    config["suppress_tokens"] = PieceRules.of(model.tokenizer).banned
+    config["begin_suppress_tokens"] = [EOS]
+    return config
