@@ -1,4 +1,7 @@
-"""Tamis for notebooks and programs. Bad input raises `UserError`."""
+"""This is Tamis's interface for notebooks and programs. Bad input raises `UserError`.
+
+Each function imports what it needs when it is called, so that importing this module is quick.
+"""
 
 import os
 import re
@@ -36,27 +39,30 @@ __all__ = [
 
 FilePath = str | os.PathLike[str]
 FilePaths = FilePath | Iterable[FilePath]
-Terms = FilePath | Mapping[str, str]
+Terms = FilePath | Mapping[str, str]  # a glossary, as a file or as terms with their translations
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Options(TypedDict, total=False):
     """These are the options that each call of a `Translator` takes."""
 
-    beam: int | None
-    glossary: Terms | None
+    beam: int | None  # instead of the translator's own
+    glossary: Terms | None  # instead of the translator's own; {} uses none
     sample: bool  # draw translations at random
     seed: int | None  # to repeat a sample
 
 
 def measure(function: Function) -> Function:
-    """Marks a function that takes a Polars frame of pairs, and gives a number for each."""
+    """Mark a plug-in's function that takes a Polars frame of pairs, and gives each a number."""
     setattr(function, MARK, ("measure", None))
     return function
 
 
 def metric(function: Any = None, *, higher_is_better: bool = True) -> Any:
-    """Marks a function that takes sources, outputs and references, and gives a score for each."""
+    """Mark a plug-in's function that takes sources, outputs and references, and scores each line.
+
+    Use it as `@metric`, or as `@metric(higher_is_better=False)`.
+    """
     if function is None:
         return partial(metric, higher_is_better=higher_is_better)
     setattr(function, MARK, ("metric", higher_is_better))
@@ -80,12 +86,13 @@ class Translator:
         from tamis.translation.loading import default_search, load_translation_model
 
         _check_width("The beam", beam)
-        given = [model] if isinstance(model, str | os.PathLike) else list(model)
-        if not given:
+        # A string may be a name on the Hub, so only the other paths become a `Path`.
+        names = [name if isinstance(name, str) else Path(name) for name in _as_list(model)]
+        if not names:
             raise UserError("The list of models is empty. Name at least one.")
-        names = [name if isinstance(name, str) else Path(name) for name in given]
         self._model = load_translation_model(names, device)
-        self.src, self.tgt = self._model.facts.src, self._model.facts.tgt
+        self.src = self._model.facts.src
+        self.tgt = self._model.facts.tgt
         self._search = default_search(self._model.facts, beam)
         self._glossary = _load_glossary(glossary, self._model.facts)
 
@@ -106,7 +113,7 @@ class Translator:
         from tamis.translation.inference.translator import line_requests, translate_lines
 
         requests = line_requests(_lines(text), self._request(domain, **options))
-        texts = _texts(translate_lines(self._model, requests))
+        texts = _texts_with_warnings(translate_lines(self._model, requests))
         return "\n".join(texts) if isinstance(text, str) else texts
 
     def details(
@@ -139,9 +146,9 @@ class Translator:
 
         request = self._request(domain, **options)
         document = InputFile(Path(file).expanduser())
-        with written_whole(Path(output).expanduser()) as place:
+        with written_whole(Path(output).expanduser()) as temporary:
             rendered = translate_document(document, self._model, request, warn)
-            place.write_bytes(rendered.content)
+            temporary.write_bytes(rendered.content)
         return rendered.entries
 
     def _request(
@@ -169,7 +176,10 @@ class Translator:
 
 
 class Preparation:
-    """This does to text what `Translator` does, around a model that was exported to `folder`."""
+    """A preparation protects and mends text as `Translator` does, around a model run elsewhere.
+
+    `folder` has the exported model, of which only the config and the tokenizer are read.
+    """
 
     def __init__(self, folder: FilePath, glossary: Terms | None = None) -> None:
         from tamis.translation.model import Request
@@ -186,15 +196,17 @@ class Preparation:
     def translate(
         self, lines: Iterable[str], model: Callable[[list[str]], Iterable[str]]
     ) -> list[str]:
-        """Translate lines. `model` is called once with the prepared sentences, for a text each."""
+        """Translate lines with `model`, a function from all prepared sentences to their outputs."""
         from tamis.translation.function_model import FunctionModel
         from tamis.translation.inference.translator import line_requests, translate_lines
 
         function = FunctionModel(model, self._facts, self._vocabulary)
-        return _texts(translate_lines(function, line_requests(_lines(lines), self._options)))
+        requests = line_requests(_lines(lines), self._options)
+        return _texts_with_warnings(translate_lines(function, requests))
 
 
 def _check_width(name: str, width: int | None) -> None:
+    """Refuse a beam or an `n_best` that is out of bounds. `name` starts the message."""
     if width is not None and not 1 <= width <= MAX_BEAM:
         raise UserError(f"{name} is {width}, but must be from 1 to {MAX_BEAM}.")
 
@@ -202,11 +214,13 @@ def _check_width(name: str, width: int | None) -> None:
 def _load_glossary(terms: Terms | None, facts: "ModelFacts") -> "Glossary":
     from tamis.translation.inference.glossary import load_glossary
 
-    given = Path(terms) if isinstance(terms, str | os.PathLike) else terms
-    return load_glossary(given, facts.src, facts.tgt)
+    if isinstance(terms, str | os.PathLike):
+        return load_glossary(Path(terms), facts.src, facts.tgt)
+    return load_glossary(terms, facts.src, facts.tgt)
 
 
 def _lines(text: str | Iterable[str]) -> list[str]:
+    """Return the lines of a string or the items of an iterable. Refuse any that is not text."""
     lines = text.split("\n") if isinstance(text, str) else list(text)
     for number, line in enumerate(lines):
         if not isinstance(line, str):
@@ -216,7 +230,8 @@ def _lines(text: str | Iterable[str]) -> list[str]:
     return lines
 
 
-def _texts(translations: "list[Translation]") -> list[str]:
+def _texts_with_warnings(translations: "list[Translation]") -> list[str]:
+    """Return the translations' texts, and issue their notes as warnings at the user's call."""
     for number, translation in enumerate(translations, 1):
         for note in translation.notes(number):
             warn(note, stacklevel=3)
@@ -233,7 +248,7 @@ def audit(
     src_column: int | str | None = None,
     tgt_column: int | str | None = None,
 ) -> dict[str, Any]:
-    """What `tamis audit --json` prints."""
+    """Audit a corpus in one file or two, and return what `tamis audit --json` prints."""
     from tamis.cleaning.commands.audit import examine
 
     files: Sequence[Path] = [Path(name).expanduser() for name in (file, target_file) if name]
@@ -258,35 +273,49 @@ def clean(
     score_column: int | str | None = None,
     cluster: str | None = None,
 ) -> dict[str, Any]:
-    """What `tamis clean` does. Returns the counts of kept, dropped and repaired pairs."""
+    """Clean a corpus as `tamis clean` does. Return the counts of kept, dropped and repaired pairs.
+
+    `params` sets any other params by their dotted keys.
+    """
     from tamis.cleaning.commands.clean import Inputs, clean_files
     from tamis.cleaning.commands.params import command_params, reading_of
 
     columns = {"src_column": src_column, "tgt_column": tgt_column, "score_column": score_column}
     reading = reading_of(src, tgt, encoding=encoding, **columns)
-    changes = {"filter.preset": preset, "filter.overrides": overrides and os.fspath(overrides)}
     inputs = Inputs(_names(*files), reading, _names(trusted), _names(held_out))
     if not inputs.files:
         raise UserError("No file is named. Give the corpus to clean.")
-    checked = command_params(reading.languages, {**changes, **(params or {})})
-    return clean_files(inputs, checked, Path(out).expanduser(), format and format.lower(), cluster)
+    changes = {
+        "filter.preset": preset,
+        "filter.overrides": overrides and os.fspath(overrides),
+        **(params or {}),
+    }
+    checked_params = command_params(reading.languages, changes)
+    output_format = format and format.lower()
+    return clean_files(inputs, checked_params, Path(out).expanduser(), output_format, cluster)
 
 
-def _names(*given: FilePaths) -> list[str]:
-    lists = ([each] if isinstance(each, str | os.PathLike) else each for each in given)
-    return [os.fspath(name) for names in lists for name in names]
+def _as_list(paths: FilePaths) -> list[FilePath]:
+    """Return one path or several as a list."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def _names(*arguments: FilePaths) -> list[str]:
+    """Return all paths in these arguments as one list of strings."""
+    return [os.fspath(path) for argument in arguments for path in _as_list(argument)]
 
 
 def study_results(
     study: FilePath, table: Literal["runs", "arms", "effects", "trials"] = "runs"
 ) -> "pandas.DataFrame":
-    """A table of a study, by its name or its folder."""
+    """Return one table of the results of a study, which is given by its name or its folder."""
     import pandas
 
-    places = [Path(start, study, "results.json").expanduser() for start in (layout.STUDIES, "")]
-    path = next(filter(Path.is_file, places), None)
-    if not path:
-        raise UserError(f"{places[0]} does not exist. Name a study that has ended, or its folder.")
+    by_name = Path(layout.STUDIES, study, "results.json").expanduser()
+    by_folder = Path(study, "results.json").expanduser()
+    path = by_name if by_name.is_file() else by_folder
+    if not path.is_file():
+        raise UserError(f"{by_name} does not exist. Name a study that has ended, or its folder.")
     results = read_json(path)
     tables = [name for name in ("runs", "arms", "effects", "trials") if name in results]
     if table not in tables:

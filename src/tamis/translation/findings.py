@@ -1,4 +1,4 @@
-"""What a translation run has warned of, and what its scores give cause to warn of."""
+"""Collect the warnings of a translation run, and find those that its scores call for."""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -8,6 +8,7 @@ from tamis.common.findings import Finding, findings_in
 from tamis.pipeline import layout
 from tamis.translation.results import sets_in
 
+# These are the roles of contributing models, with the name that a message gives each.
 MODEL_NAMES = {"model": "reverse model", "parent": "parent model", "teacher": "teacher"}
 
 
@@ -22,27 +23,27 @@ def run_findings(read_metrics: Callable[[Path], Any]) -> list[Finding]:
         for kind, text in stored["reverse"]
     ]
     # A run of release 0.3 stored only the figures.
-    stored["eval"] = stored["eval"] or list(
-        findings_of_scores(read_metrics(layout.METRICS["eval"]))
-    )
+    if not stored["eval"]:
+        stored["eval"] = list(findings_of_scores(read_metrics(layout.METRICS["eval"])))
     return [finding for findings in stored.values() for finding in findings]
 
 
 def findings_of_scores(scores: Mapping[str, Any]) -> Iterator[Finding]:
     """Yield what is wrong according to the figures of metrics/eval.json."""
-    for key, share in scores.get("test_seen_by", {}).items():
+    for role, share in scores.get("test_seen_by", {}).items():
         if share == "unknown":
             text = "training data is unknown, and so is any leak of the test set."
-            yield Finding(f"unknown data of {key}", f"The {MODEL_NAMES[key]}'s {text}")
+            yield Finding(f"unknown data of {role}", f"The {MODEL_NAMES[role]}'s {text}")
         elif share:
-            text = f"The {MODEL_NAMES[key]} was trained on {share:.1%} of the test set."
-            yield Finding(f"test seen by {key}", text)
+            text = f"The {MODEL_NAMES[role]} was trained on {share:.1%} of the test set."
+            yield Finding(f"test seen by {role}", text)
     for name, figures in sets_in(scores).items():
-        yield from _of_seen_lines(name, figures)
-        yield from _of_copying(name, figures)
+        yield from _leak_findings(name, figures)
+        yield from _copying_findings(name, figures)
 
 
-def _of_seen_lines(name: str, figures: Mapping[str, Any]) -> Iterator[Finding]:
+def _leak_findings(name: str, figures: Mapping[str, Any]) -> Iterator[Finding]:
+    """Yield a finding if a contributing model was trained on some lines of this set."""
     if share := figures.get("parent_overlap"):
         text = f"The parent model was trained on {share:.1%} of the {name} set"
     elif share := figures.get("seen_share"):
@@ -50,13 +51,16 @@ def _of_seen_lines(name: str, figures: Mapping[str, Any]) -> Iterator[Finding]:
     else:
         return
     if unseen := figures.get("unseen"):
-        listing = ", ".join(f"{key} {n}" for key, n in unseen.items() if not isinstance(n, dict))
+        listing = ", ".join(
+            f"{key} {value}" for key, value in unseen.items() if not isinstance(value, dict)
+        )
         yield Finding(f"{name} seen", f"{text}. Without those lines: {listing}.")
     else:
         yield Finding(f"{name} seen", f"{text}, so that set's scores say nothing about new text.")
 
 
-def _of_copying(name: str, figures: Mapping[str, Any]) -> Iterator[Finding]:
+def _copying_findings(name: str, figures: Mapping[str, Any]) -> Iterator[Finding]:
+    """Yield a finding if the untranslated sources get at least the model's BLEU or chrF."""
     copied = figures.get("copy", {})
     lower = [
         f"{figures[key]:.2f} {label} against {copied[key]:.2f}"

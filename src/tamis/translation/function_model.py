@@ -1,4 +1,4 @@
-"""A user's function as a translation model, for an exported model that another program runs."""
+"""Wrap a user's function as a translation model, for an export that another program runs."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -34,7 +34,7 @@ class FunctionModel(TranslationModel):
     ) -> list[list[Candidate]]:
         sources = [request.text for request in requests]
         outputs = list(self._function(sources)) if sources else []
-        if len(outputs) != len(sources) or not all(isinstance(each, str) for each in outputs):
+        if len(outputs) != len(sources) or not all(isinstance(text, str) for text in outputs):
             raise UserError(
                 f"The function was given {len(sources)} texts, and must return as many."
             )

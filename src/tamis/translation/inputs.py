@@ -1,4 +1,7 @@
-"""What a user brings to the translation pipeline."""
+"""Find the files that a user brings to the translation pipeline: corpora, texts and models.
+
+Each `Input` at the end joins a function that finds such files to the stamp that has their hashes.
+"""
 
 import shutil
 from pathlib import Path
@@ -30,115 +33,131 @@ from tamis.translation.synthetic.settings import model_folders
 
 
 def corpus_files(params: Params) -> Files:
+    """Return the user's own files that the corpus is read from."""
     corpus = params.get("corpus", CorpusSettings)
-    return user_files(params.preset("corpus", SOURCE_KINDS[corpus.preset]), corpus, project_root())
+    source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
+    return user_files(source, corpus, project_root())
 
 
 def parent_folder(params: Params) -> Path | None:
+    """Return the folder of the model to fine-tune, if `train.init` names one."""
     name = params.get("train.init", str | None)
     return find_folder(name, project_root()).resolve() if name else None
 
 
 def in_domain_text(params: Params) -> Files:
-    return {"in-domain text": path} if (path := named_file(params, "score.in_domain")) else {}
+    """Return the text that `score.in_domain` names, if it names one."""
+    path = named_file(params, "score.in_domain")
+    return {"in-domain text": path} if path else {}
 
 
 def trusted_corpora(params: Params) -> list[tuple[CorpusFiles, Reading]]:
-    languages, entries = (
-        params.get("corpus", Languages),
-        as_entries(params.get("score.trusted", Entries)),
-    )
+    """Return the files of each corpus in `score.trusted`, with how to read them."""
+    languages = params.get("corpus", Languages)
     return [
         (
             find_files(entry.path, languages, project_root(), "score.trusted"),
             Reading(languages, entry.reading(ReadingSettings())),
         )
-        for entry in entries
+        for entry in as_entries(params.get("score.trusted", Entries))
     ]
 
 
 def _trusted_files(params: Params) -> Files:
-    corpora = enumerate(trusted_corpora(params), 1)
-    return {
-        name: path
-        for n, (files, _) in corpora
-        for name, path in files.by_role(f"trusted {n}").items()
-    }
+    files: dict[str, Path] = {}
+    for number, (corpus, _) in enumerate(trusted_corpora(params), 1):
+        files.update(corpus.by_role(f"trusted {number}"))
+    return files
 
 
-def _overrides(params: Params) -> Files:
-    return {"overrides": path} if (path := named_file(params, "filter.overrides")) else {}
+def _overrides_file(params: Params) -> Files:
+    path = named_file(params, "filter.overrides")
+    return {"overrides": path} if path else {}
 
 
 def own_filters(params: Params) -> dict[str, str]:
-    """The presets that training corpora name, by the corpus."""
-    is_used = params.get("corpus.preset", str) == "files"
-    entries = as_entries(params.get("corpus.files", FilesSource).train) if is_used else []
+    """Map the path of each training corpus that names a filter preset of its own to that preset."""
+    if params.get("corpus.preset", str) != "files":
+        return {}
+    entries = as_entries(params.get("corpus.files", FilesSource).train)
     return {entry.path: entry.filter for entry in entries if entry.filter}
 
 
 def parent_model(params: Params) -> Files:
+    """Return the files of the model to fine-tune. There are none for a run from scratch."""
     folder = parent_folder(params)
-    return model_files(params, "train.init", folder, files_of(folder) if folder else ())
+    if not folder:
+        return {}
+    return model_files(params, "train.init", folder, files_of(folder))
 
 
-def _tokenizer(params: Params) -> Files:
-    files = parent_model(params)
-    ready = ready_tokenizer(
-        params, "tokenizer.file", "train.init", files.get(TOKENIZER) or files.get(VOCABULARY)
-    )
-    return {
-        **ready,
-        **{name: files[name] for name in (SOURCE_PIECES, TARGET_PIECES) if name in files},
-    }
+def _ready_tokenizer_files(params: Params) -> Files:
+    """Return the files of the tokenizer to use instead of fitting one, if there is such a one."""
+    parent_files = parent_model(params)
+    parent_tokenizer = parent_files.get(TOKENIZER) or parent_files.get(VOCABULARY)
+    files = dict(ready_tokenizer(params, "tokenizer.file", "train.init", parent_tokenizer))
+    # A public model's vocabulary comes with a SentencePiece model for each language.
+    for name in (SOURCE_PIECES, TARGET_PIECES):
+        if name in parent_files:
+            files[name] = parent_files[name]
+    return files
 
 
 def contributing_models(params: Params) -> dict[str, list[Path]]:
-    """Return the ready models that a run learns from: its parent, reverse model and teachers."""
+    """Return the folders of the ready models that a run learns from, by their role.
+
+    The roles are "parent", "model" for a reverse model as in `synthetic.model`, and "teacher".
+    """
     parent = parent_folder(params)
-    makers = {role: model_folders(params, role) for role in ("model", "teacher")}
-    return {"parent": [parent] if parent else [], **makers}
+    return {
+        "parent": [parent] if parent else [],
+        "model": model_folders(params, "model"),
+        "teacher": model_folders(params, "teacher"),
+    }
 
 
 def known_hashes(folder: Path) -> Path | None:
     """Return the file with the hashes of a model's training sentences, if it has one."""
-    return path if is_of_model(path := hashes_path(folder), folder / WEIGHTS) else None
+    path = hashes_path(folder)
+    return path if is_of_model(path, folder / WEIGHTS) else None
 
 
 def _contributors_sentences(params: Params) -> Files:
-    return {
-        f"the sentences of {role} {number}": path
-        for role, folders in contributing_models(params).items()
-        for number, path in enumerate(map(known_hashes, folders), 1)
-        if path
-    }
+    """Return the hashes of the training sentences of each contributing model that has them."""
+    files = {}
+    for role, folders in contributing_models(params).items():
+        for number, folder in enumerate(folders, 1):
+            if path := known_hashes(folder):
+                files[f"the sentences of {role} {number}"] = path
+    return files
 
 
 def keep_seen_sentences(params: Params) -> None:
-    """A model that was copied from the last run gets its hashes, before they are replaced."""
-    hashes = project_root() / layout.SEEN_SENTENCES
-    named = [
-        ("train.init" if role == "parent" else f"synthetic.{role}", folder)
-        for role, folders in contributing_models(params).items()
-        for folder in folders
-    ]
-    for key, folder in named:
-        own, weights = hashes_path(folder), folder / WEIGHTS
-        if is_of_model(hashes, weights) and not own.exists():
-            shutil.copyfile(hashes, own)
-            say(f"Copied the hashes of that model's training sentences to {own}")
-        elif not is_of_model(own, weights):
-            say(
-                f"Note: the training data of {key} is unknown, and so is any leak of a test set. "
-                f"If Tamis trained that model, copy its final.hashes to {own}"
-            )
+    """Copy the last run's sentence hashes to each contributing model that is a copy of its model.
+
+    The next run is about to replace that file. A model that is left without hashes gets a note.
+    """
+    last_run_hashes = project_root() / layout.SEEN_SENTENCES
+    for role, folders in contributing_models(params).items():
+        key = "train.init" if role == "parent" else f"synthetic.{role}"
+        for folder in folders:
+            model_hashes = hashes_path(folder)
+            if is_of_model(last_run_hashes, folder / WEIGHTS) and not model_hashes.exists():
+                shutil.copyfile(last_run_hashes, model_hashes)
+                say(f"Copied the hashes of that model's training sentences to {model_hashes}")
+            elif not known_hashes(folder):
+                say(
+                    f"Note: the training data of {key} is unknown, and so is any leak of a test "
+                    f"set. If Tamis trained that model, copy its final.hashes to {model_hashes}"
+                )
 
 
 CORPUS_FILES = Input(layout.TRANSLATION.stamp("user-files"), corpus_files)
 IN_DOMAIN = Input(layout.TRANSLATION.stamp("in-domain"), in_domain_text)
 PARENT = Input(layout.TRANSLATION.stamp("parent"), parent_model)
 PARENT_SENTENCES = Input(layout.TRANSLATION.stamp("parent-sentences"), _contributors_sentences)
-READY_TOKENIZER = Input(layout.TRANSLATION.stamp("ready-tokenizer"), _tokenizer)
+READY_TOKENIZER = Input(layout.TRANSLATION.stamp("ready-tokenizer"), _ready_tokenizer_files)
 TRUSTED = Input(layout.TRANSLATION.stamp("trusted"), _trusted_files)
-OVERRIDES = Input(layout.TRANSLATION.stamp("overrides"), _overrides)
+OVERRIDES = Input(layout.TRANSLATION.stamp("overrides"), _overrides_file)
+# This stamp has no files. It has the thresholds of the presets that single corpora name.
 CORPUS_FILTERS = layout.TRANSLATION.stamp("corpus-filters")

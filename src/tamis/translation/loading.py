@@ -12,7 +12,8 @@ from tamis.pipeline.params import default_params
 from tamis.translation.model import ModelFacts, ModelKind, TranslationModel
 from tamis.translation.native.kind import NativeKind
 
-# The first kind that recognises a folder loads it. The last takes any, and says what it lacks.
+# The first kind that recognises a folder loads it. Add a new kind above `NativeKind`, which takes
+# every folder so that it can say what a damaged one lacks.
 KINDS: list[ModelKind] = [
     NativeKind(),
 ]
@@ -26,9 +27,10 @@ def kind_of(folder: Path) -> ModelKind:
 def load_translation_model(
     names: Sequence[str | Path], device: DeviceName = "auto", tgt: str | None = None
 ) -> TranslationModel:
-    """Load one model, or several as an ensemble that searches as the first one does.
+    """Load one model, or several as an ensemble that has the first one's search settings.
 
-    `tgt` chooses the target language of a model that has several.
+    A string may be a name on the Hub, but a `Path` is always a folder. `tgt` chooses the target
+    language of a model that has several.
     """
     folders = [find_folder(name) if isinstance(name, str) else name.expanduser() for name in names]
     kind = kind_of(folders[0])

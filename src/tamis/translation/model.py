@@ -1,4 +1,4 @@
-"""The interface of every translation model: text goes in, and candidates or likelihoods come out.
+"""This is the interface of all translation models: text in, candidates or likelihoods out.
 
 A new kind of model is one module with a `TranslationModel` and a `ModelKind`, and one line in
 `translation/loading.py`. Scoring, teachers, `tamis translate` and the API then work with it.
@@ -17,7 +17,7 @@ from tamis.text.languages import UNKNOWN_LANGUAGE
 from tamis.translation.inference.glossary import NO_TERMS, Glossary
 from tamis.translation.vocabulary import CharacterVocabulary, Vocabulary
 
-# It is called with the share of the work that is done, from 0 to 1.
+# A function of this type is called with the share of the work that is done, from 0 to 1.
 OnProgress = Callable[[float], None]
 
 
@@ -36,7 +36,8 @@ class Request:
     form_count: float | None = None
     glossary: Glossary = NO_TERMS
     n_best: int = 1  # how many translations are wanted
-    # With a seed, the translations are drawn at random instead of searched for.
+    # With a seed, the translations are drawn at random instead of searched for. It is a tuple,
+    # since each line and each sentence adds its own number to the user's seed.
     seed: tuple[int, ...] = ()
 
 
@@ -45,20 +46,20 @@ class Candidate(NamedTuple):
 
     text: str
     log_probability: float  # NaN if the model gives none
-    tokens: int  # that it wrote, with the end of the sentence
+    tokens: int  # how many the model wrote, counting the end of the sentence
     score: float  # by which candidates are ranked, the highest first
     was_stopped: bool = False  # the model did not end it by itself
 
 
 class Likelihood(NamedTuple):
-    """This says how probable a model finds a given translation."""
+    """A likelihood says how probable a model finds a given translation."""
 
     nats: float  # the negative logarithm of its probability
-    tokens: int
+    tokens: int  # of the translation, counting the end of the sentence
 
 
 class Variants(NamedTuple):
-    """These are translations of one request that each differ a little from an original one."""
+    """Variants are translations of one request that each differ a little from an original one."""
 
     request: Request
     original: str
@@ -74,19 +75,20 @@ class ModelFacts:
     max_source_tokens: int  # a longer sentence is translated in parts
     domains: Sequence[str] = ()
     domains_are_languages: bool = False  # each domain then names a target language
-    search: SearchSettings | None = None  # that it was scored with, if it stores one
+    search: SearchSettings | None = None  # the search that it was scored with, if it stores one
     stand_ins: Sequence[str] = ()  # the kinds of stand-ins for spans that it has learned
-    # This counts the training pairs of each further plural form, by a number that takes the form.
+    # This counts the training pairs of each plural form beyond the first two. The key is a number
+    # that takes the form, such as "5".
     plural_forms: Mapping[str, int] = field(default_factory=dict)
 
     def translates(self, src: str, tgt: str) -> bool:
-        """Say whether the model goes in this direction. A language that it does not name fits."""
+        """Say whether the model translates `src` to `tgt`. A side that it leaves unknown fits."""
         from tamis.text.language_labels import same_language
 
         if self.domains_are_languages and self.domains and self.tgt == UNKNOWN_LANGUAGE:
             return False  # it lists its target languages, and was read for one that it lacks
-        sides = (self.src, src), (self.tgt, tgt)
-        return all(own == UNKNOWN_LANGUAGE or same_language(own, wanted) for own, wanted in sides)
+        reads_src = self.src == UNKNOWN_LANGUAGE or same_language(self.src, src)
+        return reads_src and (self.tgt == UNKNOWN_LANGUAGE or same_language(self.tgt, tgt))
 
     def target_language(self, domain: str | None) -> str:
         """Return the language that the model writes for a request with this domain."""
@@ -112,10 +114,12 @@ class TranslationModel(ABC):
     """A translation model translates single sentences, exactly as they are given.
 
     `translation/inference/` does the rest for every kind of model. It cuts lines into sentences,
-    protects placeholders and numbers, and applies the glossary.
+    protects placeholders and numbers, and applies the glossary. A model that gives no `vocabulary`
+    is taken to have one token for each character.
     """
 
-    # Without likelihoods, a lost placeholder is put back by its place in the source alone.
+    # A model whose `score` cannot work sets this to False. A placeholder that it loses is then put
+    # back by its place in the source alone.
     has_likelihoods = True
 
     def __init__(self, facts: ModelFacts, vocabulary: Vocabulary | None = None) -> None:
@@ -126,7 +130,7 @@ class TranslationModel(ABC):
     def generate(
         self, requests: Sequence[Request], on_progress: OnProgress = ignore_progress
     ) -> list[list[Candidate]]:
-        """Return up to `n_best` candidates for each request, the best first.
+        """Return from one to `n_best` candidates for each request, the best first.
 
         For a request with a seed, return exactly `n_best` samples.
         """
@@ -136,7 +140,7 @@ class TranslationModel(ABC):
         """Return how probable each target is as the translation of its request."""
 
     def score_variants(self, groups: Sequence[Variants]) -> list[list[Likelihood]]:
-        """Return the likelihoods of each group's texts. A model may share work among them."""
+        """Return the likelihoods of each group's texts. An override may share work among them."""
         return [self.score([group.request] * len(group.texts), group.texts) for group in groups]
 
     def count_parameters(self) -> int | None:
@@ -165,5 +169,5 @@ class ModelKind(ABC):
         return self.load([folder], "cpu", tgt).facts
 
     def file_names(self, folder: Path) -> Sequence[str]:
-        """Return the files that the model is loaded from, so that DVC can watch them."""
+        """Return the names of the files that the model is loaded from, for DVC to watch."""
         return sorted(path.name for path in folder.iterdir() if path.is_file())

@@ -1,4 +1,4 @@
-"""The translation pipeline's params and inputs."""
+"""Describe the translation pipeline to the stage `source`: its params, checks and inputs."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -37,27 +37,40 @@ from tamis.translation.synthetic.settings import SyntheticSettings
 
 
 def _filters_named(params: Mapping[str, Any]) -> list[Any]:
-    """For each training corpus. None stands for filter.preset."""
-    listed = params.get("corpus.files.train", [{"filter": params.get("corpus.files.train.filter")}])
-    if params.get("corpus.preset") != "files" or not isinstance(listed, list):
+    """Return the filter preset that each training corpus names, or None for `filter.preset`.
+
+    The params are by their dotted keys, and are not validated yet.
+    """
+    # A single corpus that is a mapping has been flattened into dotted keys.
+    single_corpus = {"filter": params.get("corpus.files.train.filter")}
+    corpora = params.get("corpus.files.train", [single_corpus])
+    if params.get("corpus.preset") != "files" or not isinstance(corpora, list):
         return [None]
-    return [entry.get("filter") if isinstance(entry, dict) else None for entry in listed]
+    return [entry.get("filter") if isinstance(entry, dict) else None for entry in corpora]
 
 
 def _filters_in_use(params: Mapping[str, Any]) -> list[Any]:
+    """Return the preset that each training corpus is filtered with."""
     return [name or params.get("filter.preset") for name in _filters_named(params)]
 
 
+def _uses_default_filter(params: Mapping[str, Any]) -> bool:
+    """Say whether `filter.preset` has an effect, since some corpus names no preset of its own."""
+    return not all(_filters_named(params))
+
+
 def corpus_filters(params: Params) -> CorpusFilters:
-    named = inputs.own_filters(params).items()
+    """Return the name and the thresholds of the preset of each corpus that names its own."""
     return {
         corpus: (name, written_thresholds(params, name, rules_with_plugins(params)))
-        for corpus, name in named
+        for corpus, name in inputs.own_filters(params).items()
     }
 
 
 def _sections(params: Params | None) -> dict[str, object]:
-    kept, source = Affects.KEPT, Preset("corpus.preset")
+    """Return the type of each section of params.yaml, marked with what the section affects."""
+    kept = Affects.KEPT
+    source = Preset("corpus.preset")
     return {
         "plugins": Annotated[list[str] | None, kept, IsPath],
         "corpus": Annotated[CorpusSettings, Affects.TEXT],
@@ -67,7 +80,7 @@ def _sections(params: Params | None) -> dict[str, object]:
         "noise": Annotated[NoiseSettings, kept],
         "score": Annotated[ScoreSettings, kept],
         "filter": Annotated[Selection, kept],
-        "filter.preset": Annotated[str, Only(lambda given: not all(_filters_named(given)))],
+        "filter.preset": Annotated[str, Only(_uses_default_filter)],
         "filter.*": Annotated[
             thresholds_kind(rules_with_plugins(params)), Preset("filter.preset", _filters_in_use)
         ],
@@ -84,7 +97,8 @@ def _sections(params: Params | None) -> dict[str, object]:
     }
 
 
-def _check(params: Params) -> None:
+def _check_params(params: Params) -> None:
+    """Refuse params that would make a later stage fail, before any stage has run."""
     params.preset_name("filter")
     params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining)
     _check_corpus(params)
@@ -95,15 +109,19 @@ def _check(params: Params) -> None:
     synthetic.check_directions(params)
     if params.get("plugins", list[str] | None):
         plugin_metrics(params)
-    if (tokenizer := params.get("evaluate.bleu_tokenizer", str)) != "auto":
+    tokenizer = params.get("evaluate.bleu_tokenizer", str)
+    if tokenizer != "auto":
         from tamis.evaluation.metrics.bleu import bleu_metric
 
         bleu_metric("", (), tokenizer)  # it may need a package or a download
 
 
 def _check_parent(params: Params) -> None:
-    if not inputs.parent_model(params) or not (folder := inputs.parent_folder(params)):
+    """Refuse a parent that lacks a file or has another shape, and note another direction."""
+    folder = inputs.parent_folder(params)
+    if not folder:
         return
+    inputs.parent_model(params)  # this raises if a file is missing
     corpus = params.get("corpus", CorpusSettings)
     config = read_config(folder, corpus.tgt)
     shapes = {name: params.get(f"model.{name}", Shape) for name in params.presets("model")}
@@ -118,21 +136,24 @@ def _check_parent(params: Params) -> None:
 
 
 def _check_selection(params: Params) -> None:
+    """Refuse a way of selecting pairs that lacks the scores or the text that it goes by."""
     files = params.get("corpus.files", FilesSource)
     has_scores = params.get("corpus.preset", str) == "files" and any(
         entry.reading(files).score_column for entry in files.by_split()["train"]
     )
-    if params.get("filter", Selection).uses_user_score and not has_scores:
+    selection = params.get("filter", Selection)
+    if selection.uses_user_score and not has_scores:
         complaint = "must name a column of your files for filter.min_own_score or best_own_share"
         raise params.error("corpus.files.score_column", complaint)
-    has_domain = bool(params.get("score", ScoreSettings).in_domain)
-    if params.get("filter", Selection).nearest_share is not None and not has_domain:
+    has_domain_text = bool(params.get("score", ScoreSettings).in_domain)
+    if selection.nearest_share is not None and not has_domain_text:
         raise params.error("score.in_domain", "must name a text for filter.nearest_share")
-    if params.get("filter", Selection).nearest_share is None and has_domain:
+    if selection.nearest_share is None and has_domain_text:
         say("Note: score.in_domain selects nothing until filter.nearest_share is set.")
 
 
 def _check_corpus(params: Params) -> None:
+    """Refuse a corpus that is not named, or that names a filter preset that does not exist."""
     preset = params.get("corpus", CorpusSettings).preset
     source = params.get(f"corpus.{preset}", SOURCE_KINDS[preset])
     if isinstance(source, HubSource) and not source.name:
@@ -142,7 +163,8 @@ def _check_corpus(params: Params) -> None:
         remedy = "Give a file, or the prefix of two, such as data/train for data/train.en"
         raise params.error("corpus.files.train", f"is empty. {remedy}")
     for corpus, name in inputs.own_filters(params).items():
-        if name not in (offered := params.presets("filter")):
+        offered = params.presets("filter")
+        if name not in offered:
             complaint = (
                 f"gives {corpus} the filter {name!r}, which is not one of {', '.join(offered)}"
             )
@@ -152,6 +174,7 @@ def _check_corpus(params: Params) -> None:
 
 
 def _rescue(params: Params) -> None:
+    """Save what the next run needs of the last run's outputs, before DVC deletes them."""
     inputs.keep_seen_sentences(params)
     train = params.get("train", TrainSettings)
     reopen(project_root(), layout.CHECKPOINTS, layout.METRICS["train"], train)
@@ -171,12 +194,12 @@ INPUTS = (
     PLUGINS,
 )
 TRANSLATION_SPEC = PipelineSpec(
-    layout.TRANSLATION,
-    _sections,
-    _check,
-    INPUTS,
-    _rescue,
-    {
+    pipeline=layout.TRANSLATION,
+    sections=_sections,
+    check=_check_params,
+    inputs=INPUTS,
+    rescue=_rescue,
+    derived={
         inputs.CORPUS_FILTERS: corpus_filters,
         PLUGIN_LIBRARIES: plugin_libraries,
         synthetic.REVERSE_PARAMS: synthetic.reverse_stamp,

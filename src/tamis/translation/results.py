@@ -1,9 +1,8 @@
-"""What `evaluate` leaves: the files of each set in models/translations, and metrics/eval.json."""
+"""Write and read the results of `evaluate`: models/translations and metrics/eval.json."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +15,29 @@ from tamis.pipeline import layout
 from tamis.translation.inference.stand_ins import prepared_pair
 from tamis.translation.vocabulary import Vocabulary
 
-# In the folder of the model that `average` chose, so that `evaluate` need not score them again.
+# `average` writes the valid set's likelihoods to this file beside the model that it chose, so that
+# `evaluate` need not work them out again.
 VALID_LIKELIHOOD = "valid-likelihood.json"
-# The `preparation` of a set whose model reads text as it is.
+# This is the preparation fingerprint of a set whose model reads text as it is.
 UNPREPARED = "none"
-PARTS = {"sources": ".source", "references": ".reference", "translations": "", "bits": ".bits"}
+# Each of these fields of `Outputs` has a file, such as test.source.txt, with a line for each pair.
+ENDINGS = {"sources": ".source", "references": ".reference", "translations": "", "bits": ".bits"}
 
 
 def set_key(name: str) -> str:
-    """In metrics/eval.json, and in the names of its files."""
+    """Return the key of a held-out set in metrics/eval.json, which also names the set's files."""
     return name if name in ("valid", "test") else f"extra.{name}"
 
 
 def sets_in(scores: Mapping[str, Any]) -> dict[str, Any]:
-    """From metrics/eval.json, or its section `before`, by the sets' names."""
-    return {name: scores[name] for name in ("valid", "test") if scores} | scores.get("extra", {})
+    """Return each set's scores by its name, from metrics/eval.json or from its section `before`."""
+    if not scores:
+        return {}
+    return {"valid": scores["valid"], "test": scores["test"], **scores.get("extra", {})}
 
 
 def set_fingerprint(sources: Sequence[str], references: Sequence[str]) -> str:
-    """Scores are comparable only where this is the same."""
+    """Return a hash of a set's pairs in any order. Scores are comparable only if it is the same."""
     return fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode())
 
 
@@ -47,25 +50,27 @@ def preparation_fingerprint(vocabulary: Vocabulary, outputs: Outputs) -> str:
         return UNPREPARED
     texts = zip(outputs.sources, outputs.references, strict=True)
     pairs = [prepared_pair(src, tgt, None) for src, tgt in texts]
-    return set_fingerprint(*zip(*pairs, strict=True))
+    return set_fingerprint([src for src, _ in pairs], [tgt for _, tgt in pairs])
 
 
 def origins_path(name: str) -> Path:
-    """Each line's corpus, where there are several."""
+    """Return the file that names each line's corpus. It exists only if there are several."""
     return layout.TRANSLATIONS / f"{set_key(name)}.origin.txt"
 
 
 def seen_path(name: str) -> Path:
-    """It has a 1 for each line that a parent or a teacher was trained on, if there are any."""
+    """Return the file that has a 1 for each line that a contributing model was trained on."""
     return layout.TRANSLATIONS / f"{set_key(name)}.seen.txt"
 
 
 def write_set(name: str, outputs: Outputs, counts: Counts) -> None:
+    """Write a set's sources, references, translations and bits, and any scores of plug-ins."""
     stem = layout.TRANSLATIONS / set_key(name)
     outputs = replace(outputs, bits=np.round(outputs.bits, 4).tolist())
-    for part, ending in PARTS.items():
-        write_lines(Path(f"{stem}{ending}.txt"), map(str, getattr(outputs, part)))
-    # Stored, so that a comparison runs no plug-in.
+    for field, ending in ENDINGS.items():
+        write_lines(Path(f"{stem}{ending}.txt"), map(str, getattr(outputs, field)))
+    # Only a plug-in's metric has a version. Its scores are stored, so that a comparison needs no
+    # plug-in to run.
     plugins = {
         metric.key: [metric.higher_is_better, metric.version, lines[:, 0].tolist()]
         for metric, lines in counts.items()
@@ -91,17 +96,28 @@ def read_set(
     stem = layout.TRANSLATIONS / set_key(name)
     if read(Path(f"{stem}.txt")) is None:  # release 0.2 wrote no `extra.` before a name
         stem = layout.TRANSLATIONS / name
-    sources, references, translations, bits = (
-        (read(Path(f"{stem}{ending}.txt")) or b"").decode().split("\n")[:-1]
-        for ending in PARTS.values()
+
+    def read_lines(field: str) -> list[str]:
+        content = read(Path(f"{stem}{ENDINGS[field]}.txt")) or b""
+        return content.decode().split("\n")[:-1]
+
+    src, tgt = languages
+    outputs = Outputs(
+        sources=read_lines("sources"),
+        references=read_lines("references"),
+        translations=read_lines("translations"),
+        language=tgt,
+        bleu_tokenizer=bleu_tokenizer,
+        bits=[float(bits) for bits in read_lines("bits")],
+        source_language=src,
     )
     stored = json.loads(read(Path(f"{stem}.scores.json")) or b"{}")
-    plugins = [
-        mean_of_lines(key, higher_is_better, version, partial(lambda scores, _: scores, scores))
-        for key, (higher_is_better, version, scores) in stored.items()
-    ]
-    spent = list(map(float, bits))
-    outputs = Outputs(sources, references, translations, languages[1], bleu_tokenizer, spent)
-    with_spans = has_many_spans(references) if with_spans is None else with_spans
-    metrics = all_metrics(plugins, deciding, with_spans)
-    return replace(outputs, source_language=languages[0]), metrics
+    plugins = [_stored_metric(key, *fields) for key, fields in stored.items()]
+    if with_spans is None:
+        with_spans = has_many_spans(outputs.references)
+    return outputs, all_metrics(plugins, deciding, with_spans)
+
+
+def _stored_metric(key: str, higher_is_better: bool, version: str, scores: list[float]) -> Metric:
+    """Return a plug-in's metric that gives these stored scores, instead of running the plug-in."""
+    return mean_of_lines(key, higher_is_better, version, lambda _outputs: scores)

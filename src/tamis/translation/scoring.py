@@ -1,8 +1,8 @@
-"""Run a model on a held-out set: what it writes, and how probable it finds the references."""
+"""Run a model on a held-out set, to get its translations and the references' likelihoods."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from tamis.decoding.settings import GREEDY, SearchSettings
@@ -33,8 +33,12 @@ class TextPairs:
 
     def take(self, rows: Sequence[int]) -> Self:
         """Return the set with only these pairs, in this order."""
-        columns = (getattr(self, column.name) for column in fields(self))
-        return type(self)(*([column[row] for row in rows] for column in columns))
+        return type(self)(
+            sources=[self.sources[row] for row in rows],
+            references=[self.references[row] for row in rows],
+            domains=[self.domains[row] for row in rows],
+            form_counts=[self.form_counts[row] for row in rows],
+        )
 
     def requests(self, facts: ModelFacts, search: SearchSettings) -> list[Request]:
         """Return a request for each source. A domain that the model does not know is left out."""
@@ -65,7 +69,9 @@ def with_likelihood(outputs: Outputs, model: TranslationModel, pairs: TextPairs)
 
     A model with stand-ins for spans is scored on pairs prepared like its training pairs.
     """
-    requests, targets = [], []
+    requests = []
+    targets = []
+    # Scoring searches for nothing, so any search settings will do.
     for request, reference in zip(
         pairs.requests(model.facts, GREEDY), pairs.references, strict=True
     ):
@@ -78,8 +84,8 @@ def with_likelihood(outputs: Outputs, model: TranslationModel, pairs: TextPairs)
     likelihoods = model.score(requests, targets)
     return replace(
         outputs,
-        bits=[each.nats / math.log(2) for each in likelihoods],
-        tokens=[each.tokens for each in likelihoods],
+        bits=[likelihood.nats / math.log(2) for likelihood in likelihoods],
+        tokens=[likelihood.tokens for likelihood in likelihoods],
     )
 
 

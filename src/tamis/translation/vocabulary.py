@@ -1,4 +1,4 @@
-"""What the preparation of text needs to know about a model's tokenizer."""
+"""This is what the preparation of text needs to know about a model's tokenizer."""
 
 from collections.abc import Iterable, Sequence
 from typing import Protocol
@@ -24,7 +24,7 @@ class Vocabulary(Protocol):
 
 
 class CharacterVocabulary:
-    """This stands in for the tokenizer of a model that shows none. Each character is a piece."""
+    """This is the vocabulary of a model that gives no tokenizer. Each character is one piece."""
 
     stand_ins: Sequence[int] = ()
 
@@ -32,7 +32,7 @@ class CharacterVocabulary:
         return [[*map(self.piece_id, sentence), EOS] for sentence in sentences]
 
     def piece_id(self, piece: str) -> int:
-        return EOS + 1 + ord(piece[0])
+        return EOS + 1 + ord(piece[0])  # the ids up to EOS are reserved
 
     def is_byte(self, piece: int) -> bool:
         return False

@@ -1,1 +1,1 @@
-"""The work of the translation pipeline's stages."""
+"""This package has the work of the translation pipeline's stages."""

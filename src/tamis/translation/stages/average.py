@@ -1,8 +1,9 @@
 """Average the last checkpoints, and keep that or the best single one."""
 
+from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -31,22 +32,48 @@ from tamis.translation.results import VALID_LIKELIHOOD
 from tamis.translation.scoring import TextPairs, text_pairs, translate_set, with_likelihood
 
 
+class FinalModel(NamedTuple):
+    """This is the model that was chosen among a run's checkpoints, with the grounds for it."""
+
+    model: TrainedModel
+    valid_outputs: Outputs
+    metrics: dict[str, Any]  # the scores of "average" and "best", and which of them is "chosen"
+
+
+class _Contender(NamedTuple):
+    """A contender is a model that may become the final one, with its results on the valid set."""
+
+    model: TrainedModel
+    outputs: Outputs
+    bleu: float
+    perplexity: float
+
+    def scores(self) -> dict[str, float]:
+        """Return both scores under their keys in the stage's metrics."""
+        return {"greedy_bleu": self.bleu, "perplexity": self.perplexity}
+
+
 def choose_model(params: Params) -> None:
     """Run the stage `average`, and record which sentences the chosen model was trained on."""
     model, outputs, metrics = choose_model_in(Path(), params)
     save_model(model, layout.CHOSEN)
     write_json(layout.CHOSEN / VALID_LIKELIHOOD, {"bits": outputs.bits, "tokens": outputs.tokens})
-    pairs = chain(
-        *(read_batches(table, ["src", "tgt"]) for table in (layout.KEPT, layout.SYNTHETIC))
-    )
-    hashes = map_in_order(key_hashes, pairs)
-    PARENT_SENTENCES.checked(params)
-    inherited = map(read_hashes, PARENT_SENTENCES.find(params).values())
-    write_hashes(layout.SEEN_SENTENCES, chain(hashes, inherited), layout.CHOSEN / WEIGHTS)
+    _write_seen_sentences(params)
     write_json(layout.METRICS["average"], {"final": metrics})
 
 
-def choose_model_in(folder: Path, params: Params) -> tuple[TrainedModel, Outputs, dict[str, Any]]:
+def _write_seen_sentences(params: Params) -> None:
+    """Write the hashes of this run's training sentences, and of those of contributing models."""
+    batches = chain(
+        read_batches(layout.KEPT, ["src", "tgt"]), read_batches(layout.SYNTHETIC, ["src", "tgt"])
+    )
+    hashes = map_in_order(key_hashes, batches)
+    PARENT_SENTENCES.checked(params)
+    inherited = [read_hashes(path) for path in PARENT_SENTENCES.find(params).values()]
+    write_hashes(layout.SEEN_SENTENCES, chain(hashes, inherited), layout.CHOSEN / WEIGHTS)
+
+
+def choose_model_in(folder: Path, params: Params) -> FinalModel:
     """Choose among the checkpoints of a folder that is laid out like a project."""
     valid = read_table(folder / layout.RAW["valid"])
     return choose_final(
@@ -59,26 +86,28 @@ def choose_model_in(folder: Path, params: Params) -> tuple[TrainedModel, Outputs
 
 def choose_final(
     checkpoints: Checkpoints, tokenizer: Tokenizer, valid: TextPairs, device: torch.device
-) -> tuple[TrainedModel, Outputs, dict[str, Any]]:
-    """The candidate with the higher valid BLEU, its outputs, and the scores of both.
+) -> FinalModel:
+    """Return the average of the last checkpoints or the best one, whichever has more valid BLEU.
 
     The search is greedy, so that the choice does not depend on the beam. Perplexity breaks a tie.
     """
     config = ModelConfig.from_dict(read_json(checkpoints.folder / CONFIG))
-    candidates = {"average": checkpoints.average(), "best": checkpoints.weights(checkpoints.best)}
-    models: dict[str, tuple[TrainedModel, Outputs]] = {}
-    metrics: dict[str, dict[str, float]] = {}
-    for name, weights in candidates.items():
-        if models and checkpoints.last == [checkpoints.best]:  # both are one model
-            models[name], metrics[name] = models["average"], dict(metrics["average"])
-            continue
+
+    def contender(weights: Mapping[str, torch.Tensor]) -> _Contender:
         model = TrainedModel(config, build_network(config, weights, device), tokenizer)
         native = NativeModel(model)
         outputs = with_likelihood(translate_set(native, valid, GREEDY), native, valid)
-        models[name] = model, outputs
         bleu, perplexity = scores_of(count_lines(outputs, [BLEU, PERPLEXITY])).values()
-        metrics[name] = {"greedy_bleu": bleu, "perplexity": perplexity}
-    chosen = max(metrics, key=lambda n: (metrics[n]["greedy_bleu"], -metrics[n]["perplexity"]))
-    metrics["average"]["checkpoints"] = len(checkpoints.last)
-    metrics["best"]["update"] = checkpoints.best
-    return *models[chosen], {"chosen": chosen, **metrics}
+        return _Contender(model, outputs, bleu, perplexity)
+
+    average = contender(checkpoints.average())
+    is_one_model = checkpoints.last == [checkpoints.best]
+    best = average if is_one_model else contender(checkpoints.weights(checkpoints.best))
+    is_best_ahead = (best.bleu, -best.perplexity) > (average.bleu, -average.perplexity)
+    chosen = best if is_best_ahead else average
+    metrics = {
+        "chosen": "best" if is_best_ahead else "average",
+        "average": {**average.scores(), "checkpoints": len(checkpoints.last)},
+        "best": {**best.scores(), "update": checkpoints.best},
+    }
+    return FinalModel(chosen.model, chosen.outputs, metrics)

@@ -1,9 +1,9 @@
 """Score the chosen model on every held-out set, and store it with its search."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ from tamis.corpus.tables import read_table
 from tamis.decoding.settings import SearchSettings
 from tamis.evaluation.metric import (
     Counts,
+    Metric,
     Outputs,
     all_metrics,
     count_lines,
@@ -56,8 +57,46 @@ from tamis.translation.scoring import text_pairs, translate_set, with_likelihood
 from tamis.translation.synthetic.settings import TEACHERS
 from tamis.translation.synthetic.teachers import scores_and_speeds
 
-# For each role of a model, such as "teacher": whether it was trained on each line of a set.
+# This maps each role of a contributing model, such as "teacher", to a mask of the lines of a set
+# that such a model was trained on.
 SeenBy = dict[str, np.ndarray]
+
+
+class _ScoredSet(NamedTuple):
+    """These are the results of one model on one held-out set."""
+
+    outputs: Outputs
+    counts: Counts  # each metric's statistics for each line
+    scores: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    """A scorer holds the held-out sets, and scores any model on them in the same way."""
+
+    tables: Mapping[str, pl.DataFrame]
+    seen: Mapping[str, SeenBy]  # by the name of the set, as `tables` is
+    origins: Origins
+    search: SearchSettings
+    metrics: list[Metric]
+    language: str
+    bleu_tokenizer: str
+
+    def score(self, model: TranslationModel, name: str, key: str) -> _ScoredSet:
+        """Score a model on the named set. `key` is where its scores go in metrics/eval.json."""
+        pairs = text_pairs(self.tables[name], self.origins)
+        outputs = translate_set(model, pairs, self.search)
+        if key == "valid":  # the stage `average` has worked out the final model's likelihoods
+            outputs = replace(outputs, **read_json(layout.CHOSEN / VALID_LIKELIHOOD))
+        else:
+            outputs = with_likelihood(outputs, model, pairs)
+        outputs = replace(outputs, language=self.language, bleu_tokenizer=self.bleu_tokenizer)
+        counts = count_lines(outputs, self.metrics)
+        scores: dict[str, Any] = scores_of(counts)
+        say(f"{key}: {_main_scores(counts, scores, outputs)}")
+        if self.seen[name]:
+            scores.update(_overlap_figures(self.seen[name], counts))
+        return _ScoredSet(outputs, counts, scores)
 
 
 def evaluate_model(params: Params) -> None:
@@ -66,51 +105,26 @@ def evaluate_model(params: Params) -> None:
     bleu_tokenizer = params.get("evaluate.bleu_tokenizer", str)
     device = params.get("device", DeviceName)
     metrics = [*all_metrics(plugin_metrics(params)), PROSE_BLEU, PROSE_CHRF, *COPY_SCORES]
-    for given in (PLUGINS, PARENT_SENTENCES):
-        given.checked(params)
+    PLUGINS.checked(params)
+    PARENT_SENTENCES.checked(params)
     origins = Origins.read(layout.ORIGINS)
     tables = _held_out_tables()
     contributors = contributing_models(params)
     seen = _seen_lines(contributors, tables)
     final = _store_final_model(search, device)
-
-    def score(model: TranslationModel, name: str, key: str) -> tuple[Outputs, Counts]:
-        """Score a model on one set, and put the figures under `key`."""
-        pairs = text_pairs(tables[name], origins)
-        outputs = translate_set(model, pairs, search)
-        if key == "valid":  # the stage `average` has worked these out
-            outputs = replace(outputs, **read_json(layout.CHOSEN / VALID_LIKELIHOOD))
-        else:
-            outputs = with_likelihood(outputs, model, pairs)
-        outputs = replace(outputs, language=final.facts.tgt, bleu_tokenizer=bleu_tokenizer)
-        counts = count_lines(outputs, metrics)
-        scores[key] = scores_of(counts)
-        say(f"{key}: {_main_scores(counts, scores[key], outputs)}")
-        if seen[name]:
-            scores[key].update(_overlap(seen[name], counts))
-        return outputs, counts
+    scorer = _Scorer(tables, seen, origins, search, metrics, final.facts.tgt, bleu_tokenizer)
 
     scores: dict[str, Any] = dict(_test_seen_by(contributors, seen["test"]))
     outputs_by_set = {}
-    for name, table in tables.items():
-        key = set_key(name)
-        outputs, counts = score(final, name, key)
-        outputs_by_set[name] = outputs
-        write_set(name, outputs, counts)
-        _write_seen_lines(name, seen[name])
-        scores[key]["span_share"] = round(span_share(outputs.references), 4)
-        scores[key]["fingerprint"] = set_fingerprint(outputs.sources, outputs.references)
-        scores[key]["preparation"] = preparation_fingerprint(final.vocabulary, outputs)
-        if origins.several and name in ("valid", "test"):
-            corpora = np.array(list(map(origins.corpus_of, table["origin"])))
-            write_lines(origins_path(name), corpora)
-            scores[key]["origins"] = {
-                corpus: _of_rows(counts, corpora == corpus) for corpus in sorted(set(corpora))
-            }
+    for name in tables:
+        scored = _score_and_write_set(scorer, final, name)
+        scores[set_key(name)] = scored.scores
+        outputs_by_set[name] = scored.outputs
     if parent_file := PARENT.checked(params):
         parent = load_translation_model([parent_file.parent], device, final.facts.tgt)
         for name in tables:
-            score(parent, name, f"before.{set_key(name)}")
+            key = f"before.{set_key(name)}"
+            scores[key] = scorer.score(parent, name, key).scores
     if TEACHERS.checked(params):
         teacher = load_translation_model(contributors["teacher"], device, final.facts.tgt)
         test = text_pairs(tables["test"], origins)
@@ -123,6 +137,28 @@ def evaluate_model(params: Params) -> None:
     figures["signature"] = signatures_of(outputs_by_set["test"], metrics)
     figures["libraries"] = training_versions()
     write_metrics(layout.METRICS["eval"], figures)
+
+
+def _score_and_write_set(scorer: _Scorer, final: TranslationModel, name: str) -> _ScoredSet:
+    """Score the final model on a set, and write the set's files.
+
+    Its scores gain what a comparison needs to know of the set, and those of each single corpus.
+    """
+    scored = scorer.score(final, name, set_key(name))
+    outputs, counts, scores = scored
+    write_set(name, outputs, counts)
+    _write_seen_lines(name, scorer.seen[name])
+    scores["span_share"] = round(span_share(outputs.references), 4)
+    scores["fingerprint"] = set_fingerprint(outputs.sources, outputs.references)
+    scores["preparation"] = preparation_fingerprint(final.vocabulary, outputs)
+    if scorer.origins.several and name in ("valid", "test"):
+        origins = scorer.tables[name]["origin"]
+        corpora = np.array([scorer.origins.corpus_of(origin) for origin in origins])
+        write_lines(origins_path(name), corpora)
+        scores["origins"] = {
+            corpus: _scores_of_lines(counts, corpora == corpus) for corpus in sorted(set(corpora))
+        }
+    return scored
 
 
 def _held_out_tables() -> dict[str, pl.DataFrame]:
@@ -161,7 +197,11 @@ def _seen_lines(
     """Return the lines of each set that the models of each role are known to have trained on."""
     seen: dict[str, SeenBy] = {name: {} for name in sets}
     for role, folders in contributors.items():
-        for hashes in map(read_hashes, filter(None, map(known_hashes, folders))):
+        for folder in folders:
+            path = known_hashes(folder)
+            if not path:
+                continue
+            hashes = read_hashes(path)
             for name, pairs in sets.items():
                 seen[name][role] = is_seen(pairs, hashes) | seen[name].get(role, False)
     return seen
@@ -170,6 +210,10 @@ def _seen_lines(
 def _test_seen_by(
     contributors: Mapping[str, list[Path]], seen: SeenBy
 ) -> Iterator[tuple[str, float | str]]:
+    """Yield the key and the share of test lines that the models of each role were trained on.
+
+    The share is "unknown" if no such line was found, but a model has no hashes to look in.
+    """
     for role, folders in contributors.items():
         share = _share(seen[role]) if role in seen else 0.0
         if not share and not all(map(known_hashes, folders)):
@@ -178,19 +222,22 @@ def _test_seen_by(
             yield f"test_seen_by.{role}", share
 
 
-def _overlap(seen: SeenBy, counts: Counts) -> dict[str, Any]:
+def _overlap_figures(seen: SeenBy, counts: Counts) -> dict[str, Any]:
+    """Return the share of a set that contributing models trained on, and the scores of the rest."""
     by_any = np.any(list(seen.values()), axis=0)
     figures: dict[str, Any] = {"seen_share": _share(by_any)}
     if "parent" in seen:
         figures["parent_overlap"] = _share(seen["parent"])
     if not by_any.all():
-        figures["unseen"] = _of_rows(counts, ~by_any)
+        figures["unseen"] = _scores_of_lines(counts, ~by_any)
     return figures
 
 
 def _share(is_chosen: np.ndarray) -> float:
+    """Return the share of the lines that a mask chooses, rounded for the metrics."""
     return round(float(is_chosen.mean()), 4)
 
 
-def _of_rows(counts: Counts, is_chosen: np.ndarray) -> dict[str, Any]:
+def _scores_of_lines(counts: Counts, is_chosen: np.ndarray) -> dict[str, Any]:
+    """Return the number and the scores of the lines that a mask chooses."""
     return {"pairs": int(is_chosen.sum()), **scores_of(counts, is_chosen)}

@@ -31,12 +31,14 @@ from tamis.translation.stages.train import (
 )
 from tamis.translation.synthetic.settings import reverse_params
 
+# This folder is laid out like a project. It is removed once the model is saved.
 FOLDER = Path("data/.reverse")
 
 
 def train_reverse_model(project_params: Params) -> None:
     """Train on the kept pairs with their sides swapped, and write the model to models/reverse."""
     params = reverse_params(project_params)
+    # On several processes, this function runs again in each. Only the first run prepares the data.
     if not is_torchelastic_launched():
         _write_swapped_tables()
         fit_tokenizer_in(FOLDER, params)
@@ -45,9 +47,8 @@ def train_reverse_model(project_params: Params) -> None:
     if is_left_to_other_processes("reverse", params):
         return
     tokens = _budget(params)
-    with training_in(
-        FOLDER, "reverse", params.with_values({"train.max_tokens": tokens})
-    ) as finished:
+    with_budget = params.with_values({"train.max_tokens": tokens})
+    with training_in(FOLDER, "reverse", with_budget) as finished:
         if finished:
             model, _, scores = choose_model_in(FOLDER, params)
             save_model(model, layout.REVERSE)
@@ -58,7 +59,10 @@ def train_reverse_model(project_params: Params) -> None:
 
 
 def _write_swapped_tables() -> None:
-    """Lay out the folder anew. The corpora keep their weights, and lose their domains."""
+    """Write the tables into an empty `FOLDER` with their sides swapped.
+
+    The corpora keep their weights, and lose their domains.
+    """
 
     def swapped(shard: Shard) -> pl.DataFrame:
         return shard.read(list(PAIR_SCHEMA)).with_columns(**TURNED)
@@ -76,5 +80,6 @@ def _budget(params: Params) -> int:
     """
     settings, by_model = training_settings(params)
     corpus_tokens = EncodedCorpus.open(FOLDER / layout.ENCODED).facts.unfiltered_target_tokens
-    automatic = replace(settings, max_tokens="auto")
-    return min(budget(each, by_model, corpus_tokens) for each in (settings, automatic))
+    asked_for = budget(settings, by_model, corpus_tokens)
+    automatic = budget(replace(settings, max_tokens="auto"), by_model, corpus_tokens)
+    return min(asked_for, automatic)

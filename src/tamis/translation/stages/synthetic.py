@@ -1,4 +1,4 @@
-"""The two stages that make synthetic pairs. With nothing to do, they load next to nothing."""
+"""Run the two stages that make synthetic pairs. With nothing to do, they import next to nothing."""
 
 from tamis.common.files import read_json, write_json
 from tamis.corpus.tables import write_table
@@ -9,6 +9,7 @@ from tamis.translation.synthetic import settings
 
 
 def train_reverse(params: Params) -> None:
+    """Run the stage `reverse`. If no reverse model is needed, write empty outputs for DVC."""
     if read_json(settings.REVERSE_PARAMS) is None:
         for path in (layout.REVERSE / CONFIG, layout.METRICS["reverse"]):
             write_json(path, {})
@@ -19,6 +20,7 @@ def train_reverse(params: Params) -> None:
 
 
 def synthesize(params: Params) -> None:
+    """Run the stage `synthesize`. If no synthetic pairs are asked for, write empty tables."""
     if read_json(settings.SYNTHESIS_PARAMS) is None:
         for path in (layout.SYNTHETIC, layout.SYNTHETIC_REJECTED):
             write_table(path, [])
@@ -27,6 +29,7 @@ def synthesize(params: Params) -> None:
     from tamis.translation.synthetic.making import make_pairs
 
     counts = make_pairs(params)
-    for given in (settings.TEXTS, settings.READY_REVERSE, settings.TEACHERS):
-        given.checked(params)
+    # These checks fail if a text or a model has changed while the pairs were being made.
+    for user_input in (settings.TEXTS, settings.READY_REVERSE, settings.TEACHERS):
+        user_input.checked(params)
     write_json(layout.METRICS["synthetic"], {"synthetic": counts})

@@ -26,7 +26,9 @@ from tamis.translation.synthetic.settings import BACK_TRANSLATED, DISTILLED, Syn
 
 
 def most_merges(params: Params) -> float:
-    preset, budget = params.get("model.preset", str), params.get("train.max_tokens", Count | Auto)
+    """Return the most BPE merges that an automatic vocabulary may have for the model and budget."""
+    preset = params.get("model.preset", str)
+    budget = params.get("train.max_tokens", Count | Auto)
     if budget == "auto":  # that covers the whole corpus, up to this limit
         budget = params.get(f"train.by_model.{preset}.max_tokens", Count)
     width = params.get(f"model.{preset}.width", Count)
@@ -56,7 +58,7 @@ def fit_tokenizer_in(folder: Path, params: Params) -> Tokenizer:
         params.get("corpus.seed", Seed),
         Origins.read(folder / layout.ORIGINS).domain_names,
         most_merges(params),
-        encoding.prepared,
+        encoding.prepare_pairs,
     )
     (folder / layout.TOKENIZER).write_bytes(tokenizer.serialized)
     return tokenizer
@@ -83,14 +85,17 @@ def encode_pairs(params: Params) -> None:
     tables = [layout.SYNTHETIC] if DISTILLED in made else [layout.KEPT, layout.SYNTHETIC]
     facts = encode_tables_in(Path(), params, tables)
     if BACK_TRANSLATED in made:
-        targets = EncodedPairs.open(layout.ENCODED, "train").tgt
-        settings = params.get("synthetic", SyntheticSettings)
-        stretches, share = mixing.weighted(
-            facts.stretches, targets, made[BACK_TRANSLATED]["kept"], settings
-        )
-        facts = replace(facts, stretches=stretches, back_translated_share=round(share, 4))
-        facts.write(layout.ENCODED)
-        say(f"Back-translations have the weight {stretches[-1][1]:.3g}, and {share:.0%} of tokens.")
+        _weigh_back_translations(params, facts, made[BACK_TRANSLATED]["kept"])
+
+
+def _weigh_back_translations(params: Params, facts: CorpusFacts, count: int) -> None:
+    """Write the corpus's facts again, with a weight for the last `count` training pairs."""
+    targets = EncodedPairs.open(layout.ENCODED, "train").tgt
+    settings = params.get("synthetic", SyntheticSettings)
+    stretches, share = mixing.weighted(facts.stretches, targets, count, settings)
+    replace(facts, stretches=stretches, back_translated_share=round(share, 4)).write(layout.ENCODED)
+    _, weight = stretches[-1]
+    say(f"Back-translations have the weight {weight:.3g}, and {share:.0%} of tokens.")
 
 
 def encode_tables_in(folder: Path, params: Params, tables: Sequence[Path]) -> CorpusFacts:

@@ -30,6 +30,7 @@ HALT_HINT = "To end it for good and have it scored: dvc exp run -S train.halt_at
 
 
 def training_settings(params: Params) -> tuple[TrainSettings, ModelTraining]:
+    """Return the section `train`, and the part of `train.by_model` for the model in use."""
     by_model = params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining)
     return params.get("train", TrainSettings), by_model
 
@@ -45,7 +46,7 @@ def train_model(params: Params) -> None:
             outcome, figures = finished
             write_csv(layout.CURVES["train"], outcome.history.curve)
             write_csv(layout.CURVES["valid"], outcome.history.valid_curve())
-            write_json(layout.DROPPED_UPDATES, list(map(asdict, outcome.history.drops)))
+            write_json(layout.DROPPED_UPDATES, [asdict(drop) for drop in outcome.history.drops])
             write_metrics(layout.METRICS["train"], {"train": figures})
 
 
@@ -68,6 +69,7 @@ def training_in(
     shape = params.preset("model", Shape)
     seed = params.get("seed", Seed)
     device = device_of(params)
+    # A saved run is resumed only if these params and these inputs are still the same.
     identifying = params.values_read(without=RESUMABLE) | {EXTEND: settings.extensions}
     inputs = [folder / layout.ENCODED, folder / layout.TOKENIZER]
     if parent_folder:
@@ -90,7 +92,7 @@ def training_in(
             corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
         )
         if model.config.shape.design.needs_low_rates:
-            settings, by_model = _gently(settings, by_model, model.config.shape.width)
+            settings, by_model = _with_imported_rate(settings, by_model, model.config.shape.width)
         scoring = scoring_ahead(folder, Params(layout.PARAMS)) if is_main_model else Scoring()
         task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
         finished = train_translator(task, run)
@@ -99,26 +101,34 @@ def training_in(
 
 def _load_parent(folder: Path, corpus: CorpusFacts) -> TrainedModel:
     """Load the model to fine-tune, and note it if that translates in another direction."""
-    src, tgt = corpus.src, corpus.tgt
-    parent = load_model(folder, torch.device("cpu"), tgt)
-    if not parent.config.facts.translates(src, tgt):
-        note_finding("direction", f"The parent model does not translate {src} to {tgt}.")
+    parent = load_model(folder, torch.device("cpu"), corpus.tgt)
+    if not parent.config.facts.translates(corpus.src, corpus.tgt):
+        text = f"The parent model does not translate {corpus.src} to {corpus.tgt}."
+        note_finding("direction", text)
     return parent
 
 
-def _gently(
+def _with_imported_rate(
     settings: TrainSettings, by_model: ModelTraining, width: int
 ) -> tuple[TrainSettings, ModelTraining]:
-    """The presets' rates are for small models from scratch, and would undo a public one."""
+    """Return settings for the classic recipe with a peak learning rate of `train.imported_rate`.
+
+    The presets' rates are for small models from scratch, and would undo a public model's training.
+    """
+    # The classic schedule divides `classic_rate` by this root at its peak.
     rate = settings.imported_rate * (width * by_model.classic_warmup) ** 0.5
     return replace(settings, preset="classic", init_rate=1.0), replace(by_model, classic_rate=rate)
 
 
 def scoring_ahead(workspace: Path, params: Params) -> Scoring:
-    """Only the forecast reads these, so they are no deps of training, and may be missing."""
+    """Return how many pairs `evaluate` will translate and with what search, or none if unknown.
+
+    Only the forecast of the time reads this. So its sources are no deps of training, and they may
+    be missing.
+    """
     with suppress(UserError, OSError):
         sizes = read_json(workspace / layout.METRICS["corpus"])["corpus"]
         pairs = sum(sizes.values()) - sizes["train"]
-        models = 2 if params.get("train.init", str | None) else 1
+        models = 2 if params.get("train.init", str | None) else 1  # a parent is scored too
         return Scoring(models * pairs, params.get("decode", SearchSettings))
     return Scoring()

@@ -1,1 +1,1 @@
-"""Pairs that a model makes: back-translations, and a teacher's translations."""
+"""This package makes synthetic training pairs, by back-translation and by distillation."""

@@ -1,4 +1,4 @@
-"""The `synthetic` section of params.yaml, and the files that it names."""
+"""Read the `synthetic` section of params.yaml, and find the texts and models that it names."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,18 +20,25 @@ from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.translation.loading import kind_of, read_facts
 from tamis.translation.native.settings import EncodeSettings
 
+# A param of this type is one path, a list of paths, or empty.
 Names = Annotated[list[str] | str | None, IsPath]
+# These two mark the params that have an effect only with back-translation, or with any model.
 WITH_TEXT = only_if("synthetic.back_translate")
 WITH_ANY_MODEL = Only(
     lambda params: params.get("synthetic.back_translate") or params.get("synthetic.teacher")
 )
-# Each starts the origin of pairs that are made from text.
-BACK_TRANSLATED, DISTILLED = "back_translated", "distilled"
+# These are the two kinds of synthetic pairs. The origin of a pair that is made from text starts
+# with its kind.
+BACK_TRANSLATED = "back_translated"
+DISTILLED = "distilled"
+# For each kind, this is the param that names its text.
 TEXT_KEYS = {DISTILLED: "teacher_text", BACK_TRANSLATED: "back_translate"}
 
 
 @dataclass(frozen=True)
 class SyntheticSettings:
+    """These settings say which texts and models make synthetic pairs, and how those are weighed."""
+
     back_translate: Names
     model: Annotated[UserPath, WITH_TEXT]
     weight: Annotated[Annotated[float, Bounds(gt=0, le=1000)] | Auto, WITH_TEXT]
@@ -45,34 +52,42 @@ class SyntheticSettings:
             raise ValueError("teacher_text needs a teacher to translate it")
 
     def names(self, key: str) -> list[str]:
-        given = getattr(self, key)
-        return [name for name in (given if isinstance(given, list) else [given]) if name]
+        """Return the paths in the setting `key` as a list, without empty ones."""
+        value = getattr(self, key)
+        names = value if isinstance(value, list) else [value]
+        return [name for name in names if name]
 
     @property
     def is_on(self) -> bool:
+        """This says whether any synthetic pairs are to be made."""
         return bool(self.names("back_translate") or self.names("teacher"))
 
 
 def text_files(params: Params, kind: str) -> dict[str, Path]:
-    """By the names that their pairs' origins get. A folder stands for the files in it."""
+    """Return the text files for one kind of synthetic pairs, by the names that their origins get.
+
+    A folder stands for the files in it.
+    """
     files: dict[str, Path] = {}
     for name in params.get("synthetic", SyntheticSettings).names(TEXT_KEYS[kind]):
         place = resolve(name, project_root())
-        if not (found := [place] if place.is_file() else files_below(place)):
+        paths = [place] if place.is_file() else files_below(place)
+        if not paths:
             complaint = f"names {name}, where there is no file. Relative paths start at"
             raise params.error(f"synthetic.{TEXT_KEYS[kind]}", f"{complaint} {project_root()}")
-        files |= {Path(name, path.relative_to(place)).as_posix(): path for path in found}
+        files |= {Path(name, path.relative_to(place)).as_posix(): path for path in paths}
     return files
 
 
 def model_folders(params: Params, key: str) -> list[Path]:
-    """Of `model` or `teacher`."""
+    """Return the folders that `synthetic.model` or `synthetic.teacher` names, as `key` says."""
     settings = params.get("synthetic", SyntheticSettings)
-    names = settings.names(key) if key == "teacher" or settings.back_translate else []
-    return [find_folder(name, project_root()) for name in names]
+    if key == "model" and not settings.back_translate:
+        return []  # a reverse model is not used without a text
+    return [find_folder(name, project_root()) for name in settings.names(key)]
 
 
-def _texts(params: Params) -> Files:
+def _all_text_files(params: Params) -> Files:
     return {
         f"{kind} {name}": path
         for kind in TEXT_KEYS
@@ -80,30 +95,38 @@ def _texts(params: Params) -> Files:
     }
 
 
-def _models(params: Params, key: str) -> Files:
-    return {
-        f"{key} {number}: {name}": path
-        for number, folder in enumerate(model_folders(params, key), 1)
-        for name, path in model_files(
-            params, f"synthetic.{key}", folder, kind_of(folder).file_names(folder)
-        ).items()
-    }
+def _model_files(params: Params, key: str) -> Files:
+    """Return the files of the models in `synthetic.model` or `synthetic.teacher`, by `key`."""
+    files = {}
+    for number, folder in enumerate(model_folders(params, key), 1):
+        names = kind_of(folder).file_names(folder)
+        for name, path in model_files(params, f"synthetic.{key}", folder, names).items():
+            files[f"{key} {number}: {name}"] = path
+    return files
+
+
+def _reverse_model_files(params: Params) -> Files:
+    return _model_files(params, "model")
+
+
+def _teacher_files(params: Params) -> Files:
+    return _model_files(params, "teacher")
 
 
 def check_directions(params: Params) -> None:
+    """Refuse a reverse model or a teacher that does not translate in the direction of its role."""
     languages = params.get("corpus", Languages)
-    for key, way in (
-        ("model", (languages.tgt, languages.src)),
-        ("teacher", (languages.src, languages.tgt)),
-    ):
-        _models(params, key)
-        for folder in model_folders(params, key):
-            facts = read_facts(folder, way[1])
-            if not facts.translates(*way):
-                complaint = (
-                    f"translates {facts.src} to {facts.tgt}. Name one for {' to '.join(way)}"
-                )
-                raise params.error(f"synthetic.{key}", complaint)
+    _check_direction(params, "model", languages.tgt, languages.src)
+    _check_direction(params, "teacher", languages.src, languages.tgt)
+
+
+def _check_direction(params: Params, key: str, src: str, tgt: str) -> None:
+    _model_files(params, key)  # this raises if a file is missing
+    for folder in model_folders(params, key):
+        facts = read_facts(folder, tgt)
+        if not facts.translates(src, tgt):
+            complaint = f"translates {facts.src} to {facts.tgt}. Name one for {src} to {tgt}"
+            raise params.error(f"synthetic.{key}", complaint)
 
 
 def reverse_params(params: Params) -> Params:
@@ -123,17 +146,24 @@ def reverse_params(params: Params) -> Params:
             "train.halt_at": None,
             "train.extend": [],
             "train.parallel.nodes": 1,
-            **{f"synthetic.{key}": "" for key in ("teacher", *TEXT_KEYS.values())},
+            "synthetic.teacher": "",
+            "synthetic.teacher_text": "",
+            "synthetic.back_translate": "",
         }
     )
 
 
-# dvc.yaml would rerun the two stages for these params even when they have nothing to do.
 def reverse_stamp(params: Params) -> object:
+    """Return the params that the stage `reverse` depends on, or None if it has nothing to do.
+
+    If dvc.yaml named these params, they would rerun the stage even when it has nothing to do.
+    """
     settings = params.get("synthetic", SyntheticSettings)
     if not settings.names("back_translate") or settings.model:
         return None
-    own, preset = reverse_params(params), params.preset_name("model")
+    of_reverse = reverse_params(params)
+    preset = params.preset_name("model")
+    # Reading a key is what puts its values into `values_read`.
     for key, kind in (
         ("train", TrainSettings),
         (f"train.by_model.{preset}", ModelTraining),
@@ -144,22 +174,35 @@ def reverse_stamp(params: Params) -> object:
         ("corpus.seed", int),
         ("device", str),
     ):
-        own.get(key, kind)
-    return own.values_read(without=[Affects.SPEED])
+        of_reverse.get(key, kind)
+    return of_reverse.values_read(without=[Affects.SPEED])
 
 
 def synthesis_stamp(params: Params) -> object:
+    """Return the params that the stage `synthesize` depends on, or None if it has nothing to do."""
     if not params.get("synthetic", SyntheticSettings).is_on:
         return None
-    keys = ["corpus.src", "corpus.tgt", "corpus.seed", "device", "repair", "score", "plugins"]
-    keys += [f"filter.{params.preset_name('filter')}", "model.max_bytes"]
-    keys += [f"synthetic.{key}" for key in ("back_translate", "model", "teacher", "teacher_text")]
-    keys.append("synthetic.search")
+    keys = [
+        "corpus.src",
+        "corpus.tgt",
+        "corpus.seed",
+        "device",
+        "repair",
+        "score",
+        "plugins",
+        f"filter.{params.preset_name('filter')}",
+        "model.max_bytes",
+        "synthetic.back_translate",
+        "synthetic.model",
+        "synthetic.teacher",
+        "synthetic.teacher_text",
+        "synthetic.search",
+    ]
     return {key: params.get(key, Any) for key in keys}
 
 
-TEXTS = Input(layout.TRANSLATION.stamp("synthetic-texts"), _texts)
-READY_REVERSE = Input(layout.TRANSLATION.stamp("ready-reverse"), lambda p: _models(p, "model"))
-TEACHERS = Input(layout.TRANSLATION.stamp("teachers"), lambda params: _models(params, "teacher"))
+TEXTS = Input(layout.TRANSLATION.stamp("synthetic-texts"), _all_text_files)
+READY_REVERSE = Input(layout.TRANSLATION.stamp("ready-reverse"), _reverse_model_files)
+TEACHERS = Input(layout.TRANSLATION.stamp("teachers"), _teacher_files)
 REVERSE_PARAMS = layout.TRANSLATION.stamp("reverse-params")
 SYNTHESIS_PARAMS = layout.TRANSLATION.stamp("synthesize-params")

@@ -13,6 +13,7 @@ from tamis.translation.loading import default_search
 from tamis.translation.model import TranslationModel
 from tamis.translation.scoring import TextPairs
 
+# This many lines are translated before the clock starts, so that loading kernels is not timed.
 WARM_UP_LINES = 100
 
 

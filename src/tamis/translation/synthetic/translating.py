@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from threading import Lock
+from typing import NamedTuple
 
 import polars as pl
 import torch
@@ -19,10 +20,19 @@ from tamis.translation.loading import load_translation_model
 from tamis.translation.model import TranslationModel
 from tamis.translation.scoring import text_pairs
 
+# One task translates this many rows, so an interruption loses little work.
 PART_LINES = 5000
-TRANSLATIONS = "translations"
+TRANSLATIONS = "translations"  # the file that each task writes
 
+# A function of this type returns a translation for each row of a table.
 Translate = Callable[[pl.DataFrame], list[str]]
+
+
+class _Part(NamedTuple):
+    """A part is the `PART_LINES` rows of a shard that begin at `start`."""
+
+    shard: Shard
+    start: int
 
 
 class TableTranslator:
@@ -49,39 +59,44 @@ class TableTranslator:
         self._loading = Lock()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Pickle only the arguments, without the lock and the loaded models."""
         arguments = self._folders, self._tgt, self._device, self._origins, self._search
         return TableTranslator, arguments
 
     def __call__(self, rows: pl.DataFrame) -> list[str]:
         gpu = task_gpu.get()
         with torch.cuda.device(gpu or -1):  # -1 selects none
-            with self._loading:
-                if gpu not in self._model_on_gpu:
-                    loaded = load_translation_model(self._folders, self._device, self._tgt)
-                    self._model_on_gpu[gpu] = loaded
-            model = self._model_on_gpu[gpu]
+            model = self._model_on(gpu)
             search = model.facts.search or self._search
             requests = text_pairs(rows, self._origins).requests(model.facts, search)
             return [translation.text for translation in translate_lines(model, requests)]
 
+    def _model_on(self, gpu: int) -> TranslationModel:
+        """Return the model for the GPU that is selected, and load it if this is its first use."""
+        with self._loading:
+            if gpu not in self._model_on_gpu:
+                model = load_translation_model(self._folders, self._device, self._tgt)
+                self._model_on_gpu[gpu] = model
+            return self._model_on_gpu[gpu]
+
 
 def translate_tables(tables: Sequence[Path], side: str, translate: Translate, path: Path) -> None:
-    """Write them as one table, with that side replaced."""
+    """Write the tables to `path` as one, with the column `side` replaced by translations."""
 
-    def work(part: tuple[Shard, int], own: Path) -> None:
-        rows = part[0].read().slice(part[1], PART_LINES)
-        pl.DataFrame({side: translate(rows)}).write_parquet(own / TRANSLATIONS)
+    def translate_part(part: _Part, task_folder: Path) -> None:
+        rows = part.shard.read().slice(part.start, PART_LINES)
+        pl.DataFrame({side: translate(rows)}).write_parquet(task_folder / TRANSLATIONS)
 
     shards = [shard for table in tables for shard in shards_of(table)]
-    parts = [(shard, start) for shard in shards for start in range(0, shard.size, PART_LINES)]
-    step = run_step("Translating", work, parts, is_model=True)
-    files: dict[tuple[Path, int], list[Path]] = {}
-    for (shard, _), file in zip(parts, step.files(TRANSLATIONS), strict=True):
-        files.setdefault((shard.table.path, shard.number), []).append(file)
+    parts = [_Part(shard, start) for shard in shards for start in range(0, shard.size, PART_LINES)]
+    step = run_step("Translating", translate_part, parts, is_model=True)
+    files_by_shard: dict[tuple[Path, int], list[Path]] = {}
+    for part, file in zip(parts, step.files(TRANSLATIONS), strict=True):
+        files_by_shard.setdefault((part.shard.table.path, part.shard.number), []).append(file)
 
-    def joined(shard: Shard) -> pl.DataFrame:
-        texts = pl.read_parquet(files[shard.table.path, shard.number], glob=False)
+    def with_translations(shard: Shard) -> pl.DataFrame:
+        texts = pl.read_parquet(files_by_shard[shard.table.path, shard.number], glob=False)
         pairs = shard.read()
         return pairs.select(*PAIR_SCHEMA, counts_in(pairs)).with_columns(texts[side])
 
-    write_shards("Translating", joined, shards, path)
+    write_shards("Translating", with_translations, shards, path)
