@@ -1,4 +1,4 @@
-"""Exported models, in the programs that they are for."""
+"""An exported model gives the same results in the program that it was exported for."""
 
 import shutil
 from dataclasses import replace
@@ -29,13 +29,16 @@ from tamis.translation.native.folder import load_model
 from tests.support.toy import CPU, PARAMS, ROOT, encoded_pairs, toy_sentences
 
 STORED = ROOT / "tests/stored"
-ROTARY, MARIAN, LANGUAGE = (STORED / name for name in ("model-1", "model-2", "language-model-1"))
+ROTARY = STORED / "model-1"
+MARIAN = STORED / "model-2"
+LANGUAGE = STORED / "language-model-1"
 TEXT = st.lists(
     st.sampled_from([*"a é猫▁.", "red", "cat", " sees", "</s>", "<0x41>", "  "]), min_size=1
 )
 
 
 def export(kind, model, out, *options):
+    """Run `tamis export` in this format, and return the folder that it wrote."""
     done = CliRunner().invoke(
         app, ["export", "--format", kind, "--model", str(model), str(out), *options]
     )
@@ -50,10 +53,12 @@ def marian(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tokenizers(marian):
+    """Return our tokenizer, and the one that `transformers` loads from its export."""
     return load_model(MARIAN, CPU).tokenizer, transformers.AutoTokenizer.from_pretrained(marian)
 
 
 def our_scores(model):
+    """Return the ids of a source and a target, and our log-probability of each target token."""
     source, target = model.tokenizer.encode(["red cat sees small dog", "red dog eats here"])
     batch = pack(encoded_pairs([source], [target]), np.arange(1), CPU)
     return source, target, pytest.approx((-model.network.token_losses(batch)).tolist(), abs=1e-3)
@@ -61,10 +66,12 @@ def our_scores(model):
 
 @pytest.mark.parametrize("folder", [ROTARY, MARIAN], ids=["rotary", "marian"])
 def test_ctranslate2_scores_as_we_do(folder, tmp_path):
-    model, served = load_model(folder, CPU), export("ctranslate2", folder, tmp_path / "out")
-    *sides, ours = our_scores(model)
-    pieces = ([list(map(model.tokenizer.piece, ids[:-1]))] for ids in sides)
-    [theirs] = ctranslate2.Translator(str(served)).score_batch(*pieces)
+    model = load_model(folder, CPU)
+    served = export("ctranslate2", folder, tmp_path / "out")
+    source, target, ours = our_scores(model)
+    source_pieces = [model.tokenizer.piece(piece) for piece in source[:-1]]
+    target_pieces = [model.tokenizer.piece(piece) for piece in target[:-1]]
+    [theirs] = ctranslate2.Translator(str(served)).score_batch([source_pieces], [target_pieces])
     assert theirs.log_probs == ours
     again = CliRunner().invoke(app, ["export", "--format", "ctranslate2", str(served)])
     assert "exists already" in again.stderr
@@ -73,10 +80,11 @@ def test_ctranslate2_scores_as_we_do(folder, tmp_path):
 def test_the_example_in_an_export_keeps_a_placeholder(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(export("ctranslate2", ROTARY, tmp_path / "out"))
     example = Path("README.md").read_text().split("```")[1].removeprefix("python")
-    exec(example, found := {})
+    defined = {}
+    exec(example, defined)
     assert "%(name)s" in capsys.readouterr().out
     lines = ["red cat sees small dog", "RED DOG EATS <b>HERE</b>"]
-    assert api.Preparation(".").translate(lines, found["model"]) == lines
+    assert api.Preparation(".").translate(lines, defined["model"]) == lines
     with pytest.raises(UserError, match="must return as many"):
         api.Preparation(".").translate(lines, lambda _: [])
 
@@ -97,7 +105,8 @@ def test_transformers_scores_and_translates_as_we_do(marian, tokenizers):
     source, target, ours = our_scores(load_model(MARIAN, CPU))
     logits = network(torch.tensor([source]), labels=torch.tensor([target])).logits[0]
     assert logits.log_softmax(-1)[range(len(target)), target].tolist() == ours
-    sentences, tokenizer = toy_sentences(8, seed=3), tokenizers[1]
+    sentences = toy_sentences(8, seed=3)
+    _, tokenizer = tokenizers
     found = network.generate(**tokenizer(sentences, return_tensors="pt", padding=True), num_beams=1)
     expected = api.Translator(marian, beam=1).translate(sentences)
     assert tokenizer.batch_decode(found, skip_special_tokens=True) == expected
@@ -106,7 +115,8 @@ def test_transformers_scores_and_translates_as_we_do(marian, tokenizers):
 
 @given(parts=TEXT)
 def test_the_exported_tokenizer_cuts_as_ours_does(tokenizers, parts):
-    (ours, theirs), text = tokenizers, "".join(parts)
+    ours, theirs = tokenizers
+    text = "".join(parts)
     assert [theirs(text)["input_ids"]] == ours.encode([text])
     assert theirs.decode(ours.encode([text])[0], skip_special_tokens=True) == text
 
@@ -130,7 +140,8 @@ def test_a_gpt_with_learned_positions_is_a_gpt2(tmp_path):
     network = Gpt(shape, len(model.tokenizer.token_bytes)).eval()
     model = replace(model, predictor=GptPredictor(network, model.tokenizer.end, 7), lowercase=True)
     save_language_model(model, tmp_path / "ours")
-    out, text = export("huggingface", tmp_path / "ours", tmp_path / "out"), "Red cat\n sees été"
+    out = export("huggingface", tmp_path / "ours", tmp_path / "out")
+    text = "Red cat\n sees été"
     ours = pytest.approx(model.predictor.score([model.encode(text)]), abs=1e-4)
     ids = transformers.AutoTokenizer.from_pretrained(out)(text, return_tensors="pt")["input_ids"]
     logits = transformers.AutoModelForCausalLM.from_pretrained(out)(ids).logits[0, :-1]
@@ -140,7 +151,7 @@ def test_a_gpt_with_learned_positions_is_a_gpt2(tmp_path):
 
 
 def test_models_load_by_their_names_on_the_hub(tmp_path, monkeypatch):
-    """From the Hub's own cache, since tests have no network."""
+    """They come from the Hub's own cache, since tests have no network."""
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     for name, model in (("copy", ROTARY), ("text", LANGUAGE), ("half", ROTARY)):

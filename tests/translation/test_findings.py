@@ -124,7 +124,8 @@ def test_the_findings_of_each_stage_are_read_and_an_old_run_has_those_of_its_fig
 
 @pytest.mark.parametrize(("several", "findings"), [([], 1), (["train"], 40)])
 def test_the_many_origins_of_one_corpus_make_one_finding(tmp_path, several, findings):
-    write_metrics(path := tmp_path / "metrics.json", {})  # which forgets what other tests found
+    path = tmp_path / "metrics.json"
+    write_metrics(path, {})  # this forgets what other tests found
     tally = Tally(["duplicate"])
     for part in range(40):
         tally.counts.update(

@@ -1,4 +1,4 @@
-"""A Marian model that `transformers` itself makes, against that library's own results."""
+"""A Marian model that `transformers` itself makes gives that library's results in Tamis."""
 
 import json
 import shutil
@@ -26,6 +26,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:Recommended")
 
 
 def make_marian(folder, steps, languages=("en", "fr"), tags=(), **options):
+    """Train a tiny Marian model for so many steps, and save it as OPUS-MT's models are saved.
+
+    `tags` are its target languages, if it has several. `options` go into its config.
+    """
     folder.mkdir(parents=True)
     vocabulary = {"</s>": 0, "<unk>": 1}
     for name, texts in zip(("source", "target"), zip(*PAIRS, strict=True), strict=True):
@@ -82,19 +86,20 @@ def public(made_once):
 
 
 def theirs(folder):
-    return transformers.MarianMTModel.from_pretrained(
-        folder
-    ), transformers.MarianTokenizer.from_pretrained(folder)
+    """Return the network and the tokenizer as `transformers` loads them."""
+    network = transformers.MarianMTModel.from_pretrained(folder)
+    return network, transformers.MarianTokenizer.from_pretrained(folder)
 
 
 @pytest.mark.parametrize(
     ("activation", "is_scaled"), [("swish", True), ("gelu", False), ("relu", True)]
 )
 def test_the_probabilities_are_those_of_transformers(tmp_path, activation, is_scaled):
-    make_marian(
-        folder := tmp_path / "m", 5, activation_function=activation, scale_embedding=is_scaled
-    )
-    (network, tokenizer), model, (src, tgt) = theirs(folder), load_model(folder, CPU), PAIRS[0]
+    folder = tmp_path / "m"
+    make_marian(folder, 5, activation_function=activation, scale_embedding=is_scaled)
+    network, tokenizer = theirs(folder)
+    model = load_model(folder, CPU)
+    src, tgt = PAIRS[0]
     batch = tokenizer([src], text_target=[tgt], return_tensors="pt")
     expected = -network(**batch).logits[0].log_softmax(-1).gather(1, batch["labels"].T)[:, 0]
     pairs = encoded_pairs(model.tokenizer.encode([src]), model.tokenizer.for_targets.encode([tgt]))
@@ -103,7 +108,8 @@ def test_the_probabilities_are_those_of_transformers(tmp_path, activation, is_sc
 
 
 def test_greedy_translations_are_those_of_transformers(public):
-    (network, tokenizer), sources = theirs(public), [src for src, _ in toy_pairs(100, seed=4)]
+    network, tokenizer = theirs(public)
+    sources = [src for src, _ in toy_pairs(100, seed=4)]
     found = network.generate(
         **tokenizer(sources, padding=True, return_tensors="pt"), num_beams=1, max_length=99
     )
@@ -120,6 +126,8 @@ def test_greedy_translations_are_those_of_transformers(public):
 
 
 class Trap:
+    """Unpickling this prints a line, which shows whether a pickle's code is run."""
+
     def __reduce__(self):
         return print, ("code ran",)
 
@@ -135,7 +143,7 @@ def test_a_pickle_gives_its_weights_and_runs_no_code(public, tmp_path, capsys):
     assert "code ran" not in capsys.readouterr().out
 
 
-def test_it_is_fine_tuned_whatever_the_preset(public, project):
+def test_a_public_model_is_fine_tuned_whatever_the_preset(public, project):
     project.set({"train.init": str(public), "train.max_tokens": 12_000, "decode.beam": 1})
     project.set({"train.imported_rate": 0.001})
     assert "training data of train.init is unknown" in project.run("dvc", "repro")
@@ -185,12 +193,11 @@ def test_a_model_of_several_languages_never_goes_without_one(multilingual, tmp_p
 
 def test_a_group_of_sources_is_accepted_and_a_sign_is_made_plain_only_if_it_is_unknown(tmp_path):
     make_marian(tmp_path / "m", 1, ("roa", "fra"))
-    vocabulary = json.loads((path := tmp_path / "m/vocab.json").read_text())
+    path = tmp_path / "m/vocab.json"
+    vocabulary = json.loads(path.read_text())
     path.write_text(json.dumps({**vocabulary, "'": 0, '"': 0, "“": 0}))
     model = load_model(tmp_path / "m", CPU)
-    assert (
-        model.config.facts.translates("it", "fr"),
-        model.config.facts.translates("it", "de"),
-    ) == (True, False)
+    assert model.config.facts.translates("it", "fr") is True
+    assert model.config.facts.translates("it", "de") is False
     [ids] = model.tokenizer.encode(["cat’s “dog”"])
     assert model.tokenizer.decode(ids) == "cat's “dog\""

@@ -1,4 +1,4 @@
-"""What a translation keeps, whatever its model writes."""
+"""A translation keeps its source's spans, numbers and terms, whatever its model writes."""
 
 from collections import Counter
 from dataclasses import replace
@@ -22,10 +22,11 @@ from tamis.translation.inference.glossary import Glossary
 from tamis.translation.inference.stand_ins import prepared_pair
 from tamis.translation.inference.translator import translate_lines
 from tamis.translation.model import Request
-from tamis.translation.native.folder import load_model
+from tamis.translation.native.folder import load_model, save_model
 from tamis.translation.native.model import NativeModel
 from tests.support.toy import CPU, ROOT, toy_sentences
 
+# This model copies toy sentences. Its tokenizer has no stand-ins.
 OLD = ROOT / "tests/stored/model-1"
 SPANS = [
     "%s", "%d", "%(name)s", "%1$s", "{0}", "{name}", "%1", "<br/>", "https://example.org/a?b=1",
@@ -41,7 +42,7 @@ CODES = [
     "👩\u200d💻",
     "--force",
 ]
-MORE = [
+RARER_SPANS = [
     "&nbsp;", "120.0.6099.109", "10.0.19045", "https://fr.wikipedia.org/wiki/Été",
     "josé@example.com",
     "https://example.com/a_(b)", "~/été.txt", r"C:\Program Files\App\x.exe", "{{ name|upper }}",
@@ -49,6 +50,7 @@ MORE = [
     "<input disabled>", '<a href="<t1/>">',
 ]  # fmt: skip
 WORDS = ["red", "cat", "sees", "dog.", "Été", "猫", "7", ",", "(", "50%", "a&b", "<", '"']
+# These are sources with spans and nested tags, and outputs that no sound model would write.
 PHRASES = st.recursive(
     st.sampled_from(SPANS + CODES + WORDS),
     lambda inner: (
@@ -81,6 +83,7 @@ def spans_of(text):
 
 
 def assert_kept(source, text):
+    """Check that the text has the source's spans in a valid order, and no leftover stand-in."""
     assert spans_of(text) == spans_of(source)
     assert not any(compare_spans(source, text))
     assert all(text.count(code) >= source.count(code) for code in CODES)
@@ -92,6 +95,7 @@ def assert_kept(source, text):
 
 @pytest.fixture(scope="module")
 def models(copy_model):
+    """Return an untrained model that is shown stand-ins, and a trained one that is not."""
     torch.manual_seed(0)
     network = Translator(copy_model.config.shape, copy_model.config.vocab_size).eval()
     config = replace(copy_model.config, stand_ins=["tags", "values"])
@@ -115,7 +119,7 @@ def test_spans_are_kept_whatever_a_model_writes(models, source, output, which):
 
 
 @pytest.mark.parametrize(
-    "code", [*CODES, *SPANS, "C:\\Users\\me", "setup.py", "fe80::1", "max_size", *MORE]
+    "code", [*CODES, *SPANS, "C:\\Users\\me", "setup.py", "fe80::1", "max_size", *RARER_SPANS]
 )
 def test_a_span_is_found_whole(code):
     assert [item.text for _, item in find_protected(f"See {code}, then go.")] == [code]
@@ -129,6 +133,7 @@ def test_prose_is_not_protected(text):
 
 
 def with_output(copy_model, source, *outputs, glossary=()):
+    """Return the translation of a source if the model writes these outputs for its sentences."""
     config = replace(copy_model.config, stand_ins=["tags", "values"], max_source_tokens=200)
     model = FunctionModel(lambda _: outputs, config.facts, copy_model.tokenizer)
     return translate_lines(model, [Request(source, GREEDY, glossary=Glossary(glossary))])[0]
@@ -236,8 +241,6 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch():
 
 
 def test_an_ensemble_needs_one_tokenizer(copy_model, tmp_path):
-    from tamis.translation.native.folder import save_model
-
     save_model(copy_model, tmp_path)
     with pytest.raises(api.UserError, match="another tokenizer"):
         api.Translator([OLD, tmp_path])

@@ -1,8 +1,11 @@
+"""These tests run `tamis translate` as a process, and load damaged model folders."""
+
 import json
 import os
 import pty
 import shutil
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -25,6 +28,7 @@ def folder(copy_model, tmp_path_factory):
 
 
 def start(folder, *arguments, **streams):
+    """Start `tamis translate` with the model in `folder`. Streams that are not given are pipes."""
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
     command = [BIN / "tamis", "translate", "--model", folder, *arguments]
     return subprocess.Popen(command, cwd=folder, **streams)
@@ -51,7 +55,7 @@ def test_a_pipe_gets_each_answer_at_once_and_bad_bytes_get_their_line(folder):
     assert error.startswith(b"Error: standard input, line 3: byte 0xE9 is not UTF-8")
 
 
-def test_a_terminal_is_prompted(folder):
+def test_a_user_at_a_terminal_is_told_the_direction_and_gets_a_translation(folder):
     keyboard, terminal = pty.openpty()
     process = start(folder, stdin=terminal)
     os.write(keyboard, f"{FIRST}\n\x04".encode())
@@ -83,16 +87,19 @@ def test_one_changed_bit_of_the_weights_is_noticed(folder, tmp_path, name):
     copy = tmp_path / "copy"
     if name == "model":
         shutil.copytree(folder, copy)
+        load = partial(load_model, device=CPU)
     else:
+        load = load_language_model
         save_language_model(load_language_model(ROOT / "tests/stored/language-model-1/gpt"), copy)
     content = bytearray((copy / "model.safetensors").read_bytes())
     content[-200] ^= 1
     (copy / "model.safetensors").write_bytes(content)
     with pytest.raises(UserError, match=r"model\.safetensors is damaged"):
-        load_model(copy, CPU) if name == "model" else load_language_model(copy)
+        load(copy)
 
 
 def run(folder, *arguments, text=""):
+    """Run the command on this input, and return its exit status, its output and its notes."""
     process = start(folder, *arguments)
     output, notes = process.communicate(text.encode())
     return process.returncode, output.decode(), notes.decode()
@@ -108,7 +115,7 @@ def test_json_has_the_best_translations_with_confidence_and_warnings(folder):
     assert "language" in foreign["warnings"]
 
 
-def test_an_output_is_a_new_file(folder, tmp_path):
+def test_output_writes_a_new_file_and_refuses_one_that_exists(folder, tmp_path):
     path = tmp_path / "input"
     path.write_text(f"{FIRST}\n")
     status, _, error = run(folder, path, "--output", path)
