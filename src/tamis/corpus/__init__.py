@@ -1,1 +1,1 @@
-"""Sources, file formats and splits, all ending in Parquet tables."""
+"""This package reads a corpus from any source and format, and keeps it as Parquet tables."""

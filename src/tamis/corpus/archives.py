@@ -1,4 +1,4 @@
-"""The files in a folder, and in a zip or tar archive. No member is written out under its name."""
+"""List the files in a folder or in a zip or tar archive. No member is unpacked under its name."""
 
 import tarfile
 from collections.abc import Iterator
@@ -10,25 +10,34 @@ from zipfile import ZipFile
 from tamis.common.progress import say
 from tamis.corpus.streams import InputFile, check_expansion, explained_errors
 
+# A *notice* is a file that is about a corpus, and no part of it. Its name starts with one of these.
 NOTICES = ("_about", "readme", "license", "licence", "notice", "copying")
 
 
 def files_below(folder: Path) -> list[Path]:
+    """Return the files in a folder and its subfolders, sorted and without hidden ones."""
     paths = sorted(folder.rglob("*"))
     return [path for path in paths if not is_hidden(path.relative_to(folder)) and path.is_file()]
 
 
 def is_hidden(name: Path | PurePosixPath) -> bool:
+    """Say whether a path is in or of something hidden, or among the extras that macOS zips up."""
     return any(part.startswith((".", "__MACOSX")) and part != ".." for part in name.parts)
 
 
 def is_notice(file: InputFile) -> bool:
+    """Say whether a file's name starts like that of a README or a licence."""
     return file.unpacked_name.name.lower().startswith(NOTICES)
+
+
+def has_stem_of_notice(file: InputFile) -> bool:
+    """Say whether a file is called just README, LICENSE or the like, apart from its ending."""
+    return file.unpacked_name.stem.lower() in NOTICES
 
 
 @contextmanager
 def files_in(path: Path) -> Iterator[list[InputFile]]:
-    """The file itself, or the members of an archive. They can be read until the block ends."""
+    """Give an archive's members, or else the file itself. They can be read until the block ends."""
     file = InputFile(path)
     if file.extension not in ("zip", "tar", "tgz"):
         yield [file]
@@ -36,19 +45,28 @@ def files_in(path: Path) -> Iterator[list[InputFile]]:
     with file.open_seekable() as stream:
         with explained_errors(file):
             if file.extension == "zip":
-                zipped = open_zip(stream, file)
-                names = [member.filename for member in zipped.infolist() if not member.is_dir()]
-                members = [InputFile(path, name, zipped.open) for name in names]
+                members = _zip_members(stream, file)
             else:
-                tar = tarfile.TarFile(fileobj=stream)
-                stored = [member for member in tar if member.isfile() or member.islnk()]
-                check_expansion(sum(member.size for member in stored), path.stat().st_size, file)
-                members = [InputFile(path, member.name, tar.extractfile) for member in stored]
+                members = _tar_members(stream, file)
         by_name = {PurePosixPath(member.member or ""): member for member in members}
         yield [by_name[name] for name in sorted(by_name) if not is_hidden(name)]
 
 
+def _zip_members(stream: IO[bytes], file: InputFile) -> list[InputFile]:
+    archive = open_zip(stream, file)
+    names = [member.filename for member in archive.infolist() if not member.is_dir()]
+    return [InputFile(file.path, name, archive.open) for name in names]
+
+
+def _tar_members(stream: IO[bytes], file: InputFile) -> list[InputFile]:
+    archive = tarfile.TarFile(fileobj=stream)
+    members = [member for member in archive if member.isfile() or member.islnk()]
+    check_expansion(sum(member.size for member in members), file.path.stat().st_size, file)
+    return [InputFile(file.path, member.name, archive.extractfile) for member in members]
+
+
 def open_zip(stream: IO[bytes], file: InputFile) -> ZipFile:
+    """Open a zip archive, and refuse it if its members would expand beyond the limit."""
     archive = ZipFile(stream)
     members = archive.infolist()
     unpacked = sum(member.file_size for member in members)
@@ -57,7 +75,7 @@ def open_zip(stream: IO[bytes], file: InputFile) -> ZipFile:
 
 
 def texts_in(path: Path) -> Iterator[InputFile]:
-    """As `files_in`, without an archive's notices."""
+    """Yield the file itself, or the members of an archive without its notices."""
     with files_in(path) as files:
         for file in files:
             if file.member and is_notice(file):

@@ -12,10 +12,14 @@ from tamis.corpus.settings import CorpusSettings
 
 FORMAT_VERSION = 1
 
-Mark = tuple[int, int]  # hashes of a pair's bare source, and of its exact text
+# A mark identifies a held-out pair by two hashes: of its source's sentence key, and of its exact
+# text. The record has each as 16 hexadecimal digits.
+Mark = tuple[int, int]
 
 
 class DrawRecord:
+    """This is the content of held-out.json: each draw of a valid or test set, with its settings."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._draws: list[dict[str, Any]] = []
@@ -24,19 +28,25 @@ class DrawRecord:
             self._draws = read_record(path, "draws", FORMAT_VERSION, remedy)
 
     def earlier(self, split: str, corpus: CorpusSettings) -> list[list[Mark]]:
-        """The draws that were made with these settings, from this corpus or from others."""
+        """Return the marks of each draw with these settings, from this corpus or from another."""
         settings = _settings(split, corpus)
-        draws = (draw["pairs"].split() for draw in self._draws if draw["settings"] == settings)
-        return [[(int(mark[:16], 16), int(mark[16:], 16)) for mark in marks] for marks in draws]
+        return [_parse_marks(draw["pairs"]) for draw in self._draws if draw["settings"] == settings]
 
     def add(self, split: str, corpus: CorpusSettings, marks: list[Mark]) -> None:
+        """Record a new draw. It reaches the file only with `save`."""
         pairs = " ".join(f"{source:016x}{pair:016x}" for source, pair in sorted(marks))
         self._draws.append({"settings": _settings(split, corpus), "pairs": pairs})
 
     def save(self) -> None:
+        """Write all draws, old and new, to the file."""
         write_json(self._path, {"format_version": FORMAT_VERSION, "draws": self._draws})
 
 
+def _parse_marks(written: str) -> list[Mark]:
+    return [(int(mark[:16], 16), int(mark[16:], 16)) for mark in written.split()]
+
+
 def _settings(split: str, corpus: CorpusSettings) -> dict[str, object]:
+    """Return the settings that decide a draw. A recorded draw is reused only if all are equal."""
     languages = {"src": corpus.src.lower(), "tgt": corpus.tgt.lower()}
     return {"split": split, **languages, "seed": corpus.seed, **asdict(corpus.held_out)}

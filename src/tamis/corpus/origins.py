@@ -1,4 +1,7 @@
-"""The corpus, the weight and the domain behind each name in the tables' `origin` column."""
+"""Record the corpus, the weight and the domain behind each name in the tables' `origin` column.
+
+A pair's origin is the name of its corpus or, if that corpus has several files, of its file.
+"""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -13,6 +16,8 @@ from tamis.corpus.settings import FileEntry
 
 @dataclass(frozen=True)
 class Origins:
+    """This holds what params.yaml says of each origin. The three mappings are by origin."""
+
     several: list[str] = field(default_factory=list)  # the splits that list more than one corpus
     weights: dict[str, float] = field(default_factory=dict)  # where it is not 1
     domains: dict[str, str] = field(default_factory=dict)  # where there is one
@@ -20,35 +25,47 @@ class Origins:
 
     @classmethod
     def of(cls, entries: Mapping[str, Mapping[str, FileEntry]]) -> Self:
-        """From the entry that each origin was read for, by split."""
-        every = [item for by_origin in entries.values() for item in by_origin.items()]
+        """Collect the facts from each origin's entry. `entries` is by split, and then by origin."""
+        train = entries.get("train", {})
+        of_all_splits = [item for by_origin in entries.values() for item in by_origin.items()]
         return cls(
-            [split for split, by_origin in entries.items() if len(set(by_origin.values())) > 1],
-            {name: e.weight for name, e in entries.get("train", {}).items() if e.weight != 1},
-            {name: entry.domain for name, entry in every if entry.domain},
-            {name: entry.path for name, entry in every if entry.path != name},
+            several=[
+                split for split, by_origin in entries.items() if len(set(by_origin.values())) > 1
+            ],
+            weights={origin: entry.weight for origin, entry in train.items() if entry.weight != 1},
+            domains={origin: entry.domain for origin, entry in of_all_splits if entry.domain},
+            corpora={origin: entry.path for origin, entry in of_all_splits if entry.path != origin},
         )
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Load the JSON file that `write` made."""
         return cls(**read_json(path))
 
     def write(self, path: Path) -> None:
+        """Save all fields as a JSON file."""
         write_json(path, asdict(self))
 
     @property
     def domain_names(self) -> list[str]:
+        """Return the distinct domains, sorted."""
         return sorted(set(self.domains.values()))
 
     def domains_of(self, pairs: pl.DataFrame) -> list[str | None]:
+        """Return the domain of each pair, or None for a pair whose origin has none."""
         return [self.domains.get(origin) for origin in pairs["origin"]]
 
     def corpus_of(self, origin: str) -> str:
+        """Return the name of the corpus that an origin belongs to, which may be its own name."""
         return self.corpora.get(origin, origin)
 
     def files_of(self, corpus: str) -> list[str]:
-        return [origin for origin, of in self.corpora.items() if of == corpus] or [corpus]
+        """Return the origins of a corpus: its files if it has several, or else its own name."""
+        return [origin for origin, owner in self.corpora.items() if owner == corpus] or [corpus]
 
     def kept_apart(self) -> dict[str, str]:
-        """The corpus of each origin whose pairs are no copies of another corpus's."""
+        """Return the corpus of each origin that has a weight or a domain.
+
+        The pairs of such a corpus never count as duplicates of another corpus's pairs.
+        """
         return {origin: self.corpus_of(origin) for origin in {**self.weights, **self.domains}}

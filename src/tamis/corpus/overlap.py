@@ -1,4 +1,4 @@
-"""When a text gives a held-out line away. Every check for leaks goes by this module.
+"""Decide whether a text gives a held-out line away. Every check for leaks goes by this module.
 
 A line has several *keys*: one for all of it, one without its tags and its number in a list, and one
 for each of its sentences. Two lines overlap if they share a key, or if a long key of one is inside
@@ -17,23 +17,31 @@ from tamis.text.spans import TAG
 
 Hashes = NDArray[np.uint64]
 
-# A key with fewer letters says little, and counts only as much of a line.
-MIN_TELLING_LETTERS, MIN_SHARE_OF_A_LINE = 20, 1 / 3
+# A key with this many letters is *telling*: it is unlikely to be in another line by chance.
+MIN_TELLING_LETTERS = 20
+# A sentence with fewer letters has a key of its own only if it makes up this share of its line.
+# And a text counts as a piece of a held-out key only if it makes up this share of that key.
+MIN_SHARE_OF_A_LINE = 1 / 3
 # A short key that this many lines have is a stock phrase, such as "Please try again later."
-MIN_STOCK_BYTES, MAX_STOCK_LETTERS, MIN_STOCK_LINES = 4, 40, 5
+MIN_STOCK_LINES = 5
+# Only a key within these sizes can be a stock phrase.
+MIN_STOCK_BYTES = 4
+MAX_STOCK_LETTERS = 40
 
-# Tags, also escaped or in square brackets, and the codes that stand for a memory's tags.
+# This matches tags, also escaped or in square brackets, and the codes for a memory's tags.
 _MARKUP = rf"{TAG}|&lt;/?\w+[^&]{{0,80}}&gt;|\[/?[a-z]+(?:=[^\]]*)?\]|\{{\d+\}}"
+# These tags end a sentence.
 _BLOCK_TAG = r"(?i)</?(?:p|div|br|li|td|th|tr|h[1-6]|title|para|seg)\b[^<>]*>"
-# As in "12. ", "2.1 The", "(b) " and "iv. ". The group is the first letter of the text itself.
 _NUMBER = r"\d+(?:\.\d+)*"
+# This matches "12. ", "2.1 The", "(b) " and "iv. ". The group is the text's own first letter.
 _LIST_NUMBER = rf"^\W*(?:(?:{_NUMBER}|[a-zA-Z]|[ivxIVX]+)[.):\]]\W*\s|{_NUMBER}\W+(\p{{Lu}}))"
 _SENTENCE_END = r"""[.!?…؟।:]["'”»)\]]*\s|[。！？：\n]"""
+# A line that does not match this has no markup, and only one sentence.
 _MIGHT_HAVE_PARTS = rf"[<\[{{]|&lt;|(?:{_SENTENCE_END})."
 
 
 def _letters(key: pl.Expr) -> pl.Expr:
-    """A Chinese or Korean character says about as much as three letters."""
+    """Return a key's length in letters. A Chinese or Korean character says as much as three."""
     dense = beyond_ascii(key).str.count_matches(r"[\p{Han}\p{Hangul}]").fill_null(0)
     return key.str.len_chars() + 2 * dense
 
@@ -47,31 +55,38 @@ def line_keys(texts: pl.Series, whole: pl.Series | None = None) -> pl.DataFrame:
 
     `whole` has each line's `sentence_key`, if that is known already.
     """
-    text, key = pl.col("text"), without_numbers(sentence_key("text"))
+    text = pl.col("text")
+    key = without_numbers(sentence_key("text"))
     lines = texts.to_frame("text").with_row_index("line")
     whole_key = key if whole is None else without_numbers(pl.lit(whole))
     whole_lines = lines.select("line", key=whole_key, is_whole=True).filter(pl.col("key") != "")
 
+    # A bare line is a whole line without its markup and its number in a list.
     bare = lines.filter(text.str.contains(_MIGHT_HAVE_PARTS) | text.str.contains(_LIST_NUMBER))
     without_markup = text.str.replace_all(_BLOCK_TAG, "\n").str.replace_all(_MARKUP, " ")
     bare = bare.with_columns(without_markup.str.replace(_LIST_NUMBER, "$1"))
     bare = bare.with_columns(key=key, is_whole=True)
+
+    split_text = text.str.replace_all(_SENTENCE_END, "\n").str.split("\n")
     sentences = (
-        bare.select(
-            "line", text.str.replace_all(_SENTENCE_END, "\n").str.split("\n"), of_line="key"
-        )
+        bare.select("line", split_text, key_of_line="key")
         .explode("text", empty_as_null=False)
         .with_columns(key=key, is_whole=False)
     )
-    size, line_size = (pl.col(name).str.len_bytes() for name in ("key", "of_line"))
+    size = pl.col("key").str.len_bytes()
+    line_size = pl.col("key_of_line").str.len_bytes()
     sentences = sentences.filter(
         size < line_size, _IS_TELLING | (size >= MIN_SHARE_OF_A_LINE * line_size)
     )
-    parts = pl.concat(each.select(whole_lines.columns) for each in (bare, sentences))
-    return pl.concat([whole_lines, parts.filter(pl.col("key").str.contains(r"\p{L}"))])
+
+    parts = pl.concat([bare.select(whole_lines.columns), sentences.select(whole_lines.columns)])
+    has_a_letter = pl.col("key").str.contains(r"\p{L}")
+    return pl.concat([whole_lines, parts.filter(has_a_letter)])
 
 
 class HeldOutLines:
+    """This holds the keys of the held-out lines, and finds the texts that overlap them."""
+
     def __init__(self, texts: pl.Series) -> None:
         self._keys = line_keys(texts).group_by("key").agg(pl.col("is_whole").any())
 
@@ -80,52 +95,65 @@ class HeldOutLines:
 
         The texts themselves show which phrases are stock ones.
         """
-        found = np.zeros(len(texts), bool)
+        overlaps = np.zeros(len(texts), bool)
         if self._keys.is_empty():
-            return found
-        own = line_keys(texts, whole)
-        suspects = own.filter(pl.col("line").is_in(self._sharing(own, stock=[]).implode()))
-        found[self._sharing(suspects, self._stock_phrases(suspects))] = True
-        return found
+            return overlaps
+        keys = line_keys(texts, whole)
+        # The first pass finds all suspects. The second excuses those with only a stock phrase.
+        suspect_lines = self._overlapping_lines(keys, stock_phrases=[])
+        suspects = keys.filter(pl.col("line").is_in(suspect_lines.implode()))
+        overlaps[self._overlapping_lines(suspects, self._stock_phrases(suspects))] = True
+        return overlaps
 
-    def _sharing(self, own: pl.DataFrame, stock: list[str]) -> pl.Series:
-        """Return the lines that are held-out ones, or share a key with one that is not `stock`."""
-        key, is_stock = pl.col("key"), pl.col("key").is_in(stock)
+    def _overlapping_lines(self, keys: pl.DataFrame, stock_phrases: list[str]) -> pl.Series:
+        """Return the `line` of each of these keys that overlaps a held-out line.
+
+        A stock phrase counts only if it is the whole line, both here and among the held-out ones.
+        """
+        key = pl.col("key")
+        is_stock = key.is_in(stock_phrases)
         rare = self._keys.filter(~is_stock)
-        telling, most_ratio = rare.filter(_IS_TELLING)["key"], 1 / MIN_SHARE_OF_A_LINE
-        _, has_one = containment(telling, own["key"], MIN_TELLING_LETTERS)
-        uses, _ = containment(own["key"], telling, MIN_TELLING_LETTERS, most_ratio)
-        is_a_part = pl.lit(pl.Series(uses > 0)) & _IS_TELLING & ~is_stock
-        whole_lines = self._keys.filter("is_whole")["key"]
-        is_same = key.is_in(rare["key"].implode()) | pl.col("is_whole") & key.is_in(
-            whole_lines.implode()
-        )
-        return own.filter(is_same | is_a_part | pl.Series(has_one))["line"]
+        telling = rare.filter(_IS_TELLING)["key"]
 
-    def _stock_phrases(self, own: pl.DataFrame) -> list[str]:
-        lines = own.filter("is_whole").unique("line", keep="last")["key"].unique()
-        short = pl.concat(keys.filter(_MAY_BE_STOCK)["key"] for keys in (self._keys, own)).unique()
-        uses, _ = containment(short, lines, MIN_STOCK_BYTES)
-        return short.filter(uses >= MIN_STOCK_LINES).to_list()
+        _, contains_held_out = containment(telling, keys["key"], MIN_TELLING_LETTERS)
+        max_ratio = 1 / MIN_SHARE_OF_A_LINE
+        times_contained, _ = containment(keys["key"], telling, MIN_TELLING_LETTERS, max_ratio)
+        is_inside_held_out = pl.lit(pl.Series(times_contained > 0)) & _IS_TELLING & ~is_stock
+
+        whole_lines = self._keys.filter("is_whole")["key"]
+        is_same_line = pl.col("is_whole") & key.is_in(whole_lines.implode())
+        is_same = key.is_in(rare["key"].implode()) | is_same_line
+        return keys.filter(is_same | is_inside_held_out | pl.Series(contains_held_out))["line"]
+
+    def _stock_phrases(self, keys: pl.DataFrame) -> list[str]:
+        """Return the short keys, held-out or among these, that many of these lines contain."""
+        lines = keys.filter("is_whole").unique("line", keep="last")["key"].unique()
+        short = pl.concat(table.filter(_MAY_BE_STOCK)["key"] for table in (self._keys, keys))
+        short = short.unique()
+        times_contained, _ = containment(short, lines, MIN_STOCK_BYTES)
+        return short.filter(times_contained >= MIN_STOCK_LINES).to_list()
 
 
 def key_hashes(pairs: pl.DataFrame) -> Hashes:
     """Return the hashes of all keys of both sides. A model keeps those in the place of its text."""
-    return _hashed_keys(pairs)[1]
+    _, hashes = _hashed_keys(pairs)
+    return hashes
 
 
 def is_seen(pairs: pl.DataFrame, seen: Hashes) -> NDArray[np.bool_]:
     """Return whether each pair has a key whose hash is among the sorted ones in `seen`."""
     rows, hashes = _hashed_keys(pairs)
-    found = np.zeros(pairs.height, bool)
+    is_pair_seen = np.zeros(pairs.height, bool)
     if len(seen):
-        found[rows[seen.take(np.searchsorted(seen, hashes), mode="clip") == hashes]] = True
-    return found
+        is_key_seen = seen.take(np.searchsorted(seen, hashes), mode="clip") == hashes
+        is_pair_seen[rows[is_key_seen]] = True
+    return is_pair_seen
 
 
 def _hashed_keys(pairs: pl.DataFrame) -> tuple[NDArray[np.uint32], Hashes]:
+    """Return the row and the hash of each key of both sides, but for sentences that are stock."""
     keys = pl.concat(line_keys(pairs[side]) for side in ("src", "tgt"))
-    sentences = keys.filter(~pl.col("is_whole"), _MAY_BE_STOCK)
-    stock = sentences.filter(pl.len().over("key") >= MIN_STOCK_LINES)["key"]
-    keys = keys.filter(pl.col("is_whole") | ~pl.col("key").is_in(stock.implode()))
+    short_sentences = keys.filter(~pl.col("is_whole"), _MAY_BE_STOCK)
+    stock_phrases = short_sentences.filter(pl.len().over("key") >= MIN_STOCK_LINES)["key"]
+    keys = keys.filter(pl.col("is_whole") | ~pl.col("key").is_in(stock_phrases.implode()))
     return keys["line"].to_numpy(), stable_hashes(keys["key"], seed=0)

@@ -1,8 +1,9 @@
 """Bring the rows that share a key together, wherever they are, and send each one an answer.
 
-A shard's task `ask`s: it writes its rows in the order of their partitions. A partition's task
-reads its stretch of each such file, and answers in the same order. Rows that are alike within a
-shard travel as one, so a pair with millions of copies fills no partition.
+This is a shuffle through files. A shard's task calls `ask`, which writes its rows in the order of
+their partitions. A partition's task reads its *section* of each such file, and answers in the same
+order. Rows that are alike within a shard travel as one, so a pair with millions of copies fills no
+partition.
 """
 
 import math
@@ -19,48 +20,70 @@ import polars as pl
 from tamis.corpus.shards import Shard, total_rows
 from tamis.executor.steps import Step, run_step
 
-# Each shard reads from each partition, so past the limit partitions grow instead.
-PARTITION_ROWS, MAX_PARTITIONS = 500_000, 256
-ANSWERS, PLACES = "answers", "-places.npy"
+# A partition is meant to have about this many rows.
+PARTITION_ROWS = 500_000
+# Each shard reads from each partition, so past this limit partitions grow instead.
+MAX_PARTITIONS = 256
+# This is the file of a partition's answers.
+ANSWERS = "answers"
+# This ends the name of the file that says which answer belongs to each of a shard's rows.
+PLACES = "-places.npy"
+# The bounds of a file's sections are 64-bit integers.
+BOUND_BYTES = 8
 
 
 def partitions_for(shards: Sequence[Shard]) -> int:
+    """Return the number of partitions that suits a table of this size."""
     return min(max(1, math.ceil(total_rows(shards) / PARTITION_ROWS)), MAX_PARTITIONS)
 
 
 def ask(rows: pl.DataFrame, start: int, partitions: int, path: Path) -> None:
-    """`rows` has only numbers, without nulls, among them a `key`."""
-    first = np.arange(rows.height)
-    several = rows.with_row_index("row").filter(pl.col("key").is_duplicated())
-    alike = several.select(
+    """Write one shard's rows to `path`, grouped by partition, for `answered` to read.
+
+    `rows` has only numbers, without nulls. Its column `key` decides each row's partition. `start`
+    is the number of its first row in the whole table.
+    """
+    # For each row, find the first row that is alike in all columns, and how many came before it.
+    first_alike = np.arange(rows.height)
+    repeats = np.zeros(rows.height, np.uint32)
+    sharing_a_key = rows.with_row_index("row").filter(pl.col("key").is_duplicated())
+    alike = sharing_a_key.select(
         "row",
         first=pl.col("row").first().over(rows.columns),
         repeat=pl.int_range(pl.len()).over(rows.columns),
     )
-    first[alike["row"]] = alike["first"]
-    distinct = np.flatnonzero(first == np.arange(rows.height))
+    first_alike[alike["row"]] = alike["first"]
+    repeats[alike["row"]] = alike["repeat"]
+
+    distinct = np.flatnonzero(first_alike == np.arange(rows.height))
     partition = (rows["key"].to_numpy()[distinct] % partitions).astype(np.uint16)
     distinct = distinct[np.argsort(partition, kind="stable")]
     sent = rows[distinct].with_columns(
         row=pl.Series(distinct + start, dtype=pl.UInt32),
-        count=pl.Series(np.bincount(first)[distinct], dtype=pl.UInt32),
+        count=pl.Series(np.bincount(first_alike)[distinct], dtype=pl.UInt32),
     )
-    places, repeats = np.zeros((2, rows.height), np.uint32)
-    repeats[alike["row"]] = alike["repeat"]
+    _write_sections(path, sent, np.bincount(partition, minlength=partitions))
+
+    # The answers come back in the order in which the rows were sent.
+    places = np.zeros(rows.height, np.uint32)
     places[distinct] = np.arange(len(distinct))
-    _write(path, sent, np.bincount(partition, minlength=partitions))
-    np.save(f"{path}{PLACES}", [places[first], repeats])
+    np.save(f"{path}{PLACES}", [places[first_alike], repeats])
 
 
 @dataclass(frozen=True)
 class Answers:
+    """These are the partitions' answers on disk, from which each shard fetches its own."""
+
     _asked: Step[Any]
     _name: str
     _answered: Step[None]
 
     def of(self, number: int) -> pl.DataFrame:
-        """For each row that a task asked with. `repeat` numbers those that went as one."""
-        answers, _ = _read(self._answered.files(ANSWERS), number)
+        """Return the answer to each row that the task with this number asked with, in its order.
+
+        Rows that travelled as one get the same answer. The column `repeat` numbers them from 0.
+        """
+        answers, _ = _read_section(self._answered.files(ANSWERS), number)
         places, repeats = np.load(self._asked.file(number, self._name + PLACES))
         return answers[places].with_columns(repeat=repeats)
 
@@ -72,36 +95,44 @@ def answered(
     partitions: int,
     answer: Callable[[pl.DataFrame], pl.DataFrame],
 ) -> Answers:
-    """`answer` gets whole groups of a `key`, and returns a row of numbers for each row.
+    """Run `answer` on each partition of the rows that the tasks of `asked` wrote under `name`.
 
-    Its rows have the columns that were asked with, the `row` of the first that each stands for,
-    and their `count`. Within a group they are in the order of the table.
+    `answer` gets whole groups of a `key`, and returns a row of numbers for each row. Its rows have
+    the columns that were asked with, the `row` of the first that each stands for, and their
+    `count`. Within a group they are in the order of the table.
     """
 
-    def work(partition: int, own: Path) -> None:
-        rows, sizes = _read(asked.files(name), partition)
-        _write(own / ANSWERS, answer(rows), sizes)
+    def answer_partition(partition: int, task_folder: Path) -> None:
+        rows, sizes = _read_section(asked.files(name), partition)
+        _write_sections(task_folder / ANSWERS, answer(rows), sizes)
 
-    return Answers(asked, name, run_step(label, work, range(partitions)))
+    return Answers(asked, name, run_step(label, answer_partition, range(partitions)))
 
 
-def _write(path: Path, rows: pl.DataFrame, sizes: Iterable[int]) -> None:
-    records, ends = rows.to_numpy(structured=True), np.cumsum([0, *sizes], dtype=np.int64)
+def _write_sections(path: Path, rows: pl.DataFrame, sizes: Iterable[int]) -> None:
+    """Write rows as consecutive sections of these sizes, each of which can be read by itself.
+
+    The file has a pickled header, then the sections' bounds in rows, and then the raw records.
+    """
+    records = rows.to_numpy(structured=True)
+    bounds = np.cumsum([0, *sizes], dtype=np.int64)
     with path.open("wb") as stream:
-        stream.write(pickle.dumps((records.dtype, len(ends))) + ends.tobytes())
+        stream.write(pickle.dumps((records.dtype, len(bounds))) + bounds.tobytes())
         stream.write(records.tobytes())
 
 
-def _read(paths: Iterable[Path], stretch: int) -> tuple[pl.DataFrame, list[int]]:
-    found = []
+def _read_section(paths: Iterable[Path], section: int) -> tuple[pl.DataFrame, list[int]]:
+    """Return the rows of one section from all these files, and how many each file gave."""
+    chunks = []
     for path in paths:
         with path.open("rb") as stream:
-            kind, ends = pickle.load(stream)
-            start = stream.tell()
-            stream.seek(start + 8 * stretch)
-            first, end = struct.unpack("=2q", stream.read(16))
-            stream.seek(start + 8 * ends + first * kind.itemsize)
-            found.append(stream.read((end - first) * kind.itemsize))
-    records = np.frombuffer(b"".join(found), kind)
-    columns = {name: np.ascontiguousarray(records[name]) for name in kind.names}
-    return pl.DataFrame(columns), [len(each) // kind.itemsize for each in found]
+            dtype, bound_count = pickle.load(stream)
+            bounds_start = stream.tell()
+            records_start = bounds_start + BOUND_BYTES * bound_count
+            stream.seek(bounds_start + BOUND_BYTES * section)
+            first, end = struct.unpack("=2q", stream.read(2 * BOUND_BYTES))
+            stream.seek(records_start + first * dtype.itemsize)
+            chunks.append(stream.read((end - first) * dtype.itemsize))
+    records = np.frombuffer(b"".join(chunks), dtype)
+    columns = {name: np.ascontiguousarray(records[name]) for name in dtype.names}
+    return pl.DataFrame(columns), [len(chunk) // dtype.itemsize for chunk in chunks]

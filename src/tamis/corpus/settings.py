@@ -1,7 +1,7 @@
-"""The `corpus` section of params.yaml."""
+"""These settings are the `corpus` section of params.yaml."""
 
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from tamis.common.settings import Affects, Auto, Bounds, Count, IsPath, Seed, UserPath
@@ -10,15 +10,20 @@ from tamis.text.languages import Languages
 
 @dataclass(frozen=True)
 class HeldOutSettings:
+    """These settings size a valid or a test set that is drawn from the corpus."""
+
     pairs: Count
     max_share: Annotated[float, Bounds(gt=0, le=0.25)]
 
     def size(self, corpus_pairs: int) -> int:
+        """Return the number of pairs to hold out for one set, from a corpus of this size."""
         return max(1, min(self.pairs, int(corpus_pairs * self.max_share)))
 
 
 @dataclass(frozen=True)
 class DemoSource:
+    """This names a wheel with a demo's data: its requirement for pip, its hash and its Python."""
+
     wheel: str
     sha256: str
     python_version: str
@@ -26,7 +31,7 @@ class DemoSource:
 
 @dataclass(frozen=True)
 class ReadingSettings:
-    """A column is given by its name, or by its number from 1."""
+    """These settings say how files are read. A column is given by its name or its number from 1."""
 
     encoding: str = "UTF-8"
     src_column: Count | str | None = None
@@ -39,13 +44,21 @@ class ReadingSettings:
         except (LookupError, UnicodeError):
             raise ValueError(f"{self.encoding!r} is no encoding. Try cp1252 or UTF-16") from None
 
+    def has_column_numbers(self) -> bool:
+        """Say whether both sides are given by number, so that they need no header."""
+        return isinstance(self.src_column, int) and isinstance(self.tgt_column, int)
+
     def without_columns(self) -> "ReadingSettings":
+        """Return settings with the same encoding, and with no column chosen."""
         return ReadingSettings(self.encoding)
 
 
 @dataclass(frozen=True)
 class FileEntry:
-    """One corpus. What it does not say of its encoding and columns, `corpus.files` does."""
+    """An entry is one corpus in a split's list, with its options.
+
+    If it gives no encoding or columns, those of `corpus.files` apply.
+    """
 
     __pydantic_config__ = {"extra": "forbid", "coerce_numbers_to_str": True}  # noqa: RUF012
 
@@ -61,19 +74,26 @@ class FileEntry:
     def __post_init__(self) -> None:
         if self.domain is not None and not re.fullmatch(r"[\w-]+", self.domain):
             raise ValueError(f"a domain is one word, not {self.domain!r}")
-        self.reading(ReadingSettings())
+        self.reading(ReadingSettings())  # This refuses an unknown encoding.
 
     def reading(self, defaults: ReadingSettings) -> ReadingSettings:
-        names = [field.name for field in fields(ReadingSettings)]
-        return ReadingSettings(*(getattr(self, name) or getattr(defaults, name) for name in names))
+        """Return this corpus's encoding and columns, with the defaults where it gives none."""
+        return ReadingSettings(
+            encoding=self.encoding or defaults.encoding,
+            src_column=self.src_column or defaults.src_column,
+            tgt_column=self.tgt_column or defaults.tgt_column,
+            score_column=self.score_column or defaults.score_column,
+        )
 
 
-def _as_entry(given: FileEntry | str) -> FileEntry:
-    return FileEntry(given) if isinstance(given, str) else given
+def _as_entry(entry_or_path: FileEntry | str) -> FileEntry:
+    return FileEntry(entry_or_path) if isinstance(entry_or_path, str) else entry_or_path
 
 
 @dataclass(frozen=True)
 class CorpusSettings(Languages):
+    """These settings hold for any source: the languages, the cap and the held-out sets."""
+
     preset: Annotated[Literal["demo", "files", "wmt14", "wmt17", "opus100", "hub"], Affects.SPLIT]
     seed: Annotated[Seed, Affects.SPLIT]
     max_pairs: Count | None
@@ -92,18 +112,24 @@ class CorpusSettings(Languages):
                 )
 
     def extra_entries(self) -> dict[str, FileEntry]:
-        return {name: _as_entry(given) for name, given in (self.extra_tests or {}).items()}
+        """Return the entry of each extra test set, by the set's name."""
+        return {name: _as_entry(entry) for name, entry in (self.extra_tests or {}).items()}
 
 
+# A split is given as one corpus, as a list of them, or not at all.
 Entries = list[FileEntry | str] | FileEntry | str | None
 
 
 def as_entries(given: Entries) -> list[FileEntry]:
-    return [_as_entry(each) for each in (given if isinstance(given, list) else [given]) if each]
+    """Return a list of entries, however the corpora were given."""
+    corpora = given if isinstance(given, list) else [given]
+    return [_as_entry(corpus) for corpus in corpora if corpus]
 
 
 @dataclass(frozen=True)
 class FilesSource(ReadingSettings):
+    """This is `corpus.files`: the user's own corpora for each split, and how they are read."""
+
     train: Annotated[Entries, IsPath] = None
     valid: Annotated[Entries, IsPath] = None
     test: Annotated[Entries, IsPath] = None
@@ -111,7 +137,7 @@ class FilesSource(ReadingSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         splits = self.by_split()
-        trained = {entry.domain for entry in splits.get("train", [])}
+        trained_domains = {entry.domain for entry in splits.get("train", [])}
         for split, entries in splits.items():
             paths = [entry.path for entry in entries]
             for entry in entries:
@@ -121,17 +147,23 @@ class FilesSource(ReadingSettings):
                     raise ValueError(
                         f"{split} is never filtered. Remove the filter of {entry.path}"
                     )
-                if entry.domain and entry.domain not in trained:
+                if entry.domain and entry.domain not in trained_domains:
                     raise ValueError(f"no corpus in train has the domain {entry.domain}")
 
     def by_split(self) -> dict[str, list[FileEntry]]:
-        """The corpora of each split, without the splits that were left empty."""
-        given = {"train": self.train, "valid": self.valid, "test": self.test}
-        return {split: entries for split in given if (entries := as_entries(given[split]))}
+        """Return the corpora of each split, without the splits that were left empty."""
+        splits = {
+            "train": as_entries(self.train),
+            "valid": as_entries(self.valid),
+            "test": as_entries(self.test),
+        }
+        return {split: entries for split, entries in splits.items() if entries}
 
 
 @dataclass(frozen=True)
 class HubSource:
+    """This names a data set on the Hugging Face Hub, or a local folder of the same layout."""
+
     name: UserPath
     config: str | Auto
     revision: str | None
@@ -139,5 +171,12 @@ class HubSource:
 
 Source = DemoSource | FilesSource | HubSource
 
-SOURCE_KINDS: dict[str, type[Source]] = {"demo": DemoSource, "files": FilesSource}
-SOURCE_KINDS |= dict.fromkeys(("wmt14", "wmt17", "opus100", "hub"), HubSource)
+# This has the type of the section that each value of `corpus.preset` names.
+SOURCE_KINDS: dict[str, type[Source]] = {
+    "demo": DemoSource,
+    "files": FilesSource,
+    "wmt14": HubSource,
+    "wmt17": HubSource,
+    "opus100": HubSource,
+    "hub": HubSource,
+}

@@ -1,4 +1,4 @@
-"""A shard is a row group of a table. Tasks read their own, and write one of a new table."""
+"""Work on a table shard by shard. Each task reads one shard, and may write one of a new table."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -16,87 +16,109 @@ from tamis.corpus.tables import PAIR_SCHEMA, count_rows, open_table, write_table
 from tamis.errors import UserError
 from tamis.executor.steps import run_step
 
-Rows = NDArray[np.int64]
+Rows = NDArray[np.int64]  # row numbers, from 0
 
+# This is the file in which a task leaves its part of a new table.
 PART = "part"
 NO_ROWS: Rows = np.empty(0, np.int64)
+# Row numbers are stored in 32 bits.
 MAX_ROWS = 2**32 - 1
 _reading_footer = Lock()
 
 
 @dataclass
 class Table:
-    """Each process reads the footer once, since that of a billion pairs takes seconds."""
+    """This is a Parquet file whose row groups are read one at a time.
+
+    Each process reads the footer only once, since that of a billion pairs takes seconds.
+    """
 
     path: Path
     _footer: Any = field(default=None, repr=False)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """Pickle only the path, so that no footer is sent to a worker."""
         return Table, (self.path,)
 
     @property
     def footer(self) -> Any:
+        """Return the file's Parquet metadata."""
         with _reading_footer:
             self._footer = self._footer or open_table(self.path).metadata
         return self._footer
 
     def read(self, number: int, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """Return the row group with this number."""
         with open_table(self.path, self.footer) as table:
             return pl.DataFrame(table.read_row_group(number, columns, use_threads=False))
 
 
 @dataclass(frozen=True)
 class Shard:
+    """A shard is one row group of a table."""
+
     table: Table
     number: int
-    start: int
+    start: int  # the number of its first row in the table
     size: int
-    # Tables of new values by `row`. A column that only they have is null elsewhere.
+    # These are tables of new values by `row`, such as repairs. They are laid over the shard in
+    # order as it is read. A column that only they have is null in all other rows.
     changes: tuple[Path, ...] = ()
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """Return the shard's rows with its changes made, in all columns or only in these."""
         pairs = self.table.read(self.number, columns)
-        here = pl.col("row").is_between(self.start, self.start + self.size, closed="left")
+        is_in_shard = pl.col("row").is_between(self.start, self.start + self.size, closed="left")
         for path in self.changes:
-            changed = pl.scan_parquet(path, glob=False).filter(here).collect()
+            changed = pl.scan_parquet(path, glob=False).filter(is_in_shard).collect()
             rows = changed.drop_in_place("row") - self.start
-            blank = pl.Series(dtype=pl.String).clear(self.size)
-            pairs = pairs.with_columns(
-                pairs.get_column(new.name, default=blank.alias(new.name)).clone().scatter(rows, new)
-                for new in changed
-                if columns is None or new.name in columns
-            )
+            nulls = pl.Series(dtype=pl.String).clear(self.size)
+            updated_columns = []
+            for new_values in changed:
+                if columns is None or new_values.name in columns:
+                    column = pairs.get_column(new_values.name, default=nulls.alias(new_values.name))
+                    updated_columns.append(column.clone().scatter(rows, new_values))
+            pairs = pairs.with_columns(updated_columns)
         return pairs
 
     def among(self, rows: Rows) -> Rows:
-        """Those of the table's sorted rows that it has, counted from its start."""
+        """Return those of the table's sorted rows that are in the shard, counted from its start."""
         low, high = np.searchsorted(rows, [self.start, self.start + self.size])
         return rows[low:high] - self.start
 
     def share(self, share: float) -> int:
-        """Of its rows, rounded so that the shards' add up to the table's."""
+        """Return how many rows make this share of the shard.
+
+        It is rounded so that the numbers of all shards add up to that share of the table.
+        """
         return round(share * (self.start + self.size)) - round(share * self.start)
 
 
 def shards_of(path: Path, *changes: Path) -> list[Shard]:
-    table, start, shards = Table(path.absolute()), 0, []
+    """Return the shards of a table. `changes` are tables of new values, as in `Shard.changes`."""
+    table = Table(path.absolute())
     if table.footer.num_rows > MAX_ROWS:
         raise UserError(f"{path} has over {MAX_ROWS:,} pairs, which is the limit. Split it.")
-    changes = tuple(each.absolute() for each in changes if count_rows(each))
+    changes = tuple(change.absolute() for change in changes if count_rows(change))
+    shards = []
+    start = 0
     for number in range(table.footer.num_row_groups):
-        shards.append(Shard(table, number, start, table.footer.row_group(number).num_rows, changes))
-        start += shards[-1].size
+        size = table.footer.row_group(number).num_rows
+        shards.append(Shard(table, number, start, size, changes))
+        start += size
     return shards
 
 
 def total_rows(shards: Iterable[Shard]) -> int:
+    """Return the number of rows in all these shards."""
     return sum(shard.size for shard in shards)
 
 
 def join_parts(parts: Sequence[Path], path: Path) -> None:
-    """Parts without rows may have other columns."""
+    """Join Parquet files into one table. Empty parts are left out, so their columns may differ."""
     if parts:
-        splice([part for part in parts if count_rows(part)] or parts[:1], path)
+        filled_parts = [part for part in parts if count_rows(part)]
+        splice(filled_parts or parts[:1], path)
     else:
         write_table(path, [])
 
@@ -104,36 +126,57 @@ def join_parts(parts: Sequence[Path], path: Path) -> None:
 def write_shards(
     label: str, make: Callable[[Shard], pl.DataFrame], shards: Sequence[Shard], path: Path
 ) -> None:
-    step = run_step(label, lambda shard, own: write_table(own / PART, [make(shard)]), shards)
+    """Write a new table of the rows that `make` returns for each shard. Each call is a task."""
+
+    def write_part(shard: Shard, task_folder: Path) -> None:
+        write_table(task_folder / PART, [make(shard)])
+
+    # The step is kept in a variable, since its files may be deleted as soon as it is freed.
+    step = run_step(label, write_part, shards)
     join_parts(step.files(PART), path)
 
 
 def taken(pairs: pl.DataFrame, rows: Rows) -> pl.DataFrame:
-    # Through Arrow, since a slice of Polars strings keeps its whole batch in memory.
+    """Return a copy of these rows that shares no memory with their batch."""
+    # It goes through Arrow, since a slice of Polars strings keeps its whole batch in memory.
     return pl.DataFrame(pairs[rows].to_arrow())
 
 
 def read_rows(shards: Sequence[Shard], rows: Rows) -> pl.DataFrame:
-    """The rows with these sorted numbers."""
-    wanted = [(shard, own) for shard in shards if len(own := shard.among(rows))]
-    if not wanted:
+    """Return the table's rows with these sorted numbers. Only shards that have some are read."""
+
+    def read_from_shard(job: tuple[Shard, Rows], _: Path) -> pl.DataFrame:
+        shard, shard_rows = job
+        return taken(shard.read(), shard_rows)
+
+    jobs = []
+    for shard in shards:
+        shard_rows = shard.among(rows)
+        if len(shard_rows):
+            jobs.append((shard, shard_rows))
+    if not jobs:
         return shards[0].read().clear() if shards else PAIR_SCHEMA.to_frame()
-    return pl.concat(
-        run_step("Sampling pairs", lambda job, _: taken(job[0].read(), job[1]), wanted)
-    )
+    return pl.concat(run_step("Sampling pairs", read_from_shard, jobs))
 
 
 def sample_rows(total: int, size: int, seed: int, run: int = 1) -> Rows:
-    """Sorted row numbers, drawn evenly from the whole table, `run` in a row."""
-    runs, wanted = (math.ceil(count / run) for count in (total, min(size, total)))
-    starts = run * np.sort(np.random.default_rng(seed).choice(runs, wanted, replace=False))
+    """Return about `size` sorted row numbers below `total`, drawn at random.
+
+    They come in runs of `run` consecutive rows.
+    """
+    all_runs = math.ceil(total / run)
+    wanted_runs = math.ceil(min(size, total) / run)
+    chosen_runs = np.random.default_rng(seed).choice(all_runs, wanted_runs, replace=False)
+    starts = run * np.sort(chosen_runs)
     rows = (starts[:, None] + np.arange(run)).ravel()
     return rows[rows < total]
 
 
 def draw_sample(shards: Sequence[Shard], size: int, seed: int, run: int = 1) -> pl.DataFrame:
+    """Return a random sample of about `size` pairs, in runs of `run` and in the table's order."""
     return read_rows(shards, sample_rows(total_rows(shards), size, seed, run))
 
 
 def read_sample(path: Path, size: int, seed: int) -> pl.DataFrame:
+    """Return a random sample of up to `size` pairs from the table at this path."""
     return draw_sample(shards_of(path), size, seed)

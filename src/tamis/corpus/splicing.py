@@ -4,81 +4,126 @@ Arrow can merge the footers, but cannot move the offsets in them. A footer is in
 protocol, and the numbers below are those of parquet.thrift.
 """
 
+import os
 from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
+from typing import IO
 
 import pyarrow.parquet as pq
 
+# A file is these bytes, its row groups, its footer, the footer's size, and these bytes again.
 MAGIC = b"PAR1"
-# By the ids of the fields that lead to them: of a row group, its columns, and their pages.
-OFFSETS = {(4, 5), (4, 1, 2), (4, 1, 3, 9), (4, 1, 3, 11)}
-BYTE, INTEGERS, DOUBLE, BINARY, LIST, STRUCT = 3, (4, 5, 6), 7, 8, 9, 12
+FOOTER_SIZE_BYTES = 4
+# These are the fields of a footer that hold offsets, each by the ids of the fields that lead to it.
+OFFSET_FIELDS = {
+    (4, 5),  # RowGroup.file_offset
+    (4, 1, 2),  # ColumnChunk.file_offset
+    (4, 1, 3, 9),  # ColumnMetaData.data_page_offset
+    (4, 1, 3, 11),  # ColumnMetaData.dictionary_page_offset
+}
+# These are the compact protocol's codes for types. Those below BYTE are booleans.
+BYTE = 3
+INTEGERS = (4, 5, 6)
+DOUBLE = 7
+BINARY = 8
+LIST = 9
+STRUCT = 12
+# Row groups are copied this many bytes at a time.
 COPIED_BYTES = 2**20
 
 
 def splice(parts: Iterable[Path], path: Path) -> None:
-    """There must be a part, and all must have the same columns."""
+    """Join Parquet files into one. There must be a part, and all must have the same columns."""
     merged = None
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as joined:
         joined.write(MAGIC)
         for part in parts:
-            with part.open("rb") as stream:
-                end = stream.seek(-8, 2)
-                end -= (size := int.from_bytes(stream.read(4), "little"))
-                stream.seek(end)
-                footer = _Footer(stream.read(size), joined.tell() - len(MAGIC)).moved()
-                for start in range(stream.seek(len(MAGIC)), end, COPIED_BYTES):
-                    joined.write(stream.read(min(COPIED_BYTES, end - start)))
-            ending = len(footer).to_bytes(4, "little") + MAGIC
-            metadata = pq.read_metadata(BytesIO(MAGIC + footer + ending))
+            metadata = _append_row_groups(part, joined)
             if merged is None:
                 merged = metadata
             else:
                 merged.append_row_groups(metadata)
         assert merged is not None
-        merged.write_metadata_file(last := BytesIO())
-        joined.write(last.getvalue().removeprefix(MAGIC))
+        file_without_rows = BytesIO()
+        merged.write_metadata_file(file_without_rows)
+        joined.write(file_without_rows.getvalue().removeprefix(MAGIC))
 
 
-class _Footer:
-    def __init__(self, content: bytes, distance: int) -> None:
-        self._content, self._distance = content, distance
-        self._at = self._copied = 0
-        self._moved = bytearray()
+def _append_row_groups(part: Path, joined: IO[bytes]) -> pq.FileMetaData:
+    """Copy a file's row groups to the end of `joined`, and return their metadata as it is there."""
+    distance = joined.tell() - len(MAGIC)
+    with part.open("rb") as stream:
+        footer_end = stream.seek(-FOOTER_SIZE_BYTES - len(MAGIC), os.SEEK_END)
+        footer_size = int.from_bytes(stream.read(FOOTER_SIZE_BYTES), "little")
+        footer_start = stream.seek(footer_end - footer_size)
+        footer = _FooterMover(stream.read(footer_size), distance).moved_footer()
+        stream.seek(len(MAGIC))
+        for start in range(len(MAGIC), footer_start, COPIED_BYTES):
+            joined.write(stream.read(min(COPIED_BYTES, footer_start - start)))
+    ending = len(footer).to_bytes(FOOTER_SIZE_BYTES, "little") + MAGIC
+    return pq.read_metadata(BytesIO(MAGIC + footer + ending))
 
-    def moved(self) -> bytes:
-        self._pass(STRUCT, ())
-        return bytes(self._moved) + self._content[self._copied :]
 
-    def _byte(self) -> int:
-        self._at += 1
-        return self._content[self._at - 1]
+class _FooterMover:
+    """This walks through a footer once, and copies it with a distance added to each offset."""
 
-    def _varint(self) -> int:
-        byte = self._byte()
-        return byte if byte < 0x80 else byte & 0x7F | self._varint() << 7
+    def __init__(self, footer: bytes, distance: int) -> None:
+        self._footer = footer
+        self._distance = distance
+        self._position = 0
+        self._copied = 0  # The output stands for the footer up to this position.
+        self._output = bytearray()
 
-    def _pass(self, kind: int, place: tuple[int, ...]) -> None:
+    def moved_footer(self) -> bytes:
+        """Return the footer with its new offsets."""
+        self._walk(STRUCT, ())
+        return bytes(self._output) + self._footer[self._copied :]
+
+    def _read_byte(self) -> int:
+        self._position += 1
+        return self._footer[self._position - 1]
+
+    def _read_varint(self) -> int:
+        """Read an integer of 7 bits a byte, the lowest first. A high bit says that more follow."""
+        byte = self._read_byte()
+        if byte < 0x80:
+            return byte
+        return (byte & 0x7F) | (self._read_varint() << 7)
+
+    def _write_varint(self, value: int) -> None:
+        while value >= 0x80:
+            self._output.append((value & 0x7F) | 0x80)
+            value >>= 7
+        self._output.append(value)
+
+    def _walk(self, kind: int, field_ids: tuple[int, ...]) -> None:
+        """Step over one value of this type, and move the offsets in it. `field_ids` lead to it."""
         if kind in INTEGERS:
-            start, value = self._at, self._varint()
-            if value and place in OFFSETS:  # 0 stands for none
-                self._moved += self._content[self._copied : start]
-                self._copied, value = self._at, value + 2 * self._distance  # in zigzag form
-                while value >= 0x80:
-                    self._moved.append(value & 0x7F | 0x80)
-                    value >>= 7
-                self._moved.append(value)
+            start = self._position
+            value = self._read_varint()
+            if value and field_ids in OFFSET_FIELDS:  # An offset of 0 stands for none.
+                self._output += self._footer[self._copied : start]
+                self._write_varint(value + 2 * self._distance)  # The zigzag form doubles a number.
+                self._copied = self._position
         elif kind == STRUCT:
-            field = 0
-            while header := self._byte():
-                field = field + (header >> 4) if header >> 4 else self._varint() >> 1
-                self._pass(header & 0xF, (*place, field))
+            field_id = 0
+            # A field's header has the step from the last id, and the type. A zero ends the struct.
+            while header := self._read_byte():
+                step = header >> 4
+                field_id = field_id + step if step else self._read_varint() >> 1
+                self._walk(header & 0xF, (*field_ids, field_id))
         elif kind == LIST:
-            size, inner = divmod(self._byte(), 16)
-            for _ in range(size if size < 15 else self._varint()):
-                self._pass(max(inner, BYTE), place)  # in a list, a boolean takes a byte
-        else:
-            size = self._varint() if kind == BINARY else {BYTE: 1, DOUBLE: 8}.get(kind, 0)
-            self._at += size
+            size, item_kind = divmod(self._read_byte(), 16)
+            if size == 15:  # The size of a long list follows its header.
+                size = self._read_varint()
+            for _ in range(size):
+                self._walk(max(item_kind, BYTE), field_ids)  # In a list, a boolean takes a byte.
+        elif kind == BINARY:
+            size = self._read_varint()
+            self._position += size
+        elif kind == DOUBLE:
+            self._position += 8
+        elif kind == BYTE:
+            self._position += 1

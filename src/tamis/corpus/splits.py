@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -26,37 +25,50 @@ HELD_OUT_SPLITS = ("valid", "test")
 MAX_HELD_OUT_BYTES = 10_000
 FITS_HELD_OUT = pl.all_horizontal(pl.col("src", "tgt").str.len_bytes() <= MAX_HELD_OUT_BYTES)
 SCORABLE = FITS_HELD_OUT & HAS_BOTH_SIDES
-# No one source or component may make up more of a set than this.
+# No one source or component may make up more than this share of a set.
 MAX_GROUP_SHARE = 0.25
-# The sources that a draw chooses among, for each pair that it needs, and at least.
+# A draw chooses among a *pool* of sources: this many for each pair that it needs.
 POOL_FACTOR = 20
+# The pool has at least this many sources, if the corpus does.
 MIN_POOL = 20_000
+# This is the file in which a task leaves the hashes of its shard's sources.
 HASHES = "hashes"
+# `with_columns(**TURNED)` swaps the two sides of a table.
 TURNED = {"src": pl.col("tgt"), "tgt": pl.col("src")}
 
-# Says which of the pairs may be held out. It may learn from them all.
+# Such a function says which of the pairs may be held out. It may learn from them all.
 Checks = Callable[[pl.DataFrame, Languages], pl.Series]
 
 
 def _drawn_direction(corpus: CorpusSettings) -> CorpusSettings:
-    """Both directions draw as one of them does, so that they hold out the same pairs."""
+    """Return the settings of the direction to draw in: from English, or else in alphabetical order.
+
+    Both directions of a language pair draw in the same one, so that they hold out the same pairs.
+    """
     codes = corpus.src, corpus.tgt
     first = min(codes, key=lambda code: (not same_language(code, "en"), code.lower()))
     return corpus if first == corpus.src else _turned(corpus)
 
 
 def _turned(corpus: CorpusSettings) -> CorpusSettings:
+    """Return the settings with the source and the target language swapped."""
     return replace(corpus, src=corpus.tgt, tgt=corpus.src)
 
 
 def _without_plurals(pool: pl.DataFrame) -> pl.DataFrame:
-    """A plural's other forms would give a held-out one away, and a model needs them all."""
+    """Drop the forms of gettext plurals from a pool, unless they are most of it.
+
+    A plural's other forms would give a held-out one away, and a model needs them all.
+    """
     others = pool.filter(counts_in(pool).is_null())
     return others if 2 * others.height >= pool.height else pool
 
 
 class SourceDraw:
-    """`unfit` pairs are never held out, and a new draw takes only those that pass `checks`."""
+    """This chooses the rows of a table to hold out, or finds those that were chosen before.
+
+    `unfit` pairs are never held out, and a new draw takes only pairs that pass `checks`.
+    """
 
     def __init__(
         self,
@@ -67,71 +79,85 @@ class SourceDraw:
         record: DrawRecord,
     ) -> None:
         self._checks = checks
+        # A recorded draw may have been made in either direction. These are by their source.
         self._directions = {
             direction.src: _Direction(
                 shards_of(table), direction, direction != corpus, unfit, record
             )
             for direction in (corpus, _turned(corpus))
         }
-        self._afresh = self._directions[_drawn_direction(corpus).src]
+        self._for_new_draws = self._directions[_drawn_direction(corpus).src]
 
     def rows(self, splits: list[str]) -> dict[str, NDArray[np.int64]]:
-        """Sorted numbers of the rows to hold out: those of an earlier draw, if there was one."""
+        """Return each split's sorted row numbers. They are an earlier draw's, if there was one."""
         drawn: dict[str, pl.Series] = {}
         for split in splits:
-            recorded = (direction.as_recorded(split) for direction in self._directions.values())
-            for pairs in islice((pairs for pairs in recorded if pairs is not None), 1):
-                drawn[split] = pairs["row"]
-        if missing := [split for split in splits if split not in drawn]:
-            taken = [row for rows in drawn.values() for row in rows]
-            pool = _without_plurals(self._afresh.pool())
-            pool = pool.filter(self._checks(pool, self._afresh.corpus), ~pl.col("row").is_in(taken))
-            drawn |= {split: self._afresh.draw(split, pool)["row"] for split in missing}
+            for direction in self._directions.values():
+                recorded = direction.as_recorded(split)
+                if recorded is not None:
+                    drawn[split] = recorded["row"]
+                    break
+        missing = [split for split in splits if split not in drawn]
+        if missing:
+            direction = self._for_new_draws
+            used_rows = [row for rows in drawn.values() for row in rows]
+            pool = _without_plurals(direction.pool())
+            passes_checks = self._checks(pool, direction.corpus)
+            pool = pool.filter(passes_checks, ~pl.col("row").is_in(used_rows))
+            for split in missing:
+                drawn[split] = direction.draw(split, pool)["row"]
         return {split: np.sort(rows.to_numpy()) for split, rows in drawn.items()}
 
 
 @dataclass(frozen=True)
 class _Direction:
-    """Draws by source sentence, so that a source's several translations stay together.
+    """This draws pairs in one direction of the corpus, by the hashes of their source sentences.
 
-    A source's own text decides whether it is drawn, so the order of the corpus plays no part.
+    So a source's several translations stay together, and the order of the corpus plays no part.
     """
 
     _shards: list[Shard]
     corpus: CorpusSettings
-    _is_turned: bool
+    _is_turned: bool  # Its source is the table's target.
     _unfit: pl.Expr
     _record: DrawRecord
 
     @cached_property
     def _hashed(self) -> Step[int]:
-        """Write each shard's hashes, and count its pairs that have both sides."""
-        side, seed = "tgt" if self._is_turned else "src", self.corpus.seed
+        """Run the step that writes each shard's hashes and counts its pairs with both sides."""
+        side = "tgt" if self._is_turned else "src"
+        seed = self.corpus.seed
 
-        def hash_sources(shard: Shard, own: Path) -> int:
+        def hash_sources(shard: Shard, task_folder: Path) -> int:
             pairs = shard.read(["src", "tgt"])
-            stable_hashes(pairs.select(sentence_key(side)).to_series(), seed).tofile(own / HASHES)
+            keys = pairs.select(sentence_key(side)).to_series()
+            stable_hashes(keys, seed).tofile(task_folder / HASHES)
             return pairs.select(HAS_BOTH_SIDES.sum()).item()
 
         return run_step("Drawing held-out pairs", hash_sources, self._shards)
 
     @cached_property
     def _size(self) -> int:
+        """Return the number of pairs that a new set should have."""
         return self.corpus.held_out.size(sum(self._hashed))
 
     def _candidates(self, source_hashes: NDArray[np.uint64]) -> pl.DataFrame:
-        hashed, is_turned, unfit, seed = (
-            self._hashed,
-            self._is_turned,
-            self._unfit,
-            self.corpus.seed,
-        )
+        """Return the distinct pairs with these sources that are fit to be held out.
 
-        def find(shard: Shard, _: object) -> pl.DataFrame:
+        Each has its `row` in the table, its `source_hash`, and the hash of its `exact` text.
+        """
+        # The task may be sent to a worker, so it refers to these and not to `self`.
+        hashed = self._hashed
+        is_turned = self._is_turned
+        unfit = self._unfit
+        seed = self.corpus.seed
+
+        def find_in_shard(shard: Shard, _: Path) -> pl.DataFrame:
             hashes = np.fromfile(hashed.file(shard.number, HASHES), np.uint64)
             rows = np.flatnonzero(np.isin(hashes, source_hashes))
             pairs = taken(shard.read(), rows)
-            pairs = pairs.with_columns(**TURNED) if is_turned else pairs
+            if is_turned:
+                pairs = pairs.with_columns(**TURNED)
             exact = stable_hashes(pairs["src"] + "\n" + pairs["tgt"], seed)
             return (
                 pairs.with_columns(row=shard.start + rows, source_hash=hashes[rows], exact=exact)
@@ -139,78 +165,89 @@ class _Direction:
                 .filter(pl.col("exact").is_first_distinct())
             )
 
-        found = pl.concat(run_step("Drawing held-out pairs", find, self._shards))
-        return found.filter(pl.col("exact").is_first_distinct())
+        candidates = pl.concat(run_step("Drawing held-out pairs", find_in_shard, self._shards))
+        return candidates.filter(pl.col("exact").is_first_distinct())
 
     def pool(self) -> pl.DataFrame:
-        size, lowest = max(POOL_FACTOR * self._size, MIN_POOL), np.empty(0, np.uint64)
-        for hashes in (np.fromfile(path, np.uint64) for path in self._hashed.files(HASHES)):
-            lower = hashes[hashes < lowest[-1]] if len(lowest) == size else hashes
-            lowest = (
-                pl.Series(np.append(lowest, lower))
-                .sort()
-                .unique(maintain_order=True)[:size]
-                .to_numpy()
-            )
+        """Return the pairs that a new draw chooses among: those with the lowest source hashes."""
+        size = max(POOL_FACTOR * self._size, MIN_POOL)
+        lowest = np.empty(0, np.uint64)
+        for path in self._hashed.files(HASHES):
+            hashes = np.fromfile(path, np.uint64)
+            if len(lowest) == size:
+                hashes = hashes[hashes < lowest[-1]]
+            merged = pl.Series(np.append(lowest, hashes)).sort().unique(maintain_order=True)
+            lowest = merged[:size].to_numpy()
         return self._candidates(lowest).sort("source_hash", "exact")
 
     def draw(self, split: str, pool: pl.DataFrame) -> pl.DataFrame:
-        in_draw = pl.col("source_hash") % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
-        drawn = _first_groups(pool.filter(in_draw), self._size)
+        """Draw a new set from the pool, add it to the record, and return its pairs."""
+        # The hash also assigns each source to one of the splits, so that no two sets share one.
+        is_for_split = pl.col("source_hash") % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
+        drawn = _first_groups(pool.filter(is_for_split), self._size)
         if drawn.is_empty():
             raise UserError(
                 f"The corpus has too few different pairs that look like translations to hold out a "
                 f"{split} set. Add pairs, or name files in corpus.files.{split}."
             )
-        if any(self._record.earlier(split, way) for way in (self.corpus, _turned(self.corpus))):
+        directions = self.corpus, _turned(self.corpus)
+        if any(self._record.earlier(split, direction) for direction in directions):
             say(f"Note: this corpus lacks most of the earlier {split} set, and gets a new one.")
         self._record.add(split, self.corpus, drawn.select("source_hash", "exact").rows())
         return drawn
 
     def as_recorded(self, split: str) -> pl.DataFrame | None:
+        """Return the pairs of the first recorded draw that is at least half in this corpus."""
         for marks in self._record.earlier(split, self.corpus):
             schema = {"source_hash": pl.UInt64, "exact": pl.UInt64}
             recorded = pl.DataFrame(marks, schema, orient="row")
             candidates = self._candidates(recorded["source_hash"].to_numpy())
-            same = candidates.join(recorded, "exact", how="semi")
+            unchanged = candidates.join(recorded, "exact", how="semi")
             # A pair whose translation was corrected is still held out.
-            edited = recorded.join(same, "exact", how="anti")
-            stand_ins = candidates.join(same, "exact", how="anti", maintain_order="left").filter(
+            edited = recorded.join(unchanged, "exact", how="anti")
+            others = candidates.join(unchanged, "exact", how="anti", maintain_order="left")
+            corrected = others.filter(
                 pl.col("source_hash").is_in(edited["source_hash"].implode()),
                 pl.col("source_hash").is_first_distinct(),
             )
-            found = pl.concat([same, stand_ins])
-            if 2 * found.height < recorded.height:
-                continue  # a draw from another corpus
+            held_out = pl.concat([unchanged, corrected])
+            if 2 * held_out.height < recorded.height:
+                continue  # This draw was from another corpus.
             if edited.height:
                 say(
                     f"Note: {edited.height} of the {recorded.height} held-out {split} pairs were "
                     f"edited or removed. Scores on this set are not comparable with earlier ones."
                 )
-            if self._size > 4 * found.height:
+            if self._size > 4 * held_out.height:
                 say(
-                    f"Note: the {split} set stays at the {found.height} pairs that were drawn from "
-                    f"a smaller corpus. Delete held-out.json for a new draw of {self._size:,}."
+                    f"Note: the {split} set stays at the {held_out.height} pairs that were drawn "
+                    f"from a smaller corpus. Delete held-out.json for a new draw of {self._size:,}."
                 )
-            return found
+            return held_out
         return None
 
 
 def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.DataFrame]:
-    """Split by whole origins. Held-out pairs are new, distinct and really translated."""
-    if (direction := _drawn_direction(corpus)) != corpus:
+    """Split the demo's pairs into valid, test and train, so that no origin is in two of them.
+
+    A held-out pair is distinct, differs between its sides, and shares no sentence with train.
+    """
+    direction = _drawn_direction(corpus)
+    if direction != corpus:
         splits = draw_by_origin(pairs.with_columns(**TURNED), direction)
         return {split: table.with_columns(**TURNED) for split, table in splits.items()}
     size = corpus.held_out.size(pairs.height)
+    # Here the groups that are drawn together are origins.
     pairs = pairs.with_columns(source_hash=stable_hashes(pairs["origin"], corpus.seed))
-    fresh = pairs.filter(
+    candidates = pairs.filter(
         SCORABLE, ~_sentence_in_other_origin(), pl.col("src") != pl.col("tgt")
     ).filter(sentence_key("src").is_first_distinct())
     splits = {}
     for split in HELD_OUT_SPLITS:
-        drawn = _first_groups(fresh, size)
+        drawn = _first_groups(candidates, size)
         is_left = ~pl.col("origin").is_in(drawn["origin"].implode())
-        pairs, fresh = pairs.filter(is_left), fresh.filter(is_left)
+        pairs = pairs.filter(is_left)
+        candidates = candidates.filter(is_left)
         splits[split] = drawn.drop("source_hash")
     splits["train"] = pairs.drop("source_hash")
     # What is left to catch here is a source that another origin has as a target.
@@ -226,12 +263,16 @@ def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.
 
 
 def _sentence_in_other_origin() -> pl.Expr:
+    """Return whether another origin has a pair's source as a source, or its target as a target."""
     origins = pl.col("origin").n_unique()
     return pl.any_horizontal(origins.over(sentence_key(side)) > 1 for side in ("src", "tgt"))
 
 
 def _first_groups(candidates: pl.DataFrame, size: int) -> pl.DataFrame:
-    """The groups with the lowest source_hashes, until they hold `size` pairs."""
+    """Return whole groups of pairs, from the lowest `source_hash` up, until there are `size` pairs.
+
+    A group that is larger than `MAX_GROUP_SHARE` of the set is passed over, unless none is smaller.
+    """
     group_size = pl.col("len")
     chosen = (
         candidates.group_by("source_hash")

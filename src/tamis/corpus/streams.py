@@ -15,15 +15,20 @@ from tamis.errors import UserError, explained
 from tamis.text.lines import read_lines
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
+# These are here so that both registries, of corpora and of documents, have them without a parser.
 XLIFF_ENDINGS = ("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff")
-# Real text shrinks to a third or a tenth. Up to the free size, any ratio is let through.
+# A file may unpack to this many times its size. Real text shrinks only to a third or a tenth.
 MAX_EXPANSION = 200
+# Up to this unpacked size, any ratio is let through.
 FREE_EXPANSION_BYTES = 32 * 2**20
+# A decompressor gets at most this many packed bytes at a time.
 STEP_BYTES = 2**15
 
 
 @dataclass(frozen=True)
 class InputFile:
+    """This is one of the user's files, or a member of an archive. Either may be compressed."""
+
     path: Path
     member: str | None = None  # if `path` is an archive
     open_member: Callable[[str], Any] | None = None
@@ -33,18 +38,21 @@ class InputFile:
 
     @property
     def unpacked_name(self) -> PurePosixPath:
-        """With its folders, and without the compression's ending."""
+        """Return the whole path, through the archive if any, without a compression's ending."""
         name = PurePosixPath(self.path.as_posix(), (self.member or "").lstrip("/"))
         return name.with_suffix("") if name.suffix.lower() in COMPRESSIONS else name
 
     @property
     def extension(self) -> str:
-        """In lower case, and without the dot."""
+        """Return the ending of the unpacked name, in lower case and without the dot."""
         return self.unpacked_name.suffix[1:].lower()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Whatever a decompressor or a parser raises inside becomes an error about this file."""
+        """Open a stream of the unpacked bytes.
+
+        Whatever a decompressor or a parser raises in the block becomes an error about this file.
+        """
         with explained_errors(self), ExitStack() as stack:
             if self.member and self.open_member:
                 raw = self.open_member(self.member)
@@ -54,12 +62,13 @@ class InputFile:
             unpacked = stack.enter_context(xopen(stored, "rb", threads=0))
             stream = io.BufferedReader(_Bounded(unpacked, stored, self), FREE_EXPANSION_BYTES + 1)
             if stored.seekable():
-                stream.peek(1)  # fills the buffer, so a bomb is found before any line is worked on
+                # This fills the buffer, so a bomb is found before any line is worked on.
+                stream.peek(1)
             yield stream
 
     @contextmanager
     def open_seekable(self) -> Iterator[IO[bytes]]:
-        """For formats that are not read from start to end."""
+        """Open the unpacked bytes for random access. A packed file is unpacked to disk first."""
         if not self.member and self.path.suffix.lower() not in (*COMPRESSIONS, ".tgz"):
             with explained_errors(self), self.path.open("rb") as stream:
                 yield stream
@@ -70,16 +79,19 @@ class InputFile:
             yield copy
 
     def lines(self, encoding: str = "UTF-8", hint: str = "") -> Iterator[str]:
+        """Yield the decoded lines. `hint` ends the advice in an error about the encoding."""
         with self.open() as stream:
             yield from read_lines(stream, str(self), encoding, hint)
 
 
 def explained_errors(file: InputFile) -> AbstractContextManager[None]:
+    """Return a context in which a library's exception becomes a `UserError` about this file."""
     remedy = "Check that the file is whole, and that its name ends as its format does."
     return explained(lambda error: f"{file} cannot be read ({error}). {remedy}")
 
 
 def check_expansion(unpacked: int, packed: int, file: InputFile) -> None:
+    """Refuse a decompression bomb, by its unpacked and its packed size in bytes."""
     if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise UserError(
             f"{file} expands to over {MAX_EXPANSION} times its size, which is the limit. "
@@ -88,26 +100,33 @@ def check_expansion(unpacked: int, packed: int, file: InputFile) -> None:
 
 
 class _SmallSteps(io.BufferedReader):
-    """A decompressor that read far ahead would make a bomb's start look well within the limit."""
+    """This reader gives few bytes at a time, so that its position shows how many were unpacked.
+
+    A decompressor that read far ahead would make a bomb's start look well within the limit.
+    """
 
     def readinto(self, buffer: Any) -> int:
         return super().readinto(memoryview(buffer)[:STEP_BYTES])
 
 
 class _Bounded(io.RawIOBase):
+    """This passes unpacked bytes on, and refuses the file once they outgrow the packed ones."""
+
     def __init__(self, unpacked: IO[bytes], stored: IO[bytes], file: InputFile) -> None:
-        self._unpacked, self._stored, self._file = unpacked, stored, file
-        self._given = 0
+        self._unpacked = unpacked
+        self._stored = stored
+        self._file = file
+        self._unpacked_bytes = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         chunk = self._unpacked.read(len(buffer))
-        self._given += len(chunk)
+        self._unpacked_bytes += len(chunk)
         if self._stored.seekable():
             # A member may be packed twice, and cannot have taken more room than its archive.
             packed = min(self._stored.tell(), self._file.path.stat().st_size)
-            check_expansion(self._given, packed, self._file)
+            check_expansion(self._unpacked_bytes, packed, self._file)
         buffer[: len(chunk)] = chunk
         return len(chunk)

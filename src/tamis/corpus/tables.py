@@ -1,4 +1,4 @@
-"""Corpus tables: Parquet files with one pair a row, read and written in batches."""
+"""Read and write corpus tables in batches. A table is a Parquet file with one pair a row."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,7 +15,9 @@ from tamis.text.plurals import MANY, ONE
 from tamis.text.tidying import C1_CONTROL, GAPS, INVISIBLE, tidy
 
 FORMAT_VERSION = 1
+# A table's metadata has its format version under this key.
 VERSION_KEY = b"tamis.format"
+# A batch, and so a row group or a shard, has at most this many pairs.
 BATCH_PAIRS = 50_000
 PAIR_SCHEMA = pl.Schema({"src": pl.String, "tgt": pl.String, "origin": pl.String, "line": pl.Int64})
 HAS_BOTH_SIDES = pl.all_horizontal(pl.col("src", "tgt") != "")
@@ -32,13 +34,17 @@ def make_pairs(
     scores: pl.Series | None = None,
     counts: Sequence[float | None] | None = None,
 ) -> pl.DataFrame:
-    """Tidy pairs as they are read. A row that is blank on both sides is no pair."""
+    """Return a batch of pairs with their text tidied. A row that is blank on both sides is dropped.
+
+    Without `lines`, the rows are numbered from 1. `scores` and `counts` each add a column.
+    """
     sides = pl.col("src", "tgt")
     pairs = pl.DataFrame({"src": src, "tgt": tgt}, schema={"src": pl.String, "tgt": pl.String})
     numbers = pl.Series(lines or range(1, pairs.height + 1), dtype=pl.Int64)
     pairs = pairs.with_columns(origin=pl.lit(origin), line=numbers)
-    for line in pairs.filter(pl.any_horizontal(sides.str.len_chars() > MAX_LINE_LENGTH))["line"]:
-        raise too_long(origin, line)
+    overlong = pairs.filter(pl.any_horizontal(sides.str.len_chars() > MAX_LINE_LENGTH))
+    if overlong.height:
+        raise too_long(origin, overlong["line"][0])
     if scores is not None:
         pairs = pairs.with_columns(score=scores)
     if counts is not None:
@@ -49,7 +55,8 @@ def make_pairs(
 
 def counts_in(pairs: pl.DataFrame) -> pl.Series:
     """Return the column `COUNT`, or nulls if the table has none."""
-    return pairs.get_column(COUNT, default=pl.Series(COUNT, [], pl.Float32).clear(pairs.height))
+    nulls = pl.Series(COUNT, [], pl.Float32).clear(pairs.height)
+    return pairs.get_column(COUNT, default=nulls)
 
 
 def further_counts(pairs: pl.DataFrame) -> pl.Series:
@@ -58,23 +65,28 @@ def further_counts(pairs: pl.DataFrame) -> pl.Series:
 
 
 def _tidied(texts: pl.Series) -> pl.Series:
-    """As `tidy` does it."""
-    rows = texts.str.contains(f"{INVISIBLE}|{GAPS}").arg_true()
-    some = texts.gather(rows).str.replace_all(INVISIBLE, "")
-    misread = some.str.contains(C1_CONTROL).arg_true()
-    kept = pl.Series(map(tidy, some.gather(misread)), dtype=pl.String)
-    some = some.str.replace_all(GAPS, " ").scatter(misread, kept)
-    return texts.scatter(rows, some).str.strip_chars()
+    """Return what `tidy` gives for each text, with most of the work done by Polars."""
+    untidy_rows = texts.str.contains(f"{INVISIBLE}|{GAPS}").arg_true()
+    untidy = texts.gather(untidy_rows).str.replace_all(INVISIBLE, "")
+    # A C1 control may be part of mojibake, and only `tidy` itself knows when to keep it.
+    control_rows = untidy.str.contains(C1_CONTROL).arg_true()
+    with_controls = pl.Series(map(tidy, untidy.gather(control_rows)), dtype=pl.String)
+    tidied = untidy.str.replace_all(GAPS, " ").scatter(control_rows, with_controls)
+    return texts.scatter(untidy_rows, tidied).str.strip_chars()
 
 
 def in_full_batches(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """A thousand small files would otherwise make a thousand batches for every later stage."""
+    """Join consecutive batches as long as they stay within `BATCH_PAIRS`.
+
+    A thousand small files would otherwise make a thousand batches for every later stage.
+    """
     waiting: list[pl.DataFrame] = []
     size = 0
     for batch in batches:
         if size + batch.height > BATCH_PAIRS and waiting:
             yield pl.concat(waiting)
-            waiting, size = [], 0
+            waiting = []
+            size = 0
         waiting.append(batch)
         size += batch.height
     if waiting:
@@ -82,10 +94,12 @@ def in_full_batches(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def parse_scores(written: pl.Series, lines: Sequence[int], origin: str) -> pl.Series:
-    """The user's own scores. A blank cell is no score, and a decimal comma is a point."""
+    """Return the user's own scores as numbers. A blank is null, and a decimal comma is a point."""
     written = written.str.strip_chars()
     scores = written.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    for row in (scores.is_null() & (written != "")).arg_true():
+    bad_rows = (scores.is_null() & (written != "")).arg_true()
+    if len(bad_rows):
+        row = bad_rows[0]
         raise UserError(
             f"{origin}, line {lines[row]}: the score {written[row][:40]!r} is not a number. "
             "Mend it, or check corpus.files.score_column."
@@ -94,9 +108,9 @@ def parse_scores(written: pl.Series, lines: Sequence[int], origin: str) -> pl.Se
 
 
 class TableWriter:
-    """Takes its columns from the first batch, which may be empty.
+    """This writes a table batch by batch. A thread compresses each one while the next is made.
 
-    A thread compresses each batch while the next is made.
+    The table takes its columns from the first batch, which may be empty.
     """
 
     def __init__(self, path: Path) -> None:
@@ -111,35 +125,44 @@ class TableWriter:
 
     def __exit__(self, *_: object) -> None:
         with self._background:
-            self.write(pl.DataFrame(schema=PAIR_SCHEMA))  # waits, and gives an empty table columns
+            # This waits for the last batch, and gives columns to a table that got no batch.
+            self.write(pl.DataFrame(schema=PAIR_SCHEMA))
         cast(Future[None], self._writing).result()
         cast(pq.ParquetWriter, self._writer).close()
 
     def write(self, batch: pl.DataFrame) -> None:
+        """Wait until the previous batch is written, and start writing this one."""
         if self._writing:
             self._writing.result()
         self._writing = self._background.submit(self._write, batch)
 
     def _write(self, batch: pl.DataFrame) -> None:
-        # One chunk, so that the bytes do not depend on how threads divided the work.
+        # It is made one chunk, so that the bytes do not depend on how threads divided the work.
         table = batch.rechunk().to_arrow()
         if self._writer is None:
             schema = table.schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
             # For sentences, a dictionary and statistics only take time.
             others = [name for name in batch.columns if name not in ("src", "tgt")]
-            options = {"use_dictionary": others, "write_statistics": others}
-            self._writer = pq.ParquetWriter(self._path, schema, compression="zstd", **options)
+            self._writer = pq.ParquetWriter(
+                self._path,
+                schema,
+                compression="zstd",
+                use_dictionary=others,
+                write_statistics=others,
+            )
         if batch.height:
             self._writer.write_table(table, row_group_size=BATCH_PAIRS)
 
 
 def write_table(path: Path, batches: Iterable[pl.DataFrame]) -> None:
+    """Write the batches as one table. Each becomes a row group, or several if it is large."""
     with TableWriter(path) as writer:
         for batch in batches:
             writer.write(batch)
 
 
 def open_table(path: Path, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
+    """Open a table, and refuse one from a later release. A known `footer` is not read again."""
     table = pq.ParquetFile(path, metadata=footer)
     version = int((table.schema_arrow.metadata or {}).get(VERSION_KEY, FORMAT_VERSION))
     refuse_newer(path, version, FORMAT_VERSION)
@@ -147,15 +170,17 @@ def open_table(path: Path, footer: pq.FileMetaData | None = None) -> pq.ParquetF
 
 
 def count_rows(path: Path) -> int:
+    """Return the number of a table's rows, from its footer alone."""
     return int(open_table(path).metadata.num_rows)
 
 
 def read_table(path: Path) -> pl.DataFrame:
+    """Read a whole table into memory."""
     return pl.DataFrame(open_table(path).read())
 
 
 def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
-    """In this process. Each is read while the one before is worked on."""
+    """Yield a table's row groups in this process. Each is read while the one before is used."""
     table = open_table(path)
 
     def read(group: int) -> pl.DataFrame:

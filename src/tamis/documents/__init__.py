@@ -1,1 +1,1 @@
-"""Files that are translated in place: their text comes out, and translations go back in."""
+"""A document is a file that is translated in place: text comes out, and translations go in."""

@@ -1,4 +1,4 @@
-"""The interface of every document format."""
+"""This is the interface of every document format."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -1,13 +1,14 @@
 """Fill a PO file or a template. New translations are fuzzy, so gettext waits for a review."""
 
 import re
-from bisect import bisect
 from collections.abc import Sequence
 from typing import Any
 
 from babel.messages.plurals import get_plural
 
-from tamis.corpus.formats.gettext import (
+from tamis.corpus.formats.gettext import later_singular_count
+from tamis.corpus.formats.po_syntax import (
+    block_start,
     catalogue_lines,
     entry_blocks,
     locale_language,
@@ -22,7 +23,9 @@ from tamis.text.languages import Languages
 from tamis.text.plurals import ENGLISH, HINTED_ONE, MANY, ONE, PluralRule
 from tamis.text.spans import find_spans, is_known_by_place
 
+# This goes above each entry that is filled.
 COMMENT = "# Machine translation by Tamis\n"
+# A file without a header gets this one, with the fields that it needs.
 EMPTY_HEADER = 'msgid ""\nmsgstr ""\n\n'
 IS_HEADER = re.compile(r'(\s*#.*\n)*\s*msgid\s+""\s+msgstr')
 # msgfmt lets a form leave out its number only if fewer of the counts up to 1,000 take it.
@@ -40,8 +43,11 @@ class GettextDocument(Document):
         self._new_fields = _header_fields(catalogue.metadata, entries, languages, str(file))
         plural_forms = (catalogue.metadata | self._new_fields).get("Plural-Forms", "")
         rule = PluralRule.read(plural_forms) or ENGLISH
-        with_segments = ((entry, _empty_forms(entry, rule)) for entry in entries)
-        self._unfilled = [(entry, forms) for entry, forms in with_segments if forms]
+        # Each entry that needs a translation is listed with the segment of each empty form.
+        self._unfilled: list[tuple[Any, dict[int, Segment]]] = []
+        for entry in entries:
+            if forms := _empty_forms(entry, rule):
+                self._unfilled.append((entry, forms))
 
     def segments(self) -> list[Segment]:
         return [segment for _, forms in self._unfilled for segment in forms.values()]
@@ -57,20 +63,24 @@ class GettextDocument(Document):
         refused = []
         for entry, segments in self._unfilled:
             suggestions = {form: next(remaining) for form in segments}
-            texts = {form: _escaped(each.text, entry) for form, each in suggestions.items()}
+            texts = {
+                form: _escaped(suggestion.text, entry) for form, suggestion in suggestions.items()
+            }
             if _breaks_format(entry, segments, texts):
                 refused.append(entry.linenum)
                 continue
             doubts = "".join(
-                f"# Check msgstr[{form}]: {each.doubt}.\n"
-                for form, each in suggestions.items()
-                if each.doubt
+                f"# Check msgstr[{form}]: {suggestion.doubt}.\n"
+                for form, suggestion in suggestions.items()
+                if suggestion.doubt
             )
-            start = starts[max(0, bisect(starts, entry.linenum) - 1)]
+            start = block_start(entry, starts)
             blocks[start] = COMMENT + doubts + _filled_entry(blocks[start], entry, texts)
 
-        header = next((start for start, block in blocks.items() if IS_HEADER.match(block)), 0)
-        blocks[header] = _with_fields(blocks.get(header, EMPTY_HEADER), self._new_fields)
+        # A new header gets the line 0, so that it comes first.
+        header_start = next((start for start, block in blocks.items() if IS_HEADER.match(block)), 0)
+        header = blocks.get(header_start, EMPTY_HEADER)
+        blocks[header_start] = _with_fields(header, self._new_fields)
         text = "".join(block for _, block in sorted(blocks.items()))
         if self._lines and self._lines[0].endswith("\r\n"):
             text = text.replace("\n", "\r\n")
@@ -93,76 +103,96 @@ def _breaks_format(entry: Any, segments: dict[int, Segment], texts: dict[int, st
 def _header_fields(
     header: dict[str, str], entries: list[Any], languages: Languages, name: str
 ) -> dict[str, str]:
-    """Those that a template leaves open, or that must change with the new text."""
-    fields, declared = {}, locale_language(header.get("Language", ""))
+    """Return the header fields to set: those that a template leaves open, or that must change.
+
+    Refuse a file that is meant for another target language.
+    """
+    fields = {}
+    declared = locale_language(header.get("Language", ""))
     is_blank = not any(entry.msgstr or any(entry.msgstr_plural.values()) for entry in entries)
-    is_of_source = is_blank and same_language(declared, languages.src)
-    if declared and not is_of_source:
+    # Some templates declare the language of their messages. Their plural rule is then no use.
+    declares_source = is_blank and same_language(declared, languages.src)
+    if declared and not declares_source:
         check_language(declared, languages.tgt, "target", name)
     else:
         fields["Language"] = languages.tgt.replace("-", "_")
+
     if "charset=utf-8" not in header.get("Content-Type", "").lower():
         fields["Content-Type"] = "text/plain; charset=UTF-8"
-    has_rule = PluralRule.read(header.get("Plural-Forms", "")) and not is_of_source
-    if not has_rule and ("Plural-Forms" in header or any(e.msgid_plural for e in entries)):
-        if locale := locale_of(languages.tgt):
-            return fields | {"Plural-Forms": get_plural(locale).plural_forms}
-        raise UserError(
-            f"The plurals of {languages.tgt} are not known. Set Plural-Forms in {name}."
-        )
+
+    has_rule = PluralRule.read(header.get("Plural-Forms", "")) and not declares_source
+    needs_rule = "Plural-Forms" in header or any(entry.msgid_plural for entry in entries)
+    if needs_rule and not has_rule:
+        locale = locale_of(languages.tgt)
+        if not locale:
+            raise UserError(
+                f"The plurals of {languages.tgt} are not known. Set Plural-Forms in {name}."
+            )
+        fields["Plural-Forms"] = get_plural(locale).plural_forms
     return fields
 
 
 def _empty_forms(entry: Any, rule: PluralRule) -> dict[int, Segment]:
-    """Return what to translate for each form that is empty."""
+    """Return what to translate for each empty form of an entry. One without a plural has form 0."""
     if not entry.msgid_plural:
         return {} if entry.msgstr else {0: Segment(entry.linenum, entry.msgid)}
-    one, many = (
-        sorted(span.text for span in find_spans(t)) for t in (entry.msgid, entry.msgid_plural)
-    )
-    singular = rule.form_for[ONE]
-    # Russian's form for 1 is also that for 21, so "One file" would be wrong there.
-    may_lack = len(rule.counts_of(singular)) < FEW_COUNTS
+    return {
+        form: _segment_of_form(entry, form, rule)
+        for form in range(rule.forms)
+        if not entry.msgstr_plural.get(form)
+    }
+
+
+def _segment_of_form(entry: Any, form: int, rule: PluralRule) -> Segment:
+    """Return the text that one form of a plural translates, with its count if it needs a hint."""
+    if form == rule.form_for[MANY]:
+        return Segment(entry.linenum, entry.msgid_plural)
+    if form != rule.form_for[ONE]:
+        return Segment(entry.linenum, entry.msgid_plural, rule.counts_of(form)[0])
+    if entry.msgid == entry.msgid_plural:
+        return Segment(entry.linenum, entry.msgid, HINTED_ONE)
+    if _msgid_suits_singular(entry, rule):
+        return Segment(entry.linenum, entry.msgid)
+    return Segment(entry.linenum, entry.msgid_plural, later_singular_count(rule) or HINTED_ONE)
+
+
+def _msgid_suits_singular(entry: Any, rule: PluralRule) -> bool:
+    """Say whether the singular form may translate `msgid`, which may lack the plural's number."""
+    singular_spans = sorted(span.text for span in find_spans(entry.msgid))
+    plural_spans = sorted(span.text for span in find_spans(entry.msgid_plural))
+    if singular_spans == plural_spans:
+        return True
     # Python refuses a tuple of values that are not all used.
-    may_lack &= not ("python-format" in entry.flags and any(map(is_known_by_place, many)))
-
-    def message(form: int) -> Segment:
-        if form == rule.form_for[MANY]:
-            return Segment(entry.linenum, entry.msgid_plural)
-        if form == singular and entry.msgid == entry.msgid_plural:
-            return Segment(entry.linenum, entry.msgid, HINTED_ONE)
-        if form == singular and (one == many or may_lack):
-            return Segment(entry.linenum, entry.msgid)
-        counts = rule.counts_of(form)
-        count = (
-            next((count for count in counts if count > MANY), HINTED_ONE)
-            if form == singular
-            else counts[0]
-        )
-        return Segment(entry.linenum, entry.msgid_plural, count)
-
-    return {form: message(form) for form in range(rule.forms) if not entry.msgstr_plural.get(form)}
+    if "python-format" in entry.flags and any(is_known_by_place(span) for span in plural_spans):
+        return False
+    # Russian's form for 1 is also that for 21, so "One file" would be wrong there.
+    return len(rule.counts_of(rule.form_for[ONE])) < FEW_COUNTS
 
 
 def _filled_entry(block: str, entry: Any, texts: dict[int, str]) -> str:
-    forms = {form: text for form, text in entry.msgstr_plural.items() if text} | texts
-    lines = with_translations(block, entry, forms).split("\n")
-    flags = next((n for n, line in enumerate(lines) if line.startswith("#,")), None)
-    if flags is None:
-        after_comments = (n for n, line in enumerate(lines) if re.match(r"\s*(#\||msg)", line))
-        lines.insert(next(after_comments), "#, fuzzy")
+    """Return an entry's text with these forms added to those it has, and marked as fuzzy."""
+    old_texts = {form: text for form, text in entry.msgstr_plural.items() if text}
+    lines = with_translations(block, entry, old_texts | texts).split("\n")
+    flags_line = next((n for n, line in enumerate(lines) if line.startswith("#,")), None)
+    if flags_line is None:
+        # Flags come after the comments, but before the previous msgid (#|).
+        after_comments = next(n for n, line in enumerate(lines) if re.match(r"\s*(#\||msg)", line))
+        lines.insert(after_comments, "#, fuzzy")
     elif "fuzzy" not in entry.flags:
-        lines[flags] = "#, fuzzy," + lines[flags][2:]
-    return "\n".join(lines) + block[len(block.rstrip()) :]
+        lines[flags_line] = "#, fuzzy," + lines[flags_line].removeprefix("#,")
+    trailing_space = block[len(block.rstrip()) :]
+    return "\n".join(lines) + trailing_space
 
 
-def _with_fields(block: str, fields: dict[str, str]) -> str:
+def _with_fields(header: str, fields: dict[str, str]) -> str:
+    """Return the header's text with these fields replaced, or added at its end."""
     for name, value in fields.items():
+        line = f'"{name}: {value}\\n"'
         # A field may go on over several lines, up to its \n.
-        old = re.compile(rf'"{name}:(?:(?!\\n).|\n(?=\s*"))*(?:\\n)?"', re.IGNORECASE)
-        line, end = f'"{name}: {value}\\n"', len(block.rstrip())
-        if found := old.search(block):
-            block = block[: found.start()] + line + block[found.end() :]
+        old = re.search(rf'"{name}:(?:(?!\\n).|\n(?=\s*"))*(?:\\n)?"', header, re.IGNORECASE)
+        if old:
+            header = header[: old.start()] + line + header[old.end() :]
         else:
-            block = f"{block[:end]}\n{line}{block[end:]}"
-    return block
+            end = len(header.rstrip())
+            header = f"{header[:end]}\n{line}{header[end:]}"
+    return header

@@ -7,7 +7,8 @@ from tamis.documents.document import Document
 from tamis.errors import UserError
 from tamis.text.languages import Languages
 
-# Each class is named as text, so that plain text is translated without loading any parser.
+# This has the file endings of each format. Its class is named as text, so that plain text is
+# translated without loading any parser.
 FORMATS = {
     "tamis.documents.gettext:GettextDocument": ("po", "pot"),
     "tamis.documents.xliff:XliffDocument": XLIFF_ENDINGS,

@@ -1,4 +1,4 @@
-"""Which two columns of a table without a header are the pair."""
+"""Guess which two columns hold the pair, in a table that has no header."""
 
 import re
 from statistics import median
@@ -7,36 +7,43 @@ from tamis.common.progress import say
 from tamis.corpus.formats.rows import Columns, listed
 from tamis.errors import UserError
 
+# This matches numbers, and also dates, times and percentages.
 NUMBER = re.compile(r"[-+\d.,:/ %]+|[-+]?[\d.]+[eE][-+]?\d+")
-# One run of ASCII with a digit or a joining sign in it: an address, a path, a key or a hash.
+# This matches a run of ASCII with a digit or a joining sign in it: an address, path, key or hash.
 CODE = re.compile(r"\w+://\S+|(?=.*(?:\d|[_/\\@#=]|\w[.:]\w))[!-~]+")
 # A column of labels, such as languages or domains, repeats its few values this often.
 LABEL_REPEATS = 4
-# In bytes, a text and its translation differ by less than this, whatever their scripts.
+# In bytes, a text and its translation differ by less than this factor, whatever their scripts.
 MAX_LENGTH_RATIO = 4
 
 
 def sentence_columns(rows: list[list[str]], place: str) -> Columns:
+    """Return the source and target columns of these rows, or refuse a table that leaves a doubt."""
     filled = sorted({n for cells in rows for n, cell in enumerate(cells) if cell})
     columns = {n: [cells[n] for cells in rows if len(cells) > n and cells[n]] for n in filled}
-    kinds = {n: _kind(cells) for n, cells in columns.items()}
-    texts = [n for n in filled if not kinds[n]]
-    if len(texts) > 2:
-        texts = _without_labels(texts, columns)
+    kinds = {n: _kind_other_than_text(cells) for n, cells in columns.items()}
+    text_columns = [n for n in filled if not kinds[n]]
+    if len(text_columns) > 2:
+        text_columns = _without_labels(text_columns, columns)
+
     # Above numbers, a word is a header, which may well give the sides in another order.
-    numbered = [n for n in filled if kinds[n] == "numbers" and not NUMBER.fullmatch(columns[n][0])]
-    if texts[:2] == filled[:2] or (len(texts) == 2 and not numbered):
-        src, tgt = texts[:2]
+    may_have_header = any(
+        kinds[n] == "numbers" and not NUMBER.fullmatch(columns[n][0]) for n in filled
+    )
+    starts_with_texts = text_columns[:2] == filled[:2]
+    if starts_with_texts or (len(text_columns) == 2 and not may_have_header):
+        src, tgt = text_columns[:2]
         if len(filled) > 2:
             say(
                 f"{place}: there is no header, so columns {src + 1} and {tgt + 1} are read as the "
                 f"pair ({listed([columns[src][0], columns[tgt][0]])})."
             )
         return src, tgt
-    if len(texts) <= 2:
+
+    if len(text_columns) <= 2:
         doubt = next(f"column {n + 1} holds {kind}" for n, kind in kinds.items() if kind)
     else:
-        doubt = f"columns {', '.join(str(n + 1) for n in texts)} all hold text"
+        doubt = f"columns {', '.join(str(n + 1) for n in text_columns)} all hold text"
     raise UserError(
         f"{place}: no header names the languages ({listed(rows[0])}), and {doubt}. Which two are "
         "the pair? Give their names or numbers in corpus.files.src_column and "
@@ -44,25 +51,31 @@ def sentence_columns(rows: list[list[str]], place: str) -> Columns:
     )
 
 
-def _kind(cells: list[str]) -> str | None:
-    """What a column mostly holds, if that is no text."""
+def _kind_other_than_text(cells: list[str]) -> str | None:
+    """Return what most cells of a column hold, in words for a message, or None if that is text."""
     for kind, pattern in (("numbers", NUMBER), ("addresses or ids", CODE)):
-        if 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells):
+        matches = sum(1 for cell in cells if pattern.fullmatch(cell))
+        if 2 * matches > len(cells):
             return kind
     return None
 
 
-def _without_labels(texts: list[int], columns: dict[int, list[str]]) -> list[int]:
-    """Columns of words that are no sentences: languages, domains, speakers, titles or keys."""
-    variety = {n: len(set(columns[n])) for n in texts}
-    second_most = sorted(variety.values())[-2]
-    texts = [n for n in texts if variety[n] > 1 or second_most == 1]
-    while len(texts) > 2:
-        first, second = (median(len(cell.encode()) for cell in columns[n]) for n in texts[:2])
-        is_lopsided = max(first, second) > MAX_LENGTH_RATIO * min(first, second)
-        labels = [n for n in texts if LABEL_REPEATS * variety[n] <= second_most]
-        labels += [texts[first > second]] * is_lopsided
-        if not labels:
+def _without_labels(text_columns: list[int], columns: dict[int, list[str]]) -> list[int]:
+    """Drop the text columns that hold no sentences, but languages, domains, speakers or titles.
+
+    Such a column has few distinct values, or its cells are far shorter than its neighbour's.
+    """
+    distinct = {n: len(set(columns[n])) for n in text_columns}
+    second_most = sorted(distinct.values())[-2]
+    remaining = [n for n in text_columns if distinct[n] > 1 or second_most == 1]
+    while len(remaining) > 2:
+        labels = [n for n in remaining if LABEL_REPEATS * distinct[n] <= second_most]
+        lengths = {n: median(len(cell.encode()) for cell in columns[n]) for n in remaining[:2]}
+        shorter, longer = sorted(lengths, key=lambda n: lengths[n])
+        if labels:
+            remaining.remove(labels[0])
+        elif lengths[longer] > MAX_LENGTH_RATIO * lengths[shorter]:
+            remaining.remove(shorter)
+        else:
             break
-        texts.remove(labels[0])
-    return texts
+    return remaining

@@ -1,201 +1,262 @@
-"""Gettext catalogues, PO and MO. Pairs are numbered in order, and each form of a plural is one."""
+"""Read, copy and write gettext catalogues. A compiled one (MO) is only read."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from io import BytesIO
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import polib
 
-from tamis.corpus.formats.rows import OtherLanguages, Reading, Row
-from tamis.corpus.streams import InputFile, explained_errors
+from tamis.corpus.formats.base import (
+    FALLBACK_ENDING,
+    Fields,
+    Judged,
+    Outputs,
+    WritableFormat,
+    WriteRecord,
+    create_text_file,
+)
+from tamis.corpus.formats.po_syntax import (
+    block_start,
+    catalogue_lines,
+    entry_blocks,
+    locale_language,
+    parse_catalogue,
+    with_translations,
+)
+from tamis.corpus.formats.rows import Mend, OtherLanguages, Reading, Row
+from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
 from tamis.text.language_labels import find_sides, is_exactly, parse_language, same_language
 from tamis.text.languages import Languages
-from tamis.text.lines import BYTE_ORDER_MARK, read_lines
 from tamis.text.plurals import ENGLISH, FRACTION, HINTED_ONE, MANY, ONE, PluralRule
 from tamis.text.spans import find_spans
 
+# The header is the entry with an empty msgid. The group has the quoted lines of its fields.
 HEADER = re.compile(rb'^\W*msgid\s+""\s*msgstr((?:\s*".*")+)', re.MULTILINE)
+HEADER_START = re.compile(r'^\s*msgid\s+""\s+msgstr', re.MULTILINE)
+# This matches a name such as fr, pt_BR or sr@latin.
 LOCALE = re.compile(r"[a-z]{2}(?:[_-]\w+)?(?:@\w+)?")
-SCRIPTS = {"latin": "-Latn", "cyrillic": "-Cyrl"}
-# polib would end a line at any of these, though they may be inside a message.
-OTHER_BREAKS = re.compile("[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
-# These go on with a translation. Any other line after one starts the next entry.
-TRANSLATION = re.compile(r"(#~\s*)?msgstr")
-CONTINUATION = re.compile(r'(#~\s*)?(msgstr|")|$')
-# polib knows none of C's escapes by number, nor the bell. The other branch passes over the rest.
-ESCAPES = re.compile(r"((?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{2}|a))+)|\\.")
 
 
-def read_catalogue(file: InputFile, reading: Reading) -> Iterator[Row]:
-    languages, catalogue = reading.languages, parse_catalogue(file)
-    header, named = locale_language(catalogue.metadata.get("Language", "")), _language_in_name(file)
-    declared = header or (named if same_language(named, languages.src) else languages.tgt)
+class GettextFormat(WritableFormat):
+    """This is a PO or MO file. Each form of a plural is a pair, and a pair's line is its number."""
+
+    endings = ("po", "mo")
+    written_endings = ("po",)
+    has_plurals = True
+
+    def read(self, file: InputFile, reading: Reading) -> Iterator[Row]:
+        catalogue = parse_catalogue(file)
+        is_into_target = _translates_into_target(catalogue, file, reading)
+        rule = PluralRule.read(catalogue.metadata.get("Plural-Forms", "")) or ENGLISH
+        number = 0
+        for entry in catalogue:
+            if entry.obsolete or not entry.msgid:
+                continue
+            for original, translation, form_count in _messages_of(entry, rule):
+                # A fuzzy entry is a tool's guess, and gettext does not use it either.
+                if "fuzzy" in entry.flags:
+                    translation = ""
+                src, tgt = (original, translation) if is_into_target else (translation, original)
+                number += 1
+                yield Row(src, tgt, number, record=entry, form_count=form_count)
+
+    def output_ending(self, file: InputFile) -> str:
+        return FALLBACK_ENDING if file.extension == "mo" else file.extension
+
+    def copy(
+        self, file: InputFile, reading: Reading, records: Iterator[Judged], outputs: Outputs
+    ) -> None:
+        blocks = dict(entry_blocks(catalogue_lines(file)))
+        starts = list(blocks)
+        pairs_by_block: dict[int, list[Judged]] = defaultdict(list)
+        for judged in records:
+            pairs_by_block[block_start(judged.record, starts)].append(judged)
+        with create_text_file(outputs.kept) as kept, create_text_file(outputs.rejected) as rejected:
+            for start, lines in blocks.items():
+                pairs = pairs_by_block.get(start, [])
+                text = "".join(lines).rstrip()
+                if mends := [pair.mend for pair in pairs if pair.mend]:
+                    text = _mended_entry(pairs[0].record, text, mends)
+                if not pairs and HEADER_START.search(text):
+                    text = re.sub(r"charset=[\w-]+", "charset=UTF-8", text)
+                    streams = [kept, rejected]
+                else:
+                    streams = [kept if _is_entry_kept(pairs) else rejected]
+                line_ending = "\r\n" if lines[0].endswith("\r\n") else "\n"
+                for stream in streams:
+                    if stream.tell():
+                        stream.write(line_ending)  # A blank line parts two entries.
+                    stream.write(re.sub(r"\r?\n", line_ending, text + "\n"))
+
+    @contextmanager
+    def open_writer(self, path: Path, ending: str, names: Sequence[str]) -> Iterator[WriteRecord]:
+        src, tgt = names
+        header = polib.POFile()
+        header.metadata = {
+            "Language": tgt.replace("-", "_"),
+            "MIME-Version": "1.0",
+            "Content-Type": "text/plain; charset=UTF-8",
+            "Content-Transfer-Encoding": "8bit",
+        }
+        numbers = count(1)
+        with create_text_file(path) as stream:
+
+            def write(fields: Fields) -> None:
+                # Each entry has a context of its own, which lets a source come twice.
+                context = str(next(numbers))
+                entry = polib.POEntry(msgctxt=context, msgid=fields[src], msgstr=fields[tgt])
+                stream.write(f"\n{entry}")
+
+            stream.write(str(header))
+            yield write
+
+
+def _translates_into_target(catalogue: Any, file: InputFile, reading: Reading) -> bool:
+    """Say whether a catalogue's translations are the corpus's targets, rather than its sources.
+
+    Its header decides. If that names no language, they are the targets unless the file's name has
+    the source language. A catalogue in a third language is refused.
+    """
+    languages = reading.languages
+    in_header = locale_language(catalogue.metadata.get("Language", ""))
+    in_name = _language_in_name(file)
+    if in_header:
+        declared = in_header
+    elif same_language(in_name, languages.src):
+        declared = in_name
+    else:
+        declared = languages.tgt
     is_source, is_target = find_sides([declared], languages)
     if not (is_source or is_target):
         raise OtherLanguages(f"{file} translates into {declared}. Set corpus.tgt or src to that.")
-    if parse_language(header):
+    if parse_language(in_header):
         code = languages.tgt if is_target else languages.src
         reading.keep_to_one_script(code, declared, str(file))
-    rule = PluralRule.read(catalogue.metadata.get("Plural-Forms", "")) or ENGLISH
-    number = 0
-    for entry in catalogue:
-        if entry.obsolete or not entry.msgid:
-            continue
-        for original, translation, count in _pairs_of(entry, rule):
-            # A fuzzy entry is a tool's guess, and gettext does not use it either.
-            pair = (original, "" if "fuzzy" in entry.flags else translation)
-            number += 1
-            yield Row(pair[not is_target], pair[bool(is_target)], number, None, entry, count)
+    return bool(is_target)
 
 
-def _pairs_of(entry: Any, rule: PluralRule) -> Iterator[tuple[str, str, float | None]]:
-    """Yield a message and its translation, or each form of a plural with its count."""
-    if not (forms := entry.msgstr_plural):
-        yield entry.msgid, entry.msgstr, None
+class Message(NamedTuple):
+    """A message is an entry's original text with its translation, or one form of its plural."""
+
+    original: str
+    translation: str
+    form_count: float | None  # a number that takes this form, if it is one of a plural
+
+
+def later_singular_count(rule: PluralRule) -> float | None:
+    """Return the first number above 5 that takes the same form as 1, such as 21 in Russian.
+
+    That is the count of a singular form which translates "%d files" rather than "One file".
+    """
+    counts = rule.counts_of(rule.form_for[ONE])
+    return next((number for number in counts if number > MANY), None)
+
+
+def _messages_of(entry: Any, rule: PluralRule) -> Iterator[Message]:
+    """Yield an entry's one message, or one for each form of its plural, the singular first."""
+    forms = entry.msgstr_plural
+    if not forms:
+        yield Message(entry.msgid, entry.msgstr, None)
         return
 
-    def text_of(form: int) -> str:
-        return forms.get(min(form, max(forms)), "")  # it may have fewer forms than its header says
+    def translation_of(form: int) -> str:
+        # An entry may have fewer forms than the header says. Its last form then stands in.
+        return forms.get(min(form, max(forms)), "")
 
-    singular, usual = rule.form_for[ONE], rule.form_for[MANY]
-    has_more_spans = len([*find_spans(text_of(singular))]) > len([*find_spans(entry.msgid)])
-    later_counts = [count for count in rule.counts_of(singular) if count > MANY]
-    if has_more_spans and later_counts and singular != usual:
-        # Russian's form for 1 is also that for 21, so it translates "%d files", not "One file".
-        yield entry.msgid_plural, text_of(singular), later_counts[0]
-    elif entry.msgid == entry.msgid_plural and singular != usual:
-        yield entry.msgid, text_of(singular), HINTED_ONE
-    else:
-        yield entry.msgid, text_of(singular), ONE
+    yield _singular_message(entry, translation_of(rule.form_for[ONE]), rule)
+    usual_plural = rule.form_for[MANY]
     for form in range(rule.forms):
-        count = MANY if form == usual else rule.counts_of(form)[0]
-        is_optional = form != usual and (form not in forms or count == FRACTION)
-        if count != ONE and (forms.get(form) or not is_optional):
-            yield entry.msgid_plural, text_of(form), count
+        form_count = MANY if form == usual_plural else rule.counts_of(form)[0]
+        if form_count == ONE:
+            continue
+        # An empty form is a pair that lacks a side, unless the entry need not have that form.
+        is_optional = form != usual_plural and (form not in forms or form_count == FRACTION)
+        if forms.get(form) or not is_optional:
+            yield Message(entry.msgid_plural, translation_of(form), form_count)
+
+
+def _singular_message(entry: Any, translation: str, rule: PluralRule) -> Message:
+    """Return the singular form of a plural, with the original text that it really translates."""
+    if rule.form_for[ONE] == rule.form_for[MANY]:
+        return Message(entry.msgid, translation, ONE)
+    later_count = later_singular_count(rule)
+    has_more_spans = len(list(find_spans(translation))) > len(list(find_spans(entry.msgid)))
+    if has_more_spans and later_count is not None:
+        # Russian's form for 1 is also that for 21, so it translates "%d files", not "One file".
+        return Message(entry.msgid_plural, translation, later_count)
+    if entry.msgid == entry.msgid_plural:
+        return Message(entry.msgid, translation, HINTED_ONE)
+    return Message(entry.msgid, translation, ONE)
+
+
+def _is_entry_kept(pairs: list[Judged]) -> bool:
+    """Say whether an entry is kept: some pair of it is, and the others are at worst duplicates."""
+    is_any_kept = any(not pair.is_rejected for pair in pairs)
+    return is_any_kept and all(pair.is_copy for pair in pairs if pair.is_rejected)
+
+
+def _mended_entry(entry: Any, block: str, mends: list[Mend]) -> str:
+    """Return an entry's text with its translations repaired.
+
+    Its key is never repaired, since the program looks the translations up by the key as it is.
+    """
+    forms = dict(entry.msgstr_plural or {0: entry.msgstr})
+    for mend in mends:
+        forms = {form: mend(text) for form, text in forms.items()}
+    return with_translations(block.replace("\r\n", "\n"), entry, forms)
 
 
 def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFile]:
-    """Of a product's catalogues, those that pair the two languages."""
-    labels = {file: _declared(file) or _language_in_name(file) for file in files}
+    """Return those of a product's catalogues that pair the two languages, or name no language."""
+    labels = {file: _language_in_header(file) or _language_in_name(file) for file in files}
 
-    def into(code: str) -> list[InputFile]:
+    def catalogues_into(code: str) -> list[InputFile]:
         exact = [file for file, label in labels.items() if is_exactly(label, code)]
         return exact or [file for file, label in labels.items() if same_language(label, code)]
 
-    by_code = {code: into(code) for code in (languages.src, languages.tgt)}
+    by_code = {code: catalogues_into(code) for code in (languages.src, languages.tgt)}
     if all(by_code.values()):
         # A catalogue into the messages' own language is no translation. That language is English.
         english = [code for code in by_code if same_language(code, "en")]
         if len(english) != 1:
-            src, tgt = (found[0] for found in by_code.values())
+            src_file, tgt_file = (catalogues[0] for catalogues in by_code.values())
             raise UserError(
-                f"{src} translates into {languages.src} and {tgt} into {languages.tgt}, so their "
-                "messages may be in a third language. Name only those that pair the two."
+                f"{src_file} translates into {languages.src} and {tgt_file} into {languages.tgt}, "
+                "so their messages may be in a third language. Name only those that pair the two."
             )
         del by_code[english[0]]
-    wanted = {file for found in by_code.values() for file in found}
+    wanted = {file for catalogues in by_code.values() for file in catalogues}
     return [file for file, label in labels.items() if file in wanted or not label]
 
 
-def _declared(file: InputFile) -> str:
-    """From the header alone, since a product has catalogues in a hundred languages."""
+def _language_in_header(file: InputFile) -> str:
+    """Return the language that a catalogue's header declares, or an empty text.
+
+    A PO file is not parsed for this, since a product has catalogues in a hundred languages.
+    """
     if file.extension == "mo":
         return locale_language(parse_catalogue(file).metadata.get("Language", ""))
     with file.open() as stream:
         header = HEADER.search(stream.read())
-    text = re.sub(r'"\s*"', "", header[1].decode("latin-1")) if header else ""
-    return locale_language("".join(re.findall(r'(?:"|\\n)Language: *([^\\"]*)', text)[:1]))
+    if not header:
+        return ""
+    joined_lines = re.sub(r'"\s*"', "", header[1].decode("latin-1"))
+    field = re.search(r'(?:"|\\n)Language: *([^\\"]*)', joined_lines)
+    return locale_language(field[1]) if field else ""
 
 
 def _language_in_name(file: InputFile) -> str:
-    """As in `fr.po`, `fr/app.po` or `fr/LC_MESSAGES/app.po`."""
+    """Return the language, if any, in a path like fr.po, fr/app.po or fr/LC_MESSAGES/app.po."""
     *folders, stem = file.unpacked_name.with_suffix("").parts
     folders = [folder for folder in folders if folder != "LC_MESSAGES"]
-    names = (locale_language(name) for name in (stem, *folders[-1:]) if LOCALE.fullmatch(name))
-    return next(filter(parse_language, names), "")
-
-
-def locale_language(locale: str) -> str:
-    """A locale may end in an encoding or a variant: fr_FR.UTF-8, sr@latin."""
-    name, _, variant = locale.strip().partition("@")
-    language, _, region = name.partition(".")[0].partition("_")
-    is_template = language in ("LANGUAGE", "LL")
-    return "" if is_template else language + SCRIPTS.get(variant, "") + f"-{region}" * bool(region)
-
-
-def _content(file: InputFile) -> tuple[bytes, str]:
-    with file.open() as stream:
-        content = stream.read()
-    return content, polib.detect_encoding(content + b"\n")
-
-
-def catalogue_lines(file: InputFile) -> Iterator[str]:
-    content, encoding = _content(file)
-    lines = read_lines(
-        BytesIO(content), str(file), encoding, ", or correct the charset in its header"
-    )
-    return (line.replace(BYTE_ORDER_MARK, "") for line in lines)
-
-
-def parse_catalogue(file: InputFile) -> Any:
-    if file.extension == "mo":
-        content, encoding = _content(file)
-        with explained_errors(file):
-            return polib.mofile(content, encoding=encoding)
-    lines = [OTHER_BREAKS.sub(" ", line).strip() for line in catalogue_lines(file)]
-    for number, line in enumerate(lines, 1):
-        # polib would take the last character for the closing quote, whatever it is.
-        if line and not line.startswith("#") and not line.endswith('"'):
-            raise _bad_line(file, number)
-    # It also refuses some comments, and never keeps the last entry if a comment ends the file.
-    wanted = (
-        ESCAPES.sub(_as_polib_reads, line)
-        if not line.startswith("#") or line.startswith(("#,", "#~ "))
-        else ""
-        for line in lines
-    )
-    try:
-        return polib.pofile("\n".join([*wanted, '#~ msgid "."', '#~ msgstr ""']), encoding="utf-8")
-    except OSError as error:
-        raise _bad_line(file, int(re.findall(r"\(line (\d+)\)", str(error))[-1])) from None
-
-
-def _as_polib_reads(escapes: re.Match[str]) -> str:
-    if not escapes[1]:
-        return escapes[0]
-    written = bytes(ord(each) & 0xFF for each in escapes[1].encode().decode("unicode_escape"))
-    return OTHER_BREAKS.sub(" ", polib.escape(written.decode(errors="replace")))
-
-
-def with_translations(block: str, entry: Any, forms: Mapping[int, str]) -> str:
-    """Return an entry's text with these translations. Its comments and its key stay as they are."""
-
-    def by_number(control: re.Match[str]) -> str:
-        return r"\a" if control[0] == "\a" else f"\\{ord(control[0]):03o}"
-
-    lines = block.rstrip().split("\n")
-    del lines[next(n for n, line in enumerate(lines) if TRANSLATION.match(line.strip())) :]
-    for form, text in sorted(forms.items()):
-        keyword = f"msgstr[{form}]" if entry.msgid_plural else "msgstr"
-        escaped = re.sub(r"[\x00-\x1f\x7f]", by_number, polib.escape(text))
-        lines.append(f'{keyword} "{escaped}"')
-    return "\n".join(lines)
-
-
-def _bad_line(file: InputFile, line: int) -> UserError:
-    remedy = "`msgfmt --check` says more."
-    return UserError(f"{file}, line {line}: this is not a line of a PO file. {remedy}")
-
-
-def entry_blocks(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each entry's first line number, and its lines with its comments."""
-    start, block, is_translated = 1, list[str](), False
-    for number, line in enumerate(lines, 1):
-        if is_translated and not CONTINUATION.match(line.strip()):
-            yield start, block
-            start, block, is_translated = number, [], False
-        is_translated |= bool(TRANSLATION.match(line.strip()))
-        block.append(line)
-    yield start, block
+    for name in (stem, *folders[-1:]):
+        if LOCALE.fullmatch(name):
+            language = locale_language(name)
+            if parse_language(language):
+                return language
+    return ""

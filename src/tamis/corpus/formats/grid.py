@@ -1,4 +1,4 @@
-"""Find the header and the two sides in rows of cells, from a text table or a spreadsheet."""
+"""Find the header and the two sides in a grid: rows of cells, from a text table or a workbook."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -15,62 +15,85 @@ from tamis.text.tidying import tidy
 
 Cells = tuple[int, list[str]]  # a row's line, and its cells
 
-BARS = "|||"  # as in fast_align's and Moses' files
+BARS = "|||"  # This separates the cells in fast_align's and Moses' files.
+# A table's *head* is this many filled rows. Its separator and its layout are found from them.
 HEAD_ROWS = 500
+# A header is looked for in this many filled rows. The rows above it are a title.
 HEADER_WITHIN_ROWS = 20
 
 
 @dataclass(frozen=True)
 class Layout:
+    """A layout says where a table's pairs start, and which columns hold what."""
+
     sides: Columns
-    score: int | None
+    score: int | None  # the column of the user's own scores
     header: list[str] | None
     top: list[Cells]  # the rows that are not pairs: the title and the header
-    width: int
+    width: int  # the number of columns
 
 
 class GridRecord(NamedTuple):
+    """This is one row of a grid with all its cells, from which it can be written back."""
+
     cells: list[str]
     layout: Layout
     sheet: str = ""
-    row: int = 0  # in its sheet
+    row: int = 0  # its number in its sheet
 
     def mended(self, mend: Mend) -> list[str]:
+        """Return the cells, with the source and the target repaired."""
         return [mend(cell) if n in self.layout.sides else cell for n, cell in enumerate(self.cells)]
 
     def fields(self, mend: Mend, languages: Languages) -> dict[str, object]:
-        sides = dict(zip(self.layout.sides, (languages.src, languages.tgt), strict=True))
-        labels, fields = dict(enumerate(self.layout.header or ())) or sides, dict[str, object]()
+        """Return the repaired cells by their columns' names.
+
+        Without a header, the sides are named after their languages. Any other column that lacks a
+        name of its own gets one like "column 3".
+        """
+        if self.layout.header:
+            labels = dict(enumerate(self.layout.header))
+        else:
+            src_column, tgt_column = self.layout.sides
+            labels = {src_column: languages.src, tgt_column: languages.tgt}
+        fields: dict[str, object] = {}
         for n, cell in enumerate(self.mended(mend)):
             label = labels.get(n)
             if label or cell.strip():
-                fields[label if label and label not in fields else f"column {n + 1}"] = cell.strip(
-                    "\n"
-                )
+                name = label if label and label not in fields else f"column {n + 1}"
+                fields[name] = cell.strip("\n")
         return fields
 
 
 def filled_rows(rows: Iterable[Cells]) -> Iterator[Cells]:
+    """Return the rows in which some cell is not blank."""
     return (row for row in rows if any(map(tidy, row[1])))
 
 
 def find_header(head: list[Cells], reading: Reading) -> int | None:
-    """The first row that names both sides."""
-    settings = reading.settings
-    if isinstance(settings.src_column, int) and isinstance(settings.tgt_column, int):
-        reading = Reading(reading.languages, settings.without_columns())
-    rows = range(min(len(head), HEADER_WITHIN_ROWS))
-    return next((index for index in rows if all(_named_sides(head, index, reading))), None)
+    """Return the index of the first row that names both sides, if there is one."""
+    if reading.settings.has_column_numbers():
+        # Column numbers would match any row, so only the languages' names can show a header.
+        reading = Reading(reading.languages, reading.settings.without_columns())
+    for index in range(min(len(head), HEADER_WITHIN_ROWS)):
+        if all(_named_sides(head, index, reading)):
+            return index
+    return None
 
 
 def _named_sides(head: list[Cells], index: int, reading: Reading) -> list[list[int]]:
-    """The columns that this row names. One that gives the language in every row names none."""
-    labels = [tidy(cell) for cell in head[index][1]]
+    """Return the columns that this row names as the source, and those that it names as the target.
+
+    A cell names nothing if most other rows repeat it, as in a column that gives the language.
+    """
+    _, own_cells = head[index]
+    labels = [tidy(cell) for cell in own_cells]
     others = [cells for _, cells in head[:index] + head[index + 1 :]]
 
     def is_in_most_rows(n: int) -> bool:
-        label = head[index][1][n : n + 1]
-        return 2 * sum(cells[n : n + 1] == label for cells in others) > len(others)
+        # These are slices, since a row may be too short to have the column.
+        repeats = sum(cells[n : n + 1] == own_cells[n : n + 1] for cells in others)
+        return 2 * repeats > len(others)
 
     return [[n for n in side if not is_in_most_rows(n)] for side in reading.candidates(labels)]
 
@@ -78,18 +101,23 @@ def _named_sides(head: list[Cells], index: int, reading: Reading) -> list[list[i
 def read_grid(
     rows: Iterable[Cells], name: str, reading: Reading, separator: str = ""
 ) -> Iterator[Row]:
-    """With a `separator`, a row that has too many cells is refused as wrongly split."""
+    """Yield the pair in each filled row below the title and the header.
+
+    With a `separator`, a row that has too many cells is refused as wrongly split.
+    """
     filled = filled_rows(rows)
     head = list(islice(filled, HEAD_ROWS))
     if not head:
         return
     layout = _find_layout(head, name, reading)
-    if title := layout.top[: -1 if layout.header else None]:
-        say(f"{name}: the text down to line {title[-1][0]} is taken for a title, and skipped.")
-    names = {(layout.header[n]).casefold() for n in layout.sides} if layout.header else None
+    title = layout.top[:-1] if layout.header else layout.top
+    if title:
+        last_line, _ = title[-1]
+        say(f"{name}: the text down to line {last_line} is taken for a title, and skipped.")
+    side_labels = {layout.header[n].casefold() for n in layout.sides} if layout.header else None
     for line, cells in chain(head[len(layout.top) :], filled):
         # Files that were joined with `cat` repeat their header, maybe in another order.
-        if names and names.issubset(cell.strip().casefold() for cell in cells):
+        if side_labels and side_labels.issubset(cell.strip().casefold() for cell in cells):
             layout = _find_layout([(line, cells)], name, reading)
             continue
         if len(cells) > layout.width and separator and any(map(tidy, cells[layout.width :])):
@@ -105,30 +133,56 @@ def read_grid(
 
 
 def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
-    if (index := find_header(head, reading)) is not None:
-        line, cells = head[index]
-        labels = [tidy(cell) for cell in cells]
-        sides = reading.columns(labels, f"{name}, line {line}")
-        return Layout(sides, reading.score_column(labels), labels, head[: index + 1], len(labels))
+    """Return the layout that a table's first rows show, by their header if they have one."""
+    index = find_header(head, reading)
+    if index is None:
+        return _layout_without_header(head, name, reading)
+    line, cells = head[index]
+    labels = [tidy(cell) for cell in cells]
+    return Layout(
+        sides=reading.columns(labels, f"{name}, line {line}"),
+        score=reading.score_column(labels),
+        header=labels,
+        top=head[: index + 1],
+        width=len(labels),
+    )
 
+
+def _layout_without_header(head: list[Cells], name: str, reading: Reading) -> Layout:
+    """Return the layout of a table in which no row names both sides."""
     rows = [[tidy(cell) for cell in cells] for _, cells in head]
-    first = next((n for n, cells in enumerate(rows) if sum(map(bool, cells)) > 1), None)
+    first = next((n for n, cells in enumerate(rows) if has_two_cells(cells)), None)
     if first is None:
         raise UserError(
             f"{name} has no row with both a source and a target. Give a table with a column for "
             "each, or the prefix of two line-aligned files."
         )
-    first = first if first < HEADER_WITHIN_ROWS else 0
-    place, rows = f"{name}, line {head[first][0]}", rows[first:]
-    width = max(len(rows[0]), Counter(map(len, rows)).most_common(1)[0][0])
-    unnamed = [""] * width
+    if first >= HEADER_WITHIN_ROWS:
+        first = 0  # So many rows are no title, but pairs that lack a side.
+    first_line, _ = head[first]
+    place = f"{name}, line {first_line}"
+    rows = rows[first:]
+    [(usual_width, _)] = Counter(len(cells) for cells in rows).most_common(1)
+    width = max(len(rows[0]), usual_width)
+    no_labels = [""] * width
+
     settings = reading.settings
-    if isinstance(settings.src_column, int) and isinstance(settings.tgt_column, int):
-        sides = reading.columns(unnamed, place)
+    if settings.has_column_numbers():
+        sides = reading.columns(no_labels, place)
     elif settings.src_column or settings.tgt_column or any(_named_sides(head, first, reading)):
-        sides = reading.columns(rows[0], place)  # a header that lacks a side: this says which
+        # The first row seems to be a header that lacks a side. The error from this says which.
+        sides = reading.columns(rows[0], place)
     else:
         sides = sentence_columns(rows, place)
     return Layout(
-        sides, reading.score_column(unnamed), None, head[:first], max(width, max(sides) + 1)
+        sides=sides,
+        score=reading.score_column(no_labels),
+        header=None,
+        top=head[:first],
+        width=max(width, max(sides) + 1),
     )
+
+
+def has_two_cells(cells: list[str]) -> bool:
+    """Say whether at least two of a row's cells are not empty."""
+    return sum(map(bool, cells)) > 1

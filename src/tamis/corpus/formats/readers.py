@@ -1,53 +1,42 @@
-"""Which reader a file gets."""
+"""Choose the format that reads a file, by the file's ending."""
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from tamis.corpus.archives import NOTICES
 from tamis.corpus.formats.aligned import read_aligned
-from tamis.corpus.formats.delimited import is_clearly_a_table, read_delimited
-from tamis.corpus.formats.gettext import read_catalogue
-from tamis.corpus.formats.records import has_records_of_pairs, read_json_records, read_parquet
-from tamis.corpus.formats.rows import Reading, Records, Row
-from tamis.corpus.formats.spreadsheet import read_workbook
-from tamis.corpus.formats.xml import read_tmx, read_xliff
-from tamis.corpus.streams import XLIFF_ENDINGS, InputFile
+from tamis.corpus.formats.base import Format
+from tamis.corpus.formats.registry import FILE_FORMATS
+from tamis.corpus.formats.rows import Reading, Records
+from tamis.corpus.streams import InputFile
 from tamis.text.languages import Languages
 
-Reader = Callable[[InputFile, Reading], Iterator[Row]]
-
-READERS: dict[str, Reader] = {
-    **dict.fromkeys(("tsv", "csv", "txt", "tab"), read_delimited),
-    **dict.fromkeys(("jsonl", "ndjson", "json"), read_json_records),
-    **dict.fromkeys(XLIFF_ENDINGS, read_xliff),
-    **dict.fromkeys(("po", "mo"), read_catalogue),
-    "xlsx": read_workbook,
-    "parquet": read_parquet,
-    "tmx": read_tmx,
+READERS: dict[str, Format] = {
+    ending: file_format for file_format in FILE_FORMATS for ending in file_format.endings
 }
-# Many files with these endings are something else, so their content decides.
-GENERAL_ENDINGS = {"txt": is_clearly_a_table, "json": has_records_of_pairs}
 
 
 class OriginFiles(NamedTuple):
-    """The file behind one origin, or its two line-aligned files."""
+    """This is the file behind one origin, or its two line-aligned files."""
 
     files: tuple[InputFile, ...]
-    reader: Reader | None = None
+    format: Format | None = None  # Line-aligned files have none.
 
     def records(self, reading: Reading) -> Records:
-        first, last = self.files[0], self.files[-1]
-        return self.reader(first, reading) if self.reader else read_aligned(first, last, reading)
+        """Read the origin, and return its rows one by one or in batches."""
+        if self.format:
+            return self.format.read(self.files[0], reading)
+        src_file, tgt_file = self.files
+        return read_aligned(src_file, tgt_file, reading)
 
 
-def reader_for(file: InputFile, languages: Languages) -> Reader | None:
+def format_of(file: InputFile, languages: Languages) -> Format | None:
+    """Return the format that the file's ending names. A file such as `train.en-fr` is delimited."""
     src, tgt = languages.src.lower(), languages.tgt.lower()
-    is_pair = file.extension in (f"{src}-{tgt}", f"{tgt}-{src}")
-    return read_delimited if is_pair else READERS.get(file.extension)
+    if file.extension in (f"{src}-{tgt}", f"{tgt}-{src}"):
+        return READERS["tsv"]
+    return READERS.get(file.extension)
 
 
 def holds_pairs(file: InputFile, reading: Reading) -> bool:
-    if file.extension in GENERAL_ENDINGS:
-        is_notice = file.unpacked_name.stem.lower() in NOTICES
-        return not is_notice and GENERAL_ENDINGS[file.extension](file, reading)
-    return reader_for(file, reading.languages) is not None
+    """Say whether a file is a corpus by itself, with both sides in it."""
+    file_format = format_of(file, reading.languages)
+    return file_format is not None and file_format.holds_pairs(file, reading)

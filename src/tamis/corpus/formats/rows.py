@@ -1,4 +1,4 @@
-"""What every reader is given, and what it gives back."""
+"""These types say what every reader is given (`Reading`) and what it yields (`Row` or `Rows`)."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,35 +10,39 @@ from tamis.errors import UserError
 from tamis.text.language_labels import find_sides, script_of
 from tamis.text.languages import Languages
 
-Columns = tuple[int, int]
-Mend = Callable[[str], str]
+Columns = tuple[int, int]  # the indices of the source column and the target column
+Mend = Callable[[str], str]  # returns a text with one pair's repairs made
+# This ends the advice in an error about bytes that cannot be decoded.
 ENCODING_HINT = ", or name its encoding (corpus.files.encoding; --encoding for a command)"
 
 
 class OtherLanguages(UserError):
-    """The file has no pair in the languages that are wanted. Raised before its first row."""
+    """The file has no pair in the wanted languages. A reader raises this before its first row."""
 
 
 class Row(NamedTuple):
-    """A record that holds something, but neither side, has None for both. It is counted."""
+    """A row is one record of a file, as a reader yields it.
+
+    A record that holds something, but neither side, has None for both. It is counted as skipped.
+    """
 
     src: str | None
     tgt: str | None
     line: int
-    score: str | None = None
+    score: str | None = None  # the user's own score, as it is written
     record: Any = None  # all that the file has of it, for writing it back
     form_count: float | None = None  # a number that takes this form, if it is one of a plural
 
 
 class Rows(NamedTuple):
-    """A batch, from a reader that need not look at each record."""
+    """This is a batch of rows as columns. A reader yields these if it need not see each record."""
 
     src: Iterable[str | None]
     tgt: Iterable[str | None]
     lines: Sequence[int]
     scores: Sequence[str | None] | None = None
     unread: Sequence[int] = ()  # the lines of records with neither side
-    counts: Sequence[float | None] | None = None
+    counts: Sequence[float | None] | None = None  # each row's `form_count`
 
 
 Records = Iterator[Row] | Iterator[Rows]
@@ -46,49 +50,61 @@ Records = Iterator[Row] | Iterator[Rows]
 
 @dataclass(frozen=True)
 class Reading:
+    """A reading says how one corpus is read: in which languages, encoding and columns."""
+
     languages: Languages
     settings: ReadingSettings
-    varieties: dict[str, str] = field(default_factory=dict)  # the first label of each language
+    # For each language's code, this has the first label that a file gave it, such as zh-CN.
+    varieties: dict[str, str] = field(default_factory=dict)
 
     def lines(self, file: InputFile) -> Iterator[str]:
+        """Return the lines of a text file, decoded with the corpus's encoding."""
         return file.lines(self.settings.encoding, ENCODING_HINT)
 
     def keep_to_one_script(self, code: str, label: str, place: str) -> None:
-        """A corpus may mix en-US and en-GB, but not zh-CN and zh-TW."""
+        """Refuse a language label whose script differs from that of the first label for this code.
+
+        So a corpus may mix en-US and en-GB, but not zh-CN and zh-TW.
+        """
         first = self.varieties.setdefault(code, label)
         if label != first and script_of(label) != script_of(first):
             raise several_varieties(code, [first, label], place)
 
     def candidates(self, labels: Sequence[str]) -> tuple[list[int], list[int]]:
-        """The columns that might be the source, and those that might be the target."""
+        """Return the columns that might be the source, and those that might be the target."""
         src, tgt = find_sides(labels, self.languages)
-        named = (self.settings.src_column, self.settings.tgt_column)
-        src = src if named[0] is None else columns_called(named[0], labels)
-        tgt = tgt if named[1] is None else columns_called(named[1], labels)
+        if self.settings.src_column is not None:
+            src = columns_called(self.settings.src_column, labels)
+        if self.settings.tgt_column is not None:
+            tgt = columns_called(self.settings.tgt_column, labels)
         return src, tgt
 
     def columns(self, labels: Sequence[str], place: str) -> Columns:
+        """Return the source and target columns, or refuse labels that leave either in doubt."""
         src, tgt = self.candidates(labels)
-        for side, found in (("src", src), ("tgt", tgt)):
-            wanted = getattr(self.settings, f"{side}_column") or getattr(self.languages, side)
-            if len(found) != 1:
-                problem = "several columns" if found else "no column"
+        for side, matches in (("src", src), ("tgt", tgt)):
+            if len(matches) != 1:
+                wanted = getattr(self.settings, f"{side}_column") or getattr(self.languages, side)
+                problem = "are several columns" if matches else "is no column"
                 raise UserError(
-                    f"{place}: there {'are' if found else 'is'} {problem} for {wanted} among "
-                    f"{listed(labels)}. Check corpus.{side}, or give the column's name or number "
-                    f"in corpus.files.{side}_column."
+                    f"{place}: there {problem} for {wanted} among {listed(labels)}. Check "
+                    f"corpus.{side}, or give the column's name or number in "
+                    f"corpus.files.{side}_column."
                 )
         if src == tgt:
             raise UserError(f"{place}: both sides are the column {labels[src[0]]}. Name another.")
         return src[0], tgt[0]
 
     def score_column(self, labels: Sequence[str]) -> int | None:
-        if (name := self.settings.score_column) is None:
+        """Return the column of the user's own scores, if one is set and the file has it."""
+        if self.settings.score_column is None:
             return None
-        return next(iter(columns_called(name, labels)), None)
+        matches = columns_called(self.settings.score_column, labels)
+        return matches[0] if matches else None
 
 
 def several_varieties(code: str, labels: Iterable[str], place: str) -> UserError:
+    """Return the error for a language code that matches several of a corpus's labels."""
     return UserError(
         f"{place}: {code} could mean {listed(labels)}. Which one do you want? Give its full code, "
         "with the region or the script, as corpus.src or corpus.tgt (--src or --tgt)."
@@ -96,10 +112,12 @@ def several_varieties(code: str, labels: Iterable[str], place: str) -> UserError
 
 
 def columns_called(name: str | int, labels: Sequence[str]) -> list[int]:
+    """Return the indices of the columns with this name, or with this number from 1."""
     if isinstance(name, int):
         return [name - 1] if name <= len(labels) else []
     return [n for n, label in enumerate(labels) if label.strip().casefold() == name.casefold()]
 
 
 def listed(labels: Iterable[str]) -> str:
+    """Return the labels in quotes and with commas between them, cut short for a message."""
     return ", ".join(repr(label[:30]) for label in labels if label)[:300]

@@ -1,1 +1,1 @@
-"""Find and read a corpus: files, folders, the Hub or the demo."""
+"""This package finds and reads a corpus: from files, from folders, from the Hub or the demo."""

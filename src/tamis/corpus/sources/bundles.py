@@ -1,16 +1,14 @@
-"""Read corpora side by side. A task takes a large file, or a bundle of small ones."""
+"""Read corpora in parallel. A task takes a large file, or a bundle of small ones."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from tamis.corpus.archives import files_in
-from tamis.corpus.formats.gettext import read_catalogue
 from tamis.corpus.formats.readers import OriginFiles
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.shards import PART, join_parts
@@ -21,93 +19,119 @@ from tamis.corpus.tables import COUNT, in_full_batches, write_table
 from tamis.executor.steps import advance, run_step
 from tamis.executor.workplace import will_read
 
+# A bundle takes no further file once it has this many bytes.
 BUNDLE_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
 class Member:
-    corpus: int  # its place among those that are read
+    """A member of a bundle is one origin, with all that a task needs in order to read it."""
+
+    corpus: int  # its corpus's index among those that are read
     origin: str
-    part: OriginFiles  # closed, if it is in an archive
+    part: OriginFiles  # A file in an archive cannot be read until `opened` gives it.
     reading: Reading
-    is_alone: bool  # in its corpus
+    is_alone: bool  # It is the only origin of its corpus.
 
 
 Bundle = list[Member]
+# A task returns this. For each corpus's index, it has the counts and the language labels it met.
+Outcome = dict[int, tuple[Account, Reading]]
 
 
 def opened(bundle: Bundle) -> Iterator[tuple[Member, OriginFiles]]:
-    """An archive is opened once for all its members."""
+    """Yield each member with its files ready to read. An archive is opened once for all of them."""
     with ExitStack() as stack:
         archives: dict[Path, dict[str | None, InputFile]] = {}
 
         def opened_file(file: InputFile) -> InputFile:
-            if file.member and file.path not in archives:
-                members = stack.enter_context(files_in(file.path))
-                archives[file.path] = {each.member: each for each in members}
-            return archives[file.path][file.member] if file.member else file
+            if not file.member:
+                return file
+            if file.path not in archives:
+                contents = stack.enter_context(files_in(file.path))
+                archives[file.path] = {inner.member: inner for inner in contents}
+            return archives[file.path][file.member]
 
         for member in bundle:
-            yield member, member.part._replace(files=tuple(map(opened_file, member.part.files)))
+            files = tuple(opened_file(file) for file in member.part.files)
+            yield member, member.part._replace(files=files)
 
 
 class Corpora:
-    """A pair's origin is its corpus's name or, if the corpus has several files, its file's."""
+    """These are several corpora that are read into one table, with a task for each bundle.
+
+    A pair's origin is its corpus's name or, if the corpus has several files, its file's.
+    """
 
     def __init__(self, named: Sequence[tuple[CorpusFiles, Reading]]) -> None:
-        self._named, self._accounts = named, [Account() for _ in named]
+        self._named = named
+        self._accounts = [Account() for _ in named]
         self.bundles: list[Bundle] = []
-        paths, size = set[Path](), BUNDLE_BYTES
+        seen_paths: set[Path] = set()
+        bundle_bytes = BUNDLE_BYTES  # So the first member starts a bundle.
         for member in self._members():
-            new = {file.path for file in member.part.files} - paths
-            if new and size >= BUNDLE_BYTES:
+            # The members of one archive share a path, and so they stay in one bundle.
+            new_paths = {file.path for file in member.part.files} - seen_paths
+            if new_paths and bundle_bytes >= BUNDLE_BYTES:
                 self.bundles.append([])
-                size = 0
+                bundle_bytes = 0
             self.bundles[-1].append(member)
-            paths |= new
-            size += sum(path.stat().st_size for path in new)
-        will_read(paths)
+            seen_paths |= new_paths
+            bundle_bytes += sum(path.stat().st_size for path in new_paths)
+        will_read(seen_paths)
 
     def _members(self) -> Iterator[Member]:
-        for number, (found, reading) in enumerate(self._named):
-            with opened_parts(found, reading, self._accounts[number].skipped) as parts:
+        """Yield each origin of each corpus, with files that can be sent to another process."""
+        for index, (corpus, reading) in enumerate(self._named):
+            with opened_parts(corpus, reading, self._accounts[index].skipped) as parts:
                 for origin, part in parts.items():
                     files = tuple(
                         InputFile(file.path.absolute(), file.member) for file in part.files
                     )
-                    yield Member(
-                        number, origin, part._replace(files=files), reading, len(parts) == 1
-                    )
+                    is_alone = len(parts) == 1
+                    yield Member(index, origin, part._replace(files=files), reading, is_alone)
 
     def write(self, label: str, table: Path, with_scores: bool = False) -> list[Counter[str]]:
-        """Returns each corpus's pairs by their origin."""
+        """Read all corpora into one table. Return for each how many pairs its origins gave."""
         columns = ["score"] if with_scores else []
-        if any(member.part.reader is read_catalogue for member in chain(*self.bundles)):
+        formats = (member.part.format for bundle in self.bundles for member in bundle)
+        if any(file_format and file_format.has_plurals for file_format in formats):
             columns.append(COUNT)
 
-        def read(bundle: Bundle, own: Path) -> dict[int, tuple[Account, Reading]]:
-            found = {m.corpus: (Account(), replace(m.reading, varieties={})) for m in bundle}
+        def read_bundle(bundle: Bundle, task_folder: Path) -> Outcome:
+            return _read_bundle(bundle, columns, task_folder / PART)
 
-            def batches() -> Iterator[pl.DataFrame]:
-                for member, part in opened(bundle):
-                    account, reading = found[member.corpus]
-                    for batch in account.read(
-                        member.origin, part, reading, columns, member.is_alone
-                    ):
-                        yield batch
-                        advance(batch.height)
-
-            write_table(own / PART, in_full_batches(batches()))
-            return found
-
-        step = run_step(label, read, self.bundles, counts_itself=True)
-        scripts = [replace(reading, varieties={}) for _, reading in self._named]
-        for number, (account, reading) in (item for found in step for item in found.items()):
-            self._accounts[number].pairs.update(account.pairs)
-            self._accounts[number].skipped.add(account.skipped)
-            for code, variety in reading.varieties.items():
-                scripts[number].keep_to_one_script(code, variety, self._named[number][0].name)
-        for (found, reading), account in zip(self._named, self._accounts, strict=True):
-            account.tell(found.name, reading.languages)
+        step = run_step(label, read_bundle, self.bundles, counts_itself=True)
+        self._add_up(step)
+        for (corpus, reading), account in zip(self._named, self._accounts, strict=True):
+            account.report(corpus.name, reading.languages)
         join_parts(step.files(PART), table)
-        return [+account.pairs for account in self._accounts]
+        return [account.filled_origins() for account in self._accounts]
+
+    def _add_up(self, outcomes: Iterable[Outcome]) -> None:
+        """Add the tasks' counts to each corpus's account. Refuse a corpus that mixes scripts."""
+        # Each task has checked the scripts of its own files only.
+        whole_readings = [replace(reading, varieties={}) for _, reading in self._named]
+        for outcome in outcomes:
+            for index, (account, reading) in outcome.items():
+                corpus, _ = self._named[index]
+                self._accounts[index].add(account)
+                for code, variety in reading.varieties.items():
+                    whole_readings[index].keep_to_one_script(code, variety, corpus.name)
+
+
+def _read_bundle(bundle: Bundle, columns: list[str], table: Path) -> Outcome:
+    """Write the pairs of a bundle to a table. `columns` names its optional ones."""
+    outcome = {
+        member.corpus: (Account(), replace(member.reading, varieties={})) for member in bundle
+    }
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for member, part in opened(bundle):
+            account, reading = outcome[member.corpus]
+            for batch in account.read(member.origin, part, reading, columns, member.is_alone):
+                yield batch
+                advance(batch.height)
+
+    write_table(table, in_full_batches(batches()))
+    return outcome

@@ -1,4 +1,4 @@
-"""The demo corpus: Home Assistant's interface strings, as translated by its community."""
+"""Read the demo corpus: Home Assistant's interface strings, as translated by its community."""
 
 import json
 import re
@@ -13,16 +13,21 @@ from tamis.corpus.tables import make_pairs
 from tamis.errors import UserError
 from tamis.text.languages import Languages
 
+# The groups are the component and the language.
 TRANSLATION_FILE = re.compile(r"homeassistant/components/([^/]+)/translations/([^/]+)\.json")
 
 
 def read_demo(wheel: Path, languages: Languages) -> pl.DataFrame:
-    """Pair strings by key. `origin` is the component, `line` the pair's place in it."""
+    """Return a pair for each key that has a string in both languages.
+
+    A pair's `origin` is its component, and its `line` is its place in that.
+    """
     with ZipFile(wheel) as archive:
-        files: dict[str, dict[str, str]] = {}
+        files: dict[str, dict[str, str]] = {}  # by language, and then by component
         for name in archive.namelist():
             if match := TRANSLATION_FILE.fullmatch(name):
-                files.setdefault(match[2], {})[match[1]] = name
+                component, language = match.groups()
+                files.setdefault(language, {})[component] = name
         src_files = _in_language(files, languages.src)
         tgt_files = _in_language(files, languages.tgt)
         components = []
@@ -30,7 +35,9 @@ def read_demo(wheel: Path, languages: Languages) -> pl.DataFrame:
             src = dict(_strings(json.loads(archive.read(src_files[component]))))
             tgt = dict(_strings(json.loads(archive.read(tgt_files[component]))))
             keys = [key for key in src if key in tgt]
-            components.append(make_pairs([src[k] for k in keys], [tgt[k] for k in keys], component))
+            sources = [src[key] for key in keys]
+            targets = [tgt[key] for key in keys]
+            components.append(make_pairs(sources, targets, component))
     if not components:
         raise UserError(
             f"The demo has no string in both {languages.src} and {languages.tgt}. "
@@ -40,6 +47,7 @@ def read_demo(wheel: Path, languages: Languages) -> pl.DataFrame:
 
 
 def _in_language(files: dict[str, dict[str, str]], code: str) -> dict[str, str]:
+    """Return each component's file in this language. Refuse a language that the demo lacks."""
     for language, by_component in files.items():
         if language.lower() == code.lower().replace("_", "-"):
             return by_component
@@ -50,6 +58,7 @@ def _in_language(files: dict[str, dict[str, str]], code: str) -> dict[str, str]:
 
 
 def _strings(tree: dict[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[Any, str]]:
+    """Yield each string in nested objects, with the keys that lead to it."""
     for key, value in tree.items():
         if isinstance(value, dict):
             yield from _strings(value, (*path, key))

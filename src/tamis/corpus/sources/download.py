@@ -28,6 +28,7 @@ from tamis.corpus.sources.demo import read_demo
 from tamis.corpus.sources.paths import find_files
 from tamis.corpus.sources.wheels import fetch_wheel
 from tamis.errors import UserError
+from tamis.text.languages import Languages
 
 Batches = Iterable[pl.DataFrame]
 
@@ -35,31 +36,26 @@ Batches = Iterable[pl.DataFrame]
 def read_source(
     corpus: CorpusSettings, source: Source, root: Path, folder: Path
 ) -> tuple[dict[str, Path], Origins]:
-    """Write a table for each split and extra test set, whole and in its own order."""
-    defaults = source if isinstance(source, FilesSource) else ReadingSettings()
-    entries: dict[str, dict[str, FileEntry]] = {}
+    """Write a table into `folder` for each split and extra test set, whole and in its own order.
 
-    def read_files(split: str, listed: list[FileEntry], path: Path) -> None:
-        with_scores = split == "train" and any(e.reading(defaults).score_column for e in listed)
-        corpora = Corpora(
-            [
-                (find_files(e.path, corpus, root), Reading(corpus, e.reading(defaults)))
-                for e in listed
-            ]
-        )
-        entries[split] = by_origin(
-            listed, corpora.write(f"Reading {split} pairs", path, with_scores)
-        )
+    Return the tables' paths by their splits, and the facts about the origins in them.
+    """
+    local = {name: [entry] for name, entry in corpus.extra_entries().items()}
+    if isinstance(source, FilesSource):
+        defaults: ReadingSettings = source
+        local |= source.by_split()
+        remote = {}
+    else:
+        defaults = ReadingSettings()
+        remote = _open_remote(corpus, source, root)
 
-    named = {name: [entry] for name, entry in corpus.extra_entries().items()}
-    named |= source.by_split() if isinstance(source, FilesSource) else {}
-    remote = {} if isinstance(source, FilesSource) else _open_remote(corpus, source, root)
     # The small sets come first, so that a fault in them shows before a long download.
-    splits = sorted([*named, *remote], key=lambda split: split == "train")
+    splits = sorted([*local, *remote], key=lambda split: split == "train")
     paths = {split: folder / f"{split}.parquet" for split in splits}
+    entries: dict[str, dict[str, FileEntry]] = {}
     for split, path in paths.items():
-        if split in named:
-            read_files(split, named[split], path)
+        if split in local:
+            entries[split] = _read_files(split, local[split], corpus, defaults, root, path)
         else:
             tables.write_table(path, remote[split])
         if split != "train":
@@ -69,21 +65,40 @@ def read_source(
     return paths, Origins.of(entries)
 
 
+def _read_files(
+    split: str,
+    entries: list[FileEntry],
+    languages: Languages,
+    defaults: ReadingSettings,
+    root: Path,
+    table: Path,
+) -> dict[str, FileEntry]:
+    """Read one split's corpora into a table, and return the entry of each origin in it."""
+    named = [
+        (find_files(entry.path, languages, root), Reading(languages, entry.reading(defaults)))
+        for entry in entries
+    ]
+    with_scores = split == "train" and any(reading.settings.score_column for _, reading in named)
+    origins = Corpora(named).write(f"Reading {split} pairs", table, with_scores)
+    return by_origin(entries, origins)
+
+
 def by_origin(entries: list[FileEntry], origins: Iterable[Iterable[str]]) -> dict[str, FileEntry]:
-    """From the origins of each entry."""
-    found: dict[str, FileEntry] = {}
+    """Return the entry of each origin, from the origins of each entry. Two may not share one."""
+    entry_of: dict[str, FileEntry] = {}
     for entry, its_origins in zip(entries, origins, strict=True):
         for origin in its_origins:
-            if (first := found.setdefault(origin, entry)) is not entry:
+            first = entry_of.setdefault(origin, entry)
+            if first is not entry:
                 raise UserError(f"{origin} is in both {first.path} and {entry.path}. List it once.")
-    return found
+    return entry_of
 
 
 def join_extra_tests(paths: dict[str, Path], table: Path) -> None:
-    """One table for all, with each set's name in the column `set`."""
-    nothing = pl.DataFrame(schema={**tables.PAIR_SCHEMA, "set": pl.String})
-    named = (tables.read_table(path).with_columns(set=pl.lit(name)) for name, path in paths.items())
-    tables.write_table(table, [pl.concat([nothing, *named], how="diagonal")])
+    """Write all extra test sets to one table, with each set's name in the column `set`."""
+    no_pairs = pl.DataFrame(schema={**tables.PAIR_SCHEMA, "set": pl.String})
+    sets = [tables.read_table(path).with_columns(set=pl.lit(name)) for name, path in paths.items()]
+    tables.write_table(table, [pl.concat([no_pairs, *sets], how="diagonal")])
 
 
 def settle_splits(
@@ -92,7 +107,10 @@ def settle_splits(
     draw: held_out.SourceDraw,
     places: Mapping[str, Path],
 ) -> dict[str, int]:
-    """Move the tables into place, drawing the missing splits and the cap. Return their sizes."""
+    """Move the tables that were `read` to their `places`, and return the size of each split.
+
+    A missing valid or test set is drawn from train, and train is sampled down to `max_pairs`.
+    """
     paths = {split: places[split] for split in ("train", *held_out.HELD_OUT_SPLITS)}
     paths["train"].parent.mkdir(parents=True, exist_ok=True)
     shards = shards_of(read["train"])
@@ -102,21 +120,23 @@ def settle_splits(
             shutil.move(read[split], paths[split])
         else:
             tables.write_table(paths[split], [read_rows(shards, drawn[split])])
-    gone = np.unique(np.concatenate([NO_ROWS, *drawn.values()]))
-    if not (left := total_rows(shards) - len(gone)):
+
+    drawn_rows = np.unique(np.concatenate([NO_ROWS, *drawn.values()]))
+    pairs_left = total_rows(shards) - len(drawn_rows)
+    if not pairs_left:
         raise UserError("No pair is left to train on once valid and test are held out. Add pairs.")
-    share = min(1, (corpus.max_pairs or left) / left)
+    share = min(1, (corpus.max_pairs or pairs_left) / pairs_left)
 
-    def remaining(shard: Shard) -> pl.DataFrame:
-        rows = np.delete(np.arange(shard.size), shard.among(gone))
-        among_left = replace(
-            shard, start=shard.start - int(np.searchsorted(gone, shard.start)), size=len(rows)
-        )
+    def train_pairs_of(shard: Shard) -> pl.DataFrame:
+        rows = np.delete(np.arange(shard.size), shard.among(drawn_rows))
+        # The share is of the rows that are left, so the shard is placed among those alone.
+        drawn_before = int(np.searchsorted(drawn_rows, shard.start))
+        size = replace(shard, start=shard.start - drawn_before, size=len(rows)).share(share)
         random = np.random.default_rng([corpus.seed, shard.number])
-        return shard.read()[np.sort(random.permutation(rows)[: among_left.share(share)])]
+        return shard.read()[np.sort(random.permutation(rows)[:size])]
 
-    if len(gone) or share < 1:
-        write_shards("Writing train pairs", remaining, shards, paths["train"])
+    if len(drawn_rows) or share < 1:
+        write_shards("Writing train pairs", train_pairs_of, shards, paths["train"])
     else:
         shutil.move(read["train"], paths["train"])
     return {split: tables.count_rows(path) for split, path in paths.items()}
@@ -125,18 +145,19 @@ def settle_splits(
 def _open_remote(
     corpus: CorpusSettings, source: DemoSource | HubSource, root: Path
 ) -> dict[str, Batches]:
-    """The splits that the source has. Reading starts when their batches are asked for."""
+    """Return the batches of each split that the source has. The Hub's are fetched on demand."""
     if isinstance(source, DemoSource):
         wheel = fetch_wheel(source.wheel, source.sha256, source.python_version)
         splits = held_out.draw_by_origin(read_demo(wheel, corpus), corpus)
         return {split: [pairs] for split, pairs in splits.items()}
-    from tamis.corpus.sources.hub import HubCorpus
+    from tamis.corpus.sources.hub import HubCorpus  # `datasets` is slow to import.
 
     hub = HubCorpus(source, corpus, root)
     return {split: _with_progress(split, hub.read(split), hub.size(split)) for split in hub.splits}
 
 
 def _with_progress(split: str, batches: Batches, total: int | None) -> Iterator[pl.DataFrame]:
+    """Pass the batches on, and show a progress bar for them."""
     with Progress(f"Reading {split} pairs", total) as progress:
         for batch in batches:
             yield batch
@@ -144,7 +165,10 @@ def _with_progress(split: str, batches: Batches, total: int | None) -> Iterator[
 
 
 def _check_held_out(split: str, pairs: pl.DataFrame) -> None:
-    for origin, line in pairs.filter(~held_out.FITS_HELD_OUT).select("origin", "line").iter_rows():
+    """Refuse a valid or test set that has an overlong sentence, or no pair that can be scored."""
+    overlong = pairs.filter(~held_out.FITS_HELD_OUT)
+    if overlong.height:
+        origin, line = overlong.select("origin", "line").row(0)
         raise UserError(
             f"{origin}, line {line}: a {split} sentence may have at most "
             f"{held_out.MAX_HELD_OUT_BYTES:,} bytes. Split this pair into sentences, or remove it."

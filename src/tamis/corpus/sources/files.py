@@ -1,7 +1,7 @@
 """Read the user's files, in whatever format their names say, into batches of pairs."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,7 +13,7 @@ import polars as pl
 from tamis.common.parallel import map_in_order
 from tamis.common.progress import say
 from tamis.corpus.archives import files_in, is_notice
-from tamis.corpus.formats.readers import READERS, OriginFiles, holds_pairs, reader_for
+from tamis.corpus.formats.readers import READERS, OriginFiles, format_of, holds_pairs
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Records, Row, Rows, listed
 from tamis.corpus.sources.folders import Skipped, corpora_among
 from tamis.corpus.sources.paths import CorpusFiles
@@ -25,7 +25,7 @@ from tamis.text.languages import Languages
 
 @dataclass
 class Account:
-    """Of a corpus, or of the files of it that one task has read."""
+    """An account counts what was read and what was skipped, of a corpus or of one task's files."""
 
     pairs: Counter[str] = field(default_factory=Counter)  # by origin
     skipped: Skipped = field(default_factory=Skipped)
@@ -38,7 +38,11 @@ class Account:
         columns: Collection[str],
         is_alone: bool,
     ) -> Iterator[pl.DataFrame]:
-        """`columns` names the optional ones that the batches must have: `score` and `COUNT`."""
+        """Yield one origin's pairs in batches, and count them.
+
+        `columns` names the optional ones that the batches must have: `score` and `COUNT`. A file in
+        other languages is skipped, unless it `is_alone` in its corpus.
+        """
         try:
             for batch in _batches(part.records(reading), origin, columns, self.skipped):
                 self.pairs[origin] += batch.height
@@ -51,97 +55,129 @@ class Account:
         if not self.pairs[origin] and not is_alone:
             self.skipped.files["with no pair"].append(origin)
 
-    def tell(self, corpus: str, languages: Languages) -> None:
-        if len(+self.pairs) > 1:
-            say(f"{corpus}: read {self.pairs.total():,} pairs from {len(+self.pairs):,} files.")
-        self.skipped.tell(corpus)
+    def add(self, later: "Account") -> None:
+        """Add the counts of files that come later in the corpus."""
+        self.pairs.update(later.pairs)
+        self.skipped.add(later.skipped)
+
+    def filled_origins(self) -> Counter[str]:
+        """Return the number of pairs of each origin that has any."""
+        return Counter({origin: size for origin, size in self.pairs.items() if size})
+
+    def report(self, corpus: str, languages: Languages) -> None:
+        """Tell the user what was read and skipped. Refuse a corpus that gave no pair."""
+        file_count = len(self.filled_origins())
+        if file_count > 1:
+            say(f"{corpus}: read {self.pairs.total():,} pairs from {file_count:,} files.")
+        self.skipped.report(corpus)
         if not self.pairs.total():
             wanted = f"{languages.src}-{languages.tgt}"
             raise UserError(f"{corpus} is empty: it holds no {wanted} pair. Name another.")
 
 
 def read_corpus(
-    found: CorpusFiles, reading: Reading, with_scores: bool = False
+    corpus: CorpusFiles, reading: Reading, with_scores: bool = False
 ) -> Iterator[pl.DataFrame]:
-    """A pair's origin is the corpus's name or, if the corpus has several files, its file's."""
-    account, columns = Account(), ["score"] if with_scores else []
-    with opened_parts(found, reading, account.skipped) as parts:
+    """Yield the pairs of one corpus in batches, in this process.
+
+    A pair's origin is the corpus's name or, if the corpus has several files, its file's.
+    """
+    account = Account()
+    columns = ["score"] if with_scores else []
+    with opened_parts(corpus, reading, account.skipped) as parts:
         for origin, part in parts.items():
-            yield from account.read(origin, part, reading, columns, len(parts) == 1)
-    account.tell(found.name, reading.languages)
+            yield from account.read(origin, part, reading, columns, is_alone=len(parts) == 1)
+    account.report(corpus.name, reading.languages)
 
 
 @contextmanager
 def opened_parts(
-    found: CorpusFiles, reading: Reading, skipped: Skipped
+    corpus: CorpusFiles, reading: Reading, skipped: Skipped
 ) -> Iterator[dict[str, OriginFiles]]:
-    """By their origins."""
+    """Give the files of each origin of a corpus. Its archives stay open until the block ends."""
     with ExitStack() as stack:
-        files = {
-            str(PurePosixPath(name, (file.member or "").lstrip("/"))): file
-            for name, path in found.paths.items()
-            for file in stack.enter_context(files_in(path))
-        }
-        yield _corpora(found, files, reading, skipped)
+        files = {}
+        for name, path in corpus.paths.items():
+            for file in stack.enter_context(files_in(path)):
+                member = (file.member or "").lstrip("/")
+                files[str(PurePosixPath(name, member))] = file
+        yield _by_origin(corpus, files, reading, skipped)
 
 
-def _corpora(
-    found: CorpusFiles, files: dict[str, InputFile], reading: Reading, skipped: Skipped
+def _by_origin(
+    corpus: CorpusFiles, files: dict[str, InputFile], reading: Reading, skipped: Skipped
 ) -> dict[str, OriginFiles]:
-    if found.are_sides:
-        src, tgt = (_side(path, list(files.values()), reading) for path in found.paths.values())
-        return {found.name: OriginFiles((src, tgt))}
+    """Group a corpus's files, which are given by name, into origins."""
+    if corpus.are_sides:
+        src_path, tgt_path = corpus.paths.values()
+        src_file = _side_at(src_path, files.values(), reading)
+        tgt_file = _side_at(tgt_path, files.values(), reading)
+        return {corpus.name: OriginFiles((src_file, tgt_file))}
+
     is_archive = not files or any(file.member for file in files.values())
-    if is_archive or list(found.paths) != [found.name]:
-        corpora = corpora_among(files, reading, skipped)
-        return {found.name: next(iter(corpora.values()))} if len(corpora) == 1 else corpora
+    is_folder_or_glob = list(corpus.paths) != [corpus.name]
+    if is_archive or is_folder_or_glob:
+        parts = corpora_among(files, reading, skipped)
+        if len(parts) == 1:
+            [only_part] = parts.values()
+            return {corpus.name: only_part}
+        return parts
+
     [file] = files.values()
-    if reader := reader_for(file, reading.languages):
-        return {found.name: OriginFiles((file,), reader)}
-    raise UserError(
-        f"{file} is in no format that Tamis knows by name ({', '.join(sorted(READERS))}). "
-        "For two line-aligned files give their prefix, such as data/train for data/train.en."
-    )
+    file_format = format_of(file, reading.languages)
+    if not file_format:
+        raise UserError(
+            f"{file} is in no format that Tamis knows by name ({', '.join(sorted(READERS))}). "
+            "For two line-aligned files give their prefix, such as data/train for data/train.en."
+        )
+    return {corpus.name: OriginFiles((file,), file_format)}
 
 
-def _side(path: Path, files: list[InputFile], reading: Reading) -> InputFile:
-    files = [file for file in files if file.path == path]
-    texts = [file for file in files if not is_notice(file)] or files
+def _side_at(path: Path, files: Iterable[InputFile], reading: Reading) -> InputFile:
+    """Return the text file of one side: the file at this path, or that archive's only text."""
+    contents = [file for file in files if file.path == path]
+    texts = [file for file in contents if not is_notice(file)] or contents
     if len(texts) != 1:
         members = listed(file.member or "" for file in texts) or "none"
         raise UserError(
             f"{path} must hold one side of a corpus, but has {members}. "
             "Unpack it, and name the files that you want."
         )
-    if holds_pairs(texts[0], reading):
+    [text] = texts
+    if holds_pairs(text, reading):
         raise UserError(
-            f"{texts[0]} holds pairs of its own, and is not one side of a corpus. Two names are "
+            f"{text} holds pairs of its own, and is not one side of a corpus. Two names are "
             "for two files with one sentence a line. Give one table, or a folder or glob of them."
         )
-    return texts[0]
+    return text
 
 
 def _batches(
     records: Records, origin: str, columns: Collection[str], skipped: Skipped
 ) -> Iterator[pl.DataFrame]:
+    """Turn a reader's rows into batches of pairs. A thread tidies one while the next is read."""
+
     def as_pairs(rows: Rows) -> pl.DataFrame:
         skipped.add_rows(origin, list(rows.unread))
         user_scores = None
         if "score" in columns:
             written = pl.Series(rows.scores or [None] * len(rows.lines), dtype=pl.String)
             user_scores = parse_scores(written, rows.lines, origin)
-        counts = (rows.counts or [None] * len(rows.lines)) if COUNT in columns else None
+        counts = None
+        if COUNT in columns:
+            counts = rows.counts or [None] * len(rows.lines)
         return make_pairs(rows.src, rows.tgt, origin, rows.lines, user_scores, counts)
 
     return map_in_order(as_pairs, _grouped(records), threads=1)
 
 
 def _grouped(records: Records) -> Iterator[Rows]:
+    """Gather single rows into batches. What a reader gives in batches is passed on as it is."""
     for first in records:
         if isinstance(first, Rows):
             yield first
             continue
         batch = [first, *islice(cast(Iterator[Row], records), BATCH_PAIRS - 1)]
         src, tgt, lines, scores, _, counts = zip(*batch, strict=True)
-        unread = [row.line for row in batch if row.src is row.tgt is None]
+        unread = [row.line for row in batch if row.src is None and row.tgt is None]
         yield Rows(src, tgt, lines, scores, unread, counts)

@@ -1,4 +1,4 @@
-"""Data sets on the Hugging Face Hub, or in a local folder of the same layout."""
+"""Read data sets from the Hugging Face Hub, or from a local folder of the same layout."""
 
 import re
 import time
@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from tamis.common.progress import say
-from tamis.corpus.formats.records import select_sides
+from tamis.corpus.formats.parquet import select_sides
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.settings import HubSource, ReadingSettings
 from tamis.corpus.sources.folders import Skipped
@@ -22,22 +22,30 @@ from tamis.corpus.tables import BATCH_PAIRS, make_pairs
 from tamis.errors import UserError, explained
 from tamis.text.languages import Languages
 
+# The groups are the data set, the revision and the path of the file.
 HUB_FILE = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")
+# These are the waits before each further try at a download.
 RETRY_SECONDS = (2, 10, 30, 90)
-# It would ask a second server for figures that only the progress bar could use.
+# `datasets` would ask a second server for figures that only the progress bar could use.
 datasets.config.USE_PARQUET_EXPORT = False
+# A data set may have each split under any of these names. The first that it has is taken.
 SPLIT_NAMES = {"train": ("train",), "valid": ("validation", "valid", "dev"), "test": ("test",)}
 
 
 class HubCorpus:
+    """This is a data set that is read as a parallel corpus, in the config for two languages."""
+
     def __init__(self, source: HubSource, languages: Languages, root: Path) -> None:
         self._name = source.name or ""
         self._reading = Reading(languages, ReadingSettings())
-        choose = self._config_for_languages
-        self._data_set = DataSet(self._name, source.config, source.revision, root, choose)
+        self._data_set = DataSet(
+            self._name, source.config, source.revision, root, self._config_for_languages
+        )
         offered = self._data_set.splits
-        known = ((split, name) for split, names in SPLIT_NAMES.items() for name in reversed(names))
-        self.splits = {split: name for split, name in known if name in offered}
+        self.splits: dict[str, str] = {}  # This has the data set's own name for each split.
+        for split, names in SPLIT_NAMES.items():
+            if matches := [name for name in names if name in offered]:
+                self.splits[split] = matches[0]
         if "train" not in self.splits:
             raise UserError(
                 f"{self._name} has no train split, only {', '.join(offered)}. "
@@ -45,19 +53,23 @@ class HubCorpus:
             )
 
     def size(self, split: str) -> int | None:
+        """Return the number of a split's rows, if the data set's card gives it."""
         return self._data_set.size(self.splits[split])
 
     def read(self, split: str) -> Iterator[pl.DataFrame]:
-        line, blank = 1, Skipped()
+        """Yield a split's pairs in batches, and then report the rows that had neither side."""
+        line = 1
+        skipped = Skipped()
         for batch in self._data_set.read(self.splits[split]):
             src, tgt, _ = select_sides(batch, self._reading, self._name)
             is_blank = src.is_null() & tgt.is_null()
-            blank.add_rows(self._name, (line + is_blank.arg_true()).to_list())
+            skipped.add_rows(self._name, (line + is_blank.arg_true()).to_list())
             yield make_pairs(src, tgt, self._name, range(line, line + len(src)))
             line += len(src)
-        blank.tell(self._name)
+        skipped.report(self._name)
 
     def _config_for_languages(self, offered: list[str]) -> str:
+        """Return the config that is named after the languages in either order, or the only one."""
         src, tgt = self._reading.languages.src, self._reading.languages.tgt
         by_lowercase = {config.lower(): config for config in offered}
         for wanted in (f"{src}-{tgt}", f"{tgt}-{src}"):
@@ -72,7 +84,11 @@ class HubCorpus:
 
 
 class DataSet:
-    """Its files go into the Hub's cache and are read from there, since a stream keeps nothing."""
+    """This is one config of a data set, whose splits are read in batches.
+
+    Its files are downloaded into the Hub's cache and read from there, since a stream keeps nothing.
+    If `config` is "auto", `choose_config` picks one of those that the data set offers.
+    """
 
     def __init__(
         self,
@@ -82,8 +98,11 @@ class DataSet:
         root: Path,
         choose_config: Callable[[list[str]], str] | None = None,
     ) -> None:
-        self._name, folder = name, local_dataset(name, root)
-        location, revision = str(folder or name), None if folder else revision
+        self._name = name
+        folder = local_dataset(name, root)
+        location = str(folder or name)
+        if folder:
+            revision = None
         with _explained_errors(name):
             if config == "auto" and choose_config:
                 configs = datasets.get_dataset_config_names(location, revision=revision)
@@ -91,30 +110,38 @@ class DataSet:
             self._builder = datasets.load_dataset_builder(location, config, revision=revision)
         by_split = self._builder.config.data_files
         self._files = {str(split): paths for split, paths in by_split.items()}
-        if hasattr(self._builder.config, "batch_size"):  # only the Parquet loader has one
+        if hasattr(self._builder.config, "batch_size"):  # Only the Parquet loader has one.
             self._builder.config.batch_size = BATCH_PAIRS
 
     @property
     def splits(self) -> list[str]:
+        """Return the names of the splits, as the data set has them."""
         return list(self._files)
 
     def size(self, split: str) -> int | None:
-        """The number of rows, where the data set's card gives it."""
+        """Return the number of a split's rows, if the data set's card gives it."""
         declared = (self._builder.info.splits or {}).get(split)
         return declared.num_examples if declared else None
 
     def read(self, split: str) -> Iterator[pl.DataFrame]:
+        """Download the files of a split, and yield its rows in batches."""
         with _explained_errors(self._name):
             files = self._files[split]
-            fetched = DataFilesList(list(map(_fetch, files)), files.origin_metadata)
+            fetched = DataFilesList([_fetch(file) for file in files], files.origin_metadata)
             self._builder.config.data_files = DataFilesDict({split: fetched})
             stream = self._builder.as_streaming_dataset(split)
-            yield from map(pl.DataFrame, stream.with_format("arrow").iter(BATCH_PAIRS))
+            for batch in stream.with_format("arrow").iter(BATCH_PAIRS):
+                yield pl.DataFrame(batch)
 
 
 def _fetch(location: str) -> str:
-    """The library itself goes on after a broken connection, but not after a server's error."""
-    if not (on_hub := HUB_FILE.fullmatch(location)):
+    """Download a file on the Hub, and return its local path. Any other location stays as it is.
+
+    The library itself goes on after a broken connection, but not after a server's error. So that is
+    tried again here.
+    """
+    on_hub = HUB_FILE.fullmatch(location)
+    if not on_hub:
         return location
     name, revision, path = on_hub.groups()
     for wait in RETRY_SECONDS:
@@ -129,6 +156,7 @@ def _fetch(location: str) -> str:
 
 
 def _explained_errors(name: str) -> AbstractContextManager[None]:
+    """Return a context in which a library's exception becomes a `UserError` about the data set."""
     return explained(
         lambda error: (
             f"The data set {name} cannot be read ({' '.join(str(error).split())}). "

@@ -1,4 +1,4 @@
-"""Find the user's own files, and tell when they change."""
+"""Find the files that the user's names for corpora stand for."""
 
 import glob
 import re
@@ -17,45 +17,58 @@ from tamis.errors import UserError
 from tamis.text.language_labels import find_sides
 from tamis.text.languages import Languages
 
-# A language's code alone, and with its script or region.
+# These find what may be a language's code in a file name: alone, and with its script or region.
 CODES_IN_NAMES = (re.compile(r"[^\W_]+"), re.compile(r"(?<![^\W_])[a-z]{2,3}[-_][A-Za-z]{2,4}\b"))
 
 
 @dataclass(frozen=True)
 class CorpusFiles:
-    """What one name of the user's stands for."""
+    """These are the files of one corpus, with the name that the user gave for it."""
 
     name: str
     paths: dict[str, Path]  # by a name that is the same on every machine
-    are_sides: bool = False  # a source file and a target file
+    are_sides: bool = False  # The paths are a source file and a target file, in that order.
 
     @classmethod
     def of_sides(cls, name: str, src: Path, tgt: Path) -> "CorpusFiles":
+        """Return the corpus of two line-aligned files."""
         names = (src.name, tgt.name) if src.name != tgt.name else ("src", "tgt")
         return cls(name, dict(zip(names, (src, tgt), strict=True)), are_sides=True)
 
     def by_role(self, role: str) -> dict[str, Path]:
-        return {f"{role}: {p.name if n == self.name else n}": p for n, p in self.paths.items()}
+        """Return the paths by labels for a stamp, such as "train 1: news.en"."""
+        labelled = {}
+        for name, path in self.paths.items():
+            label = path.name if name == self.name else name
+            labelled[f"{role}: {label}"] = path
+        return labelled
 
 
 def find_files(
     name: str, languages: Languages, root: Path, given_in: str = "corpus.files in params.yaml"
 ) -> CorpusFiles:
-    """A name is a file, the prefix of two line-aligned files, a folder or a glob."""
-    if (place := resolve(name, root)).is_file():
+    """Return the files of a name: a file, the prefix of two aligned files, a folder or a glob.
+
+    Relative names start at `root`. An error tells the user to check `given_in`.
+    """
+    place = resolve(name, root)
+    if place.is_file():
         return CorpusFiles(name, {name: place})
     try:
-        sides = [_find_side(name, code, root, given_in) for code in (languages.src, languages.tgt)]
-        return CorpusFiles.of_sides(name, *sides)
+        src_path = _find_side(name, languages.src, root, given_in)
+        tgt_path = _find_side(name, languages.tgt, root, given_in)
+        return CorpusFiles.of_sides(name, src_path, tgt_path)
     except UserError:
-        if not place.is_dir() and glob.escape(name) == name:
+        is_glob = glob.escape(name) != name
+        if not place.is_dir() and not is_glob:
             raise
     pattern = str(Path(name).expanduser())
     matches = [name] if place.is_dir() else glob.glob(pattern, root_dir=root, recursive=True)
     paths = {}
     for match in sorted(matches):
         top = resolve(match, root)
-        for path in files_below(top) if top.is_dir() else [top]:
+        files = files_below(top) if top.is_dir() else [top]
+        for path in files:
             paths[Path(match, path.relative_to(top)).as_posix()] = path
     if not paths:
         raise UserError(f"{name} holds no file. Check {given_in}. Relative paths start at {root}.")
@@ -63,15 +76,16 @@ def find_files(
 
 
 def _find_side(prefix: str, language: str, root: Path, given_in: str) -> Path:
+    """Return the one file with this prefix and this language as its ending. It may be packed."""
     stem = resolve(prefix.removesuffix("."), root)
     neighbours = sorted(stem.parent.iterdir()) if stem.parent.is_dir() else []
     siblings = [path for path in neighbours if path.name.startswith(stem.name + ".")]
     endings = {f".{language.lower()}{packing}" for packing in ("", ".zip", *COMPRESSIONS)}
-    found = [path for path in siblings if path.name.removeprefix(stem.name).lower() in endings]
-    if len(found) == 1:
-        return found[0]
-    if found:
-        names = " and ".join(path.name for path in found)
+    matches = [path for path in siblings if path.name.removeprefix(stem.name).lower() in endings]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        names = " and ".join(path.name for path in matches)
         raise UserError(f"{prefix} could mean {names}. Move or rename all but one.")
     if siblings:
         names = ", ".join(path.name for path in siblings)
@@ -86,18 +100,19 @@ def _find_side(prefix: str, language: str, root: Path, given_in: str) -> Path:
 
 
 def local_dataset(name: str, root: Path) -> Path | None:
-    """The folder that a data set's name stands for, if it is not on the Hub."""
+    """Return the local folder that a data set's name stands for, or None if there is none."""
     folder = resolve(name, root)
     return folder if folder.is_dir() else None
 
 
 def user_files(source: Source, corpus: CorpusSettings, root: Path) -> dict[str, Path]:
-    """Each local file that the corpus is read from, under a name that is portable."""
+    """Return each local file that the corpus is read from, by a label that is portable."""
     entries = {f"extra {name}": entry for name, entry in corpus.extra_entries().items()}
     files: dict[str, Path] = {}
     if isinstance(source, FilesSource):
-        for split, listed in source.by_split().items():
-            entries |= {f"{split} {number}": entry for number, entry in enumerate(listed, 1)}
+        for split, split_entries in source.by_split().items():
+            for number, entry in enumerate(split_entries, 1):
+                entries[f"{split} {number}"] = entry
     elif isinstance(source, HubSource) and (folder := local_dataset(source.name or "", root)):
         files = {path.relative_to(folder).as_posix(): path for path in files_below(folder)}
     for role, entry in entries.items():
@@ -106,24 +121,48 @@ def user_files(source: Source, corpus: CorpusSettings, root: Path) -> dict[str, 
 
 
 def corpora_named(names: Sequence[str], reading: Reading, root: Path) -> list[CorpusFiles]:
-    """Each name is a corpus, but two files that differ only in their language's code are one."""
-    names, languages = list(dict.fromkeys(names)), reading.languages
-    sides: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)  # by the rest of the name
-    for name in names:
-        if (path := resolve(name, root)).is_file() and not holds_pairs(InputFile(path), reading):
-            for code in (found for pattern in CODES_IN_NAMES for found in pattern.finditer(name)):
-                for side, found in enumerate(find_sides([code[0]], languages)):
-                    if found:
-                        sides[name[: code.start()], name[code.end() :]][side] = name
-    corpora: dict[str, CorpusFiles | None] = dict.fromkeys(names)
-    for (start, end), both in sides.items():
-        if len(both) == 2 and all(corpora.get(name, True) is None for name in both.values()):
-            is_prefix = start.endswith(".") and end.lower() in ("", *COMPRESSIONS)
-            label = start.removesuffix(".") if is_prefix else f"{start}*{end}"
-            corpora[both[0]] = CorpusFiles.of_sides(
-                label, *(resolve(both[n], root) for n in (0, 1))
-            )
-            del corpora[both[1]]
+    """Return the corpora that a command's arguments name, in their order.
+
+    Each name is a corpus, but two files that differ only in their language's code are one.
+    """
+    names = list(dict.fromkeys(names))
+    aligned: dict[str, CorpusFiles] = {}  # by the name of the source file
+    target_names: set[str] = set()
+    for (before, after), sides in _possible_sides(names, reading, root).items():
+        are_unpaired = not any(name in aligned or name in target_names for name in sides.values())
+        if len(sides) == 2 and are_unpaired:
+            is_prefix = before.endswith(".") and after.lower() in ("", *COMPRESSIONS)
+            label = before.removesuffix(".") if is_prefix else f"{before}*{after}"
+            src_path = resolve(sides["src"], root)
+            tgt_path = resolve(sides["tgt"], root)
+            aligned[sides["src"]] = CorpusFiles.of_sides(label, src_path, tgt_path)
+            target_names.add(sides["tgt"])
+
     return [
-        found or find_files(name, languages, root, "the name") for name, found in corpora.items()
+        aligned.get(name) or find_files(name, reading.languages, root, "the name")
+        for name in names
+        if name not in target_names
     ]
+
+
+def _possible_sides(
+    names: Sequence[str], reading: Reading, root: Path
+) -> dict[tuple[str, str], dict[str, str]]:
+    """Return the names of the files that may be one side of a corpus, as "src" or "tgt".
+
+    They are grouped by the text before and after the language's code in the name.
+    """
+    sides: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for name in names:
+        path = resolve(name, root)
+        if not path.is_file() or holds_pairs(InputFile(path), reading):
+            continue
+        for pattern in CODES_IN_NAMES:
+            for code in pattern.finditer(name):
+                around = name[: code.start()], name[code.end() :]
+                is_source, is_target = find_sides([code[0]], reading.languages)
+                if is_source:
+                    sides[around]["src"] = name
+                if is_target:
+                    sides[around]["tgt"] = name
+    return sides

@@ -13,6 +13,10 @@ from tamis.errors import UserError
 
 
 def fetch_wheel(requirement: str, sha256: str, python_version: str) -> Path:
+    """Return the path of a wheel in the user's cache. pip downloads it if it is not there yet.
+
+    A download with another hash than `sha256` is refused.
+    """
     cache = user_cache_path("tamis", ensure_exists=True)
     wheel = cache / f"{sha256}.whl"
     if wheel.exists() and file_sha256(wheel) == sha256:
@@ -29,9 +33,10 @@ def fetch_wheel(requirement: str, sha256: str, python_version: str) -> Path:
                 "Check the network, or use your own text with the preset `files`."
             )
         [download] = Path(scratch).glob("*.whl")
-        if (found := file_sha256(download)) != sha256:
+        actual = file_sha256(download)
+        if actual != sha256:
             raise UserError(
-                f"{download.name} has sha256 {found}, but params.yaml expects {sha256}, "
+                f"{download.name} has sha256 {actual}, but params.yaml expects {sha256}, "
                 "so it was not used. Check which package index pip is set to."
             )
         download.replace(wheel)

@@ -1,0 +1,24 @@
+"""This is the one list of the file formats. All tables of endings are derived from it.
+
+Line-aligned text (`aligned.py`) is no entry: it takes two files, and has no ending of its own.
+"""
+
+from tamis.corpus.formats.base import Format
+from tamis.corpus.formats.delimited import DelimitedFormat
+from tamis.corpus.formats.excel import ExcelFormat
+from tamis.corpus.formats.gettext import GettextFormat
+from tamis.corpus.formats.json import JsonFormat
+from tamis.corpus.formats.parquet import ParquetFormat
+from tamis.corpus.formats.tmx import TmxFormat
+from tamis.corpus.formats.xliff import XliffFormat
+
+# The choices of `tamis clean --format` are shown in this order.
+FILE_FORMATS: tuple[Format, ...] = (
+    DelimitedFormat(),
+    ExcelFormat(),
+    JsonFormat(),
+    ParquetFormat(),
+    TmxFormat(),
+    XliffFormat(),
+    GettextFormat(),
+)
