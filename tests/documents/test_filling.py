@@ -1,4 +1,4 @@
-"""PO and XLIFF files whose untranslated entries are filled."""
+"""The untranslated entries of PO and XLIFF files are filled, and all else stays as it is."""
 
 import re
 import shutil
@@ -58,6 +58,7 @@ XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" 
 
 
 def filled(kind, folder, text, tgt="fr"):
+    """Return a document of this class, in which each segment is translated by adding a "!"."""
     (folder / "input").write_bytes(text.encode())
     document = kind(InputFile(folder / "input"), Languages("en", tgt))
     shouts = [Suggestion(f"{segment.text}!") for segment in document.segments()]
@@ -169,6 +170,7 @@ def test_an_empty_segment_of_a_unit_is_filled(tmp_path, second):
 
     done = marks("un", "", "trois")
     unit = f"<seg-source>{' '.join(marks('one', 'two', 'three'))}</seg-source>"
-    unit += f"<target>{done[0]} {second}{' ' * bool(second)}{done[2]}</target>"
+    middle = f"{second} " if second else ""
+    unit += f"<target>{done[0]} {middle}{done[2]}</target>"
     text = filled(XliffDocument, tmp_path, XLIFF_1.replace("<target>chat</target>", unit))
     assert " ".join(marks("un", "two!", "trois")) + "</target>" in text
