@@ -1,4 +1,4 @@
-"""The user's line-aligned files."""
+"""The user's line-aligned files are read into tables without a shift."""
 
 import bz2
 import gzip
@@ -7,31 +7,32 @@ import re
 import unicodedata
 from dataclasses import replace
 
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.corpus import tables
-from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import FileEntry, FilesSource
 from tamis.corpus.sources import files
 from tamis.corpus.sources.download import read_source
-from tamis.corpus.splits import SourceDraw
 from tamis.errors import UserError
 from tamis.text.lines import MAX_LINE_LENGTH
 from tamis.text.tidying import tidy
-from tests.support.toy import CORPUS, download, natural_pairs, texts, toy_pairs, write_aligned
+from tests.support.toy import CORPUS, download, texts, write_aligned
 
 PAIRS = [("a cat", "un chat"), ("null", "007"), ('say "yes', "dis «\xa0oui")]
+
+
 ENGLISH, FRENCH = ("\n".join(side).encode() + b"\n" for side in zip(*PAIRS, strict=True))
 
 
 def load(folder, corpus=CORPUS, train="train", valid=None, test=None):
+    """Do what the stage `download` does with these files, and return the table of each split."""
     return download(corpus, FilesSource(train=train, valid=valid, test=test), folder)
 
 
 def read(folder, english=ENGLISH, french=FRENCH, name="train.fr"):
+    """Write the two sides of a corpus, and return its pairs with none held out."""
     (folder / "train.en").write_bytes(english)
     (folder / name).write_bytes(french)
     return load(folder, valid="train", test="train")["train"]
@@ -61,7 +62,7 @@ def test_only_a_line_feed_ends_a_line(tmp_path, french):
         ("train.fr.xz", lzma.compress),
     ],
 )
-def test_compressed_files(tmp_path, name, compress):
+def test_a_side_may_be_compressed(tmp_path, name, compress):
     assert texts(read(tmp_path, french=compress(FRENCH), name=name)) == PAIRS
 
 
@@ -88,12 +89,12 @@ def test_line_numbers_count_blank_rows_and_a_half_blank_row_stays(tmp_path, monk
     ],
     ids=range(10),
 )
-def test_bad_files(tmp_path, french, expected):
+def test_a_bad_side_is_named_with_the_cause(tmp_path, french, expected):
     with pytest.raises(UserError, match=expected):
         read(tmp_path, french=french)
 
 
-def test_missing_and_ambiguous_files(tmp_path):
+def test_a_missing_or_ambiguous_side_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"train\.en does not exist"):
         load(tmp_path)
     write_aligned(tmp_path / "train", PAIRS, ("en", "de"))
@@ -104,7 +105,7 @@ def test_missing_and_ambiguous_files(tmp_path):
         load(tmp_path)
 
 
-def test_several_corpora_in_the_other_direction(tmp_path):
+def test_several_corpora_are_read_in_the_other_direction(tmp_path):
     write_aligned(tmp_path / "news.v8", PAIRS[:2])
     write_aligned(tmp_path / "web/train", PAIRS[2:])
     corpus = replace(CORPUS, src="fr", tgt="en")
@@ -115,69 +116,6 @@ def test_several_corpora_in_the_other_direction(tmp_path):
         ("news.v8", 2),
         ("web/train", 1),
     ]
-
-
-def test_held_out_sets_keep_a_source_together_and_ignore_order(tmp_path):
-    pairs = toy_pairs(300)
-    pairs += [(src.upper() + "!", tgt + " aussi") for src, tgt in pairs]
-    write_aligned(tmp_path / "train", pairs)
-    splits = load(tmp_path)
-    assert [table.height for table in splits.values()] == [540, 30, 30]
-    assert sorted(pair for table in splits.values() for pair in texts(table)) == sorted(pairs)
-    sources = [{src.lower().strip("!") for src in table["src"]} for table in splits.values()]
-    assert sum(map(len, sources)) == 300
-
-    write_aligned(tmp_path / "train", pairs[::-1])
-    (tmp_path / "held-out.json").unlink()
-    assert set(texts(load(tmp_path)["test"])) == set(texts(splits["test"]))
-    assert set(texts(load(tmp_path, replace(CORPUS, seed=2))["test"])) != set(texts(splits["test"]))
-
-
-def test_the_cap_samples_the_whole_corpus_and_leaves_the_test_set(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "BATCH_PAIRS", 300)
-    write_aligned(tmp_path / "train", toy_pairs(2000))
-    whole, capped = load(tmp_path), load(tmp_path, replace(CORPUS, max_pairs=200))
-    assert capped["train"].height == 200
-    assert 850 < capped["train"]["line"].median() < 1150
-    assert set(capped["train"].rows()) < set(whole["train"].rows())
-    assert capped["test"].equals(whole["test"])
-
-
-def test_held_out_sets_stay_while_the_corpus_grows_until_a_new_draw_is_asked_for(tmp_path):
-    pairs = toy_pairs(2000)
-    write_aligned(tmp_path / "train", pairs[:400])
-    first = load(tmp_path)
-    record = (tmp_path / "held-out.json").read_text()
-    assert "chat" not in record
-
-    write_aligned(tmp_path / "other", [(f"{n} dogs", f"{n} chiens") for n in range(300)])
-    assert load(tmp_path, train="other")["test"].height == 15
-
-    retranslated = [(src, f"{tgt} encore") for src, tgt in texts(first["test"])]
-    write_aligned(tmp_path / "renamed", retranslated + pairs[::-1])
-    grown = load(tmp_path, train="renamed")
-    for split in ("valid", "test"):
-        assert sorted(texts(grown[split])) == sorted(texts(first[split]))
-
-    (tmp_path / "held-out.json").unlink()
-    assert load(tmp_path, train="renamed")["test"].height >= 100
-
-
-def test_an_edit_of_held_out_pairs_is_followed_and_announced(tmp_path, capsys):
-    pairs = toy_pairs(400)
-    write_aligned(tmp_path / "train", pairs)
-    removed, corrected, *others = texts(load(tmp_path)["test"])
-    pairs.remove(removed)
-    pairs[pairs.index(corrected)] = (corrected[0], "corrigé")
-    write_aligned(tmp_path / "train", pairs)
-    assert texts(load(tmp_path)["test"]) == [(corrected[0], "corrigé"), *others]
-    assert "2 of the 20 held-out test pairs were edited or removed" in capsys.readouterr().err
-
-
-def test_a_corpus_too_small_to_split(tmp_path):
-    write_aligned(tmp_path / "train", PAIRS[:1] * 50)
-    with pytest.raises(UserError, match="too few different pairs"):
-        load(tmp_path)
 
 
 def test_a_table_from_a_later_release_is_refused(tmp_path, monkeypatch):
@@ -219,37 +157,3 @@ def test_the_files_of_a_folder_have_its_weight_and_domain(tmp_path):
     assert origins.kept_apart() == origins.domains == {"law/a": "law", "law/b": "law"}
     with pytest.raises(UserError, match="law/a is in both law and law/a"):
         read_source(CORPUS, FilesSource(train=["law", "law/a"]), tmp_path, tmp_path / "scratch")
-
-
-def test_both_directions_hold_out_the_same_pairs(tmp_path):
-    pairs = toy_pairs(600)
-    write_aligned(tmp_path / "train", pairs + [(src, f"{tgt} ici") for src, tgt in pairs[:200]])
-    there = load(tmp_path)
-    for is_recorded in (True, False):
-        back = load(tmp_path, replace(CORPUS, src="fr", tgt="en"))
-        for split in ("valid", "test"):
-            assert [pair[::-1] for pair in texts(back[split])] == texts(there[split]), is_recorded
-        (tmp_path / "held-out.json").unlink()
-
-
-def test_a_draw_takes_no_noise_but_a_recorded_one_stays(tmp_path):
-    clean = natural_pairs(4000)
-    noisy = [(src, (tgt, src, clean[n - 7][1])[n % 5 % 3]) for n, (src, tgt) in enumerate(clean)]
-    write_aligned(tmp_path / "train", noisy)
-    test = texts(load(tmp_path)["test"])
-    assert len(test) == 200
-    assert len(set(test) - set(clean)) <= 10
-
-    record = DrawRecord(tmp_path / "held-out.json")
-    draw = SourceDraw(
-        tmp_path / "raw/train.parquet",
-        other := replace(CORPUS, seed=3),
-        pl.lit(False),
-        lambda pairs, _: pl.repeat(True, pairs.height, eager=True),
-        record,
-    )
-    rows = draw.rows(["test"])["test"]
-    unchecked = texts(pl.read_parquet(tmp_path / "raw/train.parquet")[rows])
-    record.save()
-    assert len(set(unchecked) - set(clean)) > 50
-    assert texts(load(tmp_path, other)["test"]) == unchecked

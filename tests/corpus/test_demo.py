@@ -1,4 +1,4 @@
-"""The demo's real path, through pip, on a made-up wheel."""
+"""The demo is fetched by the real pip and split, from a made-up wheel."""
 
 import json
 from dataclasses import replace
@@ -17,6 +17,7 @@ PAIRS = toy_pairs(600)
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
+    """Make a wheel of 200 components that pip finds offline, and return its settings."""
     wheel = tmp_path / "strings-1.0-py3-none-any.whl"
     with ZipFile(wheel, "w") as archive:
         metadata = "Metadata-Version: 2.1\nName: strings\nVersion: 1.0\nRequires-Python: >=3.14\n"
@@ -49,7 +50,7 @@ def test_components_are_held_out_whole_and_without_what_train_has(source, tmp_pa
     assert set(pl.concat([valid, test]).select("src", "tgt").rows()) < set(PAIRS)
     assert not set(train["src"]) & {*valid["src"], *test["src"]}
 
-    next(tmp_path.glob("*.whl")).unlink()  # from now on only the cache has it
+    next(tmp_path.glob("*.whl")).unlink()  # From here on, only the cache has it.
     backwards = download(replace(CORPUS, src="FR", tgt="en"), source, tmp_path)
     assert {pair[::-1] for pair in texts(backwards["test"])} == set(texts(test))
     with pytest.raises(UserError, match=r"no language de.*: en, fr"):

@@ -1,4 +1,4 @@
-"""The real `datasets` calls, on a folder laid out like a Hub data set."""
+"""The real `datasets` library reads a folder that is laid out like a data set on the Hub."""
 
 import json
 from dataclasses import replace
@@ -19,6 +19,7 @@ SOURCE = HubSource("wmt", "auto", "main")
 
 
 def write_dataset(folder, splits):
+    """Write a data set with the configs de-en and fr-en, and two Parquet files for each split."""
     card = ["---", "configs:"]
     for config, language in (("de-en", "de"), ("fr-en", "fr")):
         card += [f"- config_name: {config}", "  data_files:"]
@@ -32,6 +33,7 @@ def write_dataset(folder, splits):
 
 
 def load(root, source=SOURCE, **changes):
+    """Return the pairs of train, valid and test. `changes` are to the corpus's settings."""
     return list(map(texts, download(replace(CORPUS, **changes), source, root).values()))
 
 
@@ -64,7 +66,7 @@ def test_missing_splits_are_held_out_and_an_edit_is_seen(tmp_path):
     assert [len(split) for split in load(tmp_path)] == [180, 10, 10]
 
 
-def test_json_lines_with_a_column_for_each_language(tmp_path):
+def test_json_lines_may_have_a_column_for_each_language(tmp_path):
     (tmp_path / "wmt").mkdir()
     rows = [json.dumps({"EN": src, "FR": tgt}) for src, tgt in PAIRS]
     (tmp_path / "wmt/train.jsonl").write_text("\n".join(rows))
@@ -79,7 +81,7 @@ def test_json_lines_with_a_column_for_each_language(tmp_path):
         ("cs-en", "fr", "wmt cannot be read.*cs-en"),
     ],
 )
-def test_a_language_that_the_data_set_lacks(tmp_path, config, tgt, expected):
+def test_a_language_that_the_data_set_lacks_is_refused(tmp_path, config, tgt, expected):
     write_dataset(tmp_path / "wmt", SPLITS)
     with pytest.raises(UserError, match=expected):
         load(tmp_path, replace(SOURCE, config=config), tgt=tgt)

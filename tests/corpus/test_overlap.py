@@ -1,4 +1,4 @@
-"""The one check for text that gives a held-out line away."""
+"""One check finds all text that gives a held-out line away."""
 
 import numpy as np
 import polars as pl
