@@ -4,9 +4,7 @@ from pathlib import Path
 
 from tamis.errors import UserError
 from tamis.pipeline.params import RECORD, recorded_files
-from tamis.project.template import HIDDEN, template_files
-
-HIDDEN |= {".dvc/config": "dvc-config", ".dvc/.gitignore": "dvc-gitignore"}
+from tamis.project.template import template_files
 
 
 def refuse_outdated(root: Path) -> None:

@@ -5,7 +5,12 @@ from pathlib import Path
 from tamis.pipeline import layout
 from tamis.pipeline.params import TEMPLATE
 
-HIDDEN = {".gitignore": "gitignore", ".dvcignore": "dvcignore"}
+HIDDEN = {
+    ".gitignore": "gitignore",
+    ".dvcignore": "dvcignore",
+    ".dvc/config": "dvc-config",
+    ".dvc/.gitignore": "dvc-gitignore",
+}
 # DVC reads every dvc.yaml, and fails over the outputs of one that never ran. So a pipeline that a
 # project does not use is commented out, behind a stage that says how to get it back.
 OFF_MARK = "#|"
