@@ -1,4 +1,4 @@
-"""Faults that the user can mend, and how they are shown."""
+"""The errors that a user can mend, and how they are shown."""
 
 import signal
 import sys
@@ -7,11 +7,15 @@ from contextlib import contextmanager
 
 
 class UserError(Exception):
-    """Bad input. The message names the place, the cause and the remedy."""
+    """A user error reports bad input. Its message names the place, the cause and the remedy."""
+
+
+class ClusterError(UserError):
+    """A cluster error is a fault of the cluster, not of the input, so finished work is kept."""
 
 
 class Stopped(Exception):
-    """A signal asked for the work to end, and it has ended in good order."""
+    """This is raised once the work has ended in good order after the signal with this number."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -19,7 +23,11 @@ class Stopped(Exception):
 
 @contextmanager
 def plain_errors(status: int = 1) -> Iterator[None]:
-    """End the process with one message instead of a traceback."""
+    """End the process with one message instead of a traceback.
+
+    A `UserError` or an `OSError` exits with `status`. A signal exits with 128 plus its number, as
+    in a shell.
+    """
     try:
         yield
     except BrokenPipeError:
@@ -35,20 +43,20 @@ def plain_errors(status: int = 1) -> Iterator[None]:
 
 
 def refuse_newer(name: object, version: int, newest: int) -> None:
+    """Raise if a file has a format version above the newest that this release can read."""
     if version > newest:
         raise UserError(f"{name} has format {version}, from a later release. Upgrade Tamis.")
 
 
 @contextmanager
 def explained(message: Callable[[Exception], str]) -> Iterator[None]:
-    """For libraries that raise errors of many classes on bad input."""
+    """Turn any exception in the block into a `UserError`, with the text that `message` gives.
+
+    This is for libraries that raise errors of many classes on bad input.
+    """
     try:
         yield
     except UserError:
         raise
     except Exception as error:
         raise UserError(message(error)) from None
-
-
-class ClusterError(UserError):
-    """The input is not at fault, so the work that is done is worth keeping."""

@@ -1,4 +1,4 @@
-"""The files of a project that runs an installed Tamis, and whether they are still current."""
+"""The check that a project's pipeline files come from the installed release of Tamis."""
 
 from pathlib import Path
 
@@ -8,7 +8,10 @@ from tamis.project.template import template_files
 
 
 def refuse_outdated(root: Path) -> None:
-    """The stage scripts of every release call this, so it keeps its name and place."""
+    """Raise if the project in `root` needs `tamis upgrade` before it can run.
+
+    The stage scripts of every release call this, so it keeps its name and place.
+    """
     if (root / RECORD).exists() and recorded_files(root) != template_files():
         raise UserError(
             "This project's pipeline files are from another release of Tamis than the one that "

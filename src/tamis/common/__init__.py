@@ -1,1 +1,1 @@
-"""What every part needs: settings' types, progress, files and devices."""
+"""Tools that every part of the library uses: files, progress, types for settings and devices."""

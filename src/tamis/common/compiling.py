@@ -1,4 +1,4 @@
-"""Compile a Numba kernel once for each machine."""
+"""Decorators that compile Numba kernels, and cache the compiled code once for each machine."""
 
 import ast
 import hashlib
@@ -13,11 +13,12 @@ from filelock import FileLock
 from numba.core import caching
 from platformdirs import user_cache_path
 
-Array = Any  # contiguous, unless a kernel says otherwise
+# An array that a kernel takes. It is contiguous, unless the kernel says otherwise.
+Array = Any
 
 
 @cache
-def _version(folder: Path) -> str:
+def _folder_hash(folder: Path) -> str:
     """Return a hash of a folder of kernels, since a kernel may call any helper there.
 
     The folder's name counts too, because compiled code names the module that it came from.
@@ -28,26 +29,35 @@ def _version(folder: Path) -> str:
 
 
 class _ByContent(caching.UserWideCacheLocator):  # type: ignore[misc]
-    """Numba goes by a file's path and time, so each experiment's copy would be compiled anew."""
+    """This tells Numba to find a kernel's cache by the hash of its source code.
+
+    Numba itself goes by a file's path and time, so each experiment's copy of the library would be
+    compiled anew.
+    """
 
     def get_cache_path(self) -> str:
-        return str(
-            user_cache_path("tamis") / "kernels" / f"{self.get_source_stamp()}-{numba.__version__}"
-        )
+        name = f"{self.get_source_stamp()}-{numba.__version__}"
+        return str(user_cache_path("tamis") / "kernels" / name)
 
     def get_source_stamp(self) -> str:
-        return _version(Path(self._py_file).parent)
+        return _folder_hash(Path(self._py_file).parent)
 
     def get_disambiguator(self) -> str:
         return "0"
 
 
 class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """This is Numba's storage of compiled code, with `_ByContent` to choose its folder."""
+
     _locator_classes = (_ByContent,)
 
 
 class _LockedCache(caching.FunctionCache):  # type: ignore[misc]
-    """Two processes that save at once could give the code for two types one file name."""
+    """This is Numba's cache of one function, with a file lock around each read and write.
+
+    Without the lock, two processes that save at once could give one file name to the code for two
+    different argument types.
+    """
 
     _impl_class = _Storage
 
@@ -61,14 +71,22 @@ class _LockedCache(caching.FunctionCache):  # type: ignore[misc]
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Without Numba's runtime, which would count references to each array in every call."""
+    """Compile a function that is inlined into the kernels that call it.
+
+    It is compiled without Numba's runtime, which would count the references to each array in every
+    call. So it cannot allocate arrays.
+    """
     return numba.njit(function, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that Python calls, and keep its code in the user's cache folder.
+
+    A kernel releases the GIL. Like a helper, it cannot allocate arrays.
+    """
     compiled = numba.njit(function, nogil=True, error_model="numpy", _nrt=False)
-    if _ByContent.from_function(
-        function, inspect.getfile(function)
-    ):  # there is a folder to write to
+    # There is no locator if the cache folder cannot be written to.
+    locator = _ByContent.from_function(function, inspect.getfile(function))
+    if locator:
         compiled._cache = _LockedCache(function)
     return compiled

@@ -1,4 +1,4 @@
-"""Where to compute, and in what precision."""
+"""The choice of the device to compute on and of the precision, and copies to and from it."""
 
 import ctypes
 import os
@@ -18,22 +18,27 @@ from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Precision
 from tamis.errors import UserError
 
-# Older GPUs have no tensor cores, and gain nothing from float16.
+# This is a CUDA compute capability. Older GPUs have no tensor cores for float16.
 FIRST_FAST_FLOAT16 = (7, 0)
-# Only CUDA has an exception of its own for this.
+# Only CUDA has an exception class for a lack of memory, so the message has to be read.
 OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+# These are the numbers of two options of `mallopt`, from glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class OutOfMemory(UserError):
-    pass
+    """This is raised when the device has run out of memory. Its message gives a remedy."""
 
 
 def keep_freed_memory() -> None:
-    """glibc would hand each large tensor back to the kernel, and fault it in again next time."""
+    """Tell glibc to keep freed memory for reuse.
+
+    By default it hands each large tensor back to the operating system, and the next one has to
+    fault its pages in again.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 2**25)  # the highest that it takes
+        mallopt(M_MMAP_THRESHOLD, 2**25)  # This is the highest value that glibc accepts.
         mallopt(M_TRIM_THRESHOLD, 2**30)
 
 
@@ -60,17 +65,19 @@ def choose_device(name: DeviceName = "auto") -> torch.device:
 
 
 def describe_device(device: torch.device) -> str:
+    """Return the name of a CUDA GPU's model, or the type of any other device."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """In its instructions, not by emulation."""
+    """Say whether the device has instructions for bfloat16. Emulation does not count."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
+    """Return the dtype that the setting names. `auto` is the fastest that the device supports."""
     on_cuda = device.type == "cuda"
     if name == "bfloat16" and on_cuda and not has_bfloat16(device):
         raise UserError(f"{describe_device(device)} has no bfloat16. Set train.precision to auto.")
@@ -84,17 +91,19 @@ def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
 
 @contextmanager
 def computing_in(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
+    """Run the block under autocast to `dtype`, and on CUDA without cuDNN's attention."""
     # cuDNN's attention plans anew for every shape, and packed batches come in many.
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     attention = sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()
     lowered = None if dtype == torch.float32 else dtype
-    # Threads would share its cache of lowered weights, though each weight is used only once.
+    # Threads would share autocast's cache of cast weights, though each weight is used only once.
     with torch.autocast(device.type, lowered, bool(lowered), cache_enabled=False), attention:
         yield
 
 
 @contextmanager
 def memory_advice(remedy: str) -> Iterator[None]:
+    """Turn a lack of memory in the block into an `OutOfMemory` error that gives this remedy."""
     try:
         yield
     except (RuntimeError, MemoryError) as error:
@@ -104,26 +113,32 @@ def memory_advice(remedy: str) -> Iterator[None]:
 
 
 def wait_for(device: torch.device) -> None:
+    """Wait until the device has finished all the work that is queued on it."""
     if device.type != "cpu":
         torch.accelerator.synchronize(device)
 
 
 class Readback:
-    """A copy to the host. Reading it waits for the work before it, and for none that came later."""
+    """A readback is a copy of a tensor to the host that is started at once and read later.
+
+    Reading it waits for the work that was queued before it, and for none that came later.
+    """
 
     def __init__(self, tensor: torch.Tensor) -> None:
         self._copy = tensor.to("cpu", non_blocking=tensor.is_cuda)
         self._done = torch.cuda.current_stream().record_event() if tensor.is_cuda else None
 
     def read(self) -> Any:
+        """Wait for the copy, and return the tensor's values as Python numbers."""
         if self._done:
             self._done.synchronize()
         return self._copy.tolist()
 
 
 def on_device(array: np.ndarray, device: torch.device) -> torch.Tensor:
-    """On a CPU it shares the array's memory."""
+    """Return the array as a tensor on the device. On a CPU it shares the array's memory."""
     tensor = torch.from_numpy(array)
-    if device.type == "cuda":  # only from pinned memory does a copy not wait for the GPU
+    if device.type == "cuda":
+        # Only a copy from pinned memory does not wait for the GPU.
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor if device.type == "cpu" else tensor.to(device)

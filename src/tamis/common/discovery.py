@@ -12,7 +12,12 @@ MARK = "__tamis__"
 
 
 def defined_in(package: ModuleType, kind: type[Kind]) -> list[Kind]:
-    names = (found.name for found in pkgutil.iter_modules(package.__path__))
-    modules = (import_module(f"{package.__name__}.{name}") for name in names)
-    values = (value for module in modules for value in vars(module).values())
-    return list(dict.fromkeys(value for value in values if isinstance(value, kind)))
+    """Import each module of a package, and return its top-level instances of `kind`.
+
+    An instance that several modules have is listed once.
+    """
+    instances: list[Kind] = []
+    for entry in pkgutil.iter_modules(package.__path__):
+        module = import_module(f"{package.__name__}.{entry.name}")
+        instances += [value for value in vars(module).values() if isinstance(value, kind)]
+    return list(dict.fromkeys(instances))

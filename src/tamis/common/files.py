@@ -1,4 +1,4 @@
-"""Files that come out the same, byte for byte, on every run."""
+"""Helpers that read, write and hash files. What they write has the same bytes on every run."""
 
 import csv
 import hashlib
@@ -6,31 +6,36 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from tamis.errors import UserError, explained, refuse_newer
 
+# The suffix of a file that is still being written.
 PARTIAL = ".partial"
+# A spreadsheet takes a cell that starts with one of these for a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def resolve(name: str, root: Path) -> Path:
+    """Return the path that a user wrote. `~` is expanded, and a relative path starts at `root`."""
     return root / Path(name).expanduser()
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write lines as UTF-8 with Unix line ends, and make the folder if it is missing."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
 
 
 def write_json(path: Path, content: Any) -> None:
+    """Write indented JSON. A NaN or an infinity in it is an error."""
     write_lines(path, [json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False)])
 
 
 def write_durably(path: Path, content: bytes) -> None:
-    """After any crash or power loss, `path` is either as it was or whole."""
+    """Write a file so that, after any crash or power loss, it is either as it was or whole."""
     partial = path.with_suffix(PARTIAL)
     try:
         with partial.open("wb") as stream:
@@ -40,6 +45,7 @@ def write_durably(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+    # The new name is on the disk only once the folder has been synced too.
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
@@ -48,70 +54,88 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    """Write rows as CSV, with a column for each key that any row has.
+
+    Text that a spreadsheet would take for a formula gets an apostrophe before it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("w", encoding="utf-8", newline="") as stream:
         columns = dict.fromkeys(column for row in rows for column in row)
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(_as_text, columns))
-        writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+        writer.writerow([_escape_formula(column) for column in columns])
+        for row in rows:
+            writer.writerow([_escape_formula(row.get(column)) for column in columns])
+
+
+def _escape_formula(cell: object) -> object:
+    if isinstance(cell, str) and cell.startswith(FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
 
 
 def read_columns(table: bytes | None) -> dict[str, list[float]]:
-    """The numbers of a CSV table, by column."""
+    """Return the columns of a CSV table of numbers, by name. A missing table has none."""
     rows = list(csv.DictReader((table or b"").decode().splitlines()))
-    return {name: [float(row[name]) for row in rows] for name in (rows[0] if rows else ())}
-
-
-def _as_text(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
-    return f"'{cell}" if is_formula else cell
+    if not rows:
+        return {}
+    return {name: [float(row[name]) for row in rows] for name in rows[0]}
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested mappings as one, with dotted keys."""
+    """Return nested mappings as one with dotted keys: {"a": {"b": 1}} becomes {"a.b": 1}."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
-        is_section = isinstance(value, Mapping)
-        flat |= flatten(value, f"{prefix}{name}.") if is_section else {f"{prefix}{name}": value}
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
     return flat
 
 
 def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """The reverse of `flatten`."""
+    """Return a mapping with dotted keys as nested mappings. This is the reverse of `flatten`."""
     tree: dict[str, Any] = {}
     for key, value in flat.items():
         *sections, name = key.split(".")
-        reduce(lambda branch, part: branch.setdefault(part, {}), sections, tree)[name] = value
+        branch = tree
+        for section in sections:
+            branch = branch.setdefault(section, {})
+        branch[name] = value
     return tree
 
 
 def read_json(path: Path) -> Any:
+    """Return the content of a JSON file."""
     return json.loads(path.read_bytes())
 
 
 def file_sha256(path: Path) -> str:
+    """Return a file's SHA-256 hash, in hexadecimal."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def file_md5(path: Path) -> str:
-    """As DVC has it."""
+    """Return a file's MD5 hash, which is how DVC names it in its cache and in dvc.lock."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
 def short_hash(content: bytes) -> str:
+    """Return the first 12 hexadecimal digits of the SHA-256 hash."""
     return hashlib.sha256(content).hexdigest()[:12]
 
 
 def fingerprint(content: bytes) -> str:
-    """Return a hash for a table. The prefix keeps DVC from taking it for a number."""
+    """Return a short hash for metrics and stamps. Its prefix keeps DVC from reading a number."""
     return f"sha256:{short_hash(content)}"
 
 
 def read_record(path: Path, key: str, newest: int, remedy: str) -> Any:
-    """The content of a versioned JSON file."""
+    """Return one entry of a JSON file that has a `format_version`.
+
+    A version above `newest` is refused. The error for a damaged file ends with `remedy`.
+    """
     with explained(lambda _: f"{path} is damaged. {remedy}"):
         stored = read_json(path)
         refuse_newer(path, stored["format_version"], newest)
@@ -120,10 +144,15 @@ def read_record(path: Path, key: str, newest: int, remedy: str) -> Any:
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """A place to write, which becomes `path` once all is written. Nothing is overwritten."""
-    if any(path.iterdir()) if path.is_dir() else path.exists():
+    """Yield a temporary path for a file or a folder, and move it to `path` when the block ends.
+
+    After an error nothing is left at `path`. Nothing is overwritten but an empty folder.
+    """
+    is_taken = any(path.iterdir()) if path.is_dir() else path.exists()
+    if is_taken:
         raise UserError(f"{path} exists already. Delete it, or name another place.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent) as scratch:
-        yield Path(scratch, "new")
-        Path(scratch, "new").replace(path)
+        temporary = Path(scratch, "new")
+        yield temporary
+        temporary.replace(path)

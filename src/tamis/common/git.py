@@ -1,13 +1,19 @@
-"""Git's command line."""
+"""Calls of git's command line."""
 
 import subprocess
 from pathlib import Path
 
 from tamis.errors import UserError
 
+# Commits are made under this identity where the user has set none.
+FALLBACK_IDENTITY = {"user.name": "Tamis", "user.email": "tamis@localhost"}
+
 
 def git(folder: Path, *arguments: str | Path, check: bool = True) -> bytes:
-    """Its output. Without `check`, a failure gives none."""
+    """Run git in a folder, and return its output.
+
+    A failure raises a `UserError`. With `check=False` it returns no bytes instead.
+    """
     done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
     if done.returncode and check:
         raise UserError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
@@ -15,7 +21,8 @@ def git(folder: Path, *arguments: str | Path, check: bool = True) -> bytes:
 
 
 def identity(folder: Path) -> dict[str, str]:
-    """The user's own, or one to commit with where none is set."""
-    fallbacks = {"user.name": "Tamis", "user.email": "tamis@localhost"}
-    found = {key: git(folder, "config", key, check=False).decode().strip() for key in fallbacks}
-    return {key: found[key] or fallbacks[key] for key in fallbacks}
+    """Return the name and the email address to commit with, by their keys in git's config."""
+    return {
+        key: git(folder, "config", key, check=False).decode().strip() or fallback
+        for key, fallback in FALLBACK_IDENTITY.items()
+    }

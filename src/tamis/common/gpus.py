@@ -1,4 +1,7 @@
-"""The GPUs, and whether this PyTorch can use them. A machine with none does not import torch."""
+"""Find the machine's GPUs, and check that the installed PyTorch can use them.
+
+Torch is imported only to try a GPU, so a machine with none does not wait for that import.
+"""
 
 import os
 import shutil
@@ -9,7 +12,7 @@ from collections.abc import Iterable
 from tamis.common.settings import DeviceName
 from tamis.errors import UserError
 
-VISIBLE = "CUDA_VISIBLE_DEVICES"
+VISIBLE_VARIABLE = "CUDA_VISIBLE_DEVICES"
 REMEDY = (
     "Install the build of PyTorch that its page 'Get Started' gives for this GPU and its driver, "
     "or update the driver."
@@ -17,21 +20,32 @@ REMEDY = (
 
 
 def with_only(gpus: Iterable[int]) -> dict[str, str]:
-    """The variable under which a child process sees just these of our visible GPUs."""
-    names = os.environ.get(VISIBLE, "").split(",")
-    return {VISIBLE: ",".join(names[gpu] if names[0] else str(gpu) for gpu in gpus)}
+    """Return the environment variable that shows a child process only these GPUs.
+
+    The numbers count the GPUs that this process sees, which may already be a selection.
+    """
+    visible = os.environ.get(VISIBLE_VARIABLE, "").split(",")
+    is_selection = bool(visible[0])
+    names = [visible[gpu] if is_selection else str(gpu) for gpu in gpus]
+    return {VISIBLE_VARIABLE: ",".join(names)}
 
 
 def installed_gpu() -> str | None:
-    """The first NVIDIA GPU by its driver's word, unless the user has hidden all."""
-    if os.environ.get(VISIBLE) in ("", "-1") or not shutil.which("nvidia-smi"):
+    """Return the name of the first GPU that `nvidia-smi` lists.
+
+    Return None if there is none, or if the user has hidden all of them.
+    """
+    if os.environ.get(VISIBLE_VARIABLE) in ("", "-1") or not shutil.which("nvidia-smi"):
         return None
     listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
-    if "mismatch" in listing.stdout:  # the driver was updated, and the machine not restarted
+    if "mismatch" in listing.stdout:
+        # The driver was updated, and the machine has not been restarted since.
         return "an NVIDIA GPU"
-    # GPU 0: Tesla V100-SXM2-16GB (UUID: GPU-...)
-    found = [line for line in listing.stdout.splitlines() if line.startswith("GPU ")]
-    return found[0].partition(": ")[2].partition(" (UUID")[0] if found else None
+    for line in listing.stdout.splitlines():
+        # Such a line reads "GPU 0: Tesla V100-SXM2-16GB (UUID: GPU-...)".
+        if line.startswith("GPU "):
+            return line.partition(": ")[2].partition(" (UUID")[0]
+    return None
 
 
 def torchrun_rank() -> int | None:
@@ -40,7 +54,7 @@ def torchrun_rank() -> int | None:
 
 
 def gpu_fault(kind: str) -> str | None:
-    """Say why PyTorch cannot compute on this process's own `cuda` or `mps` GPU, if it cannot.
+    """Return why PyTorch cannot compute on this process's `cuda` or `mps` GPU, or None if it can.
 
     It tries one kernel there, and touches no other GPU.
     """
@@ -50,7 +64,8 @@ def gpu_fault(kind: str) -> str | None:
         warnings.simplefilter("always")
         try:
             if getattr(torch, kind).is_available():
-                if kind == "cuda" and (rank := torchrun_rank()) is not None:
+                rank = torchrun_rank()
+                if kind == "cuda" and rank is not None:
                     torch.cuda.set_device(rank)
                 torch.ones(2, device=kind).exp().sum().item()
                 return None
@@ -59,16 +74,19 @@ def gpu_fault(kind: str) -> str | None:
                 cause = "it is a build for CPUs alone"
         except RuntimeError as error:
             cause = str(error)
-    gpu = (kind == "cuda" and installed_gpu()) or f"the device {kind}"
+    gpu_name = installed_gpu() if kind == "cuda" else None
+    gpu = gpu_name or f"the device {kind}"
     cause = cause.strip().partition("\n")[0].rstrip(".")
     return f"PyTorch {torch.__version__} cannot use {gpu}: {cause}."
 
 
 def refuse_unusable_gpu(name: DeviceName) -> None:
+    """Raise if the setting `device` stands for a GPU that PyTorch cannot use."""
     kind = "cuda" if name == "auto" and installed_gpu() else name
     if kind in ("cuda", "mps") and (fault := gpu_fault(kind)):
         raise unusable_gpu(fault)
 
 
 def unusable_gpu(fault: str) -> UserError:
+    """Return the error for a fault that `gpu_fault` found, with its remedies."""
     return UserError(f"{fault} {REMEDY} To do without the GPU, set `device` to cpu.")

@@ -1,4 +1,7 @@
-"""What must be the same wherever, and whenever, a shard is worked on."""
+"""The versions of Tamis's code and of its libraries.
+
+Stamps record them, and a cluster's workers must have the same as the command.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +12,7 @@ from pathlib import Path
 import tamis
 from tamis.common.files import fingerprint
 
+# The folder of the package `tamis`.
 LIBRARY = Path(tamis.__file__).parent
 # A module that writes a page has its templates in a folder of this name beside it.
 TEMPLATES = "templates"
@@ -21,7 +25,7 @@ TRAINING_LIBRARIES = ("torch", "numpy", "numba")
 
 
 def library_stamp(names: Iterable[str]) -> dict[str, str]:
-    """Return the versions of those of these libraries that are installed."""
+    """Return a stamp's entries for these libraries: the version of each that is installed."""
     versions = {}
     for name in sorted(names):
         with suppress(PackageNotFoundError):
@@ -30,29 +34,37 @@ def library_stamp(names: Iterable[str]) -> dict[str, str]:
 
 
 def training_versions() -> list[str]:
-    """It is a list, which DVC leaves out of its tables of metrics."""
+    """Return the name and version of each library that may change a training's result.
+
+    It is a list, because DVC leaves lists out of its tables of metrics.
+    """
     return [f"{name} {version(name)}" for name in TRAINING_LIBRARIES]
 
 
 @cache
 def library_versions() -> dict[str, str]:
+    """Return the version of each library that may change the result of a step on a corpus."""
     return {name: version(name) for name in LIBRARIES}
 
 
 def code_fingerprint() -> str:
-    """Of the library's modules and pages, as they are on disk now."""
+    """Return a hash of Tamis's modules and page templates, as they are on disk at this moment."""
     modules = (path for path in LIBRARY.rglob("*.py") if LIBRARY / "template" not in path.parents)
     files = sorted([*modules, *LIBRARY.rglob(f"{TEMPLATES}/*.*")])
-    named = (bytes(path.relative_to(LIBRARY)) + path.read_bytes() for path in files)
-    return fingerprint(b"\0".join(named))
+    contents = (bytes(path.relative_to(LIBRARY)) + path.read_bytes() for path in files)
+    return fingerprint(b"\0".join(contents))
 
 
 @cache
 def first_code_fingerprint() -> str:
-    """As this process first found it, since it keeps the modules that it has read."""
+    """Return `code_fingerprint` as it was when this process first asked for it.
+
+    A process keeps the modules that it has imported, so a later edit does not change what it runs.
+    """
     return code_fingerprint()
 
 
 @cache
 def installation() -> dict[str, str]:
+    """Return the versions that a cluster's workers must share with the command, by name."""
     return {"Tamis": first_code_fingerprint()} | library_versions()

@@ -1,4 +1,4 @@
-"""Write a page that needs no network."""
+"""Write HTML pages that can be opened without a network."""
 
 from pathlib import Path
 
@@ -10,12 +10,14 @@ from tamis.errors import UserError
 
 
 def refuse_overwriting(path: Path) -> None:
-    """A page may replace an earlier one, and no other file."""
-    if path.is_file() and path.stat().st_size:
-        with path.open("rb") as stream:
-            start = stream.read(2**16)
-        if not (start.startswith(b"<!doctype html>") and " · Tamis</title>".encode() in start):
-            raise UserError(f"{path} exists, and is no page of Tamis's. Move it, or name another.")
+    """Raise if a page at `path` would replace a file that is neither empty nor a page of ours."""
+    if not (path.is_file() and path.stat().st_size):
+        return
+    with path.open("rb") as stream:
+        start = stream.read(2**16)
+    is_our_page = start.startswith(b"<!doctype html>") and " · Tamis</title>".encode() in start
+    if not is_our_page:
+        raise UserError(f"{path} exists, and is no page of Tamis's. Move it, or name another.")
 
 
 def write_page(path: Path, template: Path, **content: object) -> None:
@@ -23,7 +25,8 @@ def write_page(path: Path, template: Path, **content: object) -> None:
     refuse_overwriting(path)
     loader = FileSystemLoader([template.parent, Path(__file__).with_name(TEMPLATES)])
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    templates.trim_blocks = templates.lstrip_blocks = True
+    templates.trim_blocks = True
+    templates.lstrip_blocks = True
     templates.filters["count"] = "{:,}".format
     templates.filters["percent"] = "{:.1%}".format
     templates.globals["zip"] = zip

@@ -1,4 +1,4 @@
-"""Work on several batches at once, without reading further ahead than that."""
+"""The cores and the memory that this process may use, and simple ways to work in threads."""
 
 import ctypes
 import math
@@ -21,8 +21,11 @@ MAX_THREADS = 16
 
 # A container's quota of CPU time and its period, in versions 2 and 1 of cgroups.
 QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+# A container's limit on memory, in versions 2 and 1.
 MEMORY_FILES = ("memory.max", "memory.limit_in_bytes")
-CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# The top of the tree of cgroups, and the file that lists those of this process.
+CGROUP = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def _cgroups(controller: str) -> list[Path]:
@@ -42,11 +45,12 @@ def _cgroups(controller: str) -> list[Path]:
 
 
 def usable_cores() -> int:
+    """Return the number of cores that this process may use, within any container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     for group, names in product(_cgroups("cpu"), QUOTA_FILES):
         with suppress(OSError):
             quota, period = " ".join((group / name).read_text() for name in names).split()
-            if quota.isdecimal():
+            if quota.isdecimal():  # No limit is written as "max" or as -1.
                 cores = min(cores, math.ceil(int(quota) / int(period)))
     return cores
 
@@ -55,18 +59,26 @@ def usable_memory() -> int:
     """Return the bytes of memory that this process may use."""
     import psutil
 
-    files = (group / name for group, name in product(_cgroups("memory"), MEMORY_FILES))
-    limits = (file.read_text().strip() for file in files if file.exists())
-    return min([psutil.virtual_memory().total, *map(int, filter(str.isdecimal, limits))])
+    memory: int = psutil.virtual_memory().total
+    for group, name in product(_cgroups("memory"), MEMORY_FILES):
+        if (group / name).exists():
+            limit = (group / name).read_text().strip()
+            if limit.isdecimal():  # No limit is written as "max".
+                memory = min(memory, int(limit))
+    return memory
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what one thread has freed, though the other threads cannot use it."""
+    """Hand freed memory back to the operating system.
+
+    By default glibc keeps what one thread has freed, though the other threads cannot use it.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def in_background(work: Callable[..., Result], *arguments: object) -> Future[Result]:
+    """Start a call in a thread of its own, and return its future."""
     pool = ThreadPoolExecutor(1)
     result = pool.submit(work, *arguments)
     pool.shutdown(wait=False)
@@ -76,7 +88,11 @@ def in_background(work: Callable[..., Result], *arguments: object) -> Future[Res
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
-    """If `items` raises, the results of those before it still come first."""
+    """Yield `work(item)` for each item in order, while threads work on the next few items.
+
+    Only one item for each thread is read ahead. If iterating over `items` raises, the results of
+    the earlier items are yielded first.
+    """
     threads = threads or min(usable_cores(), MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()

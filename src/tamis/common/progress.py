@@ -1,4 +1,4 @@
-"""Progress and time left: a live bar on a terminal, a line now and then in a log."""
+"""Messages, results and progress. Progress is a live bar on a terminal, and lines in a log."""
 
 import sys
 import time
@@ -11,14 +11,15 @@ from typing import Self
 from rich import progress as rich_progress
 from rich.console import Console
 
+# Where there is no terminal, progress is printed this often.
 LOG_EVERY_SECONDS = 20
 
-
+# Inside `collected_notes`, messages go to this list instead of being printed.
 _notes: ContextVar[list[str]] = ContextVar("notes")
 
 
 def say(message: str) -> None:
-    """Talk on standard error, which leaves standard output to results."""
+    """Print a message on standard error, which leaves standard output to results."""
     if (notes := _notes.get(None)) is not None:
         notes.append(message)
     else:
@@ -33,7 +34,7 @@ def _print(message: str) -> None:
 
 @contextmanager
 def collected_notes() -> Iterator[list[str]]:
-    """What is said in here, so that it can be said elsewhere and in order."""
+    """Yield a list that collects what `say` gets in the block, so that it can be printed later."""
     token = _notes.set([])
     try:
         yield _notes.get()
@@ -42,12 +43,13 @@ def collected_notes() -> Iterator[list[str]]:
 
 
 def show(text: str, end: str = "\n") -> None:
-    """Print a result. It is UTF-8 whatever the locale, as the input was."""
+    """Print a result on standard output. It is UTF-8 whatever the locale, as the input was."""
     sys.stdout.buffer.write((text + end).encode(errors="replace"))
     sys.stdout.buffer.flush()
 
 
 def duration(seconds: float) -> str:
+    """Return a length of time as short text, such as "45 s", "12 min" or "2.5 h"."""
     if seconds < 90:
         return f"{seconds:.0f} s"
     if seconds < 90 * 60:
@@ -57,15 +59,25 @@ def duration(seconds: float) -> str:
 
 @cache
 def _console() -> Console:
-    """One for all bars, so that a bar can run inside another."""
+    """Return the one console that all bars share, so that a bar can run inside another."""
     return Console(stderr=True)
 
 
 class Progress:
+    """A progress display shows how far a job is, and how long it will still take.
+
+    Use it as a context manager. `total` is None if it is unknown. `done` is what an earlier run has
+    finished, which does not count towards the speed.
+    """
+
     def __init__(self, label: str, total: int | None, done: int = 0) -> None:
-        self._label, self._total, self._note = label, total, ""
-        self._done = self._done_before = done
-        self._started = self._logged = time.monotonic()
+        self._label = label
+        self._total = total
+        self._note = ""
+        self._done = done
+        self._done_before = done
+        self._started = time.monotonic()
+        self._logged = self._started
         self._bar = rich_progress.Progress(
             rich_progress.TextColumn("{task.description}", markup=False),
             rich_progress.BarColumn(bar_width=20),
@@ -89,6 +101,7 @@ class Progress:
                 self._bar.stop()
 
     def advance(self, amount: int, note: str | None = None) -> None:
+        """Count `amount` more as done. A note is shown beside the progress until the next one."""
         self._done += amount
         self._note = note or self._note
         now = time.monotonic()
@@ -99,9 +112,14 @@ class Progress:
             _print(f"{self._label}: {self._status(now)}")
 
     def _status(self, now: float) -> str:
-        if self._total and (timed := self._done - self._done_before):
-            left = (now - self._started) * max(0, self._total - self._done) / timed
-            status = f"{self._done / self._total:.0%}, {duration(left)} left"
-        else:
-            status = f"{self._done:,} so far" if self._done else ""
-        return ", ".join(filter(None, (status, self._note)))
+        """Return the share that is done and the time left, or else the count, with the note."""
+        parts = []
+        done_in_this_run = self._done - self._done_before
+        if self._total and done_in_this_run:
+            left = (now - self._started) * max(0, self._total - self._done) / done_in_this_run
+            parts.append(f"{self._done / self._total:.0%}, {duration(left)} left")
+        elif self._done:
+            parts.append(f"{self._done:,} so far")
+        if self._note:
+            parts.append(self._note)
+        return ", ".join(parts)

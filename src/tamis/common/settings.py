@@ -1,4 +1,4 @@
-"""Types for settings: their bounds, and what they affect.
+"""Types for settings, with their bounds and with marks that say what they affect.
 
 Pydantic enforces the bounds, yet need not be installed to use the types.
 """
@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 
 @dataclass(frozen=True)
 class Bounds:
+    """Bounds limit a number in an `Annotated` type: >= `ge`, > `gt`, <= `le` and < `lt`."""
+
     ge: float | None = None
     gt: float | None = None
     le: float | None = None
@@ -22,6 +24,8 @@ class Bounds:
 
 
 class NotEmpty:
+    """In an `Annotated` type, this requires a string or a list to have a length of at least one."""
+
     def __get_pydantic_core_schema__(self, kind: type, build: Callable[[type], Any]) -> Any:
         return {**build(kind), "min_length": 1}
 
@@ -41,7 +45,10 @@ BelowOne = Annotated[float, Bounds(ge=0, lt=1)]
 
 
 class Affects(Enum):
-    """A param without one of the first two may change the model in any way."""
+    """This mark says what a change of the param can affect.
+
+    A param that has neither `SPEED` nor `ROUNDING` may change the model in any way.
+    """
 
     SPEED = "only the time, the logs, or whether a run stops"
     ROUNDING = "only rounding and dropout masks, so a run resumes after a change"
@@ -54,46 +61,63 @@ class Affects(Enum):
 
 @dataclass(frozen=True)
 class Only:
-    """The param has an effect only if this holds for the params, by their dotted keys."""
+    """This mark says that the param has an effect only while a condition holds.
+
+    `holds` gets all params by their dotted keys.
+    """
 
     holds: Callable[[Mapping[str, Any]], object]
 
 
 def only_if(key: str, value: object = True) -> Only:
-    """By default, if that param is set at all."""
-    return Only(lambda params: params.get(key) if value is True else params.get(key) == value)
+    """Mark a param as having an effect only if the param `key` has this value.
+
+    Without a value, it is enough that `key` is set: it is not empty, zero, false or null.
+    """
+    if value is True:
+        return Only(lambda params: params.get(key))
+    return Only(lambda params: params.get(key) == value)
 
 
 def unless(*keys: str) -> Only:
-    return Only(lambda params: not any(map(params.get, keys)))
+    """Mark a param as having an effect only if none of these other params is set."""
+    return Only(lambda params: not any(params.get(key) for key in keys))
 
 
 @dataclass(frozen=True)
 class Preset:
-    """The section is in use only if this param names it, or if `named` finds it in the params."""
+    """This mark says that the section is a preset, which has an effect only if it is chosen.
+
+    `chooser` is the key of the param that names the chosen preset. Where several can be in use at
+    once, `named` returns their names from the params.
+    """
 
     chooser: str
     named: Callable[[Mapping[str, Any]], Collection[str]] | None = None
 
     def in_use(self, params: Mapping[str, Any]) -> Collection[object]:
+        """Return the names of the presets that these params, by their dotted keys, choose."""
         return self.named(params) if self.named else [params.get(self.chooser)]
 
 
 class IsPath:
-    """The value may show the user's folders, which a model card must not."""
+    """This mark says that the value may name the user's folders, which a model card must hide."""
 
 
 UserPath = Annotated[str | None, IsPath]
 
 
 def marks_of_kind(kind: object) -> tuple[object, ...]:
+    """Return the marks in an `Annotated` type, without its bounds."""
     marks = getattr(kind, "__metadata__", ())
     return tuple(mark for mark in marks if not isinstance(mark, Bounds | NotEmpty))
 
 
 def marked_keys(key: str, kind: object) -> Iterator[tuple[str, tuple[object, ...]]]:
-    """The key of a setting and of all that are inside it, each with its own marks."""
+    """Yield the key of a setting with its marks, and then the same for each setting inside it."""
     yield key, marks_of_kind(kind)
-    kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
-    for setting in fields(kind) if is_dataclass(kind) else ():
-        yield from marked_keys(f"{key}.{setting.name}", setting.type)
+    if get_origin(kind) is Annotated:
+        kind = get_args(kind)[0]
+    if is_dataclass(kind):
+        for setting in fields(kind):
+            yield from marked_keys(f"{key}.{setting.name}", setting.type)

@@ -1,6 +1,8 @@
-"""Give each core a piece of the work, rather than a part of every operation.
+"""Run a model on a CPU with one thread for each piece of the work.
 
-Threads then meet only when a piece ends. Small models gain from that, and so does a busy machine.
+Torch by itself splits every operation among the cores, so its threads wait for each other after
+each one. These threads meet only when a piece ends. Small models gain from that, and so does a busy
+machine.
 """
 
 import os
@@ -15,41 +17,57 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# More would mostly wait for Python's lock, so further cores help inside the operations.
+# More threads would mostly wait for Python's lock, so further cores help inside the operations.
 MAX_WORKERS = 4
 
 
 def workers_on(device: torch.device) -> int:
+    """Return how many threads should share the work on this device. A GPU needs only one."""
     return min(torch.get_num_threads(), MAX_WORKERS) if device.type == "cpu" else 1
 
 
 def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """In order. Autocast and the mode of autograd do not carry over into `work`."""
-    return (map if workers < 2 else _pool(workers, torch.get_num_threads()).map)(work, items)
+    """Return `work(item)` for each item in order, computed by this many threads.
+
+    Autocast and the mode of autograd belong to a thread, so they do not carry over into `work`.
+    """
+    if workers < 2:
+        return map(work, items)
+    return _pool(workers, torch.get_num_threads()).map(work, items)
 
 
 def map_batches(
     work: Callable[[Item], Result], batches: Sequence[Item], device: torch.device
 ) -> Iterator[Result]:
-    """A lone batch gets all cores inside its operations."""
+    """Return `work(batch)` for each batch in order, with several batches at once on a CPU.
+
+    A lone batch runs in the calling thread, where its operations use all cores.
+    """
     return in_threads(work, batches, workers_on(device) if len(batches) > 1 else 1)
 
 
 @cache
 def _pool(workers: int, threads: int) -> ThreadPoolExecutor:
-    """It lasts, since each thread keeps the matrix kernels that it has built."""
+    """Return a pool of `workers` threads, which divide torch's `threads` among themselves.
+
+    The pool is cached, since each thread keeps the matrix kernels that it has built.
+    """
+    # Each worker waits here, so that each of them runs `start` exactly once.
+    all_started = Barrier(workers)
 
     def start(_: int) -> None:
-        torch.get_num_threads()  # a thread's first call sets its count from the process's
+        # A thread's first call copies the process's count, so it must come before the change.
+        torch.get_num_threads()
         torch.set_num_threads(max(1, threads // workers))
         all_started.wait()
 
-    pool, all_started = ThreadPoolExecutor(workers), Barrier(workers)
+    pool = ThreadPoolExecutor(workers)
     list(pool.map(start, range(workers)))
     torch.set_num_threads(threads)
     return pool
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)  # a fork has none of the threads
+# A forked process has none of the pool's threads.
+os.register_at_fork(after_in_child=_pool.cache_clear)

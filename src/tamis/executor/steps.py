@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
-from itertools import repeat
 from pathlib import Path
 from tempfile import mkdtemp
 from threading import Event
@@ -27,89 +26,121 @@ from tamis.errors import UserError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# The file in a task's folder that holds two pickles: the task's messages, and then its result.
 RESULT = "result"
-# Hears how much a task has done, and raises if the task is no longer wanted.
+# A listener is told how much more a task has done. It raises `Cancelled` to stop the task.
 Listener = Callable[[int], None]
 _listener: ContextVar[Listener] = ContextVar("listener")
-task_gpu: ContextVar[int] = ContextVar("gpu", default=0)  # among those of its worker
+# The number of the running task's GPU, among those of its worker.
+task_gpu: ContextVar[int] = ContextVar("gpu", default=0)
 
 
 class Cancelled(Exception):
-    pass
+    """This is raised in a task, or in a wait for one, whose result is not wanted any more."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """A job is all that a thread or a worker needs to run any task of one step."""
+
     folder: Path
     work: Callable[[Any, Path], Any]
     items: Sequence[Any]
-    is_model: bool  # it takes a GPU where there is one, or else all cores of this machine
+    # A task that runs a model takes a GPU where there is one, or else all cores of its machine.
+    is_model: bool
 
     def run(self, number: int, listener: Listener, gpu: int = 0) -> None:
-        # In an empty context, so that a step inside this one stays in this process.
+        """Run the task for the item with this number, and store its result."""
+        # The context is empty, so that a step inside this one stays in this process.
         context = Context()
         context.run(_listener.set, listener)
         context.run(task_gpu.set, gpu)
         context.run(self._run, number)
 
     def _run(self, number: int) -> None:
-        (own := self.folder / f".{uuid4().hex}").mkdir()
+        task_folder = self.folder / f".{uuid4().hex}"
+        task_folder.mkdir()
         with collected_notes() as notes:
             try:
-                result = self.work(self.items[number], own)
+                result = self.work(self.items[number], task_folder)
             except UserError as error:
                 # A subclass might not survive the way back from a worker.
-                plain = UserError(str(error))
-                plain.__notes__ = notes
-                raise plain from None
-        (own / RESULT).write_bytes(pickle.dumps(notes) + pickle.dumps(result))
-        for path in filter(Path.is_file, own.rglob("*")):
-            with path.open("rb") as written:
-                os.fsync(written.fileno())
-        try:
-            own.rename(whole := self.folder / str(number))
-        except OSError:
-            if not whole.exists():  # else another try was quicker
-                raise
+                plain_error = UserError(str(error))
+                plain_error.__notes__ = notes
+                raise plain_error from None
+        (task_folder / RESULT).write_bytes(pickle.dumps(notes) + pickle.dumps(result))
+        _publish(task_folder, self.folder / str(number))
+
+
+def _publish(task_folder: Path, finished_folder: Path) -> None:
+    """Sync a task's files to the disk, and then give their folder its final name."""
+    for path in task_folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb") as stream:
+                os.fsync(stream.fileno())
+    try:
+        task_folder.rename(finished_folder)
+    except OSError:
+        # If the folder exists, another run of the same task was quicker.
+        if not finished_folder.exists():
+            raise
+
+
+def _ignore_progress(amount: int) -> None:
+    pass
 
 
 def advance(amount: int) -> None:
-    """For a long task, which counts its own progress and can be stopped here."""
-    _listener.get(lambda _: None)(amount)
+    """Report progress from inside a long task. This raises `Cancelled` if the task should stop."""
+    listener = _listener.get(_ignore_progress)
+    listener(amount)
 
 
-def run_here(job: Job, numbers: Sequence[int], hear: Listener) -> Generator[None]:
+def run_here(job: Job, numbers: Sequence[int], on_progress: Listener) -> Generator[None]:
+    """Run a job's tasks in this process, and yield once for each that has ended, in order."""
+    is_over = Event()
+
     def listener(amount: int) -> None:
         if is_over.is_set():
             raise Cancelled
-        hear(amount)
+        on_progress(amount)
 
-    is_over = Event()
+    def run_task(number: int) -> None:
+        job.run(number, listener)
+
     if job.is_model or len(numbers) == 1:
-        yield from map(job.run, numbers, repeat(listener))
+        for number in numbers:
+            run_task(number)
+            yield
         return
-    # One more than the cores, since some always wait for the disk or for Python's lock.
+    # There is one more thread than cores, since some always wait for the disk or for Python's lock.
     with ThreadPoolExecutor(min(usable_cores() + 1, MAX_THREADS)) as pool:
         try:
-            yield from pool.map(job.run, numbers, repeat(listener))
+            yield from pool.map(run_task, numbers)
         finally:
             is_over.set()
     release_freed_memory()
 
 
 class Place(Protocol):
-    """Where a command's steps run, and keep their files."""
+    """A place runs a command's steps, and keeps their files."""
 
-    def new_folder(self) -> Path: ...
+    def new_folder(self) -> Path:
+        """Return the folder for the next step. It may hold the tasks of an interrupted run."""
 
-    def run(self, job: Job, numbers: Sequence[int], hear: Listener) -> Generator[None]: ...
+    def run(self, job: Job, numbers: Sequence[int], on_progress: Listener) -> Generator[None]:
+        """Run a job's tasks, and yield once for each that has ended, in order."""
 
 
+# `working_in` sets this. Without it, steps run in this process and in temporary folders.
 current_place: ContextVar[Place | None] = ContextVar("place", default=None)
 
 
 class Scratch:
-    """A folder that workers see. It lasts as long as the command, or outside one as this object."""
+    """A scratch folder holds temporary files, in a place that a cluster's workers can see.
+
+    Inside `working_in` it lasts as long as that block. Elsewhere it is deleted with this object.
+    """
 
     def __init__(self) -> None:
         if place := current_place.get():
@@ -120,28 +151,35 @@ class Scratch:
 
 
 class Step(Generic[Result]):
-    """The tasks' results and files, in the order of their items. They are read when asked for."""
+    """A step holds the results and the files of its tasks, in the order of their items.
+
+    Iterating over it reads the results from the disk, one at a time.
+    """
 
     def __init__(self, size: int) -> None:
-        self._scratch, self._size = Scratch(), size
+        self._scratch = Scratch()  # The folder may be deleted once nothing refers to this.
+        self._size = size
         self.folder = self._scratch.folder
 
     def __iter__(self) -> Iterator[Result]:
         for path in self.files(RESULT):
             with path.open("rb") as stream:
-                pickle.load(stream)
+                pickle.load(stream)  # This skips the task's messages.
                 yield pickle.load(stream)
 
-    def tell_notes(self) -> None:
+    def print_notes(self) -> None:
+        """Print the messages that the tasks gave to `say`, in the order of the tasks."""
         for path in self.files(RESULT):
             with path.open("rb") as stream:
                 for note in pickle.load(stream):
                     say(note)
 
     def file(self, number: int, name: str) -> Path:
+        """Return the path of the file that one task wrote under this name."""
         return self.folder / str(number) / name
 
     def files(self, name: str) -> list[Path]:
+        """Return the path of the file with this name for every task."""
         return [self.file(number, name) for number in range(self._size)]
 
 
@@ -153,21 +191,31 @@ def run_step(
     counts_itself: bool = False,
     is_model: bool = False,
 ) -> Step[Result]:
-    """`work` gets an item and a folder for its files. The paths that it knows must be absolute."""
+    """Call `work(item, folder)` for each item, and return the results and files as a `Step`.
+
+    Each call is a task, which may write files into its folder. It may run on another machine, so
+    any paths that `work` holds must be absolute. Tasks that an interrupted run has finished are
+    skipped. The progress counts tasks, or with `counts_itself` what they report through `advance`.
+    Set `is_model` if a task runs a model, and so needs a GPU or all cores to itself.
+    """
     items = list(items)
-    step, place = Step[Result](len(items)), current_place.get()
-    done = set(os.listdir(step.folder))
-    waiting = [number for number in range(len(items)) if str(number) not in done]
-    job, total = Job(step.folder, work, items, is_model), None if counts_itself else len(items)
-    with Progress(label, total, len(items) - len(waiting)) as progress:
-        hear: Listener = progress.advance if counts_itself else lambda _: None
+    step = Step[Result](len(items))
+    job = Job(step.folder, work, items, is_model)
+    finished = set(os.listdir(step.folder))
+    waiting = [number for number in range(len(items)) if str(number) not in finished]
+    place = current_place.get()
+    run_tasks = place.run if place else run_here
+    total = None if counts_itself else len(items)
+    with Progress(label, total, done=len(items) - len(waiting)) as progress:
+        on_progress: Listener = progress.advance if counts_itself else _ignore_progress
         try:
-            with closing((place.run if place else run_here)(job, waiting, hear)) as ended:
-                for _ in ended:
-                    progress.advance(not counts_itself)
+            with closing(run_tasks(job, waiting, on_progress)) as ended_tasks:
+                for _ in ended_tasks:
+                    progress.advance(0 if counts_itself else 1)
         except UserError as error:
+            # These are the messages of the task that failed.
             for note in vars(error).pop("__notes__", ()):
                 say(note)
             raise
-    step.tell_notes()
+    step.print_notes()
     return step

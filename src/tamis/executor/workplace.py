@@ -1,4 +1,4 @@
-"""The folder in which a command's steps keep their shards, and the workers that run them."""
+"""The work folder in which a command's steps keep their files, so that it can resume."""
 
 import shutil
 import time
@@ -20,54 +20,72 @@ from tamis.executor.steps import Job, Listener, current_place, run_here
 if TYPE_CHECKING:
     from tamis.executor.cluster import Cluster
 
+# The file whose lock keeps two commands out of the same work folder.
 LOCK = "lock"
 ALREADY_RUNNING = "The very same work is already running"
-# A smaller file is known by its content, since stamps are written anew on every run.
+# A smaller file is identified by its content, not its time, since every run rewrites the stamps.
 SMALL_FILE_BYTES = 2**20
 # After an error, less work than this is not worth a folder that is left behind.
 WORTH_KEEPING_SECONDS = 60
+# In a run's folder, this matches the finished tasks: a step's folder, and then a task's number.
+FINISHED_TASKS = "*/[0-9]*"
 
 
 def key_of(files: Iterable[Path], *settings: object) -> str:
-    """Changes whenever one of these does, or a library."""
+    """Return a hash that changes with these files, these settings or a library's version."""
+    identities = [(str(path), _file_identity(path)) for path in files]
+    return short_hash(ascii([identities, settings, library_versions()]).encode())
 
-    def identity(path: Path) -> object:
-        if (found := path.stat()).st_size < SMALL_FILE_BYTES:
-            return fingerprint(path.read_bytes())
-        return found.st_size, found.st_mtime_ns, found.st_ino
 
-    known = [(str(path), identity(path)) for path in files]
-    return short_hash(ascii([known, settings, library_versions()]).encode())
+def _file_identity(path: Path) -> object:
+    """Return the hash of a small file, or the size, time and inode of a large one."""
+    status = path.stat()
+    if status.st_size < SMALL_FILE_BYTES:
+        return fingerprint(path.read_bytes())
+    return status.st_size, status.st_mtime_ns, status.st_ino
 
 
 class Workplace:
-    """Steps are numbered as they come, so with the same key the same step finds its old folder.
+    """A workplace gives each step of a command a folder, and runs its tasks here or on a cluster.
 
-    Nothing is made, and no cluster is called, before a step needs it.
+    A task's files lie in `<work folder>/<key>/<step>/<task>/`. Steps are numbered as they come, so
+    a command that starts again with the same key finds each step's old folder. Nothing is made,
+    and no cluster is called, before a step needs it.
     """
 
     def __init__(
-        self, folder: Path, key: Callable[[], str], address: str | None, stack: ExitStack
+        self, work_folder: Path, key: Callable[[], str], address: str | None, stack: ExitStack
     ) -> None:
-        self._folder, self._key, self.address, self._stack = folder, key, address, stack
-        self._numbers, self._read, self.is_locked = count(), "", False
-        self._started, self._is_resumed = time.monotonic(), False
+        self.address = address
+        self.is_locked = False
+        self._work_folder = work_folder
+        self._key = key
+        self._stack = stack  # It releases the lock and closes the cluster's connection.
+        self._step_numbers = count()
+        self._inputs_key = ""  # This is a hash of all the files given to `will_read` so far.
+        self._started = time.monotonic()
+        self._is_resumed = False
 
     @cached_property
     def folder(self) -> Path:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        """Lock the work folder, and return the folder in it for this key.
+
+        What runs with other keys have left there is deleted.
+        """
+        self._work_folder.mkdir(parents=True, exist_ok=True)
         try:
-            self._stack.enter_context(FileLock(self._folder / LOCK).acquire(timeout=0))
+            self._stack.enter_context(FileLock(self._work_folder / LOCK).acquire(timeout=0))
         except Timeout:
-            raise UserError(f"{ALREADY_RUNNING}, in {self._folder}. Wait for it.") from None
-        self.is_locked, own = True, self._folder / self._key()
-        for stale in set(self._folder.glob("*/")) - {own}:
+            raise UserError(f"{ALREADY_RUNNING}, in {self._work_folder}. Wait for it.") from None
+        self.is_locked = True
+        run_folder = self._work_folder / self._key()
+        for stale in set(self._work_folder.glob("*/")) - {run_folder}:
             shutil.rmtree(stale, ignore_errors=True)
-        if any(own.glob("*/[0-9]*")):
+        if any(run_folder.glob(FINISHED_TASKS)):
             self._is_resumed = True
             say("Resuming: the shards that are finished are kept.")
-        own.mkdir(exist_ok=True)
-        return own
+        run_folder.mkdir(exist_ok=True)
+        return run_folder
 
     @cached_property
     def _cluster(self) -> "Cluster":
@@ -76,27 +94,40 @@ class Workplace:
         return self._stack.enter_context(connected(self.address or "", self.folder))
 
     def is_worth_keeping(self, error: UserError) -> bool:
+        """Say whether the finished tasks should be kept for another run after this error."""
         is_long = self._is_resumed or time.monotonic() - self._started > WORTH_KEEPING_SECONDS
-        return (is_long or isinstance(error, ClusterError)) and any(self._folder.glob("*/*/[0-9]*"))
+        if not (is_long or isinstance(error, ClusterError)):
+            return False
+        return any(self._work_folder.glob(f"*/{FINISHED_TASKS}"))
 
     def will_read(self, files: Sequence[Path]) -> None:
-        self._read = key_of(files, self._read)
+        """Make the folders of later steps depend on these files, and check the workers' view."""
+        self._inputs_key = key_of(files, self._inputs_key)
         if self.address:
             self._cluster.check(files)
 
     def new_folder(self) -> Path:
-        (folder := self.folder / f"{next(self._numbers)}{self._read and '-'}{self._read}").mkdir(
-            exist_ok=True
-        )
-        return folder
+        """Return the folder for the next step. It may hold the tasks of an interrupted run."""
+        suffix = f"-{self._inputs_key}" if self._inputs_key else ""
+        step_folder = self.folder / f"{next(self._step_numbers)}{suffix}"
+        step_folder.mkdir(exist_ok=True)
+        return step_folder
 
-    def run(self, job: Job, numbers: Sequence[int], hear: Listener) -> Generator[None]:
-        return (self._cluster.run if self.address else run_here)(job, numbers, hear)
+    def run(self, job: Job, numbers: Sequence[int], on_progress: Listener) -> Generator[None]:
+        """Run a job's tasks on the cluster if there is an address, and else in this process."""
+        if self.address:
+            return self._cluster.run(job, numbers, on_progress)
+        return run_here(job, numbers, on_progress)
 
 
 def will_read(files: Iterable[Path]) -> None:
-    """Workers must see these as this process does, and later steps start anew if they change."""
-    if isinstance(place := current_place.get(), Workplace):
+    """Declare the input files that the following steps read.
+
+    Those steps start anew if a file has changed since an interrupted run. A cluster's workers must
+    see the files as this process does.
+    """
+    place = current_place.get()
+    if isinstance(place, Workplace):
         place.will_read(sorted(files))
 
 
@@ -104,26 +135,34 @@ def will_read(files: Iterable[Path]) -> None:
 def working_in(
     folder: Path, key: Callable[[], str], address: str | None = None
 ) -> Iterator[Workplace]:
-    """The folder outlives an interruption or a late error, and goes with a success."""
-    if isinstance(outer := current_place.get(), Workplace):
-        address = outer.address
-    is_of_use = True
+    """Keep the files of the steps in this block in `folder`, and run them on the given cluster.
+
+    `key` returns a hash of the inputs, under which an interrupted run is found again. The folder
+    is deleted after a success or an early `UserError`, and kept after anything else. A block
+    inside another uses the outer one's cluster.
+    """
+    outer_place = current_place.get()
+    if isinstance(outer_place, Workplace):
+        address = outer_place.address
+    keep_folder = True
     with ExitStack() as stack:
-        token = current_place.set(place := Workplace(folder.absolute(), key, address, stack))
+        place = Workplace(folder.absolute(), key, address, stack)
+        token = current_place.set(place)
         try:
             yield place
-            is_of_use = False
+            keep_folder = False
         except UserError as error:
-            is_of_use = place.is_worth_keeping(error)
+            keep_folder = place.is_worth_keeping(error)
             raise
         finally:
             current_place.reset(token)
-            if place.is_locked and not is_of_use:
-                _remove(folder)
+            if place.is_locked and not keep_folder:
+                _remove_work_folder(folder)
 
 
-def _remove(folder: Path) -> None:
-    for own in folder.glob("*/"):
+def _remove_work_folder(folder: Path) -> None:
+    # A worker may still be writing. Once its folder has another name, it can add no more files.
+    for run_folder in folder.glob("*/"):
         with suppress(OSError):
-            own.rename(own.with_suffix(".old"))  # a worker may still be writing
+            run_folder.rename(run_folder.with_suffix(".old"))
     shutil.rmtree(folder, ignore_errors=True)
