@@ -3,56 +3,79 @@
 `dvc exp run` replaces all outputs by force before any stage runs, so a stage cannot check in time,
 and DVC has no hook. Therefore Tamis installs `tamis-dvc-guard.pth`. Python runs that file when it
 starts, and in a `dvc` process the file calls `install`. Other projects' commands are left alone.
+
+The same checkout warns about each output that no run has made yet. The guard drops those warnings.
 """
 
+import logging
 from argparse import Namespace
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tamis.errors import UserError
 
+# DVC's checkout logs this, with a path, for each output that has no hash in dvc.lock.
+CHECKOUT_LOGGER = "dvc_data.index.checkout"
+NO_HASH_WARNING = "No file hash info found for '%s'. It won't be created."
+
 
 def install() -> None:
-    """Make each DVC command that would replace outputs unchecked look for the user's files."""
+    """Wrap the method that runs every DVC command in the guard."""
     try:
         from dvc.cli.command import CmdBase
         from dvc.exceptions import DvcException
     except ImportError:
-        return  # some other program is called dvc
+        return  # Some other program is called dvc.
 
     unguarded = CmdBase.do_run
 
     def do_run(command: Any) -> Any:
-        if _replaces_outputs_unchecked(type(command).__name__, command.args):
+        name = type(command).__name__
+        if _replaces_outputs_unchecked(name, command.args):
             try:
                 _refuse_foreign_files(Path(command.repo.root_dir))
             except UserError as error:
                 raise DvcException(str(error)) from None
+        if name == "CmdExperimentsRun":
+            with _expecting_unmade_outputs(Path(command.repo.root_dir)):
+                return unguarded(command)
         return unguarded(command)
 
     CmdBase.do_run = do_run
 
 
 def _replaces_outputs_unchecked(command: str, options: Namespace) -> bool:
-    def has(*names: str) -> bool:
+    """Say whether a DVC command may replace outputs before the stage `source` has checked them."""
+
+    def has_any(*names: str) -> bool:
         return any(getattr(options, name, False) for name in names)
 
     match command:
         case "CmdExperimentsRun":
-            return not has("dry", "tmp_dir", "queue", "run_all")  # those leave the workspace alone
+            # These options leave the workspace alone.
+            return not has_any("dry", "tmp_dir", "queue", "run_all")
         case "CmdExperimentsApply":
             return True
         case "CmdRepro":
-            return has("single_item", "downstream")  # otherwise the stage `source` checks first
+            # These options skip the stage `source`.
+            return has_any("single_item", "downstream")
         case "CmdCheckout" | "CmdDataPull":
-            return not has("force")  # with that, the user asks for it
+            # With --force, the user asks for the files to be replaced.
+            return not has_any("force")
     return False
 
 
-def _refuse_foreign_files(root: Path) -> None:
+def _is_tamis_project(root: Path) -> bool:
     first_stage = root / "stages/source.py"
-    if not (first_stage.is_file() and b"from tamis" in first_stage.read_bytes()):
+    return first_stage.is_file() and b"from tamis" in first_stage.read_bytes()
+
+
+def _refuse_foreign_files(root: Path) -> None:
+    """Raise if a file of the user's lies among the outputs of a Tamis pipeline in `root`."""
+    if not _is_tamis_project(root):
         return
     from tamis.pipeline.layout import PIPELINES
     from tamis.pipeline.ownership import PipelineOutputs
@@ -61,3 +84,40 @@ def _refuse_foreign_files(root: Path) -> None:
         for pipeline in PIPELINES.values():
             if pipeline.file.exists():
                 PipelineOutputs(pipeline).refuse_foreign()
+
+
+@contextmanager
+def _expecting_unmade_outputs(root: Path) -> Iterator[None]:
+    """In the block, drop DVC's warning that an output of a Tamis stage "won't be created".
+
+    `dvc exp run` starts with a checkout, which says that of every output that dvc.lock lacks. In a
+    new project that is all of them, although the experiment then creates them. The same warning
+    about an output of the user's own stage still shows, and so does every other one.
+    """
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        if record.msg != NO_HASH_WARNING or not isinstance(record.args, tuple):
+            return True
+        # Only the path's end is compared, since `--temp` runs in a copy of the project.
+        path = Path(str(record.args[0]))
+        return not any(path.match(output) for output in _tamis_outputs(root))
+
+    logger = logging.getLogger(CHECKOUT_LOGGER)
+    logger.addFilter(is_shown)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_shown)
+
+
+@cache
+def _tamis_outputs(root: Path) -> list[str]:
+    """Return the outputs of Tamis's stages in a project. Any other DVC project has none."""
+    if not _is_tamis_project(root):
+        return []
+    from tamis.pipeline.layout import PIPELINES
+    from tamis.pipeline.ownership import all_outputs
+
+    files = [root / pipeline.file for pipeline in PIPELINES.values()]
+    definitions = [file.read_text(encoding="utf-8") for file in files if file.exists()]
+    return [output for definition in definitions for output in all_outputs(definition)]

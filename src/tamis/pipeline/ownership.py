@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from pathspec import GitIgnoreSpec
 from ruamel.yaml import YAML
@@ -22,123 +21,142 @@ from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
 
-# What is known to be ours, by size and time, which spares hashing it again.
+# A stage's ledger has the size and the modification time of each of its files that is known to be
+# ours, by path. That spares hashing the file again.
+Ledger = dict[str, list[int]]
 LEDGERS = Path(".dvc/tmp/tamis")
+# File managers leave these behind, and nobody misses them.
 LITTER = (".DS_Store", "Thumbs.db")
-NAMED_FILES = 10
+# An error lists at most this many files.
+MAX_NAMED_FILES = 10
+# Errors suggest this folder, since no stage writes to it.
 SAFE_PLACE = "data/mine/"
 
 
 def declared_outputs(definition: str) -> dict[str, list[str]]:
-    """From the text of a dvc.yaml, by stage. Stages that the user has added are left out."""
+    """Return the outputs that the text of a dvc.yaml declares for each of Tamis's stages.
+
+    Stages that the user has added are left out. So is held-out.json, which DVC never deletes.
+    """
     outputs = {}
     for name, stage in YAML(typ="safe").load(definition)["stages"].items():
-        if "-m stages." in str(stage.get("cmd")):
-            listed = (out for kind in ("outs", "metrics", "plots") for out in stage.get(kind, ()))
-            paths = (out if isinstance(out, str) else next(iter(out)) for out in listed)
-            # That one is read and added to, never deleted.
-            outputs[name] = [path for path in paths if Path(path) != layout.DRAWS]
+        if "-m stages." not in str(stage.get("cmd")):
+            continue
+        entries = [entry for kind in ("outs", "metrics", "plots") for entry in stage.get(kind, ())]
+        # An entry is a path, or a mapping from a path to its options.
+        paths = [entry if isinstance(entry, str) else next(iter(entry)) for entry in entries]
+        outputs[name] = [path for path in paths if Path(path) != layout.DRAWS]
     return outputs
 
 
+def all_outputs(definition: str) -> list[str]:
+    """Return the `declared_outputs` of all stages as one list."""
+    return [path for paths in declared_outputs(definition).values() for path in paths]
+
+
 def refuse_inputs_among(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """What a run reads must not be what it replaces, even if an earlier run made it."""
-    places = {output.resolve(): output for output in outputs}
+    """Raise if an input is an output or lies in one, even if an earlier run made it."""
+    outputs_by_real_path = {output.resolve(): output for output in outputs}
     for path in inputs:
-        # A link that lies there would be deleted as well.
-        for real in (path.resolve(), path.parent.resolve() / path.name):
-            if output := next(filter(None, map(places.get, (real, *real.parents))), None):
-                raise UserError(
-                    f"{path} is an input, but every run deletes {output} and makes it anew. "
-                    f"Copy it first, as to {SAFE_PLACE}, and name the copy."
-                )
+        target = path.resolve()
+        # If the input is a link that lies in an output, the link would be deleted as well.
+        link = path.parent.resolve() / path.name
+        places = [target, *target.parents, link, *link.parents]
+        enclosing = [outputs_by_real_path[p] for p in places if p in outputs_by_real_path]
+        if enclosing:
+            raise UserError(
+                f"{path} is an input, but every run deletes {enclosing[0]} and makes it anew. "
+                f"Copy it first, as to {SAFE_PLACE}, and name the copy."
+            )
 
 
 @dataclass(frozen=True)
 class PipelineOutputs:
-    """Those of one pipeline, in the current folder."""
+    """This checks that the outputs of one pipeline, in the current folder, hold only our files.
+
+    A file is *foreign* if Tamis did not make it, or if it has been changed since.
+    """
 
     pipeline: Pipeline
 
     @cached_property
     def by_stage(self) -> dict[str, list[str]]:
+        """Return the paths of each stage's outputs."""
         return declared_outputs(self.pipeline.file.read_text(encoding="utf-8"))
 
     @contextmanager
     def being_made(self, stage: str) -> Iterator[None]:
-        """What a stage leaves is ours, also if it fails or is killed before DVC records it."""
+        """Refuse foreign files before and after a stage, and enter its own files in its ledger.
+
+        While the stage runs, its ledger is null. So what it leaves is ours, also if it fails or is
+        killed before DVC records it.
+        """
         self.refuse_foreign()
         self._write_ledger(stage, None)
         try:
             yield
         finally:
-            self._write_ledger(stage, self._look_at(stage, None)[0])
+            ours, _ = self._sort_files(stage, None)
+            self._write_ledger(stage, ours)
         self.refuse_foreign()
 
     def refuse_foreign(self) -> None:
+        """Raise if any output holds a foreign file, and bring the ledgers up to date."""
         foreign = []
         for stage in self.by_stage:
-            ledger = read_json(path) if (path := self._ledger(stage)).exists() else {}
-            ours, others = self._look_at(stage, ledger)
+            ledger = self._read_ledger(stage)
+            ours, others = self._sort_files(stage, ledger)
             foreign += others
             if ours != ledger:
                 self._write_ledger(stage, ours)
         if foreign:
-            more = [f"and {len(foreign) - NAMED_FILES:,} more"] * (len(foreign) > NAMED_FILES)
-            raise UserError(
-                "DVC would delete these files, which lie among the pipeline's outputs, but which "
-                "Tamis did not make or which were changed since:\n"
-                + "".join(f"  {path}\n" for path in [*foreign[:NAMED_FILES], *more])
-                + f"Move them elsewhere, as to {SAFE_PLACE}, or delete them. Then run it again."
-            )
+            raise _foreign_files_error(foreign)
 
-    def _look_at(
-        self, stage: str, ledger: dict[str, Any] | None
-    ) -> tuple[dict[str, Any], list[Path]]:
-        """Our files' ledger, and the other files. With no ledger, the stage has just run."""
-        ours: dict[str, Any] = {}
+    def _sort_files(self, stage: str, ledger: Ledger | None) -> tuple[Ledger, list[Path]]:
+        """Sort the files in a stage's outputs into a new ledger of ours, and the foreign ones.
+
+        A ledger of None means that the stage has just run. Then every file is ours, unless Tamis
+        never writes a file of that name.
+        """
+        ours: Ledger = {}
         foreign = []
-        for output in map(Path, self.by_stage.get(stage, ())):
+        for name in self.by_stage.get(stage, ()):
+            output = Path(name)
             files = _files_at(output)
-            stats = {str(file): file.lstat() for file in files}
-            marks = {name: [stat.st_size, stat.st_mtime_ns] for name, stat in stats.items()}
+            entries = {file: _ledger_entry(file) for file in files}
             if ledger is None:
-                unknown = list(filter(self._is_no_name_of_ours, files))
+                unknown = [file for file in files if self._has_foreign_name(file)]
             else:
-                unknown = [file for file in files if ledger.get(str(file)) != marks[str(file)]]
-            if unknown and not self._is_as_recorded(output, files):
-                others = [f for f in unknown if self._is_no_name_of_ours(f) or not self._is_kept(f)]
-                foreign += others
-                marks = {name: mark for name, mark in marks.items() if Path(name) not in others}
-            ours |= marks
+                unknown = [file for file in files if ledger.get(str(file)) != entries[file]]
+            if unknown and not self._matches_lock(output, files):
+                for file in unknown:
+                    if self._has_foreign_name(file) or not self._can_be_restored(file):
+                        foreign.append(file)
+                        del entries[file]
+            ours |= {str(file): entry for file, entry in entries.items()}
         return ours, foreign
 
-    def _is_no_name_of_ours(self, file: Path) -> bool:
+    def _has_foreign_name(self, file: Path) -> bool:
+        """Say whether .dvcignore hides the file. In an output it hides all names but Tamis's."""
         return self._ignored.match_file(file)
 
-    def _is_as_recorded(self, output: Path, files: list[Path]) -> bool:
-        if (recorded := self._recorded.get(output.as_posix())) is None:
+    def _matches_lock(self, output: Path, files: list[Path]) -> bool:
+        """Say whether an output, which holds these files, has the hash that dvc.lock records."""
+        recorded = self._locked_hashes.get(output.as_posix())
+        if recorded is None or not all(file.is_file() for file in files):
             return False
-        if not all(map(Path.is_file, files)):
-            return False
-        if not output.is_dir():
-            return file_md5(output) == recorded
-        names = sorted(file.relative_to(output).as_posix() for file in files)
-        listing = json.dumps([{"md5": file_md5(output / name), "relpath": name} for name in names])
-        return hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest() + ".dir" == recorded
+        if output.is_dir():
+            return _folder_md5(output, files) == recorded
+        return file_md5(output) == recorded
 
-    def _is_kept(self, file: Path) -> bool:
-        """Whether it is from another run that DVC's cache has, or a metric as git has it."""
+    def _can_be_restored(self, file: Path) -> bool:
+        """Say whether DVC's cache has this file's content, or it is an output that git has."""
         if not file.is_file():
             return False
         md5 = file_md5(file)
         if file.stat().st_size and (self._cache / md5[:2] / md5[2:]).exists():
             return True
-        checks = (["ls-files", "--error-unmatch"], ["diff", "--quiet", "HEAD"])
-        return file.as_posix() in self._recorded and not any(
-            subprocess.run(["git", *check, "--", file], capture_output=True, check=False).returncode
-            for check in checks
-        )
+        return file.as_posix() in self._locked_hashes and _is_committed(file)
 
     @cached_property
     def _ignored(self) -> GitIgnoreSpec:
@@ -147,26 +165,71 @@ class PipelineOutputs:
         return GitIgnoreSpec.from_lines(lines)
 
     @cached_property
-    def _recorded(self) -> dict[str, str]:
-        lock = self.pipeline.lock
-        stages = (YAML(typ="safe").load(lock) or {}).get("stages", {}) if lock.exists() else {}
-        outs = (out for stage in stages.values() for out in stage.get("outs", ()))
-        return {out["path"]: out.get("md5") for out in outs}
+    def _locked_hashes(self) -> dict[str, str]:
+        """Return the hash that dvc.lock records for each output."""
+        if not self.pipeline.lock.exists():
+            return {}
+        lock = YAML(typ="safe").load(self.pipeline.lock) or {}
+        stages = lock.get("stages", {}).values()
+        return {out["path"]: out.get("md5") for stage in stages for out in stage.get("outs", ())}
 
     @cached_property
     def _cache(self) -> Path:
+        """Return the folder in which DVC's cache keeps files under their MD5 hashes."""
         from dvc.config import Config
 
         return Path(Config(".dvc")["cache"].get("dir") or ".dvc/cache", "files/md5")
 
-    def _ledger(self, stage: str) -> Path:
+    def _ledger_path(self, stage: str) -> Path:
         return LEDGERS / self.pipeline.name / f"{stage}.json"
 
-    def _write_ledger(self, stage: str, ledger: dict[str, Any] | None) -> None:
-        self._ledger(stage).parent.mkdir(parents=True, exist_ok=True)
-        write_durably(self._ledger(stage), json.dumps(ledger).encode())
+    def _read_ledger(self, stage: str) -> Ledger | None:
+        """Return a stage's ledger. It is None if the stage is running, or was killed."""
+        path = self._ledger_path(stage)
+        return read_json(path) if path.exists() else {}
+
+    def _write_ledger(self, stage: str, ledger: Ledger | None) -> None:
+        path = self._ledger_path(stage)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_durably(path, json.dumps(ledger).encode())
 
 
 def _files_at(output: Path) -> list[Path]:
+    """Return the files and links in an output that is a folder, or else the output itself."""
     paths = sorted(output.rglob("*")) if output.is_dir() else [output]
-    return [p for p in paths if (p.is_file() or p.is_symlink()) and p.name not in LITTER]
+    files = [path for path in paths if path.is_file() or path.is_symlink()]
+    return [file for file in files if file.name not in LITTER]
+
+
+def _ledger_entry(file: Path) -> list[int]:
+    status = file.lstat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _folder_md5(folder: Path, files: list[Path]) -> str:
+    """Return the hash that DVC gives a folder that holds these files."""
+    names = sorted(file.relative_to(folder).as_posix() for file in files)
+    listing = json.dumps([{"md5": file_md5(folder / name), "relpath": name} for name in names])
+    return hashlib.md5(listing.encode(), usedforsecurity=False).hexdigest() + ".dir"
+
+
+def _is_committed(file: Path) -> bool:
+    """Say whether git tracks a file, and has this very content in the last commit."""
+
+    def succeeds(*arguments: str) -> bool:
+        done = subprocess.run(["git", *arguments, "--", file], capture_output=True, check=False)
+        return done.returncode == 0
+
+    return succeeds("ls-files", "--error-unmatch") and succeeds("diff", "--quiet", "HEAD")
+
+
+def _foreign_files_error(foreign: list[Path]) -> UserError:
+    lines = [str(path) for path in foreign[:MAX_NAMED_FILES]]
+    if len(foreign) > MAX_NAMED_FILES:
+        lines.append(f"and {len(foreign) - MAX_NAMED_FILES:,} more")
+    return UserError(
+        "DVC would delete these files, which lie among the pipeline's outputs, but which "
+        "Tamis did not make or which were changed since:\n"
+        + "".join(f"  {line}\n" for line in lines)
+        + f"Move them elsewhere, as to {SAFE_PLACE}, or delete them. Then run it again."
+    )
