@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# This file is touched after each installation, so that make knows when another is due.
 INSTALLED := .venv/installed
 
 # DVC starts each stage with the `python` that it finds on PATH.
@@ -7,28 +8,34 @@ WITH_VENV := PATH="$$PWD/$(BIN):$$PATH"
 
 .PHONY: all lm setup test bench repository
 
+# Run the translation pipeline, and show its scores.
 all: setup repository
 	@$(BIN)/tamis enable translation
 	$(WITH_VENV) dvc repro
 	@$(BIN)/tamis summary
 
+# Run the language-model pipeline, and show its ranking.
 lm: setup repository
 	@$(BIN)/tamis enable lm
 	$(WITH_VENV) dvc repro stages/lm/dvc.yaml
 	@$(BIN)/tamis summary --lm
 
+# Install Tamis and its tools into .venv.
 setup: $(INSTALLED)
 
+# Check the style and the types, and run the tests.
 test: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(WITH_VENV) pytest --numprocesses 2 --dist worksteal
 
+# Measure the speed. docs/speed.md explains the variables.
 bench: setup
 	$(BIN)/python benchmarks/speed.py $(if $(DATA),"$(DATA)") $(if $(PARTS),--parts $(PARTS)) \
 		$(if $(WIDE_DATA),--wide-data "$(WIDE_DATA)") $(if $(BEFORE),--before $(BEFORE))
 
+# This also switches the language-model pipeline on, if it has run here before.
 $(INSTALLED): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
 		"Tamis needs Python 3.11 or newer. Name one with: make PYTHON=python3.11")'

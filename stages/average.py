@@ -1,3 +1,5 @@
+"""The stage `average` averages the last checkpoints, and keeps that or the best one."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.average import choose_model
 

@@ -1,3 +1,5 @@
+"""The stage `encode` turns the kept pairs into token arrays."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.tokens import encode_pairs
 

@@ -1,3 +1,5 @@
+"""The stage `evaluate` scores the chosen model, and stores it as the final one."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.evaluate import evaluate_model
 

@@ -1,3 +1,5 @@
+"""The stage `filter` keeps or rejects each pair by its scores, and writes the review page."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.cleaning import filter_pairs
 

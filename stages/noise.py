@@ -1,3 +1,5 @@
+"""The stage `noise` corrupts a share of the training pairs, which is none by default."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.cleaning import inject_noise
 

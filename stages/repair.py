@@ -1,3 +1,5 @@
+"""The stage `repair` mends entities, mojibake and soft hyphens in the training pairs."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.cleaning import repair_pairs
 

@@ -1,3 +1,5 @@
+"""The stage `report` puts the whole run on one offline page."""
+
 from tamis.experiments.reports.translation import write_report
 from tamis.pipeline.stage import run_stage
 

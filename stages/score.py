@@ -1,3 +1,5 @@
+"""The stage `score` measures every training pair."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.cleaning import score_pairs
 

@@ -1,3 +1,5 @@
+"""The stage `synthesize` makes and cleans back-translated pairs and a teacher's, if any."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.synthetic import synthesize
 

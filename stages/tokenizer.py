@@ -1,3 +1,5 @@
+"""The stage `tokenizer` fits one BPE model for both languages."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.tokens import make_tokenizer
 

@@ -1,3 +1,5 @@
+"""The stage `train` trains the Transformer."""
+
 from tamis.pipeline.stage import run_stage
 from tamis.translation.stages.train import train_model
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 import pytest
 
 from tamis.pipeline.layout import PIPELINES
-from tamis.pipeline.ownership import declared_outputs
+from tamis.pipeline.ownership import all_outputs
 from tests.support.project import Project
 from tests.support.toy import toy_pairs, write_aligned
 
@@ -17,10 +17,9 @@ MINE = b"The work of years\n"
 
 
 def plant(project, pipeline):
-    """A file of the user's in each output that is a folder, and in the place of each other one."""
-    outputs = declared_outputs((project.root / pipeline).read_text()).values()
-    places = [project.root / path for paths in outputs for path in paths]
-    files = [place / "notes.txt" if not place.suffix else place for place in places]
+    """Put a file of the user's in each output that is a folder, and in place of each other one."""
+    places = [project.root / path for path in all_outputs((project.root / pipeline).read_text())]
+    files = [place if place.suffix else place / "notes.txt" for place in places]
     for file in files:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(MINE)
@@ -79,19 +78,20 @@ def test_a_file_that_comes_during_a_run_is_noticed_in_time(project):
     assert (project.root / "models/final/mine").exists()
 
 
-def test_what_other_runs_and_a_killed_stage_have_left_is_ours(project):
+def test_files_left_by_other_runs_or_by_a_killed_stage_count_as_ours(project):
     project.run("dvc", "exp", "run", "-S", "decode.beam=2")
     project.run("git", "checkout", "HEAD", "--", "dvc.lock", "params.yaml")
     shutil.rmtree(project.root / ".dvc/tmp/tamis")
     script = project.root / "stages/filter.py"
     whole = script.read_text()
+    # The stage writes half a file, says so, and waits to be killed.
     half = "open('data/clean/train.parquet', 'w').write('half'); print('now', flush=True); input()"
-    script.write_text(whole.replace("run_stage(main)", f"run_stage(lambda _: exec({half!r}))"))
+    script.write_text(whole.replace(", filter_pairs)", f", lambda _: exec({half!r}))"))
     running = project.start("dvc", "repro")
     printed = list(takewhile(lambda line: line != "now\n", running.stdout))
     os.killpg(running.pid, signal.SIGKILL)
     running.communicate()
-    assert (project.root / "data/clean/train.parquet").exists(), printed
+    assert (project.root / "data/clean/train.parquet").read_bytes() == b"half", printed
     script.write_text(whole)
     project.run("dvc", "repro")
 

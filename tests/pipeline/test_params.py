@@ -1,3 +1,5 @@
+"""Reading params.yaml, and the errors that name a line and a remedy."""
+
 import re
 import shutil
 
@@ -18,12 +20,14 @@ def path(tmp_path):
 
 
 def complaint(path):
+    """Return the message with which the file is refused."""
     with pytest.raises(UserError) as error:
         validate(Params(path))
     return str(error.value)
 
 
 def line_named_in(message, path):
+    """Return the text of the line whose number a message gives."""
     return path.read_text().splitlines()[int(re.search(r"line (\d+)", message)[1]) - 1]
 
 
@@ -75,7 +79,7 @@ def test_a_bad_value_is_named_with_its_line(path, key, value, expected):
         ({"corpus.preset": "hub"}, "corpus.hub.name is empty"),
     ],
 )
-def test_values_that_do_not_go_together(path, changes, expected):
+def test_values_that_do_not_go_together_are_refused(path, changes, expected):
     set_params(path, changes)
     assert expected in complaint(path)
 
@@ -90,10 +94,18 @@ def test_values_that_do_not_go_together(path, changes, expected):
     ],
 )
 def test_a_slip_in_the_file_is_named_with_its_line(path, old, new, expected):
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text(path.read_text().replace(f"\n{old}", f"\n{new}"))
     message = complaint(path)
     assert expected in message
     assert line_named_in(message, path).startswith(new)
+
+
+def test_a_missing_param_is_named_with_where_to_get_it(path):
+    path.write_text(re.sub(r"  clip_norm:.*\n", "", path.read_text()))
+    message = complaint(path)
+    assert "train.clip_norm is missing" in message
+    assert "`tamis upgrade`" in message
+    assert "from git" in message
 
 
 def test_values_are_read_as_dvc_reads_them(path):

@@ -18,7 +18,7 @@ from tamis.project.schema import validate
 from tests.support.project import set_params
 from tests.support.toy import ROOT, toy_pairs, write_aligned
 
-# The manual's own examples.
+# These are the manual's own examples.
 MEASURE, METRIC = re.findall(
     r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL
 )[:2]
@@ -27,7 +27,7 @@ HEAD = "from tamis.api import measure, metric\n"
 
 @pytest.fixture
 def with_plugin(project):
-    """Of the corpus's lines 11 to 70, a third each end in one, two and three exclamation marks."""
+    """Return a project with the manual's plug-ins, and 60 targets that end in !, !! or !!!."""
     pairs = toy_pairs(500)
     pairs[10:70] = [(src, tgt + "!" * (1 + n % 3)) for n, (src, tgt) in enumerate(pairs[10:70])]
     write_aligned(project.root / "data/my corpus/train", pairs)
@@ -38,6 +38,7 @@ def with_plugin(project):
 
 
 def shouts(project, table):
+    """Return the number of exclamation marks in each target of a table."""
     pairs = pl.read_parquet(project.root / f"data/{table}.parquet")
     return pairs["tgt"].str.count_matches("!")
 
@@ -68,7 +69,8 @@ def test_a_plugins_measure_and_metric_are_like_built_in_ones(with_plugin):
 
 
 def test_an_edit_of_a_plugin_reruns_score_wherever_the_run_is(with_plugin):
-    project, file = with_plugin, with_plugin.root / "plugins/mine.py"
+    project = with_plugin
+    file = project.root / "plugins/mine.py"
     project.run("dvc", "repro", "filter")
     project.commit()
     file.write_text(file.read_text().replace('count_matches("!")', 'count_matches("!") * 2'))
@@ -83,6 +85,7 @@ def test_an_edit_of_a_plugin_reruns_score_wherever_the_run_is(with_plugin):
 
 @pytest.fixture
 def params_with(tmp_path, monkeypatch):
+    """Return a function that writes a plug-in's code, and gives params that name it."""
     monkeypatch.chdir(tmp_path)
 
     def write(code, **changes):
@@ -110,7 +113,8 @@ def params_with(tmp_path, monkeypatch):
     ],
 )
 def test_a_faulty_plugin_is_named_with_its_line(params_with, code, complaint):
-    params, texts = params_with(HEAD + code), ["a", "b"]
+    params = params_with(HEAD + code)
+    texts = ["a", "b"]
     pairs = pl.DataFrame({"src": texts, "tgt": texts, "origin": texts, "line": [1, 2]})
 
     def use():

@@ -1,4 +1,4 @@
-"""Projects that run an installed Tamis."""
+"""`tamis init`, and projects that run an installed Tamis."""
 
 import re
 import shutil
@@ -15,6 +15,7 @@ from tamis import scaffold
 from tamis.cli.main import app
 from tamis.errors import UserError
 from tamis.pipeline.layout import PIPELINES
+from tamis.project import template
 from tests.support.project import STAGES, Project, set_params
 from tests.support.toy import ROOT, SHAPE, toy_pairs, write_aligned
 
@@ -22,12 +23,14 @@ NO_IDENTITY = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_SYSTEM": "/dev/null
 
 
 def tamis(*arguments, status=0):
+    """Run a command in this process, check its status, and return its messages."""
     done = CliRunner().invoke(app, list(map(str, arguments)))
     assert done.exit_code == status, (done.stderr, done.exception)
     return done.stderr
 
 
 def commands_of(page, heading):
+    """Return the language and the code of each example under a heading of the manual."""
     section = (ROOT / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
     return re.findall(r"```(sh|python)\n(.*?)```", section, re.DOTALL)
 
@@ -43,12 +46,13 @@ def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp
         "README.md",
         "params.yaml",
         "dvc.yaml",
-        *scaffold.HIDDEN,
+        *template.HIDDEN,
     ):
         shutil.copy(ROOT / name, tmp_path / "tree" / name)
     build = "from setuptools.build_meta import build_wheel; build_wheel('..')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path / "tree", check=True)
-    zipfile.ZipFile(*tmp_path.glob("*.whl")).extractall(library := tmp_path / "installed")
+    library = tmp_path / "installed"
+    zipfile.ZipFile(*tmp_path.glob("*.whl")).extractall(library)
     assert (library / "tamis/py.typed").exists()
     assert list(library.glob("*.data/purelib/tamis-dvc-guard.pth"))
 
@@ -59,7 +63,7 @@ def test_a_wheel_makes_a_project_that_runs_the_manual_and_notices_an_upgrade(tmp
     Project(tmp_path, warm).run("tamis", "init", "mon été", *options)
     project = Project(tmp_path / "mon été", warm)
     made = project.run("git", "ls-files").split()
-    assert set(made) == {".tamis.json", *scaffold.template_files()}
+    assert set(made) == {".tamis.json", *template.template_files()}
     (project.root / "tamis").symlink_to(library / "tamis")
     for name in (".git/info/exclude", ".dvcignore"):
         (project.root / name).write_text(f"/tamis\n{(project.root / name).read_text()}")
@@ -102,11 +106,15 @@ def test_nothing_is_overwritten_and_no_identity_is_needed(tmp_path, monkeypatch)
     tamis("init", tmp_path, "--text", tmp_path / "private.txt", "--tgt", "no")
     assert (tmp_path / ".gitignore").read_text().startswith("mine\n/.venv/")
     params = YAML(typ="safe").load(tmp_path / "params.yaml")
-    assert (params["corpus"]["tgt"], params["lm"]["corpus"]["files"]["train"]) == (
-        "no",
-        "private.txt",
-    )
+    assert params["corpus"]["tgt"] == "no"
+    assert params["lm"]["corpus"]["files"]["train"] == "private.txt"
     assert Project(tmp_path).run("git", "status", "--porcelain") == "?? private.txt\n"
+
+
+def test_the_command_alone_makes_a_project_that_dvc_knows(tmp_path):
+    """A process of its own has imported only what `tamis init` itself needs."""
+    Project(tmp_path).run("tamis", "init", "project")
+    assert (tmp_path / "project/.dvc/config").read_text() == (ROOT / ".dvc/config").read_text()
 
 
 @pytest.mark.parametrize(
@@ -125,10 +133,11 @@ def test_bad_options_make_no_project(tmp_path, options, complaint):
 
 def test_an_upgrade_keeps_the_users_edits(tmp_path, monkeypatch):
     installed = tmp_path / "installed"
-    shutil.copytree(scaffold.TEMPLATE, installed)
-    monkeypatch.setattr(scaffold, "TEMPLATE", installed)
+    shutil.copytree(template.TEMPLATE, installed)
+    monkeypatch.setattr(template, "TEMPLATE", installed)
     tamis("init", tmp_path / "project")
-    monkeypatch.chdir(root := tmp_path / "project")
+    root = tmp_path / "project"
+    monkeypatch.chdir(root)
 
     def edit(path, old, new):
         path.write_text(path.read_text().replace(old, new))
@@ -145,11 +154,9 @@ def test_an_upgrade_keeps_the_users_edits(tmp_path, monkeypatch):
 
     assert "the same lines of stages/filter.py." in tamis("upgrade", status=1)
     params = YAML(typ="safe").load(root / "params.yaml")
-    assert [params[key] for key in ("decode", "seed", "device")] == [
-        {"beam": 2, "new": 1},
-        7,
-        "cpu",
-    ]
+    assert params["decode"] == {"beam": 2, "new": 1}
+    assert params["seed"] == 7
+    assert params["device"] == "cpu"
     assert re.search("# mine.*# theirs", (root / "stages/noise.py").read_text(), re.DOTALL)
     assert re.search("if mine.*if theirs", (root / "stages/filter.py").read_text(), re.DOTALL)
     assert [(root / f"stages/{name}.py").exists() for name in ("encode", "pack")] == [False, True]
@@ -161,19 +168,8 @@ def test_init_takes_every_corpus_and_keeps_to_the_repository_around_it(tmp_path,
     outer.run("git", "init", "--quiet")
     for seed, name in enumerate("ab"):
         write_aligned(tmp_path / name, toy_pairs(200, seed))
-    outer.run(
-        "tamis",
-        "init",
-        "deep/project",
-        "--train",
-        "a",
-        "--train",
-        "b",
-        "--src",
-        "en",
-        "--tgt",
-        "fr",
-    )
+    options = ["--train", "a", "--train", "b", "--src", "en", "--tgt", "fr"]
+    outer.run("tamis", "init", "deep/project", *options)
     project = outer.at(tmp_path / "deep/project")
     assert not (project.root / ".git").exists()
     project.commit()
@@ -208,4 +204,4 @@ def test_dvc_says_nothing_of_the_pipeline_that_a_project_does_not_use(tmp_path, 
     assert f"tamis enable {other}" in project.run("dvc", "repro", str(pipeline), status=None)
     project.run("tamis", "enable", other)
     for path in (pipeline.file for pipeline in PIPELINES.values()):
-        assert (project.root / path).read_text() == scaffold.template_files()[path.as_posix()]
+        assert (project.root / path).read_text() == template.template_files()[path.as_posix()]

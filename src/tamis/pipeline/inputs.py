@@ -5,96 +5,99 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tamis.common.files import file_sha256, read_json, resolve
-from tamis.common.progress import say
 from tamis.errors import UserError
 from tamis.pipeline.layout import Pipeline
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
 
-# Each under a name that is the same on every machine.
+# The files of an input, each under a name that is the same on every machine.
 Files = Mapping[str, Path]
 
 
 @dataclass(frozen=True)
 class Input:
+    """An input is a group of the user's files, which a stage depends on through one stamp.
+
+    `find` returns the files that the params name. The stage `source` writes their hashes to
+    `stamp`.
+    """
+
     stamp: Path
     find: Callable[[Params], Files]
 
     def hashes(self, params: Params) -> dict[str, str]:
+        """Return the hash of each file by its name, which is what the stamp holds."""
         return {name: file_sha256(path) for name, path in self.find(params).items()}
 
     def checked(self, params: Params) -> Path | None:
-        """The first of the files, if there is one and all are still what DVC will record."""
-        files, now, stamped = self.find(params), self.hashes(params), read_json(self.stamp)
-        for name in (name for name in {**now, **stamped} if now.get(name) != stamped.get(name)):
-            raise UserError(f"{files.get(name, name)} changed during the run. Run it again.")
+        """Raise if any file has changed since it was stamped, and return the first file or None.
+
+        DVC records the stamp, so the result of a changed file would be filed under the old hash.
+        """
+        files = self.find(params)
+        current = self.hashes(params)
+        stamped = read_json(self.stamp)
+        changed = [
+            name for name in {**current, **stamped} if current.get(name) != stamped.get(name)
+        ]
+        if changed:
+            shown = files.get(changed[0], changed[0])
+            raise UserError(f"{shown} changed during the run. Run it again.")
         return next(iter(files.values()), None)
 
 
 def named_file(params: Params, key: str) -> Path | None:
-    if not (name := params.get(key, str | None)):
+    """Return the file that a param names, or None if the param is empty. The file must exist."""
+    name = params.get(key, str | None)
+    if not name:
         return None
-    if not (path := resolve(name, project_root())).is_file():
+    path = resolve(name, project_root())
+    if not path.is_file():
         raise params.error(key, f"names no file. Relative paths start at {project_root()}")
     return path
 
 
 def ready_tokenizer(params: Params, key: str, parent_key: str, of_parent: Path | None) -> Files:
-    """The file to use instead of fitting one: that of the parent, or the one that `key` names."""
-    if (path := named_file(params, key)) and of_parent:
+    """Return the tokenizer's file to use instead of fitting one, if there is such a file.
+
+    It is either the file that the param `key` names, or `of_parent`. That is the tokenizer of the
+    model that training starts from, which the param `parent_key` names.
+    """
+    named = named_file(params, key)
+    if named and of_parent:
         raise params.error(key, f"must be empty, since {parent_key} brings its own")
-    return {"ready tokenizer": found} if (found := path or of_parent) else {}
+    tokenizer = named or of_parent
+    return {"ready tokenizer": tokenizer} if tokenizer else {}
 
 
 def model_files(params: Params, key: str, folder: Path | None, names: Iterable[str]) -> Files:
-    files = {name: folder / name for name in names} if folder else {}
-    for name in (name for name, path in files.items() if not path.is_file()):
-        raise params.error(key, f"must be a model folder, but {folder} has no {name}")
+    """Return these files of the model folder that the param `key` names. All must exist."""
+    if not folder:
+        return {}
+    files = {name: folder / name for name in names}
+    missing = [name for name, path in files.items() if not path.is_file()]
+    if missing:
+        raise params.error(key, f"must be a model folder, but {folder} has no {missing[0]}")
     return files
-
-
-def record_versions(inputs: Iterable[Path], root: Path) -> None:
-    """Bring the `.dvc` file of each input that `dvc add` tracks up to date, as `dvc commit` does.
-
-    No stage has such an input as a dep, so DVC would record its old version with this run. The
-    inputs are in the real workspace, `root`, and the `.dvc` files in the one that runs.
-    """
-    inside = {path.relative_to(root) for path in inputs if path.is_relative_to(root)}
-    places = {place for path in inside for place in (path, *path.parents[:-1])}
-    pointers = sorted(filter(Path.is_file, (Path(f"{place}.dvc") for place in places)))
-    if not pointers:
-        return
-    from dvc.repo import Repo
-    from dvc_data.hashfile.build import build
-    from dvc_data.hashfile.transfer import transfer
-
-    with Repo() as repo:
-        for pointer in pointers:
-            stage = repo.stage.load_one(str(pointer))
-            for out in stage.outs:
-                path = root / Path(out.fs_path).relative_to(repo.root_dir)
-                place = out.cache, str(path), out.fs, out.hash_name
-                staging, meta, found = build(*place, ignore=out.dvcignore)
-                if found.hash_info != out.hash_info:
-                    transfer(staging, out.cache, {found.hash_info}, shallow=False)
-                    out.hash_info, out.meta = found.hash_info, meta
-                    stage.dump()
-                    say(f"{pointer} now has the version that this run reads.")
 
 
 @dataclass(frozen=True)
 class PipelineSpec:
-    """What a task tells the stage `source`."""
+    """A spec tells the stage `source` what to check and what to stamp for one pipeline."""
 
     pipeline: Pipeline
-    # The type of each key of params.yaml. A `*` stands for each preset that the file has there.
-    # Without params, it leaves out what plug-ins add.
+    # This returns the type of each key of params.yaml. A `*` stands for each preset that the file
+    # has there. Called with None, it leaves out the keys that plug-ins add.
     sections: Callable[[Params | None], Mapping[str, object]]
-    check: Callable[[Params], None]  # what only a run of this pipeline needs of the params
+    # This makes the checks of the params that matter only when this pipeline runs.
+    check: Callable[[Params], None]
     inputs: Sequence[Input]
-    rescue: Callable[[Params], None] = lambda _: None  # what DVC is about to delete
-    # Stamps with the params that a stage needs, where dvc.yaml cannot name them.
+    # This saves what a later stage needs from outputs that DVC is about to delete.
+    rescue: Callable[[Params], None] = lambda _: None
+    # Each of these stamps holds params that a stage depends on, but that dvc.yaml cannot name.
+    # The function returns its content.
     derived: Mapping[Path, Callable[[Params], object]] = field(default_factory=dict)
 
     def paths(self, params: Params) -> list[Path]:
-        return [path for given in self.inputs for path in given.find(params).values()]
+        """Return the files of all the inputs."""
+        return [path for group in self.inputs for path in group.find(params).values()]

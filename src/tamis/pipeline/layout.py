@@ -1,4 +1,7 @@
-"""Where each output lies, from the project's folder. A test holds both dvc.yaml files to this."""
+"""The path of each output, relative to the project's folder.
+
+A test checks that both dvc.yaml files declare exactly these.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,42 +9,64 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Pipeline:
+    """A pipeline is one dvc.yaml `file`, with the folder that holds its stages' `stamps`."""
+
     name: str
     file: Path
     stamps: Path
 
     @property
     def lock(self) -> Path:
+        """Return the path of the pipeline's dvc.lock."""
         return self.file.with_suffix(".lock")
 
     def stamp(self, name: str) -> Path:
+        """Return the path of the stamp of the stage or the input that has this name."""
         return self.stamps / f"{name}.json"
 
     def target(self, stage: str) -> str:
-        """As `dvc repro` takes it."""
+        """Return a stage's name as `dvc repro` takes it."""
         return f"{self.file}:{stage}".removeprefix("dvc.yaml:")
 
 
 TRANSLATION = Pipeline("translation", Path("dvc.yaml"), Path("data/stamps"))
 LM = Pipeline("lm", Path("stages/lm/dvc.yaml"), Path("data/lm/stamps"))
 PIPELINES = {pipeline.name: pipeline for pipeline in (TRANSLATION, LM)}
-PARAMS, LOGS, STUDIES = Path("params.yaml"), Path("logs"), Path("studies")
 
+PARAMS = Path("params.yaml")
+LOGS = Path("logs")
+STUDIES = Path("studies")
+
+# The corpus as it was read. `extra` has all the extra test sets.
 RAW = {name: Path(f"data/raw/{name}.parquet") for name in ("train", "valid", "test", "extra")}
 HELD_OUT = ("valid", "test", "extra")
-AUDIT, ORIGINS = Path("data/raw/audit.json"), Path("data/raw/origins.json")
+AUDIT = Path("data/raw/audit.json")
+ORIGINS = Path("data/raw/origins.json")
+# Which pairs were drawn for valid and test. A corpus that grows keeps its held-out sets by this.
 DRAWS = Path("held-out.json")
+
+# These two hold only the training pairs that their stages changed.
 REPAIRS = Path("data/repairs.parquet")
-NOISE, SCORES = Path("data/noise.parquet"), Path("data/scores.parquet")
-KEPT, REJECTED = Path("data/clean/train.parquet"), Path("data/clean/rejected.parquet")
+NOISE = Path("data/noise.parquet")
+SCORES = Path("data/scores.parquet")
+KEPT = Path("data/clean/train.parquet")
+REJECTED = Path("data/clean/rejected.parquet")
 REVIEW = Path("data/clean/review.html")
+
+# The model that back-translates, and the pairs that it or a teacher has made.
 REVERSE = Path("models/reverse")
 SYNTHETIC = Path("data/synthetic/train.parquet")
 SYNTHETIC_REJECTED = Path("data/synthetic/rejected.parquet")
-TOKENIZER, ENCODED = Path("data/tokenizer.model"), Path("data/encoded")
-CHECKPOINTS, DROPPED_UPDATES = Path("models/checkpoints"), Path("models/dropped.json")
-CHOSEN, FINAL = Path("models/chosen"), Path("models/final")
-TRANSLATIONS, REPORT = Path("models/translations"), Path("models/report.html")
+
+TOKENIZER = Path("data/tokenizer.model")
+ENCODED = Path("data/encoded")
+CHECKPOINTS = Path("models/checkpoints")
+DROPPED_UPDATES = Path("models/dropped.json")
+# `average` chooses the weights. `evaluate` stores them with the search that they were scored with.
+CHOSEN = Path("models/chosen")
+FINAL = Path("models/final")
+TRANSLATIONS = Path("models/translations")
+REPORT = Path("models/report.html")
 METRICS = {
     name: Path(f"metrics/{name}.json")
     for name in (
@@ -58,20 +83,26 @@ METRICS = {
 }
 CURVES = {name: Path(f"metrics/{name}-curve.csv") for name in ("train", "valid")}
 
-LM_TEXT, LM_TOKENS = Path("data/lm/text"), Path("data/lm/tokens")
+LM_TEXT = Path("data/lm/text")
+LM_TOKENS = Path("data/lm/tokens")
 # These three have a folder for each model.
-LM_SCORES, LM_CHECKPOINTS = Path("data/lm/scores"), Path("data/lm/checkpoints")
+LM_SCORES = Path("data/lm/scores")
+LM_CHECKPOINTS = Path("data/lm/checkpoints")
 LM_MODELS = Path("models/lm")
-LM_REPORT, LM_RANKING = Path("models/lm/report.html"), Path("metrics/lm.json")
+
+LM_REPORT = Path("models/lm/report.html")
+LM_RANKING = Path("metrics/lm.json")
 LM_METRICS = {
     name: Path(f"metrics/lm/{name}.json")
     for name in ("text", "tokens", "vocabulary", "neural_ngram", "gpt")
 }
 LM_CURVES = {name: Path(f"metrics/lm/{name}-curve.csv") for name in ("neural_ngram", "gpt")}
+# The figures for each size of vocabulary that was tried.
 LM_SWEEP = Path("metrics/lm/vocabulary.csv")
 
 
 def hashes_path(model: Path) -> Path:
+    """Return the file beside a model's folder that has the hashes of the sentences it has seen."""
     return model.with_name(f"{model.name}.hashes")
 
 

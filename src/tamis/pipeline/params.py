@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, cast, overload
+from typing import Any, NamedTuple, TypeVar, cast, overload
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -16,35 +16,46 @@ from tamis.common.files import read_record
 from tamis.common.settings import Affects, marked_keys
 from tamis.errors import UserError
 from tamis.pipeline import layout
+from tamis.pipeline.param_merging import merge_params
 from tamis.text.lines import read_lines
 
 T = TypeVar("T")
 
-# Its entries are links to the files that this repository runs. A wheel gets copies.
+# The folder with the files for a new project. Its entries are links to the files that this
+# repository runs. A wheel gets copies.
 TEMPLATE = Path(__file__).parents[1] / "template"
-# The template as a project got it. `tamis upgrade` tells the user's edits from ours by that.
-RECORD, RECORD_VERSION = ".tamis.json", 1
-ABSENT = object()
+# This file of a project holds the template as the project got it. `tamis upgrade` tells the user's
+# edits from a release's changes by that.
+RECORD = ".tamis.json"
+RECORD_VERSION = 1
 VALIDATION = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+# This is the only mapping that stands beside presets without being one.
+NOT_A_PRESET = "lm.gpt.train"
+
+
+class _Fault(NamedTuple):
+    """A fault is one of pydantic's complaints, with the dotted key that it is about."""
+
+    key: str
+    details: ErrorDetails
 
 
 class Params:
-    """The file's values by dotted key. It remembers which ones were read."""
+    """Params give the values of a params.yaml by dotted key, each checked against a type.
+
+    The object remembers which keys were read. So it can name the keys that nothing uses, and the
+    values that a result depends on. Errors name the file as `shown_as`, if that is given.
+    """
 
     def __init__(self, path: Path, shown_as: Path | None = None) -> None:
+        self._path = shown_as or path
         with path.open("rb") as stream:
-            self._path = path = shown_as or path
-            self._text = "".join(read_lines(stream, str(path)))
-        try:
-            # YAML 1.2, as in DVC: `1e-4` is a number and `no` is Norwegian.
-            self._tree = YAML(typ="safe", pure=True).load(self._text)
-        except YAMLError as error:
-            mark = getattr(error, "problem_mark", None)
-            place = f"{path}, line {mark.line + 1}" if mark else path
-            problem = getattr(error, "problem", "not YAML")
-            raise UserError(f"{place}: {problem}. Check the indentation and quotes.") from None
-        self._changed: list[str] = []
+            self._text = "".join(read_lines(stream, str(self._path)))
+        self._tree = _parse_yaml(self._text, self._path)
+        self._overridden: list[str] = []
+        # This has the value of each param that was read, as the file writes it.
         self._read: dict[str, Any] = {}
+        # This has the marks in the types of the params and sections that were read.
         self._marks: dict[str, tuple[object, ...]] = {}
 
     @overload
@@ -54,6 +65,7 @@ class Params:
     def get(self, key: str, kind: object) -> Any: ...
 
     def get(self, key: str, kind: object) -> Any:
+        """Return the param or the section at a dotted key, validated as the type `kind`."""
         value = self._lookup(key)
         try:
             # A dataclass takes no config of its own, but inherits a tuple's.
@@ -62,7 +74,8 @@ class Params:
             raise self._explain(key, error) from None
         self._marks.update(marked_keys(key, kind))
         for leaf, setting in _leaves(key, settings):
-            self._read[leaf] = written = self._written(leaf)
+            written = self._written(leaf)
+            self._read[leaf] = written
             # Pydantic takes false for 0, but whoever writes `max_words: false` does not mean 0.
             if isinstance(written, bool) and not isinstance(setting, bool):
                 raise self.error(leaf, f"is {written}, but should be a number")
@@ -70,19 +83,20 @@ class Params:
 
     @property
     def tree(self) -> dict[str, Any]:
-        """The whole file, unchecked."""
+        """Return the whole file as nested mappings, without checking it."""
         return self._children("")
 
     def override(self, key: str, value: object) -> None:
-        """For this process alone. The value is checked when it is read."""
+        """Set a value in this object, but not in the file. It is checked when it is read."""
         section, _, name = key.rpartition(".")
-        if not isinstance(node := self._lookup(section) if section else self._tree, dict):
+        node = self._node(section)
+        if not isinstance(node, dict):
             raise self.error(section, "has no params inside it")
         node[name] = value
-        self._changed.append(key)
+        self._overridden.append(key)
 
     def with_values(self, changes: Mapping[str, object]) -> "Params":
-        """A copy, of which nothing has been read."""
+        """Return a copy with these values overridden, in which no key counts as read yet."""
         other = deepcopy(self)
         other._read = {}
         for key, value in changes.items():
@@ -90,62 +104,86 @@ class Params:
         return other
 
     def presets(self, section: str) -> list[str]:
-        """The names of the mappings in a section."""
+        """Return the names of a section's presets, which are the mappings in it."""
         children = self._children(section)
         mappings = [name for name, child in children.items() if isinstance(child, dict)]
-        return [name for name in mappings if f"{section}.{name}" != "lm.gpt.train"]
+        return [name for name in mappings if f"{section}.{name}" != NOT_A_PRESET]
 
     def preset_name(self, section: str) -> str:
+        """Return the value of a section's param `preset`, which must name one of its presets."""
         key = f"{section}.preset"
         name = self.get(key, str)
-        if name not in (offered := self.presets(section)):
+        offered = self.presets(section)
+        if name not in offered:
             raise self.error(key, f"is {name!r}, but must be one of {', '.join(offered)}")
         return name
 
     def preset(self, section: str, kind: type[T]) -> T:
+        """Return the settings of the preset that a section has chosen."""
         return self.get(f"{section}.{self.preset_name(section)}", kind)
 
     def reject_unread(self) -> None:
-        """Once every setting has been read, any key that is left over is a mistake."""
-        for key in self._unread_keys(""):
-            section, _, name = key.rpartition(".")
-            similar = _closest(name, set(self._children(section)) - {name})
-            remedy = f"Did you mean {similar}?" if similar else "Remove it."
-            raise UserError(f"{self._place(key)}: {key} is not a param of Tamis. {remedy}")
+        """Raise for the first key that has not been read. Call it once all settings are read."""
+        key = next(self._unread_keys(""), None)
+        if key is None:
+            return
+        section, _, name = key.rpartition(".")
+        similar = _closest(name, set(self._children(section)) - {name})
+        remedy = f"Did you mean {similar}?" if similar else "Remove it."
+        raise UserError(f"{self._place(key)}: {key} is not a param of Tamis. {remedy}")
 
     def values_read(self, without: Sequence[Affects] = ()) -> dict[str, Any]:
-        free = tuple(f"{key}." for key, marks in self._marks.items() if set(marks) & set(without))
-        return {key: value for key, value in self._read.items() if not f"{key}.".startswith(free)}
+        """Return the values that were read, by key, except those under one of these marks."""
+        skipped = tuple(
+            f"{key}." for key, marks in self._marks.items() if set(marks) & set(without)
+        )
+        return {
+            key: value for key, value in self._read.items() if not f"{key}.".startswith(skipped)
+        }
 
     def changed_on_disk(self) -> list[str]:
-        """The keys that were read here and now have another value in the file."""
+        """Return the keys that were read and have since been changed in the file.
+
+        Params that affect only speed do not count.
+        """
         if self._path.read_bytes() == self._text.encode():
             return []
-        now = Params(self._path)
+        on_disk = Params(self._path)
         read = self.values_read(without=[Affects.SPEED])
-        return [key for key, value in read.items() if now._written(key) != value]
+        return [key for key, value in read.items() if on_disk._written(key) != value]
 
     def error(self, key: str, complaint: str) -> UserError:
+        """Return an error that gives the line and the key, followed by the complaint."""
         return UserError(f"{self._place(key)}: {key} {complaint}.")
 
     def _lookup(self, key: str) -> Any:
+        """Return the unchecked value at a key, which must exist."""
         section, _, name = key.rpartition(".")
-        if name not in (siblings := self._children(section)):
+        siblings = self._children(section)
+        if name not in siblings:
             raise self._missing(key)
         return siblings[name]
 
+    def _node(self, section: str) -> Any:
+        """Return the unchecked value of a section. The empty name stands for the whole file."""
+        return self._lookup(section) if section else self._tree
+
     def _written(self, key: str) -> Any:
-        """None for a key that is left out, as one with a default may be."""
+        """Return the unchecked value at a key, or None if the file leaves it to its default."""
         section, _, name = key.rpartition(".")
         return self._children(section).get(name)
 
     def _children(self, section: str) -> dict[str, Any]:
-        node = self._lookup(section) if section else self._tree
+        """Return the entries of a section by name. A list's items are named by their index."""
+        node = self._node(section)
         if isinstance(node, list):
             return {str(index): item for index, item in enumerate(node)}
-        return {str(name): value for name, value in node.items()} if isinstance(node, dict) else {}
+        if isinstance(node, dict):
+            return {str(name): value for name, value in node.items()}
+        return {}
 
     def _unread_keys(self, section: str) -> Iterator[str]:
+        """Yield the outermost keys in a section of which no part has been read."""
         for name in self._children(section):
             key = f"{section}.{name}".removeprefix(".")
             if any(read.startswith(key + ".") for read in self._read):
@@ -154,45 +192,55 @@ class Params:
                 yield key
 
     def _missing(self, key: str) -> UserError:
+        """Return the error for a missing key. It points to a similar key, if there is one."""
         section, dot, name = key.rpartition(".")
         if typo := _closest(name, self._children(section)):
             place = self._place(section + dot + typo)
             return UserError(f"{place}: {key} is missing. Is {typo} a slip for {name}?")
-        return self.error(key, "is missing. Add it (the manual's page Params lists every param)")
+        return self.error(
+            key,
+            "is missing. Add it. A project made by `tamis init` gets a new release's params from "
+            "`tamis upgrade`, and a clone of Tamis gets them from git",
+        )
 
     def _explain(self, key: str, error: ValidationError) -> UserError:
-        faults = [self._located(key, fault) for fault in error.errors()]
-        # A union reports a fault for each of its members. The deepest is the one that was meant.
-        key, first = max(faults, key=lambda f: (f[0].count("."), f[1]["type"] == "value_error"))
-        if first["type"] == "missing":
+        """Turn pydantic's complaints about the value at `key` into one error for the user."""
+        faults = [_Fault(self._key_of(details, key), details) for details in error.errors()]
+        key, details = max(faults, key=_relevance)
+        if details["type"] == "missing":
             return self._missing(key)
-        if first["type"] == "unexpected_keyword_argument":
+        if details["type"] == "unexpected_keyword_argument":
             return self.error(key, "is not a param of Tamis. Check its spelling")
-        if first["type"] == "value_error":
-            return UserError(f"{self._place(key)}: in {key}, {first['ctx']['error']}.")
-        wanted = {
-            "a section of params"
-            if fault["type"] == "dataclass_type"
-            else fault["msg"].removeprefix("Input should be ").partition(", unable")[0]: None
-            for place, fault in faults
-            if place == key
-        }
-        return self.error(key, f"is {first['input']!r}, but should be {' or '.join(wanted)}")
+        if details["type"] == "value_error":
+            return UserError(f"{self._place(key)}: in {key}, {details['ctx']['error']}.")
+        expected = dict.fromkeys(
+            _expectation(fault.details) for fault in faults if fault.key == key
+        )
+        return self.error(key, f"is {details['input']!r}, but should be {' or '.join(expected)}")
 
-    def _located(self, key: str, fault: ErrorDetails) -> tuple[str, ErrorDetails]:
-        """A fault's location mixes keys with the names of union members. Keep the keys."""
-        steps = [str(step) for step in fault["loc"][1:]]
-        missing = [steps.pop()] if fault["type"] == "missing" else []
+    def _key_of(self, details: ErrorDetails, key: str) -> str:
+        """Return the dotted key that a complaint about something inside `key` is about.
+
+        Pydantic's location mixes keys with the names of a union's members, so only the steps that
+        the file has are kept.
+        """
+        # The first step is the index in the tuple that `get` wraps around the value.
+        steps = [str(step) for step in details["loc"][1:]]
+        missing_name = steps.pop() if details["type"] == "missing" else None
         for step in steps:
             if step in self._children(key):
                 key = f"{key}.{step}"
-        return ".".join([key, *missing]), fault
+        return key if missing_name is None else f"{key}.{missing_name}"
 
     def _place(self, key: str) -> str:
-        """The file, and the line of the key or of the nearest section around it."""
-        if any(f"{key}.".startswith(f"{changed}.") for changed in self._changed):
+        """Return where a key was set: the file and its line, or the command's options.
+
+        A key that the file lacks gets the line of the nearest section around it.
+        """
+        if any(f"{key}.".startswith(f"{overridden}.") for overridden in self._overridden):
             return "In the options"
-        node, place = YAML().load(self._text), str(self._path)
+        node = YAML().load(self._text)  # This loader keeps the line of each key.
+        place = str(self._path)
         for name in key.split("."):
             if not isinstance(node, dict) or name not in node:
                 break
@@ -202,7 +250,7 @@ class Params:
 
 
 def default_params() -> Params:
-    """Return what commands use outside a pipeline: the project's file, or else the package's.
+    """Return the params for a command outside a pipeline: the project's, or else the template's.
 
     A project of an earlier release gets the params that `tamis upgrade` would give it.
     """
@@ -210,34 +258,50 @@ def default_params() -> Params:
     if not (Path("stages/source.py").exists() and layout.PARAMS.exists()):
         return template
     params = Params(layout.PARAMS)
-    if (recorded := recorded_files(Path()).get(layout.PARAMS.name)) is not None:
-        list(merge_params(params._tree, YAML(typ="safe").load(recorded), template.tree))
+    recorded = recorded_files(Path()).get(layout.PARAMS.name)
+    if recorded is not None:
+        merge_params(params._tree, YAML(typ="safe").load(recorded), template.tree)
     return params
 
 
 def recorded_files(root: Path) -> dict[str, str]:
-    """Return the template as `tamis init` or `tamis upgrade` gave it to a project, if one did."""
+    """Return the text of each file of the template, as a project last got it.
+
+    The result is empty for a folder that `tamis init` did not make.
+    """
     if not (root / RECORD).exists():
         return {}
     return read_record(root / RECORD, "files", RECORD_VERSION, f"Restore it: git checkout {RECORD}")
 
 
-def merge_params(edited: Any, old: Any, new: Any, section: str = "") -> Iterator[str]:
-    """Key by key, since `dvc exp run -S` rewrites the lines. What the user has set stays."""
-    for name in {**new, **old}:
-        mine, before, after = (tree.get(name, ABSENT) for tree in (edited, old, new))
-        if all(isinstance(value, dict) for value in (mine, before, after)):
-            yield from merge_params(mine, before, after, f"{section}{name}.")
-        elif mine == before != after:
-            if after is ABSENT:
-                del edited[name]
-                yield f"{section}{name} is gone"
-            else:
-                edited[name] = after
-                yield f"{section}{name} is " + ("new" if before is ABSENT else f"now {after}")
+def _parse_yaml(text: str, path: Path) -> Any:
+    try:
+        # This is YAML 1.2, as in DVC: `1e-4` is a number and `no` is Norwegian.
+        return YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", "not YAML")
+        raise UserError(f"{place}: {problem}. Check the indentation and quotes.") from None
+
+
+def _relevance(fault: _Fault) -> tuple[int, bool]:
+    """Rank a fault by the depth of its key, and then by whether a check of ours raised it.
+
+    A union reports a fault for each of its members. The deepest is for the member that was meant.
+    """
+    return fault.key.count("."), fault.details["type"] == "value_error"
+
+
+def _expectation(details: ErrorDetails) -> str:
+    """Return what pydantic expected, in words that can follow "should be"."""
+    if details["type"] == "dataclass_type":
+        return "a section of params"
+    return details["msg"].removeprefix("Input should be ").partition(", unable")[0]
 
 
 def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:
+    """Yield the dotted key and the value of each single param in nested settings."""
     if dataclasses.is_dataclass(settings):
         for field in dataclasses.fields(settings):
             yield from _leaves(f"{key}.{field.name}", getattr(settings, field.name))
@@ -246,6 +310,7 @@ def _leaves(key: str, settings: object) -> Iterator[tuple[str, object]]:
 
 
 def _closest(name: str, others: Iterable[str]) -> str | None:
+    """Return the one of `others` that looks most like `name`, if any is close. Case is ignored."""
     by_lowercase = {other.lower(): other for other in others}
     matches = get_close_matches(name.lower(), by_lowercase, n=1, cutoff=0.75)
     return by_lowercase[matches[0]] if matches else None

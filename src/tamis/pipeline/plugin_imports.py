@@ -1,4 +1,4 @@
-"""What a plug-in's code imports: the user's other files, and installed libraries."""
+"""Find what a plug-in's code imports: the user's other files, and installed libraries."""
 
 import ast
 import os
@@ -14,43 +14,56 @@ from pathlib import Path
 
 @dataclass
 class Imports:
+    """These are a plug-in's imports: the user's own `files`, and the names of other `modules`."""
+
     files: set[Path] = field(default_factory=set)
-    modules: set[str] = field(default_factory=set)  # that are not the user's own
+    modules: set[str] = field(default_factory=set)
 
     @property
     def libraries(self) -> set[str]:
+        """Return the names of the installed distributions that provide the modules."""
         by_module = packages_distributions() if self.modules else {}
         return {library for name in self.modules for library in by_module.get(name, ())}
 
 
 def imports_of(plugin: Path) -> Imports:
-    """Follow a plug-in's imports, also those inside functions. A package counts as a whole.
+    """Return all that a plug-in imports, also inside functions and through the user's modules.
 
-    The plug-in must have been loaded, since it may add folders to `sys.path`.
+    A package counts as a whole. The plug-in must have been loaded, since it may add folders to
+    `sys.path`.
     """
-    found, waiting = Imports(), [plugin]
-    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
-    folders = [str(plugin.parent), *map(os.path.abspath, sys.path)]
-    own_folders = [Path(folder) for folder in folders if not folder.startswith(installed)]
+    imports = Imports()
+    user_folders = _user_folders(plugin)
+    waiting = [plugin]
     while waiting:
-        for name in set(_imported_names(waiting.pop())) - sys.stdlib_module_names - {"tamis"}:
-            files = _files_of(name, own_folders)
+        names = set(_imported_names(waiting.pop())) - sys.stdlib_module_names - {"tamis"}
+        for name in names:
+            files = _files_of(name, user_folders)
             if not files and name and not find_spec(name):
                 # A function may add a folder to the path just before it imports from there.
-                below = (path for path in plugin.parent.glob("[!.]*/**") if path.is_dir())
-                files = _files_of(name, list(below))
+                subfolders = [path for path in plugin.parent.glob("[!.]*/**") if path.is_dir()]
+                files = _files_of(name, subfolders)
             if not files:
-                found.modules.add(name)
-            waiting += files - found.files - {plugin}
-            found.files |= files - {plugin}
-    return found
+                imports.modules.add(name)
+            new_files = files - imports.files - {plugin}
+            waiting += new_files
+            imports.files |= new_files
+    return imports
+
+
+def _user_folders(plugin: Path) -> list[Path]:
+    """Return the folders that a plug-in can import from, except those of Python's installation."""
+    installed = (*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib"))
+    folders = [str(plugin.parent), *(os.path.abspath(folder) for folder in sys.path)]
+    return [Path(folder) for folder in folders if not folder.startswith(installed)]
 
 
 def _imported_names(path: Path) -> Iterator[str]:
+    """Yield the top-level package of each absolute import in a file, and of `import_module`."""
     try:
         tree = ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):
-        return  # if it is ever imported, that names the fault
+        return  # If the file is ever imported, that reports the fault.
     for node in ast.walk(tree):
         match node:
             case ast.Import(names=names):
@@ -66,6 +79,7 @@ def _imported_names(path: Path) -> Iterator[str]:
 
 def _files_of(name: str, folders: list[Path]) -> set[Path]:
     """Return the Python files of the module or the package that has this name."""
-    modules = {folder / f"{name}.py" for folder in folders}
-    in_packages = {file for folder in folders for file in (folder / name).rglob("*.py") if name}
-    return set(filter(Path.is_file, modules | in_packages))
+    candidates = {folder / f"{name}.py" for folder in folders}
+    if name:
+        candidates |= {file for folder in folders for file in (folder / name).rglob("*.py")}
+    return {path for path in candidates if path.is_file()}

@@ -1,4 +1,4 @@
-"""A user's own measures and metrics, from the Python files that `plugins` in params.yaml names."""
+"""Load a user's own measures and metrics, from the files that the param `plugins` names."""
 
 import importlib
 import inspect
@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import starmap
 from pathlib import Path
 from threading import Lock
 from types import ModuleType
@@ -29,15 +28,24 @@ from tamis.pipeline.params import Params
 from tamis.pipeline.plugin_imports import Imports, imports_of
 from tamis.pipeline.stage import project_root
 
-_folders: set[str] = set()  # of the plug-ins that were loaded
+# The folders of the plug-ins that this process has loaded. They are also on `sys.path`.
+_plugin_folders: set[str] = set()
+# A process has one current folder, so on a worker only one thread at a time may change it.
+_current_folder_lock = Lock()
 
 
 def plugin_files(params: Params) -> dict[str, Path]:
-    """A queued experiment or a study runs its own copy of a file that git tracks."""
+    """Return the path of each plug-in, by the name that the params give it.
+
+    The current folder is searched before the real workspace. So a queued experiment or a study runs
+    its own copy of a file that git tracks.
+    """
     files = {}
     for name in params.get("plugins", list[str] | None) or ():
-        places = (resolve(name, root) for root in (Path.cwd(), project_root()))
-        if not (path := next(filter(Path.is_file, places), None)):
+        path = resolve(name, Path.cwd())
+        if not path.is_file():
+            path = resolve(name, project_root())
+        if not path.is_file():
             raise params.error(
                 "plugins", f"has {name}, which is no file. Paths start at {project_root()}"
             )
@@ -46,23 +54,29 @@ def plugin_files(params: Params) -> dict[str, Path]:
 
 
 def _imports(name: str, path: Path) -> Imports:
+    """Load a plug-in, and return what it imports."""
     _load(name, path, path.read_bytes())
     return imports_of(path)
 
 
 def _with_imported_files(params: Params) -> Files:
     """Return each plug-in, the modules beside it, and the user's other modules that it imports."""
-    return {
-        os.path.normpath(Path(name).parent / os.path.relpath(file, path.parent)): file
-        for name, path in plugin_files(params).items()
-        for file in (path, *sorted({*path.parent.glob("*.py"), *_imports(name, path).files}))
-    }
+    files = {}
+    for name, path in plugin_files(params).items():
+        modules = {*path.parent.glob("*.py"), *_imports(name, path).files}
+        for file in (path, *sorted(modules)):
+            # The name starts where the plug-in's does, so it is the same on every machine.
+            file_name = Path(name).parent / os.path.relpath(file, path.parent)
+            files[os.path.normpath(file_name)] = file
+    return files
 
 
 def plugin_libraries(params: Params) -> dict[str, str]:
     """Return the versions of the libraries that plug-ins import."""
-    imports = starmap(_imports, plugin_files(params).items())
-    return library_stamp({library for each in imports for library in each.libraries})
+    libraries: set[str] = set()
+    for name, path in plugin_files(params).items():
+        libraries |= _imports(name, path).libraries
+    return library_stamp(libraries)
 
 
 PLUGINS = Input(layout.TRANSLATION.stamp("plugins"), _with_imported_files)
@@ -71,123 +85,167 @@ PLUGIN_LIBRARIES = layout.TRANSLATION.stamp("plugin-libraries")
 
 @dataclass(frozen=True)
 class Plugin:
-    file: str
+    """A plug-in is one function of the user's that is marked as a measure or a metric."""
+
+    file: str  # This is the file's name as the params give it, for messages.
     path: Path
     function: Any
-    lock: Lock = field(default_factory=Lock)  # batches are scored in threads
-    start: Path | None = None  # on a worker, where the command's relative paths start
+    # Batches are scored in threads, and the user's function need not be safe for that.
+    lock: Lock = field(default_factory=Lock)
+    # On a worker, this is the command's current folder, which the function is run in.
+    command_folder: Path | None = None
 
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
-        return _on_a_worker, (
-            _EARLIER,
+        """Pickle the plug-in as its file's content, which a cluster's worker loads again."""
+        content = self.path.read_bytes()
+        return _load_on_worker, (
+            _WORKER_RESET,
             self.file,
             self.path,
-            self.path.read_bytes(),
+            content,
             self.name,
             Path.cwd(),
         )
 
     @property
     def name(self) -> str:
+        """Return the function's name, which is also that of its measure or metric."""
         return self.function.__name__
 
     @property
     def line(self) -> int:
+        """Return the line of the file at which the function's definition starts."""
         return inspect.unwrap(self.function).__code__.co_firstlineno
 
     @property
     def version(self) -> str:
         """Return a hash of the plug-in's file, and of the user's modules that it imports."""
         files = self.path, *sorted(imports_of(self.path).files)
-        return fingerprint(b"".join(map(Path.read_bytes, files)))
+        return fingerprint(b"".join(file.read_bytes() for file in files))
 
     def error(self, complaint: str) -> UserError:
+        """Return an error that gives the function's file, line and name before the complaint."""
         return UserError(f"{self.file}, line {self.line}: {self.name} {complaint}.")
 
     def numbers(self, size: int, *arguments: Any) -> NDArray[np.float64]:
-        with (
-            self.lock,
-            chdir(self.start) if self.start else nullcontext(),
-            _explained(self.file, self.path, self.line),
-        ):
-            found = self.function(*arguments)
-            if isinstance(found, pl.Expr):
-                found = arguments[0].select(found).to_series()
+        """Call the function, and return its result as an array that must have `size` numbers.
+
+        If it returns a Polars expression, that is evaluated on the first argument.
+        """
+        in_folder = chdir(self.command_folder) if self.command_folder else nullcontext()
+        with self.lock, in_folder, _explained(self.file, self.path, self.line):
+            result = self.function(*arguments)
+            if isinstance(result, pl.Expr):
+                result = arguments[0].select(result).to_series()
         try:
-            numbers = np.array(list(found) if isinstance(found, Iterator) else found, float)
+            numbers = np.array(list(result) if isinstance(result, Iterator) else result, float)
         except (TypeError, ValueError):
-            raise self.error(f"must return numbers, not {found!r:.60}") from None
-        if numbers.shape != (size,):
-            count = " by ".join(map(str, numbers.shape)) or ("no" if found is None else "1")
-            raise self.error(f"returned {count} numbers for {size} lines. Return one for each")
-        return numbers
+            raise self.error(f"must return numbers, not {result!r:.60}") from None
+        if numbers.shape == (size,):
+            return numbers
+        if numbers.shape:
+            count = " by ".join(str(length) for length in numbers.shape)
+        else:
+            count = "no" if result is None else "1"
+        raise self.error(f"returned {count} numbers for {size} lines. Return one for each")
 
 
 def marked_functions(params: Params, kind: str, taken: list[str]) -> list[Plugin]:
-    plugins: list[Plugin] = []
+    """Return the plug-ins of one kind, "measure" or "metric".
+
+    Their names must differ from each other, and from the built-in names in `taken`.
+    """
+    plugins = []
+    names = set(taken)
     for file, path in plugin_files(params).items():
         for function in _load(file, path, path.read_bytes()):
-            if getattr(function, MARK)[0] == kind:
-                plugins.append(plugin := Plugin(file, path, function))
-                if plugin.name in taken or not plugin.name.isidentifier():
-                    raise plugin.error(f"is taken, or is no name. Give this {kind} another")
-                taken = [*taken, plugin.name]
+            if getattr(function, MARK)[0] != kind:
+                continue
+            plugin = Plugin(file, path, function)
+            if plugin.name in names or not plugin.name.isidentifier():
+                raise plugin.error(f"is taken, or is no name. Give this {kind} another")
+            names.add(plugin.name)
+            plugins.append(plugin)
     return plugins
 
 
-class _EarlierPlugins:
-    """A worker outlives edits to the modules that plug-ins import, and serves other projects.
+class _WorkerReset:
+    """Unpickling this object makes a worker forget the plug-ins that it has loaded before.
 
-    So it forgets those when it unpickles this, which is once for all plug-ins of a step.
+    A worker outlives edits to the modules that plug-ins import, and serves other projects. All
+    plug-ins refer to one instance, so that happens once for each step.
     """
 
     def __reduce__(self) -> tuple[object, tuple[()]]:
         return _forget_plugins, ()
 
 
+_WORKER_RESET = _WorkerReset()
+
+
 def _forget_plugins() -> None:
+    """Unload the plug-ins and the modules that were imported from their folders."""
     for name, module in list(sys.modules.items()):
+        # This avoids `module.__file__`, which would make a lazy module import itself.
         file = getattr(module, "__dict__", {}).get("__file__") or ""
-        tops = (os.path.join(folder, name.partition(".")[0]) for folder in _folders)
-        if any(file.startswith((f"{top}.", top + os.sep)) for top in tops):
+        # In a folder, the module `a.b` would lie in `a.py` or under `a/`.
+        stems = [os.path.join(folder, name.partition(".")[0]) for folder in _plugin_folders]
+        if any(file.startswith((f"{stem}.", stem + os.sep)) for stem in stems):
             del sys.modules[name]
-    sys.path[:] = [folder for folder in sys.path if folder not in _folders]
+    sys.path[:] = [folder for folder in sys.path if folder not in _plugin_folders]
     importlib.invalidate_caches()
     _load.cache_clear()
 
 
-def _on_a_worker(_: None, file: str, path: Path, content: bytes, name: str, start: Path) -> Plugin:
-    with _changing_folder, chdir(start):
+def _load_on_worker(
+    _reset: None, file: str, path: Path, content: bytes, name: str, command_folder: Path
+) -> Plugin:
+    """Rebuild a pickled plug-in. The first argument is there only to be unpickled first."""
+    with _current_folder_lock, chdir(command_folder):
         functions = _load(file, path, content)
-    function = next(each for each in functions if each.__name__ == name)
-    return Plugin(file, path, function, _changing_folder, start)
-
-
-_EARLIER, _changing_folder = _EarlierPlugins(), Lock()
+    function = next(function for function in functions if function.__name__ == name)
+    return Plugin(file, path, function, _current_folder_lock, command_folder)
 
 
 @cache
 def _load(file: str, path: Path, content: bytes) -> list[Any]:
-    """Each version of a file runs once. A function that it only imports is not its own."""
+    """Run a plug-in's file, and return the marked functions that it defines.
+
+    Each version of a file runs once. A marked function that the file only imports is left out.
+    """
     module = ModuleType(f"tamis_plugin_{path.stem}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
     sys.path.append(str(path.parent))
-    _folders.add(str(path.parent))
+    _plugin_folders.add(str(path.parent))
     with _explained(file, path):
         exec(compile(content, str(path), "exec"), vars(module))
-    marked = [f for f in vars(module).values() if inspect.isfunction(f) and hasattr(f, MARK)]
-    if not (functions := [f for f in dict.fromkeys(marked) if f.__module__ == module.__name__]):
+    functions = [
+        value
+        for value in vars(module).values()
+        if inspect.isfunction(value)
+        and hasattr(value, MARK)
+        and value.__module__ == module.__name__
+    ]
+    if not functions:
         raise UserError(f"{file} has no function with @measure or @metric from tamis.api. Add one.")
-    return functions
+    return list(dict.fromkeys(functions))  # A function may have several names.
 
 
 @contextmanager
-def _explained(file: str, path: Path, line: int = 1) -> Iterator[None]:
+def _explained(file: str, path: Path, default_line: int = 1) -> Iterator[None]:
+    """Turn any failure of a plug-in's code in the block into an error that names its line."""
     try:
         yield
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        line = next(filter(None, [*lines[::-1], getattr(error, "lineno", line), line]))
+        line = _failing_line(error, path) or default_line
         cause = f"{type(error).__name__}: {error}".strip().splitlines()[0]
         raise UserError(f"{file}, line {line}: the plug-in failed ({cause}). Mend it.") from None
+
+
+def _failing_line(error: BaseException, path: Path) -> int | None:
+    """Return the innermost line of this file in an error's traceback, or a syntax error's line."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.filename == str(path) and frame.lineno:
+            return frame.lineno
+    return getattr(error, "lineno", None)

@@ -1,4 +1,4 @@
-"""The frame that a stage script runs in."""
+"""The frame that every stage runs in, with the checks before and after its work."""
 
 import os
 from collections.abc import Callable
@@ -14,32 +14,47 @@ from tamis.pipeline.params import Params
 from tamis.pipeline.stamps import code_stamp
 from tamis.pipeline.workplaces import workplace_of
 
+# A study sets this to the real workspace, since its runs happen in clones.
 ROOT_VARIABLE = "TAMIS_ROOT"
 
 
 def project_root() -> Path:
-    """Where the user's paths start: the real workspace, also in a queued experiment or a study."""
+    """Return the folder that the user's relative paths start from.
+
+    It is the real workspace, also in a queued experiment or a study, which run in a copy.
+    """
     return Path(os.environ.get(ROOT_VARIABLE) or os.environ.get("DVC_ROOT", ".")).resolve()
 
 
 def pipeline_of(script: Path) -> Pipeline:
+    """Return the pipeline that a stage's script belongs to, by the name of its folder."""
     return layout.PIPELINES.get(script.parent.name, layout.TRANSLATION)
 
 
 def guarded(pipeline: Pipeline, stage: str) -> AbstractContextManager[None]:
-    """A copy of the workspace has no file of the user's, and torchrun's processes have a parent."""
-    is_worker = "TORCHELASTIC_RUN_ID" in os.environ
-    if Path.cwd() != project_root() or is_worker or not pipeline.file.exists():
+    """Return a context that protects the user's files among the outputs while a stage runs.
+
+    It does nothing in a copy of the workspace, which has no files of the user's. Nor does it in a
+    process that torchrun started, since the stage that started torchrun is guarded.
+    """
+    is_copy = Path.cwd() != project_root()
+    is_torchrun_worker = "TORCHELASTIC_RUN_ID" in os.environ
+    if is_copy or is_torchrun_worker or not pipeline.file.exists():
         return nullcontext()
     return PipelineOutputs(pipeline).being_made(stage)
 
 
 def run_stage(file: str, work: Callable[[Params], None]) -> None:
-    """Run a stage, and fail rather than let DVC record its outputs under the wrong inputs."""
-    pipeline, stage = pipeline_of(Path(file).absolute()), Path(file).stem
+    """Run `work` as the stage whose script is `file`.
+
+    The stage fails if its code or its params are not those that DVC would record with its outputs.
+    """
+    script = Path(file)
+    pipeline = pipeline_of(script.absolute())
+    stage = script.stem
     with plain_errors():
         stamp = pipeline.stamp(stage)
-        if not stamp.exists() or read_json(stamp) != code_stamp(Path(file)):
+        if not stamp.exists() or read_json(stamp) != code_stamp(script):
             raise UserError(
                 f"Tamis's code has changed since the stage `source` last ran. Run "
                 f"`dvc repro {pipeline.target(stage)}`, without --single-item or --downstream."

@@ -1,11 +1,11 @@
-"""Where a stage's steps run, and keep their shards until it has ended."""
+"""The work folder and the cluster that a stage's steps use."""
 
 import os
 import re
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import uuid4
 
 from ruamel.yaml import YAML
@@ -16,34 +16,51 @@ from tamis.executor.workplace import key_of, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 
-# A study sets it for its own runs, and then the param does not count.
+# A study sets this for its own runs, and then the param cluster.address does not count.
 ADDRESS_VARIABLE = "TAMIS_CLUSTER"
 
 
 @dataclass(frozen=True)
 class ClusterSettings:
+    """These are the params of the section `cluster`."""
+
     address: Annotated[str | None, Affects.SPEED, IsPath]
 
 
 def cluster_address(params: Params) -> str | None:
+    """Return the address of the Dask scheduler to use, or None to work on this machine."""
     return os.environ.get(ADDRESS_VARIABLE, params.get("cluster", ClusterSettings).address) or None
 
 
 def workplace_of(
     pipeline: layout.Pipeline, stage: str, params: Params
 ) -> AbstractContextManager[object]:
-    def key() -> str:
-        flat = flatten({**params.tree, "cluster": None})
-        declared = YAML(typ="safe").load(pipeline.file)["stages"] if pipeline.file.exists() else {}
-        deps = [
-            Path(re.sub(r"\$\{(.*?)}", lambda found: str(flat.get(found[1])), dep))
-            for dep in declared.get(stage, {}).get("deps", ())
-        ]
-        # What the Hub has may change at any time.
-        is_remote = stage == "download" and flat["corpus.preset"] not in ("files", "demo")
-        if is_remote or not deps or not all(map(Path.exists, deps)):
-            return uuid4().hex
-        files = (file for dep in (*deps, layout.DRAWS) for file in (dep, *sorted(dep.rglob("*"))))
-        return key_of(filter(Path.is_file, files), flat)
+    """Return the context that gives a stage's steps their work folder and their cluster."""
+    folder = Path(f"data/.{pipeline.name}-{stage}")
+    return working_in(folder, lambda: _resume_key(pipeline, stage, params), cluster_address(params))
 
-    return working_in(Path(f"data/.{pipeline.name}-{stage}"), key, cluster_address(params))
+
+def _resume_key(pipeline: layout.Pipeline, stage: str, params: Params) -> str:
+    """Return a hash of the params and the stage's deps, under which finished shards are kept.
+
+    If the stage's inputs cannot be hashed, the key is random, so the stage starts anew.
+    """
+    values = flatten({**params.tree, "cluster": None})
+    deps = _declared_deps(pipeline, stage, values)
+    # What the Hub has may change at any time.
+    is_remote = stage == "download" and values["corpus.preset"] not in ("files", "demo")
+    if is_remote or not deps or not all(dep.exists() for dep in deps):
+        return uuid4().hex
+    paths = [path for dep in (*deps, layout.DRAWS) for path in (dep, *sorted(dep.rglob("*")))]
+    return key_of([path for path in paths if path.is_file()], values)
+
+
+def _declared_deps(pipeline: layout.Pipeline, stage: str, values: dict[str, Any]) -> list[Path]:
+    """Return a stage's deps from dvc.yaml, with each `${key}` replaced by that param's value."""
+    if not pipeline.file.exists():
+        return []
+    stages = YAML(typ="safe").load(pipeline.file)["stages"]
+    return [
+        Path(re.sub(r"\$\{(.*?)}", lambda match: str(values.get(match[1])), dep))
+        for dep in stages.get(stage, {}).get("deps", ())
+    ]

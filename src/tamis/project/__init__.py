@@ -1,1 +1,1 @@
-"""Both pipelines together: all params, the stage `source`, `tamis init` and `tamis upgrade`."""
+"""What spans both pipelines: all params, the stage `source`, `tamis init` and `tamis upgrade`."""

@@ -1,8 +1,7 @@
-"""Both tasks together: all of params.yaml, and the stage `source` that starts each pipeline."""
+"""The schema of params.yaml for both pipelines: the type of each key, and what it affects."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import chain, starmap
 from typing import Any
 
 from tamis.common.files import flatten
@@ -17,56 +16,81 @@ SPECS = {spec.pipeline.name: spec for spec in (TRANSLATION_SPEC, LM_SPEC)}
 
 
 def _sections(params: Params | None) -> dict[str, object]:
-    sections = (spec.sections(params).items() for spec in SPECS.values())
-    return {"seed": Seed, "device": DeviceName, "cluster": ClusterSettings} | dict(
-        chain.from_iterable(sections)
-    )
+    """Return the type of each section of params.yaml. With params, plug-ins' keys count too."""
+    sections: dict[str, object] = {"seed": Seed, "device": DeviceName, "cluster": ClusterSettings}
+    for spec in SPECS.values():
+        sections.update(spec.sections(params))
+    return sections
 
 
 def validate(params: Params, spec: PipelineSpec = TRANSLATION_SPEC) -> None:
-    """Every key and value is checked. That the files are named is checked for one pipeline."""
+    """Check every key and value of params.yaml, and then what a run of this pipeline needs."""
     for key, kind in _sections(params).items():
-        section = key.removesuffix(".*")
-        for inner in (
-            [key] if section == key else [f"{section}.{n}" for n in params.presets(section)]
-        ):
-            params.get(inner, kind)
+        if key.endswith(".*"):
+            section = key.removesuffix(".*")
+            for preset in params.presets(section):
+                params.get(f"{section}.{preset}", kind)
+        else:
+            params.get(key, kind)
     params.reject_unread()
     spec.check(params)
 
 
 @cache
 def schema() -> dict[str, tuple[object, ...]]:
-    """The marks of every section and param, by its key."""
-    marked = dict(item for key, kind in _sections(None).items() for item in marked_keys(key, kind))
-    return {key.rpartition(".")[0]: () for key in marked} | marked
+    """Return the marks of every section and param, by key. A `*` in a key is any preset's name."""
+    marks: dict[str, tuple[object, ...]] = {}
+    for key, kind in _sections(None).items():
+        marks.update(marked_keys(key, kind))
+    # A section that has no type of its own, such as `model`, is listed without marks.
+    sections = {key.rpartition(".")[0]: () for key in marks}
+    return sections | marks
 
 
 def marks_of(key: str) -> Iterator[tuple[str, object]]:
-    """Those of the param and of the sections around it, each with the name that it stands at."""
-    pattern = ""
+    """Yield the marks of the sections around a param, from the outermost, and then its own.
+
+    Each comes as (name, mark), where the name is the part of the key that has the mark. A leading
+    `+`, as `dvc exp run -S` takes it, is ignored.
+    """
+    schema_key = ""
     for name in key.lstrip("+").split("."):
-        exact, any_preset = (f"{pattern}.{part}".lstrip(".") for part in (name, "*"))
-        pattern = exact if exact in schema() else any_preset
-        yield from ((name, mark) for mark in schema().get(pattern, ()))
+        exact_key = f"{schema_key}.{name}".lstrip(".")
+        preset_key = f"{schema_key}.*".lstrip(".")
+        schema_key = exact_key if exact_key in schema() else preset_key
+        for mark in schema().get(schema_key, ()):
+            yield name, mark
 
 
 def affects(key: str, effect: Affects) -> bool:
+    """Say whether a param, or a section around it, is marked with this effect."""
     return any(mark is effect for _, mark in marks_of(key))
 
 
 def preset_of(key: str) -> tuple[str, str] | None:
-    """The name of the preset that a key is in, and the param that chooses it."""
-    return next(((name, m.chooser) for name, m in marks_of(key) if isinstance(m, Preset)), None)
+    """Return the name of the preset that a key is in and the param that chooses it, or None."""
+    for name, mark in marks_of(key):
+        if isinstance(mark, Preset):
+            return name, mark.chooser
+    return None
 
 
 def effective_settings(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that had an effect on the result. `params` may be nested, dotted or partial."""
-    flat = flatten(params)
+    """Return the params that have an effect on the result, by dotted key.
 
-    def is_idle(name: str, mark: object) -> bool:
-        is_unmet = isinstance(mark, Only) and not mark.holds(flat)
-        is_unchosen = isinstance(mark, Preset) and name not in mark.in_use(flat)
-        return is_unmet or is_unchosen or mark is Affects.SPEED
+    `params` may be nested or dotted, and need not be complete.
+    """
+    values = flatten(params)
+    return {key: value for key, value in values.items() if _has_effect(key, values)}
 
-    return {key: value for key, value in flat.items() if not any(starmap(is_idle, marks_of(key)))}
+
+def _has_effect(key: str, values: Mapping[str, Any]) -> bool:
+    """Say whether a param can change the result, given the values of the others."""
+    for name, mark in marks_of(key):
+        if mark is Affects.SPEED:
+            return False
+        if isinstance(mark, Only) and not mark.holds(values):
+            return False
+        if isinstance(mark, Preset) and name not in mark.in_use(values):
+            return False
+    return True

@@ -1,10 +1,13 @@
-"""The files that `tamis init` gives a project, and how a pipeline is switched off in them."""
+"""The template: the files that `tamis init` gives a project, and `tamis upgrade` renews."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
+from tamis.common.files import write_json
 from tamis.pipeline import layout
-from tamis.pipeline.params import TEMPLATE
+from tamis.pipeline.params import RECORD, RECORD_VERSION, TEMPLATE
 
+# The template stores these files under other names, so that git and DVC do not act on them there.
 HIDDEN = {
     ".gitignore": "gitignore",
     ".dvcignore": "dvcignore",
@@ -12,7 +15,7 @@ HIDDEN = {
     ".dvc/.gitignore": "dvc-gitignore",
 }
 # DVC reads every dvc.yaml, and fails over the outputs of one that never ran. So a pipeline that a
-# project does not use is commented out, behind a stage that says how to get it back.
+# project does not use is commented out with this mark, behind a stage that says how to get it back.
 OFF_MARK = "#|"
 OFF_HEADER = """\
 # This pipeline is switched off, so that DVC does not look for its outputs.
@@ -24,33 +27,49 @@ stages:
 """
 
 
-def switched_on(definition: str) -> str:
-    """The text of a dvc.yaml, whichever state it is in."""
+def template_files() -> dict[str, str]:
+    """Return the text of each file of the template, by its path in a project.
+
+    Both pipelines are switched on in them, whatever their state in the template's folder.
+    """
+    paths = [TEMPLATE / layout.PARAMS]
+    paths += [TEMPLATE / pipeline.file for pipeline in layout.PIPELINES.values()]
+    paths += (TEMPLATE / "stages").rglob("*.py")
+    by_name = {path.relative_to(TEMPLATE).as_posix(): path for path in paths}
+    by_name |= {name: TEMPLATE / stored_name for name, stored_name in HIDDEN.items()}
+    texts = {}
+    for name, path in sorted(by_name.items()):
+        text = path.read_text(encoding="utf-8")
+        texts[name] = _switched_on(text) if name.endswith("dvc.yaml") else text
+    return texts
+
+
+def record_template(root: Path, files: Mapping[str, str]) -> None:
+    """Store in a project the template that it got, for `recorded_files` to read."""
+    write_json(root / RECORD, {"format_version": RECORD_VERSION, "files": files})
+
+
+def switch(root: Path, name: str, on: bool) -> bool:
+    """Switch a project's pipeline on or off, and say whether that changed its dvc.yaml."""
+    path = root / layout.PIPELINES[name].file
+    before = path.read_text(encoding="utf-8")
+    after = _switched_on(before)
+    if not on:
+        after = _switched_off(after, name)
+    if after != before:
+        path.write_text(after, encoding="utf-8")
+    return after != before
+
+
+def _switched_on(definition: str) -> str:
+    """Return the text of a dvc.yaml with its stages restored. If they are there, it is the same."""
     marked = [line for line in definition.splitlines(keepends=True) if line.startswith(OFF_MARK)]
     if "switched_off:" not in definition or not marked:
         return definition
     return "".join(line.removeprefix(OFF_MARK).removeprefix(" ") for line in marked)
 
 
-def switch(root: Path, name: str, on: bool) -> bool:
-    """Return whether that changed anything."""
-    path = root / layout.PIPELINES[name].file
-    before = path.read_text(encoding="utf-8")
-    after = switched_on(before)
-    if not on:
-        lines = (f"{OFF_MARK} {line}".rstrip() + "\n" for line in after.splitlines())
-        after = OFF_HEADER.format(name=name) + "".join(lines)
-    if after != before:
-        path.write_text(after, encoding="utf-8")
-    return after != before
-
-
-def template_files() -> dict[str, str]:
-    """The text of each file, by its name in a project."""
-    stages = TEMPLATE / "stages"
-    paths = [TEMPLATE / "params.yaml", *(TEMPLATE / p.file for p in layout.PIPELINES.values())]
-    paths += stages.rglob("*.py")
-    names = {path.relative_to(TEMPLATE).as_posix(): path for path in paths}
-    names |= {name: TEMPLATE / stored for name, stored in HIDDEN.items()}
-    texts = {name: path.read_text(encoding="utf-8") for name, path in sorted(names.items())}
-    return texts | {name: switched_on(texts[name]) for name in texts if name.endswith("dvc.yaml")}
+def _switched_off(definition: str, name: str) -> str:
+    """Return the text of the pipeline `name`'s dvc.yaml with all of its lines commented out."""
+    lines = [f"{OFF_MARK} {line}".rstrip() + "\n" for line in definition.splitlines()]
+    return OFF_HEADER.format(name=name) + "".join(lines)

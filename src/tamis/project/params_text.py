@@ -1,0 +1,112 @@
+"""Edit the text of a project's params.yaml, and keep its comments."""
+
+import io
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from tamis.pipeline.param_merging import ParamChange, merge_params
+
+
+def dump_params(tree: Any) -> str:
+    """Return the text of params that were loaded with their comments, in the template's style."""
+    yaml = YAML()
+    yaml.width = 4096  # No line is wrapped.
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    text = io.StringIO()
+    yaml.dump(tree, text)
+    return text.getvalue()
+
+
+def upgraded_params(edited: str, old: str, new: str) -> tuple[str, list[ParamChange]]:
+    """Return a project's params.yaml with the changes between two templates, and those changes.
+
+    A new param or section is copied from the `new` template's text, so it comes with its comments
+    and in its place. If the user's layout does not allow that, only the values are added.
+    """
+    tree = YAML().load(edited)
+    changes = merge_params(tree, YAML().load(old), YAML().load(new))
+    with_values_only = dump_params(tree)
+
+    added = [change.path for change in changes if change.is_new]
+    for *sections, name in added:
+        del _section(tree, sections)[name]
+    with_comments = dump_params(tree)
+    try:
+        for *sections, name in added:
+            with_comments = _copy_param(new, with_comments, sections, name)
+        is_same = _values(with_comments) == _values(with_values_only)
+    except (YAMLError, LookupError, TypeError):
+        # The lines did not fit in, as in a section that is written as {a: 1, b: 2}.
+        is_same = False
+    text = with_comments if is_same else with_values_only
+    return text, changes
+
+
+def _values(text: str) -> Any:
+    return YAML(typ="safe", pure=True).load(text)
+
+
+def _section(tree: Any, names: list[Any]) -> Any:
+    for name in names:
+        tree = tree[name]
+    return tree
+
+
+def _copy_param(template: str, text: str, sections: list[Any], name: Any) -> str:
+    """Return `text` with the template's lines for the param or the section `name` in `sections`.
+
+    They go after the nearest entry that comes before them in the template, or else first.
+    """
+    source = _section(YAML().load(template), sections)
+    target = _section(YAML().load(text), sections)
+    template_lines = template.splitlines()
+    lines = text.splitlines()
+
+    names = list(source)
+    earlier_names = [other for other in names[: names.index(name)] if other in target]
+    if earlier_names:
+        row, column = target.lc.key(earlier_names[-1])
+        position = _end_of_entry(lines, row)
+    else:
+        row, column = target.lc.key(next(iter(target), None))
+        position = _start_of_entry(lines, row)
+
+    row, template_column = source.lc.key(name)
+    start = _start_of_entry(template_lines, row)
+    if earlier_names and not template_lines[start - 1].strip():
+        start -= 1  # The blank line before a section comes with it.
+    copied = template_lines[start : _end_of_entry(template_lines, row)]
+    indent = " " * column
+    lines[position:position] = [indent + line[template_column:] if line else "" for line in copied]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _indentation(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _start_of_entry(lines: list[str], row: int) -> int:
+    """Return the first line of the comment that stands right above the key in `row`, or `row`."""
+    comment_start = " " * _indentation(lines[row]) + "#"
+    while row > 0 and lines[row - 1].startswith(comment_start):
+        row -= 1
+    return row
+
+
+def _end_of_entry(lines: list[str], row: int) -> int:
+    """Return the line after the last one that belongs to the key in `row`."""
+    column = _indentation(lines[row])
+    end = row + 1
+    for number in range(row + 1, len(lines)):
+        line = lines[number]
+        if not line.strip():
+            continue
+        # The items of a list may be indented only as far as its key.
+        if _indentation(line) <= column and not line.startswith(" " * column + "- "):
+            break
+        end = number + 1
+    return end
