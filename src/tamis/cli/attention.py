@@ -1,4 +1,4 @@
-"""`tamis attention`."""
+"""`tamis attention`, which draws a model's cross-attention for one sentence."""
 
 import os
 from collections.abc import Iterator
@@ -22,63 +22,98 @@ from tamis.translation.inference.translator import translate_lines
 from tamis.translation.loading import default_search
 from tamis.translation.model import Request
 from tamis.translation.native.attention import cross_attention
-from tamis.translation.native.folder import load_model
+from tamis.translation.native.folder import TrainedModel, load_model
 from tamis.translation.native.model import NativeModel
 from tamis.translation.native.search import Search
 
 TEMPLATE = Path(__file__).parent / "templates/attention.html"
+# A weight is drawn in the first shade, or in a later one from each of these thresholds on.
 SHADES = " ·░▒▓█"
+SHADE_THRESHOLDS = (0.05, 0.1, 0.2, 0.35, 0.55)
+# The pieces that stand in for values and tags are shown by these labels, through `str.translate`.
 LABELS = {
     ord(piece): form.format(number)
     for pieces, form in ((VALUES, "⟨{}⟩"), (OPENING_TAGS, "⟨tag {}⟩"), (CLOSING_TAGS, "⟨/tag {}⟩"))
     for number, piece in enumerate(pieces, 1)
 }
-SHADE_FROM = (0.05, 0.1, 0.2, 0.35, 0.55)
 
 
 def draw_attention(sentence: str, name: str, layer: int | None, html: Path | None) -> None:
+    """Translate a sentence with the model `name`, and print its cross-attention as a grid.
+
+    The grid shows one decoder layer, counted from 1, or else the mean of all. A page at `html`
+    shows every layer.
+    """
+    # The sentence is read like a line of a file, so that invalid bytes get the same error.
     sentence = tidy("".join(read_lines(BytesIO(os.fsencode(sentence) + b"\n"), "the sentence")))
     if not sentence:
         raise UserError("The sentence is empty. Give one in quotes.")
     model = load_model(find_folder(name), choose_device("auto"))
     request = Request(sentence, default_search(model.config.facts))
-    line = Preparation(model.config.facts, model.tokenizer).prepared(request)
-    [source] = model.tokenizer.encode([" ".join(each.request.text for each in line.sentences)])
-    if len(source) > (longest := model.config.max_source_tokens):
-        raise UserError(
-            f"The sentence has {len(source):,} pieces, and this model translates at most "
-            f"{longest:,} at once. Give a shorter one."
-        )
-    if layer and layer > (layers := model.config.shape.decoder_layers):
+    source = _source_ids(model, request)
+    layers = model.config.shape.decoder_layers
+    if layer and layer > layers:
         raise UserError(f"The model has no decoder layer {layer}. Choose one from 1 to {layers}.")
-    [[found]] = Search([model], request.search).run([source])
-    target = [*found.ids, EOS]
+    [[hypothesis]] = Search([model], request.search).run([source])
+    target = [*hypothesis.ids, EOS]
     attention = cross_attention(model, source, target)
-    by_layer = attention.weights.mean(1)
-    sources, targets = (
-        [model.tokenizer.piece(n).translate(LABELS) for n in ids] for ids in (source, target)
-    )
+    by_layer = attention.weights.mean(1)  # (layers, target, source), as the mean of the heads
+    source_labels = _labels(model, source)
+    target_labels = _labels(model, target)
 
     [translation] = translate_lines(NativeModel(model), [request])
     show(f"{sentence}\n{translation.text}\n")
-    show("\n".join(_grid(by_layer[layer - 1] if layer else by_layer.mean(0), sources, targets)))
-    steps = zip(SHADES[1:], SHADE_FROM, strict=True)
-    legend = "  ".join(f"{shade} {low:.0%}" for shade, low in steps)
-    show(f"\n{f'Layer {layer}' if layer else 'All layers'}, mean of the heads, from: {legend}")
+    weights = by_layer[layer - 1] if layer else by_layer.mean(0)
+    show("\n".join(_grid(weights, source_labels, target_labels)))
+    show(f"\n{_legend(layer)}")
     show(f"Entropy in bits (0 is one piece, {attention.even_entropy:.2f} is all alike):")
     for number, entropy in enumerate(attention.entropies, 1):
         show(f"  layer {number}: {entropy:.2f}")
     if html:
-        layers_shown = zip(by_layer.tolist(), attention.entropies, strict=True)
-        facts = {"sources": sources, "targets": targets, "even": attention.even_entropy}
-        write_page(html, TEMPLATE, title=sentence, layers=layers_shown, **facts)
+        write_page(
+            html,
+            TEMPLATE,
+            title=sentence,
+            layers=zip(by_layer.tolist(), attention.entropies, strict=True),
+            sources=source_labels,
+            targets=target_labels,
+            even=attention.even_entropy,
+        )
         say(f"Wrote {html}")
 
 
+def _source_ids(model: TrainedModel, request: Request) -> list[int]:
+    """Return the token ids of a request's text, prepared as for translating, as one sequence."""
+    line = Preparation(model.config.facts, model.tokenizer).prepared(request)
+    text = " ".join(sentence.request.text for sentence in line.sentences)
+    [source] = model.tokenizer.encode([text])
+    longest = model.config.max_source_tokens
+    if len(source) > longest:
+        raise UserError(
+            f"The sentence has {len(source):,} pieces, and this model translates at most "
+            f"{longest:,} at once. Give a shorter one."
+        )
+    return source
+
+
+def _labels(model: TrainedModel, ids: list[int]) -> list[str]:
+    return [model.tokenizer.piece(token).translate(LABELS) for token in ids]
+
+
+def _legend(layer: int | None) -> str:
+    steps = zip(SHADES[1:], SHADE_THRESHOLDS, strict=True)
+    shades = "  ".join(f"{shade} {threshold:.0%}" for shade, threshold in steps)
+    subject = f"Layer {layer}" if layer else "All layers"
+    return f"{subject}, mean of the heads, from: {shades}"
+
+
 def _grid(weights: NDArray[np.float32], sources: list[str], targets: list[str]) -> Iterator[str]:
-    """A row for each target piece. The source's pieces stand above their columns, as a stair."""
+    """Yield the lines of the drawing, with a row for each target piece.
+
+    The source pieces stand above their columns, each one line lower than the last.
+    """
     margin = max(map(cell_len, targets)) + 1
     for column, piece in enumerate(sources):
         yield " " * margin + "│ " * column + piece
-    for piece, row in zip(targets, np.digitize(weights, SHADE_FROM), strict=True):
+    for piece, row in zip(targets, np.digitize(weights, SHADE_THRESHOLDS), strict=True):
         yield set_cell_size(piece, margin) + "".join(SHADES[shade] * 2 for shade in row).rstrip()

@@ -1,4 +1,4 @@
-"""`tamis estimate`."""
+"""`tamis estimate`, which prints what a model of a given size costs."""
 
 import json
 from dataclasses import asdict, replace
@@ -8,45 +8,66 @@ from tamis.common.files import read_json
 from tamis.common.progress import show
 from tamis.errors import UserError
 from tamis.experiments.reports.documents import Document, Table, Text
-from tamis.models.costs import gpt_costs, translator_costs
+from tamis.models.costs import Costs, gpt_costs, translator_costs
 from tamis.models.settings import AttentionKind, GptDesign, GptShape, GptSize, Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import default_params
 
-# For a project that has no tokenizer yet.
+# This size of vocabulary is assumed for a project that has no tokenizer yet.
 USUAL_VOCABULARY = 32_000
+# This length of a sentence is assumed for a translation model.
 SENTENCE_TOKENS = 30
+# The rows of the table, by their fields in `Costs`.
+ROW_NAMES = {"parameters": "Parameters", "flops": "FLOPs a token", "cache_bytes": "Cache, bytes"}
 
 
 def print_estimate(
     preset: str | None, translation: bool, pieces: int | None, context: int | None, as_json: bool
 ) -> None:
+    """Print the parameters, FLOPs and cache size of a preset of the GPT or of the translator."""
     params = default_params()
     section = "model" if translation else "lm.gpt"
     preset = preset or params.preset_name(section)
-    if preset not in (offered := params.presets(section)):
+    offered = params.presets(section)
+    if preset not in offered:
         raise UserError(f"{section} has no preset {preset}. It has {', '.join(offered)}.")
-    key = "tokenizer" if translation else "tokens"
-    fitted = (layout.METRICS | layout.LM_METRICS)[key]
-    size = pieces or (read_json(fitted)[key]["pieces"] if fitted.exists() else USUAL_VOCABULARY)
+    vocab_size = pieces or _fitted_vocab_size(translation)
     if translation:
         length = context or SENTENCE_TOKENS
-        costs = {"multi_head": translator_costs(params.get(f"model.{preset}", Shape), size, length)}
+        shape = params.get(f"model.{preset}", Shape)
+        costs = {"multi_head": translator_costs(shape, vocab_size, length)}
     else:
-        parts = params.get(f"lm.gpt.{preset}", GptSize), params.get("lm.gpt", GptDesign)
-        shape = GptShape(**asdict(parts[0]), **asdict(parts[1]))
-        length = context or shape.context
-        shapes = (replace(shape, attention=k, context=length) for k in get_args(AttentionKind))
-        costs = {variant.attention: gpt_costs(variant, size) for variant in shapes}
+        size = params.get(f"lm.gpt.{preset}", GptSize)
+        design = params.get("lm.gpt", GptDesign)
+        gpt_shape = GptShape(**asdict(size), **asdict(design))
+        length = context or gpt_shape.context
+        costs = {
+            kind: gpt_costs(replace(gpt_shape, attention=kind, context=length), vocab_size)
+            for kind in get_args(AttentionKind)
+        }
     if as_json:
-        facts = {"preset": preset, "vocab_size": size, "context": length}
+        facts = {"preset": preset, "vocab_size": vocab_size, "context": length}
         show(json.dumps(facts | {kind: asdict(cost) for kind, cost in costs.items()}, indent=2))
-        return
-    names = {"parameters": "Parameters", "flops": "FLOPs a token", "cache_bytes": "Cache, bytes"}
-    rows = [[name, *(f"{vars(c)[key]:,}" for c in costs.values())] for key, name in names.items()]
+    else:
+        title = f"{section}.{preset}, with {vocab_size:,} pieces and a context of {length:,} tokens"
+        show(_as_table(title, costs))
+
+
+def _fitted_vocab_size(translation: bool) -> int:
+    """Return the size of the vocabulary that the pipeline has fitted, or a usual one."""
+    stage = "tokenizer" if translation else "tokens"
+    metrics = layout.METRICS[stage] if translation else layout.LM_METRICS[stage]
+    return read_json(metrics)[stage]["pieces"] if metrics.exists() else USUAL_VOCABULARY
+
+
+def _as_table(title: str, costs: dict[str, Costs]) -> str:
+    """Return the costs as text, with a column for each kind of attention."""
+    rows = [
+        [name, *(f"{getattr(cost, field):,}" for cost in costs.values())]
+        for field, name in ROW_NAMES.items()
+    ]
     note = (
         "The FLOPs are the matrix products that write one token once the cache is full. Training "
         "takes about three times as many. The cache is that of one sequence, in float32."
     )
-    title = f"{section}.{preset}, with {size:,} pieces and a context of {length:,} tokens"
-    show(Document(title, [Table(["", *costs], rows, range(1, 4)), Text(note)]).as_text())
+    return Document(title, [Table(["", *costs], rows, range(1, 4)), Text(note)]).as_text()

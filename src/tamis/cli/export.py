@@ -1,4 +1,4 @@
-"""`tamis export`."""
+"""`tamis export`, which writes a model in the format of another program."""
 
 import shlex
 from pathlib import Path
@@ -16,6 +16,7 @@ from tamis.translation.loading import default_search
 
 
 def export_arpa(name: str, path: Path) -> None:
+    """Write the n-gram model `name` to a new file in the ARPA format."""
     model = load_language_model(locate(name, Path()))
     if not isinstance(model.predictor, NGramPredictor):
         raise UserError(f"Only an n-gram model can be written as ARPA, and {name} is none.")
@@ -26,6 +27,7 @@ def export_arpa(name: str, path: Path) -> None:
 
 
 def export_ctranslate2(name: str, path: Path, weights: Literal["float32", "int8"]) -> None:
+    """Write the translation model `name` to a new folder for CTranslate2, with a README."""
     from tamis.common.devices import choose_device
     from tamis.experiments.reports.model_card import CTRANSLATE2_CARD
     from tamis.translation.native.exports.ctranslate2 import write_ctranslate2
@@ -38,6 +40,7 @@ def export_ctranslate2(name: str, path: Path, weights: Literal["float32", "int8"
 
 
 def export_huggingface(name: str, path: Path) -> None:
+    """Write a translation or language model to a new folder for the Hub, with a model card."""
     from tamis.common.devices import choose_device
     from tamis.experiments.reports.model_card import language_model_card, translator_card
     from tamis.lm.huggingface import write_language_model
@@ -55,15 +58,16 @@ def export_huggingface(name: str, path: Path) -> None:
         else:
             write_language_model(source, place)
         library = "transformers" if is_for_transformers(place) else "tamis"
+        # The card has scores only if the model is that of the project's last run.
         if is_translator:
-            card, is_traced = translator_card(source, model.config, library)
+            card, has_scores = translator_card(source, model.config, library)
         else:
-            card, is_traced = language_model_card(source, library)
+            card, has_scores = language_model_card(source, library)
         (place / "README.md").write_text(card, encoding="utf-8")
     upload = shlex.join(["hf", "upload", "OWNER/NAME", str(path)])
     say(f"Wrote {path}. Add a licence to its README.md, then: {upload}")
-    if not is_traced:
+    if not has_scores:
         say("Note: this is not the model of the project's last run, so its card has no scores.")
     if library == "tamis":
-        fitting = "model.preset=marian" if is_translator else "a GPT with lm.gpt.positions=learned"
-        say(f"Note: Tamis loads it, but `transformers` cannot. For that, train {fitting}.")
+        suitable = "model.preset=marian" if is_translator else "a GPT with lm.gpt.positions=learned"
+        say(f"Note: Tamis loads it, but `transformers` cannot. For that, train {suitable}.")

@@ -1,4 +1,4 @@
-"""`tamis translate`."""
+"""`tamis translate`, which translates a file, a pipe or what is typed."""
 
 import json
 import os
@@ -22,8 +22,9 @@ from tamis.translation.inference.glossary import load_glossary
 from tamis.translation.inference.translations import Translation, with_all_warnings
 from tamis.translation.inference.translator import line_requests, sampling_seed, translate_lines
 from tamis.translation.loading import default_search, load_translation_model
-from tamis.translation.model import ModelFacts, Request
+from tamis.translation.model import ModelFacts, Request, TranslationModel
 
+# About this many lines are read ahead, and translated together.
 LINES_AT_ONCE = 2000
 
 
@@ -53,30 +54,46 @@ def translate_input(
         n_best=n_best or 1,
         seed=request_seed,
     )
-    given = InputFile(file) if file and str(file) != "-" else None
+    input_file = InputFile(file) if file and str(file) != "-" else None
     with _writer(output) as write:
-        if given and is_document(given):
+        if input_file and is_document(input_file):
             if as_json or n_best:
-                raise UserError(f"--json and --n-best are for lines of text, not for {given}.")
-            rendered = translate_document(given, model, options, say)
+                raise UserError(f"--json and --n-best are for lines of text, not for {input_file}.")
+            rendered = translate_document(input_file, model, options, say)
             write(rendered.content.decode())
             say(f"Filled {rendered.entries:,} entries, and marked them as machine translations.")
-            return
-        done = 0
-        for lines in _groups(given, facts):
-            translations = translate_lines(model, line_requests(lines, options, done))
+        else:
+            groups = _groups_of_lines(input_file, facts)
+            for text in _translated(groups, model, options, bool(n_best), as_json):
+                write(f"{text}\n")
+
+
+def _translated(
+    groups: Iterator[list[str]],
+    model: TranslationModel,
+    options: Request,
+    is_list: bool,
+    as_json: bool,
+) -> Iterator[str]:
+    """Yield the output for each line. Warnings go into the JSON, or else to standard error."""
+    done = 0
+    for lines in groups:
+        translations = translate_lines(model, line_requests(lines, options, done))
+        if as_json:
+            translations = with_all_warnings(lines, translations, model.facts.src)
+        for number, translation in enumerate(translations, done + 1):
             if as_json:
-                translations = with_all_warnings(lines, translations, facts.src)
-            for number, translation in enumerate(translations, done + 1):
-                if not as_json:
-                    for note in translation.notes(number):
-                        say(note)
-                write(_shown(translation, number, bool(n_best), as_json) + "\n")
-            done += len(lines)
+                yield _as_json(translation, is_list)
+                continue
+            for note in translation.notes(number):
+                say(note)
+            yield _as_n_best_rows(translation, number) if is_list else translation.text
+        done += len(lines)
 
 
 @contextmanager
 def _writer(output: Path | None) -> Iterator[Callable[[str], object]]:
+    """Yield a function that writes to the new file `output`, or else to standard output."""
     if not output:
         yield partial(show, end="")
         return
@@ -84,30 +101,35 @@ def _writer(output: Path | None) -> Iterator[Callable[[str], object]]:
         yield stream.write
 
 
-def _shown(translation: Translation, number: int, is_list: bool, as_json: bool) -> str:
-    every = translation, *translation.alternatives
-    if as_json:
-        fields = [
-            {key: getattr(each, key) for key in ("text", "confidence", "warnings")}
-            for each in every
-        ]
-        return json.dumps(fields[0] | ({"n_best": fields} if is_list else {}), ensure_ascii=False)
-    if is_list:
-        return "\n".join(f"{number}\t{each.confidence:.4f}\t{each.text}" for each in every)
-    return translation.text
+def _as_json(translation: Translation, is_list: bool) -> str:
+    """Return a translation as one line of JSON. With `is_list`, that has its n-best list too."""
+    n_best = [
+        {"text": entry.text, "confidence": entry.confidence, "warnings": entry.warnings}
+        for entry in (translation, *translation.alternatives)
+    ]
+    content = {**n_best[0], "n_best": n_best} if is_list else n_best[0]
+    return json.dumps(content, ensure_ascii=False)
 
 
-def _groups(file: InputFile | None, facts: ModelFacts) -> Iterator[list[str]]:
+def _as_n_best_rows(translation: Translation, number: int) -> str:
+    """Return a row for each of the best translations: line number, confidence and text."""
+    n_best = translation, *translation.alternatives
+    return "\n".join(f"{number}\t{entry.confidence:.4f}\t{entry.text}" for entry in n_best)
+
+
+def _groups_of_lines(file: InputFile | None, facts: ModelFacts) -> Iterator[list[str]]:
+    """Return the lines of the file, or else of standard input, in groups to translate at once."""
     if file:
         return _as_they_arrive(file.lines())
     if sys.stdin.isatty():
         return _prompted(facts.src, facts.tgt)
-    # Not sys.stdin itself: Python cannot shut down while a thread waits on that.
+    # This is a second stream, since Python cannot shut down while a thread waits on sys.stdin.
     stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
     return _as_they_arrive(read_lines(stream, "standard input"))
 
 
 def _prompted(src: str, tgt: str) -> Iterator[list[str]]:
+    """Yield each line that the user types at a terminal, as a group of its own."""
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` editing and history)
     say(f"Translating {src} to {tgt}. Ctrl+D ends.")
@@ -120,7 +142,11 @@ def _prompted(src: str, tgt: str) -> Iterator[list[str]]:
 
 
 def _as_they_arrive(lines: Iterator[str]) -> Iterator[list[str]]:
-    """Large groups from a file, yet no wait for a program that sends a line and expects a reply."""
+    """Read lines in a thread, and yield those that have arrived so far as one group.
+
+    So a file gives large groups, yet a program that sends one line and waits gets its reply.
+    """
+    # The last item is None, or the error that ended the reading.
     arrived: Queue[str | Exception | None] = Queue(LINES_AT_ONCE)
 
     def read() -> None:
@@ -133,7 +159,8 @@ def _as_they_arrive(lines: Iterator[str]) -> Iterator[list[str]]:
 
     Thread(target=read, daemon=True).start()
     while True:
-        items = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+        items = [arrived.get()]  # This waits, and the others are there already.
+        items += [arrived.get() for _ in range(arrived.qsize())]
         yield [item for item in items if isinstance(item, str)]
         if isinstance(items[-1], Exception):
             raise items[-1]
