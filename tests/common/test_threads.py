@@ -1,4 +1,4 @@
-"""Sharing work among cores."""
+"""Sharing work among cores and GPUs, within the limits of a container."""
 
 import os
 from dataclasses import replace
@@ -16,7 +16,8 @@ from tamis.training.stage import device_of
 from tests.support.toy import CPU, PARAMS, take_step, toy_pairs, toy_task
 
 
-def weights_after(updates, dropout):
+def weights_and_gradient_after(updates, dropout):
+    """Train a toy model, and return its weights and its last gradient as two flat tensors."""
     task = toy_task(toy_pairs(300), update_tokens=600)
     for module in task.network.modules():
         if isinstance(module, Dropout):
@@ -27,17 +28,18 @@ def weights_after(updates, dropout):
     for number, rows in zip(range(1, updates + 1), task.updates(), strict=False):
         take_step(stepper, number, stepper.batches(rows))
     parameters = list(task.network.parameters())
-    return [
-        torch.cat([part.flatten() for part in parts])
-        for parts in (parameters, [p.grad for p in parameters])
-    ]
+    weights = torch.cat([parameter.flatten() for parameter in parameters])
+    gradient = torch.cat([parameter.grad.flatten() for parameter in parameters])
+    return weights, gradient
 
 
-def test_threads_that_share_a_batch_give_the_gradient_of_one_and_repeat_to_the_byte(threads):
-    _, alone = weights_after(1, 0.0)
+def test_several_threads_give_the_gradient_of_one_thread_and_repeat_to_the_byte(threads):
+    _, alone = weights_and_gradient_after(1, 0.0)
     with threads(3):
-        _, shared = weights_after(1, 0.0)
-        assert weights_after(4, 0.2)[0].equal(weights_after(4, 0.2)[0])
+        _, shared = weights_and_gradient_after(1, 0.0)
+        first_weights, _ = weights_and_gradient_after(4, 0.2)
+        second_weights, _ = weights_and_gradient_after(4, 0.2)
+        assert first_weights.equal(second_weights)
         assert torch.get_num_threads() == 3
     assert 0 < (shared - alone).norm() < 1e-5 * alone.norm()
 
@@ -62,7 +64,7 @@ def test_a_containers_cpu_limit_counts(tmp_path, monkeypatch, files, cores):
 
 
 @pytest.mark.parametrize(
-    ("runs", "gigabytes", "parameters", "jobs", "each"),
+    ("runs", "gigabytes", "parameters", "jobs", "threads_per_job"),
     [
         (6, 64, 10**6, 4, "1"),
         (2, 64, 10**6, 2, "2"),
@@ -71,25 +73,27 @@ def test_a_containers_cpu_limit_counts(tmp_path, monkeypatch, files, cores):
     ],
 )
 def test_a_study_has_a_job_for_each_core_that_memory_allows(
-    monkeypatch, threads, runs, gigabytes, parameters, jobs, each
+    monkeypatch, threads, runs, gigabytes, parameters, jobs, threads_per_job
 ):
     monkeypatch.setattr(study_jobs, "usable_memory", lambda: gigabytes * 2**30)
     with threads(4):
-        found = study_jobs.job_environments(PARAMS, None, runs, parameters)
-    assert [environment.get("OMP_NUM_THREADS") for environment in found] == [each] * jobs
+        environments = study_jobs.job_environments(PARAMS, None, runs, parameters)
+    assert [environment.get("OMP_NUM_THREADS") for environment in environments] == [
+        threads_per_job
+    ] * jobs
 
 
 @pytest.mark.parametrize(
-    ("visible", "each", "shares"),
+    ("visible", "gpus_per_job", "shares"),
     [("", 1, ["0", "1", "2"]), ("7,2,GPU-a", 1, ["7", "2", "GPU-a"]), ("7,2,5", 2, ["7,2"])],
 )
-def test_a_study_s_jobs_divide_the_visible_gpus(visible, each, shares, monkeypatch):
+def test_the_jobs_of_a_study_divide_the_visible_gpus(visible, gpus_per_job, shares, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(study_jobs, "device_of", lambda _: torch.device("cuda"))
-    monkeypatch.setattr(study_jobs, "processes_on_a_node", lambda *_: each)
-    found = study_jobs.job_environments(PARAMS, None, runs=9, parameters=1)
-    assert found == [{"CUDA_VISIBLE_DEVICES": share} for share in shares]
+    monkeypatch.setattr(study_jobs, "processes_on_a_node", lambda *_: gpus_per_job)
+    environments = study_jobs.job_environments(PARAMS, None, runs=9, parameters=1)
+    assert environments == [{"CUDA_VISIBLE_DEVICES": share} for share in shares]
 
 
 @pytest.mark.parametrize(

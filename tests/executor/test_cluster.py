@@ -1,4 +1,4 @@
-"""With a real scheduler and two workers on loopback."""
+"""Steps on a cluster, tested with a real scheduler and two workers on loopback."""
 
 import json
 import os
@@ -29,7 +29,7 @@ from tests.support.project import BIN
 from tests.support.toy import ROOT, natural_pairs, toy_sentences, write_aligned
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-# It notes where it ran, and kills the first worker that finds the file `fuse`.
+# This plug-in notes where it ran, and kills the first worker that finds the file `fuse`.
 PLUGIN = """
 import os
 from pathlib import Path
@@ -50,6 +50,7 @@ def size(pairs):
 
 @contextmanager
 def started(folder, *command):
+    """Run a `dask` command for the block, and then kill it with its children."""
     environment = {**os.environ, "DASK_TEMPORARY_DIRECTORY": str(folder)}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(
@@ -69,6 +70,7 @@ def started(folder, *command):
 
 @contextmanager
 def running_cluster(folder, workers, *options):
+    """Start a scheduler and its workers, and yield its address and its process."""
     folder.mkdir(exist_ok=True)
     place = ("--scheduler-file", folder / "scheduler.json")
     with (
@@ -84,12 +86,14 @@ def running_cluster(folder, workers, *options):
 
 @pytest.fixture(scope="module")
 def address(tmp_path_factory, warm):
+    """Return the address of a cluster with two workers, which this module's tests share."""
     quick_stages = "--preload", f"import sys; sys.executable = {str(warm / 'python')!r}"
     with running_cluster(tmp_path_factory.mktemp("cluster"), 2, *quick_stages) as (found, _):
         yield found
 
 
 def contents(folder):
+    """Return the bytes of each file in a folder, by its relative path."""
     return {
         path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
     }
@@ -104,7 +108,8 @@ def test_cleaning_gives_the_same_bytes_though_a_worker_dies(address, tmp_path, m
         write_aligned(tmp_path / f"in/{number}", pairs[200 * number : 200 * number + 301])
     marked = {"action": "drop", "src": pairs[5][0], "tgt": pairs[5][1]}
     (tmp_path / "marks.json").write_text(json.dumps({"format_version": 1, "pairs": [marked]}))
-    (plugins := tmp_path / "plugins").mkdir()
+    plugins = tmp_path / "plugins"
+    plugins.mkdir()
     (plugins / "mine.py").write_text(PLUGIN)
     (plugins / "helper.py").write_text("FACTOR = 1")
     params = {"plugins": ["plugins/mine.py"], "filter.random_share": 0.9, "score.fluency": True}
@@ -129,7 +134,8 @@ def test_cleaning_gives_the_same_bytes_though_a_worker_dies(address, tmp_path, m
 def test_workers_translate_as_this_process_does(address, tmp_path, monkeypatch):
     monkeypatch.setattr(translating, "PART_LINES", 20)
     texts = toy_sentences(70)
-    write_table(table := tmp_path / "text", [make_pairs(texts, ["?"] * 70, "text")])
+    table = tmp_path / "text"
+    write_table(table, [make_pairs(texts, ["?"] * 70, "text")])
     models = translating.TableTranslator(
         [ROOT / "tests/stored/model-3"], "fr", "cpu", Origins(), BeamSettings(5, 1.0)
     )
@@ -143,7 +149,8 @@ def test_workers_translate_as_this_process_does(address, tmp_path, monkeypatch):
 
 
 def test_bad_input_on_a_worker_gets_the_same_message(address, tmp_path):
-    write_aligned(corpus := tmp_path / "corpus", natural_pairs(5))
+    corpus = tmp_path / "corpus"
+    write_aligned(corpus, natural_pairs(5))
     (tmp_path / "corpus.fr").write_text("Un\n")
     messages = set()
     for cluster in (None, address):
@@ -160,7 +167,8 @@ def test_workers_must_have_the_same_tamis_and_files(address, tmp_path, monkeypat
     with clusters.connected(address, tmp_path) as cluster:
         cluster.check([tmp_path / "mine"])
         # Each process finds another folder at this path.
-        if os.path.exists(path := "/proc/self/cwd/mine"):
+        path = "/proc/self/cwd/mine"
+        if os.path.exists(path):
             with pytest.raises(ClusterError, match=f"does not see the same {path}"):
                 cluster.check([Path(path)])
     monkeypatch.setitem(clusters.installation(), "Tamis", "edited")
@@ -174,9 +182,10 @@ def test_workers_must_have_the_same_tamis_and_files(address, tmp_path, monkeypat
 @pytest.mark.parametrize(
     "wrong", ["tcp://127.0.0.1:{port}", "127.0.0.1:port", "tls://127.0.0.1:{port}"]
 )
-def test_a_wrong_address_is_one_message(wrong, tmp_path, monkeypatch):
+def test_a_wrong_address_gives_one_plain_error(wrong, tmp_path, monkeypatch):
     monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.3)
-    write_aligned(corpus := tmp_path / "corpus", natural_pairs(5))
+    corpus = tmp_path / "corpus"
+    write_aligned(corpus, natural_pairs(5))
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         wrong = wrong.format(port=silent.getsockname()[1])

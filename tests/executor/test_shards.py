@@ -1,4 +1,4 @@
-"""Work on shards gives what plain work on the whole table would."""
+"""Work on shards gives the same result as work on the whole table, and resumes after a stop."""
 
 from collections import Counter
 from contextlib import suppress
@@ -49,22 +49,37 @@ def test_spliced_parts_are_the_table_that_one_writer_would_make(parts):
         paths = [Path(name, str(number)) for number in range(len(parts))]
         for path, frame in zip(paths, frames, strict=True):
             write_table(path, [frame])
-        splice(paths, joined := Path(name, "joined"))
-        write_table(whole := Path(name, "whole"), frames)
+        joined = Path(name, "joined")
+        whole = Path(name, "whole")
+        splice(paths, joined)
+        write_table(whole, frames)
         assert pl.read_parquet(joined).equals(pl.concat(frames))
         assert pq.read_metadata(joined).to_dict() == pq.read_metadata(whole).to_dict()
         assert pq.read_table(joined).equals(pq.read_table(whole), check_metadata=True)
 
 
 def plainly_judged(rows, copies, near_copies, share):
-    """Rows are (text, is empty, score). Texts with the same half are near copies."""
-    reasons, seen, near = {}, Counter(), {}
+    """Return the reason for dropping each row, or None, worked out without shards.
+
+    A row is (text, is empty, score). A text is a number, and those with the same `text // 2` are
+    near copies of each other.
+    """
+    reasons = {}
+    times_seen = Counter()
+    variants_by_group = {}
     for row in sorted(range(len(rows)), key=lambda row: -rows[row][2]):
         text, is_empty, _ = rows[row]
-        seen[text] += not is_empty
-        if is_empty or seen[text] > copies:
-            reasons[row] = "empty" if is_empty else "duplicate"
-        elif near.setdefault(text // 2, {}).setdefault(text, len(near[text // 2])) >= near_copies:
+        if is_empty:
+            reasons[row] = "empty"
+            continue
+        times_seen[text] += 1
+        if times_seen[text] > copies:
+            reasons[row] = "duplicate"
+            continue
+        variants = variants_by_group.setdefault(text // 2, [])
+        if text not in variants:
+            variants.append(text)
+        if variants.index(text) >= near_copies:
             reasons[row] = "near_duplicate"
     kept = sorted(set(range(len(rows))) - set(reasons), key=lambda row: (-rows[row][2], row))
     reasons |= dict.fromkeys(kept[round(share * len(kept)) :], "own_score")
@@ -99,11 +114,9 @@ def test_a_shift_that_crosses_the_parts_of_a_search_is_one_run(tmp_path, monkeyp
     targets[990:2010] = targets[991:2011]
     table = write_in_shards(tmp_path / "pairs", make_pairs(sources, targets, "a"), 250)
     [shift] = findings.audit_table(table, Languages("en", "fr")).shifted
-    assert (shift.offset, shift.first_line, shift.last_line) == (
-        -1,
-        991,
-        pytest.approx(2010, abs=1),
-    )
+    assert shift.offset == -1
+    assert shift.first_line == 991
+    assert shift.last_line == pytest.approx(2010, abs=1)
     assert shift.pairs == shift.last_line - 990
 
 
@@ -126,7 +139,8 @@ def test_files_that_are_read_apart_are_cleaned_as_if_together(tmp_path, monkeypa
 
 
 def test_a_step_goes_on_after_an_interruption_unless_its_input_has_changed(tmp_path, capsys):
-    (given := tmp_path / "input").write_text("one")
+    input_file = tmp_path / "input"
+    input_file.write_text("one")
     asked = []
 
     def run(error=None):
@@ -135,16 +149,16 @@ def test_a_step_goes_on_after_an_interruption_unless_its_input_has_changed(tmp_p
             say(f"Of {number}")
             if number == 2 and error:
                 raise error
-            return f"{given.read_text()} {number}"
+            return f"{input_file.read_text()} {number}"
 
         asked.clear()
-        with working_in(tmp_path / "work", lambda: key_of([given])):
+        with working_in(tmp_path / "work", lambda: key_of([input_file])):
             return list(run_step("Working", work, range(3), is_model=True))
 
     for text, again in (("one", [2]), ("two", [0, 1, 2])):
         with pytest.raises(KeyboardInterrupt):
             run(KeyboardInterrupt)
-        given.write_text(text)
+        input_file.write_text(text)
         capsys.readouterr()
         assert (run(), asked) == ([f"{text} {number}" for number in range(3)], again)
         assert capsys.readouterr().err.endswith("Of 0\nOf 1\nOf 2\n")
@@ -159,7 +173,8 @@ def test_a_step_goes_on_after_an_interruption_unless_its_input_has_changed(tmp_p
 
 
 def test_an_interrupted_cleaning_gives_the_same_files(tmp_path, capsys):
-    write_aligned(corpus := tmp_path / "corpus", natural_pairs(300))
+    corpus = tmp_path / "corpus"
+    write_aligned(corpus, natural_pairs(300))
     api.clean(corpus, src="en", tgt="fr", out=tmp_path / "whole")
     late = patch.object(clean, "_refuse_overwriting", side_effect=[None, KeyboardInterrupt])
     with late, pytest.raises(KeyboardInterrupt):
@@ -175,7 +190,7 @@ def test_an_interrupted_cleaning_gives_the_same_files(tmp_path, capsys):
 def test_a_stage_starts_anew_when_a_dep_with_a_param_in_its_name_has_changed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("dvc.yaml").write_text("stages: {fit: {deps: ['${tokenizer.fit_on}.txt']}}")
-    (dep := Path(f"{PARAMS.tree['tokenizer']['fit_on']}.txt")).write_text("old")
+    dep = Path(f"{PARAMS.tree['tokenizer']['fit_on']}.txt")
     folders = []
     for text in ("old", "old", "new"):
         dep.write_text(text)
