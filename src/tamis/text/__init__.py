@@ -1,1 +1,1 @@
-"""Text in any language: lines, spans, numbers, sentences, and the keys that compare them."""
+"""This package handles text in any language: lines, spans, numbers, sentences and their keys."""

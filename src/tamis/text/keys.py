@@ -1,4 +1,4 @@
-"""When two sentences count as the same one."""
+"""Reduce sentences to keys, so that two sentences with the same key count as the same one."""
 
 from hashlib import blake2b
 
@@ -9,62 +9,89 @@ from numpy.typing import NDArray
 from tamis.text.characters import Change, each_changed
 from tamis.text.spans import PLACEHOLDER
 
-# Text with only these needs no normalising, and no letter's case depends on the next letter.
+# A text with only these characters can be keyed one character at a time, which is faster. It needs
+# no Unicode normalisation, and no letter's lower case depends on the next letter.
 _USUAL = r"\x00-\x7f\xa0-\xa7«-®°-³»\xc0-\u024f\u0400-\u0482–—‘-”…€、。\u4e00-\u9fff！（），：；？"
 
 
 def sentence_key(side: str) -> pl.Expr:
-    """The sentence without case, spacing and punctuation, unless that is all it has."""
+    """Return the sentences of the column `side` without case, spacing and punctuation.
+
+    A sentence that has nothing but spacing and punctuation is its own key.
+    """
     text = pl.col(side)
     is_unusual = beyond_ascii(text).str.contains(f"[^{_USUAL}]").fill_null(False)
-    usual = each_changed(pl.when(~is_unusual).then(text), _bare)
-    bare = pl.coalesce(_bare(pl.when(is_unusual).then(text)), usual)
-    return pl.coalesce(bare.replace("", None), text)
+    key_if_usual = each_changed(pl.when(~is_unusual).then(text), _bare)
+    key_if_unusual = _bare(pl.when(is_unusual).then(text))
+    key = pl.coalesce(key_if_unusual, key_if_usual)
+    return pl.coalesce(key.replace("", None), text)
 
 
 def _bare(text: pl.Expr) -> pl.Expr:
+    """Return only the text's letters, accents and digits, normalised and in lower case."""
     # Capitals lose the difference between ß and ss, and Turkish ones between ı and i.
-    lowered = text.str.normalize("NFKC").str.to_lowercase()
-    folded = lowered.str.replace_many(["ß", "ı", "\u0307"], ["ss", "i", ""])
+    lower_case = text.str.normalize("NFKC").str.to_lowercase()
+    folded = lower_case.str.replace_many(["ß", "ı", "\u0307"], ["ss", "i", ""])
     return folded.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
 
 
 def template_key(side: str) -> pl.Expr:
-    """The sentence's letters alone, so that "Page 2" and "page 3." are one template."""
+    """Return only the letters of each sentence, in lower case and without placeholders.
+
+    "Page 2" and "page 3." have the same template key.
+    """
     text = pl.col(side)
-    might_have = text.str.contains("[{%$]")
-    return each_changed(changed_where(might_have, text, _without_placeholders), _letters)
+    might_have_placeholder = text.str.contains("[{%$]")
+    prose = changed_where(might_have_placeholder, text, _without_placeholders)
+    return each_changed(prose, _lower_case_letter)
 
 
 def _without_placeholders(text: pl.Expr) -> pl.Expr:
     return text.str.replace_all(PLACEHOLDER, "")
 
 
-def _letters(text: pl.Expr) -> pl.Expr:
-    return lowered(text).str.replace(r"[^\p{L}\p{M}]", "")
+def _lower_case_letter(character: pl.Expr) -> pl.Expr:
+    """Return a letter or an accent in lower case, and an empty string for any other character."""
+    return lowered(character).str.replace(r"[^\p{L}\p{M}]", "")
 
 
 def lowered(character: pl.Expr) -> pl.Expr:
-    """Alone, a sigma does not know that it ends a word."""
+    """Return a single character in lower case.
+
+    Both Greek sigmas become the same one, since a lone character does not show whether it ends a
+    word.
+    """
     return character.str.to_lowercase().str.replace("ς", "σ")
 
 
 def changed_where(condition: pl.Expr, text: pl.Expr, change: Change) -> pl.Expr:
-    """Polars works out both branches for every row, so the other rows give `change` a null."""
+    """Apply `change` to the rows of `text` where `condition` holds, and keep the other rows.
+
+    Polars evaluates both branches of a `when` for every row. To save that work, `change` gets a
+    null in the other rows.
+    """
     return pl.coalesce(change(pl.when(condition).then(text)), text)
 
 
 def without_numbers(key: pl.Expr) -> pl.Expr:
-    """Of a sentence key. A model that has seen "Room 12 is free" knows "Room 7 is free" too."""
+    """Replace each number in a sentence key by 0.
+
+    A model that has seen "Room 12 is free" knows "Room 7 is free" too, so they should have one key.
+    """
     return key.str.replace_all(r"\d+", "0")
 
 
 def beyond_ascii(text: pl.Expr, least_bytes: float = 1.0) -> pl.Expr:
-    """Null where the text has no more bytes a character than this, so that no search reads it."""
+    """Return the text if it has a non-ASCII character, and else null, which a later search skips.
+
+    With a higher `least_bytes`, a text needs more than that many UTF-8 bytes per character to be
+    kept.
+    """
     return pl.when(text.str.len_bytes() > least_bytes * text.str.len_chars()).then(text)
 
 
 def has_digits(text: pl.Expr) -> pl.Expr:
+    """Say whether each text has a digit of any script."""
     return text.str.contains("[0-9]") | beyond_ascii(text).str.contains(r"\d").fill_null(False)
 
 
@@ -76,7 +103,10 @@ def is_among(others: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:
 
 
 def stable_hashes(texts: pl.Series, seed: int) -> NDArray[np.uint64]:
-    """A seeded hash that, unlike Polars' own, is the same in every release."""
+    """Return a seeded 64-bit hash of each text.
+
+    Unlike Polars' own hash, it is the same in every release.
+    """
     seeded = (f"{seed} " + texts).cast(pl.Binary).to_list()
     digests = b"".join([blake2b(text, digest_size=8).digest() for text in seeded])
     return np.frombuffer(digests, ">u8").astype(np.uint64)

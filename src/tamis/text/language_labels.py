@@ -1,4 +1,4 @@
-"""Which label in a file stands for which language."""
+"""Work out which language a label stands for, such as a column's name or a file's ending."""
 
 import re
 from collections.abc import Sequence
@@ -11,21 +11,24 @@ from langcodes.data_dicts import LIKELY_SUBTAGS
 
 from tamis.text.languages import Languages
 
-ROLES = (
-    {"source", "src", "original", "msgid", "sourcetext"},
-    {"target", "tgt", "trg", "translation", "translated", "msgstr", "targettext"},
-)
-# Words that a column's name may add to a language or a role, as in `text_en`.
+# A label may name a side by its role instead of its language.
+SOURCE_LABELS = {"source", "src", "original", "msgid", "sourcetext"}
+TARGET_LABELS = {"target", "tgt", "trg", "translation", "translated", "msgstr", "targettext"}
+# A column's name may add these words to a language or a role, as in `text_en`.
 FILLERS = {"text", "sentence", "segment", "string"}
-# The codes of Indonesian and Norwegian, which more often head a column of row numbers.
+# These are the codes of Indonesian and Norwegian, but more often head a column of row numbers.
 ROW_NUMBERS = {"id", "no"}
-# In the units of `langcodes`. Regions of one language are this close, and its scripts are not.
+# By the distance that `langcodes` defines, regions of one language are this close, and its scripts
+# are not.
 MAX_VARIETY_DISTANCE = 9
+# A longer label is taken for text, and not for the name of a language.
+MAX_LABEL_LENGTH = 40
+RIGHT_TO_LEFT_SCRIPTS = ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg")
 
 
 @cache
 def parse_language(code: str) -> langcodes.Language | None:
-    """`cmn`, `zho` and `ZH` all give Chinese. None if the code names no language."""
+    """Return the language that a code names, or None. `cmn`, `zho` and `ZH` all give Chinese."""
     # These file endings happen to be the codes of real languages.
     if code.lower() in {"src", "tgt", "trg"} or not code.isascii():
         return None
@@ -36,15 +39,19 @@ def parse_language(code: str) -> langcodes.Language | None:
 
 @cache
 def same_language(label: str, code: str) -> bool:
-    """`en-US` is `en`, but it is not `en-GB`, and `zh-TW` is not `zh-Hans`."""
-    found, wanted = parse_language(label), parse_language(code)
-    if found is None or wanted is None:
+    """Say whether two codes name the same language, with no conflict of region or script.
+
+    `en-US` matches `en`, but not `en-GB`, and `zh-TW` does not match `zh-Hans`.
+    """
+    labelled, wanted = parse_language(label), parse_language(code)
+    if labelled is None or wanted is None:
         return label.lower() == code.lower()
-    if found.territory and wanted.territory and found.territory != wanted.territory:
+    if labelled.territory and wanted.territory and labelled.territory != wanted.territory:
         return False
-    both_specific = all(tag.script or tag.territory for tag in (found, wanted))
-    same_script = not both_specific or found.maximize().script == wanted.maximize().script
-    return found.language == wanted.language and same_script
+    are_both_specific = all(tag.script or tag.territory for tag in (labelled, wanted))
+    if are_both_specific and labelled.maximize().script != wanted.maximize().script:
+        return False
+    return labelled.language == wanted.language
 
 
 def single_language(code: str) -> str | None:
@@ -54,90 +61,114 @@ def single_language(code: str) -> str | None:
 
 
 def closest_label(code: str, labels: Sequence[str]) -> str | None:
-    """Return the label that best names this language, if any does."""
+    """Return the label that best names the language `code`, or None if no label names it."""
     wanted = single_language(code)
-    by_code = {usual: label for label in reversed(labels) if (usual := single_language(label))}
     if not wanted:
         return None
-    match, _ = langcodes.closest_match(wanted, sorted(by_code), MAX_VARIETY_DISTANCE)
-    return by_code.get(match)
+    label_by_code: dict[str, str] = {}
+    for label in labels:
+        if usual_code := single_language(label):
+            label_by_code.setdefault(usual_code, label)
+    closest, _ = langcodes.closest_match(wanted, sorted(label_by_code), MAX_VARIETY_DISTANCE)
+    return label_by_code.get(closest)
 
 
 @cache
 def locale_of(code: str) -> Locale | None:
-    """Return CLDR's facts about a language, however its code is written."""
+    """Return the CLDR locale of a language however its code is written, or None if it has none."""
     tag = parse_language(code)
-    for name in (str(tag), f"{tag.language}-{tag.maximize().script}") if tag else ():
+    if not tag:
+        return None
+    for name in (str(tag), f"{tag.language}-{tag.maximize().script}"):
         with suppress(UnknownLocaleError, ValueError):
             return Locale.parse(name, sep="-")
     return None
 
 
 def script_of(label: str) -> str | None:
-    return tag.maximize().script if (tag := parse_language(label)) else None
+    """Return the script that a language is written in, such as `Latn`, or None if it is unknown."""
+    tag = parse_language(label)
+    return tag.maximize().script if tag else None
 
 
 def is_right_to_left(code: str) -> bool:
-    return script_of(code) in ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg")
+    """Say whether a language is written from right to left."""
+    return script_of(code) in RIGHT_TO_LEFT_SCRIPTS
 
 
 def is_exactly(label: str, code: str) -> bool:
+    """Say whether a label is this very code, apart from case, outer spaces and `_` for `-`."""
     return label.strip().lower().replace("_", "-") == code.lower().replace("_", "-")
 
 
 def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], list[int]]:
-    """The labels that best name the source and the target. More than one is ambiguous."""
-    src = _best_matches(labels, languages.src, languages.tgt)
-    tgt = _best_matches(labels, languages.tgt, languages.src)
-    bare = list(map(_bare, labels))
-    sources, targets = ([n for n, label in enumerate(bare) if label in role] for role in ROLES)
-    # Beside a column called `text`, `source` may well be where the text came from.
-    sources += [n for n, label in enumerate(labels) if sources and label.casefold() in FILLERS]
+    """Return the indices of the labels that best name the source, and those for the target.
 
-    def choose(by_language: list[int], by_role: list[int], taken: list[int]) -> list[int]:
-        sure = [n for n in by_language if labels[n].casefold() not in ROW_NUMBERS]
-        return sure or [n for n in by_role if n not in taken] or by_language
+    A side with more than one index is ambiguous, and a side with none was not found.
+    """
+    src_by_language = _indices_of_language(labels, languages.src, languages.tgt)
+    tgt_by_language = _indices_of_language(labels, languages.tgt, languages.src)
+    bare_labels = [_without_fillers(label) for label in labels]
+    src_by_role = [index for index, label in enumerate(bare_labels) if label in SOURCE_LABELS]
+    tgt_by_role = [index for index, label in enumerate(bare_labels) if label in TARGET_LABELS]
+    if src_by_role:
+        # Beside a column called `text`, `source` may well be where the text came from.
+        src_by_role += [index for index, label in enumerate(labels) if label.casefold() in FILLERS]
 
-    return choose(src, sources, tgt), choose(tgt, targets, src)
+    def choose(by_language: list[int], by_role: list[int], other_side: list[int]) -> list[int]:
+        """Prefer a language to a role, and a role to a code that may head the row numbers."""
+        sure = [index for index in by_language if labels[index].casefold() not in ROW_NUMBERS]
+        free_by_role = [index for index in by_role if index not in other_side]
+        return sure or free_by_role or by_language
+
+    return (
+        choose(src_by_language, src_by_role, other_side=tgt_by_language),
+        choose(tgt_by_language, tgt_by_role, other_side=src_by_language),
+    )
 
 
-def _best_matches(labels: Sequence[str], code: str, other_code: str) -> list[int]:
-    exact = [n for n, label in enumerate(labels) if is_exactly(label, code)]
-    return (exact if code.lower() not in ROW_NUMBERS else []) or [
-        n
-        for n, label in enumerate(labels)
+def _indices_of_language(labels: Sequence[str], code: str, other_code: str) -> list[int]:
+    """Return the indices of the labels that are exactly `code`, or else of all that name it."""
+    exact = [index for index, label in enumerate(labels) if is_exactly(label, code)]
+    if exact and code.lower() not in ROW_NUMBERS:
+        return exact
+    return [
+        index
+        for index, label in enumerate(labels)
         if not is_exactly(label, other_code) and _names_language(label, code, other_code)
     ]
 
 
 def _names_language(label: str, code: str, other_code: str) -> bool:
-    if len(label) > 40:
+    """Say whether a label names the language `code`, by a code (`source_en`) or by a name."""
+    if len(label) > MAX_LABEL_LENGTH:
         return False
-    without_role = [word for word in _words(label) if word not in FILLERS.union(*ROLES)]
+    ignored = FILLERS | SOURCE_LABELS | TARGET_LABELS
+    without_role = [word for word in _words(label) if word not in ignored]
     if same_language("-".join(without_role), code):
         return True
     # A name may have a variety in brackets after it: English (US).
-    return _bare(label.partition("(")[0]) in _names(code, other_code)
+    return _without_fillers(label.partition("(")[0]) in _language_names(code, other_code)
 
 
 def _words(label: str) -> list[str]:
     return re.findall(r"[^\s_()\[\]:-]+", label.casefold())
 
 
-def _bare(label: str) -> str:
+def _without_fillers(label: str) -> str:
     return " ".join(word for word in _words(label) if word not in FILLERS)
 
 
 @cache
-def _names(code: str, other_code: str) -> set[str]:
-    """What a language is called in English, in itself and in the other side's language."""
-    tags = [parse_language(each) for each in (code, other_code, "en")]
-    if tags[0] is None:
+def _language_names(code: str, other_code: str) -> set[str]:
+    """Return what a language is called in itself, in the other side's language and in English."""
+    language = parse_language(code)
+    if language is None:
         return set()
     names = set()
-    for speaker in filter(None, tags):
-        try:
-            names.add(_bare(Locale(speaker.language or "").languages[tags[0].language]))
-        except (UnknownLocaleError, KeyError):
-            continue
+    for speaker in (language, parse_language(other_code), parse_language("en")):
+        if speaker:
+            with suppress(UnknownLocaleError, KeyError):
+                name = Locale(speaker.language or "").languages[language.language]
+                names.add(_without_fillers(name))
     return names

@@ -1,4 +1,4 @@
-"""Language codes, and which languages are written without spaces."""
+"""This module has a corpus's pair of language codes, and the languages that use no spaces."""
 
 import re
 from dataclasses import dataclass
@@ -8,17 +8,24 @@ from tamis.common.settings import Affects
 
 UNKNOWN_LANGUAGE = "und"
 CHINESE = frozenset({"zh", "zho", "cmn", "yue", "wuu"})
+# These languages are written without spaces between words.
 UNSPACED = CHINESE | {"ja", "jpn", "th", "tha", "lo", "lao", "km", "khm", "my", "mya", "bo", "bod"}
+# These ranges cover Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters.
 UNSPACED_LETTERS = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
 
 def base_language(code: str) -> str:
-    """`zh` for `zh-Hans`, `ZH` or `zh_CN`."""
+    """Return a code without its script or region: `zh` for `zh-Hans`, `ZH` or `zh_CN`."""
     return re.split("[-_]", code)[0].lower()
 
 
 @dataclass(frozen=True)
 class Languages:
+    """These are the codes of the source and target languages.
+
+    They must differ, unless both are `und`.
+    """
+
     src: Annotated[str, Affects.SPLIT, Affects.TOKENIZER]
     tgt: Annotated[str, Affects.SPLIT, Affects.TOKENIZER]
 

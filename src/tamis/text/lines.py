@@ -1,4 +1,4 @@
-"""What counts as a line of text, for corpora and for input to translate alike."""
+"""Read text by lines. Corpora and the input to translate follow the same rules and limits."""
 
 import codecs
 import re
@@ -8,57 +8,89 @@ from typing import IO
 
 from tamis.errors import UserError
 
-MAX_LINE_LENGTH = 1_000_000
+MAX_LINE_LENGTH = 1_000_000  # in characters
+# A block is shorter than that limit, so only a line that spans blocks can be too long.
 BLOCK_BYTES = MAX_LINE_LENGTH // 2
-# For a text that is held in memory whole. WikiText-103 has about half as much.
+# This limits a text that is held in memory whole. WikiText-103 has about half as much.
 MAX_CHARACTERS = 1_000_000_000
 BYTE_ORDER_MARK = "\ufeff"
 
 
 def line_bytes(text: str) -> int:
-    """A model predicts the end of a sentence too, which stands for the line feed."""
+    """Return a line's size in UTF-8 bytes, plus one for its line feed.
+
+    The line feed counts because a model predicts the end of a sentence too.
+    """
     return len(text.encode()) + 1
 
 
 def read_lines(
     stream: IO[bytes], name: str, encoding: str = "UTF-8", hint: str = ""
 ) -> Iterator[str]:
-    """Decode a stream line by line. Only a line feed ends a line."""
+    """Yield a stream's lines with their line ends. Only a line feed ends a line.
+
+    An error calls the stream by `name`. If the encoding is wrong, `hint` is added to the advice.
+    """
     for block in read_blocks(stream, name, encoding, hint):
         yield from StringIO(block, newline="\n")
 
 
 def read_blocks(stream: IO[bytes], name: str, encoding: str, hint: str) -> Iterator[str]:
-    """Whole lines, as many as have arrived. Those before a faulty one still come."""
+    """Yield a stream's text in blocks of whole lines, as soon as they have arrived.
+
+    A line that is too long or wrongly encoded raises a `UserError`, but only after all the lines
+    before it have been yielded.
+    """
     # Bad bytes come through as surrogates, so that the line they are on is known.
     decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
-    text, lines_before, has_ended = "", 0, False
+    pending = ""
+    lines_before = 0
+    has_ended = False
     while not has_ended:
-        has_ended = not (data := stream.read1(BLOCK_BYTES))  # type: ignore[attr-defined]
-        text += decoder.decode(data, has_ended)
-        first_line = text[: text.find("\n") + 1 or None]
-        is_too_long = len(first_line) > MAX_LINE_LENGTH  # no other can be, in one block
-        if not lines_before and (has_ended or is_too_long):
+        data = stream.read1(BLOCK_BYTES)  # type: ignore[attr-defined]
+        has_ended = not data
+        pending += decoder.decode(data, has_ended)
+
+        # Every later line lies within one block, so it cannot be too long.
+        first_line = _first_line(pending)
+        is_too_long = len(first_line) > MAX_LINE_LENGTH
+        if lines_before == 0 and (has_ended or is_too_long):
             _refuse_carriage_returns(first_line, name)
         if is_too_long:
             raise too_long(name, lines_before + 1)
-        end = len(text) if has_ended else text.rfind("\n") + 1
-        block, text = text[:end], text[end:]
+
+        end = len(pending) if has_ended else pending.rfind("\n") + 1
+        block, pending = pending[:end], pending[end:]
         try:
             block.encode()
         except UnicodeEncodeError as error:
-            sound = block[: block.rfind("\n", 0, error.start) + 1]
-            yield from filter(None, [sound])
-            line, byte = lines_before + sound.count("\n") + 1, ord(block[error.start]) & 0xFF
+            valid_lines = block[: block.rfind("\n", 0, error.start) + 1]
+            if valid_lines:
+                yield valid_lines
+            line = lines_before + valid_lines.count("\n") + 1
+            byte = _original_byte(block[error.start])
             raise UserError(
                 f"{name}, line {line}: byte 0x{byte:02X} is not {encoding}. "
                 f"Save the text as UTF-8{hint}."
             ) from None
-        yield from filter(None, [block])
+        if block:
+            yield block
         lines_before += block.count("\n")
 
 
+def _first_line(text: str) -> str:
+    """Return the text up to and including its first line feed, or all of it if it has none."""
+    line_feed = text.find("\n")
+    return text if line_feed < 0 else text[: line_feed + 1]
+
+
+def _original_byte(character: str) -> int:
+    """Return the byte that the error handler `surrogateescape` decoded as this character."""
+    return ord(character) & 0xFF
+
+
 def _refuse_carriage_returns(first_line: str, name: str) -> None:
+    """Raise a `UserError` if a text's lines seem to end in carriage returns alone."""
     if not first_line.endswith("\n") and "\r" in first_line.rstrip():
         raise UserError(
             f"{name}, line 1: there are carriage returns but no line feed, so it is unclear "
@@ -67,12 +99,16 @@ def _refuse_carriage_returns(first_line: str, name: str) -> None:
 
 
 def read_text(stream: IO[bytes], name: str, encoding: str = "UTF-8", hint: str = "") -> str:
-    """The whole text, with line feeds for line ends. It may be one long line."""
+    """Return a stream's whole text, with every line end turned into a line feed.
+
+    A line may be of any length. A NUL or a wrongly encoded byte raises a `UserError`.
+    """
     text = TextIOWrapper(stream, encoding, errors="surrogateescape").read(MAX_CHARACTERS + 1)
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"{name} has more than {MAX_CHARACTERS:,} characters. Use a part of it.")
     if bad := re.search("[\0\udc80-\udcff]", text):
-        line, byte = text.count("\n", 0, bad.start()) + 1, ord(bad[0]) & 0xFF
+        line = text.count("\n", 0, bad.start()) + 1
+        byte = _original_byte(bad[0])
         raise UserError(
             f"{name}, line {line}: byte 0x{byte:02X} is not {encoding} text. "
             f"Save it as plain text in UTF-8{hint}."
@@ -81,6 +117,7 @@ def read_text(stream: IO[bytes], name: str, encoding: str = "UTF-8", hint: str =
 
 
 def too_long(name: str, line: int) -> UserError:
+    """Return the error for a line that has more than `MAX_LINE_LENGTH` characters."""
     return UserError(
         f"{name}, line {line}: longer than the limit of {MAX_LINE_LENGTH:,} characters. "
         "Split the text into sentences."

@@ -1,6 +1,7 @@
-"""Take out of a line what a translation must not change, and put it back.
+"""Take the spans that a translation must not change out of a line, and put them back.
 
-Each span becomes a *mark*: one private character, whose number says which span it is.
+Each span is replaced by a *mark*: one private-use character, whose code point says which span it
+stands for.
 """
 
 import re
@@ -14,42 +15,50 @@ from tamis.text import spans
 # "syntax" is the frame of an ICU message. Terms and numbers get a mark once they are in the output.
 Kind = spans.Kind | Literal["code", "emoji", "syntax", "term", "number"]
 
-FIRST_MARK, MOST_MARKS = 0xF0000, 5000
+FIRST_MARK = 0xF0000  # the code point of a line's first mark
+MOST_MARKS = 5000  # in one line
 MARKS = "\U000f0000-\U0010ffff"
 MARK = re.compile(f"[{MARKS}]")
-# Also U+FFFD and the stand-ins: in an output, any of these that has no mark is the model's own.
+# These are the marks, the tokenizer's stand-ins and U+FFFD. Each one in a source is protected, so
+# any that is left in an output without a mark was written by the model.
 RESERVED = f"{MARKS}\ufdd1-\ufdef\ufffd"
 
 _PICTURE = "[\U0001f000-\U0001faff\u2600-\u27bf\u2b1b-\u2b55\u231a-\u23ff]"
 EMOJI = rf"(?:{_PICTURE}[\ufe0f\u200d\U000e0020-\U000e007f]*|[#*0-9]\ufe0f?\u20e3|[©®™‼-↪]\ufe0f)+"
+# This matches one part of a path, such as a folder's name.
 _NAME = rf"[{spans.LETTERS}0-9_.+*~-]*[{spans.LETTERS}0-9_*]"
+# A code is a string for machines, which a translation copies.
 _CODES = (
-    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",
+    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",  # UUIDs
     r"(?:[0-9a-fA-F]{0,4}:){3,7}[0-9a-fA-F]{1,4}|[0-9a-fA-F]{0,4}::[0-9a-fA-F]{1,4}",  # IPv6, MAC
-    r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}(?:[:/][0-9]{1,5})?",
+    r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}(?:[:/][0-9]{1,5})?",  # IPv4
     rf"(?:~|\.\.?)?(?:/{_NAME})+/?|\\(?:\\{_NAME})+",  # paths
-    rf"[A-Za-z]:(?:\\{_NAME}(?: [A-Z(][\w()]*)+(?=\\)|\\{_NAME})+\\?",
-    # Files and hosts.
+    rf"[A-Za-z]:(?:\\{_NAME}(?: [A-Z(][\w()]*)+(?=\\)|\\{_NAME})+\\?",  # paths with a drive
+    # These are the names of files and hosts.
     rf"(?:{_NAME}/)*[A-Za-z_][\w-]+(?:\.[\w-]+)*\.[a-z][a-z0-9]{{1,4}}(?:/{_NAME})*",
-    # A date has two digits or more in its last part, and thousands have three.
+    # These are versions. They must not match a date, which has two digits or more in its last
+    # part, or a number with groups of thousands, which have three.
     r"[0-9]+\.[0-9]{1,2}(?:\.[0-9]+){2,}|[0-9]+\.[0-9]{1,2}\.(?:[0-9]{5,}|[0-9]{3})",
     r"v[0-9]+(?:\.[0-9]+)+|[0-9]+\.[0-9]{1,2}\.[0-9](?:\.[0-9]+)*(?:-[a-z0-9.]*[a-z0-9])?"
     r"|[0-9]\.[0-9]{1,2}\.[0-9]{2}",
-    r"[0-9]{5,}(?![.,][0-9])",
+    r"[0-9]{5,}(?![.,][0-9])",  # long runs of digits
+    # These mix letters and digits, as the numbers of products and tickets do.
     r"[A-Za-z]+[0-9][A-Za-z0-9]*(?:[-./][A-Z0-9]+)*|[A-Z]{2,}-[0-9]+|[0-9]+[A-Za-z]+[0-9][A-Za-z0-9]{3,}",
-    r"_*[A-Za-z0-9]{2,}(?:_[A-Za-z0-9]+)+_*|--[a-z][a-z-]*[a-z]",
+    r"_*[A-Za-z0-9]{2,}(?:_[A-Za-z0-9]+)+_*|--[a-z][a-z-]*[a-z]",  # snake_case and --options
+    # These are variables, such as $HOME and :name.
     r"\$(?:[A-Za-z_][A-Za-z0-9_]*|\[\w+\]|\(\w+\)|[1-9](?![.,][0-9]))|(?<![^\s(]):[a-z_]{2,}",
-    r"[A-Za-z_][\w.]+\(\)|=[A-Z][A-Z0-9.]+\([^ ]{1,200}\)",
+    r"[A-Za-z_][\w.]+\(\)|=[A-Z][A-Z0-9.]+\([^ ]{1,200}\)",  # calls and spreadsheet formulas
     r"[a-z]{3,}[A-Z][a-z]{2}[A-Za-z]*|(?:[A-Z][a-z]+){3,}",  # identifiers, but not McCain or iPad
 )
-_OTHERS = re.compile(
+_EMOJI_AND_CODES = re.compile(
     rf"(?P<emoji>{EMOJI})|(?<![A-Za-z0-9_À-ɏ/\\])(?<![0-9][.,])(?P<code>{'|'.join(_CODES)})(?![A-Za-z0-9_À-ɏ])"
-    # What a program may read as a part of a format: %%, %Y, or a lone brace.
+    # A program may read these as a part of a format: %%, %Y, or a lone brace.
     rf"|(?P<sign>`[^`]{{1,200}}`|%%|[{{}}{RESERVED}]|{spans.ENTITY}"
     r"|\\[nt]|(?<=[0-9])%[sdiuxfo](?![A-Za-z'’])"
     r"|(?<![0-9] )(?<![0-9])%(?:<\w+>|[-_^'#0-9.*+]*(?:hh?|ll?|[Lzjt])?[A-Za-z]))"
 )
-# Any line with a span has one of these. Python and Polars read it alike.
+# This is a quick test that every line with a protected span passes. Python and Polars read it
+# alike.
 MIGHT_BE_PROTECTED = (
     r"[<{}@/\\_`]|%(?:[^\s.,)]|\.\S)|[&$]\S|www\.|--|::|\(\)|=[A-Z]|\[\[|:[a-z]|[a-z][A-Z]"
     r"|[0-9a-fA-F]:[0-9a-fA-F]|[A-Za-z][-.]?[0-9]|[0-9]{5}|[0-9]\.[0-9]+\.[0-9]|[A-Za-z0-9]\.[a-z]"
@@ -68,67 +77,113 @@ _DATA = re.compile(r"[!-~]{300,}")
 
 
 class Item(NamedTuple):
+    """An item is one protected span of a line: its kind, and its exact text."""
+
     kind: Kind
     text: str
 
 
 def find_protected(text: str) -> Iterator[tuple[int, Item]]:
-    """Each with its start, in order: what the cleaning rules compare, and codes and emoji."""
+    """Yield the start and the item of each span that a translation must keep, from left to right.
+
+    These are the placeholders, tags and addresses that the cleaning rules compare, and also codes,
+    emoji and the syntax of ICU messages.
+    """
     if not _MIGHT_BE_PROTECTED.search(text):
         return
-    found: list[tuple[int, Item]] = []
-
-    def take(some: list[tuple[int, Item]]) -> None:
-        nonlocal text
-        if not some:
-            return
-        found.extend(some)
-        letters = list(text)
-        for start, item in some:
-            letters[start : start + len(item.text)] = "\0" * len(item.text)
-        text = "".join(letters)
-
+    # Each pass blanks out what it finds, so that no later pass finds a part of it again.
     has_branches = bool(spans.BRANCHING.search(text))
-    if has_branches:
-        matches = _ICU_SYNTAX.finditer(text)
-        take([(m.start(), Item("syntax" if m["syntax"] else "code", m[0])) for m in matches])
-    outer = _OUTER.finditer(text) if not has_branches else ()
-    take([(m.start(), Item("tag" if m["tag"] else "code", m[0])) for m in outer])
-    take([(span.start, Item(span.kind, span.text)) for span in spans.find_spans(text)])
-    take([(match.start(), Item("code", match[0])) for match in _DATA.finditer(text)])
-    for match in _OTHERS.finditer(text):
-        if "\0" not in match[0]:
-            is_syntax = has_branches and match[0] == "}"
-            kind: Kind = "emoji" if match["emoji"] else "syntax" if is_syntax else "code"
-            found.append((match.start(), Item(kind, match[0])))
-    yield from sorted(found)
+    frames = _icu_syntax(text) if has_branches else _outer_spans(text)
+    text = _blanked_out(text, frames)
+    copied = [(span.start, Item(span.kind, span.text)) for span in spans.find_spans(text)]
+    text = _blanked_out(text, copied)
+    data = [(match.start(), Item("code", match[0])) for match in _DATA.finditer(text)]
+    text = _blanked_out(text, data)
+    yield from sorted(frames + copied + data + _emoji_and_codes(text, has_branches))
+
+
+def _icu_syntax(text: str) -> list[tuple[int, Item]]:
+    """Return the start and the item of each header, branch opener and `#` of an ICU message."""
+    return [
+        (match.start(), Item("syntax" if match["syntax"] else "code", match[0]))
+        for match in _ICU_SYNTAX.finditer(text)
+    ]
+
+
+def _outer_spans(text: str) -> list[tuple[int, Item]]:
+    """Return the start and the item of each span that may have others inside, such as a comment."""
+    return [
+        (match.start(), Item("tag" if match["tag"] else "code", match[0]))
+        for match in _OUTER.finditer(text)
+    ]
+
+
+def _emoji_and_codes(text: str, has_branches: bool) -> list[tuple[int, Item]]:
+    """Return the start and the item of each emoji, code and format sign that has no blank in it."""
+    items = []
+    for match in _EMOJI_AND_CODES.finditer(text):
+        if "\0" in match[0]:
+            continue
+        kind: Kind
+        if match["emoji"]:
+            kind = "emoji"
+        elif has_branches and match[0] == "}":
+            kind = "syntax"
+        else:
+            kind = "code"
+        items.append((match.start(), Item(kind, match[0])))
+    return items
+
+
+def _blanked_out(text: str, items: list[tuple[int, Item]]) -> str:
+    """Return the text with NUL in place of each character of these items, so no offset changes."""
+    if not items:
+        return text
+    characters = list(text)
+    for start, item in items:
+        characters[start : start + len(item.text)] = "\0" * len(item.text)
+    return "".join(characters)
 
 
 @dataclass
 class Protected:
-    """A line's items. Its marks are numbered in the source's order."""
+    """This holds the items that were taken out of one line. Indexing it by a mark gives the item.
+
+    The marks are numbered in the order of the source.
+    """
 
     items: list[Item] = field(default_factory=list)
-    # For the marks of tags that enclose text: whether each closes it.
+    # This says for the mark of each paired tag whether it is the closing one.
     closes: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
     def of(cls, text: str, spared: Collection[int] = ()) -> tuple[Self, str]:
-        """With the text that has their marks. A code at a `spared` place stays text."""
-        protected, pieces, end = cls(), [], 0
+        """Return a line's protected items, and the line with a mark in place of each.
+
+        A code stays in the line if the offsets of its first and last characters are in `spared`.
+        """
+        protected = cls()
+        parts = []
+        tag_marks = []
+        end = 0
         for start, item in find_protected(text):
             if item.kind == "code" and start in spared and start + len(item.text) - 1 in spared:
                 continue
-            pieces += [text[end:start], protected.add(item)]
+            mark = protected.add(item)
+            if item.kind == "tag":
+                tag_marks.append(mark)
+            parts += [text[end:start], mark]
             end = start + len(item.text)
-        tags = [mark for mark in pieces[1::2] if protected[mark].kind == "tag"]
-        texts = [protected[mark].text for mark in tags]
-        for mark, name in zip(tags, spans.tag_names(texts, texts), strict=True):
+        parts.append(text[end:])
+
+        tags = [protected[mark].text for mark in tag_marks]
+        for mark, name in zip(tag_marks, spans.tag_names(tags, tags), strict=True):
             if name and not name.endswith("/"):
                 protected.closes[mark] = name.startswith("/")
-        return protected, "".join([*pieces, text[end:]])
+        return protected, "".join(parts)
 
     def add(self, item: Item) -> str:
+        """Store an item, and return the new mark that stands for it."""
         if len(self.items) == MOST_MARKS:
             raise UserError(f"A line has over {MOST_MARKS:,} spans to protect. Split it.")
         self.items.append(item)
@@ -138,17 +193,28 @@ class Protected:
         return self.items[ord(mark) - FIRST_MARK]
 
     def restored(self, marked: str) -> str:
+        """Return the text with each mark replaced by its item's text."""
         return MARK.sub(lambda mark: self[mark[0]].text, marked)
 
     def in_valid_order(self, marked: str) -> str:
-        """Placeholders such as %s keep their order, and so do tags that would cross."""
+        """Return a translation in which marks that must not move are back in the source's order.
+
+        Positional placeholders such as %s are always put back in order. Paired tags are if they
+        would otherwise cross, or lack a partner.
+        """
         marks = MARK.findall(marked)
-        tags = [mark for mark in marks if mark in self.closes]
-        texts = [self[mark].text for mark in tags]
-        by_place = [mark for mark in marks if spans.is_known_by_place(self[mark].text)]
-        names = spans.real_tags(texts, texts)
-        opened = sum(not self.closes[mark] for mark in tags)
-        is_valid = spans.is_nested(names) and 2 * opened == len(tags)
-        for group in (by_place, [] if is_valid else tags):
-            marked = marked.translate(dict(zip(map(ord, group), sorted(group), strict=True)))
-        return marked
+        positional = [mark for mark in marks if spans.is_known_by_place(self[mark].text)]
+        marked = _with_marks_sorted(marked, positional)
+
+        tag_marks = [mark for mark in marks if mark in self.closes]
+        tags = [self[mark].text for mark in tag_marks]
+        opening_tags = sum(not self.closes[mark] for mark in tag_marks)
+        if spans.is_nested(spans.real_tags(tags, tags)) and 2 * opening_tags == len(tags):
+            return marked
+        return _with_marks_sorted(marked, tag_marks)
+
+
+def _with_marks_sorted(marked: str, marks: list[str]) -> str:
+    """Swap these marks among themselves into ascending order. `marks` has their present order."""
+    swaps = {ord(old): new for old, new in zip(marks, sorted(marks), strict=True)}
+    return marked.translate(swaps)

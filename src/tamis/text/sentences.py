@@ -6,50 +6,76 @@ from collections.abc import Callable, Iterator
 from tamis.text.languages import base_language
 from tamis.text.protected import MARKS
 
+# A line without a match is one sentence, so sentencex need not be loaded for it.
 _MIGHT_END = re.compile(rf"""(?<=[.!?…؟।])["'”»)\]{MARKS}]*\s|[。！？](?s:.)""")
-# What sentencex takes for an end too: an initial, an ordinal, or a number that starts an item.
+# sentencex wrongly ends a sentence after these: an initial, an abbreviation, an ordinal, or the
+# number of a list's item.
 _NO_END = re.compile(
     r"(?:^|[\s(])(?:[^\W\d_]|\d{1,2}|Mme|MM|approx|Approx|min|max|Min|Max|vs)\.\s*$"
 )
+# `_NO_END` is searched for in this many characters before a boundary.
+_LOOK_BEHIND = 10
+# A "sentence" of at most this many characters, such as "12. ", is the number of a list's item.
+_MAX_ITEM_NUMBER_LENGTH = 4
+# These languages do not write "3." for "third", so a number with a full stop can end a sentence.
 _WITHOUT_DOTTED_ORDINALS = ("en", "fr", "es", "it", "pt", "nl", "ru", "sv")
-# It keeps a quotation or an aside whole, and a model might then leave half of it out.
+# This finds the ends inside a quotation or an aside. sentencex keeps those whole, and a model might
+# then leave half of one out.
 _INNER_END = re.compile(
     rf"(?<=[^\W\d_A-Z]{{4}}[.!?])[{MARKS}]*\s(?=[{MARKS}]*[A-ZÀ-ÞА-Я])|(?<=[^\W\d_]{{2}}[!?])\s(?=\w)"
 )
-# As in "plan B. He", but not "J. Smith".
+# This finds a possible end after a single capital: there is one in "plan B. He", but not in "J.
+# Smith". The next word decides.
 _AFTER_A_LETTER = re.compile(r"(?<=\s[A-Z]\.)\s(?=([A-Z][a-z]+))")
-# Where to cut a sentence that is still too long, from best to worst.
+# A sentence that is still too long is cut at a comma or the like, or else at a space, or else
+# anywhere.
 _WEAKER_BREAKS = (re.compile(r"[,;:] |[，；：、]"), re.compile(" "), re.compile("."))
 
 
 def sentences_of(
     text: str, language: str, is_common: Callable[[str], bool] = lambda _: False
 ) -> Iterator[str]:
-    """Together they are the text again."""
+    """Yield the sentences of a line, with their spaces, so that joining them gives the line.
+
+    `is_common` says whether a capitalised word is an ordinary word rather than a name.
+    """
     if not _MIGHT_END.search(text):
         yield text
         return
     from sentencex import get_sentence_boundaries
 
-    language, start = base_language(language), 0
-    ends = {found["end_index"] for found in get_sentence_boundaries(language, text)}
-    sure = {found.end() for found in _AFTER_A_LETTER.finditer(text) if is_common(found[1])}
-    ends |= sure | {found.end() for found in _INNER_END.finditer(text)}
-    for end in sorted(end for end in ends if end < len(text)):
-        doubt = None if end in sure else _NO_END.search(text[max(start, end - 10) : end])
-        is_a_number = doubt and doubt[0].strip(" (.").isdecimal()
-        if not doubt or (is_a_number and language in _WITHOUT_DOTTED_ORDINALS and end - start > 4):
+    language = base_language(language)
+    ends = {boundary["end_index"] for boundary in get_sentence_boundaries(language, text)}
+    sure_ends = {match.end() for match in _AFTER_A_LETTER.finditer(text) if is_common(match[1])}
+    ends |= sure_ends | {match.end() for match in _INNER_END.finditer(text)}
+    start = 0
+    for end in sorted(ends):
+        if end < len(text) and (end in sure_ends or _is_real_end(text, start, end, language)):
             yield text[start:end]
             start = end
     yield text[start:]
 
 
+def _is_real_end(text: str, start: int, end: int, language: str) -> bool:
+    """Say whether `text[start:end]` ends a sentence, and not in an abbreviation or an ordinal."""
+    doubtful = _NO_END.search(text[max(start, end - _LOOK_BEHIND) : end])
+    if not doubtful:
+        return True
+    is_a_number = doubtful[0].strip(" (.").isdecimal()
+    is_list_item = end - start <= _MAX_ITEM_NUMBER_LENGTH
+    return is_a_number and language in _WITHOUT_DOTTED_ORDINALS and not is_list_item
+
+
 def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Together they are the text again."""
+    """Halve a text again and again until each part `fits`. Joining the parts gives the text."""
     if len(text.strip()) <= 1 or fits(text.strip()):
         return [text]
     # Only the middle half is searched, which keeps the parts even and the recursion shallow.
-    low, high = len(text) // 4, max(1, 3 * len(text) // 4)
-    by_kind = ([found.end() for found in kind.finditer(text, low, high)] for kind in _WEAKER_BREAKS)
-    cut = min(next(filter(None, by_kind)), key=lambda cut: abs(2 * cut - len(text)))
-    return [part for half in (text[:cut], text[cut:]) for part in cut_to_fit(half, fits)]
+    low = len(text) // 4
+    high = max(1, 3 * len(text) // 4)
+    for pattern in _WEAKER_BREAKS:
+        breaks = [match.end() for match in pattern.finditer(text, low, high)]
+        if breaks:
+            break
+    cut = min(breaks, key=lambda offset: abs(2 * offset - len(text)))  # nearest to the middle
+    return cut_to_fit(text[:cut], fits) + cut_to_fit(text[cut:], fits)

@@ -1,6 +1,6 @@
-"""The parts of a sentence that a translation copies: placeholders, tags and addresses.
+"""Find and compare the spans that a translation copies: placeholders, tags and addresses.
 
-Python and Polars read the patterns here alike, so they have no lookaround.
+Python and Polars read the public string patterns here alike, so those have no lookaround.
 """
 
 import re
@@ -12,22 +12,26 @@ from typing import Literal, NamedTuple
 Kind = Literal["placeholder", "tag", "address"]
 KINDS: tuple[Kind, ...] = ("placeholder", "tag", "address")
 
+# This is the "2$" in printf's "%2$s".
 _POSITION = r"[0-9]+\$"
 _PRINTF = (
     rf"%(?:{_POSITION}|\(\w+\))?[+#0]*(?:-?[0-9]+|-?\*)?(?:\.(?:[0-9]+|\*))?(?:hh?|ll?|[zjt])?"
     r"[sdiufxXoegcrp@]"
 )
+# This matches the header of an ICU message with branches, or a whole formatted ICU argument.
 ICU = r"\{\s*\w+\s*,\s*(?:(?:plural|selectordinal|select)\s*,|(?:number|date|time)[^{}]*\})"
+# This is what stands between the braces of "{name}" or "{0:.2f}".
 _FIELD = r"\s?[\w.\[\]]*(?:![rsa])?(?::[^{}\s]*)?\s?"
 _BRACES = rf"[%$]?(?:\{{\{{{_FIELD}\}}\}}|\{{{_FIELD}\}})"
-# As in Apple's plurals, Qt's plurals, and Windows or make.
-_OTHERS = r"%#@\w+@|%L?n|%[A-Z][A-Z_0-9]{2,}%?|\$\([A-Z][A-Z_0-9]*\)"
-_SURE_PLACEHOLDER = f"{ICU}|{_BRACES}|{_PRINTF}|{_OTHERS}"
+# These are the placeholders of Apple's plurals, of Qt's plurals, and of Windows or make.
+_OTHER_PLACEHOLDERS = r"%#@\w+@|%L?n|%[A-Z][A-Z_0-9]{2,}%?|\$\([A-Z][A-Z_0-9]*\)"
+_SURE_PLACEHOLDER = f"{ICU}|{_BRACES}|{_PRINTF}|{_OTHER_PLACEHOLDERS}"
 # Qt's %1 is also how Turkish writes 1%.
 PLACEHOLDER = f"{_SURE_PLACEHOLDER}|%L?[1-9][0-9]*"
 TAG = r"</?(?:[a-zA-Z][\w:.-]*|[0-9]{1,2})(?:\s+[\w:.-]+\s*=[^<>]*)?\s*/?>"
 ENTITY = r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[xX]?[0-9a-fA-F]{1,7});"
-# Only in scripts with spaces, since Chinese goes on with none after one.
+# An address may have these letters. They are only of scripts with spaces, since Chinese goes on
+# after an address without a space.
 LETTERS = "A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ"
 _IN_URL = rf"[!#-&*-;=?-Z_~{LETTERS}]"
 _URL = rf"(?:(?:https?|ftps?)://|www\.)(?:{_IN_URL}|\([\w-]+\))*(?:_\([\w-]+\)|[{LETTERS}0-9/=_#])"
@@ -36,7 +40,9 @@ _EMAIL = (
 )
 ADDRESS = f"{_URL}|{_EMAIL}"
 SPAN = f"{TAG}|{ADDRESS}|{PLACEHOLDER}|{ENTITY}"
+# This is `SPAN` without Qt's %1, which may be a percentage.
 NOT_PROSE = f"{TAG}|{ADDRESS}|{_SURE_PLACEHOLDER}|{ENTITY}"
+# This is a quick test that every text with a span passes.
 MIGHT_HAVE_SPAN = r"[<{%@&$]|://|www\."
 
 # The sign in "10%d'eux", "10 %de plus" and "100%%" starts no placeholder.
@@ -44,11 +50,15 @@ _PER_CENT = r"%%|[0-9]%(?![0-9(@{])|[0-9]\s%(?=[a-z]['’]|(?![lhz])[a-z]{2})"
 _SPANS = re.compile(
     f"(?P<tag>{TAG})|(?P<address>{ADDRESS})|(?P<placeholder>{PLACEHOLDER}|{ENTITY})|{_PER_CENT}"
 )
+# An ICU plural or select message has branches, as in "{n, plural, one {...} other {...}}".
 BRANCHING = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select)")
+# This matches the opener of one branch, such as "one {".
 BRANCH = re.compile(r"(?<=[,}])\s*(?:offset:\s*\d+\s*)?(=\d+|[\w-]+)\s*\{")
-# Fields of strftime that stand close together, and those that show that they are not printf's.
+# This is a field of strftime, such as %Y.
 DATE_FIELD = r"%[-_0^#]?[EO]?[aAbBcCdDeFgGhHIjklmMpPrRSTuUVwWxXyYzZ]"
+# This is a run of fields that stand close together.
 _DATE_FIELDS = re.compile(rf"{DATE_FIELD}(?:[^%{{}}]{{0,6}}{DATE_FIELD})*")
+# These fields show that a format is strftime's, and not printf's.
 _ONLY_IN_DATES = re.compile(
     r"(?<![0-9])%[-_0^#]?[EO]?(?:[aAbBHIklMRTyYZ](?![a-zA-Z])|m[/.-]%|[de][/.-]%-?m)"
 )
@@ -58,12 +68,15 @@ _HTML = re.compile(r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|div|img|span|strong
 
 
 class Span(NamedTuple):
+    """A span is a placeholder, a tag or an address, with its offset in the sentence."""
+
     kind: Kind
     start: int
     text: str
 
 
 def find_spans(text: str) -> Iterator[Span]:
+    """Yield the placeholders, tags and addresses of a text, from left to right."""
     for match in _SPANS.finditer(text):
         # An entity that HTML knows is a character. Any other stands for a text, as in DocBook.
         is_character = match[0].startswith("&#") or match[0].removeprefix("&") in html5
@@ -72,96 +85,132 @@ def find_spans(text: str) -> Iterator[Span]:
 
 
 def without_spans(text: str) -> str:
-    """Return a sentence's prose. A space takes the place of each span, and of ICU's frames."""
+    """Return a sentence's prose. A space takes the place of each span, and of ICU's syntax."""
     if BRANCHING.search(text):
         text = BRANCH.sub(" ", text)
-        return " ".join(re.sub(r"[{}#]", " ", _spaced_out(text)).split())
-    return " ".join(_spaced_out(text).split())
+        return " ".join(re.sub(r"[{}#]", " ", _spans_as_spaces(text)).split())
+    return " ".join(_spans_as_spaces(text).split())
 
 
-def _spaced_out(text: str) -> str:
-    pieces, end = [], 0
+def _spans_as_spaces(text: str) -> str:
+    """Return the text with a space in place of each span."""
+    between_spans = []
+    end = 0
     for span in find_spans(text):
-        pieces.append(text[end : span.start])
+        between_spans.append(text[end : span.start])
         end = span.start + len(span.text)
-    return " ".join([*pieces, text[end:]])
+    return " ".join([*between_spans, text[end:]])
 
 
 def is_known_by_place(placeholder: str) -> bool:
-    """Such as %s and {}, which take their values in order."""
+    """Say whether a placeholder is positional, like %s and {}, which take their values in order."""
     return bool(
         re.fullmatch(r"%(?![0-9]+$|L[0-9n]|[A-Z_]{3})[^$(%{]+|\{(![rsa])?(:.*)?\}", placeholder)
     )
 
 
 def has_markup(*texts: str) -> bool:
+    """Say whether any of the texts has a real tag, rather than just a word in angle brackets."""
     tags = [tag for text in texts for tag in re.findall(TAG, text)]
     return bool(real_tags(tags, tags))
 
 
 class Mismatch(NamedTuple):
-    """What only one of two sentences has."""
+    """A mismatch counts the spans that are in only one of two sentences."""
 
     placeholders: int
     addresses: int
-    tag_characters: int  # without their attributes
+    tag_characters: int  # the length of such tags without attributes, or 1 if only nesting differs
 
 
 def compare_spans(src: str, tgt: str) -> Mismatch:
+    """Count the placeholders, addresses and tags that are on only one side of a pair."""
     if _ONLY_IN_DATES.search(src) or _ONLY_IN_DATES.search(tgt):
         # Each language chooses its own fields of a date or a time, but it needs some.
-        src, tgt = (_with_one_date(text) for text in (src, tgt))
+        src, tgt = _with_one_date(src), _with_one_date(tgt)
     has_branches = bool(BRANCHING.search(src) or BRANCHING.search(tgt))
-    sides = [_by_kind(text, has_branches) for text in (src, tgt)]
-    placeholders = [Counter(map(_argument, side["placeholder"])) for side in sides]
-    addresses = [Counter(map(_destination, side["address"])) for side in sides]
-    every_tag = sides[0]["tag"] + sides[1]["tag"]
-    in_order = [real_tags(side["tag"], every_tag) for side in sides]
+    src_spans = _spans_by_kind(src, has_branches)
+    tgt_spans = _spans_by_kind(tgt, has_branches)
 
-    def lone(both: list[Counter[str]]) -> list[Counter[str]]:
+    only_in_src, only_in_tgt = _unmatched(
+        [_normalised_placeholder(placeholder) for placeholder in src_spans["placeholder"]],
+        [_normalised_placeholder(placeholder) for placeholder in tgt_spans["placeholder"]],
+        has_branches,
+    )
+    placeholders = _count_placeholders(only_in_src, tgt) + _count_placeholders(only_in_tgt, src)
+
+    only_in_src, only_in_tgt = _unmatched(
+        [_normalised_address(address) for address in src_spans["address"]],
+        [_normalised_address(address) for address in tgt_spans["address"]],
+        has_branches,
+    )
+    addresses = only_in_src.total() + only_in_tgt.total()
+
+    tag_characters = _tag_mismatch(src_spans["tag"], tgt_spans["tag"], has_branches)
+    return Mismatch(placeholders, addresses, tag_characters)
+
+
+def _unmatched(
+    src_spans: list[str], tgt_spans: list[str], has_branches: bool
+) -> tuple[Counter[str], Counter[str]]:
+    """Return the spans that the source has more often than the target, and the reverse."""
+    if has_branches:
         # Languages have different numbers of plural forms, and each form repeats the spans.
-        one, other = (Counter(set(found)) for found in both) if has_branches else both
-        return [one - other, other - one]
+        in_src, in_tgt = Counter(set(src_spans)), Counter(set(tgt_spans))
+    else:
+        in_src, in_tgt = Counter(src_spans), Counter(tgt_spans)
+    return in_src - in_tgt, in_tgt - in_src
 
-    # Turkish writes 5% as %5, which looks like Qt's placeholder.
-    lone_placeholders = sum(
-        count
-        for found, other in zip(lone(placeholders), (tgt, src), strict=True)
-        for name, count in found.items()
-        if not (
-            name[1:].isdecimal() and name[1:] in other and re.search(r"\d\s?(%|per ?cent)", other)
-        )
-    )
-    lone_tags = [tag for found in lone(list(map(Counter, in_order))) for tag in found.elements()]
-    is_misnested = is_nested(in_order[0]) != is_nested(in_order[1])
-    return Mismatch(
-        lone_placeholders,
-        sum(found.total() for found in lone(addresses)),
-        sum(len(f"<{tag}>") for tag in lone_tags) or int(is_misnested),
-    )
+
+def _count_placeholders(unmatched: Counter[str], other_side: str) -> int:
+    """Count one side's unmatched placeholders, except those that are really percentages."""
+    total = 0
+    for placeholder, count in unmatched.items():
+        # Turkish writes 5% as %5, which looks like Qt's placeholder.
+        digits = placeholder[1:]
+        is_number_of_other_side = digits.isdecimal() and digits in other_side
+        if not (is_number_of_other_side and re.search(r"\d\s?(%|per ?cent)", other_side)):
+            total += count
+    return total
+
+
+def _tag_mismatch(src_tags: list[str], tgt_tags: list[str], has_branches: bool) -> int:
+    """Return the length of the unmatched tags, or else 1 if only one side is well nested."""
+    all_tags = src_tags + tgt_tags
+    src_names, tgt_names = real_tags(src_tags, all_tags), real_tags(tgt_tags, all_tags)
+    only_in_src, only_in_tgt = _unmatched(src_names, tgt_names, has_branches)
+    if only_in_src or only_in_tgt:
+        return sum(len(f"<{name}>") for name in (only_in_src + only_in_tgt).elements())
+    return 0 if is_nested(src_names) == is_nested(tgt_names) else 1
 
 
 def _with_one_date(text: str) -> str:
+    """Replace all of a text's strftime fields, if it has any, by one {date} at its end."""
     rest = _DATE_FIELDS.sub(lambda run: " " if _ONLY_IN_DATES.search(run[0]) else run[0], text)
     return text if rest == text else f"{rest} {{date}}"
 
 
-def _by_kind(text: str, has_branches: bool) -> dict[Kind, list[str]]:
-    found: dict[Kind, list[str]] = {"placeholder": [], "tag": [], "address": []}
+def _spans_by_kind(text: str, has_branches: bool) -> dict[Kind, list[str]]:
+    """Return the texts of a sentence's spans by kind, including the spans inside its tags."""
+    by_kind: dict[Kind, list[str]] = {"placeholder": [], "tag": [], "address": []}
     if has_branches:
         # A branch such as `male {He}` holds text. Only `other` is needed in every language.
-        found["placeholder"] += [name for name in BRANCH.findall(text) if name == "other"]
+        by_kind["placeholder"] += [name for name in BRANCH.findall(text) if name == "other"]
         text = BRANCH.sub(" ", text)
     for span in find_spans(text):
-        found[span.kind].append(span.text)
-        if span.kind == "tag":  # its attributes may be translated, but not what they refer to
+        by_kind[span.kind].append(span.text)
+        if span.kind == "tag":
+            # A tag's attributes may be translated, but not what they refer to.
             for inner in find_spans(span.text[1:]):
-                found[inner.kind].append(inner.text)
-    return found
+                by_kind[inner.kind].append(inner.text)
+    return by_kind
 
 
-def _argument(placeholder: str) -> str:
-    """Its name and type. A translation may number its arguments, and choose its own widths."""
+def _normalised_placeholder(placeholder: str) -> str:
+    """Reduce a placeholder to its name and type.
+
+    A translation may number its arguments and choose its own widths, so those are left out.
+    """
     if re.fullmatch(_PRINTF, placeholder):
         name = placeholder[1 : placeholder.find(")") + 1]
         return f"%{name}{placeholder[-1].replace('i', 'd')}"
@@ -170,27 +219,33 @@ def _argument(placeholder: str) -> str:
     return re.sub(r"\s|(?<=%)L(?=[\dn])|%(?=\{)", "", placeholder)
 
 
-def _destination(address: str) -> str:
+def _normalised_address(address: str) -> str:
+    """Return an address in lower case, without its scheme, "www." and final slash."""
     return re.sub(r"^\w+://|www\.|/$", "", address.lower())
 
 
 def real_tags(tags: list[str], in_the_pair: list[str]) -> list[str]:
-    return list(filter(None, tag_names(tags, in_the_pair)))
+    """Return the `tag_names` of the tags that are markup, and leave out words such as <file>."""
+    return [name for name in tag_names(tags, in_the_pair) if name]
 
 
 def tag_names(tags: list[str], in_the_pair: list[str]) -> list[str]:
-    """Each as `name`, `/name` or `name/`, or empty if it is rather a word."""
-    closed = {_name(tag) for tag in in_the_pair if tag.startswith("</")}
-    found = []
+    """Return `name` for each opening tag, `/name` for a closing one and `name/` for an empty one.
+
+    A word in angle brackets, such as <file>, gives an empty string. It is taken for a word unless
+    it is HTML, has attributes, or is closed by one of the tags `in_the_pair`.
+    """
+    closed_names = {_name(tag) for tag in in_the_pair if tag.startswith("</")}
+    names = []
     for tag in tags:
         name = _name(tag)
         if tag.endswith("/>") or name in ("br", "hr", "img"):
-            found.append(f"{name}/")
-        elif name in closed or "=" in tag or _HTML.fullmatch(name):
-            found.append("/" * tag.startswith("</") + name)
+            names.append(f"{name}/")
+        elif name in closed_names or "=" in tag or _HTML.fullmatch(name):
+            names.append(f"/{name}" if tag.startswith("</") else name)
         else:
-            found.append("")
-    return found
+            names.append("")
+    return names
 
 
 def _name(tag: str) -> str:
@@ -198,9 +253,15 @@ def _name(tag: str) -> str:
 
 
 def is_nested(tags: list[str]) -> bool:
-    opened: list[str] = []
+    """Say whether each closing tag closes the innermost open one. Tags may stay open at the end.
+
+    The tags are given as `real_tags` returns them.
+    """
+    open_tags: list[str] = []
     for tag in tags:
-        if tag.startswith("/") and (not opened or opened.pop() != tag[1:]):
-            return False
-        opened += [tag] * ("/" not in tag)
+        if tag.startswith("/"):
+            if not open_tags or open_tags.pop() != tag[1:]:
+                return False
+        elif "/" not in tag:
+            open_tags.append(tag)
     return True

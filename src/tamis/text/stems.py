@@ -1,4 +1,4 @@
-"""Sentences as sets of stems or words."""
+"""Turn sentences into sparse bags of hashed stems or words, or into sequences of word hashes."""
 
 from collections.abc import Mapping
 
@@ -10,13 +10,17 @@ from tamis.text.characters import word_hashes
 from tamis.text.keys import lowered
 from tamis.text.lines import MAX_LINE_LENGTH
 
+# Stems and words are hashed to this many columns.
 STEM_COLUMNS = 2**20
+# A word's stem is its first letters.
 STEM_LETTERS = 5
-# The start of a sentence is enough to tell, and a lexicon's work grows with the square of this.
+# Only this many words of a sentence go into its bag. Its start is enough to judge it by, and a
+# lexicon's work grows with the square of this number.
 MAX_STEMS = 80
+# A sequence has at most this many words of a sentence.
 MAX_WORDS = 500
-# The characters of each kind of word, and the most that one has. In scripts without spaces, a few
-# characters stand in for a word.
+# This maps the characters of each kind of word to the word's greatest length. In scripts without
+# spaces, one or two characters stand in for a word.
 LETTERS = {
     r"[\p{Han}\p{Hangul}]": 1,
     r"[\p{Hiragana}\p{Katakana}ー]": 2,
@@ -25,36 +29,51 @@ LETTERS = {
 }
 # In a menu's text, "P_age" and "P~age" mark the key that chooses it.
 WORDS = {kind.replace("{M}", "{M}_~"): size for kind, size in LETTERS.items()}
+# Numbers and a few punctuation marks count as stems too.
 WORDS |= {r"\d": MAX_LINE_LENGTH, r"[?!:(%]": 1}
 
 
 def bag_stems(sentences: pl.Series) -> csr_array:
-    """[sentences, STEM_COLUMNS], with a 1 for each stem that a sentence has."""
-    found = word_hashes(sentences, WORDS, _plain, STEM_LETTERS, MAX_STEMS, STEM_COLUMNS)
-    return bags(*found, STEM_COLUMNS)
+    """Return a matrix of [sentences, STEM_COLUMNS], with a 1 for each stem that a sentence has."""
+    columns, starts = word_hashes(
+        sentences, WORDS, _without_case_and_accents, STEM_LETTERS, MAX_STEMS, STEM_COLUMNS
+    )
+    return bags(columns, starts, STEM_COLUMNS)
 
 
 def bag_words(
     sentences: pl.Series, kinds: Mapping[str, int] = LETTERS, most: int = MAX_STEMS
 ) -> csr_array:
-    """The same for whole words in lower case, without numbers and marks."""
-    found = word_hashes(sentences, kinds, lowered, MAX_LINE_LENGTH, most, STEM_COLUMNS)
-    return bags(*found, STEM_COLUMNS)
+    """Return a matrix of [sentences, STEM_COLUMNS], with a 1 for each word that a sentence has.
+
+    Case is ignored, and only the first `most` words are read. With the default `kinds`, numbers
+    and punctuation are left out.
+    """
+    columns, starts = word_hashes(sentences, kinds, lowered, MAX_LINE_LENGTH, most, STEM_COLUMNS)
+    return bags(columns, starts, STEM_COLUMNS)
 
 
 def word_sequences(sentences: pl.Series, with_marks: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Hashes of each sentence's words and numbers in order, and where each sentence starts."""
-    kinds = {**LETTERS, r"\d": MAX_LINE_LENGTH} | ({r"\S": 1} if with_marks else {})
+    """Return the hashes of all sentences' words and numbers in order, and each sentence's offset.
+
+    With `with_marks`, each punctuation mark or other sign counts as a word too.
+    """
+    kinds = {**LETTERS, r"\d": MAX_LINE_LENGTH}
+    if with_marks:
+        kinds[r"\S"] = 1
     return word_hashes(
         sentences, kinds, lowered, MAX_LINE_LENGTH, MAX_WORDS, STEM_COLUMNS, distinct=False
     )
 
 
-def _plain(text: pl.Expr) -> pl.Expr:
-    """Without accents, "économie" and "economy" share a stem."""
+def _without_case_and_accents(text: pl.Expr) -> pl.Expr:
+    """Return a character in lower case with no accent, so "économie" and "economy" share a stem."""
     return lowered(text).str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f_~]", "")
 
 
 def bags(columns: np.ndarray, starts: np.ndarray, size: int) -> csr_array:
-    """A row for each stretch of `columns`, with a 1 for each column that it names."""
+    """Return a sparse matrix of `size` columns, with ones in each row's columns.
+
+    Those of row `i` are `columns[starts[i] : starts[i + 1]]`.
+    """
     return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(starts) - 1, size))

@@ -1,1 +1,4 @@
-"""Loops over text, in Numba. They take Arrow's bytes and offsets, and tables by code point."""
+"""These Numba kernels loop over many texts.
+
+They take Arrow's UTF-8 bytes and offsets, and tables that are indexed by code point.
+"""

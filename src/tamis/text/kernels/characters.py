@@ -2,13 +2,14 @@
 
 from tamis.common.compiling import Array, helper, kernel
 
+# Words are hashed with 32-bit FNV-1a.
 FNV_START, FNV_PRIME, LOW_32_BITS = 0x811C9DC5, 0x01000193, 0xFFFFFFFF
 
 
 @helper
 def _decode(utf8: Array, at: int) -> tuple[int, int]:
-    """A code point, and where the next one starts."""
-    lead = utf8[at] + 0
+    """Return the code point that starts at byte `at`, and the offset of the next one."""
+    lead = utf8[at] + 0  # The sum widens the byte to a full integer.
     if lead < 0x80:
         return lead, at + 1
     size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -22,14 +23,18 @@ def _decode(utf8: Array, at: int) -> tuple[int, int]:
 def replace(
     utf8: Array, starts: Array, table: Array, places: Array, out: Array, out_starts: Array
 ) -> None:
-    """A character becomes `table[places[code] : places[code + 1]]`. It writes a byte too many."""
+    """Write the texts to `out` with each character replaced, and their offsets to `out_starts`.
+
+    A code point becomes the bytes `table[places[code] : places[code + 1]]`. `out` needs one spare
+    byte, since a byte is written even for an empty replacement.
+    """
     written = 0
     for row in range(len(starts) - 1):
         at, end = starts[row], starts[row + 1]
         while at < end:
             code, at = _decode(utf8, at)
             first, size = places[code], places[code + 1] - places[code]
-            out[written] = table[first]  # with no branch on whether it is dropped
+            out[written] = table[first]  # This saves a branch on whether it is empty.
             if size > 1:
                 for byte in range(1, size):
                     out[written + byte] = table[first + byte]
@@ -39,7 +44,11 @@ def replace(
 
 @kernel
 def count(utf8: Array, starts: Array, kinds: Array, counts: Array) -> None:
-    """Of each row's characters, by kind. There are up to three, with 21 bits of `kinds` each."""
+    """Fill `counts`, [texts, kinds], with the number of each text's characters of each kind.
+
+    There are up to three kinds. The entry of `kinds` for a code point has 21 bits for each, which
+    hold 1 if it is of that kind. So one sum counts all three.
+    """
     for row in range(len(starts) - 1):
         at, end, packed = starts[row], starts[row + 1], 0
         while at < end:
@@ -57,21 +66,23 @@ def hash_words(
     values: Array,
     longest: Array,
     letters: int,
-    most: int,
+    max_words: int,
     distinct: bool,
     last_seen: Array,
     out: Array,
     out_starts: Array,
 ) -> None:
-    """The hashes of each row's first words, modulo the size of `last_seen`.
+    """Write the hashes of each text's first words to `out`, and their offsets to `out_starts`.
 
-    A word is a run of one kind other than 0, up to that kind's `longest`. Its hash is that of the
-    `values` of its first letters, among which those of 0 do not count.
+    A word is a run of characters of one kind other than 0, cut at that kind's `longest`. Its hash
+    combines the `values` of its first `letters` characters, skipping those whose value is 0. Hashes
+    are taken modulo the size of `last_seen`, which notes the last text that had each. With
+    `distinct`, a text gives each hash only once.
     """
     written = 0
     for row in range(len(starts) - 1):
         at, end, words = starts[row], starts[row + 1], 0
-        while at < end and words < most:
+        while at < end and words < max_words:
             code, after = _decode(utf8, at)
             kind, hashed, length, counted = kinds[code], FNV_START, 0, 0
             if not kind:
@@ -87,6 +98,7 @@ def hash_words(
             words, column = words + 1, (hashed ^ hashed >> 15) & len(last_seen) - 1
             out[written] = column
             if distinct:
+                # The next hash overwrites one that this text has had before.
                 written -= last_seen[column] == row + 1
                 last_seen[column] = row + 1
             written += 1
