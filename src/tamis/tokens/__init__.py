@@ -1,1 +1,1 @@
-"""SentencePiece, packed token arrays and batches."""
+"""This package turns text into SentencePiece ids, stores them in arrays, and batches them."""

@@ -19,11 +19,18 @@ from tamis.errors import UserError
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import BOS, EOS, PAD, STAND_INS, UNK, Tokenizer, domain_piece, escape
 
+# Every vocabulary has the 256 bytes, the special pieces and the stand-ins.
 RESERVED_PIECES = 256 + len((PAD, UNK, BOS, EOS)) + sum(map(len, STAND_INS.values()))
 # SentencePiece skips longer sentences and stores its thread count, so both are fixed here.
 FITTED_CHARACTERS = 1000
 THREADS = 8
+# From each of these code points on, a character takes one more byte in UTF-8.
 FIRST_OF_EACH_UTF8_SIZE = (0, 0x80, 0x800, 0x10000)
+# An automatic size is rounded up to this, so that a small edit of the corpus keeps the size.
+# Multiples of 128 also suit GPUs.
+SIZE_MULTIPLE = 128
+# Characters are counted in this many texts at a time, which bounds the memory.
+COUNTED_TEXTS = 10_000
 
 
 def fit_on_table(
@@ -34,10 +41,14 @@ def fit_on_table(
     most_merges: float = math.inf,
     prepare: Callable[[pl.DataFrame], pl.DataFrame] = lambda pairs: pairs,
 ) -> Tokenizer:
+    """Fit a tokenizer on both sides of a seeded sample of a table of pairs.
+
+    `prepare` may change the sampled pairs first.
+    """
     sample = prepare(read_sample(table, settings.sample_pairs, seed))
     sentences = sample["src"].to_list() + sample["tgt"].to_list()
-    share = sample.height / count_rows(table)
-    return fit_tokenizer(sentences, settings, domains, share, most_merges)
+    sampled_share = sample.height / count_rows(table)
+    return fit_tokenizer(sentences, settings, domains, sampled_share, most_merges)
 
 
 def fit_tokenizer(
@@ -47,9 +58,14 @@ def fit_tokenizer(
     sampled_share: float = 1.0,
     most_merges: float = math.inf,
 ) -> Tokenizer:
+    """Fit a BPE tokenizer on these sentences, with a control piece for each domain.
+
+    If the vocabulary's size is `auto`, it grows with the whole corpus, of which the sentences are
+    `sampled_share`. It then has at most about `most_merges` merged pieces.
+    """
     sentences = [escape(sentence[:FITTED_CHARACTERS]) for sentence in sentences]
     characters = count_characters(sentences)
-    characters[ord(" ")] += len(sentences)  # SentencePiece puts one before each
+    characters[ord(" ")] += len(sentences)  # SentencePiece puts a space before each.
     alphabet = alphabet_size(characters, settings.character_coverage)
     size = settings.vocab_size
     if size == "auto":
@@ -77,7 +93,7 @@ def fit_tokenizer(
 
 
 def train_pieces(sentences: list[str], **options: Any) -> bytes:
-    """A SentencePiece model that loses no text, with the same bytes on every run."""
+    """Return a serialized SentencePiece model that loses no text, and is the same on every run."""
     model = io.BytesIO()
     SentencePieceTrainer.train(
         sentence_iterator=iter(sentences),
@@ -99,21 +115,22 @@ def train_pieces(sentences: list[str], **options: Any) -> bytes:
 
 
 def auto_size(merges: float, alphabet: int, settings: TokenizerSettings) -> int:
+    """Return a vocabulary size that has room for the reserved pieces, the alphabet and merges."""
     wanted = RESERVED_PIECES + alphabet + merges
-    # Rounded, so that a small edit of the corpus keeps the size. Multiples of 128 suit GPUs.
-    return min(settings.max_auto_size, 128 * math.ceil(wanted / 128))
+    return min(settings.max_auto_size, SIZE_MULTIPLE * math.ceil(wanted / SIZE_MULTIPLE))
 
 
 def count_characters(texts: Sequence[str]) -> NDArray[np.int64]:
-    """By code point."""
+    """Return how often each character occurs in the texts, in an array indexed by code point."""
     totals = np.zeros(sys.maxunicode + 1, np.int64)
-    for start in range(0, len(texts), 10_000):
-        codes = np.frombuffer("".join(texts[start : start + 10_000]).encode("utf-32-le"), "<u4")
-        counts = np.bincount(codes)
+    for start in range(0, len(texts), COUNTED_TEXTS):
+        joined = "".join(texts[start : start + COUNTED_TEXTS])
+        counts = np.bincount(np.frombuffer(joined.encode("utf-32-le"), "<u4"))
         totals[: len(counts)] += counts
     return totals
 
 
 def alphabet_size(counts: NDArray[np.int64], coverage: float) -> int:
+    """Return how many of the most frequent characters make up the share `coverage` of the text."""
     running_totals = np.sort(counts[counts > 0])[::-1].cumsum()
     return 1 + int((running_totals < coverage * counts.sum()).sum())

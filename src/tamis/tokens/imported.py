@@ -1,6 +1,6 @@
-"""The tokenizer of a public Marian model: a SentencePiece model for each side, and one vocabulary.
+"""Read the tokenizer of a public Marian model: two SentencePiece models and one vocabulary.
 
-Its pieces are numbered anew, so that the reserved ones have the ids that all models here have.
+Its pieces are renumbered, so that the reserved ones have the same ids as in every Tamis model.
 """
 
 import copy
@@ -16,10 +16,13 @@ from sentencepiece import SentencePieceProcessor
 
 from tamis.common.files import read_json
 from tamis.errors import UserError
-from tamis.tokens.tokenizer import BOS, EOS, PAD, SPACE_MARK, UNK, Tokenizer
+from tamis.tokens.tokenizer import BOS, EOS, MAX_VOCAB_SIZE, PAD, SPACE_MARK, UNK, Tokenizer
 
-VOCABULARY, SOURCE_PIECES, TARGET_PIECES = FILES = "vocab.json", "source.spm", "target.spm"
-# Marian starts a translation with its padding.
+VOCABULARY = "vocab.json"
+SOURCE_PIECES = "source.spm"
+TARGET_PIECES = "target.spm"
+FILES = (VOCABULARY, SOURCE_PIECES, TARGET_PIECES)
+# These are Marian's names for the reserved ids. It starts a translation with its padding piece.
 RESERVED = {PAD: "<unused>", UNK: "<unk>", BOS: "<pad>", EOS: "</s>"}
 # A model of several target languages is told which by such a piece.
 LANGUAGE_PIECE = re.compile(r">>(.+)<<")
@@ -30,7 +33,7 @@ PLAIN_SIGNS = {"'": "‘’‚‛′ʼ‹›", '"': "“”„‟″«»", "-": 
 
 
 def bundled(folder: Path, tgt: str) -> bytes:
-    """Return the three files as one, which then travels as any model's tokenizer.model does.
+    """Return a Marian tokenizer's three files as one zip file, which serves as tokenizer.model.
 
     If the model has several target languages, the bundle also names its piece for `tgt`.
     """
@@ -38,7 +41,8 @@ def bundled(folder: Path, tgt: str) -> bytes:
 
     languages = _languages_among(read_json(folder / VOCABULARY))
     chosen = languages[0] if len(languages) == 1 else closest_label(tgt, languages)
-    with ZipFile(stream := BytesIO(), "w") as archive:
+    stream = BytesIO()
+    with ZipFile(stream, "w") as archive:
         for name in FILES:
             archive.writestr(ZipInfo(name), (folder / name).read_bytes())
         if languages:
@@ -47,34 +51,49 @@ def bundled(folder: Path, tgt: str) -> bytes:
 
 
 def _languages_among(pieces: Iterable[str]) -> list[str]:
-    return sorted(found[1] for found in map(LANGUAGE_PIECE.fullmatch, pieces) if found)
+    """Return the sorted language codes of the pieces that have the form `>>fra<<`."""
+    matches = (LANGUAGE_PIECE.fullmatch(piece) for piece in pieces)
+    return sorted(match[1] for match in matches if match)
 
 
 def load_tokenizer(serialized: bytes) -> Tokenizer:
-    is_bundle = serialized.startswith(b"PK") and is_zipfile(BytesIO(serialized))
-    return (ImportedTokenizer if is_bundle else Tokenizer)(serialized)
+    """Return the tokenizer in a tokenizer.model, which is a SentencePiece model or a bundle."""
+    if serialized.startswith(b"PK") and is_zipfile(BytesIO(serialized)):
+        return ImportedTokenizer(serialized)
+    return Tokenizer(serialized)
 
 
 class ImportedTokenizer(Tokenizer):
+    """This is a Marian model's tokenizer, read from a bundle.
+
+    Its domains are its target languages.
+    """
+
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
         with ZipFile(BytesIO(serialized)) as archive:
+            # These are the ids that the pieces have in the public model.
             self.their_ids: dict[str, int] = json.loads(archive.read(VOCABULARY))
-            self._pieces, self._target_pieces = (
-                SentencePieceProcessor(model_proto=archive.read(name)) for name in FILES[1:]
-            )
+            self._pieces = SentencePieceProcessor(model_proto=archive.read(SOURCE_PIECES))
+            self._target_pieces = SentencePieceProcessor(model_proto=archive.read(TARGET_PIECES))
             self.needs_tag = TARGET_LANGUAGE in archive.namelist()
             if self.needs_tag:
                 self.default_domain = archive.read(TARGET_LANGUAGE).decode() or None
-        known = set("".join(self.their_ids))
+
+        known_characters = set("".join(self.their_ids))
         self._plain_signs = {
             ord(sign): plain
             for plain, signs in PLAIN_SIGNS.items()
             for sign in signs
-            if sign not in known
+            if sign not in known_characters
         }
-        others = sorted(self.their_ids.keys() - RESERVED.values(), key=self.their_ids.__getitem__)
-        self._names = [*RESERVED.values(), *others]
+
+        # The reserved pieces come first, and the others keep their order.
+        other_pieces = self.their_ids.keys() - RESERVED.values()
+        self._names = [
+            *RESERVED.values(),
+            *sorted(other_pieces, key=lambda piece: self.their_ids[piece]),
+        ]
         self._ids = {piece: number for number, piece in enumerate(self._names)}
 
     def __len__(self) -> int:
@@ -82,12 +101,13 @@ class ImportedTokenizer(Tokenizer):
 
     @cached_property
     def for_targets(self) -> Tokenizer:
-        other = copy.copy(self)
-        other._pieces = self._target_pieces
-        return other
+        tokenizer = copy.copy(self)
+        tokenizer._pieces = self._target_pieces
+        return tokenizer
 
     @property
     def domains(self) -> list[str]:
+        """Return the codes of the target languages that the vocabulary has a piece for."""
         return _languages_among(self._names)
 
     def tag(self, ids: list[int], domain: str | None) -> list[int]:
@@ -100,8 +120,8 @@ class ImportedTokenizer(Tokenizer):
 
     def encode(self, sentences: Iterable[str]) -> list[list[int]]:
         plain = [sentence.translate(self._plain_signs) for sentence in sentences]
-        cut = self._pieces.encode(plain, out_type=str)
-        return [[*map(self.piece_id, pieces), EOS] for pieces in cut]
+        segmented = self._pieces.encode(plain, out_type=str)
+        return [[*map(self.piece_id, pieces), EOS] for pieces in segmented]
 
     def piece_id(self, piece: str) -> int:
         return self._ids.get(piece, UNK)
@@ -110,10 +130,10 @@ class ImportedTokenizer(Tokenizer):
         return self.piece_id(f">>{domain}<<")
 
     def is_byte(self, piece: int) -> bool:
-        return piece == UNK  # it stands for what has no piece, as bytes do in ours
+        return piece == UNK  # UNK stands for text that has no piece, as bytes do in Tamis's own.
 
     def is_like_ours(self) -> bool:
-        return len(self) <= 2**16
+        return len(self) <= MAX_VOCAB_SIZE
 
     @cached_property
     def goes_by_words(self) -> bool:

@@ -1,13 +1,15 @@
-"""Which examples make up each update, and each batch of it."""
+"""Decide which examples make up each update, and how an update is split into batches."""
 
 import heapq
+import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import count
 
 import numpy as np
 
 from tamis.tokens.arrays import Indices
 
+# A pass is handed on in chunks of this many examples, so only their lengths are held at a time.
 LOOKAHEAD = 65_536
 
 
@@ -17,39 +19,46 @@ def shuffled_updates(
     goals: Iterable[int],
     seed: int,
 ) -> Iterator[Indices]:
-    """The examples of each update, pass after pass. Each takes the token count to its goal.
+    """Yield the indices of each update's examples, from one shuffled pass after another.
 
-    `stretches` are the examples from first to last, as (how many, their weight).
+    A goal is the number of tokens that the run should have seen after an update, and the update
+    ends with the example that reaches it. `lengths` gives the token counts of examples.
+    `stretches` divides all examples into consecutive runs, each given as (size, sampling weight).
     """
-    stream = _shuffled_passes(stretches, seed)
-    waiting = np.empty(0, np.int64)
-    totals = np.empty(0, np.int64)  # tokens so far, after each waiting example
-    queued = 0
+    chunks = _shuffled_passes(stretches, seed)
+    waiting = np.empty(0, np.int64)  # the examples that are in no update yet
+    totals = np.empty(0, np.int64)  # the run's token count after each waiting example
+    queued_tokens = 0
     for goal in goals:
-        while queued < goal or not len(waiting):
-            rows = next(stream)
+        while queued_tokens < goal or len(waiting) == 0:
+            rows = next(chunks)
             waiting = np.concatenate([waiting, rows])
-            totals = np.concatenate([totals, queued + np.cumsum(lengths(rows))])
-            queued = int(totals[-1])
+            totals = np.concatenate([totals, queued_tokens + np.cumsum(lengths(rows))])
+            queued_tokens = int(totals[-1])
         taken = int(np.searchsorted(totals, goal)) + 1
         yield waiting[:taken]
         waiting, totals = waiting[taken:], totals[taken:]
 
 
 def _shuffled_passes(stretches: Sequence[tuple[int, float]], seed: int) -> Iterator[Indices]:
-    for number in count():
-        order = _one_pass(stretches, np.random.default_rng([seed, number]))
+    """Yield the examples of pass after pass without end, in chunks. Each pass has its own order."""
+    for pass_number in itertools.count():
+        order = _one_pass(stretches, np.random.default_rng([seed, pass_number]))
         for start in range(0, len(order), LOOKAHEAD):
             yield order[start : start + LOOKAHEAD].astype(np.int64)
-        del order  # it is all that grows with the corpus, so there are never two
+        del order  # Only this array grows with the corpus, so it is freed before the next is made.
 
 
 def _one_pass(stretches: Sequence[tuple[int, float]], random: np.random.Generator) -> Indices:
-    """An example comes as often as its weight says. A fraction takes a new sample each time."""
-    parts, first = [], 0
+    """Return the shuffled examples of one pass, each as often as its stretch's weight says.
+
+    With a weight of 2.5, every example comes twice, and a random half of them a third time.
+    """
+    parts = []
+    first = 0
     for size, weight in stretches:
-        whole, extra = divmod(max(1, round(size * weight)), size)
-        parts += [np.arange(first, first + size, dtype=np.uint32)] * whole
+        repeats, extra = divmod(max(1, round(size * weight)), size)
+        parts += [np.arange(first, first + size, dtype=np.uint32)] * repeats
         if extra:
             parts.append(first + random.choice(size, extra, replace=False).astype(np.uint32))
         first += size
@@ -59,25 +68,30 @@ def _one_pass(stretches: Sequence[tuple[int, float]], random: np.random.Generato
 
 
 def deal(sizes: Indices, piles: int) -> Indices:
-    """A pile for each item: largest first, each onto the lowest pile.
+    """Divide items among piles of nearly equal total size, and return each item's pile.
 
-    The piles come out even, and with the same mix of sizes.
+    The largest item comes first, and each goes onto the lowest pile. So the piles also get the same
+    mix of sizes.
     """
-    lowest = [(0, pile) for pile in range(piles)]
-    dealt = np.empty_like(sizes)
+    heap = [(0, pile) for pile in range(piles)]  # (height, pile), with the lowest pile first
+    pile_of_item = np.empty_like(sizes)
     for item in np.argsort(-sizes, kind="stable").tolist():
-        height, pile = lowest[0]
-        heapq.heapreplace(lowest, (height + int(sizes[item]), pile))
-        dealt[item] = pile
-    return dealt
+        height, pile = heap[0]
+        heapq.heapreplace(heap, (height + int(sizes[item]), pile))
+        pile_of_item[item] = pile
+    return pile_of_item
 
 
 def into_batches(rows: Indices, sizes: Indices, batch_tokens: int, processes: int) -> list[Indices]:
-    """Batches of about `batch_tokens` at most, as many for each process if the rows suffice."""
-    rounds = -(-int(sizes.sum()) // (batch_tokens * processes))
-    count = min(rounds * processes, len(rows))
-    order = np.argsort(-sizes, kind="stable")
-    if count == 1:
-        return [rows[order]]
-    rows, dealt = rows[order], deal(sizes[order], count)
-    return [rows[dealt == batch] for batch in range(count)]
+    """Split an update's examples into even batches of about `batch_tokens` at most.
+
+    Every process gets the same number of batches, unless there are too few examples for that.
+    """
+    batches_per_process = math.ceil(int(sizes.sum()) / (batch_tokens * processes))
+    batch_count = min(batches_per_process * processes, len(rows))
+    longest_first = np.argsort(-sizes, kind="stable")
+    rows = rows[longest_first]
+    if batch_count == 1:
+        return [rows]
+    batch_of_row = deal(sizes[longest_first], batch_count)
+    return [rows[batch_of_row == batch] for batch in range(batch_count)]

@@ -1,4 +1,4 @@
-"""The `tokenizer` section of params.yaml."""
+"""This module defines the `tokenizer` section of params.yaml."""
 
 import math
 from dataclasses import dataclass
@@ -6,16 +6,19 @@ from typing import Annotated, Literal
 
 from tamis.common.settings import Auto, Bounds, Count, Positive, UserPath, only_if, unless
 
-# At least the 256 bytes and a small alphabet; at most what a 16-bit id can name.
+# A vocabulary must hold the 256 bytes and a small alphabet, and its ids must fit 16 bits.
 VocabSize = Annotated[int, Bounds(ge=300, le=65_536)]
+# These marks say that a setting only counts if a tokenizer is fitted, or if its size is `auto`.
 FITTED = unless("tokenizer.file", "train.init")
 AUTO_SIZE = only_if("tokenizer.vocab_size", "auto")
-# With its share of the source.
-BYTES_A_TARGET_TOKEN = 10
+# A corpus has about this many bytes of source and target text for each target token.
+BYTES_PER_TARGET_TOKEN = 10
 
 
 @dataclass(frozen=True)
 class TokenizerSettings:
+    """These settings name a tokenizer's file, or say how to fit one on the corpus."""
+
     file: UserPath
     vocab_size: Annotated[VocabSize | Auto, FITTED]
     max_auto_size: Annotated[VocabSize, FITTED, AUTO_SIZE]
@@ -26,10 +29,19 @@ class TokenizerSettings:
     character_coverage: Annotated[float, Bounds(ge=0.98, le=1), FITTED]
 
     def most_merges(self, width: int, budget: int) -> float:
-        """That `auto` gives a model of this width, which is trained on so many target tokens."""
-        low, high = (factor * width for factor in sorted(self.auto_per_width))
-        return min(high, max(low, self.merges_for(budget * BYTES_A_TARGET_TOKEN)))
+        """Return the most merges that `auto` allows a model of this width and token budget.
+
+        It is the number for as much text as the budget covers, held between two multiples of the
+        model's width.
+        """
+        low = min(self.auto_per_width) * width
+        high = max(self.auto_per_width) * width
+        for_budget = self.merges_for(budget * BYTES_PER_TARGET_TOKEN)
+        return min(high, max(low, for_budget))
 
     def merges_for(self, text_bytes: float) -> float:
-        """They grow with the root of the text's size, as its vocabulary does (Heaps' law)."""
+        """Return the number of BPE merges that suits a text of this many bytes.
+
+        It grows with the square root of the size, as a text's vocabulary does (Heaps' law).
+        """
         return self.auto_growth * math.sqrt(text_bytes)

@@ -1,36 +1,42 @@
-"""Text to piece ids and back, with nothing lost."""
+"""Encode text as the ids of SentencePiece pieces and decode it again, with nothing lost."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from sentencepiece import SentencePieceProcessor
 
+# These ids are reserved in every vocabulary.
 PAD, UNK, BOS, EOS = range(4)
-# In a model's folder. The second is the format of `transformers`.
-TOKENIZER, TOKENIZER_JSON = "tokenizer.model", "tokenizer.json"
+# Ids are stored in 16 bits.
+MAX_VOCAB_SIZE = 2**16
+# These are the tokenizer's files in a model folder. The second is in the format of `transformers`.
+TOKENIZER = "tokenizer.model"
+TOKENIZER_JSON = "tokenizer.json"
 
-# SentencePiece writes a space as U+2581, so a real one travels as a Unicode noncharacter.
+# SentencePiece writes a space as U+2581, so a real U+2581 is escaped as a Unicode noncharacter.
 SPACE_MARK = "\u2581"
 ESCAPED_MARK = "\ufdd0"
-# So do the stand-ins for spans that a translation must keep. Each is a piece.
-VALUES, OPENING_TAGS, CLOSING_TAGS = (
-    "\ufdd1\ufdd2\ufdd3\ufdd4",
-    "\ufdd5\ufdd6\ufdd7",
-    "\ufdd8\ufdd9\ufdda",
-)
+# A stand-in is a noncharacter that a model sees in place of a span that it must copy, such as a
+# placeholder or a tag. Each is a piece of its own.
+VALUES = "\ufdd1\ufdd2\ufdd3\ufdd4"
+OPENING_TAGS = "\ufdd5\ufdd6\ufdd7"
+CLOSING_TAGS = "\ufdd8\ufdd9\ufdda"
 STAND_INS = {"values": VALUES, "tags": OPENING_TAGS + CLOSING_TAGS}
 
 
 def escape(text: str) -> str:
+    """Replace each U+2581, which SentencePiece would decode as a space, by `ESCAPED_MARK`."""
     return text.replace(SPACE_MARK, ESCAPED_MARK)
 
 
 def domain_piece(domain: str) -> str:
-    """A control piece, which no text is ever encoded as."""
+    """Return the control piece that tags a source with a domain. No text is ever encoded as it."""
     return f"<domain:{domain}>"
 
 
 class Tokenizer:
+    """A tokenizer wraps a SentencePiece model that serves both languages."""
+
     default_domain: str | None = None  # the tag of a source that is given none
 
     def __init__(self, serialized: bytes) -> None:
@@ -42,63 +48,79 @@ class Tokenizer:
         return int(self._pieces.get_piece_size())
 
     def encode(self, sentences: Iterable[str]) -> list[list[int]]:
-        """The ids of each sentence, ending in EOS."""
+        """Return the ids of each sentence, ending in EOS."""
         escaped = [escape(sentence) for sentence in sentences]
-        if len(escaped) == 1:  # for a list, it would start threads
+        if len(escaped) == 1:  # Given a list, SentencePiece would start threads.
             return [self._pieces.encode(escaped[0], add_eos=True)]
         return list(self._pieces.encode(escaped, add_eos=True))
 
     @property
     def for_targets(self) -> "Tokenizer":
-        """An imported model cuts the two languages differently."""
+        """Return the tokenizer that encodes targets. Only an imported model has a separate one."""
         return self
 
     def encode_exactly(self, text: str) -> list[int]:
-        """With no EOS. The text must not hold SPACE_MARK."""
+        """Return a text's ids with no EOS and no escaping, so it must not contain `SPACE_MARK`."""
         return list(self._pieces.encode(text))
 
     def piece_id(self, piece: str) -> int:
+        """Return the id of a piece, or UNK if the vocabulary lacks it."""
         return int(self._pieces.piece_to_id(piece))
 
     def is_byte(self, piece: int) -> bool:
+        """Say whether an id is a fallback for a character that has no piece of its own."""
         return bool(self._pieces.is_byte(piece))
 
     def domain_id(self, domain: str) -> int:
+        """Return the id of a domain's tag, or UNK if the vocabulary lacks it."""
         return self.piece_id(domain_piece(domain))
 
     def has_domain(self, domain: str) -> bool:
+        """Say whether the vocabulary has a tag for this domain."""
         return self.domain_id(domain) != UNK
 
     @cached_property
     def stand_ins(self) -> list[int]:
-        """None in a tokenizer that was fitted before there were any."""
+        """Return the ids of the stand-ins. A tokenizer that was fitted without them gives none."""
         ids = map(self.piece_id, "".join(STAND_INS.values()))
         return [piece for piece in ids if piece != UNK]
 
     def is_like_ours(self) -> bool:
-        """Whether it has the reserved ids, fits 16 bits, and loses no text."""
-        pieces, odd = self._pieces, "Ａ\U0010fffd  b"
+        """Say whether Tamis can train with this tokenizer.
+
+        It must have the usual reserved ids, fit 16 bits, and lose no text.
+        """
+        pieces = self._pieces
         reserved = (pieces.pad_id(), pieces.unk_id(), pieces.bos_id(), pieces.eos_id())
-        fits = reserved == (PAD, UNK, BOS, EOS) and len(self) <= 2**16
-        return fits and self.decode(self.encode([odd])[0]) == odd
+        if reserved != (PAD, UNK, BOS, EOS) or len(self) > MAX_VOCAB_SIZE:
+            return False
+        # This text would be changed by normalising, by an unknown piece, or by collapsing spaces.
+        probe = "Ａ\U0010fffd  b"
+        return self.decode(self.encode([probe])[0]) == probe
 
     @cached_property
     def goes_by_words(self) -> bool:
-        """Whether a text's pieces are those of its words, one after the other."""
+        """Say whether encoding a text word by word gives the same ids as encoding it whole."""
         both, first, second = self.encode(["a b", "a", "b"])
         spans_words = any(SPACE_MARK in self.piece(number)[1:] for number in range(len(self)))
         return both == first[:-1] + second and not spans_words
 
     def piece(self, number: int) -> str:
+        """Return the piece that has this id, as the vocabulary spells it."""
         return str(self._pieces.id_to_piece(number))
 
     def tag(self, ids: list[int], domain: str | None) -> list[int]:
-        """A source starts with its domain, if it has one."""
+        """Return a source's ids with the tag of its domain, or else of the default one, in front.
+
+        If there is neither, the ids stay as they are.
+        """
         domain = domain or self.default_domain
         return [self.domain_id(domain), *ids] if domain else ids
 
     def is_text(self, piece: int) -> bool:
+        """Say whether an id stands for text, unlike a control piece such as EOS."""
         return not (self._pieces.is_control(piece) or self._pieces.is_unknown(piece))
 
     def decode(self, ids: Sequence[int]) -> str:
+        """Return the text that these ids stand for."""
         return str(self._pieces.decode(list(ids))).replace(ESCAPED_MARK, SPACE_MARK)
