@@ -1,1 +1,1 @@
-"""Networks: tensors in, tensors out."""
+"""This package defines the neural networks, the n-gram models and their folders."""

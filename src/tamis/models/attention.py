@@ -1,4 +1,7 @@
-"""Self-attention and cross-attention, for training, for a search, and with a GPT's cache."""
+"""Compute self-attention and cross-attention: in training, in a search, and with a GPT's cache.
+
+In the shapes, `head` is the width of one head.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -16,64 +19,86 @@ MAX_KERNEL_WINDOW = 256
 
 
 class Lookup(NamedTuple):
-    """In a search, keys and values never move. Each query is told where its own are."""
+    """A lookup tells each query of a search which slots of the cache it may attend to.
 
-    places: Tensor  # [queries, most keys], and then -1
-    first_new: int = 0  # where this step's keys go
+    So the cached keys and values never have to move when the beams are reordered.
+    """
 
-    def attend(self, asking: Tensor, memory: Tensor, rotation: Tensor | None = None) -> Tensor:
-        """From [1, queries, columns] to a memory of [tokens, 2, heads, head].
+    places: Tensor  # [queries, most keys], the slots, with -1 after a query's last
+    first_new: int = 0  # the first slot for this step's keys and values
 
-        In self-attention the columns have keys and values too, which are first added to it.
+    def attend(self, projected: Tensor, memory: Tensor, rotation: Tensor | None = None) -> Tensor:
+        """Attend to a cache of [slots, 2, heads, head], and return [1, queries, width].
+
+        `projected` is [1, queries, columns]. In cross-attention its columns are the queries. In
+        self-attention they also have this step's keys and values, which go into the cache first.
         """
-        if has_kernel(asking, memory.shape[-1]):
+        if has_kernel(projected, memory.shape[-1]):
             from tamis.models.kernels.search import attend_at
 
-            return attend_at(asking, rotation, memory, self.places, self.first_new)
-        queries, *new = asking.unflatten(-1, (-1, *memory.shape[2:])).unbind(2)
-        if rotation is not None:
-            queries, new[0] = rotate(queries, rotation), rotate(new[0], rotation)
-        for number, part in enumerate(new):
-            memory[self.first_new : self.first_new + len(self.places), number] = part[0]
+            return attend_at(projected, rotation, memory, self.places, self.first_new)
+        # Each part is [1, queries, heads, head].
+        queries, *keys_and_values = projected.unflatten(-1, (-1, *memory.shape[2:])).unbind(2)
+        if keys_and_values:
+            new_keys, new_values = keys_and_values
+            if rotation is not None:
+                queries, new_keys = rotate(queries, rotation), rotate(new_keys, rotation)
+            new_slots = slice(self.first_new, self.first_new + len(self.places))
+            memory[new_slots, 0] = new_keys[0]
+            memory[new_slots, 1] = new_values[0]
+        # Both are [queries, heads, most keys, head].
         keys, values = memory[self.places.clamp_min(0)].permute(2, 0, 3, 1, 4)
-        is_visible = self.places[:, None, None] >= 0
-        return fused_attention(queries[0, :, :, None], keys, values, is_visible).flatten(1)[None]
+        is_visible = self.places[:, None, None] >= 0  # [queries, 1, 1, most keys]
+        mixed = fused_attention(queries[0, :, :, None], keys, values, is_visible)
+        return mixed.flatten(1)[None]
 
 
+# A mask says which keys each query sees. With None, it sees them all.
 Mask = Tensor | Packing | Lookup | Literal["causal"] | None
 
 
 @dataclass
 class KeyValues:
+    """This is the cache of one layer of a GPT: the keys and values of the tokens so far."""
+
     keys: Tensor  # [rows, heads, length, head]
-    values: Tensor
+    values: Tensor  # [rows, heads, length, head]
 
     def append(self, keys: Tensor, values: Tensor) -> None:
+        """Add the keys and values of new tokens at the end."""
         self.keys = torch.cat([self.keys, keys], dim=2)
         self.values = torch.cat([self.values, values], dim=2)
 
     def forget_all_but(self, length: int) -> None:
-        if (old := self.keys.shape[2] - length) > 0:
-            self.keys, self.values = self.keys[:, :, old:].clone(), self.values[:, :, old:].clone()
+        """Keep only the last `length` tokens, and free the memory of the others."""
+        forgotten = self.keys.shape[2] - length
+        if forgotten > 0:
+            self.keys = self.keys[:, :, forgotten:].clone()
+            self.values = self.values[:, :, forgotten:].clone()
 
     @property
     def nbytes(self) -> int:
+        """Return the bytes of memory that the cache holds."""
         return sum(part.untyped_storage().nbytes() for part in (self.keys, self.values))
 
 
 def attend(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Any, scale: float | None = None
 ) -> Tensor:
-    """With fewer heads of keys than of queries, each serves a group of them."""
-    if isinstance(mask, Packing):  # there is one row
-        parts = (part.squeeze(0).transpose(0, 1) for part in (queries, keys, values))
-        return mask.attend(*parts).flatten(1)[None]
+    """Attend with inputs of [rows, heads, length, head], and return [rows, length, width].
+
+    If the keys have fewer heads than the queries, each of theirs serves a group of query heads.
+    """
+    if isinstance(mask, Packing):  # A packed batch is a single row.
+        by_token = [part.squeeze(0).transpose(0, 1) for part in (queries, keys, values)]
+        return mask.attend(*by_token).flatten(1)[None]
+    is_causal = isinstance(mask, str)
     mixed = fused_attention(
         queries,
         keys,
         values,
-        None if isinstance(mask, str) else mask,
-        is_causal=isinstance(mask, str),
+        None if is_causal else mask,
+        is_causal=is_causal,
         scale=scale,
         enable_gqa=keys.shape[1] < queries.shape[1],
     )
@@ -81,36 +106,44 @@ def attend(
 
 
 class SelfAttention(nn.Module):
-    """Multi-head, or grouped-query if there are fewer `key_heads`."""
+    """This is multi-head self-attention. With fewer `key_heads`, it is grouped-query attention."""
 
     def __init__(
         self, width: int, heads: int, key_heads: int | None = None, bias: bool = False
     ) -> None:
         super().__init__()
-        self.heads, self.key_heads, self.head = heads, key_heads or heads, width // heads
+        self.heads = heads
+        self.key_heads = key_heads or heads
+        self.head = width // heads
         self.query_key_value = Linear(width, width + 2 * self.key_heads * self.head, bias=bias)
         self.output = Linear(width, width, bias=bias)
 
     def empty_cache(self, rows: int) -> KeyValues:
+        """Return a cache for this many sequences, with no tokens yet."""
         nothing = self.output.weight.new_empty(rows, self.key_heads, 0, self.head)
         return KeyValues(nothing, nothing)
 
     def forward(
         self, states: Tensor, rotation: Tensor | None, mask: Mask, past: Any = None
     ) -> Tensor:
+        """Map states of [rows, length, width] to the same shape.
+
+        `past` is the cache, if there is one: a search's tensor of slots, or a GPT's `KeyValues`.
+        """
         projected = self.query_key_value(states)
         if isinstance(mask, Lookup):
             return self.output(mask.attend(projected, past, rotation))
-        if (
-            past is None
-            and self.key_heads == self.heads
-            and (fused := _by_sentence(projected, None, rotation, mask, self.head)) is not None
-        ):
-            return self.output(fused)
+        if past is None and self.key_heads == self.heads:
+            mixed = _attend_by_kernel(projected, None, rotation, mask, self.head)
+            if mixed is not None:
+                return self.output(mixed)
+
         heads = projected.unflatten(-1, (-1, self.head))  # [rows, length, all heads, head]
-        turned, values = heads.split([self.heads + self.key_heads, self.key_heads], 2)
-        turned = turned if rotation is None else rotate(turned, rotation)
-        queries, keys = turned.split([self.heads, self.key_heads], 2)
+        queries_and_keys, values = heads.split([self.heads + self.key_heads, self.key_heads], 2)
+        if rotation is not None:
+            queries_and_keys = rotate(queries_and_keys, rotation)
+        queries, keys = queries_and_keys.split([self.heads, self.key_heads], 2)
+        # Each becomes [rows, heads, length, head].
         queries, keys, values = (part.transpose(1, 2) for part in (queries, keys, values))
         if past is not None:
             past.append(keys, values)
@@ -118,23 +151,31 @@ class SelfAttention(nn.Module):
         return self.output(attend(queries, keys, values, mask))
 
 
-def _by_sentence(
-    asking: Tensor, asked: Tensor | None, rotation: Tensor | None, mask: Mask, head: int
+def _attend_by_kernel(
+    projected: Tensor, source: Tensor | None, rotation: Tensor | None, mask: Mask, head: int
 ) -> Tensor | None:
-    """By the CPU's kernel, if that suits."""
-    if not has_kernel(asking, head):
+    """Attend with the CPU's fused kernel, or return None if it does not suit these inputs.
+
+    In cross-attention `projected` has the queries, and `source` the keys and values. In
+    self-attention `projected` has all three, and `source` is None.
+    """
+    if not has_kernel(projected, head):
         return None
-    if isinstance(mask, str) and (length := asking.shape[1]) <= MAX_KERNEL_WINDOW:
-        starts = torch.arange(0, len(asking) * length + 1, length, dtype=torch.int32)
+    rows, length, _ = projected.shape
+    if isinstance(mask, str) and length <= MAX_KERNEL_WINDOW:
+        # The kernel takes each of a GPT's windows for a sentence.
+        starts = torch.arange(0, rows * length + 1, length, dtype=torch.int32)
         mask = Packing((starts, starts), (length, length), causal=True)
     if not isinstance(mask, Packing):
         return None
     from tamis.models.kernels.attention import SentenceAttention
 
-    return SentenceAttention.apply(asking, asked, rotation, mask, head)
+    return SentenceAttention.apply(projected, source, rotation, mask, head)
 
 
 class CrossAttention(nn.Module):
+    """This is the decoder's multi-head attention to the encoded source."""
+
     def __init__(self, width: int, heads: int, bias: bool = False) -> None:
         super().__init__()
         self.heads = heads
@@ -143,20 +184,27 @@ class CrossAttention(nn.Module):
         self.output = Linear(width, width, bias=bias)
 
     def read(self, encoded: Tensor) -> Tensor:
-        """The source's keys and values, [tokens, 2, heads, head]."""
+        """Project the encoder's [1, tokens, width] to keys and values: [tokens, 2, heads, head]."""
         return self.key_value(encoded).view(encoded.shape[1], 2, self.heads, -1)
 
     def forward(self, states: Tensor, source: Tensor, mask: Lookup | Packing) -> Tensor:
-        queries, head = self.query(states), source.shape[-1]
+        """Map states of [1, tokens, width] to the same shape. `source` is what `read` returned."""
+        queries = self.query(states)
+        head = source.shape[-1]
         if isinstance(mask, Lookup):
             return self.output(mask.attend(queries, source))
-        if (mixed := _by_sentence(queries, source, None, mask, head)) is None:
-            by_head = queries.view(-1, self.heads, head)
-            mixed = mask.attend(by_head, *source.unbind(1)).flatten(1)[None]
+        mixed = _attend_by_kernel(queries, source, None, mask, head)
+        if mixed is None:
+            by_head = queries.view(-1, self.heads, head)  # [tokens, heads, head]
+            keys, values = source.unbind(1)
+            mixed = mask.attend(by_head, keys, values).flatten(1)[None]
         return self.output(mixed)
 
     def weights(self, states: Tensor, source: Tensor) -> Tensor:
-        """What the fused kernels never show, for one pair: [heads, queries, keys]."""
+        """Return the attention weights for a single pair: [heads, queries, keys].
+
+        They are computed apart from `forward`, since the fused kernels do not return them.
+        """
         queries = self.query(states[0]).unflatten(-1, (self.heads, -1))
         scores = torch.einsum("qhd,khd->hqk", queries, source[:, 0])
         return (scores / source.shape[-1] ** 0.5).softmax(-1)

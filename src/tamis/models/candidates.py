@@ -1,4 +1,7 @@
-"""A sampled softmax (Jean et al. 2015): a batch's own pieces, and a sample of the rest."""
+"""Choose the columns of a sampled softmax (Jean et al. 2015).
+
+They are the pieces that a batch's targets have, and a weighted sample of the other pieces.
+"""
 
 from typing import NamedTuple
 
@@ -10,34 +13,49 @@ from tamis.common.devices import on_device
 from tamis.models.dropout import GENERATOR
 from tamis.tokens.arrays import Indices
 
-# Counts of columns are rounded up to this, so that the products have few shapes.
+# The number of candidates is rounded up to a multiple of this, so that the matrix products have few
+# shapes.
 COLUMN_MULTIPLE = 64
 
 
 class Candidates(NamedTuple):
-    pieces: Tensor
-    weights: Tensor  # how many pieces each stands for; 0 for those that round the count up
-    labels: Tensor  # as places in `pieces`
+    """These are the pieces that one batch's softmax runs over, in place of the whole vocabulary."""
+
+    pieces: Tensor  # [candidates]
+    weights: Tensor  # [candidates], how many pieces each stands for; 0 for padding
+    labels: Tensor  # [tokens], as indices into `pieces`
 
 
 class CandidateSampler:
+    """A sampler draws `size` different pieces for each batch, and adds the batch's labels.
+
+    A piece's chance grows with the square root of its count in `counts`, [vocabulary]. `size` must
+    be below the size of the vocabulary.
+    """
+
     def __init__(self, counts: Indices, size: int) -> None:
-        """A piece's chance grows with the root of its count. `size` is below the vocabulary's."""
         roots = np.sqrt(counts + 1.0)
-        # The most frequent are certain, and the others share the draws that are left.
-        falling = np.sort(roots)[::-1]
-        factors = (size - np.arange(size)) / falling[::-1].cumsum()[::-1][:size]
-        self._chances = np.minimum(1, roots * factors.max())
-        self._ends, self._size = self._chances.cumsum(), size
+        # The chances must add up to `size`, with none above 1. So the k most frequent pieces are
+        # certain, and the others share the draws that are left. The right k has the largest factor.
+        draws_left = size - np.arange(size)  # by k
+        roots_left = np.sort(roots).cumsum()[::-1][:size]  # by k
+        factor = (draws_left / roots_left).max()
+        self._chances = np.minimum(1, roots * factor)
+        self._running_chances = self._chances.cumsum()
+        self._size = size
 
     def draw(self, labels: Indices, device: torch.device) -> Candidates:
-        """Evenly spaced draws from one random start, so that none comes twice."""
+        """Return the candidates for a batch with these labels."""
+        # The draws are evenly spaced from one random start, so that no piece comes twice.
         start = float(torch.rand((), generator=GENERATOR.get()))
-        drawn = self._ends[:-1].searchsorted(start + np.arange(self._size), side="right")
-        weights = np.zeros(len(self._chances), np.float32)
+        drawn = self._running_chances[:-1].searchsorted(start + np.arange(self._size), side="right")
+        weights = np.zeros(len(self._chances), np.float32)  # [vocabulary]
         weights[drawn] = 1 / self._chances[drawn]
         weights[labels] = 1
         pieces = np.flatnonzero(weights > 0)
-        filler = np.zeros(-len(pieces) % COLUMN_MULTIPLE, np.int32)
-        arrays = np.append(pieces, filler), np.append(weights[pieces], filler).astype(np.float32)
-        return Candidates(*(on_device(a, device) for a in (*arrays, pieces.searchsorted(labels))))
+        padding = np.zeros(-len(pieces) % COLUMN_MULTIPLE, np.int32)
+        return Candidates(
+            pieces=on_device(np.append(pieces, padding), device),
+            weights=on_device(np.append(weights[pieces], padding).astype(np.float32), device),
+            labels=on_device(pieces.searchsorted(labels), device),
+        )

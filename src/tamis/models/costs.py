@@ -1,4 +1,4 @@
-"""What a model costs, from its shape alone."""
+"""Work out a model's parameters, FLOPs and cache size from its shape, without building it."""
 
 from dataclasses import dataclass
 
@@ -9,41 +9,70 @@ FLOAT32_BYTES = 4
 
 @dataclass(frozen=True)
 class Costs:
+    """These are the size of a model, and the work and memory that it needs to generate a token."""
+
     parameters: int
     flops: int  # in matrix products, to write one more token once the cache is full
     cache_bytes: int  # of that full cache, for one sequence in float32
 
 
 def gpt_costs(shape: GptShape, vocab_size: int) -> Costs:
-    width, head = shape.width, shape.width // shape.heads
-    seen = min(shape.context, shape.window or shape.context)
+    """Return the costs of a GPT whose context is full."""
+    width = shape.width
+    head = width // shape.heads
+    # These are for one layer. `cached` is the floats that it caches for a token, and `per_key` is
+    # the multiplications with which a query attends to one key.
     if shape.attention == "latent":
         cached = shape.latent + shape.rotary_width
-        inner = shape.latent * shape.heads * (2 * head - shape.rotary_width)
-        norms, mixing = 2 * shape.latent, shape.heads * (cached + shape.latent)
+        per_key = shape.heads * (cached + shape.latent)
+        expansion = shape.latent * shape.heads * (2 * head - shape.rotary_width)
+        norms = 4 * width + 2 * shape.latent
     else:
-        cached, inner, norms, mixing = 2 * shape.key_heads * head, 0, 0, 2 * width
-    matrices = width * (2 * width + cached + 2 * shape.feed_forward) + inner
-    biases = shape.bias * (3 * width + cached + shape.feed_forward)
-    tables = width * (vocab_size + shape.context * (shape.positions == "learned"))
-    # With a window, its oldest token is forgotten as soon as the newest is written.
-    kept = min(shape.context, (shape.window or shape.context + 1) - 1)
+        cached = 2 * shape.key_heads * head
+        per_key = 2 * width
+        expansion = 0
+        norms = 4 * width
+    matrices = width * (2 * width + cached + 2 * shape.feed_forward) + expansion
+    biases = 3 * width + cached + shape.feed_forward if shape.bias else 0
+
+    embeddings = width * vocab_size
+    if shape.positions == "learned":
+        embeddings += width * shape.context
+    last_norm = 2 * width
+
+    if shape.window:
+        visible_tokens = min(shape.context, shape.window)
+        # A window's oldest token is forgotten as soon as the newest is written.
+        cached_tokens = min(shape.context, shape.window - 1)
+    else:
+        visible_tokens = cached_tokens = shape.context
     return Costs(
-        shape.layers * (matrices + biases + norms + 4 * width) + tables + 2 * width,
-        2 * (shape.layers * (matrices + seen * mixing) + width * vocab_size),
-        FLOAT32_BYTES * shape.layers * cached * kept,
+        parameters=shape.layers * (matrices + biases + norms) + embeddings + last_norm,
+        flops=2 * (shape.layers * (matrices + visible_tokens * per_key) + width * vocab_size),
+        cache_bytes=FLOAT32_BYTES * shape.layers * cached * cached_tokens,
     )
 
 
 def translator_costs(shape: Shape, vocab_size: int, length: int) -> Costs:
-    """For a source and a target of this length. Encoding the source is not in the FLOPs."""
+    """Return the costs of a translator, for a source and a target of `length` tokens each.
+
+    The FLOPs do not include encoding the source.
+    """
     width = shape.width
-    shared = 4 * width**2 + 2 * width * shape.feed_forward
-    encoder = shape.encoder_layers * (shared + 4 * width)
-    decoder = shape.decoder_layers * (shared + 4 * width**2 + 6 * width)
-    step = shape.decoder_layers * (shared + 2 * width**2 + 4 * width * length)
+    attention = 4 * width**2
+    feed_forward = 2 * width * shape.feed_forward
+    norm = 2 * width
+    encoder = shape.encoder_layers * (attention + feed_forward + 2 * norm)
+    decoder = shape.decoder_layers * (2 * attention + feed_forward + 3 * norm)
+    last_norms = 2 * norm if shape.design.pre_norm else 0
+    embeddings = width * vocab_size
+
+    # A layer caches the keys and values of the source and of the target.
+    cached = 4 * width * length
+    # In cross-attention, a step projects only its query and its output.
+    multiplications = attention + 2 * width**2 + feed_forward + cached
     return Costs(
-        encoder + decoder + width * (vocab_size + 4 * shape.design.pre_norm),
-        2 * (step + width * vocab_size),
-        FLOAT32_BYTES * shape.decoder_layers * 4 * width * length,
+        parameters=encoder + decoder + embeddings + last_norms,
+        flops=2 * (shape.decoder_layers * multiplications + embeddings),
+        cache_bytes=FLOAT32_BYTES * shape.decoder_layers * cached,
     )

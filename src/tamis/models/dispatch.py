@@ -1,4 +1,4 @@
-"""Whether an operation runs as a fused CPU kernel or in its plain torch form.
+"""Decide whether an operation runs as a fused CPU kernel or in its plain torch form.
 
 That depends on shapes and types alone, never on a timing, so a run repeats to the byte.
 """
@@ -13,25 +13,28 @@ from torch import Tensor
 
 # A machine that computes only on its GPU need not have Numba.
 _USES_KERNELS = ContextVar("uses_kernels", default=find_spec("numba") is not None)
+# The kernels work on vectors of this many floats.
 LANES = 16
+# A job with fewer tokens is done before the kernels would have loaded, which takes half a second.
 MIN_KERNEL_TOKENS = 200
 
 
 def product_dtype(tensor: Tensor) -> torch.dtype:
-    """What the matrix products on its device give."""
+    """Return the dtype of matrix products on this tensor's device: autocast's, or else float32."""
     device = tensor.device.type
     is_lowered = device != "meta" and torch.is_autocast_enabled(device)
     return torch.get_autocast_dtype(device) if is_lowered else torch.float32
 
 
 def has_kernel(tensor: Tensor, width: int = LANES) -> bool:
+    """Say whether a fused CPU kernel can work on this tensor, in rows or heads of this width."""
     is_wanted = tensor.is_cpu and not torch.compiler.is_compiling() and _USES_KERNELS.get()
     return is_wanted and width % LANES == 0 and product_dtype(tensor) != torch.float16
 
 
 @contextmanager
 def plain_forms() -> Iterator[None]:
-    """In this thread."""
+    """Turn the kernels off for this thread, so that every operation runs in plain torch."""
     before = _USES_KERNELS.set(False)
     try:
         yield
@@ -40,5 +43,5 @@ def plain_forms() -> Iterator[None]:
 
 
 def forms_for(tokens: int) -> AbstractContextManager[None]:
-    """A small job is done before the kernels would have been loaded, which takes half a second."""
+    """Return a context that turns the kernels off if a job is too small to repay loading them."""
     return plain_forms() if tokens < MIN_KERNEL_TOKENS else nullcontext()

@@ -1,4 +1,4 @@
-"""An embedding table: its rows, and where they start."""
+"""Look up the rows of an embedding table, and initialise a table from a bilingual lexicon."""
 
 from contextvars import ContextVar
 
@@ -7,23 +7,29 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# Set in a thread that can take a table's gradient as the few rows that are not zero.
+# A thread sets this if it can take a table's gradient as the few rows that are not zero.
 SPARSE_GRADIENTS = ContextVar("sparse_gradients", default=False)
 
 
 def look_up(table: Tensor, ids: Tensor) -> Tensor:
+    """Return the table's rows for these ids, with a sparse gradient if this thread accepts one."""
     return functional.embedding(ids, table, sparse=SPARSE_GRADIENTS.get() and table.is_leaf)
 
 
 @torch.no_grad()
 def start_near_translations(table: Tensor, lexicon: np.ndarray, pull: float) -> None:
-    """Turn random embeddings towards those of their translations, at about the same length.
+    """Turn each random embedding towards those of its translations, in place.
 
-    `pull` is the share of the variance that a piece takes from them, if only sources have it.
+    The embeddings keep about the same length. A piece that occurs only in sources takes the share
+    `pull` of its variance from its translations, and one that targets have too takes less.
     """
-    src, tgt, weights = (torch.from_numpy(lexicon[n].copy()) for n in ("src", "tgt", "weight"))
-    near = torch.zeros_like(table)
-    for some in torch.arange(len(src)).split(len(table)):  # no more memory than the table's
-        near.index_add_(0, src[some], table[tgt[some]] * weights[some, None])
-    shares = pull * table.new_zeros(len(table)).index_add_(0, src, weights).clamp(max=1)[:, None]
-    table.mul_((1 - shares).sqrt()).add_(functional.normalize(near) * shares.sqrt())
+    src = torch.from_numpy(lexicon["src"].copy())  # [entries]
+    tgt = torch.from_numpy(lexicon["tgt"].copy())
+    weights = torch.from_numpy(lexicon["weight"].copy())
+    translations = torch.zeros_like(table)  # [vocabulary, width], their weighted sum
+    # A chunk of entries takes no more memory than the table does.
+    for chunk in torch.arange(len(src)).split(len(table)):
+        translations.index_add_(0, src[chunk], table[tgt[chunk]] * weights[chunk, None])
+    total_weights = table.new_zeros(len(table)).index_add_(0, src, weights)
+    shares = pull * total_weights.clamp(max=1)[:, None]  # [vocabulary, 1]
+    table.mul_((1 - shares).sqrt()).add_(functional.normalize(translations) * shares.sqrt())

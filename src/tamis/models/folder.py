@@ -1,4 +1,4 @@
-"""What every model folder has: a versioned config.json, weights, a tokenizer and checksums."""
+"""Name and read the files of any model folder: a versioned config.json, weights and a tokenizer."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,18 +11,21 @@ from tamis.common.files import read_json
 from tamis.errors import UserError, refuse_newer
 from tamis.tokens.tokenizer import TOKENIZER
 
-# In a folder for `transformers` or CTranslate2, our own config is under this key of theirs.
+# In a folder for `transformers` or CTranslate2, Tamis's config is under this key of theirs.
 TAMIS_KEY = "tamis"
+# This key of the config has the checksum of each other file.
 CHECKSUMS = "sha256"
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+MODEL_FILES = (CONFIG, WEIGHTS, TOKENIZER)
 # A public model may have these.
-PICKLED_WEIGHTS, TOKENIZER_CONFIG = "pytorch_model.bin", "tokenizer_config.json"
-MODEL_FILES = CONFIG, WEIGHTS, TOKENIZER
+PICKLED_WEIGHTS = "pytorch_model.bin"
+TOKENIZER_CONFIG = "tokenizer_config.json"
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Whatever goes wrong with a file of a model folder is put down to that file."""
+    """Check that a model's file exists, and report a parsing error in the block as damage to it."""
     if not path.is_file():
         raise UserError(
             f"{path} does not exist. Train a model with `dvc repro`, fetch one with "
@@ -37,10 +40,16 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def is_for_transformers(folder: Path) -> bool:
+    """Say whether a model folder's config.json is in the format of `transformers`."""
     return "model_type" in read_json(folder / CONFIG)
 
 
 def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
+    """Return the fields of a folder's Tamis config, without its format version and checksums.
+
+    It raises a `UserError` if Tamis did not make the model, or if its format is newer than
+    `newest`.
+    """
     fields = read_json(folder / CONFIG)
     if is_for_transformers(folder) and TAMIS_KEY not in fields:
         raise UserError(f"{folder} was not made by Tamis. Load it with `transformers`.")
@@ -51,6 +60,7 @@ def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
 
 
 def is_imported(folder: Path) -> bool:
+    """Say whether a folder holds a public Marian model, rather than one that Tamis wrote."""
     if not (folder / CONFIG).is_file():
         return False
     with reading(folder / CONFIG):

@@ -1,4 +1,7 @@
-"""A pre-norm decoder with GELU. One matrix embeds the tokens and projects onto them."""
+"""This module defines the GPT, a pre-norm Transformer decoder with GELU.
+
+One matrix embeds the tokens and projects onto the vocabulary.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -21,75 +24,102 @@ PREFILL_CHUNK = 256
 
 @dataclass
 class GptCache:
+    """A cache holds what each layer has kept of the tokens that a GPT has read so far."""
+
     layers: list[Any]  # each attention's own kind of cache
-    position: int = 0
+    position: int = 0  # that of the next token
 
     @property
     def nbytes(self) -> int:
+        """Return the bytes of memory that all layers' caches hold."""
         return sum(layer.nbytes for layer in self.layers)
 
 
 class Gpt(nn.Module):
+    """A GPT is a language model that predicts each token from those before it."""
+
     def __init__(self, shape: GptShape, vocab_size: int) -> None:
         super().__init__()
         self.shape = shape
         self.embedding = nn.Embedding(vocab_size, shape.width)
-        is_learned = shape.positions == "learned"
-        self.positions = nn.Embedding(shape.context, shape.width) if is_learned else None
+        has_table = shape.positions == "learned"
+        self.positions = nn.Embedding(shape.context, shape.width) if has_table else None
         self.dropout = Dropout(shape.dropout)
         self.layers = nn.ModuleList(_layer(shape) for _ in range(shape.layers))
         self.norm = nn.LayerNorm(shape.width)
-        for table in filter(None, (self.embedding, self.positions)):
-            nn.init.normal_(table.weight, std=shape.width**-0.5 / 2)
+        std = shape.width**-0.5 / 2
+        nn.init.normal_(self.embedding.weight, std=std)
+        if self.positions is not None:
+            nn.init.normal_(self.positions.weight, std=std)
 
     @property
     def output(self) -> Tensor:
+        """Return the matrix that turns states into logits: [vocabulary, width]."""
         return self.embedding.weight
 
     def forward(self, ids: Tensor, cache: GptCache | None = None) -> Tensor:
-        """From [rows, length] to the states that `output` turns into each next token's logits."""
-        start, window = cache.position if cache else 0, self.shape.window
-        positions = torch.arange(start, start + ids.shape[1], device=ids.device)[None]
-        states, rotation = self.embedding(ids), None
+        """Return the state that predicts the token after each id: [rows, length, width].
+
+        `ids` is [rows, length]. With a cache, they follow the tokens that it has, and are added to
+        it.
+        """
+        length = ids.shape[1]
+        start = cache.position if cache else 0
+        positions = torch.arange(start, start + length, device=ids.device)[None]  # [1, length]
+        states = self.embedding(ids)
         if self.positions is None:
             rotation = rotations(positions, self.shape.rotary_width)
         else:
+            rotation = None
             states = states + self.positions(positions)
-        stream, mask = Residual(self.dropout(states)), self._mask(positions[0], start)
-        for number, layer in enumerate(self.layers):
-            stream = layer(stream, rotation, mask, cache.layers[number] if cache else None)
+
+        stream = Residual(self.dropout(states))
+        mask = self._mask(positions[0], start)
+        for index, layer in enumerate(self.layers):
+            stream = layer(stream, rotation, mask, cache.layers[index] if cache else None)
+
         if cache:
-            cache.position += ids.shape[1]
-            for past in cache.layers if window else ():
-                past.forget_all_but(window - 1)  # type: ignore[operator]
-        return add_norm(stream, self.norm)[1]
+            cache.position += length
+            if self.shape.window:
+                for layer_cache in cache.layers:
+                    layer_cache.forget_all_but(self.shape.window - 1)
+        _, normed = add_norm(stream, self.norm)
+        return normed
 
     def empty_cache(self, rows: int = 1) -> GptCache:
+        """Return a cache for this many sequences, with no tokens yet."""
         return GptCache([layer.attention.empty_cache(rows) for layer in self.layers])  # type: ignore[union-attr, operator]
 
     def read(self, ids: Tensor, cache: GptCache, chunk: int = PREFILL_CHUNK) -> Tensor:
-        """Add [rows, length] to the cache, and get the next token's logits, [rows, vocabulary]."""
+        """Add ids of [rows, length] to the cache.
+
+        Return the next token's logits: [rows, vocabulary].
+        """
         for part in ids.split(chunk, dim=1):
             states = self(part, cache)
         return states[:, -1] @ self.output.T
 
     def _mask(self, positions: Tensor, start: int) -> Mask:
-        window = self.shape.window or start + len(positions)
-        if len(positions) == 1:
-            return None  # the cache holds nothing that it may not see
-        if not start and window >= len(positions):
+        """Return the mask for new tokens at `positions`, which follow `start` earlier tokens."""
+        length = len(positions)
+        if length == 1:
+            return None  # The cache holds nothing that a single new token may not see.
+        window = self.shape.window or start + length
+        if start == 0 and window >= length:
             return "causal"
-        first = max(0, start - window + 1)
-        keys = torch.arange(first, start + len(positions), device=positions.device)
-        distance = positions[:, None] - keys
+        first_key = max(0, start - window + 1)
+        key_positions = torch.arange(first_key, start + length, device=positions.device)
+        distance = positions[:, None] - key_positions  # [length, keys]
         return (distance >= 0) & (distance < window)
 
 
 def _layer(shape: GptShape) -> Layer:
+    """Build one layer of a GPT, with the kind of attention that its shape names."""
     attention: nn.Module
     if shape.attention == "latent":
-        sizes = shape.width, shape.heads, shape.latent, shape.rotary_width
-        attention = LatentAttention(*sizes, shape.bias)
+        attention = LatentAttention(
+            shape.width, shape.heads, shape.latent, shape.rotary_width, shape.bias
+        )
     else:
         attention = SelfAttention(shape.width, shape.heads, shape.key_heads, shape.bias)
     gelu = partial(functional.gelu, approximate="tanh" if shape.tanh_gelu else "none")

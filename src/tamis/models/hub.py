@@ -1,4 +1,4 @@
-"""A model's folder, by its path or by its name on the Hugging Face Hub."""
+"""Find a model's folder by its path, or download it by its name on the Hugging Face Hub."""
 
 import re
 from functools import cache
@@ -20,40 +20,51 @@ from tamis.tokens.tokenizer import TOKENIZER, TOKENIZER_JSON
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 # A model has one file of each group.
-FILES = (CONFIG,), (WEIGHTS,), (TOKENIZER, TOKENIZER_JSON)
+FILES = ((CONFIG,), (WEIGHTS,), (TOKENIZER, TOKENIZER_JSON))
 MARIAN_FILES = (
     (WEIGHTS, PICKLED_WEIGHTS),
-    *((name,) for name in (*imported.FILES, TOKENIZER_CONFIG)),
+    (imported.VOCABULARY,),
+    (imported.SOURCE_PIECES,),
+    (imported.TARGET_PIECES,),
+    (TOKENIZER_CONFIG,),
 )
-# Where a project keeps its own files, whether or not it has made them yet.
+# A project keeps its own files in these folders, whether or not it has made them yet.
 PROJECT_FOLDERS = ("models", "data")
 
 
 def is_hub_name(name: str, root: Path) -> bool:
-    """A mistyped path is not sent to the Hub."""
+    """Say whether a name is a model's `owner/name` on the Hub, rather than a path under `root`.
+
+    A name that starts with a local folder counts as a path, so a mistyped path is not sent to the
+    Hub.
+    """
     owner = name.partition("/")[0]
     is_local = owner in PROJECT_FOLDERS or (root / owner).is_dir()
     return bool(HUB_NAME.fullmatch(name)) and not is_local
 
 
 def find_folder(name: str, root: Path = Path()) -> Path:
+    """Return a model's local folder. A name on the Hub is downloaded first."""
     return _download(name) if is_hub_name(name, root) else resolve(name, root)
 
 
 @cache
 def _download(name: str) -> Path:
+    """Download a model's files into the Hub's cache, and return their folder there."""
     from huggingface_hub import hf_hub_download
 
     say(f"{name} is no folder here, so it is taken from the Hub.")
     try:
         folder = Path(hf_hub_download(name, CONFIG)).parent
         with reading(folder / CONFIG):
-            weights = read_json(folder / CONFIG).get("weights", ())
-            parts = [f"{part}/" for part in weights] or [""]  # a mixture has a folder for each
-        for part in parts:
-            for choices in MARIAN_FILES if is_imported(folder) else FILES:
-                _download_one_of(name, [part + file for file in choices], revision=folder.name)
-    except Exception as error:  # it passes on the errors of its network library
+            # A mixture of language models has a weight and a subfolder for each of its members.
+            members = read_json(folder / CONFIG).get("weights", ())
+            prefixes = [f"{member}/" for member in members] or [""]
+        groups = MARIAN_FILES if is_imported(folder) else FILES
+        for prefix in prefixes:
+            for group in groups:
+                _download_one_of(name, [prefix + file for file in group], revision=folder.name)
+    except Exception as error:  # The Hub's client passes on the errors of its network library.
         raise UserError(
             f"{name} cannot be had from the Hub "
             f"({str(error).splitlines()[0]}). Check the name and the network."
@@ -71,7 +82,7 @@ def _download_one_of(name: str, files: list[str], revision: str) -> None:
         try:
             hf_hub_download(name, file, revision=revision)
             return
-        except LocalEntryNotFoundError as error:  # the cache may still have a later one
+        except LocalEntryNotFoundError as error:  # Offline, the cache may still have a later file.
             unreachable = error
         except EntryNotFoundError:
             continue

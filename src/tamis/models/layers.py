@@ -1,4 +1,4 @@
-"""Transformer layers."""
+"""This module defines the Transformer layers that the translator and the GPT are built from."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,25 +21,31 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 class Residual(NamedTuple):
-    """The last block's output is added only together with the next norm, in one pass."""
+    """This is the residual stream, whose value is `states + branch`.
 
-    states: Tensor
-    branch: Tensor | None = None
+    The sum is put off until the next layer norm, so that a kernel can do both in one pass.
+    """
+
+    states: Tensor  # [rows, length, width]
+    branch: Tensor | None = None  # the output of the last block, if it is still to be added
 
 
 def add_norm(residual: Residual, norm: nn.Module) -> tuple[Tensor, Tensor]:
-    """The sum, and its norm."""
+    """Return the residual stream with its pending branch added, and the norm of that sum."""
     states, branch = residual
     if isinstance(norm, nn.LayerNorm) and has_kernel(states, states.shape[-1]):
         from tamis.models.kernels.norm import AddNorm
 
         dtype = product_dtype(states)
         return AddNorm.apply(states, branch, norm.weight, norm.bias, norm.eps, dtype)
-    states = states if branch is None else states + branch
+    if branch is not None:
+        states = states + branch
     return states, norm(states)
 
 
 class FeedForward(nn.Module):
+    """This block is two linear maps with an activation between them, applied to each token."""
+
     def __init__(
         self,
         width: int,
@@ -57,7 +63,7 @@ class FeedForward(nn.Module):
 
 
 class Layer(nn.Module):
-    """Of the translator's encoder, and of the GPT."""
+    """A layer is self-attention and then a feed-forward block. The encoder and the GPT use it."""
 
     def __init__(
         self,
@@ -78,27 +84,35 @@ class Layer(nn.Module):
     def forward(
         self, stream: Residual, rotation: Tensor | None, mask: Mask, past: object = None
     ) -> Residual:
-        stream = self._add(stream, self.attention_norm, self.attention, rotation, mask, past)
-        return self._add(stream, self.feed_forward_norm, self.feed_forward)
+        """Run the layer on a stream of [rows, length, width]. `past` is its attention's cache."""
+        stream = self._run_block(stream, self.attention_norm, self.attention, rotation, mask, past)
+        return self._run_block(stream, self.feed_forward_norm, self.feed_forward)
 
-    def _add(
-        self, stream: Residual, norm: nn.Module, block: nn.Module, *context: object
+    def _run_block(
+        self, stream: Residual, norm: nn.Module, block: nn.Module, *arguments: object
     ) -> Residual:
-        if not self.pre_norm:
-            return Residual(norm(stream.states + self.dropout(block(stream.states, *context))))
-        states, normed = add_norm(stream, norm)
-        return Residual(states, self.dropout(block(normed, *context)))
+        """Run a block with its layer norm and dropout, and add its output to the stream."""
+        if self.pre_norm:
+            states, normed = add_norm(stream, norm)
+            return Residual(states, self.dropout(block(normed, *arguments)))
+        branch = self.dropout(block(stream.states, *arguments))
+        return Residual(norm(stream.states + branch))
 
 
 class EncoderLayer(Layer):
+    """This is a layer with the sizes and the architecture of a translator."""
+
     def __init__(self, shape: Shape) -> None:
-        bias, activation = shape.design.bias, ACTIVATIONS[shape.design.activation]
+        bias = shape.design.bias
+        activation = ACTIVATIONS[shape.design.activation]
         attention = SelfAttention(shape.width, shape.heads, bias=bias)
         feed_forward = FeedForward(shape.width, shape.feed_forward, activation, bias)
         super().__init__(attention, feed_forward, shape.width, shape.dropout, shape.design.pre_norm)
 
 
 class DecoderLayer(EncoderLayer):
+    """A decoder layer also attends to the source, between its two other blocks."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.cross_attention_norm = nn.LayerNorm(shape.width)
@@ -113,15 +127,21 @@ class DecoderLayer(EncoderLayer):
         source_mask: Mask,
         past: Tensor | None = None,
     ) -> Residual:
-        stream = self._add(stream, self.attention_norm, self.attention, rotation, mask, past)
-        norm = self.cross_attention_norm
-        stream = self._add(stream, norm, self.cross_attention, source, source_mask)
-        return self._add(stream, self.feed_forward_norm, self.feed_forward)
+        """Run the layer. `source` has the source's keys and values, [tokens, 2, heads, head]."""
+        stream = self._run_block(stream, self.attention_norm, self.attention, rotation, mask, past)
+        stream = self._run_block(
+            stream, self.cross_attention_norm, self.cross_attention, source, source_mask
+        )
+        return self._run_block(stream, self.feed_forward_norm, self.feed_forward)
 
 
 class NoRandomWeights(TorchFunctionMode):
-    """For a network that is built to be loaded. The meta device would import the compiler."""
+    """In this context, modules skip their random initialisation, since weights will be loaded.
+
+    Building them on the meta device would do the same, but that imports PyTorch's compiler.
+    """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_init = getattr(func, "__module__", None) == nn.init.__name__
-        return kwargs["tensor"] if is_init else func(*args, **kwargs or {})
+        if getattr(func, "__module__", None) == nn.init.__name__:
+            return kwargs["tensor"]
+        return func(*args, **(kwargs or {}))

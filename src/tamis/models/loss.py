@@ -1,7 +1,8 @@
-"""The vocabulary projection and its loss, a chunk of tokens at a time.
+"""Compute the projection onto the vocabulary and its loss, a chunk of tokens at a time.
 
-All the logits of a batch would be its largest tensor by far. Here each chunk's gradient is
-taken as soon as its loss is, while the chunk is still in the cache, and the logits are let go.
+All the logits of a batch would be its largest tensor by far. Here each chunk's gradient is taken as
+soon as its loss is, while the chunk is still in the processor's cache, and its logits are then
+freed.
 """
 
 from collections.abc import Callable
@@ -17,55 +18,73 @@ from tamis.models.embedding import look_up
 from tamis.models.products import ROW_MULTIPLE, linear, weight_gradient
 
 LOGITS_PER_CHUNK = {"cpu": 2**21, "cuda": 2**28, "mps": 2**25}
+MIN_CHUNK_TOKENS = 256
+
+# This is `cross_entropy`, or a function with the same arguments and results.
+Softmax = Callable[[Tensor, Tensor, float, Tensor], tuple[Tensor, Tensor]]
 
 
 def chunks(states: Tensor, embeddings: Tensor) -> list[slice]:
-    step = max(
-        256, LOGITS_PER_CHUNK[states.device.type] // len(embeddings) // ROW_MULTIPLE * ROW_MULTIPLE
-    )
-    return [slice(start, start + step) for start in range(0, len(states), step)]
+    """Return slices of the rows of `states`, each with few enough logits to compute at once."""
+    tokens_that_fit = LOGITS_PER_CHUNK[states.device.type] // len(embeddings)
+    size = max(MIN_CHUNK_TOKENS, tokens_that_fit // ROW_MULTIPLE * ROW_MULTIPLE)
+    return [slice(start, start + size) for start in range(0, len(states), size)]
 
 
 @torch.no_grad()
 def token_losses(states: Tensor, embeddings: Tensor, labels: Tensor) -> Tensor:
-    """The negative log-likelihood of each label, [tokens], without smoothing."""
+    """Return the negative log-likelihood of each label, [tokens], without smoothing.
 
-    def of_chunk(logits: Tensor, wanted: Tensor) -> Tensor:
-        if not _has_kernel(logits):
-            return functional.cross_entropy(logits.float(), wanted, reduction="none")
-        from tamis.models.kernels.softmax import cross_entropy_in_place
-
-        return cross_entropy_in_place(logits, wanted, 0.0, None)
-
-    parts = chunks(states, embeddings)
-    return torch.cat([of_chunk(linear(states[part], embeddings), labels[part]) for part in parts])
+    `states` is [tokens, width], and `embeddings` is [vocabulary, width].
+    """
+    losses = [
+        _unsmoothed_losses(linear(states[chunk], embeddings), labels[chunk])
+        for chunk in chunks(states, embeddings)
+    ]
+    return torch.cat(losses)
 
 
-def _has_kernel(logits: Tensor) -> bool:
+def _unsmoothed_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    if not has_softmax_kernel(logits):
+        return functional.cross_entropy(logits.float(), labels, reduction="none")
+    from tamis.models.kernels.softmax import cross_entropy_in_place
+
+    return cross_entropy_in_place(logits, labels, 0.0, None)
+
+
+def has_softmax_kernel(logits: Tensor) -> bool:
+    """Say whether a CPU kernel can take these logits, whose rows must fill at least one vector."""
     return has_kernel(logits) and logits.shape[1] >= LANES
 
 
 def cross_entropy(
     logits: Tensor, labels: Tensor, smoothing: float, weights: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Each row's loss, and its gradient, for which the logits may be overwritten.
+    """Return each token's smoothed cross-entropy, [tokens], and its gradient by the logits.
 
-    A column stands for as many pieces as its weight says. That of a label is 1.
+    `logits` is [tokens, columns], and may be overwritten. A column stands for as many pieces as its
+    entry in `weights` says, which is 1 for a label's column.
     """
-    if _has_kernel(logits):
+    if has_softmax_kernel(logits):
         from tamis.models.kernels.softmax import cross_entropy_in_place
 
         return cross_entropy_in_place(logits, labels, smoothing, weights), logits
-    scores, labels, spread = logits.float(), labels[:, None], smoothing * weights / weights.sum()
-    wanted = (1 - smoothing) * scores.gather(1, labels) + (scores * spread).sum(1, keepdim=True)
+    scores = logits.float()
+    labels = labels[:, None]  # [tokens, 1]
+    # The target distribution has 1 - smoothing on the label, and spreads the rest over all pieces.
+    spread = smoothing * weights / weights.sum()  # [columns]
+    label_term = (1 - smoothing) * scores.gather(1, labels)
+    target_score = label_term + (scores * spread).sum(1, keepdim=True)  # [tokens, 1]
+
     highest = scores.amax(1, keepdim=True)
     powers = scores.sub_(highest).exp_().mul_(weights)
     totals = powers.sum(1, keepdim=True)
-    gradient = powers.div_(totals).scatter_add_(1, labels, torch.full_like(totals, smoothing - 1))
-    return (totals.log() + highest - wanted)[:, 0], gradient.sub_(spread).type_as(logits)
+    losses = (totals.log() + highest - target_score)[:, 0]
 
-
-Softmax = Callable[[Tensor, Tensor, float, Tensor], tuple[Tensor, Tensor]]
+    # The gradient is the probabilities less the target distribution.
+    probabilities = powers.div_(totals)
+    gradient = probabilities.scatter_add_(1, labels, torch.full_like(totals, smoothing - 1))
+    return losses, gradient.sub_(spread).type_as(logits)
 
 
 def smoothed_loss(
@@ -76,7 +95,11 @@ def smoothed_loss(
     softmax: Softmax = cross_entropy,  # or a compiled copy of it
     candidates: Candidates | None = None,
 ) -> Tensor:
-    """Cross-entropy with label smoothing, summed over tokens. With candidates, an estimate."""
+    """Return the cross-entropy with label smoothing, summed over all tokens.
+
+    `states` is [tokens, width], and `embeddings` is [vocabulary, width]. With `candidates`, the
+    softmax runs over those pieces only, and the result is an estimate.
+    """
     if candidates:
         pieces, weights, labels = candidates
         embeddings = look_up(embeddings, pieces)
@@ -86,6 +109,8 @@ def smoothed_loss(
 
 
 class _SmoothedLoss(torch.autograd.Function):
+    """This computes the gradients in the forward pass, chunk by chunk. `backward` scales them."""
+
     @staticmethod
     def forward(
         ctx: Any,
@@ -96,33 +121,42 @@ class _SmoothedLoss(torch.autograd.Function):
         weights: Tensor,
         softmax: Softmax,
     ) -> Tensor:
-        states, embeddings = (part.to(product_dtype(states)) for part in (states, embeddings))
-        losses, of_states, of_embeddings = [], [], None
-        for part in chunks(states, embeddings):
-            logits = linear(states[part], embeddings)
-            loss, gradient = softmax(logits, labels[part], smoothing, weights)
-            losses.append(loss)
-            of_states.append(linear(gradient, embeddings.T))
-            found = weight_gradient(gradient, states[part])
-            of_embeddings = found.float() if of_embeddings is None else of_embeddings.add_(found)
-        ctx.save_for_backward(torch.cat(of_states), of_embeddings)
+        dtype = product_dtype(states)
+        states, embeddings = states.to(dtype), embeddings.to(dtype)
+        losses = []
+        state_gradients = []
+        embedding_gradient = None  # [vocabulary, width], summed over the chunks in float32
+        for chunk in chunks(states, embeddings):
+            logits = linear(states[chunk], embeddings)  # [chunk, vocabulary]
+            chunk_losses, logit_gradient = softmax(logits, labels[chunk], smoothing, weights)
+            losses.append(chunk_losses)
+            state_gradients.append(linear(logit_gradient, embeddings.T))
+            from_chunk = weight_gradient(logit_gradient, states[chunk])
+            if embedding_gradient is None:
+                embedding_gradient = from_chunk.float()
+            else:
+                embedding_gradient.add_(from_chunk)
+        ctx.save_for_backward(torch.cat(state_gradients), embedding_gradient)
         return torch.cat(losses).sum()
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> Any:
-        of_states, of_embeddings = ctx.saved_tensors
-        return of_states.float() * scale, of_embeddings * scale, None, None, None, None
+        state_gradient, embedding_gradient = ctx.saved_tensors
+        return state_gradient.float() * scale, embedding_gradient * scale, None, None, None, None
 
 
 def pulled_together(softmax: Softmax, weight: float) -> Softmax:
-    """For rows in pairs, each one token under two dropout masks (R-Drop, Liang et al. 2021).
+    """Return `softmax` with R-Drop's consistency term added to its gradient (Liang et al. 2021).
 
-    Two rows' gradients differ as their probabilities do. That difference is, to first order, the
-    gradient of their symmetric divergence, so the pull needs no second softmax.
+    The rows must come in pairs, each of which is one token under two dropout masks. The two rows'
+    gradients differ as their probabilities do. That difference is, to first order, the gradient of
+    their symmetric divergence, so the term needs no second softmax. The losses are unchanged.
     """
 
-    def with_pull(*given: Any) -> tuple[Tensor, Tensor]:
-        losses, gradient = softmax(*given)
+    def with_pull(
+        logits: Tensor, labels: Tensor, smoothing: float, weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        losses, gradient = softmax(logits, labels, smoothing, weights)
         first, second = gradient[::2], gradient[1::2]
         gap = first - second
         first.add_(gap, alpha=weight)

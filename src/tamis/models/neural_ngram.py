@@ -1,4 +1,4 @@
-"""Bengio et al.'s (2003) model: the embeddings of the last tokens, one tanh layer, a softmax."""
+"""This module defines the neural n-gram model of Bengio et al. (2003)."""
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,8 @@ from tamis.models.settings import NeuralNGramShape
 
 
 class NeuralNGram(nn.Module):
+    """This model predicts a token from the embeddings of the last few, by one tanh layer."""
+
     def __init__(self, shape: NeuralNGramShape, vocab_size: int) -> None:
         super().__init__()
         self.shape = shape
@@ -19,5 +21,6 @@ class NeuralNGram(nn.Module):
         nn.init.normal_(self.embedding.weight, std=shape.width**-0.5)
 
     def forward(self, contexts: Tensor) -> Tensor:
-        """From [examples, order - 1] to the state that `output` turns into logits."""
-        return self.dropout(self.hidden(self.embedding(contexts).flatten(1)).tanh())
+        """Map ids of [examples, order - 1] to the states that `output` turns into logits."""
+        embedded = self.embedding(contexts).flatten(1)  # [examples, (order - 1) * width]
+        return self.dropout(self.hidden(embedded).tanh())  # [examples, hidden]

@@ -1,4 +1,4 @@
-"""Attention among sentences that lie end to end, in which each sees only its own tokens."""
+"""Compute attention over sentences that lie end to end, so that none sees another's tokens."""
 
 from typing import Any, NamedTuple, Self
 
@@ -9,20 +9,30 @@ from torch.nn import functional
 from tamis.models.dispatch import has_kernel
 from tamis.tokens.batches import Rows, Side
 
+# Flash attention needs at least this compute capability, and one of these head widths.
 FIRST_FLASH_GPU = (8, 0)
 FLASH_HEAD_WIDTHS = range(8, 129, 8)
 
 
 def same_sentence_mask(queries: Tensor, keys: Tensor, causal: bool = False) -> Tensor:
-    """An additive mask, [rows, 1, queries, keys], from the sentence numbers of both sides."""
+    """Return an additive mask that hides the keys of other sentences: [rows, 1, queries, keys].
+
+    The inputs have the sentence number of each slot, as [rows, queries] and [rows, keys].
+    """
     visible = queries[:, :, None] == keys[:, None, :]
-    return torch.where(visible.tril() if causal else visible, 0.0, -torch.inf)[:, None]
+    if causal:
+        visible = visible.tril()
+    return torch.where(visible, 0.0, -torch.inf)[:, None]
 
 
 def fused_attention(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, **options: Any
 ) -> Tensor:
-    """On a CPU it stays in float32, where its gradient takes a sixth of the time."""
+    """Call PyTorch's scaled dot-product attention.
+
+    On a CPU it runs in float32 even under autocast, since its gradient then takes a sixth of the
+    time.
+    """
     if not queries.is_cpu or not torch.is_autocast_enabled("cpu"):
         return functional.scaled_dot_product_attention(queries, keys, values, mask, **options)
     with torch.autocast("cpu", enabled=False):
@@ -30,6 +40,7 @@ def fused_attention(
 
 
 def has_flash(device: torch.device, head_width: int) -> bool:
+    """Say whether flash attention can run on this device, with heads of this width."""
     return (
         device.type == "cuda"
         and torch.is_autocast_enabled("cuda")
@@ -39,46 +50,57 @@ def has_flash(device: torch.device, head_width: int) -> bool:
 
 
 class Packing(NamedTuple):
-    """Each of its pairs has that of the queries, and that of the keys."""
+    """A packing says where the sentences of a batch start, so each attends only within its pair.
 
-    starts: tuple[Tensor, Tensor]
+    Each tuple has an entry for the queries and one for the keys.
+    """
+
+    starts: tuple[Tensor, Tensor]  # [sentences + 1]
     longest: tuple[int, int]
     causal: bool
-    rows: tuple[Rows, Rows] | None = None  # where no kernel does without them
-    mask: Tensor | None = None
+    # These two are only set if no kernel can work from the starts alone.
+    rows: tuple[Rows, Rows] | None = None
+    mask: Tensor | None = None  # [rows, 1, queries, keys]
 
     @classmethod
     def of(cls, queries: Side, keys: Side, head_width: int, causal: bool = False) -> Self:
-        packing = cls((queries.starts, keys.starts), (queries.longest, keys.longest), causal)
+        """Return the packing with which one side of a batch attends to another, or to itself."""
+        starts = (queries.starts, keys.starts)
+        longest = (queries.longest, keys.longest)
         if has_flash(queries.ids.device, head_width) or has_kernel(queries.ids, head_width):
-            return packing
-        rows = queries.rows(), keys.rows()
-        mask = same_sentence_mask(rows[0].sentences, rows[1].sentences, causal)
-        return packing._replace(rows=rows, mask=mask)
+            return cls(starts, longest, causal)
+        query_rows, key_rows = queries.rows(), keys.rows()
+        mask = same_sentence_mask(query_rows.sentences, key_rows.sentences, causal)
+        return cls(starts, longest, causal, (query_rows, key_rows), mask)
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """All are [tokens, heads, head]."""
+        """Attend by flash attention, or else in padded rows. All are [tokens, heads, head]."""
         if self.rows is None:
             from torch.nn.attention.varlen import varlen_attn
 
-            bounds, window = (*self.starts, *self.longest), (-1, 0 if self.causal else -1)
+            # This is how far a query sees back and ahead, where -1 is no limit.
+            window = (-1, 0) if self.causal else (-1, -1)
+            bounds = (*self.starts, *self.longest)
             return varlen_attn(queries, keys, values, *bounds, window_size=window)  # type: ignore[return-value]
-        asking, asked = self.rows
-        parts = in_rows(queries, asking), in_rows(keys, asked), in_rows(values, asked)
-        queries, keys, values = (part.transpose(1, 2) for part in parts)
+        query_rows, key_rows = self.rows
+        padded = in_rows(queries, query_rows), in_rows(keys, key_rows), in_rows(values, key_rows)
+        # Each becomes [rows, heads, row width, head].
+        queries, keys, values = (part.transpose(1, 2) for part in padded)
         mixed = fused_attention(queries, keys, values, self.mask)
-        return _Reorder.apply(mixed.transpose(1, 2).flatten(0, 1), asking.slots, asking.occupants)
+        by_slot = mixed.transpose(1, 2).flatten(0, 1)  # [rows * row width, heads, head]
+        return _Reorder.apply(by_slot, query_rows.slots, query_rows.occupants)
 
 
 def in_rows(tokens: Tensor, rows: Rows) -> Tensor:
-    """From [tokens, ...] to [rows, width, ...]."""
+    """Lay out packed tokens in padded rows, from [tokens, ...] to [rows, width, ...]."""
     return _Reorder.apply(tokens, rows.occupants, rows.slots).unflatten(0, rows.sentences.shape)
 
 
 class _Reorder(torch.autograd.Function):
-    """Like `index_select`, but its gradient is a copy too, not a slow sum into zeros.
+    """This is `index_select`, with a gradient that is selected too instead of slowly summed.
 
-    Padding thus gets some token's gradient. That does no harm, since it sees only padding.
+    `way_back` is the inverse of `order`. Padding thus gets some token's gradient. That does no
+    harm, since it sees only padding.
     """
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Products with weight matrices. In float32 on AMD's CPUs, oneDNN is twice as quick as MKL."""
+"""Multiply by weight matrices. In float32 on AMD's CPUs this uses oneDNN, at twice MKL's speed."""
 
 import copy
 from collections.abc import Callable
@@ -19,58 +19,78 @@ Network = TypeVar("Network", bound=nn.Module)
 
 @cache
 def _prefers_onednn() -> bool:
+    """Say whether this is an AMD processor with AVX2, and PyTorch has oneDNN."""
     features = torch.cpu.get_capabilities()
-    is_amd = features.get("sse4a", False)
+    is_amd = features.get("sse4a", False)  # Only AMD has this extension.
     return is_amd and features.get("avx2", False) and torch.backends.mkldnn.is_available()
 
 
 def linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Return `states @ weight.T + bias`, by oneDNN where that is quicker."""
     is_float32 = states.dtype == product_dtype(states) == torch.float32
     is_large = states.numel() >= ROW_MULTIPLE * states.shape[-1]
     if not (is_float32 and has_kernel(states) and is_large and _prefers_onednn()):
         return functional.linear(states, weight, bias)
-    product = _Product.apply if torch.is_grad_enabled() else _product
-    return product(states, weight) if bias is None else product(states, weight) + bias
+    multiply = _OnednnProduct.apply if torch.is_grad_enabled() else _onednn_product
+    result = multiply(states, weight)
+    return result if bias is None else result + bias
 
 
 def frozen_linear(weight: Tensor) -> Callable[[Tensor], Tensor]:
-    """For many products with weights that stay as they are, which oneDNN then lays out once."""
+    """Return a function that computes `states @ weight.T`, for a weight that will not change.
+
+    The weight is cast, or laid out for oneDNN, only once for all calls.
+    """
     if product_dtype(weight) == torch.float32 and has_kernel(weight) and _prefers_onednn():
-        return partial(_product, weight=torch.ops.mkldnn._reorder_linear_weight(weight, 256))
+        return partial(_onednn_product, weight=torch.ops.mkldnn._reorder_linear_weight(weight, 256))
     return partial(linear, weight=weight.to(product_dtype(weight)))
 
 
 class Linear(nn.Linear):
+    """This is `nn.Linear`, computed by `linear` so that it can use oneDNN."""
+
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
 
 
-def _product(states: Tensor, weight: Tensor) -> Tensor:
+def _onednn_product(states: Tensor, weight: Tensor) -> Tensor:
+    """Return `states @ weight.T` by oneDNN, with no gradient."""
     return torch.ops.mkldnn._linear_pointwise(states, weight, None, "none", [], "")
 
 
-class _Product(torch.autograd.Function):
+class _OnednnProduct(torch.autograd.Function):
+    """This gives oneDNN's product a gradient."""
+
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(states, weight)
-        return _product(states, weight).data  # no view, so that ReLU may overwrite it
+        return _onednn_product(
+            states, weight
+        ).data  # It must not be a view, so ReLU may overwrite it.
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         states, weight = ctx.saved_tensors
-        of_weight = weight_gradient(gradient.flatten(0, -2), states.flatten(0, -2))
-        return _product(gradient, weight.T), of_weight
+        by_weight = weight_gradient(gradient.flatten(0, -2), states.flatten(0, -2))
+        by_states = _onednn_product(gradient, weight.T)
+        return by_states, by_weight
 
 
 def weight_gradient(gradient: Tensor, states: Tensor) -> Tensor:
-    """oneDNN copies a transposed first factor, so that is the narrower one."""
+    """Return the gradient of a linear map's weight, `gradient.T @ states`: [outputs, inputs].
+
+    oneDNN copies a transposed first factor, so in float32 the narrower of the two comes first.
+    """
     if gradient.dtype != torch.float32 or gradient.shape[1] <= states.shape[1]:
         return linear(gradient.T, states.T)
     return linear(states.T, gradient.T).T.contiguous()
 
 
 def with_lowered_weights(network: Network, dtype: torch.dtype) -> Network:
-    """A copy for inference under autocast, which would otherwise cast each weight at each use."""
+    """Return a copy of the network with its linear layers in `dtype`, or itself for float32.
+
+    This is for inference under autocast, which would otherwise cast each weight at each use.
+    """
     if dtype == torch.float32:
         return network
     network = copy.deepcopy(network)

@@ -1,4 +1,4 @@
-"""The shapes of the networks, as params.yaml gives them."""
+"""This module defines the shapes of the networks, as params.yaml gives them."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -6,11 +6,14 @@ from typing import Annotated, Literal
 from tamis.common.settings import BelowOne, Bounds, Count, only_if, unless
 
 AttentionKind = Literal["multi_head", "grouped_query", "latent"]
+# A setting with this mark has no effect if the GPT starts from another model's weights.
 FROM_SCRATCH = unless("lm.gpt.init")
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """An architecture is a variant of the translator: how it is built, and how it may be used."""
+
     pre_norm: bool  # before each block and at the end, rather than after each block
     rotary: bool  # positions in self-attention, besides the sinusoids
     in_transformers: bool  # that library has a class for it
@@ -24,7 +27,7 @@ class Architecture:
 ARCHITECTURES = {
     "rotary": Architecture(pre_norm=True, rotary=True, in_transformers=False),
     "marian": Architecture(pre_norm=False, rotary=False, in_transformers=True),
-    # Those of public models, which only an import gives.
+    # These are the architectures of public models, which only an import gives.
     **{
         f"imported-{name}": Architecture(
             pre_norm=False,
@@ -43,6 +46,8 @@ ARCHITECTURES = {
 
 @dataclass(frozen=True)
 class Shape:
+    """A shape is the sizes and the architecture of a translator."""
+
     width: Count
     heads: Annotated[Count, unless("train.init")]
     encoder_layers: Count
@@ -53,10 +58,12 @@ class Shape:
 
     @property
     def design(self) -> Architecture:
+        """Return the properties of the architecture that this shape names."""
         return ARCHITECTURES[self.architecture]
 
     @property
     def head_width(self) -> int:
+        """Return the width of one attention head."""
         return self.width // self.heads
 
     def __post_init__(self) -> None:
@@ -67,6 +74,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class NeuralNGramShape:
+    """These are the sizes of a neural n-gram model, which reads `order - 1` tokens."""
+
     order: Annotated[int, Bounds(ge=2, le=100)]
     width: Count
     hidden: Count
@@ -75,7 +84,7 @@ class NeuralNGramShape:
 
 @dataclass(frozen=True)
 class GptSize:
-    """A preset of `lm.gpt`."""
+    """These are the sizes of a GPT, as a preset of `lm.gpt` gives them."""
 
     width: Annotated[Count, FROM_SCRATCH]
     heads: Annotated[Count, FROM_SCRATCH]
@@ -96,27 +105,35 @@ class GptSize:
 
 @dataclass(frozen=True)
 class GptDesign:
+    """These settings choose a GPT's kind of attention and of positions, whatever its size."""
+
     attention: Annotated[AttentionKind, FROM_SCRATCH]
     positions: Annotated[Literal["rotary", "learned"], FROM_SCRATCH]
-    window: Annotated[Count | None, FROM_SCRATCH]
+    window: Annotated[Count | None, FROM_SCRATCH]  # A token sees this many, itself included.
 
 
 @dataclass(frozen=True)
 class GptShape(GptDesign, GptSize):
-    # As in GPT-2, for its weights.
+    """A GPT's shape is its size and its design, which is all that it takes to build one."""
+
+    # GPT-2 has both of these, so a model that starts from its weights needs them.
     bias: bool = False
     tanh_gelu: bool = False
 
     @property
     def fits_gpt2(self) -> bool:
+        """Say whether GPT-2's architecture can express this model."""
         return (self.attention, self.positions, self.window) == ("multi_head", "learned", None)
 
     @property
     def key_heads(self) -> int:
+        """Return the number of heads that the keys and values have."""
         return self.shared_heads if self.attention == "grouped_query" else self.heads
 
     @property
     def rotary_width(self) -> int:
-        """How much of a head carries the position."""
+        """Return how many dimensions of a head are rotated to carry the position."""
+        if self.positions == "learned":
+            return 0
         head = self.width // self.heads
-        return 0 if self.positions == "learned" else head // (1 + (self.attention == "latent"))
+        return head // 2 if self.attention == "latent" else head

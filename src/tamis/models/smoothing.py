@@ -1,7 +1,11 @@
-"""Count n-grams, and smooth the counts. Every method gives a true distribution."""
+"""Count n-grams, and smooth the counts into a model. Every method gives a true distribution.
+
+`ngram.py` explains levels, places and keys.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +13,9 @@ from numpy.typing import NDArray
 from tamis.models.ngram import ABSENT, Floats, NGram, Stream, walk
 from tamis.tokens.arrays import Indices
 
-# For counts of one, two and more, where the text is too small to estimate them.
+# Counts of one, two and more get these discounts if the text is too small to estimate them.
 USUAL_DISCOUNTS = (0.5, 1.0, 1.5)
+# Interpolation weights are fitted in this many rounds of expectation-maximisation.
 EM_ROUNDS = 50
 # A fitted weight stays this far from 0 and 1, so that nothing becomes impossible.
 WEIGHT_MARGIN = 1e-4
@@ -18,130 +23,213 @@ WEIGHT_MARGIN = 1e-4
 
 @dataclass(frozen=True)
 class Level:
+    """A level has the distinct n-grams of one length. Each array has an entry for each n-gram."""
+
     keys: Indices
     counts: Indices
-    prefixes: Indices  # places one level down, as are the suffixes
-    suffixes: Indices
-    opens: NDArray[np.bool_]  # whether it begins with the start marker
+    prefixes: Indices  # its place without the last token, one level down: this is its context
+    suffixes: Indices  # its place without the first token, one level down
+    starts_with_marker: NDArray[np.bool_]
     contexts: int  # the size of the level below
 
-    def by_context(self, values: Floats | Indices) -> Floats:
+    def sum_by_context(self, values: Floats | Indices) -> Floats:
+        """Add up a value for each n-gram over all n-grams of each context: [contexts]."""
         return np.bincount(self.prefixes, values, self.contexts).astype(np.float64)
 
 
+class _Shares(NamedTuple):
+    """This is how one level divides each context's probability, in an interpolated model."""
+
+    seen: Floats  # [n-grams], what each n-gram gets from this level
+    left: Floats  # [contexts], what each context leaves to the level below
+
+
 class Counts:
-    """The start marker, if the stream has any, is the id after the vocabulary's last."""
+    """These are the counts of a stream's n-grams up to an order, with the ways to smooth them.
+
+    The start marker, if the stream has any, is the id after the vocabulary's last.
+    """
 
     def __init__(self, stream: Stream, vocab_size: int, order: int) -> None:
-        self.vocab_size, radix = vocab_size, vocab_size + 1
-        every, nowhere = np.arange(radix), np.zeros(radix, np.int64)
-        counts = np.bincount(stream.tokens[stream.is_scored], minlength=radix)
-        self.levels = [Level(every, counts, nowhere, nowhere, every == vocab_size, 1)]
+        self.vocab_size = vocab_size
+        self.levels = [_count_unigrams(stream, vocab_size)]
         places = stream.tokens
         for _ in range(1, order):
-            below, contexts = self.levels[-1], stream.before(places)
-            ends = np.flatnonzero(contexts >= 0)
-            grams = contexts[ends] * radix + stream.tokens[ends]
-            keys, found, counts = np.unique(grams, return_inverse=True, return_counts=True)
-            prefixes, suffixes = keys // radix, np.empty_like(keys)
-            suffixes[found] = places[ends]
-            opens = below.opens[prefixes]
-            self.levels.append(Level(keys, counts, prefixes, suffixes, opens, len(below.keys)))
-            places = np.full(len(places), ABSENT)
-            places[ends] = found
+            level, places = _count_next_level(stream, self.levels[-1], places, vocab_size + 1)
+            self.levels.append(level)
 
     def kneser_ney(self) -> NGram:
-        """Modified and interpolated, as in Chen and Goodman (1998)."""
-        parts = []
+        """Return the modified, interpolated Kneser-Ney model of Chen and Goodman (1998)."""
+        shares = []
         for level, above in zip(self.levels, [*self.levels[1:], None], strict=True):
             counts = level.counts
-            if above:  # how many different tokens it has followed, if it can follow any
-                followed = np.bincount(above.suffixes, minlength=len(counts))
-                counts = np.where(level.opens, counts, followed)
+            if above:
+                # Below the top level, an n-gram counts once for each different token that it has
+                # followed. One that starts a sequence follows none, and keeps its count.
+                predecessors = np.bincount(above.suffixes, minlength=len(counts))
+                counts = np.where(level.starts_with_marker, counts, predecessors)
             discounts = _discounts(counts)[np.minimum(counts, 3)]
-            parts.append(_shares(level, counts - discounts, counts))
-        return self._interpolated(parts)
+            shares.append(_shares(level, counts - discounts, counts))
+        return self._interpolated(shares)
 
     def laplace(self, added: float) -> NGram:
-        """Add-k on the longest context that there is. The shorter ones stay uniform."""
-        parts = []
+        """Return the model that adds `added` to every count after a token's longest context.
+
+        That context is shorter than usual only at the start of a sequence. All other short
+        contexts give the uniform distribution.
+        """
+        shares = []
         for level in self.levels:
-            counts = level.counts * (level.opens | (level is self.levels[-1]))
-            totals = level.by_context(counts) + added * self.vocab_size
-            parts.append((counts / totals[level.prefixes], added * self.vocab_size / totals))
-        return self._interpolated(parts)
+            is_longest = level.starts_with_marker | (level is self.levels[-1])
+            counts = level.counts * is_longest
+            totals = level.sum_by_context(counts) + added * self.vocab_size
+            shares.append(
+                _Shares(counts / totals[level.prefixes], added * self.vocab_size / totals)
+            )
+        return self._interpolated(shares)
 
     def interpolation(self, weights: Sequence[float]) -> NGram:
-        """Jelinek and Mercer's: each level has its weight, and leaves the rest to those below."""
-        weighted = zip(self.levels, weights, strict=True)
-        return self._interpolated(
-            [_shares(level, w * level.counts.astype(float), level.counts) for level, w in weighted]
-        )
+        """Return Jelinek and Mercer's interpolated model, given a weight for each level.
+
+        A level's relative frequencies get its weight, and the levels below share the rest.
+        """
+        shares = [
+            _shares(level, weight * level.counts.astype(float), level.counts)
+            for level, weight in zip(self.levels, weights, strict=True)
+        ]
+        return self._interpolated(shares)
 
     def fit_weights(self, valid: Stream) -> list[float]:
-        """The weights of `interpolation` that suit this text best, by expectation-maximisation."""
+        """Return the weights for `interpolation` that make a held-out text most probable.
+
+        They are fitted by expectation-maximisation.
+        """
+        # These two are [levels, tokens].
         frequencies = np.array(list(self._frequencies(valid)))[:, valid.is_scored]
-        is_known = ~np.isnan(frequencies)
-        frequencies, weights = np.nan_to_num(frequencies), np.full(len(self.levels), 0.5)
+        has_context = ~np.isnan(frequencies)
+        frequencies = np.nan_to_num(frequencies)
+        tokens = frequencies.shape[1]
+        uniform = np.full(tokens, 1 / self.vocab_size)
+        weights = np.full(len(self.levels), 0.5)
         for _ in range(EM_ROUNDS):
-            usable = weights[:, None] * is_known
-            # The chance of coming down to each level, with the uniform distribution last.
-            reached = np.cumprod(np.vstack([np.ones(usable.shape[1]), 1 - usable[::-1]]), axis=0)
-            uniform = np.full(usable.shape[1], 1 / self.vocab_size)
+            usable = weights[:, None] * has_context
+            # These two are [levels + 1, tokens], from the top level down to the uniform
+            # distribution: the chance of coming down to each, and of it then giving the token.
+            reached = np.cumprod(np.vstack([np.ones(tokens), 1 - usable[::-1]]), axis=0)
             joint = reached * np.vstack([(usable * frequencies)[::-1], uniform])
             posterior = (joint / joint.sum(0))[::-1]  # uniform first, then the levels upwards
-            offered = (np.cumsum(posterior, axis=0)[1:] * is_known).sum(1)
+            # A level's new weight is the tokens that it gave, of those that came down to it.
+            offered = (np.cumsum(posterior, axis=0)[1:] * has_context).sum(1)
             weights = posterior[1:].sum(1) / offered.clip(1e-12)
             weights = weights.clip(WEIGHT_MARGIN, 1 - WEIGHT_MARGIN)
         return weights.tolist()
 
     def stupid_backoff(self, factor: float) -> NGram:
-        """Brants et al. (2007), with each context's scores divided by their sum."""
-        first = self.levels[0]
-        scores = (first.counts + 1) / (first.counts.sum() + self.vocab_size)
-        probabilities, backoffs, sums, below = [scores], [], np.ones(1), first
+        """Return the stupid backoff of Brants et al. (2007), normalised for each context.
+
+        A seen n-gram scores its relative frequency. Any other scores `factor` times the score of
+        its suffix.
+        """
+        below = self.levels[0]
+        scores = (below.counts + 1) / (below.counts.sum() + self.vocab_size)
+        sums = np.ones(1)  # of all tokens' scores after each context
+        probabilities = [scores]
+        backoffs = []
         for level in self.levels[1:]:
-            totals, shorter = level.by_context(level.counts), sums[below.suffixes]
-            unseen = (shorter - level.by_context(scores[level.suffixes])).clip(0)
-            sums = (totals > 0) + factor * unseen
+            totals = level.sum_by_context(level.counts)
+            # These are the sums after each context without its first token: of all tokens, and of
+            # those that were never seen after the whole context.
+            shorter_sums = sums[below.suffixes]
+            unseen_sums = (shorter_sums - level.sum_by_context(scores[level.suffixes])).clip(0)
+            # The scores of the seen tokens add up to 1, if there are any.
+            sums = (totals > 0) + factor * unseen_sums
             scores = level.counts / totals[level.prefixes]
             probabilities.append(scores / sums[level.prefixes])
-            backoffs.append(factor * shorter / sums)
+            backoffs.append(factor * shorter_sums / sums)
             below = level
         return self._model(probabilities, backoffs)
 
     def _frequencies(self, stream: Stream) -> Iterator[Floats]:
-        """By level, each token's relative frequency after its context: NaN if that is unknown."""
-        yield self.levels[0].counts[stream.tokens] / self.levels[0].counts.sum()
-        steps = walk([level.keys for level in self.levels], stream)
-        for level, (contexts, places) in zip(self.levels[1:], steps, strict=True):
-            # ABSENT picks the zero at the end.
-            totals = np.append(level.by_context(level.counts), 0)[contexts]
-            yield np.append(level.counts, 0)[places] / np.where(totals > 0, totals, np.nan)
+        """Yield for each level the relative frequency of each token after its context.
 
-    def _interpolated(self, parts: list[tuple[Floats, Floats]]) -> NGram:
-        """A part is each n-gram's own share, and what each context leaves to the level below."""
-        probabilities = [np.full(1, 1 / self.vocab_size)]
-        for level, (seen, left) in zip(self.levels, parts, strict=True):
-            probabilities.append(seen + left[level.prefixes] * probabilities[-1][level.suffixes])
-        return self._model(probabilities[1:], [left for _, left in parts[1:]])
+        It is NaN where nothing was counted after that context.
+        """
+        unigrams = self.levels[0]
+        yield unigrams.counts[stream.tokens] / unigrams.counts.sum()
+        lookups = walk([level.keys for level in self.levels], stream)
+        for level, (contexts, places) in zip(self.levels[1:], lookups, strict=True):
+            # ABSENT picks the zero at the end.
+            totals = np.append(level.sum_by_context(level.counts), 0)[contexts]
+            counts = np.append(level.counts, 0)[places]
+            yield counts / np.where(totals > 0, totals, np.nan)
+
+    def _interpolated(self, shares: list[_Shares]) -> NGram:
+        """Return the model that mixes each level with those below, down to a uniform one."""
+        probabilities = []
+        lower = np.full(1, 1 / self.vocab_size)
+        for level, (seen, left) in zip(self.levels, shares, strict=True):
+            lower = seen + left[level.prefixes] * lower[level.suffixes]
+            probabilities.append(lower)
+        return self._model(probabilities, [level_shares.left for level_shares in shares[1:]])
 
     def _model(self, probabilities: list[Floats], backoffs: list[Floats]) -> NGram:
-        both = probabilities, backoffs
-        logs = ([np.log(array).astype(np.float32) for array in part] for part in both)
-        return NGram([level.keys for level in self.levels], *logs)
+        """Return the model with these probabilities and back-off weights, stored as logarithms."""
+        return NGram(
+            keys=[level.keys for level in self.levels],
+            log_probabilities=[np.log(array).astype(np.float32) for array in probabilities],
+            log_backoffs=[np.log(array).astype(np.float32) for array in backoffs],
+        )
 
 
-def _shares(level: Level, kept: Floats, counts: Indices) -> tuple[Floats, Floats]:
-    totals = level.by_context(counts).clip(1)
-    return kept / totals[level.prefixes], 1 - level.by_context(kept) / totals
+def _count_unigrams(stream: Stream, vocab_size: int) -> Level:
+    """Return the first level, which has every token and the start marker, seen or not."""
+    tokens = np.arange(vocab_size + 1)
+    empty_context = np.zeros(len(tokens), np.int64)
+    return Level(
+        keys=tokens,
+        counts=np.bincount(stream.tokens[stream.is_scored], minlength=len(tokens)),
+        prefixes=empty_context,
+        suffixes=empty_context,
+        starts_with_marker=tokens == vocab_size,
+        contexts=1,
+    )
+
+
+def _count_next_level(
+    stream: Stream, below: Level, places_below: Indices, radix: int
+) -> tuple[Level, Indices]:
+    """Return the level above `below`, and the place there of the n-gram that ends at each token.
+
+    `places_below` has those places for the level below.
+    """
+    contexts = stream.before(places_below)
+    ends = np.flatnonzero(contexts != ABSENT)  # the tokens at which a long enough n-gram ends
+    all_keys = contexts[ends] * radix + stream.tokens[ends]
+    keys, places_at_ends, counts = np.unique(all_keys, return_inverse=True, return_counts=True)
+    prefixes = keys // radix
+    suffixes = np.empty_like(keys)
+    suffixes[places_at_ends] = places_below[ends]
+    level = Level(
+        keys, counts, prefixes, suffixes, below.starts_with_marker[prefixes], len(below.keys)
+    )
+    places = np.full(len(places_below), ABSENT)
+    places[ends] = places_at_ends
+    return level, places
+
+
+def _shares(level: Level, kept: Floats, counts: Indices) -> _Shares:
+    """Return a level's shares if each n-gram keeps only `kept` of its count in `counts`."""
+    totals = level.sum_by_context(counts).clip(1)
+    return _Shares(kept / totals[level.prefixes], 1 - level.sum_by_context(kept) / totals)
 
 
 def _discounts(counts: Indices) -> Floats:
-    """For counts of 0, 1, 2 and more."""
+    """Return Chen and Goodman's discounts for n-grams with a count of 0, 1, 2, and 3 or more."""
+    # This is how many n-grams occur once, twice, three times and four times.
     with_count = np.bincount(np.minimum(counts, 5), minlength=6)[1:5]
     if with_count.all():
-        sizes, ratio = np.arange(1, 4), with_count[0] / (with_count[0] + 2 * with_count[1])
+        sizes = np.arange(1, 4)
+        ratio = with_count[0] / (with_count[0] + 2 * with_count[1])
         discounts = sizes - (sizes + 1) * ratio * with_count[1:] / with_count[:-1]
         if (discounts > 0).all():
             return np.r_[0, discounts]

@@ -1,4 +1,4 @@
-"""The encoder-decoder Transformer.
+"""This module defines the encoder-decoder Transformer.
 
 One matrix embeds the source, embeds the target and projects onto the vocabulary.
 """
@@ -23,13 +23,15 @@ from tamis.tokens.batches import PairBatch, Side
 
 
 class DecoderCache(NamedTuple):
-    """Keys and values by layer, each [tokens, 2, heads, head]. A search only adds to `past`."""
+    """This holds a search's keys and values, as a [tokens, 2, heads, head] for each layer."""
 
-    source: list[Tensor]
-    past: list[Tensor]
+    source: list[Tensor]  # for cross-attention, computed once
+    past: list[Tensor]  # for self-attention, where each step fills more slots
 
 
 class Translator(nn.Module):
+    """A translator is the network that predicts a target's tokens from its source."""
+
     def __init__(self, shape: Shape, vocab_size: int) -> None:
         super().__init__()
         self.shape = shape
@@ -47,17 +49,19 @@ class Translator(nn.Module):
 
     @property
     def device(self) -> torch.device:
+        """Return the device that the weights are on."""
         return self.embedding.weight.device
 
     def forward(self, batch: PairBatch) -> Tensor:
-        """The state from which each label is predicted, [tokens, width]."""
-        encoded, target = self.encode(batch.source), batch.target
+        """Return the decoder's state from which each label is predicted: [tokens, width]."""
+        target = batch.target
+        encoded = self.encode(batch.source)
         mask = Packing.of(target, target, self.shape.head_width, causal=True)
         source_mask = Packing.of(target, batch.source, self.shape.head_width)
         stream, rotation = self._embed(target.ids, target.positions, target.longest)
-        for layer, source in zip(self.decoder, self._read(encoded), strict=True):
+        for layer, source in zip(self.decoder, self._source_keys_and_values(encoded), strict=True):
             stream = layer(stream, rotation, mask, source, source_mask)
-        return self._last_states(stream)[: len(batch.labels)]
+        return self._last_states(stream)[: len(batch.labels)]  # A filler pair has no labels.
 
     def loss(
         self,
@@ -66,63 +70,88 @@ class Translator(nn.Module):
         sampler: CandidateSampler | None = None,
         consistency: float = 0.0,
     ) -> Tensor:
-        passes = [self(batch) for _ in range(1 + bool(consistency))]
-        states, labels, softmax = passes[0], batch.labels, self.softmax
+        """Return a batch's training loss: the smoothed cross-entropy, summed over its labels.
+
+        With a `sampler`, the softmax runs over sampled candidates. With a weight for `consistency`,
+        the batch runs twice under different dropout, and the two are pulled together (R-Drop).
+        """
+        states = self(batch)
+        labels, host_labels = batch.labels, batch.host_labels
+        softmax = self.softmax
         if consistency:
-            states, labels = torch.stack(passes, 1).flatten(0, 1), labels.repeat_interleave(2)
+            # Each token's two states become neighbours: [2 * tokens, width].
+            states = torch.stack([states, self(batch)], 1).flatten(0, 1)
+            labels, host_labels = labels.repeat_interleave(2), host_labels.repeat(2)
             softmax = pulled_together(softmax, consistency)
-        host_labels = batch.host_labels.repeat(len(passes))
         candidates = sampler.draw(host_labels, self.device) if sampler else None
         loss = smoothed_loss(states, self.projection(), labels, smoothing, softmax, candidates)
         return loss / 2 if consistency else loss
 
     def token_losses(self, batch: PairBatch) -> Tensor:
+        """Return the negative log-likelihood of each of a batch's labels: [tokens]."""
         return token_losses(self(batch), self.projection(), batch.labels)
 
     def projection(self) -> Tensor:
-        """From states to logits. A bias is in more columns, which meet ones in the states."""
+        """Return the matrix that turns states into logits: [vocabulary, width].
+
+        An output bias is folded in as `LANES` more columns, which keeps the width a whole number of
+        vectors. The states then get as many more columns of ones.
+        """
         if self.output_bias is None:
             return self.embedding.weight
-        return torch.cat(
-            [self.embedding.weight, functional.pad(self.output_bias, (0, LANES - 1))], 1
-        )
-
-    def _last_states(self, stream: Residual) -> Tensor:
-        states = add_norm(stream, self.decoder_norm)[1].squeeze(0)
-        return states if self.output_bias is None else functional.pad(states, (0, LANES), value=1)
+        bias_columns = functional.pad(self.output_bias, (0, LANES - 1))  # [vocabulary, LANES]
+        return torch.cat([self.embedding.weight, bias_columns], 1)
 
     def encode(self, source: Side) -> Tensor:
+        """Run the encoder over a batch's sources, and return its states: [1, tokens, width]."""
         mask = Packing.of(source, source, self.shape.head_width)
         stream, rotation = self._embed(source.ids, source.positions, source.longest)
         for layer in self.encoder:
             stream = layer(stream, rotation, mask)
-        return add_norm(stream, self.encoder_norm)[1]  # [1, tokens, width]
+        _, normed = add_norm(stream, self.encoder_norm)
+        return normed
 
     def start(self, source: Side, slots: int) -> DecoderCache:
-        """Encode the sources, and make room for this many tokens of all beams together."""
-        read = self._read(self.encode(source))
-        return DecoderCache(read, [layer.new_empty(slots, *layer.shape[1:]) for layer in read])
+        """Encode the sources, and return a cache with room for `slots` target tokens in all."""
+        by_layer = self._source_keys_and_values(self.encode(source))
+        past = [layer.new_empty(slots, *layer.shape[1:]) for layer in by_layer]
+        return DecoderCache(by_layer, past)
 
     def step(self, ids: Tensor, cache: DecoderCache, past: Lookup, source: Lookup) -> Tensor:
-        """From each beam's latest id, the state that predicts its next one: [beams, width]."""
+        """Read each beam's latest id, and return the state that predicts its next: [beams, width].
+
+        `past` and `source` say where in the cache each beam's own tokens and its source's are.
+        """
         length = past.places.shape[1]
         stream, rotation = self._embed(ids, slice(length - 1, length), length)
-        for layer, read, written in zip(self.decoder, *cache, strict=True):
-            stream = layer(stream, rotation, past, read, source, written)
+        for layer, source_cache, past_cache in zip(
+            self.decoder, cache.source, cache.past, strict=True
+        ):
+            stream = layer(stream, rotation, past, source_cache, source, past_cache)
         return self._last_states(stream)
 
     def _embed(
         self, ids: Tensor, positions: Tensor | slice, longest: int
     ) -> tuple[Residual, Tensor | None]:
+        """Return the first layer's input, [1, tokens, width], and any rotary positions."""
         shape = self.shape
-        waves, turns = position_tables(
-            1 << longest.bit_length(), shape.width, shape.head_width, ids.device
+        table_length = 1 << longest.bit_length()  # With powers of 2, only a few tables are cached.
+        sinusoids, rotations = position_tables(
+            table_length, shape.width, shape.head_width, ids.device
         )
-        states = torch.add(
-            waves[positions], look_up(self.embedding.weight, ids), alpha=shape.width**0.5
-        )
-        rotation = turns[positions][None] if shape.design.rotary else None
+        embedded = look_up(self.embedding.weight, ids)  # [tokens, width]
+        states = torch.add(sinusoids[positions], embedded, alpha=shape.width**0.5)
+        rotation = rotations[positions][None] if shape.design.rotary else None
         return Residual(self.dropout(states[None])), rotation
 
-    def _read(self, encoded: Tensor) -> list[Tensor]:
+    def _last_states(self, stream: Residual) -> Tensor:
+        """Return the last layer's output in the form that `projection` takes: [tokens, width]."""
+        _, normed = add_norm(stream, self.decoder_norm)
+        states = normed.squeeze(0)
+        if self.output_bias is None:
+            return states
+        return functional.pad(states, (0, LANES), value=1)
+
+    def _source_keys_and_values(self, encoded: Tensor) -> list[Tensor]:
+        """Return each decoder layer's keys and values of the source: [tokens, 2, heads, head]."""
         return [layer.cross_attention.read(encoded) for layer in self.decoder]  # type: ignore[union-attr, operator]

@@ -1,4 +1,5 @@
-"""Fused CPU forms of the models' operations, in Numba. Tests hold each to its plain torch form.
+"""These are fused CPU forms of the models' operations, in Numba.
 
-They are imported only where `tamis.models.dispatch` finds that they suit, so a GPU needs no Numba.
+Tests compare each with its plain torch form. They are imported only where `tamis.models.dispatch`
+finds that they suit, so a GPU needs no Numba.
 """

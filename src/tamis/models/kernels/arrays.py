@@ -1,4 +1,4 @@
-"""Hand tensors to a kernel, as arrays of two dimensions."""
+"""Hand tensors to a kernel as two-dimensional NumPy arrays, and give it working memory."""
 
 import ctypes
 import math
@@ -13,9 +13,10 @@ from tamis.models.dispatch import LANES
 
 
 def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
-    """A contiguous tensor's memory, with its last `dimensions` as the columns. Keep the tensor.
+    """Return a two-dimensional view of a contiguous tensor, with its last `dimensions` as columns.
 
-    Any operation of torch's would hand Python's lock to another thread, and then wait for it.
+    The view does not keep the tensor alive, so the caller must. It is made from the raw address,
+    since any operation of torch's would hand Python's lock to another thread, and then wait for it.
     """
     assert tensor.is_contiguous()
     shape, memory = tensor.shape, _Memory.from_address(tensor.data_ptr())
@@ -24,7 +25,7 @@ def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
 
 
 def scratch(*shape: int) -> Array:
-    """Zeros that start at a cache line, with room for whole vectors in each row."""
+    """Return float32 zeros that start at a cache line, with each row padded to whole vectors."""
     shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
     memory = bytearray(4 * (math.prod(shape) + LANES))
     start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % (4 * LANES)
@@ -40,4 +41,5 @@ TYPES = {
     torch.complex64: np.complex64,
 }
 _Memory: Any = ctypes.c_char * 2**46  # one type for all sizes, since a type is slow to make
+# A kernel gets this in place of an optional array that is absent.
 NO_ROWS = np.empty((0, 1), np.float32)

@@ -1,8 +1,8 @@
-"""Attention for each sentence and head, with the rotation inside, and no padding or masks.
+"""Compute attention for each sentence and head, with the rotation inside and no padding or mask.
 
-Queries are the first columns of `asking`, and keys and values the last columns of `asked`. In
-self-attention both are one array. Scores have a row for each key and a lane for each query, so
-that no sum runs across lanes.
+Queries are the first columns of `query_rows`, and keys and values are the last columns of
+`key_rows`. In self-attention both are one array. Scores have a row for each key and a lane for each
+query, so that no sum runs across lanes.
 """
 
 import math
@@ -33,7 +33,11 @@ from tamis.models.packing import Packing
 def _product(
     out: Array, a: Array, b: Array, rows: int, inner: int, columns: int, adds: bool
 ) -> None:
-    """It may write up to three more rows, and the rest of the last vector."""
+    """Set `out` to `a @ b`, or with `adds` add that to it. `a` is [rows, inner].
+
+    `b` is [inner, columns]. The loop takes four rows and a whole vector at a time, so it may write
+    up to three more rows, and the rest of the last vector.
+    """
     for row in range(0, rows, 4):
         for at in range(0, columns, LANES):
             first = second = third = fourth = full(0)
@@ -56,6 +60,10 @@ def _product(
 def _gather(
     part: Array, array: Array, first: int, count: int, column: int, rotation: Array
 ) -> None:
+    """Copy one head of `count` tokens from `array` into `part`, and apply any rotation.
+
+    The tokens start at the row `first`, and the head starts at `column`.
+    """
     for row in range(count):
         for at in range(0, part.shape[1], LANES):
             vector = load(array, first + row, column + at)
@@ -68,6 +76,10 @@ def _gather(
 def _scatter(
     part: Array, array: Array, first: int, count: int, column: int, rotation: Array
 ) -> None:
+    """Copy `part` into one head of `count` tokens of `array`, and undo any rotation.
+
+    It is the reverse of `_gather`.
+    """
     for row in range(count):
         for at in range(0, part.shape[1], LANES):
             vector = load(part, row, at)
@@ -77,16 +89,22 @@ def _scatter(
 
 
 @helper
-def _lanes_product(out: Array, a: Array, rows: int, block: Array, turned: Array) -> None:
-    """Each row of `a` times each row of the block, which gets a lane."""
+def _lanes_product(out: Array, a: Array, rows: int, block: Array, transposed: Array) -> None:
+    """Set `out[i, j]` to the dot product of row i of `a` and row j of `block`.
+
+    `block` has `LANES` rows, and `transposed` is working memory.
+    """
     for column in range(0, block.shape[1], LANES):
-        transpose(turned, block, column)
-    _product(out, a, turned, rows, block.shape[1], LANES, False)
+        transpose(transposed, block, column)
+    _product(out, a, transposed, rows, block.shape[1], LANES, False)
 
 
 @helper
 def _softmax(scores: Array, keys: int, first_query: int, scale: float) -> None:
-    """No query sees a key that comes after it."""
+    """Turn scores of [keys, LANES] into attention weights in place, by a softmax over the keys.
+
+    Lane i is the query at position `first_query + i`, and sees no key after that position.
+    """
     top, sums = full(-math.inf), full(0)
     for key in range(keys):
         score = splice(full(-math.inf), key - first_query, load(scores, key, 0) * full(scale))
@@ -103,6 +121,7 @@ def _softmax(scores: Array, keys: int, first_query: int, scale: float) -> None:
 
 @helper
 def _softmax_gradient(gradient: Array, weights: Array, keys: int, scale: float) -> None:
+    """Turn the gradient of the attention weights into that of the scores, in place."""
     mean = full(0)
     for key in range(keys):
         mean = mean + load(gradient, key, 0) * load(weights, key, 0)
@@ -113,84 +132,100 @@ def _softmax_gradient(gradient: Array, weights: Array, keys: int, scale: float) 
 
 @kernel
 def _attention(
-    asking: Array,
-    asked: Array,
+    query_rows: Array,
+    key_rows: Array,
     rotation: Array,
     starts: Array,
     causal: bool,
     mixed: Array,
-    of_asking: Array,
-    of_asked: Array,
+    query_row_grads: Array,
+    key_row_grads: Array,
     parts: Array,
     lanes: Array,
 ) -> None:
-    """It fills `mixed`. Given rows for the gradients, it instead reads its gradient there."""
+    """Run the forward or the backward pass of attention over all sentences and heads.
+
+    If `query_row_grads` has no rows, it writes the attention's output to `mixed`. Otherwise it
+    reads the output's gradient from `mixed`, and writes `query_row_grads` and `key_row_grads`.
+
+    `starts` is [2, sentences + 1], for the queries and for the keys. `parts` and `lanes` are
+    working memory.
+    """
     queries, keys, values = parts[0], parts[1], parts[2]
-    block, of_keys, of_values = parts[3], parts[4], parts[5]
-    weights, of_scores, turned = lanes[0], lanes[1], lanes[2]
+    block, key_grads, value_grads = parts[3], parts[4], parts[5]
+    weights, score_grads, transposed = lanes[0], lanes[1], lanes[2]
     width, head = mixed.shape[1], parts.shape[2]
-    scale, unturned = head**-0.5, rotation[:0]
+    scale, no_rotation = head**-0.5, rotation[:0]
     for sentence in range(starts.shape[1] - 1):
         first, end = starts[0, sentence], starts[0, sentence + 1]
         first_key, length = starts[1, sentence], starts[1, sentence + 1] - starts[1, sentence]
         for column in range(0, width, head):
-            key_column = asked.shape[1] - 2 * width + column
-            _gather(keys, asked, first_key, length, key_column, rotation)
-            _gather(values, asked, first_key, length, key_column + width, unturned)
-            # From the last block of queries on, since that one sees every key.
+            key_column = key_rows.shape[1] - 2 * width + column
+            _gather(keys, key_rows, first_key, length, key_column, rotation)
+            _gather(values, key_rows, first_key, length, key_column + width, no_rotation)
+            # The last block of queries comes first. It sees every key, so it sets all the keys'
+            # and values' gradients, and the other blocks add to them.
             for start in range(first + (end - first - 1) // LANES * LANES, first - 1, -LANES):
                 rows, adds = min(LANES, end - start), start + LANES < end
                 seen = start - first + rows if causal else length
-                _gather(queries, asking, start, rows, column, rotation)
-                _lanes_product(weights, keys, seen, queries, turned)
+                _gather(queries, query_rows, start, rows, column, rotation)
+                _lanes_product(weights, keys, seen, queries, transposed)
                 _softmax(weights, seen, start - first if causal else seen, scale)
-                if not len(of_asking):
+                if not len(query_row_grads):
                     _product(block, weights.T, values, rows, seen, head, False)
-                    _scatter(block, mixed, start, rows, column, unturned)
+                    _scatter(block, mixed, start, rows, column, no_rotation)
                     continue
-                _gather(block, mixed, start, rows, column, unturned)
-                _product(of_values, weights, block, seen, rows, head, adds)
-                _lanes_product(of_scores, values, seen, block, turned)
-                _softmax_gradient(of_scores, weights, seen, scale)
-                _product(of_keys, of_scores, queries, seen, rows, head, adds)
-                _product(block, of_scores.T, keys, rows, seen, head, False)
-                _scatter(block, of_asking, start, rows, column, rotation)
-            if len(of_asking):
-                _scatter(of_keys, of_asked, first_key, length, key_column, rotation)
-                _scatter(of_values, of_asked, first_key, length, key_column + width, unturned)
+                _gather(block, mixed, start, rows, column, no_rotation)
+                _product(value_grads, weights, block, seen, rows, head, adds)
+                _lanes_product(score_grads, values, seen, block, transposed)
+                _softmax_gradient(score_grads, weights, seen, scale)
+                _product(key_grads, score_grads, queries, seen, rows, head, adds)
+                _product(block, score_grads.T, keys, rows, seen, head, False)
+                _scatter(block, query_row_grads, start, rows, column, rotation)
+            if len(query_row_grads):
+                _scatter(key_grads, key_row_grads, first_key, length, key_column, rotation)
+                _scatter(
+                    value_grads, key_row_grads, first_key, length, key_column + width, no_rotation
+                )
 
 
 class SentenceAttention(torch.autograd.Function):
-    """`asked` is None in self-attention."""
+    """This is attention within packed sentences, which returns [rows, length, width].
+
+    In cross-attention `projected` has the queries, and `source` is [tokens, 2, heads, head]. In
+    self-attention `projected` has the queries, keys and values, and `source` is None.
+    """
 
     @staticmethod
     def forward(
         ctx: Any,
-        asking: Tensor,
-        asked: Tensor | None,
+        projected: Tensor,
+        source: Tensor | None,
         rotation: Tensor | None,
         packing: Packing,
         head: int,
     ) -> Tensor:
-        ctx.save_for_backward(asking, asked, rotation)
-        (rows, length, columns), queries = asking.shape, rows_of(asking)
+        ctx.save_for_backward(projected, source, rotation)
+        rows, length, columns = projected.shape
+        queries = rows_of(projected)
         angles = NO_ROWS if rotation is None else rows_of(rotation).view(np.float32)
         angles = np.tile(angles, (rows, 1)) if rows > 1 else angles
         starts = np.concatenate([rows_of(side) for side in packing.starts])
-        keys = queries if asked is None else rows_of(asked, 3)
-        ctx.given = queries, keys, angles, starts, packing.causal
+        keys = queries if source is None else rows_of(source, 3)
+        ctx.inputs = queries, keys, angles, starts, packing.causal
         longest = packing.longest[1] + LANES
-        ctx.room = scratch(6, longest, head), scratch(3, max(longest, head), LANES)
-        mixed = asking.new_empty(rows, length, columns // 3 if asked is None else columns)
-        _attention(*ctx.given, rows_of(mixed), queries[:0], queries[:0], *ctx.room)
+        ctx.scratch = scratch(6, longest, head), scratch(3, max(longest, head), LANES)
+        mixed = projected.new_empty(rows, length, columns // 3 if source is None else columns)
+        _attention(*ctx.inputs, rows_of(mixed), queries[:0], queries[:0], *ctx.scratch)
         return mixed
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Any:
-        asking, asked, _ = ctx.saved_tensors
-        gradient, of_asking = gradient.contiguous(), torch.empty_like(asking)
-        of_asked = None if asked is None else torch.empty_like(asked)
-        of_queries = rows_of(of_asking)
-        of_keys = of_queries if of_asked is None else rows_of(of_asked, 3)
-        _attention(*ctx.given, rows_of(gradient), of_queries, of_keys, *ctx.room)
-        return of_asking, of_asked, None, None, None
+        projected, source, _ = ctx.saved_tensors
+        gradient = gradient.contiguous()
+        projected_grad = torch.empty_like(projected)
+        source_grad = None if source is None else torch.empty_like(source)
+        query_grads = rows_of(projected_grad)
+        key_grads = query_grads if source_grad is None else rows_of(source_grad, 3)
+        _attention(*ctx.inputs, rows_of(gradient), query_grads, key_grads, *ctx.scratch)
+        return projected_grad, source_grad, None, None, None

@@ -1,4 +1,4 @@
-"""Nesterov's momentum in one pass, with the clipping before it and the cast after it."""
+"""Compute Nesterov's momentum in one pass, with the clipping before it and the cast after it."""
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from tamis.models.kernels.vectors import full, load, store
 
 @kernel
 def _look_ahead(gradients: Array, momentum: Array, beta: float, scale: float, ahead: Array) -> None:
+    """Mix the scaled gradients into `momentum`, and write the update's direction to `ahead`."""
     for row in range(len(gradients)):
         for at in range(0, gradients.shape[1], LANES):
             new = load(gradients, row, at) * full((1 - beta) * scale)
@@ -27,6 +28,10 @@ def look_ahead(
     is_dropped: bool,
     dtype: torch.dtype,
 ) -> Tensor:
+    """Update `momentum` in place, and return Nesterov's update direction in `dtype`.
+
+    The gradients are first clipped by `divisor`. A dropped update changes nothing, and gives zeros.
+    """
     ahead = torch.empty_like(gradients, dtype=dtype)
     if is_dropped:
         return ahead.zero_()

@@ -1,4 +1,4 @@
-"""A residual sum and the layer norm that follows it, with the cast for the next product."""
+"""Compute a residual sum and its layer norm in one pass, with the cast for the next product."""
 
 import math
 from typing import Any
@@ -24,22 +24,27 @@ def _norm(
     normed: Array,
     moments: Array,
 ) -> None:
+    """Write `states + branch` to `sums`, and its layer norm to `normed`. All are [rows, width].
+
+    `branch` may have no rows. `moments`, [rows, 2], gets each row's mean and inverse standard
+    deviation, for the backward pass.
+    """
     rows, width = states.shape
     for row in range(rows):
-        first, second = full(0), full(0)
+        value_sums, square_sums = full(0), full(0)
         for at in range(0, width, LANES):
             value = load(states, row, at)
             if len(branch):
                 value = value + load(branch, row, at)
             store(sums, row, at, value)
-            first = first + value
-        moment = total(first) / width
-        mean = full(moment)
+            value_sums = value_sums + value
+        row_mean = total(value_sums) / width
+        mean = full(row_mean)
         for at in range(0, width, LANES):
             centred = load(sums, row, at) - mean
-            second = second + centred * centred
-        scale = 1 / math.sqrt(total(second) / width + epsilon)
-        moments[row, 0], moments[row, 1] = moment, scale
+            square_sums = square_sums + centred * centred
+        scale = 1 / math.sqrt(total(square_sums) / width + epsilon)
+        moments[row, 0], moments[row, 1] = row_mean, scale
         for at in range(0, width, LANES):
             unit = (load(sums, row, at) - mean) * full(scale)
             store(normed, row, at, unit * load(weight, 0, at) + load(bias, 0, at))
@@ -50,35 +55,44 @@ def _gradients(
     sums: Array,
     weight: Array,
     moments: Array,
-    of_sums: Array,
-    of_normed: Array,
-    of_states: Array,
-    of_branch: Array,
-    of_affine: Array,
+    sums_grad: Array,
+    normed_grad: Array,
+    states_grad: Array,
+    branch_grad: Array,
+    affine_grads: Array,
 ) -> None:
+    """Run the backward pass of `_norm`, from the gradients of its two outputs.
+
+    `sums_grad` may have no rows. The states and the branch get the same gradient, each in its own
+    dtype. The gradients of the weight and the bias are added to the two rows of `affine_grads`.
+    """
     rows, width = sums.shape
     for row in range(rows):
         mean, scale = full(moments[row, 0]), full(moments[row, 1])
+        # The norm ignores a row's shift and scale, so the gradient loses those two components.
         along_ones, along_unit = full(0), full(0)
         for at in range(0, width, LANES):
-            unit, gradient = (load(sums, row, at) - mean) * scale, load(of_normed, row, at)
-            store(of_affine, 0, at, load(of_affine, 0, at) + gradient * unit)
-            store(of_affine, 1, at, load(of_affine, 1, at) + gradient)
+            unit, gradient = (load(sums, row, at) - mean) * scale, load(normed_grad, row, at)
+            store(affine_grads, 0, at, load(affine_grads, 0, at) + gradient * unit)
+            store(affine_grads, 1, at, load(affine_grads, 1, at) + gradient)
             gradient = gradient * load(weight, 0, at)
             along_ones, along_unit = along_ones + gradient, along_unit + gradient * unit
         along_ones, along_unit = full(total(along_ones) / width), full(total(along_unit) / width)
         for at in range(0, width, LANES):
             unit = (load(sums, row, at) - mean) * scale
-            gradient = load(of_normed, row, at) * load(weight, 0, at)
+            gradient = load(normed_grad, row, at) * load(weight, 0, at)
             gradient = (gradient - along_ones - unit * along_unit) * scale
-            if len(of_sums):
-                gradient = gradient + load(of_sums, row, at)
-            store(of_states, row, at, gradient)
-            store(of_branch, row, at, gradient)
+            if len(sums_grad):
+                gradient = gradient + load(sums_grad, row, at)
+            store(states_grad, row, at, gradient)
+            store(branch_grad, row, at, gradient)
 
 
 class AddNorm(torch.autograd.Function):
-    """`branch` has the products' type, or is None. The sum stays in float32."""
+    """This returns `states + branch` in float32, and the layer norm of that sum in `dtype`.
+
+    `branch` has that dtype too, or is None.
+    """
 
     @staticmethod
     def forward(
@@ -90,25 +104,37 @@ class AddNorm(torch.autograd.Function):
         epsilon: float,
         dtype: torch.dtype,
     ) -> tuple[Tensor, Tensor]:
-        sums, normed = torch.empty(states.shape), torch.empty(states.shape, dtype=dtype)
-        states, branch = states.contiguous(), None if branch is None else branch.contiguous()
+        sums = torch.empty(states.shape)
+        normed = torch.empty(states.shape, dtype=dtype)
+        states = states.contiguous()
+        branch = None if branch is None else branch.contiguous()
         inputs, scales = rows_of(states), rows_of(weight)
-        outputs = rows_of(sums), rows_of(normed), np.empty((len(inputs), 2), np.float32)
-        added = outputs[1][:0] if branch is None else rows_of(branch)
-        _norm(inputs, added, scales, rows_of(bias), epsilon, *outputs)
-        ctx.given = outputs[0], scales, outputs[2]
+        sum_rows, normed_rows = rows_of(sums), rows_of(normed)
+        moments = np.empty((len(inputs), 2), np.float32)
+        # An absent branch still has the usual dtype, so the kernel is not compiled again for it.
+        added = normed_rows[:0] if branch is None else rows_of(branch)
+        _norm(inputs, added, scales, rows_of(bias), epsilon, sum_rows, normed_rows, moments)
+        ctx.from_forward = sum_rows, scales, moments
         ctx.save_for_backward(sums, weight)
         ctx.set_materialize_grads(False)
         return sums, normed
 
     @staticmethod
-    def backward(ctx: Any, of_sums: Tensor | None, of_normed: Tensor) -> Any:
+    def backward(ctx: Any, sums_grad: Tensor | None, normed_grad: Tensor) -> Any:
         sums, weight = ctx.saved_tensors
-        of_states, of_branch = torch.empty_like(sums), torch.empty_like(sums, dtype=of_normed.dtype)
-        of_sums = None if of_sums is None else of_sums.contiguous()
-        of_normed = of_normed.contiguous()
-        given = NO_ROWS if of_sums is None else rows_of(of_sums), rows_of(of_normed)
-        of_affine = scratch(2, weight.numel())
-        _gradients(*ctx.given, *given, rows_of(of_states), rows_of(of_branch), of_affine)
-        branch = of_branch if ctx.needs_input_grad[1] else None
-        return of_states, branch, *map(torch.from_numpy, of_affine), None, None
+        states_grad = torch.empty_like(sums)
+        branch_grad = torch.empty_like(sums, dtype=normed_grad.dtype)
+        sums_grad = None if sums_grad is None else sums_grad.contiguous()
+        normed_grad = normed_grad.contiguous()
+        affine_grads = scratch(2, weight.numel())
+        _gradients(
+            *ctx.from_forward,
+            NO_ROWS if sums_grad is None else rows_of(sums_grad),
+            rows_of(normed_grad),
+            rows_of(states_grad),
+            rows_of(branch_grad),
+            affine_grads,
+        )
+        weight_grad, bias_grad = map(torch.from_numpy, affine_grads)
+        has_branch = ctx.needs_input_grad[1]
+        return states_grad, branch_grad if has_branch else None, weight_grad, bias_grad, None, None

@@ -1,4 +1,9 @@
-"""Vectors of 16 floats for Numba. LLVM makes each of as many registers as the processor needs."""
+"""Give Numba kernels a type for vectors of 16 floats, and the operations on it.
+
+LLVM puts each vector into as many registers as the processor needs. One float of a vector is a
+*lane*. A function that is marked `_instruction` emits LLVM code, and a kernel calls it without its
+first argument.
+"""
 
 import math
 import operator
@@ -13,38 +18,45 @@ from numba.extending import intrinsic, models, overload, register_model
 from tamis.common.compiling import Array, helper
 from tamis.models.dispatch import LANES
 
+# These are LLVM's types for vectors of float32, of 32-bit integers and of 16-bit integers.
 FLOATS, WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 HALVES = ir.VectorType(ir.IntType(16), LANES)
-FUSED = ("contract",)  # a product and a sum may become one instruction
+FUSED = ("contract",)  # With this flag, a product and a sum may become one instruction.
 # Smaller powers count as 0, since some processors are very slow on subnormal numbers.
 LEAST_EXPONENT = -60.0
 
 
 class VectorType(types.Type):  # type: ignore[misc]
-    pass
+    """This is the type by which Numba knows a vector."""
 
 
 VECTOR = VectorType("float32x16")
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
-def _instruction(result: Any, *fixed: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Makes a function that writes LLVM's code callable from kernels, with these types."""
+def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Return a decorator that makes a function which emits LLVM code callable from kernels.
 
-    def define(write: Callable[..., Any]) -> Any:
-        def typed(_: Any, *given: Any) -> Any:
+    The call actual_type the Numba type `result`, and its arguments are cast to the `parameters`.
+    """
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typed(_: Any, *argument_types: Any) -> Any:
             def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
                 values = []
-                for value, has, wants in zip(
-                    cgutils.unpack_tuple(builder, arguments[0]), given, fixed, strict=True
+                for value, actual_type, wanted_type in zip(
+                    cgutils.unpack_tuple(builder, arguments[0]),
+                    argument_types,
+                    parameters,
+                    strict=True,
                 ):
-                    if wants is types.Array:
-                        values.append(context.make_array(has)(context, builder, value))
+                    if wanted_type is types.Array:
+                        values.append(context.make_array(actual_type)(context, builder, value))
                     else:
-                        values.append(context.cast(builder, value, has, wants))
-                return write(builder, *values)
+                        values.append(context.cast(builder, value, actual_type, wanted_type))
+                return emit(builder, *values)
 
-            return result(types.StarArgTuple.from_types(given)), generate
+            return result(types.StarArgTuple.from_types(argument_types)), generate
 
         return intrinsic(typed)
 
@@ -52,7 +64,11 @@ def _instruction(result: Any, *fixed: Any) -> Callable[[Callable[..., Any]], Any
 
 
 def _address(builder: Any, array: Any, row: Any, column: Any, is_transposed: bool = False) -> Any:
-    """LLVM writes far better loops if it knows that one of the steps is a single item."""
+    """Emit the address of `array[row, column]`.
+
+    Neighbouring columns are taken to be one item apart, or neighbouring rows if `is_transposed`.
+    LLVM writes far better loops if it knows that.
+    """
     strides = cgutils.unpack_tuple(builder, array.strides)
     far, near = (column, row) if is_transposed else (row, column)
     start = builder.bitcast(array.data, cgutils.voidptr_t)
@@ -61,14 +77,17 @@ def _address(builder: Any, array: Any, row: Any, column: Any, is_transposed: boo
 
 
 def _is_bfloat16(array: Any) -> bool:
+    """Say whether an array has 16-bit integers, which stand for bfloat16 here."""
     return array.data.type.pointee == HALVES.element
 
 
 def _shuffle(builder: Any, vector: Any, lane_for: Callable[[int], int]) -> Any:
+    """Emit a vector whose lane i is the lane `lane_for(i)` of this one."""
     return builder.shuffle_vector(vector, vector, WORDS(list(map(lane_for, range(LANES)))))
 
 
 def _broadcast(builder: Any, number: Any) -> Any:
+    """Emit a vector that has this number in every lane."""
     vector = ir.VectorType(number.type, LANES)(ir.Undefined)
     return _shuffle(builder, builder.insert_element(vector, number, WORDS.element(0)), lambda _: 0)
 
@@ -78,16 +97,19 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _reduce(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
+    """Emit the number that results from combining all lanes with `join`, pair by pair."""
     for distance in (8, 4, 2, 1):
         vector = join(vector, _shuffle(builder, vector, distance.__xor__))
     return builder.extract_element(vector, WORDS.element(0))
 
 
+# These are the types of the arguments (array, row, column).
 PLACE = types.Array, types.intp, types.intp
 
 
 @_instruction(VECTOR, *PLACE)
 def load(builder: Any, array: Any, row: Any, column: Any) -> Any:
+    """Return the vector that starts at `array[row, column]`. bfloat16 is widened to float32."""
     place = _address(builder, array, row, column)
     if not _is_bfloat16(array):
         return builder.load(builder.bitcast(place, FLOATS.as_pointer()), align=4)
@@ -97,7 +119,8 @@ def load(builder: Any, array: Any, row: Any, column: Any) -> Any:
 
 @_instruction(types.void, *PLACE, VECTOR)
 def store(builder: Any, array: Any, row: Any, column: Any, vector: Any) -> None:
-    if _is_bfloat16(array):  # to the nearest, and on a tie to the even one
+    """Write a vector from `array[row, column]` on, rounded if the array is bfloat16."""
+    if _is_bfloat16(array):  # Round to the nearest, and on a tie to the even one.
         bits = builder.bitcast(vector, WORDS)
         is_odd = builder.and_(builder.lshr(bits, WORDS(16)), WORDS(1))
         rounded = builder.add(bits, builder.add(is_odd, WORDS(0x7FFF)))
@@ -108,7 +131,7 @@ def store(builder: Any, array: Any, row: Any, column: Any, vector: Any) -> None:
 
 @_instruction(VECTOR, *PLACE)
 def load_one(builder: Any, array: Any, row: Any, column: Any) -> Any:
-    """One float32, in every lane."""
+    """Return a vector with the float32 at `array[row, column]` in every lane."""
     place = builder.bitcast(
         _address(builder, array, row, column, array._fe_type.layout == "F"),
         FLOATS.element.as_pointer(),
@@ -118,41 +141,48 @@ def load_one(builder: Any, array: Any, row: Any, column: Any) -> Any:
 
 @_instruction(VECTOR, types.float32)
 def full(builder: Any, number: Any) -> Any:
+    """Return a vector with this number in every lane."""
     return _broadcast(builder, number)
 
 
 @_instruction(VECTOR, VECTOR, types.int32, VECTOR)
 def splice(builder: Any, first: Any, count: Any, rest: Any) -> Any:
-    """So many lanes of the first, and then the others of the rest."""
+    """Return a vector with its first `count` lanes from `first`, and the others from `rest`."""
     is_first = builder.icmp_signed("<", WORDS(list(range(LANES))), _broadcast(builder, count))
     return builder.select(is_first, first, rest)
 
 
 @_instruction(VECTOR, VECTOR, VECTOR)
 def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """Return the larger of two vectors in each lane."""
     return _larger(builder, a, b)
 
 
 @_instruction(types.float32, VECTOR)
 def total(builder: Any, vector: Any) -> Any:
+    """Return the sum of a vector's lanes."""
     return _reduce(builder, vector, builder.fadd)
 
 
 @_instruction(types.float32, VECTOR)
 def highest(builder: Any, vector: Any) -> Any:
+    """Return the largest of a vector's lanes."""
     return _reduce(builder, vector, lambda a, b: _larger(builder, a, b))
 
 
 @_instruction(types.uint16, VECTOR, types.float32)
 def lanes_from(builder: Any, vector: Any, bound: Any) -> Any:
-    """A bit for each that reaches the bound."""
+    """Return a bit mask of the lanes that are at least `bound`. Lane 0 is the lowest bit."""
     is_above = builder.fcmp_ordered(">=", vector, _broadcast(builder, bound))
     return builder.bitcast(is_above, HALVES.element)
 
 
 @_instruction(VECTOR, VECTOR, VECTOR, types.float32)
 def turn(builder: Any, vector: Any, rotation: Any, direction: Any) -> Any:
-    """Neighbouring lanes are complex numbers. A direction of -1 turns them back."""
+    """Rotate a vector, in which each two neighbouring lanes are a complex number.
+
+    `rotation` has a cosine and a sine for each such pair. `direction` is 1, or -1 to rotate back.
+    """
     cosines, sines = (_shuffle(builder, rotation, pick) for pick in ((~1).__and__, (1).__or__))
     signs = builder.fmul(FLOATS([-1.0, 1.0] * (LANES // 2)), _broadcast(builder, direction))
     crossed = builder.fmul(_shuffle(builder, vector, (1).__xor__), builder.fmul(sines, signs))
@@ -161,7 +191,10 @@ def turn(builder: Any, vector: Any, rotation: Any, direction: Any) -> Any:
 
 @_instruction(types.void, types.Array, types.Array, types.intp)
 def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
-    """The square of float32 that starts at a column of `rows` becomes those rows of `out`."""
+    """Copy a 16 by 16 block of float32 into `out`, transposed.
+
+    The block is the columns of `rows` from `column` on, and they become the same rows of `out`.
+    """
 
     def place(array: Any, row: Any, at: Any) -> Any:
         return builder.bitcast(_address(builder, array, row, at), FLOATS.as_pointer())
@@ -169,7 +202,7 @@ def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
     half, number = LANES // 2, column.type
     vectors = [builder.load(place(rows, number(row), column), align=4) for row in range(LANES)]
     zips = [WORDS([at + n // 2 + n % 2 * LANES for n in range(LANES)]) for at in (0, half)]
-    for _ in range(4):  # four perfect shuffles
+    for _ in range(4):  # Four perfect shuffles transpose 16 rows.
         pairs = zip(vectors[:half], vectors[half:], strict=True)
         vectors = [builder.shuffle_vector(a, b, order) for a, b in pairs for order in zips]
     for row, vector in enumerate(vectors):
@@ -178,7 +211,10 @@ def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
 
 @_instruction(VECTOR, VECTOR)
 def exp(builder: Any, vector: Any) -> Any:
-    """For exponents up to 0, as 2 to a whole power times Taylor's series for the rest."""
+    """Return e to the power of each lane, which must be at most 0.
+
+    It is computed as 2 to a whole power, times a Taylor series for the rest.
+    """
     exponent = builder.fmul(vector, FLOATS(math.log2(math.e)))
     # Adding this rounds to a whole number, which is then the low bits, with float32's bias.
     magic = FLOATS(1.5 * 2**23 + 127)
@@ -194,6 +230,7 @@ def exp(builder: Any, vector: Any) -> Any:
 
 
 def _define_operator(python: Any, llvm: str) -> None:
+    """Make a Python operator on two vectors compile to the LLVM instruction of this name."""
     apply = _instruction(VECTOR, VECTOR, VECTOR)(
         lambda builder, a, b: getattr(builder, llvm)(a, b, flags=FUSED)
     )
@@ -208,7 +245,11 @@ for _name in ("add", "sub", "mul", "truediv"):
 def copy_row(
     target: Array, row: int, source: Array, source_row: int, size: int, scale: float
 ) -> None:
-    """`size` is 16 or more. The last vector may overlap the one before."""
+    """Copy the first `size` floats of a row of `source` to a row of `target`, times `scale`.
+
+    `size` must be 16 or more, since the last vector overlaps the one before instead of running past
+    the end.
+    """
     for start in range(0, size, LANES):
         column = min(start, size - LANES)
         store(target, row, column, load(source, source_row, column) * full(scale))
@@ -216,7 +257,10 @@ def copy_row(
 
 @helper
 def exponentiate(scores: Array, row: int, count: int) -> tuple[float, float]:
-    """A softmax but for its division, in place. It returns the top score, and the divisor."""
+    """Replace a row's first `count` scores by `exp(score - highest)`, in place.
+
+    This is a softmax without its division. It returns the highest score, and the sum to divide by.
+    """
     last = (count - 1) // LANES * LANES
     top = splice(load(scores, row, last), count - last, full(-math.inf))
     store(scores, row, last, top)
