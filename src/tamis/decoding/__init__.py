@@ -1,1 +1,1 @@
-"""Beam search and sampling."""
+"""This package generates tokens from a network, by beam search or by sampling."""

@@ -1,4 +1,4 @@
-"""Which tokens may be drawn next."""
+"""Choose the tokens that sampling may draw next, by temperature, top-k and top-p."""
 
 import numpy as np
 
@@ -8,7 +8,11 @@ from tamis.tokens.arrays import Indices
 
 
 def candidates(scores: Floats, settings: SamplingSettings) -> tuple[Indices, Floats]:
-    """The tokens that may be drawn, and their chances. The temperature is applied first."""
+    """Return the ids of the tokens that may be drawn, and their probabilities.
+
+    `scores` has a logit for each token of the vocabulary. The temperature is applied before top-p,
+    and a temperature of 0 leaves only the best token.
+    """
     if not settings.temperature:
         return np.array([scores.argmax()]), np.ones(1)
     ids = np.arange(len(scores))
@@ -16,7 +20,8 @@ def candidates(scores: Floats, settings: SamplingSettings) -> tuple[Indices, Flo
         ids = np.argpartition(-scores, settings.top_k - 1)[: settings.top_k]
     chances = np.exp((scores[ids] - scores.max()) / settings.temperature)
     if settings.top_p < 1:
-        order = np.argsort(-chances)
-        enough = np.searchsorted(np.cumsum(chances[order]), settings.top_p * chances.sum()) + 1
-        ids, chances = ids[order[:enough]], chances[order[:enough]]
+        best_first = np.argsort(-chances)
+        running_totals = np.cumsum(chances[best_first])
+        kept = best_first[: np.searchsorted(running_totals, settings.top_p * chances.sum()) + 1]
+        ids, chances = ids[kept], chances[kept]
     return ids, chances / chances.sum()

@@ -1,4 +1,4 @@
-"""The `decode` and `lm.generate` sections of params.yaml."""
+"""This module defines the `decode` and `lm.generate` sections of params.yaml."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -13,8 +13,8 @@ class BeamSettings:
     """These settings say how wide a beam search is, and how it ranks its hypotheses."""
 
     beam: Annotated[int, Bounds(ge=1, le=MAX_BEAM)]
-    length_penalty: NonNegative
-    max_gap: Positive | None = None
+    length_penalty: NonNegative  # Scores are divided by the length to this power.
+    max_gap: Positive | None = None  # A beam this many nats behind the best one is dropped.
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,13 @@ class SearchSettings(BeamSettings):
     """
 
     precision: Precision = "float32"
+    # A sampled translation draws each piece from this many of the most probable.
     sample_top_k: Count = 10
+    # A hypothesis loses this many nats if it ends before it has copied every stand-in.
     uncopied_cost: NonNegative = 5.0
+    # These two rank the places where a lost span could be put back into a translation. A choice
+    # gains `piece_reward` nats for each of its pieces. It loses `distance_cost` times its distance
+    # from the span's place in the source, as a share of the sentence's length.
     piece_reward: NonNegative = 1.0
     distance_cost: NonNegative = 4.0
 
@@ -38,6 +43,8 @@ GREEDY = SearchSettings(beam=1, length_penalty=0.0)
 
 @dataclass(frozen=True)
 class SamplingSettings:
+    """These settings say how a language model draws each token, and how many it draws."""
+
     temperature: NonNegative  # 0 is greedy
     top_k: Count | None
     top_p: Annotated[float, Bounds(gt=0, le=1)]
