@@ -1,3 +1,5 @@
+"""The beam search and the losses of edits agree with running the whole network on each output."""
+
 import copy
 import itertools
 from dataclasses import replace
@@ -32,10 +34,16 @@ def random_network(seed):
 
 @torch.no_grad()
 def uncached_logits(network, source, target):
+    """Return the logits for each piece of a target, from one full pass: [pieces, vocabulary]."""
     return network(packed([(source, target)])) @ network.embedding.weight.T
 
 
+def all_outputs_of_up_to_three_pieces():
+    return [list(ids) for n in (1, 2, 3) for ids in itertools.product((4, 5, 6), repeat=n)]
+
+
 def uncached_score(network, source, ids, penalty):
+    """Return the score that a search with this length penalty should give these ids."""
     target = [*ids, EOS]
     log_probabilities = uncached_logits(network, source, target).log_softmax(-1)
     return log_probabilities[range(len(target)), target].sum().item() / len(target) ** penalty
@@ -44,8 +52,9 @@ def uncached_score(network, source, ids, penalty):
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("penalty", [0.0, 1.0])
 def test_a_beam_wide_enough_finds_the_best_of_all_outputs(seed, penalty):
-    network, source = random_network(seed), [4, 6, 5, EOS]
-    outputs = [list(ids) for n in (1, 2, 3) for ids in itertools.product((4, 5, 6), repeat=n)]
+    network = random_network(seed)
+    source = [4, 6, 5, EOS]
+    outputs = all_outputs_of_up_to_three_pieces()
     best = max(outputs, key=lambda ids: uncached_score(network, source, ids, penalty))
     [[found]] = beam_search([network], [source], [3], SearchSettings(40, penalty), RULES)
     assert found.ids == best
@@ -54,9 +63,11 @@ def test_a_beam_wide_enough_finds_the_best_of_all_outputs(seed, penalty):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_beam_of_one_is_uncached_greedy_search(seed):
-    network, source, ids = random_network(seed), [5, 5, 4, EOS], []
+    network = random_network(seed)
+    source = [5, 5, 4, EOS]
+    ids = []
     while len(ids) < 8:
-        first = EOS if ids else EOS + 1
+        first = EOS if ids else EOS + 1  # A translation may not be empty.
         piece = first + int(uncached_logits(network, source, [*ids, EOS])[-1, first:].argmax())
         if piece == EOS:
             break
@@ -68,7 +79,8 @@ def test_a_beam_of_one_is_uncached_greedy_search(seed):
     st.lists(st.lists(st.integers(4, 6), max_size=12), min_size=2, max_size=6), st.integers(0, 9)
 )
 def test_a_translation_does_not_depend_on_its_batch(sentences, seed):
-    network, sources = random_network(seed), [[*ids, EOS] for ids in sentences]
+    network = random_network(seed)
+    sources = [[*ids, EOS] for ids in sentences]
     limits = [len(source) + 2 for source in sources]
     together = beam_search([network], sources, limits, BEAM, RULES)
     for source, limit, [found] in zip(sources, limits, together, strict=True):
@@ -98,15 +110,17 @@ def test_blank_and_overlong_lines_keep_their_places(copy_model):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_list_of_the_best_is_the_top_of_all_outputs(seed):
-    network, source = random_network(seed), [4, 6, 5, EOS]
-    outputs = [list(ids) for n in (1, 2, 3) for ids in itertools.product((4, 5, 6), repeat=n)]
+    network = random_network(seed)
+    source = [4, 6, 5, EOS]
+    outputs = all_outputs_of_up_to_three_pieces()
     outputs.sort(key=lambda ids: -uncached_score(network, source, ids, 1))
     [found] = beam_search([network], [source], [3], SearchSettings(40, 1.0, max_gap=0.1), RULES, 5)
     assert [each.ids for each in found] == outputs[:5]
 
 
 def test_an_ensemble_takes_the_mean_of_the_probabilities():
-    networks, source = [random_network(0), random_network(1)], [4, 6, 5, EOS]
+    networks = [random_network(0), random_network(1)]
+    source = [4, 6, 5, EOS]
     [[found]] = beam_search(networks, [source], [4], BEAM, RULES)
     target = [*found.ids, EOS]
     mean = sum(uncached_logits(network, source, target).softmax(-1) for network in networks) / 2
@@ -115,8 +129,10 @@ def test_an_ensemble_takes_the_mean_of_the_probabilities():
 
 
 def test_samples_follow_the_probabilities():
-    network, source, count = random_network(2), [4, 6, 5, EOS], 2000
-    draws = list(map(np.random.default_rng, range(count)))
+    network = random_network(2)
+    source = [4, 6, 5, EOS]
+    count = 2000
+    draws = [np.random.default_rng(seed) for seed in range(count)]
     found = beam_search([network], [source] * count, [1] * count, BEAM, RULES, 1, draws)
     shares = np.bincount([each.ids[0] for [each] in found], minlength=VOCABULARY)[4:] / count
     expected = uncached_logits(network, source, [EOS])[0, 4:].softmax(-1).tolist()
@@ -138,21 +154,26 @@ def test_threads_and_batches_change_no_translation(copy_model, threads):
 
 
 def test_hopeless_beams_are_dropped_and_a_repeated_line_is_searched_once(copy_model, monkeypatch):
-    step, rows = Translator.step, []
-    monkeypatch.setattr(
-        Translator, "step", lambda *given: rows.append(len(given[1])) or step(*given)
-    )
+    real_step = Translator.step
+    rows_by_step = []
 
-    def searched(settings, lines):
-        rows.clear()
-        found = translated(copy_model, lines, settings)
-        return [each.text for each in found], sum(rows)
+    def counting_step(network, ids, *arguments):
+        rows_by_step.append(len(ids))
+        return real_step(network, ids, *arguments)
+
+    monkeypatch.setattr(Translator, "step", counting_step)
+
+    def texts_and_rows(settings, lines):
+        rows_by_step.clear()
+        translations = translated(copy_model, lines, settings)
+        return [translation.text for translation in translations], sum(rows_by_step)
 
     lines = toy_sentences(5, seed=7)
-    (pruned, few), (whole, many) = searched(BEAM, lines), searched(SearchSettings(5, 1.0), lines)
-    assert pruned == whole
-    assert few < many / 2
-    assert searched(BEAM, lines * 3) == (pruned * 3, few)
+    pruned_texts, pruned_rows = texts_and_rows(BEAM, lines)
+    all_texts, all_rows = texts_and_rows(SearchSettings(5, 1.0), lines)
+    assert pruned_texts == all_texts
+    assert pruned_rows < all_rows / 2
+    assert texts_and_rows(BEAM, lines * 3) == (pruned_texts * 3, pruned_rows)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
@@ -164,15 +185,23 @@ def test_a_search_in_half_precision_leaves_the_model_as_it_is(copy_model, precis
     assert {weight.dtype for weight in copy_model.network.parameters()} == {torch.float32}
 
 
-def pieces(most):
-    return st.lists(st.integers(EOS + 1, VOCABULARY - 1), max_size=most).map(
-        lambda ids: [*ids, EOS]
-    )
+def sentences_of_at_most(length):
+    """Return a strategy for lists of up to this many ids, followed by EOS."""
+    ids = st.lists(st.integers(EOS + 1, VOCABULARY - 1), max_size=length)
+    return ids.map(lambda drawn: [*drawn, EOS])
 
 
-@given(st.lists(st.tuples(pieces(5), pieces(REACH - 1), st.lists(pieces(12))), min_size=1))
-def test_edits_that_share_prefixes_cost_what_each_costs_alone(drawn):
-    network, jobs = random_network(0), [Edits(*job) for job in drawn]
+EDITS = st.builds(
+    Edits,
+    source=sentences_of_at_most(5),
+    original=sentences_of_at_most(REACH - 1),
+    edited=st.lists(sentences_of_at_most(12)),
+)
+
+
+@given(st.lists(EDITS, min_size=1))
+def test_edits_that_share_prefixes_cost_what_each_costs_alone(jobs):
+    network = random_network(0)
     for job, found in zip(jobs, edit_losses(network, jobs), strict=True):
         texts = [job.original, *job.edited]
         pairs = encoded_pairs([job.source] * len(texts), texts)
@@ -181,7 +210,9 @@ def test_edits_that_share_prefixes_cost_what_each_costs_alone(drawn):
 
 
 def test_pieces_far_after_an_edit_cost_what_they_did_without_it():
-    network, source, original = random_network(1), [4, 5, EOS], [*[4, 5, 6] * REACH, EOS]
+    network = random_network(1)
+    source = [4, 5, EOS]
+    original = [4, 5, 6] * REACH + [EOS]
     edited = [6, 6, *original]
     before, after = (
         network.token_losses(packed([(source, ids)])).detach() for ids in (original, edited)

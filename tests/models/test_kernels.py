@@ -1,4 +1,4 @@
-"""Each CPU kernel, and its gradient, against the plain torch form of its operation."""
+"""Each CPU kernel, and its gradient, agrees with the plain torch form of its operation."""
 
 import os
 import subprocess
@@ -29,26 +29,31 @@ SENTENCE = st.lists(st.integers(3, 49), min_size=1, max_size=70)
 
 @contextmanager
 def lowered(dtype):
+    """Run the block under the CPU's autocast if `dtype` is bfloat16."""
     with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
         yield
 
 
 def assert_agrees(work, error=1e-5):
-    """`work` returns tensors."""
+    """Assert that `work` returns the same tensors with and without the kernels, to a relative
+    error.
+    """
     with_kernels = work()
     with dispatch.plain_forms():
         plain = work()
-    for found, wanted in zip(with_kernels, plain, strict=True):
-        assert (found.float() - wanted.float()).norm() <= error * (wanted.float().norm() + 0.1)
+    for actual, expected in zip(with_kernels, plain, strict=True):
+        assert (actual.float() - expected.float()).norm() <= error * (expected.float().norm() + 0.1)
 
 
 def jittered(network):
+    """Add noise to a network's weights, so that no norm's weight is 1 and no bias is 0."""
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     return network.eval()
 
 
 def with_gradients(output, inputs):
+    """Return an output, and the gradients of a fixed random projection of it by each input."""
     direction = torch.randn(output.shape, generator=torch.Generator().manual_seed(0))
     return output, *torch.autograd.grad((output * direction).sum(), list(inputs))
 
@@ -57,12 +62,12 @@ def with_gradients(output, inputs):
 @given(st.integers(1, 9), st.sampled_from([16, 80]), st.booleans())
 def test_the_residual_sum_and_its_norm(dtype, error, rows, width, has_branch):
     torch.manual_seed(rows)
-    norm, states = (
-        jittered(torch.nn.LayerNorm(width)),
-        (5 + torch.randn(2, rows, width)).requires_grad_(),
-    )
+    norm = jittered(torch.nn.LayerNorm(width))
+    states = (5 + torch.randn(2, rows, width)).requires_grad_()
     branch = torch.randn(2, rows, width, dtype=dtype, requires_grad=True)
-    inputs = [states, *norm.parameters(), *[branch] * has_branch]
+    inputs = [states, *norm.parameters()]
+    if has_branch:
+        inputs.append(branch)
 
     def work():
         with lowered(dtype):
@@ -90,8 +95,9 @@ def test_nesterovs_momentum(dtype, error, is_dropped):
     verdict = Verdict(gradients[0, 0, 0] * 2, torch.tensor(is_dropped))
 
     def work():
+        momentum = before.clone()
         with lowered(dtype):
-            return nesterov(gradients.clone(), momentum := before.clone(), 0.9, verdict), momentum
+            return nesterov(gradients.clone(), momentum, 0.9, verdict), momentum
 
     assert_agrees(work, error)
     ahead, momentum = work()
@@ -100,12 +106,13 @@ def test_nesterovs_momentum(dtype, error, is_dropped):
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 def test_what_is_not_finite_reaches_the_loss_of_its_own_sentence_alone(value):
-    network, batch = (
-        Translator(Shape(32, 2, 1, 1, 32, 0.0, "rotary"), 50),
-        packed([([7] * 9, [8] * 9), ([5, 6], [4])]),
-    )
-    spoil = network.encoder[0].attention.query_key_value.register_forward_hook
-    spoil(lambda module, given, output: output.masked_fill(batch.source.ids[:, None] == 7, value))
+    network = Translator(Shape(32, 2, 1, 1, 32, 0.0, "rotary"), 50)
+    batch = packed([([7] * 9, [8] * 9), ([5, 6], [4])])
+
+    def spoil_the_first_source(module, inputs, output):
+        return output.masked_fill(batch.source.ids[:, None] == 7, value)
+
+    network.encoder[0].attention.query_key_value.register_forward_hook(spoil_the_first_source)
     assert network.token_losses(batch).isfinite().tolist() == (batch.label_rows == 1).tolist()
 
 
@@ -119,7 +126,7 @@ def test_attention_by_sentence_in_a_translator(dtype, error, pairs, head, archit
     torch.manual_seed(0)
     network = jittered(Translator(Shape(2 * head, 2, 1, 1, 32, 0.0, architecture), 50))
     for layer in (*network.encoder, *network.decoder):
-        layer.feed_forward.activation = torch.tanh  # rounding would switch a ReLU here and there
+        layer.feed_forward.activation = torch.tanh  # Rounding would switch a ReLU here and there.
 
     def work():
         with lowered(dtype):

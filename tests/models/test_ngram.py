@@ -1,3 +1,5 @@
+"""Every smoothing gives a true distribution, and agrees with its textbook definition."""
+
 import math
 from collections import Counter
 
@@ -13,7 +15,8 @@ from tamis.lm.stages.ngram import fit_ngram
 from tamis.models.ngram import Stream
 from tamis.models.smoothing import Counts, _discounts
 
-SIZE, END = 7, 0
+SIZE = 7  # of the vocabulary; this is also the id of the start marker
+END = 0
 DOCUMENT = st.lists(st.integers(1, SIZE - 1), max_size=25).map(lambda ids: np.array(ids, int))
 TEXT = st.lists(DOCUMENT, min_size=1, max_size=4)
 SMOOTHINGS = ["kneser_ney", "interpolation", "laplace", "stupid_backoff"]
@@ -27,7 +30,8 @@ def fitted(text, order, smoothing):
 @pytest.mark.parametrize("smoothing", SMOOTHINGS)
 @given(TEXT, st.integers(1, 10), DOCUMENT, st.booleans())
 def test_next_tokens_sum_to_one_and_agree_with_scoring(smoothing, text, order, other, is_seen):
-    predictor, ids = NGramPredictor(fitted(text, order, smoothing)), text[0] if is_seen else other
+    predictor = NGramPredictor(fitted(text, order, smoothing))
+    ids = text[0] if is_seen else other
     read = predictor.reader()
     following = [read([]), *(read([token]) for token in ids)]
     assert np.exp(following).sum(1) == pytest.approx(1, abs=1e-5)
@@ -38,7 +42,7 @@ def test_next_tokens_sum_to_one_and_agree_with_scoring(smoothing, text, order, o
     assert together[len(other) :] == pytest.approx(one_by_one, abs=1e-5)
 
 
-def test_the_manuals_example():
+def test_a_laplace_bigram_gives_the_numbers_of_the_manuals_example():
     sentences = ["the cat sat on the mat", "the dog sat on the log", "the cat saw the dog"]
     words = sorted({word for sentence in sentences for word in sentence.split()})
 
@@ -52,7 +56,7 @@ def test_the_manuals_example():
 
 
 def by_the_book(documents, order):
-    """Modified Kneser-Ney with dictionaries. It returns P(token | context)."""
+    """Return the function P(token | context) of modified Kneser-Ney, computed with dictionaries."""
     grams = Counter(
         tuple(ids[start : start + n])
         for ids in ([SIZE, *document, END] for document in documents)
@@ -69,9 +73,8 @@ def by_the_book(documents, order):
     def chance(token, context):
         lower = chance(token, context[1:]) if context else 1 / SIZE
         level = {gram: count for gram, count in counts.items() if len(gram) == len(context) + 1}
-        if not (
-            following := {gram[-1]: count for gram, count in level.items() if gram[:-1] == context}
-        ):
+        following = {gram[-1]: count for gram, count in level.items() if gram[:-1] == context}
+        if not following:
             return lower
         discounts = _discounts(np.array(list(level.values())))
         taken = {after: discounts[min(count, 3)] for after, count in following.items()}
@@ -83,23 +86,21 @@ def by_the_book(documents, order):
 
 @given(TEXT, st.integers(1, 4), DOCUMENT)
 def test_kneser_ney_is_that_of_the_book(text, order, ids):
-    chance, history = (
-        by_the_book([document.tolist() for document in text], order),
-        [SIZE, *ids.tolist()],
-    )
-    wanted = [
+    chance = by_the_book([document.tolist() for document in text], order)
+    history = [SIZE, *ids.tolist()]
+    expected = [
         chance(history[place], tuple(history[max(0, place - order + 1) : place]))
         for place in range(1, len(history))
     ]
-    found = NGramPredictor(fitted(text, order, "kneser_ney")).score([ids])
-    assert np.exp(found) == pytest.approx(wanted, rel=1e-5)
+    scores = NGramPredictor(fitted(text, order, "kneser_ney")).score([ids])
+    assert np.exp(scores) == pytest.approx(expected, rel=1e-5)
 
 
 def test_discounts_are_chen_and_goodmans():
     counts = np.repeat([0, 1, 2, 3, 4, 9], [5, 100, 40, 20, 10, 3])
     ratio = 100 / 180
-    wanted = [0, 1 - 2 * ratio * 0.4, 2 - 3 * ratio * 0.5, 3 - 4 * ratio * 0.5]
-    assert _discounts(counts) == pytest.approx(wanted)
+    expected = [0, 1 - 2 * ratio * 0.4, 2 - 3 * ratio * 0.5, 3 - 4 * ratio * 0.5]
+    assert _discounts(counts) == pytest.approx(expected)
 
 
 def test_stupid_backoff_keeps_the_ratios_of_its_scores():
@@ -113,9 +114,11 @@ def test_stupid_backoff_keeps_the_ratios_of_its_scores():
 
 def test_fitted_weights_beat_their_neighbours_on_valid():
     random = np.random.default_rng(0)
-    train, valid = (
-        Stream.of([np.cumsum(random.choice(3, 400, p=[0.1, 0.7, 0.2])) % SIZE], SIZE) for _ in "ab"
-    )
+
+    def random_walk():
+        return Stream.of([np.cumsum(random.choice(3, 400, p=[0.1, 0.7, 0.2])) % SIZE], SIZE)
+
+    train, valid = random_walk(), random_walk()
     counts = Counts(train, SIZE, 3)
     weights = np.array(counts.fit_weights(valid))
     best = counts.interpolation(weights).score(valid).sum()
@@ -127,13 +130,13 @@ def test_fitted_weights_beat_their_neighbours_on_valid():
 @pytest.mark.parametrize("smoothing", SMOOTHINGS)
 @given(TEXT, st.integers(1, 4), DOCUMENT)
 def test_an_arpa_file_gives_the_models_scores(smoothing, text, order, ids):
-    table, words = fitted(text, order, smoothing), ["</s>", *"abcdef"]
+    table = fitted(text, order, smoothing)
+    words = ["</s>", *"abcdef"]
     lines = list(arpa_lines(table, words))
     entries = [[*line.split("\t"), "0"] for line in lines if "\t" in line]
     by_gram = {tuple(entry[1].split()): (float(entry[0]), float(entry[2])) for entry in entries}
-    assert sum(int(line.split("=")[1]) for line in lines if line.startswith("ngram ")) == len(
-        by_gram
-    )
+    declared_counts = [int(line.split("=")[1]) for line in lines if line.startswith("ngram ")]
+    assert sum(declared_counts) == len(by_gram)
 
     def score(gram):
         if gram in by_gram:
@@ -141,8 +144,8 @@ def test_an_arpa_file_gives_the_models_scores(smoothing, text, order, ids):
         return by_gram.get(gram[:-1], (0, 0))[1] + score(gram[1:])
 
     history = ("<s>", *(words[token] for token in ids))
-    wanted = [score(history[max(0, end - order) : end]) for end in range(2, len(history) + 1)]
-    assert NGramPredictor(table).score([ids]) / math.log(10) == pytest.approx(wanted, abs=1e-5)
+    expected = [score(history[max(0, end - order) : end]) for end in range(2, len(history) + 1)]
+    assert NGramPredictor(table).score([ids]) / math.log(10) == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_mixture_finds_the_weights_that_made_the_text():

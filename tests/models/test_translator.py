@@ -1,3 +1,5 @@
+"""The translator gives the same loss and gradient however it is packed, cached or compiled."""
+
 import copy
 from functools import partial
 from itertools import pairwise
@@ -30,13 +32,14 @@ UNEVEN = [([5, 6, 7, 3], [8, 9, 3]), ([9] * 30, [4, 5] * 19), ([7, 3], [6] * 11)
 
 
 @pytest.mark.parametrize(("preset", "millions"), [("base", 60), ("big", 209)])
-def test_the_classic_sizes(preset, millions):
+def test_the_classic_presets_have_their_published_parameter_counts(preset, millions):
     with torch.device("meta"):
         network = Translator(PARAMS.get(f"model.{preset}", Shape), 32_000)
     assert sum(p.numel() for p in network.parameters()) / 1e6 == pytest.approx(millions, abs=1)
 
 
 def loss_and_gradient(batch, network=NETWORK):
+    """Return the loss and every parameter's gradient, joined into one vector."""
     total = network.loss(batch, smoothing=0.1)
     parts = torch.autograd.grad(total, list(network.parameters()))
     return torch.cat([total.detach()[None], *(part.flatten() for part in parts)])
@@ -49,13 +52,15 @@ def test_packed_pairs_do_not_see_each_other_and_padding_has_no_gradient(pairs):
 
 
 def test_flash_attention_is_given_the_bounds_of_each_sentence(monkeypatch):
-    """Its kernel needs a GPU. This stands in for it, as PyTorch documents it."""
+    """Flash attention needs a GPU, so a stand-in does what PyTorch documents for it."""
 
-    def sentence_by_sentence(queries, keys, values, asking, asked, most, longest, window_size):
-        assert (most, longest) == (asking.diff().max(), asked.diff().max())
+    def sentence_by_sentence(
+        queries, keys, values, query_starts, key_starts, most_queries, most_keys, window_size
+    ):
+        assert (most_queries, most_keys) == (query_starts.diff().max(), key_starts.diff().max())
         mixed = []
-        for ours, theirs in zip(pairwise(asking), pairwise(asked), strict=True):
-            parts = queries[slice(*ours)], keys[slice(*theirs)], values[slice(*theirs)]
+        for query_span, key_span in zip(pairwise(query_starts), pairwise(key_starts), strict=True):
+            parts = queries[slice(*query_span)], keys[slice(*key_span)], values[slice(*key_span)]
             heads = (part.transpose(0, 1) for part in parts)
             causal = {(-1, 0): True, (-1, -1): False}[window_size]
             mixed.append(functional.scaled_dot_product_attention(*heads, is_causal=causal))
@@ -65,9 +70,9 @@ def test_flash_attention_is_given_the_bounds_of_each_sentence(monkeypatch):
     expected = loss_and_gradient(batch)
     monkeypatch.setattr(packing, "has_flash", lambda *_: True)
     # Without data, the real function still checks its arguments, both ways.
-    nowhere = torch.device("meta")
-    empty, given = copy.deepcopy(NETWORK).to(nowhere), packed(UNEVEN, nowhere)
-    empty(given).sum().backward()
+    meta = torch.device("meta")
+    empty_network = copy.deepcopy(NETWORK).to(meta)
+    empty_network(packed(UNEVEN, meta)).sum().backward()
     monkeypatch.setattr(varlen, "varlen_attn", sentence_by_sentence)
     torch.testing.assert_close(loss_and_gradient(batch), expected, atol=1e-4, rtol=1e-4)
 
@@ -80,9 +85,9 @@ def test_a_compiled_model_has_the_same_gradient_for_any_batch(monkeypatch):
     torch._dynamo.config.suppress_errors = False
     for pairs, stance in ((UNEVEN * 3, "default"), (UNEVEN * 5, "fail_on_recompile")):
         with torch.compiler.set_stance(stance):
-            found = loss_and_gradient(packed(pairs), compiled)
+            actual = loss_and_gradient(packed(pairs), compiled)
         torch.testing.assert_close(
-            found, loss_and_gradient(packed(pairs), network), atol=1e-4, rtol=1e-4
+            actual, loss_and_gradient(packed(pairs), network), atol=1e-4, rtol=1e-4
         )
     cuda = torch.device("cuda")
     cases = [(cuda, 10**9), (cuda, 10**6), (CPU, 10**9)]
@@ -125,7 +130,7 @@ def test_the_chunked_loss_and_its_gradients_are_pytorchs(monkeypatch, smoothing)
 
 
 def test_bfloat16_gives_nearly_the_float32_gradient():
-    """The GPU's mixed precision, as far as a CPU can show it."""
+    """This tests the GPU's mixed precision, as far as a CPU can show it."""
     batch = packed([([5, 6, 7, 3], [8, 9, 3]), ([9, 3], [4, 5, 6, 7, 8, 3])])
     gradients = []
     for enabled in (False, True):
@@ -137,10 +142,8 @@ def test_bfloat16_gives_nearly_the_float32_gradient():
 
 
 def test_consistency_adds_the_gradient_of_a_pull_between_twin_rows():
-    logits, labels = (
-        torch.randn(6, 40, generator=torch.manual_seed(0)),
-        torch.tensor([1, 1, 5, 5, 7, 7]),
-    )
+    logits = torch.randn(6, 40, generator=torch.manual_seed(0))
+    labels = torch.tensor([1, 1, 5, 5, 7, 7])
     _, gradient = pulled_together(cross_entropy, 2.0)(logits.clone(), labels, 0.1, torch.ones(40))
     twins = logits.softmax(-1)[[1, 0, 3, 2, 5, 4]]
     loss = torch.nn.functional.cross_entropy(

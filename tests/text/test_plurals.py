@@ -20,6 +20,7 @@ RUSSIAN = "3; plural=n%10==1 && n%100!=11 ? 0 : n%10>=2 && n%10<=4 ? 1 : 2"
 
 
 def catalogue(rule, entries):
+    """Return a PO file with this plural rule. An entry is (singular, plural, *translations)."""
     text = f'msgid ""\nmsgstr "Plural-Forms: nplurals={rule};\\n"\n'
     for singular, plural, *forms in entries:
         text += f'\nmsgid "{singular}"\nmsgid_plural "{plural}"\n'
@@ -77,7 +78,8 @@ def test_only_the_singular_may_spell_out_its_number_and_like_forms_are_no_copies
 
 def test_a_singular_that_reads_like_its_plural_gets_a_hint_and_other_files_are_no_copies(tmp_path):
     text = catalogue(CZECH, [("%d chosen", "%d chosen", "%d vybrán", "%d vybrány", "%d vybráno")])
-    (folder := tmp_path / "po").mkdir()
+    folder = tmp_path / "po"
+    folder.mkdir()
     for name in ("a.po", "b.po"):
         (folder / name).write_text(text)
     reading = Reading(Languages("en", "cs"), ReadingSettings())
@@ -100,19 +102,19 @@ def test_a_model_gives_the_form_that_is_wanted(project):
 
     empty = [(singular, plural, "", "", "") for singular, plural, *_ in entries[:20]]
     (project.root / "new.po").write_text(catalogue(CZECH, empty))
-    api.Translator(project.root / "models/final").fill(
-        *(project.root / n for n in ("new.po", "o.po"))
-    )
+    translator = api.Translator(project.root / "models/final")
+    translator.fill(project.root / "new.po", project.root / "o.po")
     filled = polib.pofile(project.root / "o.po")
-    found = [tuple(form.split()[-1] for form in each.msgstr_plural.values()) for each in filled]
-    assert found.count(endings) >= 18
+    last_words = [
+        tuple(form.split()[-1] for form in entry.msgstr_plural.values()) for entry in filled
+    ]
+    assert last_words.count(endings) >= 18
     assert not any("Check" in entry.tcomment for entry in filled)
 
     folder = project.root / "models/translations"
-    lines = zip(
-        *((folder / f"test{n}.txt").read_text().splitlines() for n in ("", ".reference")),
-        strict=True,
-    )
+    outputs = (folder / "test.txt").read_text().splitlines()
+    references = (folder / "test.reference.txt").read_text().splitlines()
+    lines = zip(outputs, references, strict=True)
     is_right = [output.split()[-1] == reference.split()[-1] for output, reference in lines]
     assert sum(is_right) > 0.85 * len(is_right)
 
@@ -125,9 +127,8 @@ def test_a_plural_is_not_split_between_training_and_the_held_out_sets(project):
     (project.root / "data/fr.po").write_text(catalogue(CZECH, entries) + singles)
     project.set({"corpus.files.train": "data/fr.po"})
     project.run("dvc", "repro", "download")
-    tables = (
-        pl.read_parquet(project.root / f"data/raw/{n}.parquet") for n in ("train", "valid", "test")
-    )
+    splits = ("train", "valid", "test")
+    tables = [pl.read_parquet(project.root / f"data/raw/{split}.parquet") for split in splits]
     assert [table["count"].count() for table in tables] == [90, 0, 0]
 
 
