@@ -12,10 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.corpus import tables
-from tamis.corpus.settings import FileEntry, FilesSource
+from tamis.corpus.formats.rows import Reading
+from tamis.corpus.settings import FileEntry, FilesSource, ReadingSettings
 from tamis.corpus.sources import files
 from tamis.corpus.sources.download import read_source
+from tamis.corpus.sources.paths import corpora_named
 from tamis.errors import UserError
+from tamis.text.languages import Languages
 from tamis.text.lines import MAX_LINE_LENGTH
 from tamis.text.tidying import tidy
 from tests.support.toy import CORPUS, download, texts, write_aligned
@@ -157,3 +160,12 @@ def test_the_files_of_a_folder_have_its_weight_and_domain(tmp_path):
     assert origins.kept_apart() == origins.domains == {"law/a": "law", "law/b": "law"}
     with pytest.raises(UserError, match="law/a is in both law and law/a"):
         read_source(CORPUS, FilesSource(train=["law", "law/a"]), tmp_path, tmp_path / "scratch")
+
+
+def test_two_varieties_of_one_language_pair_by_their_names(tmp_path):
+    names = ["b.en-US", "b.en-GB"]
+    for name in names:
+        (tmp_path / name).write_text("color\n")
+    reading = Reading(Languages("en-US", "en-GB"), ReadingSettings())
+    [corpus] = corpora_named(names, reading, tmp_path)
+    assert [path.name for path in corpus.paths.values()] == names

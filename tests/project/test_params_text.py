@@ -62,8 +62,20 @@ def test_new_params_and_sections_come_with_their_comments_and_in_their_places():
     ],
 )
 def test_the_values_arrive_whatever_the_users_layout(decode):
-    text, _ = upgraded_params(f"seed: 1\n{decode}train:\n  steps: 10\n", OLD, NEW)
+    text, _ = upgraded_params(f"seed: 1  # mine\n{decode}train:\n  steps: 10\n", OLD, NEW)
     assert values(text) == values(NEW.replace("beam: 5", "beam: 2"))
+
+
+def test_a_file_without_comments_of_the_users_gets_the_new_layout_with_the_users_values():
+    def edited(text):
+        return text.replace("beam: 5", "beam: 2").replace("[a, b]", "[c]") + "  more:\n    a: 1\n"
+
+    reordered = "train:\n  steps: 10\n\n" + NEW.partition("\n# About training")[0]
+    reordered = reordered.replace("of the weights", "reworded")
+    text, _ = upgraded_params(edited(OLD), OLD, reordered)
+    assert values(text) == values(edited(NEW))
+    assert list(values(text)) == list(values(reordered))
+    assert "# reworded" in text
 
 
 def test_a_param_of_the_real_template_comes_with_its_line():

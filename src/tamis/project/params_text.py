@@ -1,6 +1,7 @@
 """Edit the text of a project's params.yaml, and keep its comments."""
 
 import io
+import re
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -24,13 +25,40 @@ def dump_params(tree: Any) -> str:
 def upgraded_params(edited: str, old: str, new: str) -> tuple[str, list[ParamChange]]:
     """Return a project's params.yaml with the changes between two templates, and those changes.
 
-    A new param or section is copied from the `new` template's text, so it comes with its comments
-    and in its place. If the user's layout does not allow that, only the values are added.
+    A file with no comments of the user's becomes the `new` template with the user's values, so it
+    gets that release's order and comments. Any other file keeps its layout.
     """
     tree = YAML().load(edited)
     changes = merge_params(tree, YAML().load(old), YAML().load(new))
-    with_values_only = dump_params(tree)
+    if _comments(edited) <= _comments(old):
+        template = YAML().load(new)
+        _set_values(template, _values(dump_params(tree)))
+        return dump_params(template), changes
+    return _with_new_comments(tree, changes, new), changes
 
+
+def _comments(text: str) -> set[str]:
+    return {comment.strip() for comment in re.findall(r"#.*", text)}
+
+
+def _set_values(section: Any, values: dict[Any, Any]) -> None:
+    """Give a section of the template exactly these keys and values, and keep its comments."""
+    for name in section.keys() - values.keys():
+        del section[name]
+    for name, value in values.items():
+        if isinstance(section.get(name), dict) and isinstance(value, dict):
+            _set_values(section[name], value)
+        elif name not in section or section[name] != value:
+            section[name] = value
+
+
+def _with_new_comments(tree: Any, changes: list[ParamChange], new: str) -> str:
+    """Return the text of merged params, with each new one copied from the `new` template's text.
+
+    So it comes with its comments and in its place. If the user's layout does not allow that, only
+    the values are added.
+    """
+    with_values_only = dump_params(tree)
     added = [change.path for change in changes if change.is_new]
     for *sections, name in added:
         del _section(tree, sections)[name]
@@ -42,8 +70,7 @@ def upgraded_params(edited: str, old: str, new: str) -> tuple[str, list[ParamCha
     except (YAMLError, LookupError, TypeError):
         # The lines did not fit in, as in a section that is written as {a: 1, b: 2}.
         is_same = False
-    text = with_comments if is_same else with_values_only
-    return text, changes
+    return with_comments if is_same else with_values_only
 
 
 def _values(text: str) -> Any:

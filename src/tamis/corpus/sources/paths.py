@@ -161,8 +161,9 @@ def _possible_sides(
             for code in pattern.finditer(name):
                 around = name[: code.start()], name[code.end() :]
                 is_source, is_target = find_sides([code[0]], reading.languages)
-                if is_source:
+                # Between en-US and en-GB, a plain `en` names neither side.
+                if is_source and not is_target:
                     sides[around]["src"] = name
-                if is_target:
+                if is_target and not is_source:
                     sides[around]["tgt"] = name
     return sides
