@@ -1,4 +1,4 @@
-"""Numbers, placeholders, tags and addresses that two sides must share."""
+"""The two sides of a pair must have the same numbers, placeholders, tags and addresses."""
 
 import polars as pl
 import pytest
@@ -14,12 +14,13 @@ from tests.support.toy import toy_pairs
 
 
 def shared_columns(src, tgt, language="fr"):
+    """Return the shared columns of one pair whose source is English."""
     pairs = pl.DataFrame({"src": [src], "tgt": [tgt]})
     return with_shared_columns(pairs, Languages("en", language)).row(0, named=True)
 
 
 def numbers_differ(src, tgt, language):
-    """As the rule finds it, with its short cuts."""
+    """Say whether a pair's numbers differ as the rule finds it, with its short cuts."""
     found = shared_columns(src, tgt, language)
     return min(found["src_lone_numbers"], found["tgt_lone_numbers"]) > 0
 
@@ -74,7 +75,7 @@ def numbers_differ(src, tgt, language):
         ("es", "a 30-yard pass", "un pase de 30 metros"),
     ],
 )
-def test_the_same_numbers(language, src, tgt):
+def test_one_value_written_in_two_ways_agrees(language, src, tgt):
     assert not numbers_differ(src, tgt, language)
 
 
@@ -105,7 +106,7 @@ def test_the_same_numbers(language, src, tgt):
         ("de", "3 ounces of salt", "3 Gramm Salz"),
     ],
 )
-def test_other_numbers(language, src, tgt):
+def test_another_value_or_unit_differs(language, src, tgt):
     assert numbers_differ(src, tgt, language)
 
 
@@ -122,7 +123,10 @@ def test_a_number_is_the_same_in_every_locale_and_no_other_is(value, locale):
     assert numbers_differ(src, other, language)
 
 
-@given(*[st.text("0123456789٣.,: -'万milonk%{}<>/&;$@sdw", max_size=30)] * 2)
+TRICKY_TEXT = st.text("0123456789٣.,: -'万milonk%{}<>/&;$@sdw", max_size=30)
+
+
+@given(TRICKY_TEXT, TRICKY_TEXT)
 def test_any_text_can_be_compared_and_agrees_with_itself(text, other):
     languages = Languages("en", "en-GB")
     assert compare_numbers(text, text, languages)[:2] == (0, 0)
@@ -189,13 +193,14 @@ def test_any_text_can_be_compared_and_agrees_with_itself(text, other):
         ("Ask bo@example.org", "Demandez-nous", "addresses"),
     ],
 )
-def test_spans_on_one_side_only(src, tgt, lone):
+def test_a_span_that_only_one_side_has_is_found(src, tgt, lone):
     found = shared_columns(src, tgt)
     kinds = [kind for kind in ("placeholders", "addresses", "tag_share") if found[f"lone_{kind}"]]
-    assert kinds == [lone] * bool(lone)
+    assert kinds == ([lone] if lone else [])
 
 
 def numbered_pairs(count):
+    """Return toy pairs that have the same number on both sides."""
     numbers = [2 + n % 20 for n in range(count)]
     pairs = zip(toy_pairs(count), numbers, strict=True)
     return [(f"{src} {n} times", f"{tgt} {n} fois") for (src, tgt), n in pairs]

@@ -1,3 +1,5 @@
+"""The audit finds shifted lines, swapped sides and faulty held-out sets."""
+
 import json
 import random
 
@@ -8,15 +10,18 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from tamis import api
-from tamis.cleaning.audit.findings import Findings, Shift, audit_splits, audit_table
+from tamis.cleaning.audit.findings import Findings, Shift, audit_table
+from tamis.cleaning.audit.splits import audit_splits
 from tamis.cleaning.settings import AuditSettings
 from tamis.cli.main import app
 from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
+from tamis.pipeline.params import default_params
 from tamis.text.languages import Languages
 from tests.support.toy import natural_pairs, write_aligned
 
 SOURCES, TARGETS = map(list, zip(*natural_pairs(3000), strict=True))
+# No identifier knows these codes, which are reserved for private use.
 MADE_UP = Languages("qaa", "qab")
 REAL = [
     ("The children are playing in the garden.", "Les enfants jouent dans le jardin."),
@@ -27,7 +32,7 @@ REAL = [
 
 
 def table(folder, *corpora):
-    """Each corpus is its sources and its targets, cut to the same length."""
+    """Write a table of corpora. Each is its sources and its targets, cut to the same length."""
     batches = [
         make_pairs(src[: len(tgt)], tgt[: len(src)], f"corpus {n}")
         for n, (src, tgt) in enumerate(corpora, 1)
@@ -37,33 +42,34 @@ def table(folder, *corpora):
 
 
 def runs(folder, src, tgt):
+    """Return the first line, the last line and the offset of each shift that the audit finds."""
     shifts = audit_table(table(folder, (src, tgt)), MADE_UP).shifted
     return [(shift.first_line, shift.last_line, shift.offset) for shift in shifts]
 
 
 def without(lines, first, count):
+    """Return the lines without `count` of them from line `first` on, which counts from 1."""
     return lines[: first - 1] + lines[first - 1 + count :]
 
 
 @settings(max_examples=12)
 @given(line=st.integers(1, 2500), lost=st.sampled_from([1, 2, 28, 150]), in_source=st.booleans())
 def test_lost_lines_are_located(tmp_path_factory, line, lost, in_source):
-    src = without(SOURCES, line, lost * in_source)
-    tgt = without(TARGETS, line, lost * (not in_source))
+    src = without(SOURCES, line, lost) if in_source else SOURCES
+    tgt = TARGETS if in_source else without(TARGETS, line, lost)
     [(first, last, offset)] = runs(tmp_path_factory.mktemp("audit"), src, tgt)
     assert (first, last) == pytest.approx((line, 3000 - lost), abs=2)
     assert offset == (lost if in_source else -lost)
 
 
-def test_two_slips_that_cancel(tmp_path):
+def test_two_slips_that_cancel_are_one_run_between_them(tmp_path):
     found = runs(tmp_path, without(SOURCES, 1201, 1), without(TARGETS, 1001, 1))
     assert found == [(1001, 1200, -1)]
 
 
-def test_slips_that_add_up(tmp_path):
-    (first, middle, one), (after, last, two) = runs(
-        tmp_path, SOURCES, without(without(TARGETS, 2001, 1), 1001, 1)
-    )
+def test_slips_that_add_up_are_two_runs_with_no_gap(tmp_path):
+    targets = without(without(TARGETS, 2001, 1), 1001, 1)
+    (first, middle, one), (after, last, two) = runs(tmp_path, SOURCES, targets)
     assert (first, after, last, one, two) == (1001, middle + 1, 2998, -1, -2)
     assert middle == pytest.approx(2000, abs=25)
 
@@ -103,6 +109,7 @@ def test_swapped_sides_get_their_own_remedy(tmp_path):
 
 
 def audit(*arguments, src="en", tgt="fr"):
+    """Run `tamis audit` with these arguments."""
     return CliRunner().invoke(app, ["audit", *map(str, arguments), "--src", src, "--tgt", tgt])
 
 
@@ -130,6 +137,15 @@ def test_the_command_shows_what_strict_drops_and_tells_a_swap(tmp_path):
     assert (swapped.exit_code, json.loads(swapped.stdout)["swapped"]) == (1, True)
 
 
+def test_the_command_drops_shifted_pairs_even_in_a_project_that_keeps_them(tmp_path, monkeypatch):
+    keeping = default_params().with_values({"audit.action": "keep"})
+    monkeypatch.setattr("tamis.cleaning.commands.params.default_params", lambda: keeping)
+    (tmp_path / "a").write_text("\n".join(without(SOURCES[:1000], 601, 1)))
+    (tmp_path / "b").write_text("\n".join(TARGETS[:999]))
+    report = api.audit(tmp_path / "a", tmp_path / "b", src="qaa", tgt="qab")
+    assert report["dropped"]["shifted"] == 399
+
+
 def test_the_command_tells_bad_input_from_a_finding(tmp_path):
     result = audit(tmp_path / "missing.tsv")
     assert (result.exit_code, result.stdout) == (2, "")
@@ -145,7 +161,7 @@ def test_two_tables_are_not_two_sides(tmp_path):
 
 
 def spoken(language, count, seed):
-    """Sentences of a few real words, with the same meaning for the same seed."""
+    """Return sentences of a few real words. One seed gives the same meanings in each language."""
     words = {
         "en": ("The children|My neighbours|Our teachers", "are looking for|have forgotten", "the old house|their little dog", "this morning|in the garden"),
         "fr": ("Les enfants|Mes voisins|Nos professeurs", "cherchent encore|ont oublié", "la vieille maison|leur petit chien", "ce matin|dans le jardin"),
@@ -158,9 +174,10 @@ def spoken(language, count, seed):
 
 
 def audit_held_out(tmp_path, train, test, action="stop"):
+    """Audit a test set against a training set, each given as a list of pairs."""
     tables = {"test": tmp_path / "test", "train": tmp_path / "train"}
-    for (name, path), pairs in zip(tables.items(), (test, train), strict=True):
-        write_table(path, [make_pairs(*zip(*pairs, strict=True), name)])
+    for name, pairs in (("test", test), ("train", train)):
+        write_table(tables[name], [make_pairs(*zip(*pairs, strict=True), name)])
     audit_splits(tables, AuditSettings(action, 0.01), Languages("en", "fr"))
 
 

@@ -1,4 +1,4 @@
-"""`tamis clean`: what goes in comes back, divided, in its own format."""
+"""`tamis clean` divides each file into kept and rejected records, in its own format."""
 
 import gzip
 import json
@@ -38,19 +38,23 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 def cleaned(*files, out="out", **options):
+    """Clean English-French files through the Python interface, and return the counts."""
     return clean(*files, **{"src": "en", "tgt": "fr", "out": out, **options})
 
 
 def read_back(name):
+    """Return the pairs of the named corpus as tuples."""
     reading = Reading(Languages("en", "fr"), ReadingSettings())
     return texts(pl.concat(read_corpus(find_files(name, reading.languages, Path()), reading)))
 
 
 def reasons(out="out"):
+    """Return each pair's reason from the scores in an output folder."""
     return pl.read_parquet(f"{out}/scores.parquet")["reason"].to_list()
 
 
 def command(*arguments):
+    """Run `tamis clean` on English-French files, with `out` as its output folder."""
     return CliRunner().invoke(
         app, ["clean", "--src", "en", "--tgt", "fr", "--out", "out", *arguments]
     )
@@ -83,6 +87,7 @@ def test_every_format_reads_back_and_can_be_cleaned_again(kind):
     assert read_back(f"again/kept{ending}") == KEPT
 
 
+# These are the title and the header of a table, and two of its rows.
 TOP = "\ufeffMy memory\r\nid;fr;en;note\r\n"
 ROWS = ['007;"Oui";Yes;"two\r\nlines"\r\n', "008;Il y en a 3;There are 4;=A1\r\n"]
 
@@ -116,6 +121,7 @@ def test_a_repaired_row_of_a_quoted_table_is_quoted_like_the_others():
 
 
 def sheets(path):
+    """Return each sheet's rows by its title, and check that no cell is a formula."""
     book = openpyxl.load_workbook(path)
     assert "f" not in {cell.data_type for sheet in book for row in sheet for cell in row}
     return {sheet.title: list(sheet.values) for sheet in book}
@@ -140,7 +146,7 @@ def test_a_workbook_keeps_its_sheets_and_its_other_columns():
     assert sheets("out/rejected.xlsx") == {"A": [header, (1.5, *PAIRS[1])], "B": [header]}
 
 
-def test_a_cell_that_excel_cannot_hold_is_cut_aloud(capsys):
+def test_a_cell_that_excel_cannot_hold_is_cut_with_a_warning(capsys):
     write_aligned(Path("train"), [PAIRS[0], ("word " * 7000, "mot")])
     cleaned("train", format="xlsx")
     assert "rejected.xlsx, row 2: a cell is cut" in capsys.readouterr().err
@@ -262,7 +268,9 @@ def test_trusted_pairs_teach_and_are_not_written():
 
 
 def test_a_rule_that_drops_an_unusual_share_says_so_with_examples():
-    write_aligned(Path("train"), [(f"Room {n}", f"Salle {n + (n > 30)}") for n in range(1, 51)])
+    right = [(f"Room {n}", f"Salle {n}") for n in range(1, 31)]
+    wrong = [(f"Room {n}", f"Salle {n + 1}") for n in range(31, 51)]
+    write_aligned(Path("train"), right + wrong)
     said = command("train").stderr
     assert "'numbers' drops an unusual share of train: 20 pairs, or 40%" in said
     assert "raise filter.strict.max_number_mismatch" in said

@@ -1,3 +1,5 @@
+"""Each rule and each selection drops the pairs that it should, and only those."""
+
 import json
 import random
 from dataclasses import replace
@@ -98,7 +100,7 @@ from tests.support.toy import FRENCH, natural_pairs, texts, toy_pairs
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_each_preset_on_one_pair(cleaning, src, tgt, strict, loose, none):
+def test_each_preset_gives_a_pair_its_reason(cleaning, src, tgt, strict, loose, none):
     cleaning.score([*BACKGROUND, (src, tgt)])
     for preset, expected in (("strict", strict), ("loose", loose), ("none", none)):
         assert cleaning.reasons(preset) == [None] * 100 + [expected]
@@ -132,7 +134,7 @@ def test_each_preset_on_one_pair(cleaning, src, tgt, strict, loose, none):
         ("ru", "Go on.", "Go on.", "script"),
     ],
 )
-def test_other_scripts(cleaning, language, src, tgt, expected):
+def test_the_rules_judge_other_languages_and_scripts(cleaning, language, src, tgt, expected):
     assert cleaning.score([(src, tgt)], tgt=language).reasons() == [expected]
 
 
@@ -140,9 +142,8 @@ def test_other_scripts(cleaning, language, src, tgt, expected):
 def test_without_a_script_in_the_code_only_a_rare_one_is_dropped(cleaning, traditional, dropped):
     targets = ["会议{}开始"] * (100 - traditional) + ["會議{}開始"] * traditional
     pairs = [(f"Meeting {n} starts", text.format(n)) for n, text in enumerate(targets)]
-    assert (
-        cleaning.score(pairs, tgt="zh").reasons() == [None] * (100 - dropped) + ["script"] * dropped
-    )
+    reasons = cleaning.score(pairs, tgt="zh").reasons()
+    assert reasons == [None] * (100 - dropped) + ["script"] * dropped
 
 
 def test_english_targets_are_not_taken_for_a_language_s_latin_script(cleaning):
@@ -173,7 +174,7 @@ def test_a_corpus_in_another_script_than_its_code_names_stops_the_filter(cleanin
 
 
 @pytest.mark.parametrize("code", ["tgt", "xx", "qaa", "simple_text"])
-def test_an_unknown_language_is_skipped_aloud(cleaning, code, capsys):
+def test_an_unknown_language_is_skipped_with_a_message(cleaning, code, capsys):
     pair = ("Good day to you, my dear friend", "Добрый день тебе, мой дорогой друг")
     assert cleaning.score([pair], tgt=code).reasons() == [None]
     said = capsys.readouterr().err
@@ -181,7 +182,7 @@ def test_an_unknown_language_is_skipped_aloud(cleaning, code, capsys):
         assert f"The {rule} rule does not know '{code}'" in said
 
 
-def test_the_ratio_is_taken_against_the_corpus_own(cleaning):
+def test_a_length_ratio_is_judged_against_the_usual_ratio_of_the_corpus(cleaning):
     wordy = [
         (src, f"{tgt} ses portes chaque matin pour tous les élèves de notre école")
         for src, tgt in BACKGROUND
@@ -197,7 +198,7 @@ def test_one_copy_of_a_common_string_stays_but_boilerplate_goes(cleaning):
     assert cleaning.score(boilerplate[:50]).reasons() == [None] * 50
 
 
-def test_near_duplicates(cleaning):
+def test_pairs_that_differ_only_in_numbers_case_or_marks_are_near_duplicates(cleaning):
     pairs = [
         ("You have 7 new messages today.", "Vous avez 9 nouveaux messages."),
         ("You have 3 new messages today.", "Vous avez 3 nouveaux messages."),
@@ -232,7 +233,7 @@ def test_a_filter_that_keeps_nothing_names_the_rule(cleaning):
         cleaning.score(BACKGROUND, tgt="ru").filter()
 
 
-def test_the_users_own_score_by_threshold_and_by_share(cleaning):
+def test_the_users_own_score_selects_by_threshold_and_by_share(cleaning):
     cleaning.score(BACKGROUND, user_scores=pl.Series([None, *range(1, 100)], dtype=pl.Float64))
     _, kept, _ = cleaning.filter(selection=replace(NO_SELECTION, min_own_score=97.0))
     assert kept["score"].to_list() == [None, 97, 98, 99]
@@ -308,22 +309,24 @@ def test_sentences_match_whatever_their_case_and_form(sentences):
 
 
 def grammatical_pairs(count, nouns, seed=0):
+    """Return toy pairs whose words come in one fixed order of word classes."""
     draw = random.Random(seed)
-    verbs, adjectives = ("sees", "eats", "likes"), ("red", "green", "small", "tall")
+    verbs = ("sees", "eats", "likes")
+    adjectives = ("red", "green", "small", "tall")
     slots = [adjectives, nouns, verbs, adjectives, nouns, ("here", "there")]
     sentences = [" ".join(map(draw.choice, slots)) for _ in range(count)]
     return [(text, " ".join(map(FRENCH.get, text.split()))) for text in sentences]
 
 
-ANIMALS, THINGS = ("cat", "dog", "bird", "horse"), ("bread", "tree", "house", "road")
+ANIMALS = ("cat", "dog", "bird", "horse")
+THINGS = ("bread", "tree", "house", "road")
 
 
 def test_fluency_catches_misordered_words_and_only_when_it_is_on(cleaning):
     pairs = grammatical_pairs(2000, ANIMALS + THINGS)
     for fluency, low, high in ((False, 0, 0.2), (True, 0.8, 1)):
-        metrics, _, _ = cleaning.score(
-            pairs, rate=0.4, settings=replace(SCORE, fluency=fluency)
-        ).filter()
+        cleaning.score(pairs, rate=0.4, settings=replace(SCORE, fluency=fluency))
+        metrics, _, _ = cleaning.filter()
         assert low <= metrics["noise"]["recall"]["misordered"] <= high
     clean = pl.read_parquet(cleaning.scores).filter(~pl.col("injected"))
     assert min(clean["src_fluency"].min(), clean["tgt_fluency"].min()) > 0.5

@@ -1,4 +1,4 @@
-"""The meaning score: with trusted pairs, among near misses, and with an encoder."""
+"""The meaning score works with trusted pairs, among near misses, and with an encoder."""
 
 import sys
 from dataclasses import replace
@@ -17,7 +17,7 @@ from tests.support.toy import FRENCH, natural_pairs, toy_pairs
 
 
 def near_misses(pairs):
-    """Each target starts rightly, and goes on as another one of its length does."""
+    """Return pairs whose targets start rightly, and go on as another of the same length does."""
     pairs = sorted(pairs, key=lambda pair: len(pair[1].split()))
     targets = [tgt.split() for _, tgt in pairs]
     return [
@@ -27,6 +27,7 @@ def near_misses(pairs):
 
 
 def dropped(cleaning):
+    """Say of each pair whether the meaning rule drops it."""
     return np.array([reason == "meaning" for reason in cleaning.reasons()])
 
 
@@ -36,7 +37,8 @@ def as_table(pairs):
 
 @pytest.mark.parametrize(("trusted", "misses"), [(0, 400), (2000, 2000)])
 def test_one_threshold_spares_translations_with_and_without_near_misses(cleaning, trusted, misses):
-    pairs, more = natural_pairs(2000 + misses), {}
+    pairs = natural_pairs(2000 + misses)
+    more = {}
     if trusted:
         more["trusted"] = as_table(natural_pairs(trusted, seed=1))
     assert dropped(cleaning.score(pairs[:2000], "qaa", "qab", **more)).mean() < 0.01
@@ -57,7 +59,8 @@ def test_trusted_pairs_judge_a_corpus_that_could_teach_nothing(cleaning, size, w
 
 
 def test_held_out_pairs_teach_nothing_even_if_they_are_trusted(cleaning):
-    pairs, trusted = natural_pairs(300), natural_pairs(600, seed=1)
+    pairs = natural_pairs(300)
+    trusted = natural_pairs(600, seed=1)
     held_out = natural_pairs(600, seed=2)
     scores = []
     for given in (trusted, trusted + held_out):
@@ -69,6 +72,7 @@ def test_held_out_pairs_teach_nothing_even_if_they_are_trusted(cleaning):
 
 def test_meaning_is_learned_even_where_most_pairs_are_misaligned(cleaning):
     sources, targets = zip(*natural_pairs(4000), strict=True)
+    # All targets after the first 1,400 are in reverse order.
     pairs = list(zip(sources, targets[:1400] + targets[:1399:-1], strict=True))
     kept = np.array([reason is None for reason in cleaning.score(pairs, "qaa", "qab").reasons()])
     assert kept[:1400].mean() > 0.9
@@ -94,8 +98,9 @@ def test_meaning_drops_nothing_where_it_cannot_be_learned(cleaning, capsys):
 
 @pytest.fixture
 def encoded(monkeypatch, tmp_path):
-    """Puts a model that knows the toy lexicon in the encoder's place. Lists what that reads."""
-    english, read = {french: word for word, french in FRENCH.items()}, []
+    """Replace the encoder by one that knows the toy lexicon. Return the list of what it reads."""
+    english = {french: word for word, french in FRENCH.items()}
+    read = []
 
     class WordCounter:
         def __init__(self, name, device, trust_remote_code, model_kwargs):

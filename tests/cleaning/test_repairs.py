@@ -1,4 +1,4 @@
-"""Repairs of training pairs, and the leak check around them."""
+"""Repairs mend damaged pairs and leave sound ones, and hide no leak."""
 
 import html
 
@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.cleaning.leaks import Leaks
+from tamis.cleaning.measures.unusable import Leaks
 from tamis.cleaning.repairs import REPAIRS, find_repairs, repaired
 from tamis.cleaning.shared_columns import with_columns_of_sides
 from tamis.corpus.shards import shards_of
@@ -15,6 +15,7 @@ from tamis.corpus.tables import make_pairs, write_table
 
 
 def mended(src, tgt):
+    """Return both sides of one pair after all repairs."""
     return repaired(make_pairs([src], [tgt], "train")).row(0)[:2]
 
 
@@ -37,7 +38,7 @@ def mended(src, tgt):
         ("Jean\xadPaul \xad lui", "Jean-Paul - lui"),
     ],
 )
-def test_what_is_mended(text, wanted):
+def test_entities_mojibake_and_soft_hyphens_are_mended(text, wanted):
     assert mended("Text", text) == ("Text", wanted)
 
 
@@ -63,7 +64,7 @@ def test_what_is_mended(text, wanted):
         ("It is «\xa0good\xa0»", "«\xa0Créé à l’été\xa0»"),
     ],
 )
-def test_what_is_left(src, tgt):
+def test_text_that_only_looks_damaged_is_left_alone(src, tgt):
     assert mended(src, tgt) == (src, tgt)
 
 
@@ -112,12 +113,13 @@ def test_damage_is_undone_and_sound_text_is_left(words, damage):
 
 def test_only_the_chosen_repairs_are_made_and_each_is_named(tmp_path):
     pairs = make_pairs(["a", "b", "c"], ["x", "l&apos;Ã©tÃ©", "y\xadz"], "train")
+    table = tmp_path / "pairs"
     for names, wanted in (
         (REPAIRS, [(1, "l'été", "entities mojibake"), (2, "yz", "soft_hyphens")]),
         (["mojibake"], [(1, "l&apos;été", "mojibake")]),
         ([], []),
     ):
-        write_table(table := tmp_path / "pairs", [pairs[:1], pairs[1:]])
+        write_table(table, [pairs[:1], pairs[1:]])
         changes = [find_repairs(shard, names) for shard in shards_of(table)]
         assert [row for part in changes for row in part["row", "tgt", "repairs"].rows()] == wanted
 
@@ -127,12 +129,13 @@ def test_only_the_chosen_repairs_are_made_and_each_is_named(tmp_path):
     [
         ("L'été est là", "L&apos;Ã©tÃ© est lÃ\xa0"),
         ("L&apos;été est là", "L'été est là"),
-        ("<b> L&apos;été", "b L&apos;été"),  # only the second is repaired
+        ("<b> L&apos;été", "b L&apos;été"),  # Only the second is repaired.
     ],
 )
 def test_a_leak_is_found_in_either_form(tmp_path, held_out, trained):
     pairs = make_pairs(["One", "Two"], ["Un", trained], "train")
-    write_table(table := tmp_path / "pairs", [pairs])
+    table = tmp_path / "pairs"
+    write_table(table, [pairs])
     write_table(tmp_path / "repairs", [find_repairs(shards_of(table)[0], REPAIRS)])
     pairs = shards_of(table, tmp_path / "repairs")[0].read()
     leaks = Leaks(make_pairs(["Summer"], [held_out], "test"))

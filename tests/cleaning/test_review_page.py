@@ -1,4 +1,4 @@
-"""The review page, in Chromium."""
+"""These tests use the review page in Chromium."""
 
 import json
 import shlex
@@ -13,8 +13,8 @@ from tamis.cleaning.review import histograms
 from tamis.cli.main import app
 from tests.support.toy import write_aligned
 
-BROWSER = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+BROWSER = (
+    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 )
 pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not installed")
 
@@ -40,6 +40,8 @@ def browser():
 
 @pytest.fixture
 def cleaned(tmp_path):
+    """Return a function that runs `tamis clean` into a folder, and returns the scores."""
+
     def run(out, *options, pairs=PAIRS):
         write_aligned(tmp_path / "train", pairs, ("en", "he"))
         arguments = [
@@ -59,13 +61,18 @@ def cleaned(tmp_path):
 
 @pytest.fixture
 def opened(browser, tmp_path):
-    page, faults = browser.new_page(), []
+    """Yield a function that opens a folder's review page. Any error or other request fails."""
+    page = browser.new_page()
+    faults = []
     page.set_default_timeout(20_000)
     for event in ("pageerror", "console", "dialog"):
         page.on(event, lambda fault: faults.append(fault))
-    page.on(
-        "request", lambda request: request.url.endswith("review.html") or faults.append(request)
-    )
+
+    def note_other_request(request):
+        if not request.url.endswith("review.html"):
+            faults.append(request)
+
+    page.on("request", note_other_request)
 
     def open_page(out):
         page.goto((tmp_path / out / "review.html").as_uri())
@@ -102,6 +109,7 @@ def test_a_dragged_limit_counts_the_whole_corpus_and_gives_its_option(cleaned, o
 
 def test_marks_are_made_by_keyboard_and_saved_with_the_earlier_ones(cleaned, opened, tmp_path):
     def mark(page, words, tabs, name):
+        """Search for a pair, mark it and save the marks. Return the options that name the file."""
         page.locator("[aria-selected=true]").focus()
         page.keyboard.press("Home")
         page.keyboard.type(f"/{words}")

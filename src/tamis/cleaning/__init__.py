@@ -1,1 +1,1 @@
-"""Scores for every pair, and the rules that drop pairs by them."""
+"""This package audits, repairs and scores a corpus, and drops the pairs that break a rule."""

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path, PurePath
 from typing import Any, Self, cast
 
@@ -27,11 +26,125 @@ from tamis.text.tidying import tidy
 
 # A clean pair that is dropped for one of these is no loss.
 REDUNDANT = ("leak", "duplicate", "near_duplicate")
-
-
-EXAMPLES, EXAMPLE_WIDTH = 3, 90
+# This many dropped pairs are shown for each reason.
+EXAMPLES = 3
+# An example's sides are cut to this many characters.
+EXAMPLE_WIDTH = 90
+# A rule that drops no more pairs than this gets no warning, whatever share they are.
 MIN_UNUSUAL_DROPS = 10
+# A task writes its shard's pairs to files of these names.
 KEPT, REJECTED = "kept", "rejected"
+
+# These are numbers of pairs by the reason for dropping them. The kept pairs are under None.
+ReasonCounts = Counter[str | None]
+
+
+@dataclass
+class Tally:
+    """A tally counts the kept, dropped and repaired pairs, and holds examples of dropped ones."""
+
+    # These are all possible reasons, in the order in which they apply.
+    reasons: list[str]
+    # A key is an origin, a kind of injected noise (or None), and a reason (or None if kept).
+    counts: Counter[tuple[str, str | None, str | None]] = field(default_factory=Counter)
+    repairs: Counter[str] = field(default_factory=Counter)
+    # This counts only the pairs that the user has marked to be kept.
+    marked_to_keep: ReasonCounts = field(default_factory=Counter)
+    # These are the first pairs that were dropped, by corpus and reason.
+    examples: dict[tuple[str, str], list[dict[str, Any]]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, pairs: pl.DataFrame, verdicts: pl.DataFrame, origins: Origins) -> Self:
+        """Count one shard. `pairs` must have the column `reason` already."""
+        tally = cls(cast(pl.Enum, verdicts["reason"].dtype).categories.to_list())
+        noise = pl.col("noise") if "noise" in pairs.columns else pl.lit(None).alias("noise")
+        groups = pairs.select("origin", noise, "reason").group_by(pl.all()).len()
+        for origin, kind, reason, count in groups.rows():
+            tally.counts[origin, kind, reason] = count
+        if REPAIRED in pairs.columns:
+            tally.repairs.update(" ".join(pairs[REPAIRED].drop_nulls()).split())
+        tally.marked_to_keep.update(verdicts.filter(mark=KEEP)["reason"])
+
+        dropped = pairs.select(*PAIR_SCHEMA, "reason").drop_nulls("reason")
+        firsts = dropped.filter(pl.int_range(pl.len()).over("origin", "reason") < EXAMPLES)
+        for pair in firsts.to_dicts():
+            reason = pair.pop("reason")
+            tally._add_examples((origins.corpus_of(pair["origin"]), reason), [pair])
+        return tally
+
+    def _add_examples(self, key: tuple[str, str], pairs: list[dict[str, Any]]) -> None:
+        self.examples[key] = [*self.examples.get(key, ()), *pairs][:EXAMPLES]
+
+    def add(self, later: Self) -> None:
+        """Add the tally of a later shard to this one."""
+        self.counts.update(later.counts)
+        self.repairs.update(later.repairs)
+        self.marked_to_keep.update(later.marked_to_keep)
+        for key, pairs in later.examples.items():
+            self._add_examples(key, pairs)
+
+    def by_reason(self) -> ReasonCounts:
+        """Return the number of pairs for each reason, over all corpora."""
+        counts: ReasonCounts = Counter()
+        for (_, _, reason), count in self.counts.items():
+            counts[reason] += count
+        return counts
+
+    def by_corpus(self, origins: Origins) -> dict[str, ReasonCounts]:
+        """Return each corpus's number of pairs for each reason, sorted by the corpus's name."""
+        corpora: dict[str, ReasonCounts] = {}
+        for (origin, _, reason), count in self.counts.items():
+            corpora.setdefault(origins.corpus_of(origin), Counter())[reason] += count
+        return dict(sorted(corpora.items()))
+
+    def metrics(self, origins: Origins | None = None) -> dict[str, Any]:
+        """Return the counts in the form of metrics/filter.json.
+
+        They include each corpus's own counts if `origins` has several training corpora, and how
+        much of the injected noise was found if there is any.
+        """
+        counts = self.by_reason()
+        metrics: dict[str, Any] = {
+            "pairs": {"raw": counts.total(), "kept": counts[None]},
+            "dropped": {reason: counts[reason] for reason in self.reasons},
+            "repaired": {name: self.repairs[name] for name in REPAIRS},
+        }
+        if origins and "train" in origins.several:
+            metrics["origins"] = {
+                corpus: self._corpus_metrics(corpus_counts)
+                for corpus, corpus_counts in self.by_corpus(origins).items()
+            }
+        if noise := self._noise_metrics():
+            metrics["noise"] = noise
+        return metrics
+
+    def _corpus_metrics(self, counts: ReasonCounts) -> dict[str, Any]:
+        dropped = {reason: counts[reason] for reason in self.reasons if counts[reason]}
+        return {"raw": counts.total(), "kept": counts[None], "dropped": dropped}
+
+    def _noise_metrics(self) -> dict[str, Any] | None:
+        """Return the share of each kind of injected noise that was dropped, and that of the rest.
+
+        Return None if no noise was injected.
+        """
+        clean: ReasonCounts = Counter()
+        by_kind: dict[str, ReasonCounts] = {}
+        for (_, kind, reason), count in self.counts.items():
+            if kind is not None:
+                by_kind.setdefault(kind, Counter())[reason] += count
+            elif reason not in REDUNDANT:
+                clean[reason] += count
+        if not by_kind:
+            return None
+        return {
+            "pairs": sum(counts.total() for counts in by_kind.values()),
+            "recall": {kind: _dropped_share(by_kind[kind]) for kind in sorted(by_kind)},
+            "clean_loss": _dropped_share(clean),
+        }
+
+
+def _dropped_share(counts: ReasonCounts) -> float:
+    return round((counts.total() - counts[None]) / max(1, counts.total()), 4)
 
 
 def decide(
@@ -42,109 +155,11 @@ def decide(
     seed: int,
     marks: Marks | None = None,
 ) -> Verdicts:
+    """Return the verdicts on a score table, after the rules, the user's marks and the selection."""
     if selection.uses_user_score:
         refuse_missing_scores(shards_of(scores))
     verdicts = apply_rules(scores, rules, filtering, selection.uses_user_score, marks)
     return select(verdicts, selection, seed)
-
-
-def refuse_emptying(tally: "Tally", rules: list[Rule], preset: str) -> None:
-    counts = sum(tally.by_corpus(Origins()).values(), Counter[str | None]())
-    total, kept = counts.total(), counts.pop(None, 0)
-    most = {rule.reason: rule.most_share for rule in rules}
-    for reason in sorted(tally.reasons, key=lambda reason: -counts[reason]):
-        if not kept or counts[reason] > most.get(reason, 1) * (counts[reason] + kept):
-            raise UserError(
-                f"The filter keeps {f'only {kept:,}' if kept else 'none'} of the {total:,} "
-                f"pairs. The rule '{reason}' drops {counts[reason]:,} of them: "
-                f"{remedies(rules, preset)[reason]}."
-            )
-
-
-@dataclass
-class Tally:
-    reasons: list[str]
-    # Pairs by origin, kind of injected noise and reason. None is no noise, or kept.
-    counts: Counter[tuple[str, str | None, str | None]] = field(default_factory=Counter)
-    repairs: Counter[str] = field(default_factory=Counter)
-    marked_to_keep: Counter[str | None] = field(default_factory=Counter)  # by reason
-    # The first pairs that were dropped, by corpus and reason.
-    examples: dict[tuple[str, str], list[dict[str, Any]]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, pairs: pl.DataFrame, verdicts: pl.DataFrame, origins: Origins) -> Self:
-        """`pairs` has their `reason`."""
-        tally = cls(cast(pl.Enum, verdicts["reason"].dtype).categories.to_list())
-        noise = pl.col("noise") if "noise" in pairs.columns else pl.lit(None).alias("noise")
-        groups = pairs.select("origin", noise, "reason").group_by(pl.all()).len()
-        tally.counts.update(
-            {(origin, kind, reason): n for origin, kind, reason, n in groups.rows()}
-        )
-        if REPAIRED in pairs.columns:
-            tally.repairs.update(" ".join(pairs[REPAIRED].drop_nulls()).split())
-        tally.marked_to_keep.update(verdicts.filter(mark=KEEP)["reason"])
-        dropped = pairs.select(*PAIR_SCHEMA, "reason").drop_nulls("reason")
-        firsts = dropped.filter(pl.int_range(pl.len()).over("origin", "reason") < EXAMPLES)
-        for pair in firsts.to_dicts():
-            tally._add_examples((origins.corpus_of(pair["origin"]), pair.pop("reason")), [pair])
-        return tally
-
-    def _add_examples(self, key: tuple[str, str], pairs: list[dict[str, Any]]) -> None:
-        self.examples[key] = [*self.examples.get(key, ()), *pairs][:EXAMPLES]
-
-    def add(self, later: Self) -> Self:
-        self.counts.update(later.counts)
-        self.repairs.update(later.repairs)
-        self.marked_to_keep.update(later.marked_to_keep)
-        for key, pairs in later.examples.items():
-            self._add_examples(key, pairs)
-        return self
-
-    def by_corpus(self, origins: Origins) -> dict[str, Counter[str | None]]:
-        found: dict[str, Counter[str | None]] = {}
-        for (origin, _, reason), count in self.counts.items():
-            found.setdefault(origins.corpus_of(origin), Counter())[reason] += count
-        return dict(sorted(found.items()))
-
-    def metrics(self, origins: Origins | None = None) -> dict[str, Any]:
-        origins = origins or Origins()
-        by_reason: Counter[str | None] = Counter()
-        by_noise: dict[str | None, Counter[str | None]] = {}
-        for (_, kind, reason), count in self.counts.items():
-            by_reason[reason] += count
-            by_noise.setdefault(kind, Counter())[reason] += count
-        metrics: dict[str, Any] = {
-            "pairs": {"raw": by_reason.total(), "kept": by_reason[None]},
-            "dropped": {reason: by_reason[reason] for reason in self.reasons},
-            "repaired": {name: self.repairs[name] for name in REPAIRS},
-        }
-        if "train" in origins.several:
-            metrics["origins"] = {
-                origin: {
-                    "raw": reasons.total(),
-                    "kept": reasons[None],
-                    "dropped": {
-                        reason: reasons[reason] for reason in self.reasons if reasons[reason]
-                    },
-                }
-                for origin, reasons in self.by_corpus(origins).items()
-            }
-        clean = by_noise.pop(None, Counter())
-        if by_noise:
-            for reason in REDUNDANT:
-                del clean[reason]
-            metrics["noise"] = {
-                "pairs": sum(reasons.total() for reasons in by_noise.values()),
-                "recall": {
-                    kind: _dropped_share(by_noise[kind]) for kind in sorted(filter(None, by_noise))
-                },
-                "clean_loss": _dropped_share(clean),
-            }
-        return metrics
-
-
-def _dropped_share(by_reason: Counter[str | None]) -> float:
-    return round((by_reason.total() - by_reason[None]) / max(1, by_reason.total()), 4)
 
 
 def divide(
@@ -154,28 +169,56 @@ def divide(
     origins: Origins | None = None,
     shown: Rows = NO_ROWS,
 ) -> tuple[Tally, pl.DataFrame]:
-    """Write the kept and the rejected pairs. Also returns the rows `shown`, with their reasons."""
+    """Write the kept pairs to the first path, and the rejected ones to the second.
 
-    def work(shard: Shard, own: Path) -> tuple[Tally, pl.DataFrame]:
-        found = verdicts.of(shard.number)
-        pairs = shard.read().with_columns(found["reason"].cast(pl.String))
+    Return their tally, and the pairs at the row numbers `shown` with their reasons.
+    """
+
+    def divide_shard(shard: Shard, task_folder: Path) -> tuple[Tally, pl.DataFrame]:
+        shard_verdicts = verdicts.of(shard.number)
+        pairs = shard.read().with_columns(shard_verdicts["reason"].cast(pl.String))
         written = pairs.drop(*ORIGINALS, REPAIRED, strict=False)
-        write_table(own / REJECTED, [written.drop_nulls("reason")])
-        write_table(own / KEPT, [written.filter(pl.col("reason").is_null()).drop("reason")])
-        return Tally.of(pairs, found, origins or Origins()), taken(pairs, shard.among(shown))
+        write_table(task_folder / REJECTED, [written.drop_nulls("reason")])
+        write_table(task_folder / KEPT, [written.filter(pl.col("reason").is_null()).drop("reason")])
+        tally = Tally.of(pairs, shard_verdicts, origins or Origins())
+        return tally, taken(pairs, shard.among(shown))
 
-    step = run_step("Filtering pairs", work, shards)
+    step = run_step("Filtering pairs", divide_shard, shards)
     for name, path in zip((KEPT, REJECTED), paths, strict=True):
         join_parts(step.files(name), path)
-    return reduce(Tally.add, (tally for tally, _ in step)), pl.concat(some for _, some in step)
+    results = iter(step)
+    total, first_shown = next(results)
+    shown_parts = [first_shown]
+    for tally, shown_part in results:
+        total.add(tally)
+        shown_parts.append(shown_part)
+    return total, pl.concat(shown_parts)
+
+
+def refuse_emptying(tally: Tally, rules: list[Rule], preset: str) -> None:
+    """Raise if the filter keeps no pair, or if a rule drops more than its `most_share`."""
+    counts = tally.by_reason()
+    kept = counts[None]
+    most_shares = {rule.reason: rule.most_share for rule in rules}
+    for reason in sorted(tally.reasons, key=lambda reason: -counts[reason]):
+        dropped = counts[reason]
+        if not kept or dropped > most_shares.get(reason, 1) * (dropped + kept):
+            amount = f"only {kept:,}" if kept else "none"
+            raise UserError(
+                f"The filter keeps {amount} of the {counts.total():,} pairs. The rule '{reason}' "
+                f"drops {dropped:,} of them: {remedies(rules, preset)[reason]}."
+            )
 
 
 def example_lines(pairs: Iterable[dict[str, Any]], with_origins: bool) -> Iterator[str]:
+    """Yield indented lines that show each pair's line number and both of its sides."""
+
     def shortened(text: str) -> str:
         return text if len(text) <= EXAMPLE_WIDTH else text[: EXAMPLE_WIDTH - 1] + "…"
 
     for pair in pairs:
-        yield from [f"  {tidy(pair['origin'])}"] if with_origins else []
+        if with_origins:
+            yield f"  {tidy(pair['origin'])}"
         yield f"  {pair['line']:>8}  {shortened(pair['src'])}"
         yield " " * 12 + shortened(pair["tgt"])
 
@@ -183,33 +226,40 @@ def example_lines(pairs: Iterable[dict[str, Any]], with_origins: bool) -> Iterat
 def report_unusual_drops(
     tally: Tally, rules: list[Rule], filtering: Filtering, origins: Origins
 ) -> None:
-    """Warn of each rule that drops more of a corpus than is usual."""
-    if "train" not in origins.several and len(parts := tally.by_corpus(origins)) > 1:
-        # One corpus may have hundreds of origins, as the demo has, and it is judged as a whole.
-        origins = Origins(corpora=dict.fromkeys(parts, "the corpus"))
+    """Warn of each rule that drops more of a corpus than is usual, and show examples."""
+    if "train" not in origins.several:
+        parts = tally.by_corpus(origins)
+        if len(parts) > 1:
+            # One corpus may have hundreds of origins, as the demo has, and it is judged as a whole.
+            origins = Origins(corpora=dict.fromkeys(parts, "the corpus"))
     for corpus, counts in tally.by_corpus(origins).items():
+        # A plug-in has two rules with one reason, which gets one warning.
         unusual = {
             rule.reason: rule
             for rule in rules
             if counts[rule.reason] > max(MIN_UNUSUAL_DROPS, rule.usual_share * counts.total())
         }
         files = origins.files_of(corpus)
+        preset = filtering.by_origin.get(files[0], filtering).preset
         for reason, rule in unusual.items():
-            remedy = rule.remedy(filtering.by_origin.get(files[0], filtering).preset)
             amount = f"{counts[reason]:,} pairs, or {counts[reason] / counts.total():.0%}"
             say(
                 f"Note: the rule '{reason}' drops an unusual share of {corpus}: {amount}. "
-                f"If pairs like these are good, {remedy}."
+                f"If pairs like these are good, {rule.remedy(preset)}."
             )
-            examples = [
-                pair
-                for (name, its_reason), pairs in tally.examples.items()
-                if its_reason == reason and origins.corpus_of(name) == corpus
-                for pair in pairs
-            ]
-            say("\n".join(example_lines(examples[:EXAMPLES], len(files) > 1)))
+            examples = _examples_of(tally, corpus, reason, origins)
+            say("\n".join(example_lines(examples, with_origins=len(files) > 1)))
             name = PurePath(corpus).name
             note_finding(
                 f"unusual drops by {reason}",
                 f"The rule '{reason}' drops an unusual share of {name}: {amount}.",
             )
+
+
+def _examples_of(tally: Tally, corpus: str, reason: str, origins: Origins) -> list[dict[str, Any]]:
+    """Return the first few pairs of one corpus that were dropped for one reason."""
+    examples = []
+    for (name, example_reason), pairs in tally.examples.items():
+        if example_reason == reason and origins.corpus_of(name) == corpus:
+            examples += pairs
+    return examples[:EXAMPLES]

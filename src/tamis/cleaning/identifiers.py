@@ -1,4 +1,4 @@
-"""Which language a sentence is in. CLD2 reads it, and py3langid checks its complaints."""
+"""Identify a sentence's language. CLD2 reads it first, and py3langid checks each mismatch."""
 
 from collections.abc import Collection
 from functools import cache
@@ -15,76 +15,111 @@ from tamis.text.spans import SPAN
 
 # Shorter strings are mostly names and loanwords, and no identifier is right about them.
 MIN_LENGTH = 25
+# An identifier reads only this many characters of a sentence.
 IDENTIFIED_CHARACTERS = 120
+# With a `doubt` above this, a sentence is taken to be in another language.
 SURE = 0.9
 # CLD2 refuses text with a noncharacter in it, or with a control, such as mojibake has.
 NOT_LANGUAGE = rf"{SPAN}|[\p{{Noncharacter_Code_Point}}\p{{Cc}}]"
-_LOADING = Lock()
 # No identifier tells these apart in Latin letters.
 ALIKE = ({"bs", "hr", "sr"},)
+# A sentence that is too short to identify is read together with this many that follow it.
+FOLLOWING_SENTENCES = 3
+_LOADING = Lock()
 
 
 @cache
 def plain_code(code: str) -> str | None:
-    """One code for a language, whichever identifier or user names it."""
+    """Return one standard code for a language, without script or region, or None if it is none.
+
+    Users and the two identifiers have different codes for some languages, such as Norwegian.
+    """
     tag = parse_language(code)
     language = tag.language if tag else None
     return "no" if language == "nb" else language
 
 
-def _second_opinion() -> Any:
+def _langid() -> Any:
+    """Return py3langid's model. It is loaded once, even if several threads ask at the same time."""
     with _LOADING:
-        return _loaded_model()
+        return _load_langid()
 
 
 @cache
-def _loaded_model() -> Any:
+def _load_langid() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 
 def is_identifiable(code: str) -> bool:
-    first = {plain_code(tag) for name, tag in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES}
-    second = set(map(plain_code, _second_opinion().labels))
-    return plain_code(code) in (first & second) - {None}
+    """Say whether both identifiers know the language."""
+    known_to_cld2 = {
+        plain_code(tag) for name, tag in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES
+    }
+    known_to_langid = {plain_code(label) for label in _langid().labels}
+    return plain_code(code) in (known_to_cld2 & known_to_langid) - {None}
 
 
 def identifiable_text(sentences: pl.Series, min_length: int = MIN_LENGTH) -> pl.Series:
-    """What an identifier is shown of each sentence, or null if that is too short to tell."""
+    """Return the part of each sentence that an identifier reads, or null if that is too short."""
     text = sentences.str.head(IDENTIFIED_CHARACTERS).str.replace_all(NOT_LANGUAGE, " ")
     long_enough = pl.when(length("text") >= min_length).then("text")
     return text.to_frame("text").select(long_enough).to_series()
 
 
 def identify(text: str) -> str | None:
-    return plain_code(pycld2.detect(text, isPlainText=True, bestEffort=True)[2][0][1])
+    """Return the `plain_code` of the language that CLD2 finds likeliest for the text."""
+    _, _, guesses = pycld2.detect(text, isPlainText=True, bestEffort=True)
+    _, code, _, _ = guesses[0]
+    return plain_code(code)
+
+
+def doubt(text: str, expected: Collection[str | None]) -> float:
+    """Return how sure py3langid is, from 0 to 1, that the text is in no expected language.
+
+    It compares the probability of the likeliest expected language with that of the likeliest of
+    all, so it is 0 if they are the same language.
+    """
+    ranking = _langid().rank(text)
+    _, best = ranking[0]
+    best_expected = next(chance for label, chance in ranking if plain_code(label) in expected)
+    return float(1 - best_expected / best)
 
 
 def foreign_languages(sentences: pl.Series, code: str) -> list[str | None]:
-    """For each sentence, the other language that it surely is in. A short one gets the next too."""
+    """Return each sentence's language if both identifiers rule out `code` for it, and else None.
+
+    A sentence that is too short to identify is read together with the next ones.
+    """
     if not is_identifiable(code):
         return [None] * len(sentences)
-    neighbours = (pl.first().shift(-n) for n in range(4))
-    following = pl.concat_str(neighbours, separator=" ", ignore_nulls=True)
-    longer = identifiable_text(sentences.to_frame().select(following).to_series())
-    texts, expected = identifiable_text(sentences).fill_null(longer), with_alike(code)
-    found = ((text, text and identify(text)) for text in texts)
-    return [
-        language if language and language not in expected and doubt(text, expected) > SURE else None
-        for text, language in found
-    ]
+    neighbours = [pl.first().shift(-distance) for distance in range(1 + FOLLOWING_SENTENCES)]
+    joined = pl.concat_str(neighbours, separator=" ", ignore_nulls=True)
+    longer_texts = identifiable_text(sentences.to_frame().select(joined).to_series())
+    texts = identifiable_text(sentences).fill_null(longer_texts)
+    expected = with_alike(code)
+
+    def foreign_language(text: str | None) -> str | None:
+        if not text:
+            return None
+        language = identify(text)
+        if language and language not in expected and doubt(text, expected) > SURE:
+            return language
+        return None
+
+    return [foreign_language(text) for text in texts]
 
 
 def language_name(code: str) -> str:
+    """Return a language's English name, or its code if it has none."""
     return Locale("en").languages.get(plain_code(code) or code, code)
 
 
 def with_alike(code: str) -> Collection[str | None]:
-    return next((group for group in ALIKE if plain_code(code) in group), {plain_code(code)})
-
-
-def doubt(text: str, expected: Collection[str | None]) -> float:
-    ranking = _second_opinion().rank(text)
-    of_expected = next(chance for label, chance in ranking if plain_code(label) in expected)
-    return float(1 - of_expected / ranking[0][1])
+    """Return a language's `plain_code`, with those that no identifier can tell from it."""
+    language = plain_code(code)
+    for group in ALIKE:
+        if language in group:
+            return group
+    return {language}

@@ -18,113 +18,153 @@ SIDES = ("src", "tgt")
 
 @dataclass(frozen=True)
 class Context:
-    """What a measure may learn from."""
+    """A context holds the settings and the data that a measure may learn from."""
 
     languages: Languages
     settings: ScoreSettings
     seed: int
-    sample: pl.DataFrame = field(default_factory=pl.DataFrame)  # of the training pairs
+    # This is a sample of the pairs that are being scored.
+    sample: pl.DataFrame = field(default_factory=pl.DataFrame)
     held_out: pl.DataFrame = field(default_factory=PAIR_SCHEMA.to_frame)
-    trusted: pl.DataFrame = field(default_factory=PAIR_SCHEMA.to_frame)  # a sample too
+    # This is a sample of pairs that are known to be clean.
+    trusted: pl.DataFrame = field(default_factory=PAIR_SCHEMA.to_frame)
+    # This is true for the pairs that the audit found in a shifted run.
     shifted: pl.Expr = field(default_factory=lambda: pl.lit(False))
     origins: Origins = field(default_factory=Origins)
     in_domain: pl.Series | None = None
-    tell: Callable[[str], object] = say  # hears why a rule is skipped
-    device: DeviceName = "auto"  # of the sentence encoder
-    side: str = ""  # for a measure of each side
+    # A measure calls this with a message for the user, such as why its rule is skipped.
+    tell: Callable[[str], object] = say
+    # The sentence encoder runs on this device.
+    device: DeviceName = "auto"
+    # For a measure that scores each side separately, this is "src" or "tgt".
+    side: str = ""
 
     def without_pairs(self) -> "Context":
-        """Small enough to send to every worker."""
+        """Return a copy without any text, which is small enough to send to every worker."""
         empty = PAIR_SCHEMA.to_frame()
         return replace(self, sample=empty, held_out=empty, trusted=empty, in_domain=None, tell=say)
 
     @property
     def language(self) -> str:
+        """Return the language code of the side that is being measured."""
         return getattr(self.languages, self.side)
 
     @property
     def other_side(self) -> str:
+        """Return the name of the side that is not being measured."""
         return "tgt" if self.side == "src" else "src"
 
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """`compute` gets a batch of pairs, and what `learn` returned. With None, the scores are null.
+    """A measure gives each pair a score, or each of its two sides one.
 
-    The batch has the table's columns, and those of `shared_columns.py`.
+    `learn` runs once for each column of scores. `compute` then gets each batch of pairs, and what
+    `learn` returned. If that was None, the measure is skipped and its scores are null. A batch has
+    the table's columns, and those of `shared_columns.py`.
     """
 
     name: str
     compute: Callable[[pl.DataFrame, Any], pl.Expr | pl.Series]
     learn: Callable[[Context], Any] = lambda context: context.without_pairs()
     by_side: bool = False
-    # With this, the number is a hash, and the score comes from all pairs that share it. Their
-    # columns are that `key`, their `row`, and the hash of their text in `copy`.
+    # If this is set, `compute` returns a hash, and the score is this aggregate over all pairs of
+    # the corpus with the same hash. It sees that hash as `key`, the pair's `row`, and the hash of
+    # its text as `copy`.
     over_group: pl.Expr | None = None
 
     @property
     def columns(self) -> dict[str, str]:
-        """In the score table, by side."""
-        return {side: f"{side}_{self.name}" for side in SIDES} if self.by_side else {"": self.name}
+        """Return its columns in the score table by side. The key is "" if it scores whole pairs."""
+        if self.by_side:
+            return {side: f"{side}_{self.name}" for side in SIDES}
+        return {"": self.name}
 
 
 @dataclass(frozen=True)
 class Filtering:
-    """The settings that rules take their limits from."""
+    """A filtering holds a preset's thresholds, and the other settings that give rules limits."""
 
     preset: str
     thresholds: Mapping[str, Any]
     max_bytes: int
     keep_shifted: bool = False
-    by_origin: Mapping[str, "Filtering"] = field(
-        default_factory=dict
-    )  # those with a preset of their own
+    # These origins belong to corpora that name a preset of their own.
+    by_origin: Mapping[str, "Filtering"] = field(default_factory=dict)
 
     @property
     def presets(self) -> list["Filtering"]:
-        """Each one in use, starting with this."""
-        return list({each.preset: each for each in (self, *self.by_origin.values())}.values())
+        """Return one filtering for each preset in use, starting with the main preset."""
+        by_name = {filtering.preset: filtering for filtering in (self, *self.by_origin.values())}
+        return list(by_name.values())
 
     def preset_numbers(self) -> pl.Expr:
-        """For each pair, the place of its preset among those."""
-        names = [each.preset for each in self.presets]
-        numbers = {origin: names.index(each.preset) for origin, each in self.by_origin.items()}
+        """Return an expression for the index in `presets` of the preset that judges each pair."""
+        names = [filtering.preset for filtering in self.presets]
+        numbers = {
+            origin: names.index(filtering.preset) for origin, filtering in self.by_origin.items()
+        }
         return pl.col("origin").replace_strict(numbers, default=0, return_dtype=pl.UInt8)
 
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Of the rules that apply to a pair, the one with the lowest `rank` gives the reason."""
+    """A rule drops the pairs whose score under one measure is past a limit.
+
+    If a pair breaks several rules, the one with the lowest `rank` gives its `reason`.
+    """
 
     reason: str
     rank: int
     measure: Measure
-    setting: str = ""  # in each preset of `filter`. `min_…` drops below, and any other above.
-    kind: object = Share  # of that setting, which may always be null or left out
-    advice: str = ""  # for when it drops many pairs
-    limit_from: Callable[[Filtering], float | None] | None = None  # if that is not the setting
-    held_out: float | None = None  # the fixed limit for a pair that is drawn for valid or test
-    counts_copies: bool = False  # the measure names groups, and the limit is on each one's pairs
-    is_firm: bool = False  # the user cannot mark such a pair to be kept
-    usual_share: float = 0.05  # of a corpus. If it drops more, the filter says so,
-    most_share: float = 1.0  # and over this it stops
+    # This names its threshold in each filter preset. A `min_…` threshold drops the pairs below it,
+    # and any other drops those above.
+    setting: str = ""
+    # This is the type of that threshold, which may always be null or left out too.
+    kind: object = Share
+    # The user is told this when the rule drops many pairs.
+    advice: str = ""
+    # If this is set, it gives the limit in the place of the threshold.
+    limit_from: Callable[[Filtering], float | None] | None = None
+    # A pair that is drawn for valid or test must be within this limit, under any preset.
+    held_out: float | None = None
+    # If this is true, the measure names groups of copies, and the limit is on each group's size.
+    counts_copies: bool = False
+    # A firm rule drops a pair even if the user has marked it to be kept.
+    is_firm: bool = False
+    # The filter warns if the rule drops more than this share of a corpus.
+    usual_share: float = 0.05
+    # The filter stops if the rule drops more than this share of the pairs that no other rule drops.
+    most_share: float = 1.0
 
     @property
     def is_minimum(self) -> bool:
+        """Say whether the rule drops the scores below its limit, rather than those above."""
         return self.setting.startswith("min_")
 
     def limit(self, filtering: Filtering) -> float | None:
-        find = self.limit_from
-        return find(filtering) if find else filtering.thresholds.get(self.setting)
+        """Return the rule's limit under these settings, or None if the rule is off."""
+        if self.limit_from:
+            return self.limit_from(filtering)
+        return filtering.thresholds.get(self.setting)
 
     def breaches(self, limit: float | None) -> list[pl.Expr]:
-        """One for each column. A null score or limit is no breach."""
-        scores = (pl.col(column).cast(pl.Float32) for column in self.measure.columns.values())
+        """Return an expression for each score column, which is true where it is past the limit.
+
+        A null score or a null limit is no breach.
+        """
         bound = pl.lit(limit, pl.Float32)
-        is_past = (score < bound if self.is_minimum else score > bound for score in scores)
-        return [breach.fill_null(False) for breach in is_past]
+        breaches = []
+        for column in self.measure.columns.values():
+            score = pl.col(column).cast(pl.Float32)
+            is_past = score < bound if self.is_minimum else score > bound
+            breaches.append(is_past.fill_null(False))
+        return breaches
 
     def remedy(self, preset: str) -> str:
-        change = "lower" if self.is_minimum else "raise"
-        setting = "" if self.limit_from else f"{change} filter.{preset}.{self.setting}"
-        return ", or ".join(filter(None, [self.advice, setting]))
+        """Return advice on how to make this rule drop fewer pairs under the named preset."""
+        remedies = [self.advice] if self.advice else []
+        if not self.limit_from:
+            change = "lower" if self.is_minimum else "raise"
+            remedies.append(f"{change} filter.{preset}.{self.setting}")
+        return ", or ".join(remedies)

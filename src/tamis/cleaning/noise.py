@@ -10,21 +10,26 @@ from tamis.cleaning.settings import NoiseKind, NoiseSettings
 from tamis.corpus.shards import Shard
 
 NOISE_SCHEMA = pl.Schema({"row": pl.Int64(), "tgt": pl.String(), "noise": pl.String()})
-# Keeps these draws apart from others that use the same seed.
+# This keeps these random draws apart from others that use the same seed.
 STREAM = 1
 
 
 def make_noise(shard: Shard, settings: NoiseSettings, seed: int) -> pl.DataFrame:
+    """Corrupt a random share of a shard's targets, and return the changed rows.
+
+    The kinds of noise take turns. The result has the form of `NOISE_SCHEMA`.
+    """
     random = np.random.default_rng([seed, STREAM, shard.number])
-    sources, targets = (side.to_list() for side in shard.read(("src", "tgt")))
+    pairs = shard.read(("src", "tgt"))
+    sources, targets = pairs["src"].to_list(), pairs["tgt"].to_list()
+    chosen_rows = random.permutation(shard.size)[: shard.share(settings.rate)].tolist()
     changes = []
-    for turn, row in enumerate(
-        random.permutation(shard.size)[: shard.share(settings.rate)].tolist()
-    ):
+    for turn, row in enumerate(chosen_rows):
         kind = settings.kinds[turn % len(settings.kinds)]
-        other = (row + int(random.integers(1, max(2, shard.size)))) % shard.size
-        pair, partner = ((sources[n], targets[n]) for n in (row, other))
-        target = _corrupt(kind, pair, partner, random)
+        other_row = (row + int(random.integers(1, max(2, shard.size)))) % shard.size
+        pair = sources[row], targets[row]
+        other_pair = sources[other_row], targets[other_row]
+        target = _corrupt(kind, pair, other_pair, random)
         # What came out unchanged is not noise, and no filter could be blamed for keeping it.
         if target != targets[row]:
             changes.append((shard.start + row, target, kind))
@@ -32,28 +37,34 @@ def make_noise(shard: Shard, settings: NoiseSettings, seed: int) -> pl.DataFrame
 
 
 def _corrupt(
-    kind: NoiseKind, pair: tuple[str, str], other: tuple[str, str], random: np.random.Generator
+    kind: NoiseKind, pair: tuple[str, str], other_pair: tuple[str, str], random: np.random.Generator
 ) -> str:
+    """Return a faulty target for `pair`. Some kinds of noise take it from `other_pair`."""
     source, target = pair
+    other_source, other_target = other_pair
     match kind:
         case "misaligned":
-            return other[1]
+            return other_target
         case "wrong_language":
-            return other[0]
+            return other_source
         case "untranslated":
             return source
         case "misordered":
             return misorder(target, random)
         case "cut_short":
             joiner, units = units_of(target)
-            return joiner.join(units[: 1 + int(random.integers(max(1, len(units) // 2)))])
+            kept_units = 1 + int(random.integers(max(1, len(units) // 2)))
+            return joiner.join(units[:kept_units])
 
 
 def misorder(sentence: str, random: np.random.Generator) -> str:
+    """Return the sentence with its words shuffled, or its characters if it has no space."""
     joiner, units = units_of(sentence)
     return joiner.join(units[n] for n in random.permutation(len(units)))
 
 
 def units_of(sentence: str) -> tuple[str, list[str]]:
-    """Its words and what joins them, or its characters if it has no space."""
-    return (" ", sentence.split(" ")) if " " in sentence else ("", list(sentence))
+    """Return a separator and the sentence's words, or "" and its characters if it has no space."""
+    if " " in sentence:
+        return " ", sentence.split(" ")
+    return "", list(sentence)

@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import reduce
 from html.entities import name2codepoint
 from typing import NamedTuple
 
@@ -25,8 +24,9 @@ from tamis.text.languages import UNSPACED_LETTERS
 from tamis.text.spans import ENTITY, has_markup
 from tamis.text.tidying import GAPS, tidy
 
+# A repaired pair keeps its two sides from before the repairs in these columns.
 ORIGINALS = ("src_original", "tgt_original")
-# The names of a pair's repairs, with spaces between them.
+# This column has the names of a pair's repairs, with spaces between them.
 REPAIRED = "repairs"
 REPAIR_SCHEMA = pl.Schema(
     {"row": pl.Int64, "origin": pl.String, "line": pl.Int64}
@@ -51,15 +51,18 @@ DOUBTFUL_MOJIBAKE = re.compile("|".join(_DOUBTFUL_FORMS))
 _LETTER = rf"[^\W{UNSPACED_LETTERS}]"
 ENTITY_IN_A_WORD = re.compile(f"{_LETTER}{ENTITY}|{ENTITY}{_LETTER}")
 NOT_ASCII = r"[^\x00-\x7f]"
+# This matches an ampersand that starts no entity.
 BARE_AMPERSAND = r"&(?:[^#a-zA-Z]|[a-zA-Z0-9]*(?:[^a-zA-Z0-9;#]|$))"
+# This matches a tag that is written with entities, such as &lt;b&gt;.
 ESCAPED_TAG = re.compile(r"&(?:amp;)?(?:lt|#0*60);/?[a-zA-Z][^<>]{0,300}?&(?:amp;)?(?:gt|#0*62);")
-# There a source is a key of a program, and an entity in it is one that the program wants.
+# In a gettext catalogue a source is a program's key, so an entity in it is meant to be there.
 CATALOGUE = re.compile(r"\.[pm]o(?:\.\w+)?$", re.IGNORECASE)
-# Some corpora, such as Europarl, have it in the place of a dash or a hyphen that is to be seen.
+# Some corpora, such as Europarl, have a soft hyphen where a visible dash or hyphen belongs.
 VISIBLE_SOFT_HYPHEN = re.compile(
     r"(?<=\s)\xad(?=[\s,])|(?<=[^\W\dA-ZÀ-Þ])\xad(?=[A-ZÀ-Þ])|(?<=\w)\xad(?=\d)"
 )
 XML_NAMES = ("amp", "apos", "gt", "lt", "quot")
+# Text may have been escaped up to this many times over, as in &amp;amp;.
 MAX_ESCAPINGS = 3
 # A file shows that it has a fault by one sure case, or by this many doubtful ones.
 MIN_DOUBTFUL_CASES = 5
@@ -68,7 +71,7 @@ Sides = Sequence[str]
 
 
 class Evidence(Enum):
-    """What a pair says about a repair that would change it."""
+    """This is how strongly a pair itself shows that it needs a repair that would change it."""
 
     AGAINST = auto()
     DOUBTFUL = auto()
@@ -76,6 +79,8 @@ class Evidence(Enum):
 
 
 def _unescaped(text: str) -> str:
+    """Return the text with its HTML entities replaced by their characters."""
+
     def character(entity: re.Match[str]) -> str:
         # No program escapes a character by one of HTML 5's further names, such as &num;.
         name = entity[0].strip("&;")
@@ -88,14 +93,19 @@ def _unescaped(text: str) -> str:
 
 
 def _entity_evidence(sides: Sides, origin: str) -> Evidence:
-    """In markup an entity is the right way to write a character. It may also be the subject."""
-    entities = [set(re.findall(ENTITY, text)) for text in sides]
-    shared = entities[0] & entities[1]
-    is_markup = has_markup(*sides) or any(map(ESCAPED_TAG.search, sides))
-    if is_markup or any(map(_has_both_forms, sides)) or (shared and CATALOGUE.search(origin)):
+    """Judge whether a pair's entities are a fault.
+
+    They are none in markup, where they are the right way to write a character, nor in a sentence
+    about them. They surely are one inside a word, or if the two sides have different ones.
+    """
+    src_entities, tgt_entities = (set(re.findall(ENTITY, text)) for text in sides)
+    is_markup = has_markup(*sides) or any(ESCAPED_TAG.search(text) for text in sides)
+    if is_markup or any(_has_both_forms(text) for text in sides):
         return Evidence.AGAINST
-    is_in_a_word = any(map(ENTITY_IN_A_WORD.search, sides))
-    return Evidence.SURE if is_in_a_word or entities[0] != entities[1] else Evidence.DOUBTFUL
+    if src_entities & tgt_entities and CATALOGUE.search(origin):
+        return Evidence.AGAINST
+    is_in_a_word = any(ENTITY_IN_A_WORD.search(text) for text in sides)
+    return Evidence.SURE if is_in_a_word or src_entities != tgt_entities else Evidence.DOUBTFUL
 
 
 def _has_both_forms(text: str) -> bool:
@@ -107,48 +117,63 @@ def _has_both_forms(text: str) -> bool:
 
 
 def _decoded(text: str) -> str:
+    """Return the text with its mojibake undone by ftfy."""
     # The second half of a misread à is a no-break space, which is lost at a sentence's end.
     padded = re.sub(r"(?<=[a-z ]Ã)$", "\xa0", text)
-    if (whole := fix_encoding(padded, decode_inconsistent_utf8=False)) != padded:
+    whole = fix_encoding(padded, decode_inconsistent_utf8=False)
+    if whole != padded:
         return fix_encoding(whole)
     # Some of the text was read rightly, so the doubtful places may have been too.
     pieces = re.split(f"({DOUBTFUL_MOJIBAKE.pattern})", padded)
-    pieces[::2] = map(fix_encoding, pieces[::2])
-    return text if "".join(pieces) == padded else "".join(pieces)
+    # The doubtful places are the odd pieces, which stay as they are.
+    pieces[::2] = [fix_encoding(piece) for piece in pieces[::2]]
+    partly_fixed = "".join(pieces)
+    return text if partly_fixed == padded else partly_fixed
 
 
 def without_doubtful_mojibake(text: str) -> str:
+    """Return the text with plain letters in each place that looks misread but may be right."""
     return DOUBTFUL_MOJIBAKE.sub("x ", text)
 
 
 def _mojibake_evidence(sides: Sides, _: str) -> Evidence:
+    """Judge a pair's mojibake, which is sure if some of it lies outside the doubtful places."""
     is_sure = any(_decoded(text) != text for text in map(without_doubtful_mojibake, sides))
     return Evidence.SURE if is_sure else Evidence.DOUBTFUL
 
 
 def _without_soft_hyphens(text: str) -> str:
+    """Return the text without soft hyphens. One that should be visible becomes a hyphen."""
     # After Ã it is the second half of a misread í.
     return re.sub("(?<!Ã)\xad", "", VISIBLE_SOFT_HYPHEN.sub("-", text))
 
 
 @dataclass(frozen=True)
 class Repair:
-    hint: str  # a pattern that all text in need of it has
+    """A repair finds and mends one kind of damage."""
+
+    # Every text that needs the repair matches this pattern.
+    hint: str
     mend: Callable[[str], str]
+    # This judges a pair that the repair would change, given its sides and its origin.
     evidence: Callable[[Sides, str], Evidence] = lambda *_: Evidence.SURE
     # A pair that has this pattern, and needs no repair, shows that its file was stored rightly.
     sound: str = NOT_ASCII
-    is_in_ascii: bool = False  # whether such text can need it
+    # This says whether text that is all ASCII can need the repair.
+    is_in_ascii: bool = False
 
     def __call__(self, text: str) -> str:
+        """Return the mended text, without asking for evidence."""
         return self.mend(text) if re.search(self.hint, text) else text
 
     def may_apply(self) -> pl.Expr:
+        """Return an expression that is true for the pairs with the hint on either side."""
         texts = (pl.col(side) if self.is_in_ascii else beyond_ascii(pl.col(side)) for side in SIDES)
         return pl.any_horizontal(text.str.contains(self.hint) for text in texts)
 
 
-# By their params' names, in order: an entity may stand for half a letter, or for a soft hyphen.
+# The keys are the params' names. Entities come first, since one may stand for half of a misread
+# letter, or for a soft hyphen.
 REPAIRS = {
     "entities": Repair(ENTITY, _unescaped, _entity_evidence, BARE_AMPERSAND, is_in_ascii=True),
     "mojibake": Repair(MOJIBAKE_HINT, _decoded, _mojibake_evidence),
@@ -157,34 +182,110 @@ REPAIRS = {
 
 
 def mended(text: str, names: Iterable[str]) -> str:
-    """Give text as its file has it the repairs that its pair was given."""
-    return reduce(lambda text, name: REPAIRS[name](text), names, text)
+    """Apply the named repairs to a text in order, without asking for evidence.
+
+    This gives a record in the user's file the same repairs that its pair got.
+    """
+    for name in names:
+        text = REPAIRS[name](text)
+    return text
+
+
+def find_repairs(shard: Shard, names: Collection[str]) -> pl.DataFrame:
+    """Return the pairs of a shard that the named repairs change, in the form of `REPAIR_SCHEMA`.
+
+    Only those are stored, so a corpus that needs no repair is not copied.
+    """
+    changes = _changes(shard.read(list(PAIR_SCHEMA)), names, wants_evidence=True)
+    return changes.with_columns(pl.col("row") + shard.start)
+
+
+def repaired(
+    pairs: pl.DataFrame, names: Collection[str] = REPAIRS, wants_evidence: bool = True
+) -> pl.DataFrame:
+    """Return all the pairs, with the named repairs made.
+
+    Without `wants_evidence`, a repair is made wherever it changes anything.
+    """
+    changes = _changes(pairs, names, wants_evidence)
+    return pairs.with_columns(
+        pairs[side].clone().scatter(changes["row"], changes[side]) for side in SIDES
+    )
 
 
 class _Proposal(NamedTuple):
+    """A proposal has the sides that one pair would have after a repair, and the evidence for it."""
+
     row: int
     origin: str
     sides: Sides
     evidence: Evidence
 
 
+def _changes(pairs: pl.DataFrame, names: Collection[str], wants_evidence: bool) -> pl.DataFrame:
+    """Make the named repairs in turn, and return the changed pairs in `REPAIR_SCHEMA`'s form."""
+    originals = pairs.select(
+        *SIDES,
+        origin=pl.col("origin") if "origin" in pairs else pl.lit(""),
+        line=pl.col("line") if "line" in pairs else pl.lit(0, pl.Int64),
+    )
+    pairs = originals
+    repairs_by_row = defaultdict[int, list[str]](list)
+    for name, repair in REPAIRS.items():
+        if name not in names:
+            continue
+        proposals = list(_proposals(pairs, repair))
+        if wants_evidence:
+            proposals = _supported(pairs, repair, proposals)
+        pairs = _with_proposals(pairs, proposals)
+        for proposal in proposals:
+            repairs_by_row[proposal.row].append(name)
+
+    rows = sorted(repairs_by_row)
+    changes = pairs[rows].with_columns(
+        pl.Series("row", rows, pl.Int64),
+        pl.Series(REPAIRED, [" ".join(repairs_by_row[row]) for row in rows], pl.String),
+        *originals[rows].select(SIDES).rename(dict(zip(SIDES, ORIGINALS, strict=True))),
+    )
+    return changes.select(REPAIR_SCHEMA.names())
+
+
 def _proposals(pairs: pl.DataFrame, repair: Repair) -> Iterator[_Proposal]:
+    """Yield a proposal for each pair that the repair would change."""
+
+    def mend_and_tidy(text: str) -> str:
+        new_text = repair(text)
+        return text if new_text == text else tidy(new_text)
+
     hinted = pairs.select("origin", *SIDES).with_row_index().filter(repair.may_apply())
     for row, origin, *sides in hinted.rows():
-        new = [text if (made := repair(text)) == text else tidy(made) for text in sides]
-        if new != sides:
-            yield _Proposal(row, origin, new, repair.evidence(sides, origin))
+        new_sides = [mend_and_tidy(text) for text in sides]
+        if new_sides != sides:
+            yield _Proposal(row, origin, new_sides, repair.evidence(sides, origin))
+
+
+def _supported(pairs: pl.DataFrame, repair: Repair, proposals: list[_Proposal]) -> list[_Proposal]:
+    """Return the sure proposals, and the doubtful ones from files that show the same damage."""
+    damaged = _damaged_files(pairs, repair, proposals)
+    return [
+        proposal
+        for proposal in proposals
+        if proposal.evidence is Evidence.SURE
+        or (proposal.evidence is Evidence.DOUBTFUL and proposal.origin in damaged)
+    ]
 
 
 def _damaged_files(pairs: pl.DataFrame, repair: Repair, proposals: list[_Proposal]) -> set[str]:
     """Return the origins that have this fault in more pairs than they have its sound form."""
-    sure, doubtful = (
-        Counter(each.origin for each in proposals if each.evidence is evidence)
-        for evidence in (Evidence.SURE, Evidence.DOUBTFUL)
-    )
+
+    def count_by_origin(evidence: Evidence) -> Counter[str]:
+        return Counter(proposal.origin for proposal in proposals if proposal.evidence is evidence)
+
+    sure = count_by_origin(Evidence.SURE)
+    doubtful = count_by_origin(Evidence.DOUBTFUL)
     if not doubtful:
         return set()
-    is_proposed = pl.int_range(pl.len()).is_in([each.row for each in proposals])
+    is_proposed = pl.int_range(pl.len()).is_in([proposal.row for proposal in proposals])
     is_sound = pl.any_horizontal(pl.col(SIDES).str.contains(repair.sound)) & ~is_proposed
     sound = Counter(dict(pairs.filter(is_sound)["origin"].value_counts().rows()))
     return {
@@ -194,47 +295,12 @@ def _damaged_files(pairs: pl.DataFrame, repair: Repair, proposals: list[_Proposa
     }
 
 
-def _changes(pairs: pl.DataFrame, names: Collection[str], wants_evidence: bool) -> pl.DataFrame:
-    """Return the changed pairs, in the form of `REPAIR_SCHEMA`."""
-    unknown = {"origin": pl.lit(""), "line": pl.lit(0, pl.Int64)}
-    originals = pairs.select(*SIDES, **{k: k if k in pairs else unknown[k] for k in unknown})
-    pairs, made = originals, defaultdict[int, list[str]](list)
-    for name, repair in REPAIRS.items():
-        proposals = list(_proposals(pairs, repair)) if name in names else []
-        if wants_evidence:
-            damaged = _damaged_files(pairs, repair, proposals)
-            proposals = [
-                each
-                for each in proposals
-                if each.evidence is Evidence.SURE
-                or (each.evidence is Evidence.DOUBTFUL and each.origin in damaged)
-            ]
-        rows = [each.row for each in proposals]
-        for place, side in enumerate(SIDES) if rows else ():
-            texts = [each.sides[place] for each in proposals]
-            pairs = pairs.with_columns(pairs[side].clone().scatter(rows, texts))
-        for row in rows:
-            made[row].append(name)
-
-    rows = sorted(made)
-    changes = pairs[rows].with_columns(
-        pl.Series("row", rows, pl.Int64),
-        pl.Series(REPAIRED, [" ".join(made[row]) for row in rows], pl.String),
-        *originals[rows].select(SIDES).rename(dict(zip(SIDES, ORIGINALS, strict=True))),
-    )
-    return changes.select(REPAIR_SCHEMA.names())
-
-
-def find_repairs(shard: Shard, names: Collection[str]) -> pl.DataFrame:
-    """Return only the changed pairs, so a corpus that needs no repair is not copied."""
-    changes = _changes(shard.read(list(PAIR_SCHEMA)), names, wants_evidence=True)
-    return changes.with_columns(pl.col("row") + shard.start)
-
-
-def repaired(
-    pairs: pl.DataFrame, names: Collection[str] = REPAIRS, wants_evidence: bool = True
-) -> pl.DataFrame:
-    changes = _changes(pairs, names, wants_evidence)
-    return pairs.with_columns(
-        pairs[side].clone().scatter(changes["row"], changes[side]) for side in SIDES
-    )
+def _with_proposals(pairs: pl.DataFrame, proposals: list[_Proposal]) -> pl.DataFrame:
+    """Return the pairs with each proposal's sides in its row."""
+    if not proposals:
+        return pairs
+    rows = [proposal.row for proposal in proposals]
+    for index, side in enumerate(SIDES):
+        texts = [proposal.sides[index] for proposal in proposals]
+        pairs = pairs.with_columns(pairs[side].clone().scatter(rows, texts))
+    return pairs

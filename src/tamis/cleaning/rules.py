@@ -1,4 +1,4 @@
-"""All rules, their settings, and what to do about each."""
+"""List all rules, the thresholds that they take, and the advice for when one drops too much."""
 
 from collections.abc import Iterable
 from dataclasses import make_dataclass
@@ -9,7 +9,9 @@ from tamis.cleaning.measure import Rule
 from tamis.common.discovery import defined_in
 from tamis.common.settings import marks_of_kind
 
+# This is the reason of a pair that the user marked to be dropped.
 OVERRIDE = "override"
+# A pair can also be dropped for these reasons, which belong to no rule.
 SELECTION_REMEDIES = {
     OVERRIDE: "check filter.overrides",
     "own_score": "check corpus.files.score_column, filter.min_own_score and filter.best_own_share",
@@ -19,20 +21,26 @@ SELECTION_REMEDIES = {
 
 
 def all_rules(more: Iterable[Rule] = ()) -> list[Rule]:
-    """In the order in which they claim a pair."""
+    """Return the built-in rules and `more`, in the order in which they are applied."""
     return sorted([*defined_in(built_in, Rule), *more], key=lambda rule: rule.rank)
 
 
 def thresholds_kind(rules: Iterable[Rule]) -> type:
-    """The settings of a preset of `filter`. A rule that is null, or left out, is off."""
+    """Return a dataclass that describes a filter preset, with a field for each rule's threshold.
 
-    def optional(kind: Any) -> object:
-        return Annotated[(kind | None, *marks)] if (marks := marks_of_kind(kind)) else kind | None
+    A threshold may be null or left out, which switches its rule off.
+    """
+    fields = [(rule.setting, _optional(rule.kind), None) for rule in rules if rule.setting]
+    return make_dataclass("Thresholds", fields, frozen=True)
 
-    settings = [(rule.setting, optional(rule.kind), None) for rule in rules if rule.setting]
-    return make_dataclass("Thresholds", settings, frozen=True)
+
+def _optional(kind: Any) -> object:
+    """Return the type `kind | None`, with the marks of `kind` repeated on the outside."""
+    if marks := marks_of_kind(kind):
+        return Annotated[(kind | None, *marks)]
+    return kind | None
 
 
 def remedies(rules: list[Rule], preset: str) -> dict[str, str]:
-    """For every reason that a pair can be dropped for."""
+    """Return every reason for dropping a pair, each with advice on how to drop fewer."""
     return {rule.reason: rule.remedy(preset) for rule in rules} | SELECTION_REMEDIES

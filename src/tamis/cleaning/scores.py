@@ -4,16 +4,15 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from tamis.cleaning import measures as built_in
-from tamis.cleaning.leaks import Leaks
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.measures.copies import COPY
+from tamis.cleaning.measures.unusable import Leaks
 from tamis.cleaning.shared_columns import with_shared_columns
 from tamis.common.discovery import defined_in
 from tamis.common.parallel import release_freed_memory
@@ -24,33 +23,53 @@ from tamis.executor.steps import run_step
 
 # A pair's origin and the user's own score are no measures, but the filter reads them here too.
 PASSED_ON = "^(origin|score)$"
-# The sample is drawn in runs, since a pair's neighbour makes a good decoy.
+# The sample is drawn in runs of this many pairs, since a pair's neighbour makes a good decoy.
 NEIGHBOURS = 4
+# A task writes the scores that need no other shard to a file of this name.
 ALONE = "alone"
 
 
 def built_in_measures() -> list[Measure]:
-    of_rules = (rule.measure for rule in defined_in(built_in, Rule))
+    """Return each measure that `measures/` defines, starting with those that have a rule."""
+    of_rules = [rule.measure for rule in defined_in(built_in, Rule)]
     return list(dict.fromkeys([*of_rules, *defined_in(built_in, Measure)]))
 
 
+class _Column(NamedTuple):
+    """A column of the score table has one measure's scores, for one side or for whole pairs."""
+
+    name: str
+    measure: Measure
+    side: str
+
+
 class Scorer:
+    """A scorer lets its measures learn from a context once, and then scores batches of pairs."""
+
     def __init__(self, measures: Iterable[Measure], context: Context) -> None:
         self._languages = context.languages
-        columns = [(m, side, column) for m in measures for side, column in m.columns.items()]
+        columns = [
+            _Column(name, measure, side)
+            for measure in measures
+            for side, name in measure.columns.items()
+        ]
 
-        def learn(job: tuple[Measure, str, str]) -> tuple[Any, list[str]]:
+        def learn(column: _Column) -> tuple[Any, list[str]]:
+            # The notes are told afterwards, so that their order does not depend on the threads.
             notes: list[str] = []
-            return job[0].learn(replace(context, side=job[1], tell=notes.append)), notes
+            learned = column.measure.learn(replace(context, side=column.side, tell=notes.append))
+            return learned, notes
 
         with ThreadPoolExecutor(len(columns)) as pool:
-            learned, notes = zip(*pool.map(learn, columns), strict=True)
-        for note in chain.from_iterable(notes):
-            context.tell(note)
-        self._learned = {name: (m, of) for (m, _, name), of in zip(columns, learned, strict=True)}
+            results = list(pool.map(learn, columns))
+        self._learned: dict[str, tuple[Measure, Any]] = {}
+        for column, (learned, notes) in zip(columns, results, strict=True):
+            self._learned[column.name] = column.measure, learned
+            for note in notes:
+                context.tell(note)
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """The numbers that a pair has on its own."""
+        """Return the scores of a batch. A measure with `over_group` gives only its hash here."""
         pairs = with_shared_columns(pairs, self._languages)
         scores = {
             column: pl.lit(None, pl.Float32) if learned is None else measure.compute(pairs, learned)
@@ -62,43 +81,54 @@ class Scorer:
 def score_table(
     shards: Sequence[Shard], measures: Sequence[Measure], context: Context, path: Path
 ) -> None:
-    """Write each pair's scores, in the same shards. The context's sample is drawn here."""
+    """Write a table with each pair's scores to `path`, in the same shards as the pairs.
+
+    The sample that the measures learn from is drawn here, so `context` needs none.
+    """
     scorer = Scorer(measures, _with_sample(shards, context))
     release_freed_memory()
-    grouped = {m.name: m.over_group for m in measures if m.over_group is not None}
+    aggregates = {
+        measure.name: measure.over_group for measure in measures if measure.over_group is not None
+    }
     partitions = partitions_for(shards)
 
-    def score(shard: Shard, own: Path) -> None:
+    def score_alone(shard: Shard, task_folder: Path) -> None:
         scores = scorer.score(shard.read())
-        scores.write_ipc(own / ALONE, compression="lz4")
-        for name in grouped:
-            ask(scores.select(key=name, copy=COPY.name), shard.start, partitions, own / name)
+        scores.write_ipc(task_folder / ALONE, compression="lz4")
+        for name in aggregates:
+            hashes = scores.select(key=name, copy=COPY.name)
+            ask(hashes, shard.start, partitions, task_folder / name)
 
-    alone = run_step("Scoring pairs", score, shards)
-    answers = {
-        name: answered("Finding copies", alone, name, partitions, partial(_over_groups, expression))
-        for name, expression in grouped.items()
+    scored = run_step("Scoring pairs", score_alone, shards)
+    group_scores = {
+        name: answered("Finding copies", scored, name, partitions, partial(_over_groups, aggregate))
+        for name, aggregate in aggregates.items()
     }
 
-    def complete(shard: Shard) -> pl.DataFrame:
-        scores = pl.read_ipc(alone.file(shard.number, ALONE).read_bytes())
+    def with_group_scores(shard: Shard) -> pl.DataFrame:
+        scores = pl.read_ipc(scored.file(shard.number, ALONE).read_bytes())
         return scores.with_columns(
-            **{n: each.of(shard.number)["score"] for n, each in answers.items()}
+            answers.of(shard.number)["score"].alias(name) for name, answers in group_scores.items()
         )
 
-    write_shards("Writing scores", complete, shards, path)
+    write_shards("Writing scores", with_group_scores, shards, path)
 
 
 def _with_sample(shards: Sequence[Shard], context: Context) -> Context:
-    """Return the context with a sample to learn from, which has no pair that is unusable."""
+    """Return the context with a sample of the shards, which has no shifted, empty or leaked pair.
+
+    Empty and leaked pairs are taken out of the trusted ones too.
+    """
     sample = draw_sample(shards, context.settings.sample_pairs, context.seed, NEIGHBOURS)
     leaks = Leaks(context.held_out)
-    sample, trusted = (
-        pairs.filter(HAS_BOTH_SIDES, ~leaks.among(pairs))
-        for pairs in (sample.filter(~context.shifted), context.trusted)
-    )
-    return replace(context, sample=sample, trusted=trusted)
+
+    def usable(pairs: pl.DataFrame) -> pl.DataFrame:
+        return pairs.filter(HAS_BOTH_SIDES, ~leaks.among(pairs))
+
+    sample = usable(sample.filter(~context.shifted))
+    return replace(context, sample=sample, trusted=usable(context.trusted))
 
 
-def _over_groups(expression: pl.Expr, rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.select(score=expression.over("key").cast(pl.UInt32))
+def _over_groups(aggregate: pl.Expr, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return each row's score, which is the aggregate over all rows with the same `key`."""
+    return rows.select(score=aggregate.over("key").cast(pl.UInt32))

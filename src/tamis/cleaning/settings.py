@@ -1,4 +1,4 @@
-"""The `audit`, `repair`, `noise`, `score` and `filter` sections of params.yaml."""
+"""These are the `audit`, `repair`, `noise`, `score` and `filter` sections of params.yaml."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -7,17 +7,22 @@ from tamis.common.settings import Bounds, Count, IsPath, Only, Share, UserPath, 
 from tamis.corpus.settings import Entries
 
 NoiseKind = Literal["misaligned", "wrong_language", "untranslated", "misordered", "cut_short"]
+# This marks a param that has an effect only when an n-gram model is fitted.
 WITH_WORD_MODELS = Only(lambda params: params.get("score.fluency") or params.get("score.in_domain"))
 
 
 @dataclass(frozen=True)
 class AuditSettings:
+    """These settings say what happens when the audit finds a fault, such as shifted lines."""
+
     action: Literal["stop", "drop", "keep"]
     max_shifted_share: Share
 
 
 @dataclass(frozen=True)
 class RepairSettings:
+    """These settings switch each repair on or off."""
+
     entities: bool
     mojibake: bool
     soft_hyphens: bool
@@ -25,6 +30,8 @@ class RepairSettings:
 
 @dataclass(frozen=True)
 class NoiseSettings:
+    """These settings say what share of the training pairs is corrupted on purpose, and how."""
+
     rate: Share
     kinds: Annotated[list[NoiseKind], only_if("noise.rate")]
 
@@ -35,6 +42,8 @@ class NoiseSettings:
 
 @dataclass(frozen=True)
 class ScoreSettings:
+    """These settings say how the measures for meaning, fluency and domain are learned."""
+
     meaning: Literal["lexicon", "encoder"]
     encoder: Annotated[str, IsPath, only_if("score.meaning", "encoder")]
     encoder_pairs: Annotated[Literal["all", "unsure"], only_if("score.meaning", "encoder")]
@@ -50,7 +59,10 @@ class ScoreSettings:
 
 @dataclass(frozen=True)
 class Selection:
-    """Applied under any preset, to the pairs that it keeps."""
+    """These are the settings of `filter` that hold under any preset.
+
+    They name the user's overrides, and choose among the pairs that the preset's rules keep.
+    """
 
     overrides: UserPath
     min_own_score: float | None

@@ -22,13 +22,15 @@ from tamis.text.languages import Languages
 def read_trusted(
     corpora: Iterable[tuple[CorpusFiles, Reading]], languages: Languages, size: int, seed: int
 ) -> pl.DataFrame:
-    """Up to `size` pairs of each, so that a large corpus does not crowd out a small one."""
+    """Return a repaired sample of the trusted corpora, without their shifted lines.
+
+    It has up to `size` pairs of each corpus, so that a large one does not crowd out a small one.
+    """
     samples = [PAIR_SCHEMA.to_frame()]
     for files, reading in corpora:
         scratch = Scratch()
-        Corpora([(files, reading)]).write(
-            "Reading trusted pairs", table := scratch.folder / "pairs"
-        )
+        table = scratch.folder / "pairs"
+        Corpora([(files, reading)]).write("Reading trusted pairs", table)
         findings = audit_table(table, languages)
         if findings.swapped:
             fault = findings.describe(languages)[0]

@@ -1,4 +1,9 @@
-"""Apply the rules to the scores."""
+"""Apply the rules to a score table, and give each pair a verdict.
+
+A pair's *claim* is the index of the first rule that drops it. A kept pair's claim is the number of
+rules. Rules on copies need the whole corpus, so the work has three steps: each shard applies the
+other rules, each partition counts the copies among its pairs, and each shard applies those counts.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,22 +20,27 @@ from tamis.corpus.partitions import answered, ask, partitions_for
 from tamis.corpus.shards import Shard, shards_of
 from tamis.executor.steps import Step, run_step
 
+# The tasks write files of these names.
 CLAIMS, COPIES = "claims", "copies"
-# A pair's claim is the number of the first rule that drops it, or one past the last, or this.
+# This is the claim on a pair that the user marked to be dropped.
 OVERRIDDEN = -1
 
 
 @dataclass(frozen=True)
 class Verdicts:
+    """Verdicts say of each pair of a score table whether it is kept, and else why it is dropped."""
+
     scores: Sequence[Shard]
     _step: Step[None]
-    # Each gives a shard's reasons anew, from its verdicts so far.
+    # Each of these takes a shard and its verdicts so far, and returns its new column of reasons.
     selections: tuple[Callable[[Shard, pl.DataFrame], pl.Series], ...] = ()
 
     def of(self, number: int) -> pl.DataFrame:
-        """For a shard's pairs: the `reason`, null if kept, the `mark`, and the `preset`'s number.
+        """Return the verdicts of the shard with this number, with a row for each pair.
 
-        In each `copy_column`: which copy the pair is, or 0 if it was dropped before.
+        `reason` is null for a kept pair, `mark` is the user's mark, and `preset` is the index of
+        the preset that judged it. Each `copy_column` says which copy the pair is, counted from 1,
+        or has 0 if that rule did not judge the pair.
         """
         verdicts = pl.read_ipc(self._step.file(number, CLAIMS).read_bytes())
         for select in self.selections:
@@ -38,9 +48,12 @@ class Verdicts:
         return verdicts
 
     def with_scores(self, shard: Shard) -> pl.DataFrame:
+        """Return a shard of the score table with its verdicts as further columns."""
         return shard.read().hstack(self.of(shard.number))
 
     def count_kept(self) -> int:
+        """Return the number of pairs that are kept."""
+
         def count(shard: Shard, _: object) -> int:
             return self.of(shard.number)["reason"].null_count()
 
@@ -54,24 +67,18 @@ def apply_rules(
     uses_user_score: bool = False,
     marks: Marks | None = None,
 ) -> Verdicts:
-    """Copies are counted among the pairs that no earlier rule drops.
+    """Return the verdicts that the rules and the user's marks give to a score table.
 
-    Those with the best of the user's scores stay, or else the first.
+    Copies are counted among the pairs that no earlier rule drops. The first copies stay, or with
+    `uses_user_score`, those with the best of the user's own scores.
     """
     shards = shards_of(scores)
-    partitions, kept = partitions_for(shards), len(rules)
-    claim = _first_claim(rules, filtering, lambda rule: not rule.counts_copies)
-    firm_claim = _first_claim(rules, filtering, lambda rule: rule.is_firm)
-    claim = (
-        pl.when(mark=UNMARKED)
-        .then(claim)
-        .when(pl.col("mark") == DROP, firm_claim == kept)
-        .then(pl.lit(OVERRIDDEN, pl.Int16))
-        .otherwise(firm_claim)
-    )
+    partitions = partitions_for(shards)
+    claim = _claim_before_copies(rules, filtering)
+    # Among copies, those with the highest worth stay.
     worth = pl.col("score").fill_null(-float("inf")) if uses_user_score else pl.lit(0, pl.Int8)
 
-    def first_claims(shard: Shard, own: Path) -> None:
+    def claim_alone(shard: Shard, task_folder: Path) -> None:
         mark = marks.of(shard.number) if marks else pl.lit(UNMARKED, pl.Int8)
         claims = (
             shard.read()
@@ -79,44 +86,93 @@ def apply_rules(
             # Exact copies are near copies too, so one partition has all that both rules need.
             .select("preset", "mark", claim=claim, worth=worth, copy=COPY.name, key=NEAR_COPY.name)
         )
-        claims.select("preset", "mark", "claim").write_ipc(own / CLAIMS)
-        ask(claims, shard.start, partitions, own / COPIES)
+        claims.select("preset", "mark", "claim").write_ipc(task_folder / CLAIMS)
+        ask(claims, shard.start, partitions, task_folder / COPIES)
 
-    claimed = run_step("Applying the rules", first_claims, shards)
+    claimed = run_step("Applying the rules", claim_alone, shards)
     counted = answered(
         "Counting copies", claimed, COPIES, partitions, partial(_count_copies, rules, filtering)
     )
-    reasons = pl.Enum(list(remedies(rules, filtering.preset)))
-    names = pl.Series("reason", [*(rule.reason for rule in rules), None, OVERRIDE], reasons)
+    # A claim is an index into this. After the rules come the kept pairs, and at -1 the overridden.
+    reason_by_claim = pl.Series(
+        "reason",
+        [*(rule.reason for rule in rules), None, OVERRIDE],
+        pl.Enum(list(remedies(rules, filtering.preset))),
+    )
 
-    def last_claims(shard: Shard, own: Path) -> None:
+    def claim_copies(shard: Shard, task_folder: Path) -> None:
         claims = pl.read_ipc(claimed.file(shard.number, CLAIMS).read_bytes())
         claims = claims.hstack(counted.of(shard.number))
-        for number, rule in _counting(rules):
+        for number, rule in _copy_rules(rules):
             place = pl.col(copy_column(rule))
             if rule.measure.name == COPY.name:
+                # Identical rows of a shard were counted as one, and got the place of the first.
                 place += pl.col("repeat")
-            claims = _with_places(claims, place, number, rule, filtering)
-        verdicts = claims.drop("claim", "repeat").with_columns(names.gather(claims["claim"]))
-        verdicts.write_ipc(own / CLAIMS, compression="lz4")
+            claims = _apply_copy_rule(claims, place, number, rule, filtering)
+        reasons = reason_by_claim.gather(claims["claim"])
+        verdicts = claims.drop("claim", "repeat").with_columns(reasons)
+        verdicts.write_ipc(task_folder / CLAIMS, compression="lz4")
 
-    return Verdicts(shards, run_step("Counting copies", last_claims, shards))
+    return Verdicts(shards, run_step("Counting copies", claim_copies, shards))
 
 
 def copy_column(rule: Rule) -> str:
+    """Return the name of the verdicts' column that numbers the copies under this rule."""
     return f"copy_{rule.reason}"
 
 
-def _counting(rules: list[Rule]) -> list[tuple[int, Rule]]:
+def _claim_before_copies(rules: list[Rule], filtering: Filtering) -> pl.Expr:
+    """Return each pair's claim under the user's marks and the rules that count no copies.
+
+    A marked pair is judged by the firm rules alone, and they come before its mark.
+    """
+    unmarked_claim = _first_claim(rules, filtering, lambda rule: not rule.counts_copies)
+    firm_claim = _first_claim(rules, filtering, lambda rule: rule.is_firm)
+    passes_firm_rules = firm_claim == len(rules)
+    return (
+        pl.when(mark=UNMARKED)
+        .then(unmarked_claim)
+        .when(pl.col("mark") == DROP, passes_firm_rules)
+        .then(pl.lit(OVERRIDDEN, pl.Int16))
+        .otherwise(firm_claim)
+    )
+
+
+def _first_claim(
+    rules: list[Rule], filtering: Filtering, is_applied: Callable[[Rule], bool]
+) -> pl.Expr:
+    """Return the index of the first applied rule that drops each pair under its corpus's preset.
+
+    It is the number of rules for a pair that none drops.
+    """
+    claims = []
+    for number, rule in enumerate(rules):
+        if not is_applied(rule):
+            continue
+        for preset_number, preset in enumerate(filtering.presets):
+            limit = rule.limit(preset)
+            if limit is not None:
+                has_preset = pl.col("preset") == preset_number
+                is_past = pl.any_horizontal(rule.breaches(limit))
+                claims.append(pl.when(has_preset, is_past).then(pl.lit(number, pl.Int16)))
+    return pl.coalesce(*claims, pl.lit(len(rules), pl.Int16))
+
+
+def _copy_rules(rules: list[Rule]) -> list[tuple[int, Rule]]:
+    """Return the rules that count copies, each with its index among all rules."""
     return [(number, rule) for number, rule in enumerate(rules) if rule.counts_copies]
 
 
 def _count_copies(rules: list[Rule], filtering: Filtering, rows: pl.DataFrame) -> pl.DataFrame:
-    """Under each of those rules, which copy the first pair of each row is."""
-    rows = rows.with_row_index("place")
+    """Return each row's place among its copies, with a column for each rule that counts them.
+
+    `rows` is one partition. A row stands for `count` identical pairs of one shard, and gets the
+    place of the first of them. Its `key` names its near copies, and `copy` its exact ones.
+    """
+    rows = rows.with_row_index("position")
     is_alone = rows["key"].is_unique()
-    several = rows.filter(~is_alone).sort("worth", descending=True, maintain_order=True)
-    for number, rule in _counting(rules):
+    copies = rows.filter(~is_alone).sort("worth", descending=True, maintain_order=True)
+    for number, rule in _copy_rules(rules):
         is_judged = pl.col("claim") > number
         if rule.measure.name == COPY.name:
             pairs = pl.col("count") * is_judged
@@ -124,44 +180,38 @@ def _count_copies(rules: list[Rule], filtering: Filtering, rows: pl.DataFrame) -
         else:
             # Exact copies have a rule of their own, and here count as one pair.
             is_first = is_judged & pl.struct("copy", is_judged).is_first_distinct()
-            several = several.with_columns(is_first=is_first)
-            several = several.with_columns(
+            copies = copies.with_columns(is_first=is_first)
+            copies = copies.with_columns(
                 near=pl.col("is_first").cum_sum().over("key") * pl.col("is_first")
             )
             place = pl.col("near").max().over("copy")
-        several = _with_places(several, place, number, rule, filtering)
-    ones = pl.ones(rows.height, pl.UInt32, eager=True)
-    names = (copy_column(rule) for _, rule in _counting(rules))
-    return pl.DataFrame({n: ones.clone().scatter(several["place"], several[n]) for n in names})
+        copies = _apply_copy_rule(copies, place, number, rule, filtering)
+
+    # A row that is alone with its key is a first copy.
+    places = {}
+    for _, rule in _copy_rules(rules):
+        column = copy_column(rule)
+        ones = pl.ones(rows.height, pl.UInt32, eager=True)
+        places[column] = ones.scatter(copies["position"], copies[column])
+    return pl.DataFrame(places)
 
 
-def _with_places(
+def _apply_copy_rule(
     claims: pl.DataFrame, place: pl.Expr, number: int, rule: Rule, filtering: Filtering
 ) -> pl.DataFrame:
-    """With each pair's place among its copies, and the rule's claim on those past the limit."""
+    """Store each pair's `place` among its copies, and let the rule claim those past its limit.
+
+    `number` is the rule's index. A pair that an earlier rule dropped gets the place 0.
+    """
     is_judged = pl.col("claim") > number
     if rule.measure.name != COPY.name:
+        # A pair that is marked to be kept is no near copy, but its exact copies still go.
         is_judged &= pl.col("mark") != KEEP
     limits = pl.Series(
-        [rule.limit(each) or float("inf") for each in filtering.presets], dtype=pl.Float64
+        [rule.limit(preset) or float("inf") for preset in filtering.presets], dtype=pl.Float64
     )
     claims = claims.with_columns((place * is_judged).cast(pl.UInt32).alias(copy_column(rule)))
     is_past = claims[copy_column(rule)] > limits.gather(claims["preset"])
     return claims.with_columns(
         claim=pl.when(is_past).then(pl.lit(number, pl.Int16)).otherwise("claim")
     )
-
-
-def _first_claim(
-    rules: list[Rule], filtering: Filtering, counts: Callable[[Rule], bool]
-) -> pl.Expr:
-    """The number of the first rule that drops each pair, under the preset of its corpus."""
-    claims = (
-        pl.when(pl.col("preset") == place, pl.any_horizontal(rule.breaches(limit))).then(
-            pl.lit(number, pl.Int16)
-        )
-        for number, rule in enumerate(rules)
-        for place, preset in enumerate(filtering.presets)
-        if counts(rule) and (limit := rule.limit(preset)) is not None
-    )
-    return pl.coalesce(*claims, pl.lit(len(rules), pl.Int16))

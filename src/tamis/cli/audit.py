@@ -1,6 +1,7 @@
-"""`tamis audit`."""
+"""Run `tamis audit`, and print its report."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from tamis.errors import UserError
 
 
 def audit_files(names: list[Path], src: str, tgt: str, as_json: bool, **reading: Any) -> int:
-    """Print the report, and return the exit status."""
+    """Audit a corpus and print the report. Return 1 if it is shifted or swapped, and else 0."""
     report = examine(names, src, tgt, **reading)
     if as_json:
         show(json.dumps(report.as_json(), indent=2, ensure_ascii=False))
@@ -27,14 +28,16 @@ def audit_files(names: list[Path], src: str, tgt: str, as_json: bool, **reading:
 
 
 def _as_lines(report: Report) -> Iterator[str]:
+    """Yield the report as text: the findings, and then each reason with its examples."""
     if report.unequal_lines:
         yield f"{report.unequal_lines.counts}."
-    yield from report.findings.describe(report.languages, limit=None) or [
-        "No shifted lines or swapped sides were found."
-    ]
+    if findings := report.findings.describe(report.languages, limit=None):
+        yield from findings
+    else:
+        yield "No shifted lines or swapped sides were found."
     raw, kept = report.counts["pairs"]["raw"], report.counts["pairs"]["kept"]
     yield f"\n`{PRESET}` would keep {kept:,} of {raw:,} pairs ({kept / raw:.1%})."
-    for reason, count in sorted(report.counts["dropped"].items(), key=lambda item: -item[1]):
+    for reason, count in Counter(report.counts["dropped"]).most_common():
         if count:
             yield f"\n{reason}: {count:,}"
         yield from example_lines(report.examples.get(reason, []), report.has_several_files)

@@ -1,4 +1,4 @@
-"""`tamis clean`."""
+"""Run `tamis clean`, and print its counts."""
 
 import json
 from contextlib import suppress
@@ -18,16 +18,19 @@ from tamis.errors import UserError
 def clean_and_print(
     files: list[str], out: Path, changes: list[str], as_json: bool, **options: Any
 ) -> None:
-    params = dict(map(_parsed, changes))  # the last one counts, so the review page's can be added
+    """Clean the files into `out`, and print the counts. `changes` are the values of `-S`."""
+    # The last value of a key counts, so the review page's options can be appended to a command.
+    params = dict(_parse_change(change) for change in changes)
     counts = clean(files, out=out, params=params, **options)
     show(json.dumps(counts, indent=2, ensure_ascii=False) if as_json else summary(counts))
     say(f"The results are in {out}. To review them, open {out / REVIEW}")
 
 
-def _parsed(change: str) -> tuple[str, object]:
-    key, sign, value = change.partition("=")
-    with suppress(YAMLError):
-        if sign:
+def _parse_change(change: str) -> tuple[str, object]:
+    """Return the key and the YAML value of KEY=VALUE. A leading plus, as DVC has it, is ignored."""
+    key, equals_sign, value = change.partition("=")
+    if equals_sign:
+        with suppress(YAMLError):
             return key.strip().lstrip("+"), YAML(typ="safe", pure=True).load(value)
     raise UserError(
         f"-S {change} cannot be read. Write KEY=VALUE, as in filter.strict.max_words=80."

@@ -1,1 +1,1 @@
-"""Faults of whole files, and what a held-out set must be like."""
+"""The audit finds faults of whole files, and checks that the held-out sets are sound."""

@@ -5,79 +5,131 @@ and a lexicon learned from it does better.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from tamis.cleaning.audit.shifts import EDGE_ROWS, Run
 from tamis.cleaning.lexicon import Lexicon, count_links
 from tamis.corpus.shards import Rows, Shard, read_rows, sample_rows
 from tamis.text.stems import bag_stems
 
+# The lexicon learns from at most this many pairs, and this many links between their stems.
 LEXICON_PAIRS = 10_000
 LEXICON_LINKS = 3_000_000
+# With fewer pairs to learn from, the edges stay where the outlines put them.
 MIN_LEXICON_PAIRS = 300
-# One pair's say, which keeps a long sentence from outvoting its neighbours.
+# One pair's gain is capped at this, so that a long sentence cannot outvote its neighbours.
 MAX_GAIN = 10.0
 
 
+class _Edge(NamedTuple):
+    """An edge is the first or the last row of a run."""
+
+    run: int  # This is the run's index.
+    row: int
+    inwards: int  # The run lies in this direction: 1 from its first row, and -1 from its last.
+
+
 def sharpen_edges(runs: list[Run], shards: list[Shard], start: int, size: int) -> list[Run]:
-    """Rows count from `start` in the table, and the origin has `size` of them."""
-    # Where one run leads into the next, both sides of the edge are dropped anyway.
-    firsts, lasts = {run.first for run in runs}, {run.last for run in runs}
-    edges = [(n, 1) for n, run in enumerate(runs) if run.first - 1 not in lasts]
-    edges += [(n, -1) for n, run in enumerate(runs) if run.last + 1 not in firsts]
+    """Return one origin's runs, with each edge moved to where a lexicon says that the shift ends.
+
+    The origin has `size` rows, which begin at the table's row `start`. The runs count from there.
+    """
+    edges = _free_edges(runs)
     if not edges:
         return runs
-    # From outside the run inwards: each row near the edge, and the pair that the shift gives it.
-    steps = np.arange(-EDGE_ROWS, EDGE_ROWS)
-    ends = [(runs[n].first if inwards > 0 else runs[n].last, inwards) for n, inwards in edges]
-    near = np.array([end + inwards * steps for end, inwards in ends])
-    offsets = np.array([[runs[n].offset] for n, _ in edges])
-    points_inwards = np.array([[inwards] for _, inwards in edges]) * offsets > 0
-    shifted_src = np.where(points_inwards, near, near - offsets)
-    shifted_tgt = shifted_src + offsets
-    lower, higher = np.sort([shifted_src, shifted_tgt], axis=0)
-    known = (lower >= 0) & (higher < size)
-
-    sample_src, sample_tgt = _lined_up_sample(runs, size)
-    unsure = np.concatenate([shifted_src, shifted_tgt]).ravel()
-    sure = ~np.isin(sample_src, unsure) & ~np.isin(sample_tgt, unsure)
-    if sure.sum() < MIN_LEXICON_PAIRS:
+    gains = _gains_from_shifting(edges, runs, shards, start, size)
+    if gains is None:
         return runs
-    rows = np.unique(np.concatenate([sample_src, sample_tgt, unsure]).clip(0, size - 1))
-    text = read_rows(shards, start + rows)
-    src, tgt = bag_stems(text["src"]), bag_stems(text["tgt"])
 
-    def places(wanted: Rows) -> Rows:
-        return np.searchsorted(rows, wanted.ravel().clip(0, size - 1))
-
-    learn_src, learn_tgt = src[places(sample_src[sure])], tgt[places(sample_tgt[sure])]
-    affordable = np.cumsum(count_links(learn_src, learn_tgt)) <= LEXICON_LINKS
-    # All that it learns from is in fold 1, and all that it judges in fold 0.
-    learned = learn_src[affordable], learn_tgt[affordable]
-    lexicon = Lexicon.fit(*learned, np.ones(affordable.sum(), np.int32), folds=2)
-
-    def fit(src_rows: Rows, tgt_rows: Rows) -> NDArray[np.float32]:
-        judged = src[places(src_rows)], tgt[places(tgt_rows)], np.zeros(near.size, np.int32)
-        support, doubt = lexicon.evidence(*judged).sum(1).T[:2]
-        return (support - 2 * doubt).reshape(near.shape)
-
-    gains = fit(shifted_src, shifted_tgt) - fit(near, near)
-    gains = np.where(known, gains.clip(-MAX_GAIN, MAX_GAIN), -1)
     sharpened = list(runs)
-    for (n, inwards), edge_rows, edge_gains in zip(edges, near, gains, strict=True):
-        row = int(edge_rows[np.cumsum(edge_gains[::-1])[::-1].argmax()].clip(0, size - 1))
-        if inwards > 0:
-            earliest = sharpened[n - 1].last + 1 if n else 0
-            sharpened[n] = replace(sharpened[n], first=max(row, earliest))
+    for edge, edge_gains in zip(edges, gains, strict=True):
+        # The edge goes to the row from which the gains inwards have the highest sum.
+        sums_inwards = np.cumsum(edge_gains[::-1])[::-1]
+        row = int(_rows_around(edge)[sums_inwards.argmax()].clip(0, size - 1))
+        # The runs stay apart, and none becomes empty from its end.
+        run = sharpened[edge.run]
+        if edge.inwards > 0:
+            earliest = sharpened[edge.run - 1].last + 1 if edge.run else 0
+            sharpened[edge.run] = replace(run, first=max(row, earliest))
         else:
-            room = sharpened[n + 1].first - 1 if n + 1 < len(runs) else row
-            sharpened[n] = replace(sharpened[n], last=max(sharpened[n].first, min(row, room)))
+            latest = sharpened[edge.run + 1].first - 1 if edge.run + 1 < len(runs) else row
+            sharpened[edge.run] = replace(run, last=max(run.first, min(row, latest)))
     return sharpened
 
 
+def _free_edges(runs: list[Run]) -> list[_Edge]:
+    """Return the edges that touch no other run, with all starts before all ends.
+
+    Where one run leads into the next, both sides of the edge are dropped anyway.
+    """
+    firsts = {run.first for run in runs}
+    lasts = {run.last for run in runs}
+    starts = [_Edge(n, run.first, 1) for n, run in enumerate(runs) if run.first - 1 not in lasts]
+    ends = [_Edge(n, run.last, -1) for n, run in enumerate(runs) if run.last + 1 not in firsts]
+    return starts + ends
+
+
+def _rows_around(edge: _Edge) -> Rows:
+    """Return the rows near an edge, in order from outside the run to inside it."""
+    return edge.row + edge.inwards * np.arange(-EDGE_ROWS, EDGE_ROWS)
+
+
+def _gains_from_shifting(
+    edges: list[_Edge], runs: list[Run], shards: list[Shard], start: int, size: int
+) -> NDArray[np.float32] | None:
+    """Return how much better each row near each edge fits when shifted, as [edges, rows].
+
+    Return None if the origin has too few other pairs to learn a lexicon from.
+    """
+    # Each row near an edge is paired with the row further inside the run that the shift gives it.
+    near = np.array([_rows_around(edge) for edge in edges])
+    offsets = np.array([[runs[edge.run].offset] for edge in edges])
+    points_inwards = np.array([[edge.inwards] for edge in edges]) * offsets > 0
+    shifted_src = np.where(points_inwards, near, near - offsets)
+    shifted_tgt = shifted_src + offsets
+    lower, higher = np.sort([shifted_src, shifted_tgt], axis=0)
+    is_in_origin = (lower >= 0) & (higher < size)
+
+    # The lexicon must not learn from the rows that it is to judge.
+    sample_src, sample_tgt = _lined_up_sample(runs, size)
+    judged_rows = np.concatenate([shifted_src, shifted_tgt]).ravel()
+    may_teach = ~np.isin(sample_src, judged_rows) & ~np.isin(sample_tgt, judged_rows)
+    if may_teach.sum() < MIN_LEXICON_PAIRS:
+        return None
+    rows = np.unique(np.concatenate([sample_src, sample_tgt, judged_rows]).clip(0, size - 1))
+    text = read_rows(shards, start + rows)
+    src_stems, tgt_stems = bag_stems(text["src"]), bag_stems(text["tgt"])
+
+    def stems_at(src_rows: Rows, tgt_rows: Rows) -> tuple[csr_array, csr_array]:
+        src_places = np.searchsorted(rows, src_rows.ravel().clip(0, size - 1))
+        tgt_places = np.searchsorted(rows, tgt_rows.ravel().clip(0, size - 1))
+        return src_stems[src_places], tgt_stems[tgt_places]
+
+    lexicon = _learn_lexicon(*stems_at(sample_src[may_teach], sample_tgt[may_teach]))
+
+    def fit(src_rows: Rows, tgt_rows: Rows) -> NDArray[np.float32]:
+        evidence = lexicon.evidence(*stems_at(src_rows, tgt_rows), np.zeros(near.size, np.int32))
+        support, doubt = evidence.sum(1).T[:2]
+        return (support - 2 * doubt).reshape(near.shape)
+
+    gains = fit(shifted_src, shifted_tgt) - fit(near, near)
+    return np.where(is_in_origin, gains.clip(-MAX_GAIN, MAX_GAIN), -1)
+
+
+def _learn_lexicon(src: csr_array, tgt: csr_array) -> Lexicon:
+    """Return a lexicon whose table for fold 0 is learned from as many pairs as it can afford."""
+    is_affordable = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS
+    # A fold's table is learned from the other folds, so all these pairs are put in fold 1.
+    fold_of_pair = np.ones(is_affordable.sum(), np.int32)
+    return Lexicon.fit(src[is_affordable], tgt[is_affordable], fold_of_pair, folds=2)
+
+
 def _lined_up_sample(runs: list[Run], size: int) -> tuple[Rows, Rows]:
+    """Return a random sample of source rows, and the target row that translates each of them."""
     src = np.random.default_rng(0).permutation(sample_rows(size, LEXICON_PAIRS, seed=0))
     tgt = src.copy()
     for run in runs:

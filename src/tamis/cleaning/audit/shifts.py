@@ -6,6 +6,7 @@ far better than its own. That needs no model, so it works when most of a corpus 
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,80 +16,120 @@ from tamis.cleaning.measures.lengths import length, words
 
 Floats = NDArray[np.float32]
 
+# The search looks for a source's target at most this many rows away.
 MAX_OFFSET = 2000
+# Rows are judged in windows of this size.
 WINDOW = 48
-# Where no offset is found window after window, only near ones are tried, and all now and then.
+# After this many windows in a row with no offset found, only near offsets are tried,
+MISSES_BEFORE_NEAR_SEARCH = 3
 NEAR_OFFSET = 8
+# and all of them again once in this many windows.
 WIDE_SEARCH_EVERY = 32
+# The targets this many rows away show how well a source fits an unrelated sentence.
 UNRELATED_OFFSETS = (-11, -5, 7, 13)
-# Evidence is in standard errors of a mean gain in fit.
+# Evidence is a mean gain in fit, in standard errors. A window counts as aligned from a bar that
+# depends on the corpus, and lies between these two.
 ALIGNED_EVIDENCE = 3.5
 MIN_ALIGNED_EVIDENCE = 1.0
+# An offset needs this much evidence in one window to be followed, and this much over its whole run.
 WINDOW_EVIDENCE = 3.0
 RUN_EVIDENCE = 6.5
+# A run's evidence is taken from at most this many rows.
 EVIDENCE_ROWS = 100_000
+# Only this many of a window's best offsets are tried.
 CANDIDATE_OFFSETS = 3
+# Windows are judged in chunks of about this many, which bounds the memory.
+WINDOWS_AT_ONCE = 2000
 # A run has ended once its summed gain has fallen this far from its peak.
 GIVE_UP_LOSS = 60.0
+# A run's edge is taken to be uncertain by this many rows.
 EDGE_ROWS = 24
+# A sentence's final mark is looked for in this many last characters.
 END_CHARACTERS = 8
+# These are the kinds of final mark, in several scripts. A sentence with none has the kind 0.
+FINAL_MARKS = {"[?？؟]": 1, "[!！]": 2, "[.。।]": 3, "[:：]": 4}
 # No one odd pair may count for more than this in a comparison of lengths.
 MAX_MISFIT = 4.0
 
 
 @dataclass(frozen=True)
 class Run:
-    first: int  # rows, from 0, both included
+    """A run is a range of shifted rows. They count from 0, and both ends are included."""
+
+    first: int
     last: int
-    offset: int  # source row n is translated by target row n + offset
+    offset: int  # Source row n is translated by target row n + offset.
 
 
 def outline(side: str) -> list[pl.Expr]:
+    """Return the columns of a side's outline, such as `src_length`, as 16-bit integers."""
     text = pl.col(side)
-    marks = {"[?？؟]": 1, "[!！]": 2, "[.。।]": 3, "[:：]": 4}
     end = text.str.tail(END_CHARACTERS)
-    kinds = (pl.when(end.str.contains(rf"{mark}\W*$")).then(n) for mark, n in marks.items())
-    ending = pl.coalesce(*kinds, 0)
+    endings = [
+        pl.when(end.str.contains(rf"{mark}\W*$")).then(kind) for mark, kind in FINAL_MARKS.items()
+    ]
     traits = {
         "length": length(side),
         "words": words(side),
         "commas": text.str.count_matches("[,，、،]"),
         "digits": text.str.count_matches(r"\d"),
         "asides": text.str.contains(r"""[("«“（「]"""),
-        "ending": ending,
+        "ending": pl.coalesce(*endings, 0),
     }
-    small = (trait.cast(pl.UInt32).clip(0, 2**16 - 1).cast(pl.UInt16) for trait in traits.values())
-    return [trait.alias(f"{side}_{name}") for name, trait in zip(traits, small, strict=True)]
+    return [
+        trait.cast(pl.UInt32).clip(0, 2**16 - 1).cast(pl.UInt16).alias(f"{side}_{name}")
+        for name, trait in traits.items()
+    ]
+
+
+class _Traits(NamedTuple):
+    """These are the columns of one side's `outline`, with a value for each row."""
+
+    length: np.ndarray
+    words: np.ndarray
+    commas: np.ndarray
+    digits: np.ndarray
+    asides: np.ndarray  # This is 1 if the sentence has an opening bracket or quote.
+    ending: np.ndarray
+
+    def at(self, rows: NDArray[np.int64]) -> "_Traits":
+        """Return the traits of these rows as floats. A row outside the table gets the nearest's."""
+        return _Traits(*(trait.take(rows, mode="clip").astype(np.float32) for trait in self))
 
 
 class Outlines:
+    """The outlines of a file's two sides say how well any source row fits any target row."""
+
     def __init__(self, table: pl.DataFrame) -> None:
         self.size = table.height
-        self._src = [column.to_numpy() for column in table.select("^src_.*$")]
-        self._tgt = [column.to_numpy() for column in table.select("^tgt_.*$")]
+        self._src = _Traits(*(table[f"src_{name}"].to_numpy() for name in _Traits._fields))
+        self._tgt = _Traits(*(table[f"tgt_{name}"].to_numpy() for name in _Traits._fields))
+        has_both = (self._src.length > 0) & (self._tgt.length > 0)
+
         # Totals hardly depend on the alignment, so they give the languages' ratio in any case.
-        has_both = (self._src[0] > 0) & (self._tgt[0] > 0)
-        self._scales = [
-            np.float32((src[has_both].sum() + 1) / (tgt[has_both].sum() + 1))
-            for src, tgt in zip(self._src[:2], self._tgt[:2], strict=True)
-        ]
+        def ratio(src: np.ndarray, tgt: np.ndarray) -> np.float32:
+            return np.float32((src[has_both].sum() + 1) / (tgt[has_both].sum() + 1))
+
+        self._length_ratio = ratio(self._src.length, self._tgt.length)
+        self._word_ratio = ratio(self._src.words, self._tgt.words)
 
     def misfit(self, src_rows: NDArray[np.int64], tgt_rows: NDArray[np.int64]) -> Floats:
-        """Roughly minus the log-likelihood that these are translations. NaN outside the table."""
-        src = [trait.take(src_rows, mode="clip").astype(np.float32) for trait in self._src]
-        tgt = [trait.take(tgt_rows, mode="clip").astype(np.float32) for trait in self._tgt]
-        misfit = 0.8 * (src[4] != tgt[4]) + 1.5 * (src[5] != tgt[5])
-        misfit += 1.5 * ((src[3] > 0) != (tgt[3] > 0)) + 0.5 * np.minimum(abs(src[2] - tgt[2]), 2)
-        # Lengths differ by about their root (Gale and Church, 1993), so roots differ evenly.
-        for trait, spread, weight in ((0, 0.45, 1.0), (1, 0.25, 0.5)):
-            gap = (np.sqrt(src[trait]) - np.sqrt(tgt[trait] * self._scales[trait])) / spread
-            misfit += weight * np.minimum(2.5 * np.log1p(gap**2 / 4), MAX_MISFIT)
+        """Return how badly these sources and targets fit, or NaN for a row outside the table.
+
+        It is roughly the negative log-likelihood that they are translations of each other.
+        """
+        src, tgt = self._src.at(src_rows), self._tgt.at(tgt_rows)
+        misfit = 0.8 * (src.asides != tgt.asides) + 1.5 * (src.ending != tgt.ending)
+        one_has_digits = (src.digits > 0) != (tgt.digits > 0)
+        misfit += 1.5 * one_has_digits + 0.5 * np.minimum(abs(src.commas - tgt.commas), 2)
+        misfit += _length_misfit(src.length, tgt.length * self._length_ratio, spread=0.45)
+        misfit += 0.5 * _length_misfit(src.words, tgt.words * self._word_ratio, spread=0.25)
         outside = (src_rows < 0) | (src_rows >= self.size)
         outside = outside | (tgt_rows < 0) | (tgt_rows >= self.size)
         return np.where(outside, np.nan, misfit).astype(np.float32)
 
     def lead(self, rows: NDArray[np.int64], offset: int) -> Floats:
-        """How much better each source fits the target at this offset than the targets around it.
+        """Return how much better each source fits the target at `offset` than those around that.
 
         In a corpus that is sorted by length, whole regions fit well, and only this tells.
         """
@@ -96,7 +137,7 @@ class Outlines:
         return np.mean(around, axis=0) - self.misfit(rows, rows + offset)
 
     def gain(self, rows: NDArray[np.int64], offset: int, towards: int) -> Floats:
-        """How much better each row fits at the offset than as it stands.
+        """Return how much better each row fits at the offset than as it stands.
 
         With `towards` 1 a row is matched with a later one on the other side, with -1 an earlier.
         """
@@ -105,36 +146,45 @@ class Outlines:
         return self.misfit(rows, rows) - shifted
 
 
+def _length_misfit(src: Floats, tgt: Floats, spread: float) -> Floats:
+    """Return the misfit of two lengths on one scale. `spread` is the usual gap of their roots."""
+    # Lengths differ by about their root (Gale and Church, 1993), so roots differ evenly.
+    gap = (np.sqrt(src) - np.sqrt(tgt)) / spread
+    return np.minimum(2.5 * np.log1p(gap**2 / 4), MAX_MISFIT)
+
+
 def find_runs(table: pl.DataFrame) -> list[Run]:
-    """`table` has the outlines of both sides of one file, in the file's order."""
+    """Return the shifted runs of one file. `table` has both sides' outlines, in its order."""
     if table.height < WINDOW:
         return []
     outlines = Outlines(table)
     runs: list[Run] = []
-    misses, previous = 0, -WINDOW
+    misses = 0  # This many windows in a row were searched in vain.
+    previous_start = -WINDOW
     for start in _doubtful_windows(outlines):
         if runs and start + WINDOW // 2 <= runs[-1].last:
             continue
-        misses = misses + 1 if start - previous <= WINDOW else 0
-        previous = start
-        reach = MAX_OFFSET if misses < 3 or misses % WIDE_SEARCH_EVERY == 0 else NEAR_OFFSET
+        misses = misses + 1 if start - previous_start <= WINDOW else 0
+        previous_start = start
+        is_wide = misses < MISSES_BEFORE_NEAR_SEARCH or misses % WIDE_SEARCH_EVERY == 0
+        reach = MAX_OFFSET if is_wide else NEAR_OFFSET
         if run := _run_through(outlines, start, reach):
             _append(runs, run)
-            previous = -WINDOW
+            previous_start = -WINDOW
     return runs
 
 
 def _evidence(gains: Floats) -> Floats:
-    """Along the last axis. Rows outside the table say nothing either way."""
+    """Return the mean gain along the last axis, in standard errors. A NaN counts as no gain."""
     gains = np.nan_to_num(gains)
     return gains.sum(-1) / np.sqrt(gains.shape[-1] * (gains.var(-1) + 0.1))
 
 
 def _doubtful_windows(outlines: Outlines) -> list[int]:
-    """The starts of the windows whose pairs fit no better than unrelated ones."""
+    """Return the starts of the windows whose pairs fit no better than unrelated ones."""
     starts = np.minimum(np.arange(0, outlines.size, WINDOW), outlines.size - WINDOW)
-    chunks = np.array_split(starts, 1 + len(starts) // 2000)
-    windows = (some[:, None] + np.arange(WINDOW) for some in chunks)
+    chunks = np.array_split(starts, 1 + len(starts) // WINDOWS_AT_ONCE)
+    windows = (chunk[:, None] + np.arange(WINDOW) for chunk in chunks)
     evidence = np.concatenate([_evidence(outlines.lead(rows, 0)) for rows in windows])
     # Where outlines say little even at their best, most windows would be searched in vain.
     bar = np.clip(np.quantile(evidence, 0.75) / 2, MIN_ALIGNED_EVIDENCE, ALIGNED_EVIDENCE)
@@ -142,9 +192,11 @@ def _doubtful_windows(outlines: Outlines) -> list[int]:
 
 
 def _run_through(outlines: Outlines, start: int, reach: int) -> Run | None:
+    """Return the run that covers the window at `start`, if one has an offset of up to `reach`."""
     rows = np.arange(start, start + WINDOW)
     reach = min(reach, outlines.size)
     offsets = np.arange(-reach, reach + 1)
+    # The gains are [offsets, rows].
     gains = outlines.misfit(rows, rows) - outlines.misfit(rows[None], rows + offsets[:, None])
     for best in np.argsort(-np.nansum(gains, axis=1), kind="stable")[:CANDIDATE_OFFSETS]:
         offset = int(offsets[best])
@@ -157,14 +209,18 @@ def _run_through(outlines: Outlines, start: int, reach: int) -> Run | None:
         last = _edge(outlines, middle + max(offset, 0), offset, toll, direction=1)
         matched = np.arange(first, last - abs(offset) + 1)[:EVIDENCE_ROWS]
         sources = matched - min(offset, 0)
-        proofs = (outlines.gain(matched, offset, towards=1), outlines.lead(sources, offset))
-        if len(matched) > 1 and min(map(_evidence, proofs)) >= RUN_EVIDENCE:
+        run_gains = outlines.gain(matched, offset, towards=1)
+        run_leads = outlines.lead(sources, offset)
+        if len(matched) > 1 and min(_evidence(run_gains), _evidence(run_leads)) >= RUN_EVIDENCE:
             return Run(first, last, offset)
     return None
 
 
 def _edge(outlines: Outlines, inside: int, offset: int, toll: float, direction: int) -> int:
-    """The run's outermost row in one direction: where the summed gain peaks."""
+    """Return a run's outermost row, going in `direction` from the row `inside`.
+
+    It is where the sum of the gains peaks, with `toll` taken off each row's gain.
+    """
     inside = int(np.clip(inside, 0, outlines.size - 1))
     room = inside + 1 if direction < 0 else outlines.size - inside
     span = 4 * WINDOW
@@ -176,14 +232,19 @@ def _edge(outlines: Outlines, inside: int, offset: int, toll: float, direction: 
         if len(given_up) or span >= room:
             break
         span *= 4
-    peak = int(totals[: given_up[0] if len(given_up) else None].argmax())
+    if len(given_up):
+        totals = totals[: given_up[0]]
+    peak = int(totals.argmax())
     # The toll pulls the peak inwards, so the last rows are settled without it.
     low = max(0, peak - EDGE_ROWS)
     return int(rows[low + np.cumsum(gains[low : peak + EDGE_ROWS]).argmax()])
 
 
 def _append(runs: list[Run], run: Run) -> None:
-    """Keep runs in order and apart, with no gap where one slip follows another."""
+    """Add a run to the list, and drop, join or cut the earlier runs that it overlaps or nears.
+
+    So the runs stay in order and apart, with no gap where one shift follows another.
+    """
     while runs and run.first <= runs[-1].first:
         runs.pop()
     if runs and run.first <= runs[-1].last + EDGE_ROWS:

@@ -1,1 +1,1 @@
-"""`tamis clean` and `tamis audit`, which need no project."""
+"""This package implements `tamis clean` and `tamis audit`, which work without a project."""

@@ -1,18 +1,17 @@
 """Audit a corpus outside the pipeline, and try the strict filter on it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
-from tamis.cleaning import driver as cleaning
+from tamis.cleaning import driver
 from tamis.cleaning.audit.findings import Findings, audit_table
 from tamis.cleaning.commands.params import command_params, reading_of
-from tamis.cleaning.filtering import EXAMPLES, divide
-from tamis.cleaning.verdicts import apply_rules
+from tamis.cleaning.filtering import EXAMPLES, Tally
 from tamis.corpus.formats.aligned import UnequalLinesError
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.origins import Origins
@@ -27,18 +26,23 @@ PRESET = "strict"
 
 @dataclass(frozen=True)
 class Report:
+    """A report has the audit's findings on a corpus, and what the strict filter would drop."""
+
     languages: Languages
     findings: Findings
-    counts: dict[str, Any]
-    examples: dict[str, list[dict[str, Any]]]  # by reason
+    counts: dict[str, Any]  # These have the form of metrics/filter.json.
+    examples: dict[str, list[dict[str, Any]]]  # Each reason has its first few dropped pairs.
     unequal_lines: UnequalLinesError | None
     has_several_files: bool
 
     def as_json(self) -> dict[str, Any]:
-        shifts = map(asdict, self.findings.shifted)
-        shown = ("first_line", "last_line", "offset", *["origin"] * self.has_several_files)
+        """Return the report as `tamis audit --json` prints it."""
+        keys = ["first_line", "last_line", "offset"]
+        if self.has_several_files:
+            keys.append("origin")
+        shifts = [{key: getattr(shift, key) for key in keys} for shift in self.findings.shifted]
         return {
-            "shifted": [{key: shift[key] for key in shown} for shift in shifts],
+            "shifted": shifts,
             "swapped": bool(self.findings.swapped),
             "unequal_line_counts": bool(self.unequal_lines),
             **self.counts,
@@ -47,30 +51,57 @@ class Report:
 
 
 def examine(names: Sequence[Path], src: str, tgt: str, **settings: Any) -> Report:
-    """`names` are two aligned files, their prefix, or one file with both sides."""
+    """Audit a corpus, try the strict filter on it, and return the report.
+
+    `names` are two aligned files, their common prefix, or one file with both sides. `settings`
+    are fields of `ReadingSettings`, such as the encoding.
+    """
     reading = reading_of(src, tgt, **settings)
     if len(names) == 1:
         files = find_files(str(names[0]), reading.languages, Path.cwd(), given_in="the name")
     else:
         files = CorpusFiles.of_sides(" and ".join(map(str, names)), *names)
-    with TemporaryDirectory() as scratch:
-        return _examine(files, reading, Path(scratch))
+    with TemporaryDirectory() as folder:
+        return _examine(files, reading, Path(folder))
 
 
-def _examine(files: CorpusFiles, reading: Reading, scratch: Path) -> Report:
-    languages, table, scores = (
-        reading.languages,
-        scratch / layout.RAW["train"],
-        scratch / layout.SCORES,
+def _examine(files: CorpusFiles, reading: Reading, folder: Path) -> Report:
+    """Lay the corpus out in an empty folder, and run the driver's steps on it."""
+    languages = reading.languages
+    params = command_params(languages, {"filter.preset": PRESET})
+    # Shifted pairs are reported as dropped, even in a project that keeps them.
+    params.override("audit.action", "drop")
+
+    table = folder / layout.RAW["train"]
+    unequal_lines = _write_common_lines(files, reading, table)
+    findings = audit_table(table, languages)
+    driver.complete_tables(folder, findings, Origins())
+    driver.repair_table(params, folder)
+    driver.score_tables(params, folder, trusted=[])
+    tally = driver.filter_by_rules(
+        params,
+        folder,
+        driver.repaired_pairs(folder),
+        folder / layout.SCORES,
+        corpus_filters={},
+        outputs=(folder / layout.KEPT, folder / layout.REJECTED),
     )
-    params, rejected = (
-        command_params(languages, {"filter.preset": PRESET}),
-        scratch / layout.REJECTED,
-    )
+    has_several_files = any(origin != files.name for origin, _, _ in tally.counts)
+    examples = _examples_by_reason(tally, with_origins=has_several_files)
+    return Report(languages, findings, tally.metrics(), examples, unequal_lines, has_several_files)
+
+
+def _write_common_lines(
+    files: CorpusFiles, reading: Reading, table: Path
+) -> UnequalLinesError | None:
+    """Write the corpus to a table. If its sides differ in length, return that error.
+
+    Files of unequal length are the likeliest to be shifted, so the lines that both have are kept
+    for the audit.
+    """
     unequal_lines = None
 
     def batches() -> Iterator[pl.DataFrame]:
-        # Files of unequal length are the likeliest to be shifted, so what they share is examined.
         nonlocal unequal_lines
         try:
             yield from read_corpus(files, reading)
@@ -78,16 +109,15 @@ def _examine(files: CorpusFiles, reading: Reading, scratch: Path) -> Report:
             unequal_lines = error
 
     write_table(table, in_full_batches(batches()))
-    findings = audit_table(table, languages)
-    cleaning.complete_tables(scratch, findings, Origins())
-    cleaning.repair_table(params, scratch)
-    cleaning.score_tables(params, scratch, trusted=[])
-    verdicts = apply_rules(scores, *cleaning.read_filtering(params, PRESET, scores))
-    tally, _ = divide(cleaning.repaired_pairs(scratch), verdicts, (scratch / layout.KEPT, rejected))
-    several = any(origin != files.name for origin, _, _ in tally.counts)
-    shown = ("src", "tgt", "line", *["origin"] * several)
+    return unequal_lines
+
+
+def _examples_by_reason(tally: Tally, with_origins: bool) -> dict[str, list[dict[str, Any]]]:
+    """Return the first few dropped pairs for each reason, over all files."""
+    keys = ["src", "tgt", "line"]
+    if with_origins:
+        keys.append("origin")
     examples: dict[str, list[dict[str, Any]]] = {}
     for (_, reason), pairs in tally.examples.items():
-        more = ({key: pair[key] for key in shown} for pair in pairs)
-        examples[reason] = [*examples.get(reason, ()), *more][:EXAMPLES]
-    return Report(languages, findings, tally.metrics(), examples, unequal_lines, several)
+        examples.setdefault(reason, []).extend({key: pair[key] for key in keys} for pair in pairs)
+    return {reason: pairs[:EXAMPLES] for reason, pairs in examples.items()}

@@ -1,1 +1,1 @@
-"""The lexicon's loops, in Numba. Sparse matrices come as their three arrays, or the first two."""
+"""These Numba kernels are the inner loops of the lexicon and of the search for repeated words."""

@@ -1,31 +1,47 @@
-"""A link joins a source stem of a pair with one of its target. An entry is a pair of stems."""
+"""These kernels fit the lexicon and judge pairs by it.
+
+A side comes as two arrays: where each pair's tokens start, and each token's stem. A *link* joins
+one source token of a pair to one of its target tokens. An *entry* is a distinct pair of stems.
+"""
 
 import math
 from typing import Any
 
 from tamis.common.compiling import Array, helper, kernel
 
+# A link keeps at least this weight, however far it is from the diagonal.
 MIN_NEARNESS = 0.2
+# A running product is moved into a sum of logarithms above this, before it can overflow.
+MAX_PRODUCT = 1e200
 
 
 @kernel
 def number_entries(
     src: Any, tgt: Any, by_stem: Array, pair_of: Array, first_links: Array, latest: Array, out: Any
 ) -> int:
-    """Give each link its entry, and each entry its two stems. Return the count of entries.
+    """Write each link's entry and each entry's two stems to `out`. Return the number of entries.
 
-    `by_stem` sorts the source tokens. `latest` starts as -1 for each stem.
+    `by_stem` lists the source tokens sorted by stem, and `pair_of` has each one's pair.
+    `first_links` has each pair's first link. `latest` starts as -1 for each stem, and is used for
+    the latest entry that has the stem as its target.
     """
-    (src_starts, src_stems), (tgt_starts, tgt_stems), (entries, sources, targets) = src, tgt, out
+    src_starts, src_stems = src
+    tgt_starts, tgt_stems = tgt
+    entries, sources, targets = out
     count = 0
     for token in by_stem:
-        pair, stem = pair_of[token], src_stems[token]
-        first, length = tgt_starts[pair], tgt_starts[pair + 1] - tgt_starts[pair]
+        pair = pair_of[token]
+        stem = src_stems[token]
+        first = tgt_starts[pair]
+        length = tgt_starts[pair + 1] - first
         link = first_links[pair] + (token - src_starts[pair]) * length
         for place in range(length):
             partner = tgt_stems[first + place]
+            # A source stem's tokens come in a row, so its entry can only be the partner's latest.
             if latest[partner] < 0 or sources[latest[partner]] != stem:
-                latest[partner], sources[count], targets[count] = count, stem, partner
+                latest[partner] = count
+                sources[count] = stem
+                targets[count] = partner
                 count += 1
             entries[link + place] = latest[partner]
     return count
@@ -33,7 +49,10 @@ def number_entries(
 
 @helper
 def _nearness(source: int, source_step: float, target: int, target_step: float, pull: float) -> Any:
-    """About 1 on average, and more for two words at the same place in their sentences."""
+    """Return a link's weight: about 1 on average, and more for two words at the same place.
+
+    A step is one over the length of that side.
+    """
     distance = abs((source + 0.5) * source_step - (target + 0.5) * target_step)
     return max(1 + pull * (1 / 3 - distance), MIN_NEARNESS)
 
@@ -42,15 +61,20 @@ def _nearness(source: int, source_step: float, target: int, target_step: float, 
 def expect(
     starts: Any, entries: Array, table: Array, tokens: Any, weights: Array, pull: float
 ) -> None:
-    """One E step. `table` has each entry's chance forward and backward, and then its counts.
+    """Run the E step in both directions, and add each entry's expected counts to `table`.
 
-    `tokens` has each token's chance of having no partner, and is used up.
+    `table` is [entries, 4]: the chances forward and backward, and then the counts of both. `tokens`
+    has each token's chance of having no partner, by side, and is overwritten.
     """
-    (src_starts, tgt_starts), link = starts, 0
+    src_starts, tgt_starts = starts
+    link = 0
     for pair in range(len(weights)):
         src = tokens[0][src_starts[pair] : src_starts[pair + 1]]
         tgt = tokens[1][tgt_starts[pair] : tgt_starts[pair + 1]]
-        src_step, tgt_step, first = 1 / len(src), 1 / len(tgt), link
+        src_step = 1 / len(src)
+        tgt_step = 1 / len(tgt)
+        first_link = link
+        # The first pass sums each token's chances, and leaves the factor that normalises them.
         for source in range(len(src)):
             total = src[source]
             for target in range(len(tgt)):
@@ -61,61 +85,95 @@ def expect(
             src[source] = weights[pair] / total
         for target in range(len(tgt)):
             tgt[target] = weights[pair] / tgt[target]
-        link = first
+        # The second pass gives each link its share.
+        link = first_link
         for source in range(len(src)):
             for target in range(len(tgt)):
-                entry, near = entries[link], _nearness(source, src_step, target, tgt_step, pull)
+                entry = entries[link]
+                near = _nearness(source, src_step, target, tgt_step, pull)
                 table[entry, 2] += table[entry, 0] * near * tgt[target]
                 table[entry, 3] += table[entry, 1] * near * src[source]
                 link += 1
 
 
 @helper
-def _sum_up(stems: Array, found: Array, numbers: Array, facts: Array, out: Array) -> None:
-    """`found` has how well the other side explains each token, and whether it has it too."""
-    support, product, doubt, shared, unshared = 0.0, 1.0, 0.0, 0.0, 0.0
+def _sum_up(stems: Array, matches: Array, numbers: Array, facts: Array, out: Array) -> None:
+    """Write the four sums of `Lexicon.evidence` for one side of one pair to `out`.
+
+    `matches` is [tokens, 2]: the token's chance given the other side, and 1 if that has it too.
+    """
+    support = doubt = shared = unshared = 0.0
+    product = 1.0
     for token in range(len(stems)):
-        number, is_copied = numbers[stems[token]], found[token, 1]
-        odds, rarity = 1 + found[token, 0] * facts[number, 0], facts[number, 2]
-        product, doubt = product * odds, doubt + facts[number, 1] * (1 - is_copied) / odds
-        shared, unshared = shared + rarity * is_copied, unshared + rarity * (1 - is_copied)
-        if product > 1e200:
-            support, product = support + math.log(product), 1.0
-    out[0], out[1], out[2], out[3] = support + math.log(product), doubt, shared, unshared
+        number = numbers[stems[token]]
+        is_copied = matches[token, 1]
+        odds = 1 + matches[token, 0] * facts[number, 0]
+        rarity = facts[number, 2]
+        product *= odds
+        doubt += facts[number, 1] * (1 - is_copied) / odds
+        shared += rarity * is_copied
+        unshared += rarity * (1 - is_copied)
+        if product > MAX_PRODUCT:
+            support += math.log(product)
+            product = 1.0
+    out[0] = support + math.log(product)
+    out[1] = doubt
+    out[2] = shared
+    out[3] = unshared
 
 
 @kernel
 def weigh(
-    src: Any, tgt: Any, folds: Array, lexicon: Any, pull: float, room: Any, out: Array
+    src: Any, tgt: Any, folds: Array, lexicon: Any, pull: float, scratch: Any, out: Array
 ) -> None:
-    """`room` has a zero for each stem, and two numbers for each token of a side."""
-    (numbers, starts, targets, chances, facts), (last_token, of_src, of_tgt) = lexicon, room
+    """Write the result of `Lexicon.evidence` to `out`. `lexicon` has that class's five arrays.
+
+    `scratch` has a zero for each stem, and for each side room for two numbers a token.
+    """
+    src_starts, src_stems = src
+    tgt_starts, tgt_stems = tgt
+    numbers, starts, entry_targets, chances, facts = lexicon
+    last_token, src_matches, tgt_matches = scratch
     for pair in range(len(out)):
-        first, fold = tgt[0][pair], folds[pair]
-        sources, wanted = src[1][src[0][pair] : src[0][pair + 1]], tgt[1][first : tgt[0][pair + 1]]
-        src_step, tgt_step = 1 / len(sources), 1 / len(wanted)
-        for target in range(len(wanted)):
-            last_token[wanted[target]] = first + target + 1
-            of_tgt[target, 0] = of_tgt[target, 1] = 0
+        fold = folds[pair]
+        first = tgt_starts[pair]
+        sources = src_stems[src_starts[pair] : src_starts[pair + 1]]
+        targets = tgt_stems[first : tgt_starts[pair + 1]]
+        src_step = 1 / len(sources)
+        tgt_step = 1 / len(targets)
+        # `last_token` finds a stem in this target. Earlier pairs' tokens give negative places.
+        for target in range(len(targets)):
+            last_token[targets[target]] = first + target + 1
+            tgt_matches[target, 0] = 0
+            tgt_matches[target, 1] = 0
         for source in range(len(sources)):
-            twin, number = last_token[sources[source]] - 1 - first, numbers[sources[source]]
-            of_src[source, 0], of_src[source, 1] = 0, twin >= 0
-            if twin >= 0:
-                of_tgt[twin, 1] = 1
+            copy = last_token[sources[source]] - 1 - first
+            number = numbers[sources[source]]
+            src_matches[source, 0] = 0
+            src_matches[source, 1] = copy >= 0
+            if copy >= 0:
+                tgt_matches[copy, 1] = 1
             for entry in range(starts[number], starts[number + 1]):
-                target = last_token[targets[entry]] - 1 - first
+                target = last_token[entry_targets[entry]] - 1 - first
                 if target >= 0:
                     near = _nearness(source, src_step, target, tgt_step, pull)
-                    of_tgt[target, 0] += chances[entry, fold, 0] * near * src_step
-                    of_src[source, 0] += chances[entry, fold, 1] * near * tgt_step
-        _sum_up(sources, of_src, numbers, facts[fold, 0], out[pair, 0])
-        _sum_up(wanted, of_tgt, numbers, facts[fold, 1], out[pair, 1])
+                    tgt_matches[target, 0] += chances[entry, fold, 0] * near * src_step
+                    src_matches[source, 0] += chances[entry, fold, 1] * near * tgt_step
+        _sum_up(sources, src_matches, numbers, facts[fold, 0], out[pair, 0])
+        _sum_up(targets, tgt_matches, numbers, facts[fold, 1], out[pair, 1])
 
 
 @kernel
 def sum_shared(src: Any, tgt: Any, weights: Array, last_seen: Array, out: Array) -> None:
+    """Add to `out` the weights of the stems that both sides of each pair have.
+
+    `last_seen` starts as a zero for each stem.
+    """
+    src_starts, src_stems = src
+    tgt_starts, tgt_stems = tgt
     for pair in range(len(out)):
-        for stem in src[1][src[0][pair] : src[0][pair + 1]]:
+        for stem in src_stems[src_starts[pair] : src_starts[pair + 1]]:
             last_seen[stem] = pair + 1
-        for stem in tgt[1][tgt[0][pair] : tgt[0][pair + 1]]:
+        for stem in tgt_stems[tgt_starts[pair] : tgt_starts[pair + 1]]:
+            # A product keeps a branch out of this loop.
             out[pair] += weights[stem] * (last_seen[stem] == pair + 1)

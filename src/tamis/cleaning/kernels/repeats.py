@@ -1,26 +1,33 @@
-"""Words that come again at once."""
+"""This kernel finds phrases that are repeated right after themselves."""
 
 from tamis.common.compiling import Array, kernel
 
 
 @kernel
 def find_repeats(starts: Array, words: Array, last_place: Array, out: Array) -> None:
-    """For each row: the most words in a run that repeats a phrase, and how often it does that.
+    """Write each sentence's most repeated words in a row, and its most repeats, to `out`.
 
-    A word was last seen one phrase earlier. `last_place` has a zero for each word.
+    `out` is [sentences, 2], and "a b a b a b" gets 4 words and 2 repeats. A phrase's length is
+    taken from the distance to the place where a word was last seen. `last_place` starts as a zero
+    for each word.
     """
     for row in range(len(out)):
-        first, end, run_end = starts[row], starts[row + 1], 0
+        first, end = starts[row], starts[row + 1]
+        run_end = 0
         for place in range(first, end):
-            before, last_place[words[place]] = last_place[words[place]] - 1, place + 1
-            if before < first or place < run_end:
+            previous = last_place[words[place]] - 1
+            last_place[words[place]] = place + 1
+            if previous < first or place < run_end:
                 continue
-            phrase, low, high = place - before, place, place + 1
-            while low - phrase > first and words[low - 1] == words[low - 1 - phrase]:
+            # The run `low:high` grows while each word equals the one a phrase earlier.
+            phrase_length = place - previous
+            low, high = place, place + 1
+            while low - phrase_length > first and words[low - 1] == words[low - 1 - phrase_length]:
                 low -= 1
-            while high < end and words[high] == words[high - phrase]:
+            while high < end and words[high] == words[high - phrase_length]:
                 high += 1
-            times = (high - low) // phrase
-            if times > 0:
-                out[row, 0], out[row, 1] = max(out[row, 0], times * phrase), max(out[row, 1], times)
+            repeats = (high - low) // phrase_length
+            if repeats > 0:
+                out[row, 0] = max(out[row, 0], repeats * phrase_length)
+                out[row, 1] = max(out[row, 1], repeats)
                 run_end = high

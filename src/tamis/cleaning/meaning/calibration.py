@@ -9,86 +9,131 @@ from scipy.special import expit, logit
 
 from tamis.cleaning.meaning.decoys import EDITS, REPLACED, SIMILAR, UNRELATED
 
+# The regression is fitted this many times to learn how to rank the pairs.
+RANKING_ROUNDS = 3
 # Each round of scaling makes the score surer, and more of them would make it too sure.
-RANKING_ROUNDS, SCALING_ROUNDS, NEWTON_STEPS = 3, 4, 8
-# A pair that is likelier noise than not soon counts for nothing.
+SCALING_ROUNDS = 4
+NEWTON_STEPS = 8
+# Log-odds are multiplied by this for a pair's soundness, so that a pair that is likelier noise
+# than not soon counts for nothing.
 SHARPNESS = 2.0
-# Among the decoys that stand for near misses. With less, noise that is partly right is overlooked.
+# Decoys with replaced words have this weight among those that stand for near misses. With less,
+# noise that is partly right is overlooked.
 REPLACED_WEIGHT = 3
+# Hardly any noise scores above this quantile of the near-miss decoys.
 HIGH_DECOY = 0.95
-# Past either of these, too many pairs look like decoys for the corpus to teach anything.
+# With more noise or less accuracy than these, too many pairs look like decoys for the corpus to
+# teach anything.
 MAX_NOISY_SHARE = 0.85
+MIN_ACCURACY = 0.75
 # Of a corpus that is mostly noise, this much more than its noise is set aside for ranking.
 EXTRA_SET_ASIDE = 0.1
-MIN_ACCURACY = 0.75
-# The score at which a pair is doubtful enough to drop, in any corpus. The log-odds that it stands
-# for are those of noise in that corpus, less a margin, and at least the lowest.
-DOUBTFUL_SCORE, MARGIN, LOWEST_ODDS = 0.1, 2.7, -4.4
+# A pair with this score is doubtful enough to drop, in any corpus.
+DOUBTFUL_SCORE = 0.1
+# That score stands for the log-odds of noise in the corpus less this margin,
+MARGIN = 2.7
+# but for no lower log-odds than these.
+LOWEST_ODDS = -4.4
 # However noisy the corpus is, a higher share than this would cost too many translations.
 MAX_PRIOR = 0.55
-# Trusted pairs show what those odds cost. So the margin is smaller, with a limit on the loss.
-TRUSTED_MARGIN, MAX_TRUSTED_LOSS = 1.7, 0.015
+# Trusted pairs show what those odds cost. So the margin is smaller with them,
+TRUSTED_MARGIN = 1.7
+# but at most this share of them may come out as doubtful.
+MAX_TRUSTED_LOSS = 0.015
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The first kind of evidence is in log-odds already, and is added as it is."""
+    """A calibration turns evidence, as [pairs, kinds], into the log-odds of the meaning score.
 
-    weights: np.ndarray  # of the other kinds, and a constant
+    The first kind of evidence is in log-odds already, and is added as it is.
+    """
+
+    # These weigh the other kinds of evidence. The last one is the intercept.
+    weights: np.ndarray
+    # This is the estimated share of the corpus that is noise.
     noisy_share: float = 0.0
+    # A pair with these log-odds against a decoy gets `DOUBTFUL_SCORE`.
     doubtful_odds: float = 0.0
+    # This says whether the evidence tells translations from decoys well enough to be used.
     is_telling: bool = False
 
     def against_decoys(self, evidence: np.ndarray) -> np.ndarray:
-        """The log-odds of a translation against a decoy."""
+        """Return the log-odds that each pair is a translation rather than a decoy."""
         return evidence[:, 0] + evidence[:, 1:] @ self.weights[:-1] + self.weights[-1]
 
     def log_odds(self, evidence: np.ndarray) -> np.ndarray:
-        """Those of the score."""
+        """Return the logit of each pair's score, shifted so that one threshold suits any corpus."""
         return self.against_decoys(evidence) - self.doubtful_odds + logit(DOUBTFUL_SCORE)
 
     def soundness(self, evidence: np.ndarray) -> np.ndarray:
-        """How much a pair of the corpus may teach, from 0 to 1."""
+        """Return each pair's weight as a training example, from 0 (surely noise) to 1."""
         noise = logit(np.clip(self.noisy_share, 0.005, MAX_NOISY_SHARE))
         return expit(SHARPNESS * (self.against_decoys(evidence) - noise))
 
 
 @dataclass(frozen=True)
 class _Examples:
-    is_own: NDArray[np.bool_]  # for each pair: not a trusted one
-    parents: NDArray[np.int64]  # for each decoy: its pair
-    kinds: pl.Series
+    """These describe the pairs and the decoys that a calibration is learned from.
+
+    An array over all examples has the pairs first, and then the decoys.
+    """
+
+    is_own: NDArray[np.bool_]  # [pairs]: it is from the corpus, and not a trusted one
+    parents: NDArray[np.int64]  # [decoys]: the index of the pair that it was made from
+    kinds: pl.Series  # [decoys]
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.is_own)
 
     def of_kind(self, *kinds: str) -> NDArray[np.bool_]:
+        """Say of each decoy whether it is of one of these kinds."""
         return self.kinds.is_in(kinds).to_numpy()
 
     def fit(self, features: np.ndarray, soundness: np.ndarray) -> np.ndarray:
-        """`features` has the pairs and then the decoys. An edit of a noisy pair teaches nothing."""
-        sound = np.where(self.is_own, soundness, 1) + 1e-9
-        decoys = np.where(self.of_kind(*EDITS), sound[self.parents], 1)
-        importance = np.concatenate([sound, decoys * sound.sum() / decoys.sum()]) / sound.mean()
-        return _regression(features, np.arange(len(features)) < len(sound), importance)
+        """Return the weights of a logistic regression that tells the pairs from the decoys.
 
-    def noise(self, odds: np.ndarray, soundness: np.ndarray) -> float:
-        """The share of the corpus that is unrelated pairs or near misses.
+        A pair of the corpus counts by its `soundness`, and a trusted one fully. All decoys together
+        count as much as all pairs.
+        """
+        of_pairs = np.where(self.is_own, soundness, 1) + 1e-9
+        # An edit of a noisy pair teaches nothing.
+        of_decoys = np.where(self.of_kind(*EDITS), of_pairs[self.parents], 1)
+        of_decoys = of_decoys * of_pairs.sum() / of_decoys.sum()
+        importance = np.concatenate([of_pairs, of_decoys]) / of_pairs.mean()
+        is_pair = np.arange(len(features)) < self.pair_count
+        return _regression(features, is_pair, importance)
 
-        Half of each kind score under the median of such decoys, and few translations do.
+    def noisy_share(self, odds: np.ndarray, soundness: np.ndarray) -> float:
+        """Estimate the share of the corpus that is unrelated pairs or near misses.
+
+        Half of each kind of noise scores under the median of such decoys, and few translations
+        do. That gives one linear equation for each of the two medians.
         """
         from scipy.optimize import nnls
 
-        own, decoys = odds[: len(self.is_own)][self.is_own], odds[len(self.is_own) :]
-        kinds = (
-            self.of_kind(UNRELATED),
-            (self.of_kind(SIMILAR) + REPLACED_WEIGHT * self.of_kind(REPLACED))
-            * soundness[self.parents],
-        )
-        weights = [kind * self.is_own[self.parents] + 1e-9 for kind in kinds]
-        medians = [np.quantile(decoys, 0.5, weights=w, method="inverted_cdf") for w in weights]
-        below = [[np.average(decoys <= median, weights=w) for w in weights] for median in medians]
-        shares = nnls(np.array(below), np.array([np.mean(own <= m) for m in medians]))[0]
+        own_odds = odds[: self.pair_count][self.is_own]
+        decoy_odds = odds[self.pair_count :]
+        near_misses = self.of_kind(SIMILAR) + REPLACED_WEIGHT * self.of_kind(REPLACED)
+        is_from_corpus = self.is_own[self.parents]
+        unrelated_weights = self.of_kind(UNRELATED) * is_from_corpus + 1e-9
+        near_miss_weights = near_misses * soundness[self.parents] * is_from_corpus + 1e-9
+        weights_by_kind = unrelated_weights, near_miss_weights
+
+        def decoy_quantile(share: float, weights: np.ndarray) -> np.floating:
+            return np.quantile(decoy_odds, share, weights=weights, method="inverted_cdf")
+
+        medians = [decoy_quantile(0.5, weights) for weights in weights_by_kind]
+        decoys_below = [
+            [np.average(decoy_odds <= median, weights=weights) for weights in weights_by_kind]
+            for median in medians
+        ]
+        own_below = [np.mean(own_odds <= median) for median in medians]
+        shares, _ = nnls(np.array(decoys_below), np.array(own_below))
         # Noise of any length may score below all decoys, but hardly any scores above them.
-        highest = np.quantile(decoys, HIGH_DECOY, weights=weights[1], method="inverted_cdf")
-        return min(1.0, shares.sum(), np.mean(own <= highest) / HIGH_DECOY)
+        highest = decoy_quantile(HIGH_DECOY, near_miss_weights)
+        return min(1.0, shares.sum(), np.mean(own_odds <= highest) / HIGH_DECOY)
 
 
 def calibrate(
@@ -99,50 +144,73 @@ def calibrate(
     noisy_share: float = 0.0,
     lowest_odds: float = LOWEST_ODDS,
 ) -> Calibration:
-    """`noisy_share` is that of an earlier calibration, if there was one."""
-    rows = decoys["id"].replace_strict(pairs["id"], pl.int_range(pairs.height, eager=True))
-    examples = _Examples(~pairs["is_trusted"].to_numpy(), rows.to_numpy(), decoys["kind"])
-    both, is_own = np.vstack([evidence, decoy_evidence]), examples.is_own
-    features, sound = _with_constant(both[:, 1:]), np.ones(pairs.height)
-    # What tells a translation is learned from the better half of the corpus, which has less noise.
-    set_aside = np.clip(noisy_share + EXTRA_SET_ASIDE, 0.5, MAX_NOISY_SHARE)
-    for _ in range(RANKING_ROUNDS):
-        direction = examples.fit(features, sound)
-        ranks = features[: pairs.height] @ direction
-        sound = ranks >= np.quantile(ranks[is_own] if is_own.any() else ranks, set_aside)
-    # That makes it far too sure. So its scale is learned from all pairs that do not look noisy.
-    ranked, sound = _with_constant(features @ direction), np.ones(pairs.height)
+    """Learn a calibration from the evidence on some pairs and on their decoys.
+
+    `noisy_share` is the estimate of an earlier calibration, if there was one.
+    """
+    parents = decoys["id"].replace_strict(pairs["id"], pl.int_range(pairs.height, eager=True))
+    examples = _Examples(~pairs["is_trusted"].to_numpy(), parents.to_numpy(), decoys["kind"])
+    all_evidence = np.vstack([evidence, decoy_evidence])
+    features = _with_constant(all_evidence[:, 1:])
+    direction = _learn_ranking(examples, features, noisy_share)
+
+    # Those weights are far too sure. So their scale is learned from all pairs that look sound.
+    ranks = _with_constant(features @ direction)
+    soundness = np.ones(pairs.height)
     for _ in range(SCALING_ROUNDS):
-        slope, offset = examples.fit(ranked, sound)
-        found = Calibration(np.r_[slope * direction[:-1], slope * direction[-1] + offset])
-        odds = found.against_decoys(both)
-        if is_own.any():
-            found = replace(found, noisy_share=examples.noise(odds, sound))
-            sound = np.where(is_own, found.soundness(evidence), 1)
-    odds, decoy_odds = np.split(odds, [pairs.height])
-    prior = logit(np.clip(found.noisy_share, 1e-3, MAX_PRIOR))
-    if is_own.all():
-        doubtful, translations = prior - MARGIN, odds[odds >= np.quantile(odds, found.noisy_share)]
-    else:
-        translations = odds[~is_own]
+        slope, offset = examples.fit(ranks, soundness)
+        calibration = Calibration(np.r_[slope * direction[:-1], slope * direction[-1] + offset])
+        odds = calibration.against_decoys(all_evidence)
+        if examples.is_own.any():
+            calibration = replace(calibration, noisy_share=examples.noisy_share(odds, soundness))
+            soundness = np.where(examples.is_own, calibration.soundness(evidence), 1)
+    return _with_threshold(calibration, examples, odds, lowest_odds)
+
+
+def _learn_ranking(examples: _Examples, features: np.ndarray, noisy_share: float) -> np.ndarray:
+    """Return weights that rank the pairs well, though their scale means little.
+
+    They are learned from the better half of the corpus or less, which has less noise.
+    """
+    set_aside = np.clip(noisy_share + EXTRA_SET_ASIDE, 0.5, MAX_NOISY_SHARE)
+    is_used = np.ones(examples.pair_count)
+    for _ in range(RANKING_ROUNDS):
+        direction = examples.fit(features, is_used)
+        ranks = features[: examples.pair_count] @ direction
+        own_ranks = ranks[examples.is_own] if examples.is_own.any() else ranks
+        is_used = ranks >= np.quantile(own_ranks, set_aside)
+    return direction
+
+
+def _with_threshold(
+    calibration: Calibration, examples: _Examples, odds: np.ndarray, lowest_odds: float
+) -> Calibration:
+    """Return the calibration with `doubtful_odds` and `is_telling` set from the examples' odds."""
+    pair_odds, decoy_odds = np.split(odds, [examples.pair_count])
+    prior = logit(np.clip(calibration.noisy_share, 1e-3, MAX_PRIOR))
+    has_trusted = not examples.is_own.all()
+    if has_trusted:
+        translations = pair_odds[~examples.is_own]
         doubtful = min(prior - TRUSTED_MARGIN, np.quantile(translations, MAX_TRUSTED_LOSS))
-    accuracy = (
-        np.mean(translations > 0) + np.mean(decoy_odds[examples.of_kind(UNRELATED)] < 0)
-    ) / 2
-    is_telling = accuracy >= MIN_ACCURACY and (
-        found.noisy_share <= MAX_NOISY_SHARE or not is_own.all()
-    )
-    return replace(found, doubtful_odds=max(doubtful, lowest_odds), is_telling=is_telling)
+    else:
+        translations = pair_odds[pair_odds >= np.quantile(pair_odds, calibration.noisy_share)]
+        doubtful = prior - MARGIN
+    unrelated = decoy_odds[examples.of_kind(UNRELATED)]
+    accuracy = (np.mean(translations > 0) + np.mean(unrelated < 0)) / 2
+    has_teachers = has_trusted or calibration.noisy_share <= MAX_NOISY_SHARE
+    is_telling = accuracy >= MIN_ACCURACY and has_teachers
+    return replace(calibration, doubtful_odds=max(doubtful, lowest_odds), is_telling=is_telling)
 
 
 def _with_constant(evidence: np.ndarray) -> np.ndarray:
+    """Append a column of ones, whose weight is the intercept."""
     return np.column_stack([evidence, np.ones(len(evidence))])
 
 
 def _regression(
     features: np.ndarray, labels: NDArray[np.bool_], importance: np.ndarray
 ) -> np.ndarray:
-    """By Newton's method, with a unit Gaussian prior on the weights."""
+    """Fit a weighted logistic regression by Newton's method, with a unit Gaussian prior."""
     weights = np.zeros(features.shape[1])
     for _ in range(NEWTON_STEPS):
         predicted = expit(features @ weights)

@@ -1,9 +1,9 @@
-"""Pairs that are surely no translations, made to look like the faults of real corpora."""
+"""Make decoys: pairs that are surely no translations, and look like real corpora's faults."""
 
 import random
 import re
 from collections.abc import Iterator
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -12,55 +12,72 @@ from scipy.sparse import csr_array
 from tamis.cleaning.noise import units_of
 from tamis.text.stems import STEM_COLUMNS, bag_stems
 
-# Each pair gets a decoy of these two kinds, and this share of them one of each other kind.
+# Each pair gets a decoy of these two kinds. One has an unrelated target of about the same length,
+# and the other has the target that is most like its own.
 UNRELATED, SIMILAR = "unrelated", "similar"
+# A pair gets a decoy of each other kind with this probability.
 OTHER_KINDS_SHARE = 0.5
+# In this kind, a share of one side's words are replaced by another sentence's.
 REPLACED = "replaced"
 REPLACED_SHARE = 0.25
 # A target that is more alike than this may well be another translation of the same source.
 MAX_SIMILARITY = 0.7
+# The most similar target is looked for among this many.
 CANDIDATES = 3000
 
 
-def make_decoys(pairs: pl.DataFrame, pool: pl.DataFrame, seed: int) -> pl.DataFrame:
-    """Each has its `kind`, and the `id` and `fold` of the pair that it was made from.
+class _Decoy(NamedTuple):
+    kind: str
+    src: str
+    tgt: str
 
-    Other targets come from the same fold, so that the lexicon has seen neither side.
+
+def make_decoys(pairs: pl.DataFrame, pool: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """Return decoys for the pairs, each with its `kind` and the `id` and `fold` of its pair.
+
+    Similar targets are taken from `pool`. All other text comes from the pair's own fold, so that
+    the lexicon which judges a decoy has seen neither of its sides.
     """
-    draw, decoys = random.Random(seed), []
+    draw = random.Random(seed)
+    decoys = []
     for fold in pairs.sort("fold", pl.col("tgt").str.len_bytes(), "id").partition_by("fold"):
-        others = pool.filter(fold=fold["fold"][0])["tgt"].head(CANDIDATES)
-        fold = fold.with_columns(
+        candidates = pool.filter(fold=fold["fold"][0])["tgt"].head(CANDIDATES)
+        rows = fold.with_columns(
             pl.col("tgt").shift(1).fill_null(pl.col("tgt").last()).alias(UNRELATED),
-            _most_similar(fold["tgt"], others).alias(SIMILAR),
-        )
-        for pair in (rows := fold.to_dicts()):
-            for kind, src, tgt in _of_pair(pair, draw.choice(rows), draw):
-                if (src, tgt) != (pair["src"], pair["tgt"]):
-                    decoys.append((src, tgt, kind, pair["id"], pair["fold"]))
+            _most_similar(fold["tgt"], candidates).alias(SIMILAR),
+        ).to_dicts()
+        for pair in rows:
+            for decoy in _decoys_of(pair, draw.choice(rows), draw):
+                if (decoy.src, decoy.tgt) != (pair["src"], pair["tgt"]):
+                    decoys.append((decoy.src, decoy.tgt, decoy.kind, pair["id"], pair["fold"]))
     return pl.DataFrame(decoys, ["src", "tgt", "kind", "id", "fold"], orient="row")
 
 
-def _of_pair(
-    pair: dict[str, str], other: dict[str, str], draw: random.Random
-) -> Iterator[tuple[str, str, str]]:
-    yield from ((kind, pair["src"], pair[kind]) for kind in (UNRELATED, SIMILAR))
+def _decoys_of(
+    pair: dict[str, str], other_pair: dict[str, str], draw: random.Random
+) -> Iterator[_Decoy]:
+    """Yield one pair's decoys. An edit takes its foreign words from `other_pair`."""
+    yield _Decoy(UNRELATED, pair["src"], pair[UNRELATED])
+    yield _Decoy(SIMILAR, pair["src"], pair[SIMILAR])
     if draw.random() < OTHER_KINDS_SHARE:
-        yield "neighbour", pair["src"], pair["next_tgt"]
+        yield _Decoy("neighbour", pair["src"], pair["next_tgt"])
     for kind, edit in EDITS.items():
         if draw.random() < OTHER_KINDS_SHARE:
             side = draw.choice(("src", "tgt"))
             joiner, words = units_of(pair[side])
-            edited = pair | {side: joiner.join(edit(words, units_of(other[side])[1], draw))}
-            yield kind, edited["src"], edited["tgt"]
+            _, other_words = units_of(other_pair[side])
+            edited = pair | {side: joiner.join(edit(words, other_words, draw))}
+            yield _Decoy(kind, edited["src"], edited["tgt"])
 
 
 def _with_clause(words: list[str], others: list[str], draw: random.Random) -> list[str]:
+    """Return the words with the end of another sentence after them, or its start before them."""
     size = max(2, int(len(words) * draw.uniform(0.3, 1)))
     return words + others[-size:] if draw.random() < 0.6 else others[:size] + words
 
 
 def _without_clause(words: list[str], _: list[str], draw: random.Random) -> list[str]:
+    """Return only the start or the end of the words, unless there are too few to cut."""
     size = int(len(words) * draw.uniform(0.3, 0.7))
     if not size or len(words) - size < 2:
         return words
@@ -68,21 +85,29 @@ def _without_clause(words: list[str], _: list[str], draw: random.Random) -> list
 
 
 def _with_other_words(words: list[str], others: list[str], draw: random.Random) -> list[str]:
-    def content_first(some: list[str]) -> list[int]:
-        return sorted(range(len(some)), key=lambda n: -len(some[n]) * draw.uniform(0.5, 1))
+    """Return the words with some long ones replaced by long words of another sentence."""
 
-    places = content_first(words)[: max(1, round(REPLACED_SHARE * len(words)))]
-    new = dict(zip(places, content_first(others), strict=False))
-    return [others[new[n]] if n in new else word for n, word in enumerate(words)]
+    def longest_first(sentence: list[str]) -> list[int]:
+        # Long words tend to carry the content. The order is blurred at random.
+        return sorted(range(len(sentence)), key=lambda n: -len(sentence[n]) * draw.uniform(0.5, 1))
+
+    places = longest_first(words)[: max(1, round(REPLACED_SHARE * len(words)))]
+    edited = list(words)
+    for place, other_place in zip(places, longest_first(others), strict=False):
+        edited[place] = others[other_place]
+    return edited
 
 
 def _with_other_number(words: list[str], _: list[str], draw: random.Random) -> list[str]:
-    def other(digits: re.Match[str]) -> str:
+    """Return the words with their first number replaced by a random one that is no longer."""
+
+    def other_number(digits: re.Match[str]) -> str:
         return str(draw.randrange(10 ** len(digits[0])))
 
-    return re.sub(r"\d{1,9}", other, "\n".join(words), count=1).split("\n")
+    return re.sub(r"\d{1,9}", other_number, "\n".join(words), count=1).split("\n")
 
 
+# Each of these kinds of decoy edits the words of one side.
 EDITS = {
     "added": _with_clause,
     "removed": _without_clause,
@@ -92,7 +117,10 @@ EDITS = {
 
 
 def _most_similar(targets: pl.Series, others: pl.Series) -> pl.Series:
-    """By the cosine of their stems, weighted by rarity."""
+    """Return, for each target, the most similar of `others` that is not too similar.
+
+    Similarity is the cosine of their bags of stems, with each stem weighted by its rarity.
+    """
     bags = bag_stems(pl.concat([targets, others]))
     rarity = np.log(bags.shape[0] / np.bincount(bags.indices, minlength=STEM_COLUMNS)[bags.indices])
     bags.data = rarity.astype(np.float32)

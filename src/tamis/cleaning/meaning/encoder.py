@@ -1,4 +1,4 @@
-"""The cosine of two sides under a multilingual sentence encoder. Each pair is worked out once."""
+"""Compare the two sides of a pair with a multilingual sentence encoder."""
 
 import hashlib
 import os
@@ -16,14 +16,17 @@ from tamis.common.progress import Progress
 from tamis.common.settings import DeviceName
 from tamis.errors import UserError, explained
 
-# What it makes of this tells one model from another, whatever its name, folder or revision.
+# The embedding of this text identifies a model, whatever its name, folder or revision.
 PROBE = "A sieve parts the flour from the bran. Un tamis sépare la farine du son."
-# The cache is written after this many, so that an interruption loses little.
+# The cache is written after this many pairs, so that an interruption loses little.
 PAIRS_AT_ONCE = 1000
+# A process waits this long for another one to release the cache.
 BUSY_SECONDS = 600
 
 
 class Encoder:
+    """An encoder gives the cosine of each pair's two embeddings, and caches it on disk."""
+
     def __init__(self, name: str, device_name: DeviceName) -> None:
         try:
             from sentence_transformers import SentenceTransformer
@@ -34,7 +37,7 @@ class Encoder:
         from tamis.common.devices import choose_device, choose_precision
 
         device = choose_device(device_name)
-        # Safetensors only and no remote code, so that loading the model runs none.
+        # Only safetensors are read and no remote code is trusted, so loading it runs no code.
         loading = {"use_safetensors": True, "dtype": choose_precision("auto", device)}
         try:
             self._model = SentenceTransformer(
@@ -46,58 +49,63 @@ class Encoder:
                 f"The encoder {name} cannot be loaded ({cause}). "
                 "Check score.encoder and the network."
             ) from None
-        self._name, self._device_name = name, device_name
-        self._one_at_a_time = Lock()  # it uses every core already
-        model = hashlib.sha256(self._vectors([PROBE]).tobytes()).hexdigest()[:16]
-        self._cache = user_cache_path("tamis") / "cosines" / f"{model}.sqlite"
+        self._name = name
+        self._device_name = device_name
+        self._one_at_a_time = Lock()  # The model uses every core already.
+        model_hash = hashlib.sha256(self._vectors([PROBE]).tobytes()).hexdigest()[:16]
+        self._cache = user_cache_path("tamis") / "cosines" / f"{model_hash}.sqlite"
         self._cache.parent.mkdir(parents=True, exist_ok=True)
 
     def __reduce__(self) -> tuple[type, tuple[str, DeviceName]]:
-        """Each worker loads the model itself."""
+        """Pickle only the model's name and device, so that each worker loads the model itself."""
         name = os.path.abspath(self._name) if os.path.isdir(self._name) else self._name
         return Encoder, (name, self._device_name)
 
     def cosines(self, pairs: pl.DataFrame) -> Floats:
+        """Return each pair's cosine. Only the pairs that the cache lacks are encoded."""
         texts = pairs.select("src", "tgt").rows()
         keys = [
             hashlib.blake2b("\n".join(pair).encode(), digest_size=16).digest() for pair in texts
         ]
         with self._one_at_a_time:
-            known = self._recalled(keys)
+            known = self._read_cache(keys)
             missing = {key: pair for key, pair in zip(keys, texts, strict=True) if key not in known}
-            # In order of their sources, since a decoy shares that with its pair.
+            # They are sorted by source, so that a decoy's source is encoded with its pair's.
             waiting = sorted(missing, key=missing.__getitem__)
             with Progress("Encoding pairs", len(waiting)) as progress:
                 for start in range(0, len(waiting), PAIRS_AT_ONCE):
-                    some = waiting[start : start + PAIRS_AT_ONCE]
-                    found = dict(
-                        zip(some, self._encoded([missing[key] for key in some]), strict=True)
-                    )
-                    self._remember(found)
-                    known |= found
-                    progress.advance(len(some))
+                    batch = waiting[start : start + PAIRS_AT_ONCE]
+                    cosines = self._compute_cosines([missing[key] for key in batch])
+                    computed = dict(zip(batch, cosines, strict=True))
+                    self._write_cache(computed)
+                    known |= computed
+                    progress.advance(len(batch))
         return np.array([known[key] for key in keys], np.float32)
 
-    def _encoded(self, pairs: list[tuple[str, str]]) -> list[float]:
+    def _compute_cosines(self, pairs: list[tuple[str, str]]) -> list[float]:
+        """Encode each distinct sentence of the pairs once, and return the pairs' cosines."""
         sentences = list(dict.fromkeys(text for pair in pairs for text in pair))
         vectors = dict(zip(sentences, self._vectors(sentences), strict=True))
         return [float(vectors[src] @ vectors[tgt]) for src, tgt in pairs]
 
     def _vectors(self, sentences: list[str]) -> Floats:
+        """Return each sentence's embedding, scaled to length 1."""
         vectors = np.asarray(self._model.encode(sentences, show_progress_bar=False), np.float32)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
 
-    def _recalled(self, keys: list[bytes]) -> dict[bytes, float]:
+    def _read_cache(self, keys: list[bytes]) -> dict[bytes, float]:
+        """Return the cached cosines of the pairs with these hashes, where there are any."""
         with self._opened() as cache:
             query = "SELECT pair, cosine FROM cosines WHERE pair = ?"
             return dict(row for key in keys for row in cache.execute(query, [key]))
 
-    def _remember(self, cosines: dict[bytes, float]) -> None:
+    def _write_cache(self, cosines: dict[bytes, float]) -> None:
         with self._opened() as cache:
             cache.executemany("INSERT OR IGNORE INTO cosines VALUES (?, ?)", cosines.items())
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
+        """Open the cache for one transaction, and create its table if it has none."""
         with (
             explained(lambda error: f"{self._cache} cannot be used ({error}). Delete it."),
             closing(sqlite3.connect(self._cache, BUSY_SECONDS)) as cache,

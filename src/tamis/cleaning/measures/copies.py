@@ -1,4 +1,7 @@
-"""Copies, near copies and repeated targets. A group of copies is known by its first row."""
+"""These rules drop exact copies, near copies, and targets that many different sources share.
+
+A pair's score for copies is the row of its first copy, which names the whole group.
+"""
 
 import polars as pl
 
@@ -11,23 +14,31 @@ MIN_WORDS_OF_A_TEMPLATE = 5
 
 
 def _corpora_apart(context: Context) -> pl.Expr:
-    """The pairs of a corpus with a weight or a domain are copies only of each other."""
+    """Return an expression for a pair's corpus if that has a weight or a domain, and else null.
+
+    The pairs of such a corpus are copies only of each other.
+    """
     apart = context.origins.kept_apart()
     return pl.col("origin").replace_strict(apart, default=None, return_dtype=pl.String)
 
 
-def _hash(pairs: pl.DataFrame, corpus: pl.Expr, ending: str = "") -> pl.Expr:
-    """A form of a plural is a copy only of the same form in the same file.
+def _hash(pairs: pl.DataFrame, corpus: pl.Expr, suffix: str = "") -> pl.Expr:
+    """Return a hash that is equal for copies. `suffix` picks the form of the sides to compare.
 
-    A model must learn each form, even one that reads like another. And where catalogues differ by
-    context, their repeats tell it which set of forms is the usual one.
+    A form of a plural is a copy only of the same form in the same file. A model must learn each
+    form, even one that reads like another. And where catalogues differ by context, their repeats
+    tell it which set of forms is the usual one.
     """
     counts = pl.lit(counts_in(pairs))
     file = pl.when(counts.is_not_null()).then(pl.col("origin")).alias("file")
-    return pl.struct(f"src{ending}", f"tgt{ending}", corpus, counts, file).hash()
+    return pl.struct(f"src{suffix}", f"tgt{suffix}", corpus, counts, file).hash()
 
 
 def _near_hash(pairs: pl.DataFrame, corpus: pl.Expr) -> pl.Expr:
+    """Return a hash that is equal for near copies.
+
+    Long pairs are compared by their letters alone, and short ones by their sentence keys.
+    """
     has_template = (pl.col("src_words") >= MIN_WORDS_OF_A_TEMPLATE) & (pl.col("src_template") != "")
     return (
         pl.when(has_template)
@@ -39,13 +50,30 @@ def _near_hash(pairs: pl.DataFrame, corpus: pl.Expr) -> pl.Expr:
 _FIRST_ROW = pl.col("row").first()
 COPY = Measure("first_copy", _hash, _corpora_apart, over_group=_FIRST_ROW)
 NEAR_COPY = Measure("first_near_copy", _near_hash, _corpora_apart, over_group=_FIRST_ROW)
+# This counts the different pairs that have the same target.
 SOURCES = Measure(
     "sources_per_target", lambda *_: pl.col("tgt").hash(), over_group=pl.col("copy").n_unique()
 )
 
-DUPLICATE = Rule("duplicate", 60, COPY, "max_copies", Count, counts_copies=True, usual_share=0.5)
-REPEATED_TARGET = Rule("repeated_target", 70, SOURCES, "max_sources_per_target", Count)
-# It comes last, so that a pair is never dropped as the copy of one that is dropped too.
+DUPLICATE = Rule(
+    "duplicate",
+    rank=60,
+    measure=COPY,
+    setting="max_copies",
+    kind=Count,
+    counts_copies=True,
+    usual_share=0.5,
+)
+REPEATED_TARGET = Rule(
+    "repeated_target", rank=70, measure=SOURCES, setting="max_sources_per_target", kind=Count
+)
+# This rule comes last, so that a pair is never dropped as the copy of one that is dropped too.
 NEAR_DUPLICATE = Rule(
-    "near_duplicate", 900, NEAR_COPY, "max_near_copies", Count, counts_copies=True, usual_share=0.2
+    "near_duplicate",
+    rank=900,
+    measure=NEAR_COPY,
+    setting="max_near_copies",
+    kind=Count,
+    counts_copies=True,
+    usual_share=0.2,
 )

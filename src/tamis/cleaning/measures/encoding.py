@@ -1,4 +1,4 @@
-"""Text that was decoded wrongly, and that no repair has mended."""
+"""This rule drops text that was decoded wrongly, and that no repair has mended."""
 
 import re
 from typing import Annotated
@@ -14,18 +14,29 @@ from tamis.text.languages import base_language
 
 # Read as Windows-1252, these letters become other ones that look right, so ftfy cannot tell.
 LETTERS_BY_CODE_PAGE = {
-    "cp1250": {"cs": "čďěňřťů", "sk": "čďĺľňŕť", "pl": "ąćęłńśźż", "hu": "őű", "ro": "ăşţ"}
-    | {"sl": "č"}
-    | dict.fromkeys(("hr", "bs", "sr"), "čćđ"),
+    "cp1250": {
+        "cs": "čďěňřťů",
+        "sk": "čďĺľňŕť",
+        "pl": "ąćęłńśźż",
+        "hu": "őű",
+        "ro": "ăşţ",
+        "sl": "č",
+        "hr": "čćđ",
+        "bs": "čćđ",
+        "sr": "čćđ",
+    },
     "cp1254": {"tr": "ğış"},
     "cp1257": {"lt": "ąčęėįšųūž", "lv": "āčēģīķļņšūž"},
 }
 # UTF-8 that is read in one of these old code pages is full of characters for drawing boxes.
-PAGES_WITH_BOXES, BOX_DRAWING = ("koi8-r", "cp866", "cp437"), "[\u2500-\u259f]"
+PAGES_WITH_BOXES = ("koi8-r", "cp866", "cp437")
+BOX_DRAWING = "[\u2500-\u259f]"
+# Such text is misread if more than this share of its bytes beyond ASCII are valid UTF-8.
 MIN_DECODED_SHARE = 0.8
 
 
 def _misread_places(text: str) -> int:
+    """Count the places in a text where UTF-8 was read in a single-byte code page."""
     if not re.search(BOX_DRAWING, text):
         return badness(without_doubtful_mojibake(text))
     # Text that is right hardly ever has bytes in such a code page that also make up UTF-8.
@@ -38,28 +49,33 @@ def _misread_places(text: str) -> int:
 
 
 def _misread_words(pairs: pl.DataFrame, side: str, language: str) -> pl.Series | int:
-    """Such as "èovek" for "čovek". Names do not count, nor do words that the other side has."""
+    """Count each sentence's words that were read in the wrong code page, as "èovek" for "čovek".
+
+    Names do not count, nor do words that the other side has. A sentence with one of the right
+    letters was read rightly. The count is a plain 0 for a language that is not at risk.
+    """
     for page, by_language in LETTERS_BY_CODE_PAGE.items():
-        if own := by_language.get(base_language(language)):
-            misread = own.encode(page).decode("cp1252", "ignore")
+        if letters := by_language.get(base_language(language)):
+            misread = letters.encode(page).decode("cp1252", "ignore")
             pattern = rf"(?:^|[^\w{misread}])(\p{{Ll}}*[{misread}][\p{{Ll}}{misread}]*)"
-            found = pl.col(SIDES).str.extract_all(pattern)
-            words = pairs.select(found.list.eval(pl.element().str.extract(pattern)))
+            matches = pl.col(SIDES).str.extract_all(pattern)
+            words = pairs.select(matches.list.eval(pl.element().str.extract(pattern)))
             lone = words[side].list.set_difference(words.drop(side).to_series())
             # One such letter alone is as likely a sign, as in m³.
             lone = lone.list.filter(pl.element().str.contains(r"\p{L}.*\p{L}"))
-            return lone.list.len() * ~pairs[side].str.contains(f"[{own}]")
+            return lone.list.len() * ~pairs[side].str.contains(f"[{letters}]")
     return 0
 
 
 def mojibake(pairs: pl.DataFrame, context: Context) -> pl.Series:
-    """The places where text was decoded wrongly, such as "Ã©" for "é"."""
+    """Count the places in each pair that were decoded wrongly, such as "Ã©" for "é"."""
     counts = pl.zeros(pairs.height, pl.UInt32, eager=True)
     for side in SIDES:
         is_hinted = beyond_ascii(pl.col(side)).str.contains(f"{MOJIBAKE_HINT}|{BOX_DRAWING}")
         rows = pairs.select(is_hinted)[side].arg_true()
-        found = pl.Series(list(map(_misread_places, pairs[side].gather(rows))), dtype=pl.UInt32)
-        counts += pl.zeros(pairs.height, pl.UInt32, eager=True).scatter(rows, found)
+        hinted = pairs[side].gather(rows)
+        places = pl.Series([_misread_places(text) for text in hinted], dtype=pl.UInt32)
+        counts += pl.zeros(pairs.height, pl.UInt32, eager=True).scatter(rows, places)
         counts += pairs[side].str.count_matches("\ufffd", literal=True)
         counts += _misread_words(pairs, side, getattr(context.languages, side))
     return counts
@@ -67,10 +83,10 @@ def mojibake(pairs: pl.DataFrame, context: Context) -> pl.Series:
 
 MOJIBAKE = Rule(
     "mojibake",
-    80,
-    Measure("mojibake", mojibake),
-    "max_mojibake",
-    Annotated[int, Bounds(ge=0)],
-    "mend the files' encoding",
+    rank=80,
+    measure=Measure("mojibake", mojibake),
+    setting="max_mojibake",
+    kind=Annotated[int, Bounds(ge=0)],
+    advice="mend the files' encoding",
     held_out=0,
 )

@@ -1,4 +1,4 @@
-"""Sides that are in another language."""
+"""This rule drops the pairs with a side that is not in its language."""
 
 import re
 from collections.abc import Collection
@@ -28,13 +28,22 @@ from tamis.text.stems import STEM_COLUMNS, bag_words
 
 # In a large corpus, a sentence is in its language if nearly all its words have been seen in that.
 # The identifiers, which would take a third of the time of scoring, then read only the rest.
+# The words are learned from about this many pairs, if the sample has at least twice as many.
 TEACHING_PAIRS = 50_000
-FAMILIAR_SHARE, MIN_FAMILIAR_WORDS = 0.88, 7
+# A sentence is spared the identifiers if this share, and this number, of its words are familiar.
+FAMILIAR_SHARE = 0.88
+MIN_FAMILIAR_WORDS = 7
+# A familiar word is seen on its side more than this many times as often as on the other.
 OTHER_SIDE_SHARE = 0.2
+# This many sentences show whether the identifiers know a language in an unusual script.
 CHECKED_SENTENCES = 500
 # A side that is too short for the identifiers is judged by the side on which its words are usual.
-# In these log-odds, it takes three words of the other side to be sure.
-MAX_WORD_ODDS, SHORT_SIDE_ODDS, SMOOTHING = 2.5, -3.0, 3
+# It starts from these log-odds of being foreign, and each word adds at most those. So it takes
+# three words of the other side to be sure.
+SHORT_SIDE_ODDS = -3.0
+MAX_WORD_ODDS = 2.5
+# This is added to a word's count on each side.
+SMOOTHING = 3
 # Single characters would say too little: Japanese has many short words of Chinese ones alone.
 SPACED_WORDS = {r"[\p{L}\p{M}]": IDENTIFIED_CHARACTERS}
 WORD = re.compile(r"\w+")
@@ -42,95 +51,118 @@ WORD = re.compile(r"\w+")
 
 @dataclass(frozen=True)
 class SideLanguage:
+    """An instance has what was learned of one side's language, and judges that side's sentences."""
+
     side: str
     other_side: str
     expected: Collection[str | None]
-    # By the hash of a word.
+    # These two are indexed by the hash of a word. See the functions that compute them.
     other_side_odds: NDArray[np.float32]
     is_familiar: NDArray[np.bool_] | None
 
     def doubts(self, pairs: pl.DataFrame) -> pl.Series:
-        """How sure it is, from 0 to 1, that each sentence of the side is not in its language."""
-        texts = identifiable_text(pairs[f"{self.side}_prose"])
-        is_read = texts.is_not_null()
+        """Return how sure it is, from 0 to 1, that each sentence is not in the side's language."""
+        prose = pairs[f"{self.side}_prose"]
+        others = pairs[self.other_side]
+        texts = identifiable_text(prose)
         doubts = np.zeros(pairs.height, np.float32)
-        short = pairs.select(f"{self.side}_prose", self.other_side).filter(~is_read)
-        odds = unshared_words(*short)[0] @ self.other_side_odds
-        doubts[(~is_read).to_numpy()] = expit(odds + SHORT_SIDE_ODDS)
+
+        is_short = texts.is_null()
+        short_words, _ = unshared_words(prose.filter(is_short), others.filter(is_short))
+        doubts[is_short.to_numpy()] = expit(short_words @ self.other_side_odds + SHORT_SIDE_ODDS)
+
+        is_identified = ~is_short
         if self.is_familiar is not None:
             words = bag_words(texts)
-            counts, familiar = np.diff(words.indptr), words @ self.is_familiar
-            is_read &= pl.Series(familiar < np.maximum(MIN_FAMILIAR_WORDS, FAMILIAR_SHARE * counts))
-        both = zip(texts.filter(is_read), pairs[self.other_side].filter(is_read), strict=True)
-        doubts[is_read.to_numpy()] = [self._doubt(text, other) for text, other in both]
+            enough = np.maximum(MIN_FAMILIAR_WORDS, FAMILIAR_SHARE * np.diff(words.indptr))
+            is_identified &= pl.Series(words @ self.is_familiar < enough)
+        both = zip(texts.filter(is_identified), others.filter(is_identified), strict=True)
+        doubts[is_identified.to_numpy()] = [self._doubt(text, other) for text, other in both]
         return pl.Series(doubts)
 
     def _doubt(self, text: str, other: str) -> float:
+        """Return the identifiers' doubt about one sentence, without the names that `other` has."""
         if identify(text) in self.expected:
             return 0.0
         # A name is in its own language on both sides.
         names = {word for word in WORD.findall(other) if not word.islower()}
-        rest = " ".join(WORD.sub(lambda word: "" if word[0] in names else word[0], text).split())
+        without_names = WORD.sub(lambda word: "" if word[0] in names else word[0], text)
+        rest = " ".join(without_names.split())
         if rest != text and (len(rest.encode()) < MIN_LENGTH or identify(rest) in self.expected):
             return 0.0
         return doubt(rest, self.expected)
 
 
 def unshared_words(texts: pl.Series, others: pl.Series) -> tuple[csr_array, csr_array]:
-    """Of each side. Names and untranslated pairs are left out that way."""
-    own, other = (
-        bag_words(side.str.head(IDENTIFIED_CHARACTERS), SPACED_WORDS) for side in (texts, others)
-    )
+    """Return, for each side, the bags of the words that the pair's other side lacks.
+
+    That leaves out names and untranslated pairs.
+    """
+    own = bag_words(texts.str.head(IDENTIFIED_CHARACTERS), SPACED_WORDS)
+    other = bag_words(others.str.head(IDENTIFIED_CHARACTERS), SPACED_WORDS)
     return (own - other).maximum(0), (other - own).maximum(0)
 
 
 def other_side_odds(texts: pl.Series, others: pl.Series) -> NDArray[np.float32]:
-    own, other = (words.sum(0) + SMOOTHING for words in unshared_words(texts, others))
-    return np.log(other / own).clip(max=MAX_WORD_ODDS)
+    """Return the log-odds, by a word's hash, that it belongs to `others` and not to `texts`."""
+    own_words, other_words = unshared_words(texts, others)
+    own_counts = own_words.sum(0) + SMOOTHING
+    other_counts = other_words.sum(0) + SMOOTHING
+    return np.log(other_counts / own_counts).clip(max=MAX_WORD_ODDS)
 
 
 def familiar_words(
     texts: pl.Series, others: pl.Series, expected: Collection[str | None]
 ) -> NDArray[np.bool_]:
-    """Those of sentences in the right language, unless they rather belong to the other side."""
+    """Say of each word, by its hash, whether it is known to belong to the expected language.
+
+    It must occur in two sentences that were identified as that language, and must not be typical
+    of the other sentences or of the other side.
+    """
+
+    def word_counts(sentences: pl.Series) -> NDArray[np.int64]:
+        return np.bincount(bag_words(sentences).indices, minlength=STEM_COLUMNS)
+
     texts = identifiable_text(texts).drop_nulls()
     is_right = pl.Series([identify(text) in expected for text in texts.to_list()], dtype=pl.Boolean)
-    right, wrong, other_side = (
-        np.bincount(bag_words(some).indices, minlength=STEM_COLUMNS)
-        for some in (
-            texts.filter(is_right),
-            texts.filter(~is_right),
-            others.str.head(IDENTIFIED_CHARACTERS),
-        )
-    )
+    right = word_counts(texts.filter(is_right))
+    wrong = word_counts(texts.filter(~is_right))
+    other_side = word_counts(others.str.head(IDENTIFIED_CHARACTERS))
     return (right >= 2) & (right > wrong) & (right > OTHER_SIDE_SHARE * other_side)
 
 
 def _is_in_unknown_script(context: Context) -> bool:
-    """The identifiers know most languages in their usual script only."""
-    known = {script_of(plain_code(context.language) or ""), *CHINESE_SETS}
-    if known.issuperset(scripts_of(context)):
+    """Say whether the side uses a script in which the identifier mostly fails to know its language.
+
+    The identifiers know most languages in their usual script only.
+    """
+    known_scripts = {script_of(plain_code(context.language) or ""), *CHINESE_SETS}
+    if known_scripts.issuperset(scripts_of(context)):
         return False
     texts = identifiable_text(context.sample[context.side].head(CHECKED_SENTENCES)).drop_nulls()
-    return 2 * sum(identify(text) in with_alike(context.language) for text in texts) < len(texts)
+    recognised = sum(identify(text) in with_alike(context.language) for text in texts)
+    return 2 * recognised < len(texts)
 
 
 def _learn(context: Context) -> SideLanguage | None:
+    """Learn one side's words from the sample, or return None if its language is not known."""
     if not is_identifiable(context.language) or _is_in_unknown_script(context):
         context.tell(f"The language rule does not know '{context.language}', and skips it.")
         return None
-    sides, expected = (context.side, context.other_side), with_alike(context.language)
+    expected = with_alike(context.language)
     step = context.sample.height // TEACHING_PAIRS
-    texts, others = context.sample[:: max(1, step)].select(sides)
+    sample = context.sample[:: max(1, step)]
+    texts, others = sample[context.side], sample[context.other_side]
     is_familiar = familiar_words(texts, others, expected) if step >= 2 else None
-    return SideLanguage(*sides, expected, other_side_odds(texts, others), is_familiar)
+    odds = other_side_odds(texts, others)
+    return SideLanguage(context.side, context.other_side, expected, odds, is_familiar)
 
 
 LANGUAGE = Rule(
     "language",
-    150,
-    Measure("other_language", lambda pairs, side: side.doubts(pairs), _learn, by_side=True),
-    "max_other_language",
+    rank=150,
+    measure=Measure("other_language", lambda pairs, side: side.doubts(pairs), _learn, by_side=True),
+    setting="max_other_language",
     advice="check corpus.src and corpus.tgt",
     held_out=SURE,
 )

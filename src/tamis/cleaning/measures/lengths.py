@@ -1,4 +1,4 @@
-"""Lengths that mean the same in scripts with and without spaces."""
+"""These rules judge lengths, which are counted alike in scripts with and without spaces."""
 
 from typing import Annotated
 
@@ -18,13 +18,15 @@ CHARACTERS_PER_WORD = {
 # One of these says about as much as three Latin letters.
 DENSE_CHARACTER = r"[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}]"
 DENSE_WEIGHT = 3
-# With fewer bytes a character, they are too rare in a sentence to matter.
+# In a sentence with fewer bytes per character than this, dense characters are too rare to matter.
 MIN_BYTES_IF_DENSE = 1.1
-# Added to both lengths of a ratio, since "On" for "Activé" is no sign of misalignment.
+# This is added to both lengths of a ratio, since "On" for "Activé" is no sign of misalignment.
 RATIO_SMOOTHING = 20
 
 
 def words(side: str) -> pl.Expr:
+    """Return the number of words in a text column. It is estimated in scripts without spaces."""
+
     def of_batch(texts: pl.Series) -> pl.Series:
         counts = counts_of(texts, (" ", *CHARACTERS_PER_WORD))
         unspaced = (counts[:, 1:] // list(CHARACTERS_PER_WORD.values())).sum(1)
@@ -35,12 +37,14 @@ def words(side: str) -> pl.Expr:
 
 
 def length(side: str) -> pl.Expr:
+    """Return a text column's length in characters, where a dense one counts `DENSE_WEIGHT`."""
     text = pl.col(side)
     dense = beyond_ascii(text, MIN_BYTES_IF_DENSE).str.count_matches(DENSE_CHARACTER).fill_null(0)
     return text.str.len_chars() + (DENSE_WEIGHT - 1) * dense
 
 
 def length_ratio() -> pl.Expr:
+    """Return the smoothed ratio of the column `tgt_length` to `src_length`."""
     ratio = (pl.col("tgt_length") + RATIO_SMOOTHING) / (pl.col("src_length") + RATIO_SMOOTHING)
     return ratio.cast(pl.Float32)
 
@@ -54,7 +58,7 @@ def _usual_ratio(context: Context) -> float:
 
 
 def _against_usual(_: pl.DataFrame, usual: float) -> pl.Expr:
-    """Either way, so it is at least 1."""
+    """Return the factor, at least 1, by which a pair's length ratio is off the usual one."""
     relative = length_ratio() / pl.lit(usual, pl.Float32)
     return pl.max_horizontal(relative, 1 / relative)
 
@@ -62,8 +66,13 @@ def _against_usual(_: pl.DataFrame, usual: float) -> pl.Expr:
 WORDS = Measure("words", lambda _, context: pl.col(f"{context.side}_words"), by_side=True)
 RATIO = Measure("length_ratio", _against_usual, _usual_ratio)
 
-TOO_FEW_WORDS = Rule("too_few_words", 110, WORDS, "min_words", Count)
-TOO_MANY_WORDS = Rule("too_many_words", 120, WORDS, "max_words", Count)
+TOO_FEW_WORDS = Rule("too_few_words", rank=110, measure=WORDS, setting="min_words", kind=Count)
+TOO_MANY_WORDS = Rule("too_many_words", rank=120, measure=WORDS, setting="max_words", kind=Count)
 LENGTH_RATIO = Rule(
-    "length_ratio", 130, RATIO, "max_length_ratio", Annotated[float, Bounds(ge=1)], held_out=1.7
+    "length_ratio",
+    rank=130,
+    measure=RATIO,
+    setting="max_length_ratio",
+    kind=Annotated[float, Bounds(ge=1)],
+    held_out=1.7,
 )

@@ -1,4 +1,4 @@
-"""Pairs whose numbers differ.
+"""This rule drops the pairs whose numbers differ.
 
 No grammar can read every language's numbers: Swahili counts the hours from dawn, and Thai the years
 from another era. So the corpus shows where the comparison fails. A *cue* is a word next to a
@@ -14,18 +14,22 @@ from scipy.special import bdtrc
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.cleaning.shared_columns import is_multiplied, with_columns_of_sides, with_lone_numbers
 from tamis.text.keys import has_digits
-from tamis.text.languages import UNSPACED_LETTERS
+from tamis.text.languages import UNSPACED_LETTERS, Languages
 
-# The most pairs with numbers that it learns from.
+# The cues are learned from at most this many pairs with numbers.
 STUDIED_PAIRS = 10_000
-# A cue is misread if at least this share of its pairs disagree, and chance hardly explains that.
-MISREAD_SHARE, MAX_CHANCE, MIN_MISREAD_PAIRS = 0.4, 0.002, 3
+# A cue is misread if at least this share and this number of its pairs disagree,
+MISREAD_SHARE = 0.4
+MIN_MISREAD_PAIRS = 3
+# and if the probability that so many disagree by chance is below this.
+MAX_CHANCE = 0.002
 # Where more than this share of the other pairs disagree too, the corpus is at fault.
 MAX_USUAL_SHARE = 0.15
 # A cue that so many pairs have is no special way of writing numbers, and excuses nothing.
 MAX_CUE_SHARE = 0.5
 # With this many multiplied numbers, and hardly any guess, the language's multipliers are all known.
-MIN_MULTIPLIED_PAIRS, MAX_GUESSED_SHARE = 20, 0.03
+MIN_MULTIPLIED_PAIRS = 20
+MAX_GUESSED_SHARE = 0.03
 
 # A word's few letters next to the number stand for all its forms.
 _STEM = rf"[{UNSPACED_LETTERS}]|[\p{{L}}\p{{M}}]{{1,5}}"
@@ -39,13 +43,14 @@ _LONE_NUMBERS = pl.min_horizontal("src_lone_numbers", "tgt_lone_numbers")
 
 @dataclass(frozen=True)
 class NumberHabits:
-    """What a corpus shows about how well its numbers can be compared."""
+    """These habits are what a corpus shows about how well its numbers can be compared."""
 
     misread_cues: list[str]
+    # If this is true, a match that needs an unknown multiplier word counts as a mismatch.
     knows_multipliers: bool
 
     def mismatch(self, pairs: pl.DataFrame) -> pl.Series:
-        """Return the share of numbers that differ, of the side that has fewer."""
+        """Return each pair's differing numbers, as a share of those on the side that has fewer."""
         differing = _LONE_NUMBERS
         if self.knows_multipliers:
             differing += pl.col("guessed_numbers")
@@ -59,7 +64,7 @@ class NumberHabits:
 
 def _cues() -> pl.Expr:
     """Return each pair's different cues, with a 0 for every digit."""
-    found = (
+    cues = (
         pl.col(f"{side}_prose")
         .str.to_lowercase()
         .str.replace_all(r"\d", "0")
@@ -68,10 +73,11 @@ def _cues() -> pl.Expr:
         for side in SIDES
         for pattern in (_WORD_AFTER, _WORD_BEFORE, _SHAPE)
     )
-    return pl.concat_list(found).list.unique().alias("cue")
+    return pl.concat_list(cues).list.unique().alias("cue")
 
 
 def learn_habits(context: Context) -> NumberHabits:
+    """Compare the numbers in the sample's pairs, and return where that comparison fails."""
     pairs = context.sample.select(SIDES)
     pairs = pairs.filter(pl.all_horizontal(has_digits(pl.col(side)) for side in SIDES))
     pairs = pairs.gather_every(1 + pairs.height // STUDIED_PAIRS)
@@ -79,7 +85,11 @@ def learn_habits(context: Context) -> NumberHabits:
     pairs = with_columns_of_sides(pairs, "prose", "template")
     pairs = pairs.filter(pl.col("src_template").is_first_distinct())
     pairs = with_lone_numbers(pairs, context.languages).with_columns(differs=_LONE_NUMBERS > 0)
+    return NumberHabits(_misread_cues(pairs), _knows_multipliers(pairs, context.languages))
 
+
+def _misread_cues(pairs: pl.DataFrame) -> list[str]:
+    """Return the cues whose pairs disagree far more often than the others, by a binomial test."""
     by_cue = (
         pairs.select(_cues(), "differs")
         .explode("cue", empty_as_null=False)
@@ -89,26 +99,29 @@ def learn_habits(context: Context) -> NumberHabits:
         .filter(pl.col("differing") >= MIN_MISREAD_PAIRS)
         .filter(pl.col("differing") >= MISREAD_SHARE * pl.col("pairs"))
     )
-    with_cue, differing = (
-        by_cue[name].cast(pl.Int64).to_numpy() for name in ("pairs", "differing")
-    )
+    with_cue = by_cue["pairs"].cast(pl.Int64).to_numpy()
+    differing = by_cue["differing"].cast(pl.Int64).to_numpy()
     # The added counts keep a handful of other pairs from looking faultless.
     usual_share = (pairs["differs"].sum() - differing + 1) / (pairs.height - with_cue + 2)
     chance = bdtrc(differing - 1, with_cue, usual_share)
     is_misread = (chance < MAX_CHANCE) & (usual_share <= MAX_USUAL_SHARE)
+    return sorted(by_cue["cue"].filter(is_misread))
 
-    sides = (is_multiplied(f"{side}_prose", getattr(context.languages, side)) for side in SIDES)
-    guesses = pairs.filter(pl.any_horizontal(sides))["guessed_numbers"] > 0
-    is_known = len(guesses) >= max(
-        MIN_MULTIPLIED_PAIRS, guesses.to_numpy().sum() / MAX_GUESSED_SHARE
+
+def _knows_multipliers(pairs: pl.DataFrame, languages: Languages) -> bool:
+    """Say whether enough pairs have a multiplier, and hardly any of those needed a guess."""
+    has_multiplier = pl.any_horizontal(
+        is_multiplied(f"{side}_prose", getattr(languages, side)) for side in SIDES
     )
-    return NumberHabits(sorted(by_cue["cue"].filter(is_misread)), is_known)
+    multiplied = pairs.filter(has_multiplier)
+    guessed = (multiplied["guessed_numbers"] > 0).to_numpy().sum()
+    return multiplied.height >= max(MIN_MULTIPLIED_PAIRS, guessed / MAX_GUESSED_SHARE)
 
 
 NUMBERS = Rule(
     "numbers",
-    160,
-    Measure("number_mismatch", lambda pairs, habits: habits.mismatch(pairs), learn_habits),
-    "max_number_mismatch",
+    rank=160,
+    measure=Measure("number_mismatch", lambda pairs, habits: habits.mismatch(pairs), learn_habits),
+    setting="max_number_mismatch",
     held_out=0,
 )

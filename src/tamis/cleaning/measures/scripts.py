@@ -1,4 +1,4 @@
-"""Which letters a language is written in."""
+"""This rule drops the pairs with a side that is not written in its language's script."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -15,26 +15,35 @@ from tamis.text.characters import counts_of
 from tamis.text.keys import beyond_ascii
 from tamis.text.language_labels import parse_language
 
-# ISO 15924 codes that stand for a style or a mix of Unicode's scripts.
+# These ISO 15924 codes stand for a style or a mix of Unicode's scripts.
 UNICODE_SCRIPTS = {
     "Hans": ("Hani",),
     "Hant": ("Hani", "Bopo"),
     "Jpan": ("Hani", "Hira", "Kana"),
     "Kore": ("Hang", "Hani"),
 }
-# Unicode has one script for both, but each has its own national character set.
+# Unicode has one script for simplified and traditional Chinese, but each has its own national
+# character set.
 CHINESE_SETS = {"Hans": "gb2312", "Hant": "big5"}
-# If the code names no script, another of the language's counts from this share of the corpus on,
-# or if most of a file is in it. A sentence is in it with this many times as many letters.
+# A sentence is in a script if it has over this many times as many letters of it as of the usual.
 MAJORITY = 4
-MIN_SHARE_OF_A_SCRIPT, MIN_PAIRS_APART, SURVEYED_PAIRS = 0.1, 20, 5000
+# If the code names no script, a second script of the language is allowed from this share of the
+# corpus on,
+MIN_SHARE_OF_A_SCRIPT = 0.1
+# or if it is that of most sentences in a file with at least this many surveyed pairs.
+MIN_PAIRS_APART = 20
+# At most this many pairs are surveyed for that.
+SURVEYED_PAIRS = 5000
+# A name is one or two words that each have a capital.
 NAME = r"^\S*\p{Lu}\S*( \S*\p{Lu}\S*)?$"
+ACRONYM = r"^[\p{Lu}\d\W]{1,8}$"
 
 
 def letters_in(*scripts: str) -> str | None:
-    """A regular expression class, or None if Unicode has no such script."""
-    names = "".join(rf"\p{{scx={n}}}" for s in scripts for n in UNICODE_SCRIPTS.get(s, (s,)))
-    letters = rf"[\p{{L}}&&[{names}]]"
+    """Return a regular expression for one letter of these scripts, or None if one is unknown."""
+    names = [name for script in scripts for name in UNICODE_SCRIPTS.get(script, (script,))]
+    properties = "".join(rf"\p{{scx={name}}}" for name in names)
+    letters = rf"[\p{{L}}&&[{properties}]]"
     try:
         pl.Series([""]).str.contains(letters)
     except pl.exceptions.ComputeError:
@@ -44,106 +53,131 @@ def letters_in(*scripts: str) -> str | None:
 
 @cache
 def _only_in(script: str) -> str:
-    """A class of the Chinese characters that the other way of writing does not use."""
-    every = "".join(map(chr, range(0x4E00, 0xA000)))
-    sets = {s: set(every.encode(name, "ignore").decode(name)) for s, name in CHINESE_SETS.items()}
-    return f"[{''.join(sorted(sets.pop(script).difference(*sets.values())))}]"
+    """Return a regular expression for a character that only this kind of Chinese uses."""
+    ideographs = "".join(map(chr, range(0x4E00, 0xA000)))
+    characters = {
+        name: set(ideographs.encode(encoding, "ignore").decode(encoding))
+        for name, encoding in CHINESE_SETS.items()
+    }
+    own_characters = characters.pop(script)
+    return f"[{''.join(sorted(own_characters.difference(*characters.values())))}]"
 
 
 def scripts_of(context: Context) -> list[str]:
-    """The one that the code names. Or else the usual one, and others that are common here."""
+    """Return the scripts that a side may be written in, or none if its language is unknown.
+
+    If the language's code names a script, that is the only one. Otherwise they are its usual
+    script, and after it any other of its scripts that is common in the corpus.
+    """
     tag = parse_language(context.language)
     if tag is None or not (tag.script or tag.language in LIKELY_SUBTAGS):
         return []
     usual = tag.maximize().script or ""
-    codes = (
-        code.replace("_", "-").split("-")
-        for code in (*locale_identifiers(), *LIKELY_SUBTAGS.values())
-    )
-    others = {
-        code[1] for code in codes if code[0] == tag.language and code[1:] and len(code[1]) == 4
-    }
-    if tag.script or (tag.territory and usual in CHINESE_SETS) or not context.sample.height:
-        others.clear()
-    return [
-        usual,
-        *(s for s in sorted(others - {usual}) if letters_in(s) and _is_common(s, usual, context)),
-    ]
+    # For Chinese, a region such as zh-TW names the script too.
+    is_named = tag.script or (tag.territory and usual in CHINESE_SETS)
+    if is_named or not context.sample.height:
+        return [usual]
+    others = sorted(_known_scripts(tag.language) - {usual})
+    common = [other for other in others if letters_in(other) and _is_common(other, usual, context)]
+    return [usual, *common]
+
+
+def _known_scripts(language: str | None) -> set[str]:
+    """Return the scripts that CLDR's locales and likely subtags give for a language."""
+    scripts = set()
+    for code in (*locale_identifiers(), *LIKELY_SUBTAGS.values()):
+        code_language, *subtags = code.replace("_", "-").split("-")
+        # A script's subtag follows the language's, and has four letters.
+        if code_language == language and subtags and len(subtags[0]) == 4:
+            scripts.add(subtags[0])
+    return scripts
 
 
 def _is_common(script: str, usual: str, context: Context) -> bool:
+    """Say whether much of the sample's side, or most of one file, is in this second script."""
     pairs = context.sample.gather_every(1 + context.sample.height // SURVEYED_PAIRS)
-    texts, both = pairs.select(prose(context.side)).to_series(), (script, usual)
-    are_chinese = set(both) == set(CHINESE_SETS)
-    counts = counts_of(
-        texts, tuple(_only_in(s) if are_chinese else letters_in(s) or "" for s in both)
-    )
-    is_in_it = (counts[:, 0] > MAJORITY * counts[:, 1]) & (pairs["src"] != pairs["tgt"]).to_numpy()
-    # English is not Hindi in Latin letters.
-    other, rows = (
-        plain_code(getattr(context.languages, context.other_side)),
-        np.flatnonzero(is_in_it),
-    )
-    found = [identify(text) == other for text in identifiable_text(texts[rows], min_length=0)]
-    if 2 * sum(found) > len(found):
+    texts = pairs.select(prose(context.side)).to_series()
+    if {script, usual} == set(CHINESE_SETS):
+        patterns = _only_in(script), _only_in(usual)
+    else:
+        patterns = letters_in(script) or "", letters_in(usual) or ""
+    in_script, in_usual = counts_of(texts, patterns).T
+    is_in_script = (in_script > MAJORITY * in_usual) & (pairs["src"] != pairs["tgt"]).to_numpy()
+
+    # Those sentences may just be in the other side's language: English is not romanised Hindi.
+    other_language = plain_code(getattr(context.languages, context.other_side))
+    candidates = identifiable_text(texts[np.flatnonzero(is_in_script)], min_length=0)
+    in_other_language = sum(identify(text) == other_language for text in candidates)
+    if 2 * in_other_language > len(candidates):
         return False
+
     files = (
-        pairs.select("origin", is_in_it=is_in_it)
+        pairs.select("origin", is_in_script=is_in_script)
         .group_by("origin")
-        .agg(pl.len(), pl.mean("is_in_it"))
+        .agg(pl.len(), share=pl.mean("is_in_script"))
     )
-    has_a_file = (files.filter(pl.col("len") >= MIN_PAIRS_APART)["is_in_it"] > 0.5).any()
-    return has_a_file or is_in_it.mean() >= MIN_SHARE_OF_A_SCRIPT
+    has_a_file = (files.filter(pl.col("len") >= MIN_PAIRS_APART)["share"] > 0.5).any()
+    return has_a_file or is_in_script.mean() >= MIN_SHARE_OF_A_SCRIPT
 
 
 @dataclass(frozen=True)
 class SideScripts:
+    """An instance has the scripts that one side may use, and scores that side's sentences."""
+
     side: str
     other_side: str
-    letters: str
+    letters: str  # This pattern matches one letter of those scripts.
     has_latin: bool
-    chinese: tuple[str, ...]  # the characters of the right way of writing it, and of the wrong one
+    # If only one kind of Chinese is allowed, these match its own characters and the other kind's.
+    chinese: tuple[str, ...]
 
     def shares(self, pairs: pl.DataFrame) -> pl.Series:
-        """The share of each sentence's letters that are in its language's script.
+        """Return the share of each sentence's letters that are in its language's script.
 
         Names and acronyms are not counted, nor are words that the other side has too, unless
         the sentence is more than a name and has no letter of its own.
         """
-        text, other = pl.col(f"{self.side}_prose"), pl.col(f"{self.other_side}_prose")
+        text = pl.col(f"{self.side}_prose")
         foreign_word = rf"[\p{{L}}--{self.letters}--\p{{sc=Common}}]+"
-        unclear = beyond_ascii(text) if self.has_latin else text
-        mixed = pairs.select(unclear.str.contains(foreign_word)).to_series().arg_true()
-        common_nouns = text.str.extract_all(foreign_word).list.filter(
-            ~pl.element().str.contains(r"\p{Lu}")
-        )
-        lone = common_nouns.list.set_difference(
-            other.str.to_lowercase().str.extract_all(foreign_word)
-        )
-        foreign, native = lone.list.join("").str.len_chars(), text.str.count_matches(self.letters)
-        is_acronym = text.str.contains(r"^[\p{Lu}\d\W]{1,8}$")
-        is_name = (
-            text.str.contains(NAME)
-            & (pl.col("src_template") == pl.col("tgt_template"))
-            & ~text.str.contains(r"[.!?]$")
-        )
-        share = (
-            pl.when(native == 0).then(is_acronym | is_name).otherwise(native / (native + foreign))
-        )
+        # Where Latin letters are allowed, text that is all ASCII needs no search.
+        searched = beyond_ascii(text) if self.has_latin else text
+        mixed_rows = pairs.select(searched.str.contains(foreign_word)).to_series().arg_true()
+        mixed = pairs.select("^.*_(prose|template)$")[mixed_rows]
         shares = np.ones(pairs.height, np.float32)
-        shares[mixed] = (
-            pairs.select("^.*_(prose|template)$")[mixed].select(share.cast(pl.Float32)).to_series()
-        )
+        shares[mixed_rows] = mixed.select(self._share_in_mixed_text(foreign_word)).to_series()
         if self.chinese:
             right, wrong = counts_of(pairs[self.side], self.chinese).T
             # A rare character may be missing from its own set.
             shares = np.where(wrong > right, shares * right / (right + wrong).clip(1), shares)
         return pl.Series(shares, dtype=pl.Float32)
 
+    def _share_in_mixed_text(self, foreign_word: str) -> pl.Expr:
+        """Return the expression for `shares` in a sentence that has a word of another script."""
+        text = pl.col(f"{self.side}_prose")
+        other = pl.col(f"{self.other_side}_prose")
+        has_capital = pl.element().str.contains(r"\p{Lu}")
+        common_words = text.str.extract_all(foreign_word).list.filter(~has_capital)
+        of_other_side = other.str.to_lowercase().str.extract_all(foreign_word)
+        foreign = common_words.list.set_difference(of_other_side).list.join("").str.len_chars()
+        native = text.str.count_matches(self.letters)
+        is_name = (
+            text.str.contains(NAME)
+            & (pl.col("src_template") == pl.col("tgt_template"))
+            & ~text.str.contains(r"[.!?]$")
+        )
+        return (
+            pl.when(native == 0)
+            .then(text.str.contains(ACRONYM) | is_name)
+            .otherwise(native / (native + foreign))
+            .cast(pl.Float32)
+        )
+
 
 def _learn(context: Context) -> SideScripts | None:
+    """Find the scripts that one side may use, or return None if they are not known."""
     scripts = scripts_of(context)
-    if not (letters := scripts and letters_in(*scripts)):
+    letters = letters_in(*scripts) if scripts else None
+    if not letters:
         context.tell(f"The script rule does not know '{context.language}', and skips it.")
         return None
     if more := " and ".join(scripts[1:]):
@@ -151,16 +185,18 @@ def _learn(context: Context) -> SideScripts | None:
             f"Much of the '{context.language}' text is in the script {more}, which is kept too. "
             f"To keep one script only, name it, as in {context.language}-{scripts[1]}."
         )
-    wrong = [script for script in CHINESE_SETS if script not in scripts]
-    chinese = tuple(map(_only_in, (scripts[0], *wrong))) if len(wrong) == 1 else ()
+    chinese: tuple[str, ...] = ()
+    unused_chinese = [script for script in CHINESE_SETS if script not in scripts]
+    if len(unused_chinese) == 1:
+        chinese = _only_in(scripts[0]), _only_in(unused_chinese[0])
     return SideScripts(context.side, context.other_side, letters, "Latn" in scripts, chinese)
 
 
 SCRIPT = Rule(
     "script",
-    140,
-    Measure("script_share", lambda pairs, side: side.shares(pairs), _learn, by_side=True),
-    "min_script_share",
+    rank=140,
+    measure=Measure("script_share", lambda pairs, side: side.shares(pairs), _learn, by_side=True),
+    setting="min_script_share",
     advice="check the languages' codes and name their scripts, as in sr-Latn or zh-Hant",
     held_out=0.5,
     most_share=0.9,

@@ -1,4 +1,4 @@
-"""Scores from n-gram models of words: fluency, and nearness to a domain.
+"""These measures use n-gram models of words to score fluency, and nearness to a domain.
 
 A model that has counted a sentence finds it likely, however garbled it is. So the sentences are
 split in two by a hash, and each half is judged by the model of the other.
@@ -26,6 +26,7 @@ from tamis.text.tidying import tidy
 
 # Signs are words of their own, since where a full stop stands says much about the order.
 WORD = rf"[{UNSPACED_LETTERS}]|[\w--{UNSPACED_LETTERS}]+|\S"
+# These are the ids of an unknown word and of a sentence's end. The words' ids follow them.
 UNKNOWN, END = 0, 1
 MIN_DOMAIN_SENTENCES = 20
 # Without some neutral words added, short sentences would fill both ends of the ranking by chance.
@@ -34,20 +35,24 @@ PRIOR_WORDS = 10
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """A vocabulary gives ids to the words that an n-gram model knows."""
+
     words: pl.Series
     lowercase: bool
 
     @classmethod
     def of(cls, sentences: pl.Series, lowercase: bool) -> Self:
-        """Words that occur once stand for the unknown ones."""
+        """Return the words that occur at least twice. The others stand for the unknown ones."""
         counts = _words(sentences, lowercase).explode(empty_as_null=False).value_counts(name="n")
         return cls(counts.filter(pl.col("n") > 1).to_series().sort(), lowercase)
 
     @property
     def size(self) -> int:
+        """Return the number of ids, with `UNKNOWN` and `END`."""
         return END + 1 + len(self.words)
 
     def stream(self, sentences: pl.Series) -> Stream:
+        """Return the ids of all the sentences' words as one stream, with `END` after each."""
         words = _words(sentences, self.lowercase)
         lengths = words.list.len().to_numpy().astype(np.int64)
         numbers = pl.int_range(END + 1, self.size, eager=True)
@@ -57,33 +62,42 @@ class Vocabulary:
         return Stream.joined(ended, lengths + 1, marker=self.size)
 
     def model(self, sentences: pl.Series, order: int) -> NGram:
+        """Fit a Kneser-Ney model of this order to the sentences."""
         return Counts(self.stream(sentences), self.size, order).kneser_ney()
 
 
 def _words(sentences: pl.Series, lowercase: bool) -> pl.Series:
-    return (sentences.str.to_lowercase() if lowercase else sentences).str.extract_all(WORD)
+    """Return the list of each sentence's words and signs."""
+    if lowercase:
+        sentences = sentences.str.to_lowercase()
+    return sentences.str.extract_all(WORD)
 
 
 def _halves(sentences: pl.Series) -> np.ndarray:
+    """Return the half, 0 or 1, that each sentence belongs to. Copies are in the same half."""
     keys = sentences.alias("text").to_frame().select(sentence_key("text"))
     return checksums(keys.to_series()) % 2
 
 
 @dataclass(frozen=True)
 class ModelPair:
-    """Two models for each half of the sentences: how much likelier the first finds them."""
+    """A model pair scores a sentence by how much likelier one model finds it than another."""
 
     side: str
     vocabulary: Vocabulary
-    models: list[tuple[NGram, NGram]]
+    models: list[tuple[NGram, NGram]]  # Each half of the sentences has its own two.
 
     def log_ratios(self, pairs: pl.DataFrame) -> tuple[Floats, Floats]:
-        """For each sentence, summed over its words and its end; and how many those are."""
+        """Return each sentence's log-likelihood ratio, and its number of words with its end."""
         sentences = pairs[self.side]
-        ratios, lengths, halves = np.zeros(pairs.height), np.ones(pairs.height), _halves(sentences)
+        halves = _halves(sentences)
+        ratios = np.zeros(pairs.height)
+        lengths = np.ones(pairs.height)
         for half, (first, second) in enumerate(self.models):
-            if (rows := halves == half).any():
+            rows = halves == half
+            if rows.any():
                 stream = self.vocabulary.stream(sentences.filter(rows))
+                # This is the index of the sentence that each scored word is in.
                 owners = (np.cumsum(stream.depth == 0) - 1)[stream.is_scored]
                 ratios[rows] = np.bincount(owners, first.score(stream) - second.score(stream))
                 lengths[rows] = np.bincount(owners)
@@ -91,19 +105,25 @@ class ModelPair:
 
 
 def _other_halves(sample: pl.Series) -> list[pl.Series]:
+    """Return the distinct sentences that each half's models learn from: those of the other."""
     sample = sample.unique(maintain_order=True)
     return [sample.filter(_halves(sample) != half) for half in (0, 1)]
 
 
 def learn_fluency(context: Context) -> ModelPair | None:
-    """The sentences' own model, against one of the same sentences with their words shuffled."""
-    sample, order = context.sample[context.side], context.settings.ngram_order
+    """Fit a model to a side's sentences, and another to them with their words shuffled.
+
+    Return None if `score.fluency` is off, or if there are too few pairs.
+    """
     if not context.settings.fluency:
         return None
     if context.sample["src"].n_unique() < context.settings.min_pairs:
         context.tell("The fluency rule is skipped: there are fewer pairs than score.min_pairs.")
         return None
-    vocabulary, random = Vocabulary.of(sample, lowercase=False), np.random.default_rng(context.seed)
+    sample = context.sample[context.side]
+    order = context.settings.ngram_order
+    vocabulary = Vocabulary.of(sample, lowercase=False)
+    random = np.random.default_rng(context.seed)
     models = []
     for learned in _other_halves(sample):
         garbled = pl.Series([misorder(text, random) for text in learned], dtype=pl.String)
@@ -112,27 +132,34 @@ def learn_fluency(context: Context) -> ModelPair | None:
 
 
 def fluency(pairs: pl.DataFrame, models: ModelPair) -> pl.Series:
-    """0 is shuffled words, 0.5 no telling, 1 the language's own order."""
-    return pl.Series(expit(models.log_ratios(pairs)[0]), dtype=pl.Float32)
+    """Return the probability that each sentence's words are in their order, and not shuffled."""
+    log_ratios, _ = models.log_ratios(pairs)
+    return pl.Series(expit(log_ratios), dtype=pl.Float32)
 
 
 def learn_domain(context: Context) -> ModelPair | None:
-    """Moore and Lewis (2010): the domain's model, against one of as much of the corpus."""
-    if (in_domain := context.in_domain) is None:
+    """Fit a model to the in-domain text, and another to as much of the corpus.
+
+    This is the method of Moore and Lewis (2010). Return None if there is no in-domain text.
+    """
+    in_domain = context.in_domain
+    if in_domain is None:
         return None
-    side, order = context.settings.in_domain_side, context.settings.ngram_order
+    side = context.settings.in_domain_side
+    order = context.settings.ngram_order
     vocabulary = Vocabulary.of(in_domain, lowercase=True)
     domain = vocabulary.model(in_domain, order)
-    wanted, models = in_domain.str.len_chars().sum(), []
+    characters = in_domain.str.len_chars().sum()
+    models = []
     for half in _other_halves(context.sample[side]):
         drawn = half.sample(fraction=1.0, shuffle=True, seed=context.seed)
-        general = vocabulary.model(drawn.filter(drawn.str.len_chars().cum_sum() <= wanted), order)
-        models.append((domain, general))
+        general_text = drawn.filter(drawn.str.len_chars().cum_sum() <= characters)
+        models.append((domain, vocabulary.model(general_text, order)))
     return ModelPair(side, vocabulary, models)
 
 
 def nearness(pairs: pl.DataFrame, models: ModelPair) -> pl.Series:
-    """In nats a word: over 0 is more like the domain than like the corpus."""
+    """Return how much more each sentence is like the domain than the corpus, in nats per word."""
     ratios, lengths = models.log_ratios(pairs)
     return pl.Series(ratios / (lengths + PRIOR_WORDS), dtype=pl.Float32)
 
@@ -140,12 +167,15 @@ def nearness(pairs: pl.DataFrame, models: ModelPair) -> pl.Series:
 NEARNESS = Measure("nearness", nearness, learn_domain)
 WORD_ORDER = Measure("fluency", fluency, learn_fluency, by_side=True)
 MinFluency = Annotated[Share, only_if("score.fluency")]
-FLUENCY = Rule("fluency", 190, WORD_ORDER, "min_fluency", MinFluency, held_out=0.05)
+FLUENCY = Rule(
+    "fluency", rank=190, measure=WORD_ORDER, setting="min_fluency", kind=MinFluency, held_out=0.05
+)
 
 
 def read_in_domain(path: Path, most: int, seed: int) -> pl.Series:
+    """Return a sample of up to `most` lines of the in-domain text. Raise if it has too few."""
     lines = [tidy(line) for file in texts_in(path) for line in file.lines()]
-    sentences = pl.Series(list(filter(None, lines)), dtype=pl.String)
+    sentences = pl.Series([line for line in lines if line], dtype=pl.String)
     if len(sentences) < MIN_DOMAIN_SENTENCES:
         raise UserError(
             f"{path} has {len(sentences)} lines of text, and a domain is learned from at least "

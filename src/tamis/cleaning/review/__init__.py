@@ -1,1 +1,1 @@
-"""The page on which a user reviews what the filter dropped."""
+"""This package builds the page on which a user reviews what the filter kept and dropped."""

@@ -1,7 +1,6 @@
-"""The review page: each rule's scores for the whole corpus, and a sample of the pairs."""
+"""Write the review page, with each rule's scores for the whole corpus and a sample of pairs."""
 
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,20 +21,26 @@ from tamis.text.languages import Languages
 TEMPLATE = Path(__file__).parent / "templates/review.html"
 # A longer pair is cut, and cannot be marked.
 SHOWN_CHARACTERS = 3000
+# The sample has up to this many repaired pairs, besides those that are drawn.
 SHOWN_REPAIRS = 2000
 
 
 class Review:
-    """Chooses its sample at once. The text of those `rows` is read while the corpus is divided."""
+    """A review is the page for one run of the filter.
+
+    It draws its sample of `rows` when it is made. The caller collects the text of those rows while
+    it divides the corpus, and passes that to `write`.
+    """
 
     def __init__(
         self, rules: list[Rule], filtering: Filtering, verdicts: Verdicts, seed: int, repairs: Path
     ) -> None:
-        self._filtering, self._verdicts = filtering, verdicts
-        self._firm = [rule.reason for rule in rules if rule.is_firm]
+        self._filtering = filtering
+        self._verdicts = verdicts
+        self._firm_reasons = [rule.reason for rule in rules if rule.is_firm]
         self._histograms, drawn = survey(verdicts, rules, filtering, seed)
         repaired = pl.read_parquet(repairs, columns=["row"], glob=False)["row"]
-        self._repaired = len(repaired)
+        self._repaired_count = len(repaired)
         self.rows = np.union1d(drawn, repaired.gather_every(1 + len(repaired) // SHOWN_REPAIRS))
 
     def write(
@@ -47,14 +52,11 @@ class Review:
         marked: overrides.Overrides,
         command: tuple[str, str],
     ) -> None:
-        """`command` has what runs the filter again, and its option that names the saved marks."""
-        verdicts, rows = self._verdicts, self.rows
+        """Write the page to `path`. `pairs` has the sampled rows, with their reasons.
 
-        def scores_of(shard: Shard, _: object) -> pl.DataFrame:
-            return verdicts.with_scores(shard).drop("origin", "reason")[shard.among(rows)]
-
-        having = [shard for shard in verdicts.scores if len(shard.among(rows))]
-        scores = pl.concat(run_step("Sampling scores", scores_of, having))
+        `command` has the command that filters again, and its option that names the saved marks.
+        """
+        scores = self._sample_scores()
         codes = languages.src, languages.tgt
         content = {
             "languages": [
@@ -62,33 +64,43 @@ class Review:
             ],
             "dropped": {reason: count for reason, count in counts["dropped"].items() if count},
             "total": counts["pairs"]["raw"],
-            "repaired": self._repaired,
-            "rules": [self._described(histogram, scores) for histogram in self._histograms],
-            "pairs": list(_shown(pairs)),
+            "repaired": self._repaired_count,
+            "rules": [self._rule_content(histogram, scores) for histogram in self._histograms],
+            "pairs": [_pair_content(pair) for pair in pairs.iter_rows(named=True)],
             "marks": [[*pair, action] for pair, action in marked.actions.items()],
             "marksVersion": overrides.FORMAT_VERSION,
-            "firm": self._firm,
+            "firm": self._firm_reasons,
         }
         title = f"{languages.src} to {languages.tgt}: what the filter kept and dropped"
-        shown = len(rows)
         write_page(
             path,
             TEMPLATE,
             title=title,
             content=content,
             counts=counts,
-            shown=shown,
+            shown=len(self.rows),
             command=command,
         )
 
-    def _described(self, histogram: Histogram, scores: pl.DataFrame) -> dict[str, object]:
+    def _sample_scores(self) -> pl.DataFrame:
+        """Return the scores and verdicts of the sampled rows."""
+        verdicts, rows = self._verdicts, self.rows
+
+        def scores_in(shard: Shard, _: object) -> pl.DataFrame:
+            return verdicts.with_scores(shard).drop("origin", "reason")[shard.among(rows)]
+
+        sampled_shards = [shard for shard in verdicts.scores if len(shard.among(rows))]
+        return pl.concat(run_step("Sampling scores", scores_in, sampled_shards))
+
+    def _rule_content(self, histogram: Histogram, scores: pl.DataFrame) -> dict[str, object]:
+        """Return what the page's script needs of a histogram, with each sampled pair's value."""
         rule, preset = histogram.rule, histogram.preset
-        is_its = scores["preset"].to_numpy() == self._filtering.presets.index(preset)
-        values = np.where(is_its, judged_values(rule, scores), np.nan).astype(np.float32)
-        # DVC wants a plus before a param that the file lacks.
-        key = (
-            "+" * (rule.setting not in preset.thresholds) + f"filter.{preset.preset}.{rule.setting}"
-        )
+        has_preset = scores["preset"].to_numpy() == self._filtering.presets.index(preset)
+        values = np.where(has_preset, judged_values(rule, scores), np.nan).astype(np.float32)
+        key = f"filter.{preset.preset}.{rule.setting}"
+        if rule.setting not in preset.thresholds:
+            # DVC wants a plus before a param that the file lacks.
+            key = f"+{key}"
         return {
             "reason": rule.reason,
             "setting": rule.setting,
@@ -100,16 +112,17 @@ class Review:
             "pairs": histogram.pairs,
             "kept": histogram.kept,
             "dropped": histogram.dropped,
+            # By way of text, a 32-bit 0.1 stays 0.1 and gains no further digits.
             "values": [float(str(value)) if np.isfinite(value) else None for value in values],
         }
 
 
-def _shown(pairs: pl.DataFrame) -> Iterator[dict[str, object]]:
-    for pair in pairs.iter_rows(named=True):
-        shown: dict[str, object] = {key: pair[key] for key in ("origin", "line", "reason")}
-        shown["sides"] = [pair[side][:SHOWN_CHARACTERS] for side in SIDES]
-        if any(len(pair.get(name) or "") > SHOWN_CHARACTERS for name in (*SIDES, *ORIGINALS)):
-            shown["isCut"] = True
-        elif pair.get(ORIGINALS[0]) is not None:
-            shown["originals"] = [pair[name] for name in ORIGINALS]
-        yield shown
+def _pair_content(pair: dict[str, Any]) -> dict[str, object]:
+    """Return what the page's script needs of one pair, with its text before any repairs."""
+    content: dict[str, object] = {key: pair[key] for key in ("origin", "line", "reason")}
+    content["sides"] = [pair[side][:SHOWN_CHARACTERS] for side in SIDES]
+    if any(len(pair.get(name) or "") > SHOWN_CHARACTERS for name in (*SIDES, *ORIGINALS)):
+        content["isCut"] = True
+    elif pair.get(ORIGINALS[0]) is not None:
+        content["originals"] = [pair[name] for name in ORIGINALS]
+    return content

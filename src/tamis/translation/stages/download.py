@@ -1,7 +1,7 @@
 """Read the corpus, audit it while it is whole, and settle train, valid and test."""
 
-from tamis.cleaning.audit.findings import audit_splits
 from tamis.cleaning.audit.held_out import is_sound
+from tamis.cleaning.audit.splits import audit_splits
 from tamis.cleaning.settings import AuditSettings
 from tamis.common.findings import write_metrics
 from tamis.common.progress import say
@@ -18,19 +18,24 @@ from tamis.translation.inputs import CORPUS_FILES
 
 
 def download(params: Params) -> None:
+    """Run the stage `download`, which writes the raw tables and the audit's findings."""
     corpus = params.get("corpus", CorpusSettings)
     source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
-    audit, record = params.get("audit", AuditSettings), DrawRecord(layout.DRAWS)
+    audit = params.get("audit", AuditSettings)
+    draw_record = DrawRecord(layout.DRAWS)
+
     scratch = Scratch()
-    read, origins = read_source(corpus, source, project_root(), scratch.folder)
+    tables, origins = read_source(corpus, source, project_root(), scratch.folder)
     CORPUS_FILES.checked(params)
-    findings = audit_splits(read, audit, corpus)
-    draw = SourceDraw(read["train"], corpus, findings.in_shifted_run(), is_sound, record)
-    sizes = settle_splits(read, corpus, draw, layout.RAW)
-    join_extra_tests({name: read[name] for name in corpus.extra_entries()}, layout.RAW["extra"])
-    if extra := count_rows(layout.RAW["extra"]):
-        sizes["extra"] = extra
-    record.save()
+    findings = audit_splits(tables, audit, corpus)
+
+    draw = SourceDraw(tables["train"], corpus, findings.in_shifted_run(), is_sound, draw_record)
+    sizes = settle_splits(tables, corpus, draw, layout.RAW)
+    join_extra_tests({name: tables[name] for name in corpus.extra_entries()}, layout.RAW["extra"])
+    if extra_pairs := count_rows(layout.RAW["extra"]):
+        sizes["extra"] = extra_pairs
+
+    draw_record.save()
     findings.write(layout.AUDIT)
     origins.write(layout.ORIGINS)
     write_metrics(layout.METRICS["corpus"], {"corpus": sizes})

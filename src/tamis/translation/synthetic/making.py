@@ -1,16 +1,11 @@
-"""Make the synthetic pairs, and clean them by the filter's own rules."""
+"""Make the synthetic pairs, and clean them by the same rules as the real ones."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tamis.cleaning.driver import filtering_in_use
-from tamis.cleaning.filtering import divide
-from tamis.cleaning.measure import SIDES, Context
-from tamis.cleaning.plugins import plugin_measures
-from tamis.cleaning.scores import built_in_measures, score_table
+from tamis.cleaning import driver
+from tamis.cleaning.measure import SIDES
 from tamis.cleaning.settings import ScoreSettings
-from tamis.cleaning.verdicts import apply_rules
 from tamis.common.files import file_sha256, read_json, short_hash
 from tamis.common.progress import say
 from tamis.common.settings import DeviceName, Seed
@@ -26,92 +21,141 @@ from tamis.pipeline.stage import project_root
 from tamis.text.languages import Languages
 from tamis.training.resume.run_folders import RESUME
 from tamis.translation.inputs import CORPUS_FILTERS
-from tamis.translation.synthetic import settings as named
 from tamis.translation.synthetic.settings import (
     BACK_TRANSLATED,
     DISTILLED,
+    READY_REVERSE,
+    SYNTHESIS_PARAMS,
+    TEACHERS,
     TEXT_KEYS,
+    TEXTS,
     model_folders,
+    text_files,
 )
-from tamis.translation.synthetic.texts import held_out_pairs, write_sentences
+from tamis.translation.synthetic.texts import write_sentences
 from tamis.translation.synthetic.translating import TableTranslator, translate_tables
+
+# A stage runs in the project's folder.
+PROJECT = Path()
 
 
 def make_pairs(params: Params) -> dict[str, Any]:
-    """Write both tables, with the back-translations last. Returns the counts of each kind."""
-    teachers, has_text = model_folders(params, "teacher"), named.text_files(params, BACK_TRANSLATED)
-    reverse = (model_folders(params, "model") or [layout.REVERSE]) if has_text else []
-    stamps = [layout.TRANSLATION.stamp("synthesize"), named.SYNTHESIS_PARAMS, layout.KEPT]
-    stamps += [given.stamp for given in (named.TEXTS, named.READY_REVERSE, named.TEACHERS)]
-    stamps += [*layout.RAW.values(), *sorted(layout.REVERSE.iterdir())]
-    stamps += [PLUGINS.stamp, PLUGIN_LIBRARIES, CORPUS_FILTERS, layout.ORIGINS]
-    key = short_hash("".join(map(file_sha256, stamps)).encode())
-    counts, results = {}, []
-    # In the real workspace, where days of translating outlive a study's or an experiment's copy.
-    with working_in(project_root() / RESUME / f"translations-{key}", lambda: key_of([])) as place:
-        for kind, models in ((DISTILLED, teachers), (BACK_TRANSLATED, reverse)):
+    """Write the tables of kept and rejected synthetic pairs, and return the counts of each kind.
+
+    The distilled pairs come first in both tables, and the back-translated ones last.
+    """
+    teachers = model_folders(params, "teacher")
+    reverse_models = []
+    if text_files(params, BACK_TRANSLATED):
+        reverse_models = model_folders(params, "model") or [layout.REVERSE]
+
+    inputs_hash = _hash_of_inputs()
+    # This is in the real workspace, so that days of translating outlive the temporary copy in
+    # which a study or an experiment runs.
+    work_folder = project_root() / RESUME / f"translations-{inputs_hash}"
+    counts = {}
+    folders = []
+    with working_in(work_folder, lambda: key_of([])) as place:
+        for kind, models in ((DISTILLED, teachers), (BACK_TRANSLATED, reverse_models)):
             if models:
-                results.append(folder := place.new_folder())
-                counts[kind] = _make(params, kind, models, folder)
+                folder = place.new_folder()
+                folders.append(folder)
+                counts[kind] = _make_kind(params, kind, models, folder)
         for path in (layout.SYNTHETIC, layout.SYNTHETIC_REJECTED):
-            join_parts([folder / path.name for folder in results], path)
+            join_parts([folder / path.name for folder in folders], path)
     return counts
 
 
-def _make(params: Params, kind: str, models: list[Path], folder: Path) -> dict[str, Any]:
-    text = write_sentences(params, kind, Path(), sentences := folder / "sentences")
-    listing = ", ".join(f"{count:,} {why}" for why, count in text.items() if count and why != "new")
-    if named.text_files(params, kind):
-        if not text["new"]:
-            raise UserError(
-                f"synthetic.{TEXT_KEYS[kind]} has no new sentence ({listing or 'it is empty'}). "
-                "Name other text."
-            )
-        say(f"The text has {text['new']:,} new sentences. Left out: {listing or 'none'}.")
-    side, tables = ("tgt", [layout.KEPT, sentences]) if kind == DISTILLED else ("src", [sentences])
-    language = getattr(params.get("corpus", Languages), side)
-    translate = TableTranslator(
-        models,
-        language,
-        params.get("device", DeviceName),
-        Origins.read(layout.ORIGINS),
-        params.get("synthetic.search", BeamSettings),
-    )
-    translate_tables(tables, side, translate, pairs := folder / "pairs")
+def _hash_of_inputs() -> str:
+    """Return a hash of the stage's deps. An interrupted run resumes only if it is unchanged."""
+    paths = [
+        layout.TRANSLATION.stamp("synthesize"),
+        SYNTHESIS_PARAMS,
+        layout.KEPT,
+        TEXTS.stamp,
+        READY_REVERSE.stamp,
+        TEACHERS.stamp,
+        *layout.RAW.values(),
+        *sorted(layout.REVERSE.iterdir()),
+        PLUGINS.stamp,
+        PLUGIN_LIBRARIES,
+        CORPUS_FILTERS,
+        layout.ORIGINS,
+    ]
+    return short_hash("".join(map(file_sha256, paths)).encode())
+
+
+def _make_kind(params: Params, kind: str, models: list[Path], folder: Path) -> dict[str, Any]:
+    """Make and clean one kind of synthetic pairs in `folder`, and return their counts."""
+    sentences = folder / "sentences"
+    text_counts = write_sentences(params, kind, PROJECT, sentences)
+    if text_files(params, kind):
+        _report_text(kind, text_counts)
+
+    pairs = folder / "pairs"
+    _translate(params, kind, models, sentences, pairs)
+
     counts = _screen(params, pairs, folder)
     made, kept = counts["pairs"]["raw"], counts["pairs"]["kept"]
     dropped = {reason: count for reason, count in counts["dropped"].items() if count}
-    listing = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items()) or "none"
+    listing = driver.list_counts(dropped) or "none"
     if not kept:
         raise UserError(
             f"The filter keeps no {kind} pair ({listing}). Its model is too weak: train it longer."
         )
     say(f"Kept {kept:,} of {made:,} {kind} pairs. Dropped: {listing}.")
     return {
-        "text": {why: n for why, n in text.items() if n},
+        "text": {name: count for name, count in text_counts.items() if count},
         "made": made,
         "kept": kept,
         "dropped": dropped,
     }
 
 
-def _screen(params: Params, pairs: Path, folder: Path) -> dict[str, Any]:
-    """The real pairs teach the meaning score, which would otherwise learn the model's mistakes."""
-    settings, seed = params.get("score", ScoreSettings), params.get("corpus.seed", Seed)
-    origins = Origins.read(layout.ORIGINS)
-    real = read_sample(layout.KEPT, settings.sample_pairs, seed).select(SIDES)
-    context = Context(
-        params.get("corpus", Languages),
-        replace(settings, in_domain=None),
-        seed,
-        held_out=held_out_pairs(Path()),
-        trusted=real,
-        origins=origins,
-        tell=lambda _: None,
-        device=params.get("device", DeviceName),
+def _report_text(kind: str, counts: dict[str, int]) -> None:
+    """Say how many of the text's sentences are new and why others were left out, or raise."""
+    left_out = driver.list_counts({name: n for name, n in counts.items() if name != "new"})
+    if not counts["new"]:
+        raise UserError(
+            f"synthetic.{TEXT_KEYS[kind]} has no new sentence ({left_out or 'it is empty'}). "
+            "Name other text."
+        )
+    say(f"The text has {counts['new']:,} new sentences. Left out: {left_out or 'none'}.")
+
+
+def _translate(params: Params, kind: str, models: list[Path], sentences: Path, pairs: Path) -> None:
+    """Let the models translate the table `sentences`, and write the resulting table to `pairs`.
+
+    A teacher also translates the sources of the real pairs that the filter kept.
+    """
+    if kind == DISTILLED:
+        generated_side = "tgt"
+        tables = [layout.KEPT, sentences]
+    else:
+        generated_side = "src"
+        tables = [sentences]
+    translator = TableTranslator(
+        models,
+        getattr(params.get("corpus", Languages), generated_side),
+        params.get("device", DeviceName),
+        Origins.read(layout.ORIGINS),
+        params.get("synthetic.search", BeamSettings),
     )
-    measures, scores = [*built_in_measures(), *plugin_measures(params)], folder / "scores"
-    score_table(shards_of(pairs), measures, context, scores)
-    rules, filtering = filtering_in_use(params, scores, origins, read_json(CORPUS_FILTERS))
-    tables = folder / layout.SYNTHETIC.name, folder / layout.SYNTHETIC_REJECTED.name
-    return divide(shards_of(pairs), apply_rules(scores, rules, filtering), tables)[0].metrics()
+    translate_tables(tables, generated_side, translator, pairs)
+
+
+def _screen(params: Params, pairs: Path, folder: Path) -> dict[str, Any]:
+    """Score and filter a table of synthetic pairs into `folder`, and return the filter's counts.
+
+    The kept real pairs serve as trusted pairs. Without them, the meaning score would learn the
+    model's mistakes as translations.
+    """
+    sample_size = params.get("score", ScoreSettings).sample_pairs
+    real = read_sample(layout.KEPT, sample_size, params.get("corpus.seed", Seed)).select(SIDES)
+    shards = shards_of(pairs)
+    scores = folder / "scores"
+    driver.write_scores(params, PROJECT, shards, scores, trusted=real, tell=lambda _: None)
+    corpus_filters = read_json(CORPUS_FILTERS)
+    outputs = folder / layout.SYNTHETIC.name, folder / layout.SYNTHETIC_REJECTED.name
+    tally = driver.filter_by_rules(params, PROJECT, shards, scores, corpus_filters, outputs)
+    return tally.metrics()

@@ -1,29 +1,23 @@
-"""Text in one language, as the sentences that are worth translating."""
+"""Split monolingual text into sentences, and keep those that are worth translating."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
+from tamis.cleaning.driver import enabled_repairs, held_out_pairs
 from tamis.cleaning.identifiers import foreign_languages, language_name
-from tamis.cleaning.leaks import Leaks
-from tamis.cleaning.measure import SIDES
+from tamis.cleaning.measures.unusable import Leaks
 from tamis.cleaning.repairs import repaired
-from tamis.cleaning.settings import RepairSettings
 from tamis.common.settings import Count
 from tamis.corpus.archives import texts_in
 from tamis.corpus.partitions import answered, ask, partitions_for
 from tamis.corpus.shards import PART, Shard, join_parts, shards_of, write_shards
-from tamis.corpus.tables import (
-    BATCH_PAIRS,
-    count_rows,
-    make_pairs,
-    read_table,
-    write_table,
-)
+from tamis.corpus.tables import BATCH_PAIRS, count_rows, make_pairs, write_table
 from tamis.errors import UserError
 from tamis.executor.steps import advance, run_step
 from tamis.executor.workplace import will_read
@@ -34,108 +28,150 @@ from tamis.text.languages import Languages
 from tamis.text.sentences import sentences_of
 from tamis.translation.synthetic.settings import BACK_TRANSLATED, TEXT_KEYS, text_files
 
-MOST_FOREIGN_SHARE = 0.5
+# A file is refused if more than this share of its sentences are in another language.
+MAX_FOREIGN_SHARE = 0.5
+# A task writes the hashes of its sentences to a file of this name.
 KEYS = "keys"
 
 
 def given_side(kind: str) -> str:
+    """Return the side that the user's text fills in this kind of pair. A model writes the other."""
     return "tgt" if kind == BACK_TRANSLATED else "src"
 
 
-def held_out_pairs(folder: Path) -> pl.DataFrame:
-    return pl.concat(
-        read_table(folder / layout.RAW[name]).select(SIDES) for name in layout.HELD_OUT
-    )
-
-
 def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Counter[str]:
-    """A table with each sentence on both sides. Returns how many were read, and why some went.
+    """Write the new sentences of the text for one kind of synthetic pairs to `table`.
 
-    `folder` has the corpus, whose own sentences are no new text.
+    Each row has its sentence on both sides. A sentence is not new if the training corpus in
+    `folder` has it. Return how many sentences are "new", and how many were dropped for each reason.
     """
-    side, languages = given_side(kind), params.get("corpus", Languages)
-    code, leaks = getattr(languages, side), Leaks(held_out_pairs(folder))
-    max_bytes = params.get("model.max_bytes", Count)
-    repairs = [
-        name for name, is_on in asdict(params.get("repair", RepairSettings)).items() if is_on
-    ]
-
-    def screen(shard: Shard, own: Path) -> tuple[Counter[str], Counter[str | None]]:
-        def without(pairs: pl.DataFrame, is_bad: pl.Series, reason: str) -> pl.DataFrame:
-            dropped[reason] += int(is_bad.sum())
-            return pairs.filter(~is_bad)
-
-        def without_leaks(pairs: pl.DataFrame) -> pl.DataFrame:
-            return without(pairs, leaks.among(pairs), "leak")
-
-        dropped = Counter[str]()
-        pairs = without_leaks(_split(without_leaks(repaired(shard.read(), repairs)), code))
-        pairs = without(pairs, pairs["src"].str.len_bytes() > max_bytes, "too_long")
-        foreign = foreign_languages(pairs["src"], code)
-        is_foreign = pl.Series(foreign, dtype=pl.String).is_not_null()
-        write_table(own / PART, [without(pairs, is_foreign, "language")])
-        return dropped, Counter(foreign)
-
-    files, counts = text_files(params, kind), Counter[str]()
-    will_read(files.values())
-    named = [(path.absolute(), f"{kind} {name}") for name, path in files.items()]
-    read = run_step(
-        "Reading the text",
-        lambda job, own: write_table(own / PART, _lines(*job)),
-        named,
-        counts_itself=True,
+    side = given_side(kind)
+    language = getattr(params.get("corpus", Languages), side)
+    screen = _Screen(
+        language,
+        Leaks(held_out_pairs(folder)),
+        params.get("model.max_bytes", Count),
+        enabled_repairs(params),
     )
-    by_file = list(map(shards_of, read.files(PART)))
-    screened = run_step("Screening the text", screen, chain.from_iterable(by_file))
+
+    files = text_files(params, kind)
+    will_read(files.values())
+    jobs = [(path.absolute(), f"{kind} {name}") for name, path in files.items()]
+    read = run_step("Reading the text", _write_lines, jobs, counts_itself=True)
+    shards_by_file = [shards_of(part) for part in read.files(PART)]
+    screened = run_step("Screening the text", screen.write, chain.from_iterable(shards_by_file))
+
+    counts = Counter[str]()
     results = iter(screened)
-    for path, shards in zip(files.values(), by_file, strict=True):
-        found = Counter[str | None]()
-        for dropped, foreign in islice(results, len(shards)):
-            counts.update(dropped)
-            found.update(foreign)
-        if found.total() - found[None] > MOST_FOREIGN_SHARE * found.total():
-            other = next(language for language, _ in found.most_common() if language)
-            raise UserError(
-                f"{path} is in {language_name(other)}, but synthetic.{TEXT_KEYS[kind]} takes "
-                f"text in {language_name(code)}. Name another file."
-            )
-    join_parts(screened.files(PART), every := screened.folder / "every")
-    _write_new(shards_of(folder / layout.RAW["train"]), shards_of(every), side, table)
-    counts["duplicate"], counts["new"] = count_rows(every) - count_rows(table), count_rows(table)
+    for path, shards in zip(files.values(), shards_by_file, strict=True):
+        languages = Counter[str | None]()
+        for result in islice(results, len(shards)):
+            counts.update(result.dropped)
+            languages.update(result.languages)
+        _refuse_foreign_file(path, languages, kind, language)
+
+    with_copies = screened.folder / "every"
+    join_parts(screened.files(PART), with_copies)
+    _write_new(shards_of(folder / layout.RAW["train"]), shards_of(with_copies), side, table)
+    counts["duplicate"] = count_rows(with_copies) - count_rows(table)
+    counts["new"] = count_rows(table)
     return counts
 
 
-def _write_new(known: list[Shard], shards: list[Shard], side: str, table: Path) -> None:
-    """The first of each sentence, unless it is known."""
+def _write_lines(job: tuple[Path, str], task_folder: Path) -> None:
+    """Write a text file as a table with each line on both sides. `job` has its path and origin."""
+    path, origin = job
 
-    if not shards:
+    def batches() -> Iterator[pl.DataFrame]:
+        lines = chain.from_iterable(file.lines() for file in texts_in(path))
+        first_line = 1
+        while batch := list(islice(lines, BATCH_PAIRS)):
+            yield make_pairs(batch, batch, origin, range(first_line, first_line + len(batch)))
+            first_line += len(batch)
+            advance(len(batch))
+
+    write_table(task_folder / PART, batches())
+
+
+class _ShardCounts(NamedTuple):
+    """These are the counts from screening one shard."""
+
+    dropped: Counter[str]  # The keys are reasons.
+    languages: Counter[str | None]  # The keys are foreign languages, and None for all the rest.
+
+
+@dataclass(frozen=True)
+class _Screen:
+    """A screen repairs lines and splits them, and drops leaked, overlong or foreign sentences."""
+
+    language: str
+    leaks: Leaks
+    max_bytes: int
+    repairs: list[str]
+
+    def write(self, shard: Shard, task_folder: Path) -> _ShardCounts:
+        """Write the sentences of a shard that pass, and return the counts of the others."""
+        dropped = Counter[str]()
+
+        def without(rows: pl.DataFrame, is_bad: pl.Series, reason: str) -> pl.DataFrame:
+            dropped[reason] += int(is_bad.sum())
+            return rows.filter(~is_bad)
+
+        # A held-out segment may match a whole line or one sentence of it, so both are checked.
+        lines = repaired(shard.read(), self.repairs)
+        lines = without(lines, self.leaks.among(lines), "leak")
+        sentences = _split_into_sentences(lines, self.language)
+        sentences = without(sentences, self.leaks.among(sentences), "leak")
+
+        is_too_long = sentences["src"].str.len_bytes() > self.max_bytes
+        sentences = without(sentences, is_too_long, "too_long")
+        foreign = foreign_languages(sentences["src"], self.language)
+        is_foreign = pl.Series(foreign, dtype=pl.String).is_not_null()
+        write_table(task_folder / PART, [without(sentences, is_foreign, "language")])
+        return _ShardCounts(dropped, Counter(foreign))
+
+
+def _split_into_sentences(lines: pl.DataFrame, language: str) -> pl.DataFrame:
+    """Return a row for each sentence of each line, with the sentence on both sides."""
+    sentences = [[text.strip() for text in sentences_of(line, language)] for line in lines["src"]]
+    split = lines.with_columns(src=pl.Series(sentences, dtype=pl.List(pl.String))).explode("src")
+    return split.filter(pl.col("src") != "").with_columns(tgt="src")
+
+
+def _refuse_foreign_file(
+    path: Path, languages: Counter[str | None], kind: str, expected: str
+) -> None:
+    """Raise if most sentences of a file are in other languages than the expected one."""
+    foreign = languages.total() - languages[None]
+    if foreign > MAX_FOREIGN_SHARE * languages.total():
+        commonest = next(language for language, _ in languages.most_common() if language)
+        raise UserError(
+            f"{path} is in {language_name(commonest)}, but synthetic.{TEXT_KEYS[kind]} takes "
+            f"text in {language_name(expected)}. Name another file."
+        )
+
+
+def _write_new(corpus: list[Shard], sentences: list[Shard], side: str, table: Path) -> None:
+    """Write the first copy of each sentence to `table`, unless the corpus has it on that side."""
+    if not sentences:
         write_table(table, [])
         return
+    # The corpus comes first, so a sentence that it has is never a first copy.
+    shards = corpus + sentences
+    partitions = partitions_for(shards)
 
-    def send(shard: Shard, own: Path) -> None:
-        ask(shard.read([side]).select(key=sentence_key(side).hash()), 0, partitions, own / KEYS)
+    def send_keys(shard: Shard, task_folder: Path) -> None:
+        keys = shard.read([side]).select(key=sentence_key(side).hash())
+        ask(keys, 0, partitions, task_folder / KEYS)
 
-    def new(shard: Shard) -> pl.DataFrame:
-        found = firsts.of(len(known) + shard.number)
-        return shard.read().filter(found["is_first"] & (found["repeat"] == 0))
+    def mark_firsts(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.select(is_first=pl.col("key").is_first_distinct())
 
-    partitions = partitions_for(both := known + shards)
-    asked = run_step("Finding copies", send, both)
-    is_first = pl.col("key").is_first_distinct()
-    firsts = answered(
-        "Finding copies", asked, KEYS, partitions, lambda rows: rows.select(is_first=is_first)
-    )
-    write_shards("Finding copies", new, shards, table)
+    asked = run_step("Finding copies", send_keys, shards)
+    firsts = answered("Finding copies", asked, KEYS, partitions, mark_firsts)
 
+    def new_sentences(shard: Shard) -> pl.DataFrame:
+        answers = firsts.of(len(corpus) + shard.number)
+        return shard.read().filter(answers["is_first"] & (answers["repeat"] == 0))
 
-def _lines(path: Path, origin: str) -> Iterator[pl.DataFrame]:
-    lines, first = chain.from_iterable(file.lines() for file in texts_in(path)), 1
-    while some := list(islice(lines, BATCH_PAIRS)):
-        yield make_pairs(some, some, origin, range(first, first := first + len(some)))
-        advance(len(some))
-
-
-def _split(pairs: pl.DataFrame, code: str) -> pl.DataFrame:
-    sentences = [[each.strip() for each in sentences_of(line, code)] for line in pairs["src"]]
-    split = pairs.with_columns(src=pl.Series(sentences, dtype=pl.List(pl.String))).explode("src")
-    return split.filter(pl.col("src") != "").with_columns(tgt="src")
+    write_shards("Finding copies", new_sentences, sentences, table)
