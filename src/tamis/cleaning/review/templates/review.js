@@ -1,14 +1,34 @@
 "use strict";
-// Corpus text only ever becomes text nodes.
-const byId = (id) => document.getElementById(id);
+// This script runs the review page. `content` is what `Review.write` in page.py put into the page.
+// Corpus text only ever becomes text nodes, so no markup in it is run.
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
 const content = JSON.parse(byId("content").textContent);
-const ROWS = 8;
+// A list starts with this many rows, and "Show more" adds this many.
+const FIRST_ROWS = 8;
+const MORE_ROWS = 32;
+// The axis under a histogram has at most this many labels.
+const MAX_TICKS = 12;
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
-const counted = (number) => number.toLocaleString("en");
-const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
-const folded = (text) => text.toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "");
+/** Return a number with commas between its thousands. */
+function formatCount(number) {
+  return number.toLocaleString("en");
+}
 
+function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
+}
+
+/** Return the text in lower case and without accents, as the search compares it. */
+function searchable(text) {
+  return text.toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "");
+}
+
+/** Return a new element. A child that is a string becomes a text node. */
 function make(tag, attributes, ...children) {
   const element = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -18,11 +38,22 @@ function make(tag, attributes, ...children) {
 
 // Marks
 
+// This maps a pair's key to "keep" or "drop". A key is both sides with a line break between them.
 const marks = new Map(content.marks.map(([src, tgt, action]) => [`${src}\n${tgt}`, action]));
-const keysOf = (pair) => [pair.originals, pair.sides].filter(Boolean).map((sides) => sides.join("\n"));
-const markOf = (pair) => keysOf(pair).map((key) => marks.get(key)).find(Boolean);
 let hasUnsavedMarks = false;
 
+/** Return a pair's keys: that of its text before any repair, and that of its present text. */
+function keysOf(pair) {
+  const forms = pair.originals ? [pair.originals, pair.sides] : [pair.sides];
+  return forms.map((sides) => sides.join("\n"));
+}
+
+/** Return "keep" or "drop" if the pair is marked, and else undefined. */
+function markOf(pair) {
+  return marks.get(keysOf(pair).find((key) => marks.has(key)));
+}
+
+/** Mark the pair with the action, or clear its mark if it has that one already. */
 function toggleMark(pair, action) {
   const wasMarked = markOf(pair) === action;
   for (const key of keysOf(pair)) marks.delete(key);
@@ -31,15 +62,19 @@ function toggleMark(pair, action) {
   showMarks();
 }
 
+/** Update the count of marks, and which of the listed buttons are pressed. */
 function showMarks() {
-  const total = (action) => counted([...marks.values()].filter((each) => each === action).length);
-  byId("marked").textContent = `Marked pairs: ${total("keep")} to keep, ${total("drop")} to drop.`;
+  const actions = [...marks.values()];
+  const toKeep = formatCount(actions.filter((action) => action === "keep").length);
+  const toDrop = formatCount(actions.filter((action) => action === "drop").length);
+  byId("marked").textContent = `Marked pairs: ${toKeep} to keep, ${toDrop} to drop.`;
   for (const button of byId("lists").querySelectorAll("[aria-pressed]")) {
     button.setAttribute("aria-pressed", markOf(button.pair) === button.className);
   }
 }
 
-byId("save").onclick = () => {
+/** Download all marks as overrides.json. */
+function saveMarks() {
   const pairs = [...marks].map(([key, action]) => {
     const [src, tgt] = key.split("\n");
     return { action, src, tgt };
@@ -48,23 +83,30 @@ byId("save").onclick = () => {
   const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
   make("a", { href, download: "overrides.json" }).click();
   hasUnsavedMarks = false;
-};
-addEventListener("beforeunload", (event) => hasUnsavedMarks && event.preventDefault());
+}
 
-// Lists of pairs
+byId("save").onclick = saveMarks;
+addEventListener("beforeunload", (event) => {
+  if (hasUnsavedMarks) event.preventDefault();
+});
 
+// Lists of pairs. An item of a list has a pair, and its value under the rule that is in view.
+
+/** Return the cell for side 0 or 1 of a pair. It shows the text before a repair struck through. */
 function sentenceCell(pair, side) {
   const text = pair.sides[side];
   const { code, isRightToLeft } = content.languages[side];
   // A right-to-left sentence may start with a Latin name.
   const dir = isRightToLeft && RIGHT_TO_LEFT.test(text) ? "rtl" : "auto";
-  const cell = make("td", {}, make("div", { lang: code, dir }, text + (pair.isCut ? "…" : "")));
+  const cell = make("td", {}, make("div", { lang: code, dir }, pair.isCut ? `${text}…` : text));
   if (pair.originals && pair.originals[side] !== text) {
-    cell.append(make("div", { class: "aside", lang: code, dir }, make("del", {}, pair.originals[side])));
+    const original = make("del", {}, pair.originals[side]);
+    cell.append(make("div", { class: "aside", lang: code, dir }, original));
   }
   return cell;
 }
 
+/** Return a button that toggles a mark. It is disabled if the mark could have no effect. */
 function markButton(pair, action, label) {
   const button = make("button", { class: action, "aria-pressed": markOf(pair) === action }, label);
   button.pair = pair;
@@ -73,102 +115,188 @@ function markButton(pair, action, label) {
   return button;
 }
 
+/** Return an item's row: its value, verdict and origin, then both sides, then the two buttons. */
 function pairRow({ pair, value }) {
   const verdict = pair.reason ? `dropped: ${pair.reason}` : "kept";
-  const facts = make("td", {}, make("div", { class: "aside" }, verdict));
-  facts.append(make("div", { class: "aside" }, make("bdi", {}, pair.origin.split("/").pop()), `, line ${pair.line}`));
-  facts.title = pair.origin;
+  const fileName = make("bdi", {}, pair.origin.split("/").pop());
+  const facts = make(
+    "td",
+    { title: pair.origin },
+    make("div", { class: "aside" }, verdict),
+    make("div", { class: "aside" }, fileName, `, line ${pair.line}`),
+  );
   if (value !== undefined) facts.prepend(make("b", {}, String(Number(value.toPrecision(4)))));
-  const buttons = make("td", {}, markButton(pair, "keep", "Keep"), " ", markButton(pair, "drop", "Drop"));
+  const keep = markButton(pair, "keep", "Keep");
+  const drop = markButton(pair, "drop", "Drop");
+  const buttons = make("td", {}, keep, " ", drop);
   return make("tr", {}, facts, sentenceCell(pair, 0), sentenceCell(pair, 1), buttons);
 }
 
-function list(title, items) {
-  const heading = make("h3", {}, `${title} (${counted(items.length)} on this page)`);
+/** Return a titled table of the first items, with a button that shows more of them. */
+function listSection(title, items) {
+  const heading = make("h3", {}, `${title} (${formatCount(items.length)} on this page)`);
   if (!items.length) return make("section", {}, heading);
   const labels = ["Pair", ...content.languages.map(({ code }) => code), "Mark"];
   const header = make("tr", {}, ...labels.map((label) => make("th", { scope: "col" }, label)));
   const body = make("tbody", {});
   const more = make("button", {}, "Show more");
-  const extend = (count) => {
+
+  function addRows(count) {
     const rows = items.slice(body.rows.length, body.rows.length + count).map(pairRow);
     body.append(...rows);
     more.hidden = body.rows.length === items.length;
     return rows;
+  }
+
+  addRows(FIRST_ROWS);
+  more.onclick = () => {
+    const [firstNewRow] = addRows(MORE_ROWS);
+    firstNewRow.querySelector("button").focus();
   };
-  extend(ROWS);
-  more.onclick = () => extend(4 * ROWS)[0].querySelector("button").focus();
   return make("section", {}, heading, make("table", {}, make("thead", {}, header), body), more);
 }
 
-function showLists() {
-  const wanted = folded(byId("search").value).split(/\s+/);
-  const matches = ({ pair }) => {
-    pair.searched ??= folded([...pair.sides, ...(pair.originals ?? []), pair.origin].join("\n"));
-    return wanted.every((word) => pair.searched.includes(word));
-  };
-  const { rule, reason } = view;
-  const items = content.pairs.map((pair, row) => ({ pair, value: rule?.values[row] })).filter(matches);
-  if (!rule) {
-    const isInView = (pair) => (view.isRepairs ? pair.originals : !reason || pair.reason === reason);
-    byId("lists").replaceChildren(list("Pairs", items.filter(({ pair }) => isInView(pair))));
-    return;
-  }
-  const withOthers = byId("others").firstChild.checked;
-  const judged = items.filter(({ pair, value }) => value !== null && (withOthers || [null, reason].includes(pair.reason)));
+/** Return the items whose text or origin has every word in the search box. */
+function searchedItems() {
+  const words = searchable(byId("search").value).split(/\s+/);
+  const items = content.pairs.map((pair, row) => ({ pair, value: view.rule?.values[row] }));
+  return items.filter(({ pair }) => {
+    if (pair.searched === undefined) {
+      const texts = [...pair.sides, ...(pair.originals ?? []), pair.origin];
+      pair.searched = searchable(texts.join("\n"));
+    }
+    return words.every((word) => pair.searched.includes(word));
+  });
+}
+
+/** Say whether an item belongs to the present view, which is not that of a rule. */
+function isInView({ pair }) {
+  if (view.isRepairs) return Boolean(pair.originals);
+  return !view.reason || pair.reason === view.reason;
+}
+
+/** Return a rule's two lists: the items past its chosen limit, and those within it. */
+function ruleSections(rule, items) {
+  const showsOtherDrops = byId("others").firstChild.checked;
+  const judged = items.filter(({ pair, value }) => {
+    const isDroppedByOther = pair.reason !== null && pair.reason !== rule.reason;
+    return value !== null && (showsOtherDrops || !isDroppedByOther);
+  });
+  // With this sign, a higher value is a worse one under any rule.
   const sign = rule.isMinimum ? -1 : 1;
   const isPast = ({ value }) => rule.isOn && sign * value > sign * rule.stops[rule.stop];
-  byId("lists").replaceChildren(
-    list("Past the limit, nearest first", judged.filter(isPast).sort((a, b) => sign * (a.value - b.value))),
-    list("Within the limit, nearest first", judged.filter((item) => !isPast(item)).sort((a, b) => sign * (b.value - a.value))),
-  );
+  const past = judged.filter(isPast).sort((a, b) => sign * (a.value - b.value));
+  const within = judged.filter((item) => !isPast(item)).sort((a, b) => sign * (b.value - a.value));
+  return [
+    listSection("Past the limit, nearest first", past),
+    listSection("Within the limit, nearest first", within),
+  ];
 }
 
-// A rule's histogram and limit
+/** Fill the lists with the pairs of the present view that match the search. */
+function showLists() {
+  const items = searchedItems();
+  if (view.rule) {
+    byId("lists").replaceChildren(...ruleSections(view.rule, items));
+  } else {
+    byId("lists").replaceChildren(listSection("Pairs", items.filter(isInView)));
+  }
+}
 
+// A rule's histogram and limit. The user's choice is in `rule.isOn`, and in `rule.stop`, which is
+// an index into `rule.stops`. Stop n lies between the bars n and n + 1.
+
+/** Go back to the limit that the filter ran with. A rule that was off gets its loosest stop. */
 function resetLimit(rule) {
   rule.isOn = rule.limit !== null;
-  rule.stop = rule.isOn ? rule.stops.indexOf(rule.limit) : rule.isMinimum ? 0 : rule.stops.length - 1;
+  if (rule.isOn) {
+    rule.stop = rule.stops.indexOf(rule.limit);
+  } else {
+    rule.stop = rule.isMinimum ? 0 : rule.stops.length - 1;
+  }
 }
 
-function showLimit() {
-  const { rule } = view;
-  const isPast = (bar) => rule.isOn && rule.isMinimum === bar <= rule.stop;
+/** Return the limit that the user has chosen, or null if the rule is off. */
+function chosenLimit(rule) {
+  return rule.isOn ? rule.stops[rule.stop] : null;
+}
+
+/** Say whether the chosen limit would drop the pairs in this bar. */
+function isBarPast(rule, bar) {
+  if (!rule.isOn) return false;
+  return rule.isMinimum ? bar <= rule.stop : bar > rule.stop;
+}
+
+/** Draw the rule's bars, with logarithmic heights. */
+function showBars(rule) {
   const tallest = Math.log1p(Math.max(...rule.pairs));
-  byId("bars").replaceChildren(...rule.pairs.map((pairs, bar) => {
+  const bars = rule.pairs.map((pairs, bar) => {
     const filled = make("span", { style: `height: ${(100 * Math.log1p(pairs)) / tallest}%` });
-    const kinds = [isPast(bar) ? "past" : "", rule.isOn && bar === rule.stop ? "edge" : ""];
-    return make("div", { class: kinds.join(" "), title: `${counted(pairs)} pairs` }, filled);
-  }));
-  const width = 100 / rule.pairs.length;
-  const every = Math.ceil(rule.stops.length / 12);
-  const tick = (stop, n) => (n % every ? [] : make("span", { style: `left: ${(n + 1) * width}%` }, String(stop)));
-  byId("ticks").replaceChildren(...rule.stops.flatMap(tick));
+    const element = make("div", { title: `${formatCount(pairs)} pairs` }, filled);
+    element.classList.toggle("past", isBarPast(rule, bar));
+    element.classList.toggle("edge", rule.isOn && bar === rule.stop);
+    return element;
+  });
+  byId("bars").replaceChildren(...bars);
+}
+
+/** Place the slider and the labels of the stops under the bars. */
+function showAxis(rule) {
+  const barWidth = 100 / rule.pairs.length; // This is in percent.
+  const stopsPerTick = Math.ceil(rule.stops.length / MAX_TICKS);
+  const ticks = [];
+  for (let stop = 0; stop < rule.stops.length; stop += stopsPerTick) {
+    const style = `left: ${(stop + 1) * barWidth}%`;
+    ticks.push(make("span", { style }, String(rule.stops[stop])));
+  }
+  byId("ticks").replaceChildren(...ticks);
+
   const slider = byId("limit");
   // The middle of its knob stands under the edge between two bars.
-  slider.style.cssText = `margin: 0 0 0 calc(${width}% - 8px); width: calc(${100 - 2 * width}% + 16px)`;
+  slider.style.margin = `0 0 0 calc(${barWidth}% - 8px)`;
+  slider.style.width = `calc(${100 - 2 * barWidth}% + 16px)`;
   slider.max = rule.stops.length - 1;
   slider.value = rule.stop;
   slider.setAttribute("aria-valuetext", rule.stops[rule.stop]);
-  byId("on").checked = rule.isOn;
-  const past = (bars) => counted(sum(bars.filter((_, bar) => isPast(bar))));
-  byId("effect").textContent = rule.isOn
-    ? `${rule.setting} ${rule.stops[rule.stop]}: ${past(rule.pairs)} of ${counted(sum(rule.pairs))} pairs are ` +
-      `${rule.isMinimum ? "below" : "above"} it, and ${past(rule.kept)} of those are kept now.`
-    : `${rule.setting} is off.`;
 }
 
-function changeLimit(change) {
-  change(view.rule);
-  const chosen = (rule) => (rule.isOn ? rule.stops[rule.stop] : null);
-  const changed = content.rules.filter((rule) => chosen(rule) !== rule.limit);
-  byId("options").value = changed.map((rule) => `-S ${rule.key}=${chosen(rule)}`).join(" ");
+/** Return a sentence on how many pairs of the whole corpus the chosen limit would drop. */
+function effectOfLimit(rule) {
+  if (!rule.isOn) return `${rule.setting} is off.`;
+  const countPast = (bars) => formatCount(sum(bars.filter((_, bar) => isBarPast(rule, bar))));
+  const total = formatCount(sum(rule.pairs));
+  const direction = rule.isMinimum ? "below" : "above";
+  return (
+    `${rule.setting} ${chosenLimit(rule)}: ${countPast(rule.pairs)} of ${total} pairs are ` +
+    `${direction} it, and ${countPast(rule.kept)} of those are kept now.`
+  );
+}
+
+/** Show the histogram and the chosen limit of the rule that is in view. */
+function showLimit() {
+  const { rule } = view;
+  showBars(rule);
+  showAxis(rule);
+  byId("on").checked = rule.isOn;
+  byId("effect").textContent = effectOfLimit(rule);
+}
+
+/** Update the options to copy, the histogram and the lists, after a limit has changed. */
+function showChangedLimit() {
+  const changed = content.rules.filter((rule) => chosenLimit(rule) !== rule.limit);
+  byId("options").value = changed.map((rule) => `-S ${rule.key}=${chosenLimit(rule)}`).join(" ");
   showLimit();
   showLists();
 }
 
-const moveLimit = (stop) => changeLimit((rule) => Object.assign(rule, { stop, isOn: true }));
+/** Switch on the rule that is in view, and set its limit to the stop with this index. */
+function moveLimit(stop) {
+  view.rule.stop = stop;
+  view.rule.isOn = true;
+  showChangedLimit();
+}
 
+/** Move the limit to the stop nearest to the pointer, while the main button is held. */
 function dragLimit(event) {
   if (event.buttons !== 1) return;
   byId("bars").setPointerCapture(event.pointerId);
@@ -177,11 +305,19 @@ function dragLimit(event) {
   moveLimit(Math.min(Math.max(edge - 1, 0), view.rule.stops.length - 1));
 }
 
-byId("bars").onpointerdown = byId("bars").onpointermove = dragLimit;
+byId("bars").onpointerdown = dragLimit;
+byId("bars").onpointermove = dragLimit;
 byId("limit").oninput = (event) => moveLimit(Number(event.target.value));
-byId("on").onchange = (event) => changeLimit((rule) => (rule.isOn = event.target.checked));
-byId("reset").onclick = () => changeLimit(resetLimit);
-byId("search").oninput = byId("others").onchange = showLists;
+byId("on").onchange = (event) => {
+  view.rule.isOn = event.target.checked;
+  showChangedLimit();
+};
+byId("reset").onclick = () => {
+  resetLimit(view.rule);
+  showChangedLimit();
+};
+byId("search").oninput = showLists;
+byId("others").onchange = showLists;
 byId("options").onfocus = (event) => event.target.select();
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target === byId("search")) return;
@@ -189,52 +325,78 @@ addEventListener("keydown", (event) => {
   byId("search").focus();
 });
 
-// Views: all pairs, each rule, and each other reason
+// Views. Each has a tab: all pairs, each rule, each other reason, and the repaired pairs.
 
-content.rules.forEach(resetLimit);
-const hasPresets = new Set(content.rules.map((rule) => rule.preset)).size > 1;
-const isShared = (rule) => content.rules.some((each) => each.reason === rule.reason && each.setting !== rule.setting);
-const views = [
-  { label: "All pairs", count: content.total },
-  ...[
-    ...content.rules.map((rule) => ({
-      rule,
-      reason: rule.reason,
-      label: (isShared(rule) ? rule.setting : rule.reason) + (hasPresets ? ` (${rule.preset})` : ""),
-      count: rule.dropped,
-    })),
-    ...Object.entries(content.dropped)
-      .filter(([reason]) => !content.rules.some((rule) => rule.reason === reason))
-      .map(([reason, count]) => ({ reason, label: reason, count })),
-  ].sort((a, b) => b.count - a.count),
-  ...(content.repaired ? [{ label: "Repaired pairs", count: content.repaired, isRepairs: true }] : []),
-];
-let view;
+/** Return a rule's reason, with its setting or its preset where that is needed to tell it apart. */
+function ruleLabel(rule) {
+  const sharesReason = content.rules.some(
+    (other) => other.reason === rule.reason && other.setting !== rule.setting,
+  );
+  const name = sharesReason ? rule.setting : rule.reason;
+  const hasOtherPresets = content.rules.some((other) => other.preset !== rule.preset);
+  return hasOtherPresets ? `${name} (${rule.preset})` : name;
+}
 
+/** Return all views in the order of their tabs. Reasons that drop the most pairs come first. */
+function makeViews() {
+  const reasonViews = content.rules.map((rule) => ({
+    rule,
+    reason: rule.reason,
+    label: ruleLabel(rule),
+    count: rule.dropped,
+  }));
+  for (const [reason, count] of Object.entries(content.dropped)) {
+    if (!content.rules.some((rule) => rule.reason === reason)) {
+      reasonViews.push({ reason, label: reason, count });
+    }
+  }
+  reasonViews.sort((a, b) => b.count - a.count);
+  const all = [{ label: "All pairs", count: content.total }, ...reasonViews];
+  if (content.repaired) {
+    all.push({ label: "Repaired pairs", count: content.repaired, isRepairs: true });
+  }
+  return all;
+}
+
+const views = makeViews();
+let view; // This is the one that is shown.
+
+/** Select a view's tab, and show its heading, its histogram if it has one, and its lists. */
 function showView(chosen) {
   view = chosen;
-  for (const each of views) {
-    each.tab.setAttribute("aria-selected", each === view);
-    each.tab.tabIndex = each === view ? 0 : -1;
+  for (const { tab } of views) {
+    tab.setAttribute("aria-selected", tab === view.tab);
+    tab.tabIndex = tab === view.tab ? 0 : -1;
   }
-  byId("heading").textContent = view.reason ? `${view.label}: ${counted(view.count)} dropped` : view.label;
-  byId("rule").hidden = byId("others").hidden = !view.rule;
+  const heading = view.reason ? `${view.label}: ${formatCount(view.count)} dropped` : view.label;
+  byId("heading").textContent = heading;
+  byId("rule").hidden = !view.rule;
+  byId("others").hidden = !view.rule;
   if (view.rule) showLimit();
   showLists();
 }
 
-for (const each of views) {
-  each.tab = make("button", { role: "tab" }, make("span", {}, each.label), " ", make("span", { class: "number" }, counted(each.count)));
-  each.tab.onclick = () => showView(each);
-  byId("views").append(each.tab);
+/** Give a view its tab, and add that to the page. */
+function addTab(tabView) {
+  const count = make("span", { class: "number" }, formatCount(tabView.count));
+  tabView.tab = make("button", { role: "tab" }, make("span", {}, tabView.label), " ", count);
+  tabView.tab.onclick = () => showView(tabView);
+  byId("views").append(tabView.tab);
 }
+
 byId("views").onkeydown = (event) => {
-  const place = views.indexOf(view);
-  const next = views[{ ArrowDown: place + 1, ArrowUp: place - 1, Home: 0, End: views.length - 1 }[event.key]];
+  const index = views.indexOf(view);
+  const indexByKey = { ArrowDown: index + 1, ArrowUp: index - 1, Home: 0, End: views.length - 1 };
+  const next = views[indexByKey[event.key]];
   if (!next) return;
   event.preventDefault();
   showView(next);
   next.tab.focus();
 };
-showView(views.find((each) => each.reason === "meaning") ?? views.find((each) => each.rule) ?? views[0]);
+
+content.rules.forEach(resetLimit);
+views.forEach(addTab);
+// The page opens on the meaning rule, or else on the first rule.
+const meaningView = views.find(({ reason }) => reason === "meaning");
+showView(meaningView ?? views.find(({ rule }) => rule) ?? views[0]);
 showMarks();
