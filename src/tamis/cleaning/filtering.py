@@ -119,6 +119,7 @@ class Tally:
         return metrics
 
     def _corpus_metrics(self, counts: ReasonCounts) -> dict[str, Any]:
+        """Return one corpus's entry in the metrics, without the reasons that drop nothing."""
         dropped = {reason: counts[reason] for reason in self.reasons if counts[reason]}
         return {"raw": counts.total(), "kept": counts[None], "dropped": dropped}
 

@@ -72,4 +72,5 @@ class Selection:
 
     @property
     def uses_user_score(self) -> bool:
+        """Say whether pairs are selected by the score column of the user's own files."""
         return self.min_own_score is not None or self.best_own_share is not None

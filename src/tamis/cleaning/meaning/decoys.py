@@ -27,6 +27,8 @@ CANDIDATES = 3000
 
 
 class _Decoy(NamedTuple):
+    """A decoy is a wrong pair, with the kind of fault that it was given."""
+
     kind: str
     src: str
     tgt: str
