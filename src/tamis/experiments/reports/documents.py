@@ -1,9 +1,9 @@
-"""A finding as headings, paragraphs and tables, for a terminal, a pull request or a page."""
+"""Build a report from headings, paragraphs and tables, and show it in one of several formats."""
 
 import json
 import re
 import textwrap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -12,11 +12,11 @@ from rich.cells import cell_len
 
 from tamis.common.files import flatten, write_lines
 from tamis.common.pages import write_page
+from tamis.experiments.reports.terminal import WIDTH, aligned_lines, stacked_lines
 from tamis.text.tidying import tidy
 
 TEMPLATE = Path(__file__).parent / "templates/document.html"
-WIDTH = 100
-LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {
+LATEX_ESCAPES = {sign: "\\" + sign for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -35,23 +35,27 @@ Style = Literal["text", "markdown", "latex"]
 
 @dataclass(frozen=True)
 class Text:
+    """A text block is a heading, a paragraph or a command. Its kind decides how it is styled."""
+
     text: str
     kind: Literal["heading", "paragraph", "verdict", "aside", "command"] = "paragraph"
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table has a header and rows, whose cells are already formatted as text."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
-    numbers: Collection[int] = ()  # columns to align right; the others may hold anyone's text
-    stacked: bool = False  # too wide for a terminal, where each cell gets a line
+    numbers: Collection[int] = ()  # columns to align right; the others may hold untrusted text
+    stacked: bool = False  # whether each cell gets its own line in a terminal, as sentences need
     caption: str = ""  # only a table that has one is given as LaTeX
-    kind: str = "table"
+    kind: str = "table"  # tells the page's template which block this is
 
 
 @dataclass(frozen=True)
 class Charts:
-    """SVG pictures by their names. Only a page shows them."""
+    """This block holds SVG pictures by their names. Only an HTML page shows them."""
 
     charts: Mapping[str, str]
     kind: str = "charts"
@@ -62,120 +66,159 @@ Block = Text | Table | Charts
 
 @dataclass
 class Document:
+    """A document is a title and a list of blocks, for a terminal, Markdown, LaTeX or HTML."""
+
     title: str
     blocks: list[Block] = field(default_factory=list)
 
     def section(self, heading: str, *blocks: Block) -> None:
+        """Append a heading and the blocks under it."""
         self.blocks += [Text(heading, "heading"), *blocks]
 
     def write_page(self, path: Path) -> None:
+        """Write the document as an HTML page."""
         write_page(path, TEMPLATE, title=self.title, blocks=self.blocks)
 
     def write_figures(self, folder: Path) -> None:
+        """Write each chart to an SVG file of its name."""
         for block in self.blocks:
-            for name, picture in block.charts.items() if isinstance(block, Charts) else ():
-                write_lines(folder / f"{name}.svg", [picture.rstrip()])
+            if isinstance(block, Charts):
+                for name, picture in block.charts.items():
+                    write_lines(folder / f"{name}.svg", [picture.rstrip()])
 
     def shown_as(self, style: Style) -> str:
-        return {"text": self.as_text, "markdown": self.as_markdown, "latex": self.as_latex}[style]()
+        """Return the document in the format that the user asked for."""
+        if style == "markdown":
+            return self.as_markdown()
+        if style == "latex":
+            return self.as_latex()
+        return self.as_text()
 
     def as_latex(self) -> str:
-        tables = (block for block in self.blocks if isinstance(block, Table) and block.caption)
-        return "\n\n".join([r"% \usepackage{booktabs}", *("\n".join(_latex(t)) for t in tables)])
+        """Return the tables that have a caption as LaTeX. All other blocks are left out."""
+        parts = [r"% \usepackage{booktabs}"]
+        for block in self.blocks:
+            if isinstance(block, Table) and block.caption:
+                parts.append(_latex_table(block))
+        return "\n\n".join(parts)
 
     def as_text(self) -> str:
+        """Return the document as plain text for a terminal, without its charts."""
         parts = [self.title]
         for block in self.blocks:
             if isinstance(block, Table):
-                parts.append("\n".join(_stacked(block) if block.stacked else _aligned(block)))
-            elif isinstance(block, Text) and block.kind == "heading":
-                parts.append(f"{block.text}\n{'─' * cell_len(block.text)}")
-            elif isinstance(block, Text) and block.kind == "command":
-                parts.append(f"  {block.text}")
+                parts.append(_terminal_table(block))
             elif isinstance(block, Text):
-                parts.append(textwrap.fill(block.text, WIDTH, break_on_hyphens=False))
+                parts.append(_terminal_text(block))
         return "\n\n".join(parts)
 
     def as_markdown(self) -> str:
-        parts = [f"## {_escaped(self.title)}"]
+        """Return the document as Markdown, as for a pull request, without its charts."""
+        parts = [f"## {_escape_markdown(self.title)}"]
         for block in self.blocks:
             if isinstance(block, Table):
-                parts.append("\n".join(_markdown_rows(block)))
-            elif isinstance(block, Text) and block.kind == "command":
-                parts.append(f"    {tidy(block.text)}")
+                parts.append(_markdown_table(block))
             elif isinstance(block, Text):
-                start = {"heading": "### ", "verdict": "> "}.get(block.kind, "")
-                parts.append(start + _escaped(block.text))
+                parts.append(_markdown_text(block))
         return "\n\n".join(parts)
 
 
-def _aligned(table: Table) -> Iterator[str]:
-    rows = [list(map(tidy, row)) for row in (table.header, *table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        yield "  ".join(
-            gap + cell if column in table.numbers else cell + gap
-            for column, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        ).rstrip()
+def _terminal_text(block: Text) -> str:
+    if block.kind == "heading":
+        return f"{block.text}\n{'─' * cell_len(block.text)}"
+    if block.kind == "command":
+        return f"  {block.text}"  # not wrapped, so that it can be pasted
+    return textwrap.fill(block.text, WIDTH, break_on_hyphens=False)
 
 
-def _stacked(table: Table) -> Iterator[str]:
-    margin = max(map(cell_len, table.header))
-    for number, row in enumerate(table.rows):
-        yield from [""] if number else []
-        for name, cell in zip(table.header, row, strict=True):
-            yield f"{name:{margin}}  {tidy(cell)}"
+def _terminal_table(table: Table) -> str:
+    if table.stacked:
+        return "\n".join(stacked_lines(table.header, table.rows))
+    return "\n".join(aligned_lines(table.header, table.rows, table.numbers))
 
 
-def _markdown_rows(table: Table) -> Iterator[str]:
-    yield f"| {' | '.join(map(_escaped, table.header))} |"
-    yield "".join("|--:" if n in table.numbers else "|---" for n in range(len(table.header))) + "|"
+def _markdown_text(block: Text) -> str:
+    if block.kind == "command":
+        return f"    {tidy(block.text)}"
+    prefix = {"heading": "### ", "verdict": "> "}.get(block.kind, "")
+    return prefix + _escape_markdown(block.text)
+
+
+def _markdown_table(table: Table) -> str:
+    headings = [_escape_markdown(heading) for heading in table.header]
+    alignments = ["--:" if n in table.numbers else "---" for n in range(len(table.header))]
+    lines = [f"| {' | '.join(headings)} |", f"|{'|'.join(alignments)}|"]
     for row in table.rows:
-        cells = (cell if n in table.numbers else _code(cell) for n, cell in enumerate(row))
-        yield f"| {' | '.join(cells)} |"
+        cells = [cell if n in table.numbers else _code_span(cell) for n, cell in enumerate(row)]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
 
 
-def _latex(table: Table) -> Iterator[str]:
-    def escaped(text: str) -> str:
-        return tidy(text).translate(str.maketrans(LATEX))
-
-    def line(cells: Sequence[str]) -> str:
-        signed = (
-            re.sub(r"-(?=\d)", "$-$", escaped(c)) if n in table.numbers else escaped(c)
-            for n, c in enumerate(cells)
-        )
-        return " & ".join(signed) + r" \\"
-
-    columns = "".join("r" if n in table.numbers else "l" for n in range(len(table.header)))
-    yield from (r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{{columns}}}", r"\toprule")
-    yield from (line(table.header), r"\midrule", *map(line, table.rows), r"\bottomrule")
-    yield from (r"\end{tabular}", rf"\caption{{{escaped(table.caption)}}}", r"\end{table}")
-
-
-def with_signatures(caption: str, signatures: Mapping[str, str]) -> str:
-    return " ".join([caption, *(f"{key}: {text}." for key, text in signatures.items())])
-
-
-def _escaped(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|#&~$@]", r"\\\g<0>", tidy(text))
 
 
-def _code(text: str) -> str:
-    """Only in a code span do links, mentions and issue numbers stay text."""
+def _code_span(text: str) -> str:
+    """Return a cell as a Markdown code span, where links, mentions and issue numbers stay text."""
     text = tidy(text).replace("|", r"\|")
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    padding = " " if len(fence) > 1 else ""
-    return f"{fence}{padding}{text}{padding}{fence}" if text else ""
+    if not text:
+        return ""
+    most_backticks = max((len(run) for run in re.findall("`+", text)), default=0)
+    fence = "`" * (most_backticks + 1)
+    padding = " " if most_backticks else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _latex_table(table: Table) -> str:
+    alignments = "".join("r" if n in table.numbers else "l" for n in range(len(table.header)))
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\begin{{tabular}}{{{alignments}}}",
+        r"\toprule",
+        _latex_row(table.header, table.numbers),
+        r"\midrule",
+        *(_latex_row(row, table.numbers) for row in table.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        rf"\caption{{{_escape_latex(table.caption)}}}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines)
+
+
+def _latex_row(row: Sequence[str], numbers: Collection[int]) -> str:
+    cells = []
+    for column, cell in enumerate(row):
+        escaped = _escape_latex(cell)
+        if column in numbers:
+            escaped = re.sub(r"-(?=\d)", "$-$", escaped)  # a minus sign, not a hyphen
+        cells.append(escaped)
+    return " & ".join(cells) + r" \\"
+
+
+def _escape_latex(text: str) -> str:
+    return tidy(text).translate(str.maketrans(LATEX_ESCAPES))
+
+
+def with_signatures(caption: str, signatures: Mapping[str, str]) -> str:
+    """Return a table's caption followed by the signature of each metric."""
+    return " ".join([caption, *(f"{key}: {text}." for key, text in signatures.items())])
 
 
 def p_value(p: float) -> str:
+    """Format a p-value with three decimals."""
     return "under 0.001" if p < 0.00095 else f"{p:.3f}"
 
 
 def as_written(value: object) -> str:
-    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+    """Format a value for a cell: a string that is not empty as it is, and all else as JSON."""
+    if isinstance(value, str) and value:
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def listing(tree: Mapping[str, Any]) -> Table:
-    return Table(["Key", "Value"], [[key, as_written(v)] for key, v in flatten(tree).items()])
+    """Return a table of a nested mapping, with a row for each dotted key and its value."""
+    rows = [[key, as_written(value)] for key, value in flatten(tree).items()]
+    return Table(["Key", "Value"], rows)
