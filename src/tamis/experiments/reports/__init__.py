@@ -1,1 +1,1 @@
-"""Pages, charts and model cards."""
+"""These modules write report pages, charts and model cards."""

@@ -1,7 +1,7 @@
-"""The README of an exported model. It is made to be published, so it has no corpus text or path."""
+"""Write the README of an exported model. It gets published, so it has no corpus text or path."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path, PurePath
@@ -22,10 +22,11 @@ from tamis.project.schema import effective_settings, marks_of
 from tamis.text.languages import base_language
 from tamis.translation.native.config import ModelConfig
 
-UNKNOWN = (
+UNKNOWN_RUN_NOTE = (
     "The model is not from the last run of the project in which it was exported, so its data, "
     "settings and scores are not known here."
 )
+# The examples of use are listed by the library that the model is exported for.
 USE_TRANSLATOR = {
     "tamis": 'echo "A sentence." | tamis translate --model OWNER/NAME',
     "transformers": """from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
@@ -35,7 +36,7 @@ model = AutoModelForSeq2SeqLM.from_pretrained("OWNER/NAME")
 [ids] = model.generate(**tokenizer("A sentence.", return_tensors="pt"))
 print(tokenizer.decode(ids, skip_special_tokens=True))""",
 }
-UNPREPARED = (
+PREPARATION_NOTE = (
     "Tamis prepares text for this model, and checks what it writes. Without that, placeholders, "
     "tags, addresses, codes and numbers may be damaged, a line in capitals comes out as nonsense, "
     "and a line of several sentences may lose some. `tamis.api.Preparation` does the same around "
@@ -43,7 +44,7 @@ UNPREPARED = (
 )
 CTRANSLATE2_CARD = f"""# A translation model for CTranslate2
 
-{UNPREPARED}
+{PREPARATION_NOTE}
 
 ```python
 import ctranslate2, sentencepiece
@@ -74,84 +75,110 @@ print(tokenizer.decode(ids, skip_special_tokens=True))""",
 
 
 def translator_card(folder: Path, config: ModelConfig, library: str) -> tuple[str, bool]:
-    """The card, and whether the run that made the model was found."""
+    """Return a translator's model card, and whether the run that made the model was found."""
     document = Document(f"Translation from {config.src} to {config.tgt}")
-    document.blocks += [Text(UNPREPARED.replace("`", ""))] * (library != "tamis")
+    if library != "tamis":
+        document.blocks.append(Text(PREPARATION_NOTE.replace("`", "")))
     if config.domains:
         document.blocks.append(Text(f"It knows the domains {', '.join(config.domains)}."))
-    if record := _run_behind(folder, layout.TRANSLATION, "evaluate", layout.FINAL):
-        scores, counts = (record.json(layout.METRICS[name]) for name in ("eval", "filter"))
-        signatures = Table(["Score", "Signature"], list(scores["signature"].items()))
-        document.section("Scores", *score_blocks(record.json), signatures)
-        dropped = {reason: count for reason, count in counts["dropped"].items() if count}
-        figures = {"corpus": record.json(layout.METRICS["corpus"])["corpus"]}
-        figures |= {"pairs": counts["pairs"], "dropped": dropped}
-        document.section("Data and filters", listing(figures))
-        document.section(
-            "Training", listing({"train": record.json(layout.METRICS["train"])["train"]})
-        )
+    record = _find_run(folder, layout.TRANSLATION, "evaluate", layout.FINAL)
+    if record:
+        _add_translation_run(document, record)
     languages = [base_language(code) for code in (config.src, config.tgt)]
     metadata = {"pipeline_tag": "translation", "language": languages}
-    return _finish(document, record, metadata, library, USE_TRANSLATOR), bool(record)
+    return _card_text(document, record, metadata, library, USE_TRANSLATOR), bool(record)
+
+
+def _add_translation_run(document: Document, record: Record) -> None:
+    """Append the sections on a run's scores, data and training."""
+    scores = record.json(layout.METRICS["eval"])
+    filtering = record.json(layout.METRICS["filter"])
+    signatures = Table(["Score", "Signature"], list(scores["signature"].items()))
+    document.section("Scores", *score_blocks(record.json), signatures)
+    data = {
+        "corpus": record.json(layout.METRICS["corpus"])["corpus"],
+        "pairs": filtering["pairs"],
+        "dropped": {reason: count for reason, count in filtering["dropped"].items() if count},
+    }
+    document.section("Data and filters", listing(data))
+    train = record.json(layout.METRICS["train"])["train"]
+    document.section("Training", listing({"train": train}))
 
 
 def language_model_card(folder: Path, library: str) -> tuple[str, bool]:
-    document, record = Document("A language model"), None
+    """Return a language model's card, and whether the run that made the model was found."""
+    document = Document("A language model")
+    record = None
     for name in NAMES:
-        if record := _run_behind(folder, layout.LM, "report", layout.LM_MODELS / name):
+        record = _find_run(folder, layout.LM, "report", layout.LM_MODELS / name)
+        if record:
             scores = record.json(layout.LM_RANKING)[name]
             document.title += f": {name}"
             document.section("Scores", scores_table("Set", scores))
             document.section("Data", listing(record.json(layout.LM_METRICS["text"])))
             break
     metadata = {"pipeline_tag": "text-generation"}
-    return _finish(document, record, metadata, library, USE_LANGUAGE_MODEL), bool(record)
+    return _card_text(document, record, metadata, library, USE_LANGUAGE_MODEL), bool(record)
 
 
-def _run_behind(folder: Path, pipeline: Pipeline, stage: str, output: Path) -> Record | None:
-    """The last commit's run or else the workspace's, if it made these very files."""
-    files = [path for path in folder.rglob("*") if path.suffix == ".safetensors"]
+def _find_run(folder: Path, pipeline: Pipeline, stage: str, output: Path) -> Record | None:
+    """Return the run of HEAD or of the workspace whose `output` is the model in `folder`."""
+    weights = [path for path in folder.rglob("*") if path.suffix == ".safetensors"]
+    files = [folder / CONFIG, *weights]
     for revision in ("HEAD", WORKSPACE):
         with suppress(UserError):
             record = Record(Project(), revision, pipeline, stage)
-            hashes = {
-                path.relative_to(folder): file_md5(path) for path in (folder / CONFIG, *files)
-            }
+            hashes = {path.relative_to(folder): file_md5(path) for path in files}
             if all(record.md5(output / name) == md5 for name, md5 in hashes.items()):
                 return record
     return None
 
 
-def _finish(
+def _card_text(
     document: Document,
     record: Record | None,
     metadata: dict[str, Any],
     library: str,
-    uses: dict[str, str],
+    examples: dict[str, str],
 ) -> str:
-    origin = f"It was exported by Tamis {version('tamis')}. "
+    """Return the whole card: YAML front matter, origin, `document`, settings and examples."""
+    if record is None:
+        origin = UNKNOWN_RUN_NOTE
+    elif record.commit:
+        origin = f"Its run is commit {record.commit}."
+    else:
+        origin = "Its run was not committed."
+    document.blocks.insert(0, Text(f"It was exported by Tamis {version('tamis')}. {origin}"))
     if record:
-        document.section("Settings", listing(dict(_public(effective_settings(record.params)))))
-        origin += "Its run " + (
-            f"is commit {record.commit}." if record.commit else "was not committed."
-        )
-    document.blocks.insert(0, Text(origin if record else origin + UNKNOWN))
+        document.section("Settings", listing(_public_settings(effective_settings(record.params))))
+
     metadata = {**metadata, "library_name": library, "tags": ["tamis"]}
-    header = "".join(f"{key}: {json.dumps(value)}\n" for key, value in metadata.items())
-    examples = [f"```sh\n{uses['tamis']}\n```"]
-    examples += [f"```python\n{uses[library]}\n```"] * (library != "tamis")
-    return "\n\n".join([f"---\n{header}---", document.as_markdown(), "### Use", *examples]) + "\n"
+    front_matter = "".join(f"{key}: {json.dumps(value)}\n" for key, value in metadata.items())
+    parts = [
+        f"---\n{front_matter}---",
+        document.as_markdown(),
+        "### Use",
+        f"```sh\n{examples['tamis']}\n```",
+    ]
+    if library != "tamis":
+        parts.append(f"```python\n{examples[library]}\n```")
+    return "\n\n".join(parts) + "\n"
 
 
-def _public(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings without the user's folders, which a published card must not show."""
+    public = {}
     for key, value in settings.items():
-        yield key, _last_names(value) if any(mark is IsPath for _, mark in marks_of(key)) else value
+        is_path = any(mark is IsPath for _, mark in marks_of(key))
+        public[key] = _without_folders(value) if is_path else value
+    return public
 
 
-def _last_names(value: Any) -> Any:
+def _without_folders(value: Any) -> Any:
+    """Cut each path in a value down to its file name. A model's name on the Hub stays whole."""
     if isinstance(value, list):
-        return list(map(_last_names, value))
+        return [_without_folders(child) for child in value]
     if isinstance(value, dict):
-        return {key: _last_names(child) for key, child in value.items()}
+        return {key: _without_folders(child) for key, child in value.items()}
     is_path = isinstance(value, str) and not is_hub_name(value, Path())
     return PurePath(value).name if is_path else value

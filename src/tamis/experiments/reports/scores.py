@@ -1,4 +1,4 @@
-"""Tables of scores, for reports, summaries and model cards."""
+"""Make the tables of scores that reports, summaries and model cards show."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -18,53 +18,71 @@ from tamis.translation.results import sets_in
 def scores_table(
     heading: str,
     sets: Mapping[str, Mapping[str, Any]],
-    more: Iterable[str] = (),
+    plugin_keys: Iterable[str] = (),
     with_spans: bool = False,
 ) -> Table:
-    """Return a column for each metric that the sets have, and for the plug-ins' keys in `more`."""
-    flat = {name: flatten(figures) for name, figures in sets.items()}
+    """Return a table with a row for each set, and a column for each major metric and plug-in."""
+    figures_by_set = {name: flatten(figures) for name, figures in sets.items()}
+    first_set = next(iter(figures_by_set.values()))
     metrics = [m for m in all_metrics(with_spans=with_spans) if m.standing == "major"]
     if with_spans:
         metrics = [BLEU, CHRF, PROSE_BLEU, PROSE_CHRF, *COPY_SCORES, *metrics]
-    first = next(iter(flat.values()))
-    shown = {m.key: (m.label, m.digits) for m in metrics if m.key in first}
-    shown |= {key: (key, PLUGIN_DIGITS) for key in more if key not in shown}
-    rows = [[name, *(f"{flat[name][key]:.{shown[key][1]}f}" for key in shown)] for name in flat]
-    return Table([heading, *(label for label, _ in shown.values())], rows, range(1, len(shown) + 1))
+
+    # Each column has a label and a number of decimals.
+    columns = {m.key: (m.label, m.digits) for m in metrics if m.key in first_set}
+    for key in plugin_keys:
+        columns.setdefault(key, (key, PLUGIN_DIGITS))
+
+    rows = []
+    for name, figures in figures_by_set.items():
+        cells = [f"{figures[key]:.{digits}f}" for key, (_, digits) in columns.items()]
+        rows.append([name, *cells])
+    header = [heading, *(label for label, _ in columns.values())]
+    return Table(header, rows, range(1, len(header)))
 
 
 def score_blocks(read_metrics: Callable[[Path], Any]) -> list[Block]:
-    """Return a translation run's scores, and all that it has warned of."""
+    """Return the tables of a translation run's scores, followed by its warnings."""
     scores = read_metrics(layout.METRICS["eval"])
-    before, sets = sets_in(scores.get("before", {})), dict[str, Any]()
+    before_tuning = sets_in(scores.get("before", {}))
+    sets: dict[str, Any] = {}
     for name, figures in sets_in(scores).items():
-        sets |= {f"{name}, before fine-tuning": before[name]} if before else {}
+        if before_tuning:
+            sets[f"{name}, before fine-tuning"] = before_tuning[name]
         sets[name] = figures
-    shares = {name: figures.get("span_share", 0) for name, figures in sets.items()}
-    marked = [name for name in ("test", *shares) if shares[name] > MAX_SPAN_SHARE]
-    blocks: list[Block] = [scores_table("Set", sets, scores["signature"], bool(marked))]
-    if marked:
+
+    span_shares = {name: figures.get("span_share", 0) for name, figures in sets.items()}
+    # The note below quotes the first of these, which is the test set if that has many spans.
+    with_spans = [name for name in ("test", *span_shares) if span_shares[name] > MAX_SPAN_SHARE]
+    blocks: list[Block] = [scores_table("Set", sets, scores["signature"], bool(with_spans))]
+    if with_spans:
+        name = with_spans[0]
         blocks.append(
             Text(
-                f"Placeholders, tags and addresses are {shares[marked[0]]:.0%} of the {marked[0]} "
+                f"Placeholders, tags and addresses are {span_shares[name]:.0%} of the {name} "
                 "references, and are only copied. The prose scores leave them out. The copy scores "
                 "are those of the untranslated source."
             )
         )
-    rows = [
-        [
-            f"{name}, {search}",
-            f"{found['bleu']:.2f}",
-            f"{found['chrf']:.2f}",
-            f"{model['parameters']:,}",
-            f"{found['seconds']:.2f}",
-        ]
-        for name, model in scores.get("distillation", {}).items()
-        for search in ("beam", "greedy")
-        for found in [model[search]]
-    ]
-    if rows:
-        blocks.append(
-            Table(["On test", "BLEU", "chrF", "Parameters", "Seconds"], rows, range(1, 5))
-        )
-    return [*blocks, *(Text(text) for _, text in run_findings(read_metrics))]
+    if scores.get("distillation"):
+        blocks.append(_distillation_table(scores["distillation"]))
+    blocks += [Text(finding.text) for finding in run_findings(read_metrics)]
+    return blocks
+
+
+def _distillation_table(models: Mapping[str, Any]) -> Table:
+    """Return the test scores, size and time of teacher and student, by beam and greedy search."""
+    rows = []
+    for name, model in models.items():
+        for search in ("beam", "greedy"):
+            figures = model[search]
+            rows.append(
+                [
+                    f"{name}, {search}",
+                    f"{figures['bleu']:.2f}",
+                    f"{figures['chrf']:.2f}",
+                    f"{model['parameters']:,}",
+                    f"{figures['seconds']:.2f}",
+                ]
+            )
+    return Table(["On test", "BLEU", "chrF", "Parameters", "Seconds"], rows, range(1, 5))
