@@ -1,28 +1,29 @@
-"""`tamis compare`."""
+"""`tamis compare` tests whether runs or output files differ in quality."""
 
 import json
-from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from tamis.common.files import written_whole
 from tamis.common.pages import refuse_overwriting
 from tamis.common.progress import say, show
 from tamis.errors import UserError
-from tamis.experiments.compare.comparison import (
-    Comparison,
-    compare_outputs,
-    compare_runs,
-    score_alike,
-)
+from tamis.experiments.compare.common_scoring import score_alike
+from tamis.experiments.compare.comparison import Comparison, compare_outputs, compare_runs
+from tamis.experiments.compare.description import describe
 from tamis.experiments.compare.files import score_files
-from tamis.experiments.compare.verdict import describe, verdict
+from tamis.experiments.compare.verdict import verdict
 from tamis.experiments.records import WORKSPACE, Project
 from tamis.experiments.reports.documents import Document, Style
-from tamis.experiments.runs import LanguageRun, TranslationRun, findings_by_arm, unlike_notes
+from tamis.experiments.runs import LanguageRun, Run, TranslationRun, confound_notes, findings_by_arm
 from tamis.experiments.scored import Scored, Scoring
 
-Result = tuple[Document, dict[str, Any]]
+
+class Result(NamedTuple):
+    """A result is one comparison or ranking in two forms: for a reader, and for `--json`."""
+
+    document: Document
+    content: dict[str, Any]
 
 
 def compare_and_print(
@@ -36,40 +37,22 @@ def compare_and_print(
     html: Path | None,
     svg: Path | None,
 ) -> None:
+    """Compare the named runs or files, print the result, and write its page and figure if asked."""
     if html:
         refuse_overwriting(html)
     if len(names) > 2 and len(set(names)) < len(names):
         raise UserError("A system is named twice. Name each once.")
     with_figure = bool(html or svg)
-    if language or source or (scoring.references and Path(names[0]).is_file()):
-        if not (scoring.references and language and len(names) > 1):
-            raise UserError("To compare two files, write: tamis compare --ref REF A B --lang de")
-        scored, faults = score_files(names, language, source, scoring)
-        labels = names if len(names) > 2 else "AB"
-        said = [f"{label} {f}" for label, found in zip(labels, faults, strict=True) for f in found]
-        if len(names) > 2:
-            document, content = _ranked(names, scored, [], said)
-        else:
-            comparison = compare_outputs((names[0], names[1]), *scored)
-            comparison.faults = said
-            document, content = _paired(comparison, with_figure)
+    names_are_files = language or source or (scoring.references and Path(names[0]).is_file())
+    if names_are_files:
+        document, content = _compare_files(names, language, source, scoring, with_figure)
     else:
-        project, run = Project(), partial(LanguageRun, model=model) if model else TranslationRun
-        runs = [run(project, name) for name in (names if len(names) > 1 else [*names, WORKSPACE])]
-        if len(runs) > 2:
-            alike = score_alike(runs, set_name, scoring)
-            notes = [*alike.notes, *unlike_notes(runs)]
-            findings = alike.remarks + findings_by_arm({run.record.name: [run] for run in runs})
-            document, content = _ranked(names, alike.scored, notes, alike.faults(names), findings)
-        else:
-            document, content = _paired(
-                compare_runs(runs[0], runs[1], set_name, scoring), with_figure
-            )
-    show(
-        json.dumps(content, indent=2, ensure_ascii=False)
-        if style == "json"
-        else document.shown_as(style)
-    )
+        document, content = _compare_revisions(names, set_name, scoring, model, with_figure)
+
+    if style == "json":
+        show(json.dumps(content, indent=2, ensure_ascii=False))
+    else:
+        show(document.shown_as(style))
     if html:
         document.write_page(html)
         say(f"Wrote {html}")
@@ -79,8 +62,44 @@ def compare_and_print(
         say(f"Wrote the figure in {svg}")
 
 
+def _compare_files(
+    names: list[str], language: str | None, source: Path | None, scoring: Scoring, with_figure: bool
+) -> Result:
+    """Compare two output files, or rank more."""
+    if not (scoring.references and language and len(names) > 1):
+        raise UserError("To compare two files, write: tamis compare --ref REF A B --lang de")
+    scored, faults_by_file = score_files(names, language, source, scoring)
+    labels = names if len(names) > 2 else ["A", "B"]
+    faults = []
+    for label, its_faults in zip(labels, faults_by_file, strict=True):
+        faults += [f"{label} {fault}" for fault in its_faults]
+    if len(names) > 2:
+        return _ranked(names, scored, [], faults)
+    comparison = compare_outputs((names[0], names[1]), *scored)
+    comparison.faults = faults
+    return _paired(comparison, with_figure)
+
+
+def _compare_revisions(
+    names: list[str], set_name: str, scoring: Scoring, model: str | None, with_figure: bool
+) -> Result:
+    """Compare two runs, or rank more. A single run is compared with the workspace's."""
+    project = Project()
+    revisions = names if len(names) > 1 else [*names, WORKSPACE]
+    runs: list[Run] = [
+        LanguageRun(project, revision, model) if model else TranslationRun(project, revision)
+        for revision in revisions
+    ]
+    if len(runs) <= 2:
+        return _paired(compare_runs(runs[0], runs[1], set_name, scoring), with_figure)
+    alike = score_alike(runs, set_name, scoring)
+    notes = alike.notes + confound_notes(runs)
+    findings = alike.remarks + findings_by_arm({run.record.name: [run] for run in runs})
+    return _ranked(names, alike.scored, notes, alike.faults(names), findings)
+
+
 def _paired(comparison: Comparison, with_figure: bool) -> Result:
-    return describe(comparison, with_figure), comparison.as_json(verdict(comparison))
+    return Result(describe(comparison, with_figure), comparison.as_json(verdict(comparison)))
 
 
 def _ranked(
@@ -90,7 +109,8 @@ def _ranked(
     faults: list[str],
     findings: list[str] | None = None,
 ) -> Result:
+    # A ranking always draws a figure, and Matplotlib is slow to import.
     from tamis.experiments.compare.ranking import Ranking
 
     ranking = Ranking.of(dict(zip(names, scored, strict=True)), notes, faults, findings)
-    return ranking.describe(), ranking.as_json()
+    return Result(ranking.describe(), ranking.as_json())

@@ -1,4 +1,4 @@
-"""`tamis study`."""
+"""`tamis study` trains several arms with several seeds, and reports what made a difference."""
 
 import os
 import sys
@@ -27,11 +27,10 @@ def plan(
     runs: int | None,
     minutes: float | None,
 ) -> tuple[Grid, Design | None]:
-    if (
-        sum((bool(ablate), search)) > 1
-        or (control and not ablate)
-        or ((runs or minutes) and not search)
-    ):
+    """Turn the command's options into a grid, and a design if that is to choose the arms."""
+    has_two_designs = ablate and search
+    has_stray_option = (control and not ablate) or ((runs or minutes) and not search)
+    if has_two_designs or has_stray_option:
         raise UserError(
             "Use either --ablate (with --control) or --search (with --runs or --minutes)."
         )
@@ -41,15 +40,18 @@ def plan(
 
         ranges, others = split_ranges(overrides)
         grid = Grid.parse(others, seeds)
+        # In a search, a list of values is a choice to search over, not a factor.
         return replace(grid, factors={}), Search(ranges, grid.factors, runs, minutes)
     if not (overrides or ablate):
         raise UserError(
             "Say what to study: -S KEY=A,B, --ablate rules, --ablate corpora or --search."
         )
     grid = Grid.parse(overrides, seeds)
-    if ablate and grid.factors:
+    if not ablate:
+        return grid, None
+    if grid.factors:
         raise UserError(f"--ablate makes the arms itself. Give {grid.varied[0]} one value.")
-    return grid, Ablation(ablate, control) if ablate else None
+    return grid, Ablation(ablate, control)
 
 
 def study_and_print(
@@ -63,11 +65,12 @@ def study_and_print(
     dry_run: bool,
     style: Style,
 ) -> None:
-    keys = (key.lstrip("+") for key in grid.factors | grid.constants)
-    is_of_text = model or any(key.startswith("lm.") for key in keys)
-    if is_of_text and design:
+    """Run a study and print its report. Exit with status 1 if any of its runs has failed."""
+    keys = [key.lstrip("+") for key in grid.factors | grid.constants]
+    is_of_language_model = model or any(key.startswith("lm.") for key in keys)
+    if is_of_language_model and design:
         raise UserError("--ablate and --search are for translation. Vary a param with -S KEY=A,B.")
-    pipeline = LanguageStudy(grid, model) if is_of_text else TranslationStudy()
+    pipeline = LanguageStudy(grid, model) if is_of_language_model else TranslationStudy()
     study = Study(Project(), pipeline, grid, name, scoring, design)
     study.run(jobs, cluster, dry_run)
     if dry_run:

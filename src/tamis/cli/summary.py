@@ -1,4 +1,4 @@
-"""`tamis summary`."""
+"""`tamis summary` prints the results of the last run, and what to try next."""
 
 import random
 import shutil
@@ -15,6 +15,8 @@ from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
 
 EXAMPLES = 4
+# The examples are drawn from sources of this many characters, if the test set has any.
+READABLE_LENGTHS = range(20, 81)
 NEXT_STEPS = """
   models/report.html                      open it for curves, examples and settings
   tamis translate                         type sentences and see them translated
@@ -29,8 +31,9 @@ NEXT_FOR_LANGUAGE_MODELS = """
 
 
 def _try_next(steps: str) -> str:
-    first = "" if shutil.which("tamis") else ", after `source .venv/bin/activate`"
-    return f"Try next{first}:{steps}"
+    """Return the suggested commands, with a reminder if `tamis` is not on the PATH."""
+    reminder = "" if shutil.which("tamis") else ", after `source .venv/bin/activate`"
+    return f"Try next{reminder}:{steps}"
 
 
 def _refuse_unfinished(result: Path, pipeline: Pipeline) -> None:
@@ -39,36 +42,45 @@ def _refuse_unfinished(result: Path, pipeline: Pipeline) -> None:
         raise UserError(f"{state}: {result} is missing. Run `dvc repro {pipeline.file}`.")
 
 
-def _note_changes(record: Record) -> None:
-    if not_run := record.params_not_run():
-        say(f"Note: params.yaml has changed since this run ({', '.join(not_run[:3])}).")
+def _note_changed_params(record: Record) -> None:
+    if changed_keys := record.params_changed_since():
+        say(f"Note: params.yaml has changed since this run ({', '.join(changed_keys[:3])}).")
 
 
 def print_ranking() -> None:
+    """Print the scores of the workspace's language models, best first."""
     from tamis.experiments.reports.lm import ranking
 
     _refuse_unfinished(layout.LM_REPORT, layout.LM)
-    _note_changes(record := Record(Project(), WORKSPACE, layout.LM, "report"))
-    scores, text = record.json(layout.LM_RANKING), record.json(layout.LM_METRICS["text"])
-    show(Document("\nBest first:", ranking(scores, text["text"])).as_text())
+    record = Record(Project(), WORKSPACE, layout.LM, "report")
+    _note_changed_params(record)
+    scores = record.json(layout.LM_RANKING)
+    text = record.json(layout.LM_METRICS["text"])["text"]
+    show(Document("\nBest first:", ranking(scores, text)).as_text())
     show(f"\n{_try_next(NEXT_FOR_LANGUAGE_MODELS)}")
 
 
 def print_summary() -> None:
+    """Print the scores of the workspace's translation model, and a few of its translations."""
     _refuse_unfinished(layout.TRANSLATIONS, layout.TRANSLATION)
     run = TranslationRun(Project(), WORKSPACE)
-    _note_changes(run.record)
-    pairs = run.record.json(layout.METRICS["filter"])["pairs"]
-    train = run.record.json(layout.METRICS["train"])["train"]
+    _note_changed_params(run.record)
+    pairs = run.metrics_of("filter")["pairs"]
+    train = run.metrics_of("train")["train"]
     title = (
         f"\nTrained on {pairs['kept']:,} of {pairs['raw']:,} pairs: "
         f"{train['tokens']:,} target tokens in {duration(train['seconds'])}."
     )
     show(Document(title, score_blocks(run.record.json)).as_text())
+    _print_examples(run)
+    show(_try_next(NEXT_STEPS))
+
+
+def _print_examples(run: TranslationRun) -> None:
     test, _ = run.outputs("test", Scoring())
     rows = list(zip(test.sources, test.references, test.translations, strict=True))
-    readable = [row for row in rows if 20 <= len(row[0]) <= 80] or rows
+    readable = [row for row in rows if len(row[0]) in READABLE_LENGTHS] or rows
     show("\nFrom the test set, at random:")
-    for example in random.Random(0).sample(readable, min(EXAMPLES, len(readable))):
-        show("  source     {}\n  reference  {}\n  Tamis      {}\n".format(*example))
-    show(_try_next(NEXT_STEPS))
+    examples = random.Random(0).sample(readable, min(EXAMPLES, len(readable)))
+    for source, reference, translation in examples:
+        show(f"  source     {source}\n  reference  {reference}\n  Tamis      {translation}\n")

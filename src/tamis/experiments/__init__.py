@@ -1,1 +1,1 @@
-"""Reports, comparisons and studies."""
+"""This part reads finished runs, and reports on them, compares them and studies them."""

@@ -1,4 +1,4 @@
-"""A finished run as DVC recorded it, at any revision. Every file is found by its hash."""
+"""Read a finished run as DVC recorded it, at any revision. Every file is found by its hash."""
 
 import hashlib
 import json
@@ -19,10 +19,13 @@ from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
 
+# This revision stands for the project's files as they are, committed or not.
 WORKSPACE = "workspace"
 
 
 class Project:
+    """A project is the DVC repository around the working directory."""
+
     def __init__(self) -> None:
         try:
             self._repo = Repo()
@@ -34,15 +37,16 @@ class Project:
         self.cache = Path(self._repo.cache.local_cache_dir)
 
     def commit(self, revision: str) -> str | None:
-        """None for the workspace."""
+        """Return the hash of the commit that a revision names, or None for the workspace."""
         if revision == WORKSPACE:
             return None
-        # A study that is run again after a commit has experiments of one name under both.
+        # If a study is run again after a commit, both commits have experiments of the same names.
+        # So the experiments of HEAD are looked up before DVC searches all of them.
         head = git(self.root, "rev-parse", "HEAD", check=False).decode().strip()
         experiment = f"refs/exps/{head[:2]}/{head[2:]}/{revision}"
-        for name in (f"refs/heads/{revision}", f"refs/tags/{revision}", experiment):
-            if found := git(self.root, "rev-parse", "--verify", f"{name}^{{commit}}", check=False):
-                return found.decode().strip()
+        for ref in (f"refs/heads/{revision}", f"refs/tags/{revision}", experiment):
+            if commit := git(self.root, "rev-parse", "--verify", f"{ref}^{{commit}}", check=False):
+                return commit.decode().strip()
         try:
             return str(resolve_rev(self._repo.scm, revision))
         except DvcException:
@@ -52,68 +56,90 @@ class Project:
             ) from None
 
     def cached(self, md5: str) -> Path:
+        """Return the path that a file with this hash has in DVC's cache. It may not exist."""
         return Path(self._repo.cache.local.oid_to_path(md5))
 
 
 class Record:
-    """The stages that lead to `last_stage`, which must all be of one run."""
+    """A record is what dvc.lock says, at one revision, about a stage and all stages before it.
+
+    It is refused unless all those stages belong to one finished run.
+    """
 
     def __init__(
         self, project: Project, revision: str, pipeline: Pipeline, last_stage: str
     ) -> None:
-        lock = pipeline.lock
-        self.name, self._project, self.commit = revision, project, project.commit(revision)
-        stages = (YAML(typ="safe").load(self._versioned(lock) or "") or {}).get("stages", {})
-        if last_stage not in stages:
-            raise UserError(f"{revision} has no finished run in {lock}. Run the pipeline first.")
-        outs = ((name, out) for name in stages for out in stages[name].get("outs", []))
-        self._makers = {out["path"]: name for name, out in outs}
-        self._all_stages = stages
-        self.stages = dict(self._upstream(last_stage))
-        self._outs = _hashes(self.stages, "outs")
-        self.deps = _hashes(self.stages, "deps")
+        self.name = revision
+        self.commit = project.commit(revision)
+        self._project = project
+        self._all_stages = self._read_yaml(pipeline.lock).get("stages", {})
+        if last_stage not in self._all_stages:
+            raise UserError(
+                f"{revision} has no finished run in {pipeline.lock}. Run the pipeline first."
+            )
+        self._stage_by_output = {
+            output["path"]: name
+            for name, stage in self._all_stages.items()
+            for output in stage.get("outs", [])
+        }
+        self.stages = {name: self._all_stages[name] for name in self._upstream(last_stage)}
+        self._outs = _hashes_by_path(self.stages, "outs")
+        self.deps = _hashes_by_path(self.stages, "deps")
         self._refuse_mixed_runs()
 
     @cached_property
     def params(self) -> dict[str, Any]:
-        """Those that the stages ran with, whatever params.yaml has said since."""
-        return dict(item for stage in self.stages.values() for item in _params(stage).items())
+        """Return the params that the stages ran with, by dotted key. params.yaml may differ."""
+        params: dict[str, Any] = {}
+        for stage in self.stages.values():
+            params |= flatten(stage.get("params", {}).get("params.yaml", {}))
+        return params
 
-    def params_not_run(self) -> list[str]:
-        written = flatten(YAML(typ="safe").load(self._versioned(layout.PARAMS) or "") or {})
+    def params_changed_since(self) -> list[str]:
+        """Return the keys that have another value in params.yaml than the run had."""
+        written = flatten(self._read_yaml(layout.PARAMS))
         return [key for key, value in self.params.items() if written.get(key) != value]
 
     def md5(self, path: Path) -> str | None:
-        """Of an output or of a file in one. None if the run made no such file."""
+        """Return the hash of an output or of a file in an output folder, or None if it has none."""
         for folder in path.parents:
-            if listed := self._outs.get(folder.as_posix()):
-                listing = json.loads(self._stored(folder, listed).read_bytes())
-                name = path.relative_to(folder)
-                return next((e["md5"] for e in listing if e["relpath"] == name.as_posix()), None)
+            if folder_md5 := self._outs.get(folder.as_posix()):
+                # DVC stores a folder as a list of its files and their hashes.
+                entries = json.loads(self._cached_file(folder, folder_md5).read_bytes())
+                hashes = {entry["relpath"]: entry["md5"] for entry in entries}
+                return hashes.get(path.relative_to(folder).as_posix())
         return self._outs.get(path.as_posix())
 
     def path(self, output: Path) -> Path:
-        return self._stored(output, self.md5(output) or "")
+        """Return the file in DVC's cache that holds this run's version of an output."""
+        return self._cached_file(output, self.md5(output) or "")
 
     def read(self, output: Path) -> bytes | None:
-        if not (md5 := self.md5(output)):
+        """Return the content of an output, or None if the run did not write it."""
+        md5 = self.md5(output)
+        if not md5:
             return None
         if not self._project.cached(md5).is_file():
-            content = self._versioned(output) or b""  # metrics are in git, not in the cache
+            # Metrics are kept in git, not in the cache.
+            content = self._read_at_revision(output) or b""
             if hashlib.md5(content, usedforsecurity=False).hexdigest() == md5:
                 return content
         return self.path(output).read_bytes()
 
     def json(self, output: Path) -> Any:
+        """Return the parsed content of a JSON output, or None if the run did not write it."""
         return json.loads(self.read(output) or b"null")
 
     def stamp(self, path: str) -> dict[str, str] | None:
-        """The stamp that the run's stages read, if the cache has it."""
+        """Return the stamp that the run's stages read, or None if the cache lacks it."""
         cached = self._project.cached(self.deps.get(path, ""))
-        return json.loads(cached.read_bytes()) or {} if cached.is_file() else None
+        if not cached.is_file():
+            return None
+        return json.loads(cached.read_bytes()) or {}
 
-    def _stored(self, output: Path, md5: str) -> Path:
-        if not (path := self._project.cached(md5)).is_file():
+    def _cached_file(self, output: Path, md5: str) -> Path:
+        path = self._project.cached(md5)
+        if not path.is_file():
             raise UserError(
                 f"{output} of {self.name} is not on this machine. If that run was pushed, get it "
                 "with `dvc fetch --all-commits` or `dvc exp pull`. If it was made elsewhere, run "
@@ -121,38 +147,44 @@ class Record:
             )
         return path
 
-    def _versioned(self, path: Path | str) -> bytes | None:
+    def _read_at_revision(self, path: Path | str) -> bytes | None:
+        """Return a file's content from the run's commit or the workspace. It may be missing."""
         if self.commit:
             return git(self._project.root, "show", f"{self.commit}:./{path}", check=False)
         file = self._project.root / path
         return file.read_bytes() if file.exists() else None
 
-    def _upstream(self, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    def _read_yaml(self, path: Path | str) -> dict[str, Any]:
+        return YAML(typ="safe").load(self._read_at_revision(path) or "") or {}
+
+    def _upstream(self, name: str) -> Iterator[str]:
+        """Yield the names of all stages that a stage depends on, and then its own. Some repeat."""
         deps = self._all_stages[name].get("deps", [])
-        for maker in dict.fromkeys(self._makers.get(dep["path"]) for dep in deps):
-            yield from self._upstream(maker) if maker else ()
-        yield name, self._all_stages[name]
+        for parent in dict.fromkeys(self._stage_by_output.get(dep["path"]) for dep in deps):
+            if parent:
+                yield from self._upstream(parent)
+        yield name
 
     def _refuse_mixed_runs(self) -> None:
+        """Raise if a stage did not finish, or if its inputs were made again after it ran."""
         for name, stage in self.stages.items():
             # DVC deletes a stage's outputs first, and leaves its record if the stage then fails.
-            for path in (out["path"] for out in stage.get("outs", [])):
-                if path.startswith("metrics/") and not (self.commit or self._versioned(path)):
+            for output in stage.get("outs", []):
+                path = output["path"]
+                is_workspace_metric = path.startswith("metrics/") and not self.commit
+                if is_workspace_metric and not self._read_at_revision(path):
                     raise UserError(
                         f"{self.name} was left part-way: the stage `{name}` did not finish, and "
                         f"{path} is missing. Finish that run, or name another."
                     )
             for dep in stage.get("deps", []):
-                if self._outs.get(dep["path"], dep["md5"]) != dep["md5"]:
+                if dep["path"] in self._outs and self._outs[dep["path"]] != dep["md5"]:
                     raise UserError(
                         f"{self.name} was left part-way: {dep['path']} has changed since the "
                         f"stage `{name}` ran. Finish that run, or name another."
                     )
 
 
-def _hashes(stages: dict[str, Any], role: str) -> dict[str, str]:
+def _hashes_by_path(stages: dict[str, Any], role: str) -> dict[str, str]:
+    """Return the hash of each file that the stages list under `role`: "deps" or "outs"."""
     return {file["path"]: file["md5"] for stage in stages.values() for file in stage.get(role, [])}
-
-
-def _params(stage: dict[str, Any]) -> dict[str, Any]:
-    return flatten(stage.get("params", {}).get("params.yaml", {}))

@@ -1,1 +1,1 @@
-"""`tamis compare`: two systems on one set."""
+"""`tamis compare` tests whether two or more systems differ on one set."""

@@ -1,154 +1,158 @@
-"""Everything but the scores that differs between two runs."""
+"""List what differs between two runs besides their scores: settings, outcomes, data and code."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import filterfalse
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from tamis.common.files import flatten
 from tamis.common.installation import LIBRARY_PREFIX
+from tamis.experiments.compare.settings import RunSettings, is_idle, keys_side_by_side
 from tamis.experiments.records import Record
 from tamis.experiments.reports.documents import as_written
-from tamis.experiments.runs import Run
+from tamis.experiments.runs import Run, TranslationRun
 from tamis.pipeline import layout
-from tamis.pipeline.layout import KEPT, REJECTED
 from tamis.pipeline.plugins import PLUGIN_LIBRARIES
-from tamis.project.schema import SPECS, effective_settings, preset_of
+from tamis.project.schema import SPECS
 
-ABSENT = "not in its corpus"
+# This stands for the value of a setting that a run lacks, or that is idle in it by its marks.
 UNSET = "(no effect)"
-EXAMPLES = 2
-FILE_KINDS = ("data", "library", "code")
+SHOWN_HASH_DIGITS = 8
 
 
 @dataclass(frozen=True)
 class Change:
-    kind: str  # setting, outcome, or one of FILE_KINDS
+    """A change is one thing that differs between the runs A and B, with its value in each."""
+
+    kind: str  # setting, outcome, data, library or code
     name: str
     a: object
     b: object
+    is_idle: bool = False  # whether it had no effect on either run, so that only --json lists it
 
-    def shown(self) -> list[str]:
-        is_count = self.kind == "outcome"
-        sides = self.a, self.b
-        values = (f"{v:,}" if is_count and isinstance(v, int) else as_written(v) for v in sides)
-        return [self.kind, self.name, *values]
+    def cells(self) -> list[str]:
+        """Return the change as a row of a table."""
+        return [self.kind, self.name, self._format(self.a), self._format(self.b)]
 
+    def as_json(self) -> dict[str, object]:
+        """Return the change as `--json` lists it."""
+        return {"kind": self.kind, "name": self.name, "a": self.a, "b": self.b}
 
-def changes(a: Run, b: Run) -> list[Change]:
-    settings = _differing("setting", *_settings(a.record.params, b.record.params))
-    found = sorted(settings, key=lambda change: "*" in change.name)  # a preset before its values
-    found += _differing("outcome", a.facts(), b.facts())
-    for path in (layout.RAW["train"], layout.RAW["valid"], layout.LM_TEXT):
-        hashes = ({path.as_posix(): _short(run.record.md5(path))} for run in (a, b))
-        found += _differing("data", *hashes)
-    return found + list(_stamped(a, b))
+    def _format(self, value: object) -> str:
+        is_count = self.kind == "outcome" and isinstance(value, int)
+        return f"{value:,}" if is_count else as_written(value)
 
 
-def _settings(a: dict[str, Any], b: dict[str, Any]) -> list[dict[str, Any]]:
-    """Keys that the two runs have under different presets get a star for the preset's name."""
-    sides = [effective_settings(params) for params in (a, b)]
-    shared = sides[0].keys() & sides[1].keys()
+def find_changes(a: Run, b: Run) -> list[Change]:
+    """Return all that differs between two runs, in the order in which it is shown."""
+    changes = setting_changes(_run_settings(a), _run_settings(b))
+    changes += _differing("outcome", a.facts(), b.facts())
+    changes += _differing("data", _corpus_hashes(a.record), _corpus_hashes(b.record))
+    return changes + _dependency_changes(a, b)
+
+
+def setting_changes(a: RunSettings, b: RunSettings) -> list[Change]:
+    """Return the settings that differ between two runs, with the idle ones marked as such."""
+    keys_a, keys_b = keys_side_by_side(a, b)
+    changes = []
+    for name in keys_a | keys_b:
+        value_a = a.params[keys_a[name]] if name in keys_a else UNSET
+        value_b = b.params[keys_b[name]] if name in keys_b else UNSET
+        if value_a == value_b:
+            continue
+        is_idle_in_a = name not in keys_a or is_idle(keys_a[name], a, b)
+        is_idle_in_b = name not in keys_b or is_idle(keys_b[name], b, a)
+        changes.append(Change("setting", name, value_a, value_b, is_idle_in_a and is_idle_in_b))
+    # The choice of a preset comes before the values in it.
+    return sorted(changes, key=lambda change: "*" in change.name)
+
+
+def _run_settings(run: Run) -> RunSettings:
+    if not isinstance(run, TranslationRun):
+        return RunSettings(run.record.params)
+    counts = run.metrics_of("filter")
+    return RunSettings(run.record.params, counts["dropped"], counts.get("repaired", {}))
+
+
+def _differing(kind: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> list[Change]:
+    """Return a change for each name whose value differs. A missing value counts as None."""
     return [
-        {k if k in shared else _without_preset(k, flatten(params)): side[k] for k in side}
-        for side, params in zip(sides, (a, b), strict=True)
+        Change(kind, name, a.get(name), b.get(name))
+        for name in {**a, **b}
+        if a.get(name) != b.get(name)
     ]
 
 
-def _without_preset(key: str, params: dict[str, Any]) -> str:
-    """`model.tiny.width` as `model.*.width`, so that two presets can be set side by side."""
-    name, chooser = preset_of(key) or ("", "")
-    return key.replace(f".{name}.", ".*.", 1) if params.get(chooser) == name else key
+def _corpus_hashes(record: Record) -> dict[str, str | None]:
+    paths = layout.RAW["train"], layout.RAW["valid"], layout.LM_TEXT
+    return {path.as_posix(): _short_hash(record.md5(path)) for path in paths}
 
 
-def _differing(kind: str, a: dict[str, Any], b: dict[str, Any]) -> Iterator[Change]:
-    missing = UNSET if kind == "setting" else None
-    for name in a | b:
-        if a.get(name, missing) != b.get(name, missing):
-            yield Change(kind, name, a.get(name, missing), b.get(name, missing))
+def _dependency_changes(a: Run, b: Run) -> list[Change]:
+    """Return the user's files, the libraries and the modules that differ between two runs."""
+    paths = _differing_dependencies(a.record, b.record)
+    of_a = _dependency_entries(a, b, paths)
+    of_b = _dependency_entries(b, a, paths)
+
+    # A run of an earlier release lacks some stamps. An empty one stands for no file at all.
+    idle_paths = {
+        path
+        for path in paths
+        for record, other in ((a.record, b.record), (b.record, a.record))
+        if path not in other.deps and _stamp(record, path) == {}
+    }
+    changes = [
+        replace(change, is_idle=change.name in idle_paths)
+        for change in _differing("data", of_a["data"], of_b["data"])
+    ]
+    # It may not have recorded a library's version either.
+    for name in sorted(of_a["library"].keys() & of_b["library"].keys()):
+        if of_a["library"][name] != of_b["library"][name]:
+            changes.append(Change("library", name, of_a["library"][name], of_b["library"][name]))
+    return changes + _differing("code", of_a["code"], of_b["code"])
 
 
-def _stamped(a_run: Run, b_run: Run) -> Iterator[Change]:
-    a, b = a_run.record, b_run.record
-    sides: dict[str, list[dict[str, Any]]] = {kind: [{}, {}] for kind in FILE_KINDS}
-    of_inputs = {given.stamp for spec in SPECS.values() for given in spec.inputs}
-    of_settings = {path.as_posix() for spec in SPECS.values() for path in spec.derived}
-    of_settings.remove(PLUGIN_LIBRARIES.as_posix())
-    for path in filterfalse(of_settings.__contains__, a.deps | b.deps):
-        is_stamp = Path(path).parent in (spec.pipeline.stamps for spec in SPECS.values())
-        if a.deps.get(path) == b.deps.get(path) or not (is_stamp or path.endswith(".py")):
-            continue
-        stamps = [record.stamp(path) if is_stamp else None for record in (a, b)]
-        kind = "data" if Path(path) in of_inputs else "code"
-        for side, (record, stamp) in enumerate(zip((a, b), stamps, strict=True)):
+def _differing_dependencies(a: Record, b: Record) -> list[str]:
+    """Return the stamps and scripts whose hashes differ, except stamps that are made of params."""
+    of_params = {path.as_posix() for spec in SPECS.values() for path in spec.derived}
+    of_params.remove(PLUGIN_LIBRARIES.as_posix())
+    return [
+        path
+        for path in a.deps | b.deps
+        if path not in of_params
+        and (_is_stamp(path) or path.endswith(".py"))
+        and a.deps.get(path) != b.deps.get(path)
+    ]
+
+
+def _dependency_entries(run: Run, other: Run, paths: list[str]) -> dict[str, dict[str, Any]]:
+    """Return the hashes and versions that these dependencies of `run` list, by kind and name."""
+    input_stamps = {user_input.stamp for spec in SPECS.values() for user_input in spec.inputs}
+    entries: dict[str, dict[str, Any]] = {"data": {}, "library": {}, "code": {}}
+    for path in paths:
+        kind = "data" if Path(path) in input_stamps else "code"
+        stamp = _stamp(run.record, path)
+        if stamp is None or _stamp(other.record, path) is None:
             # Without both stamps, all that is known is that something in them differs.
-            are_listed = all(isinstance(stamp, dict) for stamp in stamps)
-            hashes = stamp if stamp is not None and are_listed else {path: record.deps.get(path)}
-            for name, value in hashes.items():
-                if name.startswith(LIBRARY_PREFIX):
-                    sides["library"][side][name.removeprefix(LIBRARY_PREFIX)] = value
-                else:
-                    sides[kind][side][name] = _short(value)
-    for versions, run in zip(sides["library"], (a_run, b_run), strict=True):
-        versions |= run.training_libraries()
-    # A run of an earlier release may not have recorded a library's version.
-    known = sides["library"][0].keys() & sides["library"][1].keys()
-    sides["library"] = [{name: side[name] for name in sorted(known)} for side in sides["library"]]
-    for kind, (of_a, of_b) in sides.items():
-        yield from _differing(kind, of_a, of_b)
+            entries[kind][path] = _short_hash(run.record.deps.get(path))
+            continue
+        for name, value in stamp.items():
+            if name.startswith(LIBRARY_PREFIX):
+                entries["library"][name.removeprefix(LIBRARY_PREFIX)] = value
+            else:
+                entries[kind][name] = _short_hash(value)
+    entries["library"] |= run.training_libraries()
+    return entries
 
 
-def _short(digest: str | None) -> str | None:
-    return digest and digest.removeprefix("sha256:")[:8]
+def _is_stamp(path: str) -> bool:
+    return any(Path(path).parent == spec.pipeline.stamps for spec in SPECS.values())
 
 
-@dataclass(frozen=True)
-class OnlyIn:
-    """The pairs that one run trained on and the other did not."""
-
-    pairs: int
-    reasons: dict[str, int]  # why the other did not
-    origins: dict[str, int]
-    examples: list[dict[str, Any]]
+def _stamp(record: Record, path: str) -> dict[str, str] | None:
+    """Return a dependency's entries by name, or None unless it is a cached stamp of that form."""
+    stamp = record.stamp(path) if _is_stamp(path) else None
+    return stamp if isinstance(stamp, dict) else None
 
 
-def only_in(side: Record, other: Record) -> OnlyIn:
-    """A pair is its text. A second copy of it counts where the other run kept only one."""
-    if side.md5(KEPT) == other.md5(KEPT):
-        return OnlyIn(0, {}, {}, [])
-
-    def table(record: Record, name: Path) -> pl.LazyFrame:
-        pairs = pl.scan_parquet(record.path(name), glob=False)
-        return pairs.with_columns(text=pl.struct("src", "tgt").hash())
-
-    copy = pl.int_range(pl.len()).over("text").alias("copy")
-    others = table(other, KEPT).select("text", copy)
-    reasons = table(other, REJECTED).select("text", "reason").unique("text", keep="first")
-    extra = (
-        table(side, KEPT)
-        .with_row_index("row")
-        .select("row", "text", copy, pl.col("origin").cast(pl.Categorical))
-        .join(others, ["text", "copy"], how="anti")
-        .join(reasons, "text", how="left")
-        .with_columns(pl.col("reason").fill_null(ABSENT))
-        .sort("row")
-        .collect()
-    )
-    shown = extra.filter(pl.int_range(pl.len()).over("reason") < EXAMPLES).select("row", "reason")
-    examples = (
-        table(side, KEPT)
-        .with_row_index("row")
-        .filter(pl.col("row").is_in(shown["row"].implode()))
-        .join(shown.lazy(), "row")
-        .sort("reason", "row")
-        .select("reason", "origin", "line", "src", "tgt")
-    )
-
-    def counted(column: str) -> dict[str, int]:
-        counts = extra.group_by(pl.col(column).cast(pl.String)).len()
-        return dict(counts.sort("len", column, descending=[True, False]).rows())
-
-    return OnlyIn(extra.height, counted("reason"), counted("origin"), examples.collect().to_dicts())
+def _short_hash(digest: str | None) -> str | None:
+    return digest and digest.removeprefix("sha256:")[:SHOWN_HASH_DIGITS]

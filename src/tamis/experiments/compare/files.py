@@ -13,7 +13,7 @@ from tamis.experiments.scored import (
     Scored,
     Scoring,
     check_countable,
-    read_beside,
+    read_aligned_lines,
     read_scored_lines,
 )
 from tamis.pipeline.params import default_params
@@ -22,40 +22,55 @@ from tamis.pipeline.params import default_params
 def score_files(
     names: Sequence[str], language: str, source: Path | None, scoring: Scoring
 ) -> tuple[list[Scored], list[list[str]]]:
-    """With each one's faults. With the sources, the project's plug-ins score them too."""
-    path, *others = scoring.references
-    references = read_scored_lines(path, keep=0)
-    if not (count := len(references)):
-        raise UserError(f"{path} is empty. Name the file with the reference translations.")
-    outputs = [read_scored_lines(Path(name), keep=count) for name in names]
-    faults = [list(output_faults(lines, references)) for lines in outputs]
-    for name, lines, found in zip(names, outputs, faults, strict=True):
+    """Score each output file against the references. Return the results, and each file's faults.
+
+    If a file of sources is given, the project's plug-in metrics score the outputs too.
+    """
+    reference_path, *more_paths = scoring.references
+    references = read_scored_lines(reference_path, keep=0)
+    count = len(references)
+    if not count:
+        raise UserError(
+            f"{reference_path} is empty. Name the file with the reference translations."
+        )
+    systems = [read_scored_lines(Path(name), keep=count) for name in names]
+    faults = [output_faults(lines, references) for lines in systems]
+    for name, lines, its_faults in zip(names, systems, faults, strict=True):
         if len(lines) != count:
             raise UserError(
-                f"{name} has {len(lines):,} lines, and {path} has {count:,}. "
-                + "".join(f"It {fault}. " for fault in found)
+                f"{name} has {len(lines):,} lines, and {reference_path} has {count:,}. "
+                + "".join(f"It {fault}. " for fault in its_faults)
                 + "Each line must be the translation for the same line of the references."
             )
-    more = [read_beside(other, count) for other in others]
-    for other, lines in zip(others, more, strict=True):
-        for fault in output_faults(lines, references):
-            raise UserError(f"{other} {fault}. Align it with {path}.")
-    sources = read_beside(source, count) if source else []
+    more_references = _read_more_references(more_paths, references, reference_path)
+    sources = read_aligned_lines(source, count) if source else []
+
     # Without the sources, a line is taken for a repetition if all systems repeat themselves.
-    joined = [" ".join(row) if all(row) else "" for row in zip(*outputs, strict=True)]
-    clusters = find_clusters(
-        [references, sources or joined], read_documents(scoring.documents, count)
-    )
+    joined = [" ".join(row) if all(row) else "" for row in zip(*systems, strict=True)]
+    documents = read_documents(scoring.documents, count)
+    clusters = find_clusters([references, sources or joined], documents)
+
     plugins = plugin_metrics(default_params()) if sources else []
     metrics = all_metrics(plugins, scoring.metric, has_many_spans(references))
+    tokenizer = scoring.tokenizer or "auto"
     scored = []
-    for lines in outputs:
-        system = Outputs(
-            sources, references, lines, language, scoring.tokenizer or "auto", more_references=more
+    for lines in systems:
+        outputs = Outputs(
+            sources, references, lines, language, tokenizer, more_references=more_references
         )
-        counts = count_lines(system, metrics)
+        counts = count_lines(outputs, metrics)
         check_countable(metrics[0], counts)
-        scored.append(
-            Scored("", counts, system, clusters, signatures=signatures_of(system, counts))
-        )
+        signatures = signatures_of(outputs, counts)
+        scored.append(Scored("", counts, outputs, clusters, signatures=signatures))
     return scored, faults
+
+
+def _read_more_references(
+    paths: Sequence[Path], references: list[str], reference_path: Path
+) -> list[list[str]]:
+    """Return the lines of further reference files, which must be aligned with the first."""
+    more_references = [read_aligned_lines(path, len(references)) for path in paths]
+    for path, lines in zip(paths, more_references, strict=True):
+        if faults := output_faults(lines, references):
+            raise UserError(f"{path} {faults[0]}. Align it with {reference_path}.")
+    return more_references

@@ -1,9 +1,9 @@
 """Rank three or more systems, in groups that cannot be told apart."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from tamis.experiments.compare.comparison import difference_as_json
 from tamis.experiments.compare.verdict import no_verdict
 from tamis.experiments.reports.charts import Interval, forest
 from tamis.experiments.reports.documents import (
+    Block,
     Charts,
     Document,
     Table,
@@ -27,17 +28,27 @@ from tamis.experiments.reports.documents import (
     p_value,
     with_signatures,
 )
-from tamis.experiments.scored import Scored
+from tamis.experiments.scored import Scored, shared_metrics
+
+
+class _Entry(NamedTuple):
+    """An entry is one system's row in a ranking."""
+
+    group: int  # counted from 1
+    name: str
+    scores: dict[Metric, float]
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """A ranking orders systems by the deciding metric, and tests every pair of them."""
+
     systems: dict[str, Scored]  # best first
-    metrics: list[Metric]
+    metrics: list[Metric]  # the first decides
     pairs: dict[tuple[str, str], Difference]  # from the better to the worse
     notes: Sequence[str]
     faults: Sequence[str]  # with any, no difference is claimed
-    findings: Sequence[str] | None = None  # of runs; text files have none
+    findings: Sequence[str] | None = None  # what the runs warned of; None for text files
 
     @classmethod
     def of(
@@ -47,70 +58,71 @@ class Ranking:
         faults: Sequence[str] = (),
         findings: Sequence[str] | None = None,
     ) -> "Ranking":
-        first = next(iter(systems.values()))
-        metrics = [m for m in first.counts if all(m in each.counts for each in systems.values())]
-        main, order = metrics[0], _best_first(systems, metrics[0])
+        """Rank the systems, with a paired bootstrap of each pair and Holm's correction."""
+        metrics = shared_metrics(systems.values())
+        main = metrics[0]
+        order = _best_first(systems, main)
         pairs = list(combinations(order, 2))
         # With many pairs, the corrected p needs more draws to get under the limit.
         draws = max(RESAMPLES, round(4 * len(pairs) / ALPHA))
-        counts = {name: each.independent(main) for name, each in systems.items()}
-        gaps = [paired_bootstrap(main, counts[a], counts[b], draws) for a, b in pairs]
-        differences = dict(zip(pairs, tested_together(gaps), strict=True))
-        return cls(
-            {name: systems[name] for name in order}, metrics, differences, notes, faults, findings
-        )
+        counts = {name: system.independent(main) for name, system in systems.items()}
+        uncorrected = [paired_bootstrap(main, counts[a], counts[b], draws) for a, b in pairs]
+        differences = dict(zip(pairs, tested_together(uncorrected), strict=True))
+        ranked = {name: systems[name] for name in order}
+        return cls(ranked, metrics, differences, notes, faults, findings)
 
     @property
     def groups(self) -> list[list[str]]:
-        """As at WMT, a group ends where all above are surely better than all below."""
-        names, groups = list(self.systems), list[list[str]]()
-        for place, name in enumerate(names):
-            gaps = (self.pairs[high, low] for high in names[:place] for low in names[place:])
-            if not groups or (not self.faults and all(gap.is_significant for gap in gaps)):
+        """Return the systems' names in groups that cannot be told apart, best first.
+
+        As at WMT, a group ends where all systems above are significantly better than all below.
+        """
+        names = list(self.systems)
+        groups = [[names[0]]]
+        for place in range(1, len(names)):
+            is_boundary = not self.faults and all(
+                self.pairs[higher, lower].is_significant
+                for higher in names[:place]
+                for lower in names[place:]
+            )
+            if is_boundary:
                 groups.append([])
-            groups[-1].append(name)
+            groups[-1].append(names[place])
         return groups
 
     def verdict(self) -> str:
+        """Return the ranking in words, followed by all that the runs have warned of."""
+        findings = self.findings or []
         if self.faults:
             refusal = no_verdict(self.faults, of_runs=self.findings is not None)
-            return " ".join([refusal, *(self.findings or ())])
-        main, *others = self.metrics
+            return " ".join([refusal, *findings])
+        main, *others = self._shown_metrics
         listing = "; ".join(f"{n}. {', '.join(group)}" for n, group in enumerate(self.groups, 1))
-        said = [f"By {main.label}, best first, in groups that cannot be told apart: {listing}."]
-        for other in (metric for metric in others if metric.standing == "major"):
-            if (order := _best_first(self.systems, other)) != list(self.systems):
-                said.append(f"By {other.label}, though, the order is {', '.join(order)}.")
-        return " ".join(
-            [*said, "Training with another seed may shift each.", *(self.findings or ())]
-        )
-
-    def _rows(self) -> list[tuple[int, str, dict[Metric, float]]]:
-        return [
-            (number, name, {m: m.score(self.systems[name].counts[m]) for m in self.metrics})
-            for number, group in enumerate(self.groups, 1)
-            for name in group
+        sentences = [
+            f"By {main.label}, best first, in groups that cannot be told apart: {listing}."
         ]
+        for metric in others:
+            order = _best_first(self.systems, metric)
+            if order != list(self.systems):
+                sentences.append(f"By {metric.label}, though, the order is {', '.join(order)}.")
+        return " ".join([*sentences, "Training with another seed may shift each.", *findings])
 
     def as_json(self) -> dict[str, Any]:
+        """Return what `--json` prints."""
+        main = self.metrics[0]
+        systems = []
+        for group, name, scores in self._entries():
+            rounded = {metric.key: round(score, metric.digits) for metric, score in scores.items()}
+            systems.append({"name": name, "group": group, **rounded})
+        pairs = [
+            {"a": a, "b": b, main.key: difference_as_json(main, difference, bool(self.faults))}
+            for (a, b), difference in self.pairs.items()
+        ]
         return {
-            "systems": [
-                {"name": name, "group": group}
-                | {m.key: round(n, m.digits) for m, n in scores.items()}
-                for group, name, scores in self._rows()
-            ],
+            "systems": systems,
             "groups": self.groups,
-            "pairs": [
-                {
-                    "a": a,
-                    "b": b,
-                    self.metrics[0].key: difference_as_json(
-                        self.metrics[0], gap, bool(self.faults)
-                    ),
-                }
-                for (a, b), gap in self.pairs.items()
-            ],
-            "signatures": next(iter(self.systems.values())).signatures,
+            "pairs": pairs,
+            "signatures": self._signatures,
             "verdict": self.verdict(),
             "faults": self.faults,
             "findings": self.findings or [],
@@ -118,32 +130,62 @@ class Ranking:
         }
 
     def describe(self) -> Document:
+        """Return the document that `tamis compare` shows for three or more systems."""
+        document = Document(f"{len(self.systems)} systems", [Text(self.verdict(), "verdict")])
+        document.blocks += self._scores_table()
+        document.blocks += [Text(note) for note in self.notes]
+        document.section("Pairs", self._pairs_table())
+        document.blocks.append(self._forest_plot())
+        return document
+
+    @property
+    def _shown_metrics(self) -> list[Metric]:
         main, *others = self.metrics
-        shown = [main, *(metric for metric in others if metric.standing == "major")]
+        return [main, *(metric for metric in others if metric.standing == "major")]
+
+    @property
+    def _signatures(self) -> Mapping[str, str]:
+        return next(iter(self.systems.values())).signatures
+
+    def _entries(self) -> list[_Entry]:
+        return [
+            _Entry(number, name, {m: self.systems[name].score(m) for m in self.metrics})
+            for number, group in enumerate(self.groups, 1)
+            for name in group
+        ]
+
+    def _scores_table(self) -> list[Block]:
+        metrics = self._shown_metrics
+        header = ["Group", "System", *(metric.label for metric in metrics)]
         rows = [
-            [str(n), name, *(m.show(scores[m]) for m in shown)] for n, name, scores in self._rows()
+            [str(group), name, *(metric.show(scores[metric]) for metric in metrics)]
+            for group, name, scores in self._entries()
         ]
         method = "Groups by two-sided paired bootstraps of all pairs, with Holm's correction."
-        caption = with_signatures(method, next(iter(self.systems.values())).signatures)
-        header = ["Group", "System", *(metric.label for metric in shown)]
-        scores = Table(header, rows, {0, *range(2, len(header))}, caption=caption)
-        document = Document(f"{len(rows)} systems", [Text(self.verdict(), "verdict"), scores])
-        document.blocks += [Text(method, "aside"), *map(Text, self.notes)]
-        gaps = [
-            [*pair, main.show(abs(gap.delta)), p_value(gap.p)] for pair, gap in self.pairs.items()
+        caption = with_signatures(method, self._signatures)
+        numbers = {0, *range(2, len(header))}
+        return [Table(header, rows, numbers, caption=caption), Text(method, "aside")]
+
+    def _pairs_table(self) -> Table:
+        main = self.metrics[0]
+        rows = [
+            [higher, lower, main.show(abs(difference.delta)), p_value(difference.p)]
+            for (higher, lower), difference in self.pairs.items()
         ]
-        document.section("Pairs", Table(["Higher", "Lower", main.label, "p"], gaps, {2, 3}))
-        draws = resampled(main, [each.independent(main) for each in self.systems.values()])
-        edges = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2], axis=1).T.tolist()
+        return Table(["Higher", "Lower", main.label, "p"], rows, {2, 3})
+
+    def _forest_plot(self) -> Charts:
+        main = self.metrics[0]
+        draws = resampled(main, [system.independent(main) for system in self.systems.values()])
+        bounds = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2], axis=1).T.tolist()
         intervals = [
-            Interval(f"{name} ({group})", found[main], low, high)
-            for (group, name, found), (low, high) in zip(self._rows(), edges, strict=True)
+            Interval(f"{entry.name} ({entry.group})", entry.scores[main], low, high)
+            for entry, (low, high) in zip(self._entries(), bounds, strict=True)
         ]
         picture = forest(intervals, f"{main.label}, with a 95% interval for each alone", zero=False)
-        document.blocks.append(Charts({"ranking": picture}))
-        return document
+        return Charts({"ranking": picture})
 
 
 def _best_first(systems: dict[str, Scored], metric: Metric) -> list[str]:
     sign = -1 if metric.higher_is_better else 1
-    return sorted(systems, key=lambda name: sign * metric.score(systems[name].counts[metric]))
+    return sorted(systems, key=lambda name: sign * systems[name].score(metric))

@@ -1,1 +1,1 @@
-"""`tamis study`: a grid of runs, and its effects."""
+"""`tamis study` trains several arms with several seeds, and estimates their effects."""

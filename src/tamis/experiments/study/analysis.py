@@ -1,11 +1,12 @@
-"""From a study's runs to its means and effects."""
+"""Estimate each arm's mean score and each contrast's effect from the runs of a study."""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,54 +14,68 @@ from tamis.errors import UserError
 from tamis.evaluation.bootstrap import resampled
 from tamis.evaluation.effects import Estimate, corrected
 from tamis.evaluation.metric import Floats, Metric
-from tamis.experiments.scored import MIN_SENTENCES, Scored, not_compared
+from tamis.experiments.scored import MIN_SENTENCES, Scored, not_compared, shared_metrics
 from tamis.experiments.study.grid import Arm, Contrast, Grid
 
-RunKey = tuple[Arm, int]  # with the number of its seed
+RunKey = tuple[Arm, int]  # an arm, and the place of a seed among that arm's seeds
 Weights = Mapping[Arm, float]
+Key = TypeVar("Key")
+
+# A weighted sum that is smaller than this is zero, but for rounding.
+NEGLIGIBLE = 1e-9
 
 
 @dataclass(frozen=True)
 class Measured:
-    """What the analysis needs of one run."""
+    """This holds all that the analysis needs of one run."""
 
     valid: Scored
     test: Scored
-    training: str | None  # the same for runs that share a model
-    parts: Mapping[str, Scored] = field(default_factory=dict)
+    model_hash: str | None  # the same for runs that share a model
+    parts: Mapping[str, Scored] = field(default_factory=dict)  # by corpus and extra test set
 
 
 @dataclass
 class Effect:
-    """On test. All but `estimates` are by the metric that decides."""
+    """An effect holds the estimates of one contrast on the test set."""
 
     contrast: Contrast
-    estimates: dict[Metric, Estimate] = field(default_factory=dict)
+    estimates: dict[Metric, Estimate] = field(default_factory=dict)  # the first metric decides
+    # The rest is by that metric alone.
     elsewhere: Estimate | None = None  # without the test pairs of the contrast's corpus
-    parts: dict[str, Estimate] = field(default_factory=dict)
+    parts: dict[str, Estimate] = field(default_factory=dict)  # by corpus and extra test set
 
     @property
     def main(self) -> Estimate:
+        """Return the estimate by the metric that decides."""
         return next(iter(self.estimates.values()))
 
 
 @dataclass(frozen=True)
 class Analysis:
+    """An analysis holds a study's statistics: the arms' means, the effects, and the best arm."""
+
     metrics: list[Metric]  # the first decides
     valid: dict[Arm, float]  # the mean of that first metric
     means: dict[Arm, dict[Metric, Estimate]]  # on test
     effects: list[Effect]
-    untestable: list[tuple[Contrast, str]]
-    winner: Arm | None
+    untestable: list[tuple[Contrast, str]]  # each with the reason
+    winner: Arm | None  # the best arm on valid, if the arms can be compared there
+
+    @property
+    def is_ablation(self) -> bool:
+        """Say whether the effects are those of leaving out rules, repairs or corpora."""
+        return any(effect.contrast.kind == "ablation" for effect in self.effects)
 
     @property
     def shown(self) -> list[Metric]:
+        """Return the metrics that tables show: the one that decides, and the major ones."""
         return [m for m in self.metrics if m.standing == "major" or m == self.metrics[0]]
 
 
 @dataclass(frozen=True)
 class _Scores:
-    """Of all runs, by one metric on one set."""
+    """These are the scores of all runs by one metric on one set, from which contrasts are made."""
 
     grid: Grid
     metric: Metric
@@ -69,132 +84,184 @@ class _Scores:
 
     @cached_property
     def _drawn(self) -> dict[RunKey, Floats]:
-        """Each run's score, followed by its scores on the set's draws."""
+        """Return each run's score, followed by its scores on bootstrap draws: [1 + draws].
+
+        All runs on the same set get the same draws.
+        """
         scores = {}
-        for fingerprint in {each.fingerprint for each in self.sets.values()}:
-            alike = (item for item in self.sets.items() if item[1].fingerprint == fingerprint)
-            counts = {key: scored.independent(self.metric) for key, scored in alike}
+        for fingerprint in {scored.fingerprint for scored in self.sets.values()}:
+            counts = {
+                key: scored.independent(self.metric)
+                for key, scored in self.sets.items()
+                if scored.fingerprint == fingerprint
+            }
             draws = resampled(self.metric, list(counts.values()), zlib.crc32(fingerprint.encode()))
             for (key, statistics), drawn in zip(counts.items(), draws, strict=True):
                 scores[key] = np.r_[self.metric.score(statistics), drawn]
         return scores
 
-    def _seeds(self, weights: Weights) -> list[int]:
-        return [n for n in range(self.grid.seeds) if all((arm, n) in self.sets for arm in weights)]
+    def _finished_seeds(self, arms: Collection[Arm]) -> list[int]:
+        """Return the places of the seeds for which all these arms have a finished run."""
+        return [n for n in range(self.grid.seeds) if all((arm, n) in self.sets for arm in arms)]
 
-    def _sentences(self, weights: Weights) -> int:
-        sets = (scored for (arm, _), scored in self.sets.items() if arm in weights)
+    def _sentences(self, arms: Collection[Arm]) -> int:
+        """Return the fewest independent sentences that a run of these arms was scored on."""
+        sets = [scored for (arm, _), scored in self.sets.items() if arm in arms]
         return min(len(scored.independent(self.metric)) for scored in sets)
 
     def obstacle(self, weights: Weights) -> str | None:
-        if not (seeds := self._seeds(weights)):
+        """Return why the contrast with these weights cannot be tested, or None if it can."""
+        seeds = self._finished_seeds(weights)
+        if not seeds:
             return "runs that it needs have failed"
-        for arm, n in product(weights, seeds):
-            if fault := self.sets[arm, n].fault:
+        for arm, seed in product(weights, seeds):
+            if fault := self.sets[arm, seed].fault:
                 return f"the arm {self.grid.label(arm)} {fault}"
-        by_set: dict[str, float] = defaultdict(float)
-        for arm, n in product(weights, seeds):
-            by_set[self.sets[arm, n].fingerprint] += weights[arm]
-        if any(abs(weight) > 1e-9 for weight in by_set.values()):
+        # A contrast is fair only if its weights cancel within each test set.
+        weight_by_set: dict[str, float] = defaultdict(float)
+        for arm, seed in product(weights, seeds):
+            weight_by_set[self.sets[arm, seed].fingerprint] += weights[arm]
+        if any(abs(weight) > NEGLIGIBLE for weight in weight_by_set.values()):
             return "the arms were scored on different test sets"
-        if (size := self._sentences(weights)) < MIN_SENTENCES:
+        size = self._sentences(weights)
+        if size < MIN_SENTENCES:
             return f"the test set has only {size} independent segments, and needs {MIN_SENTENCES}"
-        gaps = [sum(weights[arm] * self._drawn[arm, n] for arm in weights) for n in seeds]
-        if all(np.max(np.abs(gap)) < 1e-9 for gap in gaps):
+        gaps = [sum(weights[arm] * self._drawn[arm, seed] for arm in weights) for seed in seeds]
+        if all(np.max(np.abs(gap)) < NEGLIGIBLE for gap in gaps):
             return "it changed no score at all: another setting, such as a limit, may override it"
         return None
 
     def estimate(self, weights: Weights) -> Estimate:
-        seeds, terms = self._seeds(weights), defaultdict(list)
+        """Estimate a weighted sum of arms' scores, with its variance over seeds and sentences."""
+        seeds = self._finished_seeds(weights)
+        # Arms that share their trained models vary together over seeds, so they form one term.
+        arms_by_models = defaultdict(list)
         for arm in weights:
-            terms[tuple(self.runs[arm, n].training for n in seeds)].append(arm)
-        summed = np.array(
+            arms_by_models[self._models(arm, seeds)].append(arm)
+        terms = np.array(  # [terms, seeds, 1 + draws]
             [
-                [sum(weights[a] * self._drawn[a, n] for a in arms) for n in seeds]
-                for arms in terms.values()
+                [sum(weights[arm] * self._drawn[arm, seed] for arm in arms) for seed in seeds]
+                for arms in arms_by_models.values()
             ]
         )
-        found = Estimate.of(summed[..., 0], summed[..., 1:], self._sentences(weights))
-        if self.grid.spreads <= 2 or len(terms) != 2 or len(seeds) < 2:
-            return found
-        # The arms of an ablation are alike, so all of them tell how far a seed moves each.
-        spreads = self._spreads()
-        pooled = max(found.seed_variance, 2 * float(np.mean(spreads)))
-        return replace(found, seed_variance=pooled, spreads=len(spreads))
+        estimate = Estimate.of(terms[..., 0], terms[..., 1:], self._sentences(weights))
+        if self.grid.spreads <= 2 or len(arms_by_models) != 2 or len(seeds) < 2:
+            return estimate
+        # An ablation pools the seed variance of all arms, since they are alike. If the two arms
+        # being compared vary more than that, it uses their variance.
+        variances = self._seed_variances()
+        pooled = max(estimate.seed_variance, 2 * float(np.mean(variances)))
+        return replace(estimate, seed_variance=pooled, spreads=len(variances))
 
-    def _spreads(self) -> list[float]:
+    def _models(self, arm: Arm, seeds: list[int]) -> tuple[str | None, ...]:
+        return tuple(self.runs[arm, seed].model_hash for seed in seeds)
+
+    def _seed_variances(self) -> list[float]:
+        """Return the variance over seeds of each arm. Arms that share their models count once."""
         by_models = {}
         for arm in self.grid.arms:
-            keys = [(arm, n) for n in self._seeds({arm: 1})]
-            by_models[tuple(self.runs[key].training for key in keys)] = [
-                self._drawn[key][0] for key in keys
-            ]
+            seeds = self._finished_seeds([arm])
+            by_models[self._models(arm, seeds)] = [self._drawn[arm, seed][0] for seed in seeds]
         return [float(np.var(scores, ddof=1)) for scores in by_models.values() if len(scores) > 1]
 
 
 def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analysis:
-    """`runs` has each arm's seeds in order, with None for one that failed."""
+    """Return a study's statistics. `runs` has each arm's seeds in order, and None for a failure."""
     finished = {(arm, n): run for arm in runs for n, run in enumerate(runs[arm]) if run}
     tests = {key: run.test for key, run in finished.items()}
-    first = next(iter(tests.values()))
-    metrics = [m for m in first.counts if all(m in test.counts for test in tests.values())]
-    if (main := first.deciding) not in metrics:
+    metrics = shared_metrics(tests.values())
+    main = next(iter(tests.values())).deciding
+    if main not in metrics:
         raise UserError(f"{not_compared(main.key)} Choose another --metric.")
     scores = {metric: _Scores(grid, metric, tests, finished) for metric in metrics}
-    judged = [(contrast, scores[main].obstacle(contrast.weights)) for contrast in grid.contrasts()]
-    effects = [
-        Effect(contrast, {m: scores[m].estimate(contrast.weights) for m in metrics})
-        for contrast, why in judged
-        if not why
-    ]
-    _add_parts(grid, main, finished, effects)
-    _correct(main, effects)
-    ran = {arm: list(filter(None, repeats)) for arm, repeats in runs.items() if any(repeats)}
-    valid = {
-        arm: float(np.mean([main.score(r.valid.counts[main]) for r in ran[arm]])) for arm in ran
-    }
-    best = (max if main.higher_is_better else min)(valid, key=valid.__getitem__)
-    has_one_valid_set = len({run.valid.fingerprint for run in finished.values()}) == 1
-    is_fair = not any(run.valid.fault or run.test.fault for run in finished.values())
-    return Analysis(
-        metrics,
-        valid,
-        {arm: {m: scores[m].estimate({arm: 1.0}) for m in metrics} for arm in valid},
-        effects,
-        [(contrast, why) for contrast, why in judged if why],
-        best if has_one_valid_set and is_fair and len(valid) > 1 else None,
-    )
+
+    effects = []
+    untestable = []
+    for contrast in grid.contrasts():
+        if obstacle := scores[main].obstacle(contrast.weights):
+            untestable.append((contrast, obstacle))
+        else:
+            estimates = {metric: scores[metric].estimate(contrast.weights) for metric in metrics}
+            effects.append(Effect(contrast, estimates))
+    _estimate_on_parts(grid, main, finished, effects)
+    _estimate_on_other_corpora(grid, main, finished, effects)
+    _correct_for_multiple_tests(main, effects)
+
+    valid = {}
+    means = {}
+    for arm, arm_runs in runs.items():
+        if valid_scores := [run.valid.score(main) for run in arm_runs if run]:
+            valid[arm] = float(np.mean(valid_scores))
+            means[arm] = {metric: scores[metric].estimate({arm: 1.0}) for metric in metrics}
+    winner = _winner(valid, main, finished.values())
+    return Analysis(metrics, valid, means, effects, untestable, winner)
 
 
-def _add_parts(
+def _winner(valid: Mapping[Arm, float], metric: Metric, runs: Collection[Measured]) -> Arm | None:
+    """Return the arm with the best mean on valid, if there are several and that choice is fair."""
+    has_one_valid_set = len({run.valid.fingerprint for run in runs}) == 1
+    has_fault = any(run.valid.fault or run.test.fault for run in runs)
+    if len(valid) < 2 or not has_one_valid_set or has_fault:
+        return None
+    choose = max if metric.higher_is_better else min
+    return choose(valid, key=lambda arm: valid[arm])
+
+
+def _estimate_on_parts(
     grid: Grid, main: Metric, runs: Mapping[RunKey, Measured], effects: list[Effect]
 ) -> None:
+    """Add to each effect its estimate on each corpus of the test set and each extra test set."""
     for name in dict.fromkeys(name for run in runs.values() for name in run.parts):
-        sets = {key: run.parts[name] for key, run in runs.items() if name in run.parts}
-        scores = _Scores(grid, main, {key: s for key, s in sets.items() if main in s.counts}, runs)
-        for effect in (each for each in effects if not scores.obstacle(each.contrast.weights)):
-            effect.parts[name] = scores.estimate(effect.contrast.weights)
+        sets = {
+            key: run.parts[name]
+            for key, run in runs.items()
+            if name in run.parts and main in run.parts[name].counts
+        }
+        scores = _Scores(grid, main, sets, runs)
+        for effect in effects:
+            if not scores.obstacle(effect.contrast.weights):
+                effect.parts[name] = scores.estimate(effect.contrast.weights)
+
+
+def _estimate_on_other_corpora(
+    grid: Grid, main: Metric, runs: Mapping[RunKey, Measured], effects: list[Effect]
+) -> None:
+    """Add to each ablation of a corpus its estimate on the test pairs of all other corpora."""
     origins = {origin for run in runs.values() for origin in run.test.origins}
     for effect in effects:
-        if effect.contrast.corpus in origins and (others := origins - {effect.contrast.corpus}):
-            sets = {key: run.test.of_origins(others) for key, run in runs.items()}
-            if not (scores := _Scores(grid, main, sets, runs)).obstacle(effect.contrast.weights):
-                effect.elsewhere = scores.estimate(effect.contrast.weights)
+        other_origins = origins - {effect.contrast.corpus}
+        if effect.contrast.corpus not in origins or not other_origins:
+            continue
+        sets = {key: run.test.of_origins(other_origins) for key, run in runs.items()}
+        scores = _Scores(grid, main, sets, runs)
+        if not scores.obstacle(effect.contrast.weights):
+            effect.elsewhere = scores.estimate(effect.contrast.weights)
 
 
-def _correct(main: Metric, effects: list[Effect]) -> None:
-    """What decides is one family of tests. Each other figure answers for all that the study has."""
-    deciding = [each for e in effects for each in (e.main, e.elsewhere) if each]
-    found = iter(corrected(deciding))
-    total = len(deciding) + sum(
-        len(e.parts) + sum(m.standing == "major" for m in e.estimates if m != main) for e in effects
-    )
+def _correct_for_multiple_tests(main: Metric, effects: list[Effect]) -> None:
+    """Correct the effects' intervals and p-values for the number of tests, in place.
+
+    The estimates that decide are one family under Holm's rule. Each other figure is corrected for
+    all tests of the study, by Bonferroni's rule.
+    """
+    deciding = []
+    other_tests = 0
     for effect in effects:
-        effect.estimates = {
-            m: next(found) if m == main else replace(each, comparisons=total)
-            for m, each in effect.estimates.items()
-        }
-        effect.elsewhere = effect.elsewhere and next(found)
-        effect.parts = {
-            name: replace(each, comparisons=total) for name, each in effect.parts.items()
-        }
+        deciding.append(effect.main)
+        if effect.elsewhere:
+            deciding.append(effect.elsewhere)
+        other_metrics = [m for m in effect.estimates if m != main and m.standing == "major"]
+        other_tests += len(effect.parts) + len(other_metrics)
+    all_tests = len(deciding) + other_tests
+
+    by_holm = iter(corrected(deciding))  # in the order in which they were gathered
+    for effect in effects:
+        effect.estimates = _by_bonferroni(effect.estimates, all_tests)
+        effect.parts = _by_bonferroni(effect.parts, all_tests)
+        effect.estimates[main] = next(by_holm)
+        if effect.elsewhere:
+            effect.elsewhere = next(by_holm)
+
+
+def _by_bonferroni(estimates: Mapping[Key, Estimate], tests: int) -> dict[Key, Estimate]:
+    return {key: replace(estimate, comparisons=tests) for key, estimate in estimates.items()}

@@ -1,4 +1,4 @@
-"""A private copy of the project, in which a study runs DVC's experiments.
+"""Make a private copy of the project, in which a study runs DVC's experiments.
 
 `dvc exp run --temp` would stash and reset the user's workspace for each run, and would pick up
 edits made between two of them. A copy does neither. It shares the project's cache.
@@ -24,39 +24,46 @@ from tamis.pipeline.layout import DRAWS, PARAMS
 from tamis.pipeline.params import RECORD
 from tamis.pipeline.stage import ROOT_VARIABLE
 
-# Files that a run needs, even if they were never added to git.
+# A run needs these files, even if they were never added to git.
 NEEDED = ["src", "stages", "plugins", "metrics", "*.dvc", "dvc.yaml", "dvc.lock", RECORD]
-NEEDED += map(str, (PARAMS, DRAWS))
+NEEDED += [str(PARAMS), str(DRAWS)]
+ERROR_PREFIX = "error: "
+
+# A listener is called with each line that DVC prints.
+LineListener = Callable[[str], None]
 
 
 class RunFailed(Exception):
-    pass
+    """DVC has ended with an error. The message is that of the stage which failed, if it has one."""
 
 
 @dataclass
 class Clone:
-    workspace: Path  # the project's root
-    folder: Path
-    environment: Mapping[str, str] = field(default_factory=dict)
-    prepared_with: bytes | None = None  # the params of the data in its folders
+    """A clone is a git clone of the project, in which one job runs one experiment at a time."""
+
+    workspace: Path  # the root of the user's project
+    folder: Path  # the top of the clone's git repository
+    environment: Mapping[str, str] = field(default_factory=dict)  # added to that of its DVC
+    prepared_with: bytes | None = None  # the params.yaml that the data in its folders was made with
     _running: "subprocess.Popen[bytes] | None" = None
     _is_stopped: bool = False
 
     @classmethod
     def create(cls, project: Project, folder: Path) -> "Clone":
-        """At the project's last commit, with the workspace's files as they are now."""
+        """Clone the project at its last commit, and copy the workspace's files over that."""
         root = project.root
         if not git(root, "rev-parse", "--verify", "HEAD", check=False):
             raise UserError(
                 "DVC's experiments start from a commit, and this project has none. Run "
                 "`git init`, `git add --all` and `git commit` first."
             )
-        top = _top(root)
+        top = _git_top(root)
         git(root, "clone", "--quiet", "--shared", "--no-checkout", top, folder)
         git(folder, "reset", "--quiet", git(root, "rev-parse", "HEAD").decode().strip())
         listing = git(top, "ls-files", "-z")
         listing += git(root, "ls-files", "-z", "--full-name", "-o", "--exclude-standard", *NEEDED)
-        for name in map(os.fsdecode, listing.split(b"\0")):
+        for encoded_name in listing.split(b"\0"):
+            name = os.fsdecode(encoded_name)
             if (top / name).is_file() or (top / name).is_symlink():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(top / name, folder / name, follow_symlinks=False)
@@ -71,10 +78,11 @@ class Clone:
 
     @property
     def root(self) -> Path:
-        return self.folder / self.workspace.resolve().relative_to(_top(self.workspace))
+        """Return the clone's project root, which may lie below the top of its git repository."""
+        return self.folder / self.workspace.resolve().relative_to(_git_top(self.workspace))
 
     def copy(self, folder: Path, environment: Mapping[str, str]) -> "Clone":
-        """DVC restores the outputs from the cache."""
+        """Copy this clone to `folder`, without the outputs, which DVC restores from its cache."""
         outputs = {self.root / name for name in ("data", "models")}
         names = git(self.folder, "ls-files", "-z").split(b"\0")
         tracked = {self.folder / os.fsdecode(name) for name in names}
@@ -88,19 +96,23 @@ class Clone:
         shutil.copytree(self.folder, folder, symlinks=True, ignore=left_out)
         return Clone(self.workspace, folder, environment)
 
-    def set_params(self, written: bytes, settings: Mapping[str, str]) -> None:
-        (self.root / PARAMS).write_bytes(written)
-        keys = map(addable, settings)
-        apply_overrides(self.root / PARAMS, list(map("{}={}".format, keys, settings.values())))
+    def set_params(self, original: bytes, settings: Mapping[str, str]) -> None:
+        """Write the clone's params.yaml: the `original` text, with `settings` as overrides."""
+        (self.root / PARAMS).write_bytes(original)
+        overrides = [as_set_param(key, value) for key, value in settings.items()]
+        apply_overrides(self.root / PARAMS, overrides)
 
     def params_read_by(self, target: str) -> tuple[str, ...]:
-        """By that stage and those before it, as dvc.yaml has them. Each ends in a dot."""
+        """Return the params that dvc.yaml lists for a stage and all before it, each with a dot.
+
+        The dot at its end lets each be matched as a prefix.
+        """
         with Repo(str(self.root)) as repo, chdir(self.root):
             stages = repo.stage.collect(target, with_deps=True)
         return tuple(f"{key}." for stage in stages for file in stage.params for key in file.params)
 
-    def dvc(self, arguments: list[str], log: Path, hear: Callable[[str], None]) -> None:
-        """`hear` gets each line. If this fails, it raises with the stage's own message."""
+    def dvc(self, arguments: list[str], log: Path, on_line: LineListener) -> None:
+        """Run a DVC command, and append its output to `log`. Raise `RunFailed` if it fails."""
         environment = {
             **os.environ,
             **self.environment,
@@ -109,54 +121,68 @@ class Clone:
             "PYTHONUNBUFFERED": "1",
         }
         command = [sys.executable, "-m", "tamis.experiments.study.dvc_process", *arguments]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         errors = []
         with (
-            subprocess.Popen(command, cwd=self.root, env=environment, **pipes) as running,  # type: ignore[call-overload]
-            log.open("ab", buffering=0) as written,
+            subprocess.Popen(
+                command,
+                cwd=self.root,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            ) as process,
+            log.open("ab", buffering=0) as log_file,
         ):
-            self._running = running
-            if self._is_stopped:
+            self._running = process
+            if self._is_stopped:  # the request came before the process was there
                 self.stop()
-            for line in running.stdout:
-                written.write(line)
-                hear(text := line.decode(errors="replace").strip())
-                if text.lower().startswith("error: "):
-                    errors.append(text[len("error: ") :])
-            status = running.wait()
+            assert process.stdout is not None
+            for line in process.stdout:
+                log_file.write(line)
+                text = line.decode(errors="replace").strip()
+                on_line(text)
+                if text.lower().startswith(ERROR_PREFIX):
+                    errors.append(text[len(ERROR_PREFIX) :])
+            status = process.wait()
         if status:
             raise RunFailed(errors[0] if errors else f"DVC ended with status {status}.")
 
-    def run_experiment(
-        self, name: str, target: str, log: Path, hear: Callable[[str], None]
-    ) -> None:
-        self.dvc(["exp", "run", "--name", name, target], log, hear)
+    def run_experiment(self, name: str, target: str, log: Path, on_line: LineListener) -> None:
+        """Run the pipeline up to the stage `target`, as an experiment of this clone."""
+        self.dvc(["exp", "run", "--name", name, target], log, on_line)
 
-    def experiment(self, name: str, target: str, log: Path, hear: Callable[[str], None]) -> str:
-        self.run_experiment(name, target, log, hear)
+    def experiment(self, name: str, target: str, log: Path, on_line: LineListener) -> str:
+        """Run an experiment, hand it over to the project, and return its commit."""
+        self.run_experiment(name, target, log, on_line)
         return self.hand_over(name)
 
     def stop(self) -> None:
+        """End the running DVC command and any later one, by closing their standard input."""
         self._is_stopped = True
         if self._running and self._running.stdin:
             self._running.stdin.close()
 
     def hand_over(self, name: str) -> str:
-        """Make an experiment of this copy one of the project's, and return its commit."""
+        """Fetch an experiment of this clone into the project, and return its commit."""
         listing = git(self.folder, "for-each-ref", "--format=%(objectname) %(refname)", "refs/exps")
-        found = (line.split() for line in listing.decode().splitlines())
-        for commit, ref in found:
+        for line in listing.decode().splitlines():
+            commit, ref = line.split()
             if ref.endswith(f"/{name}"):
-                quietly = ("--quiet", "--no-write-fetch-head", "--no-tags", "--no-auto-gc")
-                git(self.workspace, "fetch", *quietly, self.folder, f"+{ref}:{ref}")
+                options = ("--quiet", "--no-write-fetch-head", "--no-tags", "--no-auto-gc")
+                git(self.workspace, "fetch", *options, self.folder, f"+{ref}:{ref}")
                 return commit
         raise RunFailed("DVC made no experiment. In a shallow clone, run `git fetch --unshallow`.")
 
 
-def addable(key: str) -> str:
-    """A preset of `filter` may leave a threshold out, so that is added if need be."""
-    return "++" * bool(re.fullmatch(r"filter\.[^.]+\.\w+", key)) + key
+def as_set_param(key: str, value: str) -> str:
+    """Return a setting as an argument for DVC's `--set-param`.
+
+    A preset of `filter` may leave a threshold out, so its key gets `++`, which adds it if need be.
+    """
+    is_threshold = re.fullmatch(r"filter\.[^.]+\.\w+", key)
+    return f"++{key}={value}" if is_threshold else f"{key}={value}"
 
 
-def _top(root: Path) -> Path:
+def _git_top(root: Path) -> Path:
+    """Return the top folder of the git repository that holds `root`."""
     return Path(os.fsdecode(git(root, "rev-parse", "--show-toplevel").rstrip(b"\n")))

@@ -1,5 +1,6 @@
-"""What the filter would keep under other thresholds, from the scores of a prepared run."""
+"""Count the pairs that the filter would keep under other thresholds, without running a stage."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,35 +17,50 @@ from tamis.translation.pipeline import corpus_filters
 
 @dataclass(frozen=True)
 class PreparedFilter:
+    """This is the filter of a clone whose pairs are scored, so that thresholds can be tried."""
+
     params: Params
-    folder: Path
+    folder: Path  # the clone's root
 
     @cached_property
     def _in_use(self) -> tuple[list[Rule], Filtering]:
-        scores, origins = self.folder / layout.SCORES, Origins.read(self.folder / layout.ORIGINS)
+        origins = Origins.read(self.folder / layout.ORIGINS)
+        scores = self.folder / layout.SCORES
         return filtering_in_use(self.params, scores, origins, corpus_filters(self.params))
 
     @property
     def rules(self) -> list[Rule]:
-        """Those with a threshold. The others keep a comparison honest or a run alive."""
-        return [rule for rule in self._in_use[0] if rule.setting and not rule.limit_from]
+        """Return the rules that have a threshold in params.yaml.
+
+        The others, such as that on leaks, keep a comparison honest or a run alive, and stay on.
+        """
+        rules, _ = self._in_use
+        return [rule for rule in rules if rule.setting and not rule.limit_from]
 
     @property
     def presets(self) -> list[str]:
-        named = effective_settings(self.params.tree)
-        used = (each.preset for each in self._in_use[1].presets)
-        return [name for name in used if any(key.startswith(f"filter.{name}.") for key in named)]
+        """Return the names of the presets that at least one corpus is filtered with."""
+        _, filtering = self._in_use
+        keys = effective_settings(self.params.tree)
+        names = [in_use.preset for in_use in filtering.presets]
+        return [name for name in names if any(key.startswith(f"filter.{name}.") for key in keys)]
 
-    def kept(self, changes: dict[str, float | None]) -> int:
-        """With these thresholds, by their keys in params.yaml."""
-
-        def changed(filtering: Filtering) -> Filtering:
-            start = f"filter.{filtering.preset}."
-            own = {
-                key.removeprefix(start): n for key, n in changes.items() if key.startswith(start)
-            }
-            others = {origin: changed(each) for origin, each in filtering.by_origin.items()}
-            return replace(filtering, thresholds={**filtering.thresholds, **own}, by_origin=others)
-
+    def kept(self, changes: Mapping[str, float | None]) -> int:
+        """Return how many pairs the rules keep with these thresholds changed, by dotted key."""
         rules, filtering = self._in_use
-        return apply_rules(self.folder / layout.SCORES, rules, changed(filtering)).count_kept()
+        changed = _with_thresholds(filtering, changes)
+        return apply_rules(self.folder / layout.SCORES, rules, changed).count_kept()
+
+
+def _with_thresholds(filtering: Filtering, changes: Mapping[str, float | None]) -> Filtering:
+    """Return `filtering` with the changes made in its preset and in those of single corpora."""
+    prefix = f"filter.{filtering.preset}."
+    thresholds = dict(filtering.thresholds)
+    for key, threshold in changes.items():
+        if key.startswith(prefix):
+            thresholds[key.removeprefix(prefix)] = threshold
+    by_origin = {
+        origin: _with_thresholds(of_origin, changes)
+        for origin, of_origin in filtering.by_origin.items()
+    }
+    return replace(filtering, thresholds=thresholds, by_origin=by_origin)

@@ -1,4 +1,4 @@
-"""What a study's effects mean, in words."""
+"""Say in words what a study's effects mean."""
 
 from collections.abc import Iterator
 
@@ -8,30 +8,45 @@ from tamis.experiments.study.analysis import Analysis, Effect
 from tamis.experiments.study.grid import Contrast
 
 UNTOLD = "could not be told"
+VERDICT_BY_TONE = {1: "helps", -1: "hurts", 0: UNTOLD}
+# This is what a search's winner is to the user's settings, by the verdict on their contrast.
+WINNER_IS = {
+    "helps": "is confirmed better than",
+    "hurts": "is worse than",
+    UNTOLD: "is no better than",
+}
 
 
 def is_claimed(estimate: Estimate) -> bool:
+    """Say whether an effect counts as shown. It must be significant, over more than one seed."""
     return estimate.seeds > 1 and estimate.is_significant
 
 
 def tone(contrast: Contrast, estimate: Estimate, metric: Metric) -> int:
-    """1 if what the contrast is about helps, and -1 if it hurts."""
-    about_absence = -1 if contrast.kind == "ablation" else 1
-    return is_claimed(estimate) * metric.tone(estimate.value) * about_absence
+    """Return 1 if a contrast's subject helps, -1 if it hurts, and 0 if neither is shown."""
+    if not is_claimed(estimate):
+        return 0
+    direction = metric.tone(estimate.value)
+    # An ablation measures the absence of its subject, so a loss means that the subject helps.
+    return -direction if contrast.kind == "ablation" else direction
 
 
 def verdict_of(contrast: Contrast, estimate: Estimate, metric: Metric) -> str:
-    return (UNTOLD, "helps", "hurts")[tone(contrast, estimate, metric)]
+    """Return "helps", "hurts" or "could not be told", as said of a contrast's subject."""
+    return VERDICT_BY_TONE[tone(contrast, estimate, metric)]
 
 
 def interval(estimate: Estimate, metric: Metric, signed: bool = False) -> str:
+    """Format an estimate's confidence interval as "LOW to HIGH"."""
     return f"{metric.show(estimate.low, signed)} to {metric.show(estimate.high, signed)}"
 
 
 def findings(analysis: Analysis) -> Iterator[str]:
+    """Yield a paragraph for each effect, and say why any contrast was not tested."""
     main = analysis.metrics[0]
-    for effect in (effect for effect in analysis.effects if effect.main.seeds > 1):
-        yield " ".join([_finding(effect, main), *_exceptions(effect, analysis)])
+    for effect in analysis.effects:
+        if effect.main.seeds > 1:
+            yield " ".join([_finding(effect, main), *_exceptions(effect, analysis)])
     if any(effect.main.seeds == 1 for effect in analysis.effects):
         yield (
             "One seed cannot tell an effect from the luck of training, so none is claimed where "
@@ -42,45 +57,46 @@ def findings(analysis: Analysis) -> Iterator[str]:
 
 
 def _size(estimate: Estimate, metric: Metric) -> str:
-    return (
-        f"{metric.show(estimate.value, True)} {metric.label} ({interval(estimate, metric, True)})"
-    )
+    """Format an effect with its interval, as in "+1.74 BLEU (-0.10 to +3.59)"."""
+    value = metric.show(estimate.value, signed=True)
+    return f"{value} {metric.label} ({interval(estimate, metric, signed=True)})"
 
 
 def _finding(effect: Effect, metric: Metric) -> str:
-    contrast, estimate = effect.contrast, effect.main
-    verdict, size = verdict_of(contrast, estimate, metric), _size(estimate, metric)
-    reach = f" An effect of {metric.show(estimate.detectable)} could have been seen." * (
-        verdict == UNTOLD
-    )
+    """Return what an effect shows by the deciding metric, in the words that suit its kind."""
+    contrast = effect.contrast
+    verdict = verdict_of(contrast, effect.main, metric)
+    size = _size(effect.main, metric)
+    reach = ""
+    if verdict == UNTOLD:
+        reach = f" An effect of {metric.show(effect.main.detectable)} could have been seen."
+
     if contrast.kind == "ablation":
-        said = f"{contrast.subject}: {verdict}. Without it, {size}.{reach}"
-        if other := effect.elsewhere:
-            said += f" On the other corpora's pairs alone: {verdict_of(contrast, other, metric)}"
-            said += f", {_size(other, metric)}."
-        return said
+        text = f"{contrast.subject}: {verdict}. Without it, {size}.{reach}"
+        if effect.elsewhere:
+            verdict_elsewhere = verdict_of(contrast, effect.elsewhere, metric)
+            size_elsewhere = _size(effect.elsewhere, metric)
+            text += f" On the other corpora's pairs alone: {verdict_elsewhere}, {size_elsewhere}."
+        return text
     if contrast.kind == "confirmation":
-        outcome = {"helps": "is confirmed better than", "hurts": "is worse than"}.get(
-            verdict, "is no better than"
-        )
-        return f"The search's winner {outcome} your settings: {size}.{reach}"
+        return f"The search's winner {WINNER_IS[verdict]} your settings: {size}.{reach}"
+    if verdict == UNTOLD:
+        return f"{contrast.label}: no {contrast.kind} is shown, {size}."
     if contrast.kind == "interaction":
-        said = (
-            "no interaction is shown"
-            if verdict == UNTOLD
-            else "each one's effect depends on the other"
-        )
-    else:
-        said = "no effect is shown" if verdict == UNTOLD else f"this {verdict}"
-    return f"{contrast.label}: {said}, {size}."
+        return f"{contrast.label}: each one's effect depends on the other, {size}."
+    return f"{contrast.label}: this {verdict}, {size}."
 
 
 def _exceptions(effect: Effect, analysis: Analysis) -> Iterator[str]:
-    """Where another metric, a corpus or an extra set shows what the main figure does not."""
-    contrast, (main, *others) = effect.contrast, analysis.shown
+    """Yield a sentence for each metric, corpus or set that shows what the main figure does not."""
+    contrast = effect.contrast
+    if contrast.kind == "interaction":
+        return
+    main, *others = analysis.shown
+    main_verdict = verdict_of(contrast, effect.main, main)
     figures = [(f"By {metric.label}", effect.estimates[metric], metric) for metric in others]
     figures += [(f"On {name}", estimate, main) for name, estimate in effect.parts.items()]
-    for where, estimate, metric in figures if contrast.kind != "interaction" else ():
-        if tone(contrast, estimate, metric) not in (0, tone(contrast, effect.main, main)):
-            verdict = verdict_of(contrast, estimate, metric)
+    for where, estimate, metric in figures:
+        verdict = verdict_of(contrast, estimate, metric)
+        if verdict not in (UNTOLD, main_verdict):
             yield f"{where}, though, it {verdict}: {_size(estimate, metric)}."

@@ -1,4 +1,7 @@
-"""A study's factors, and the arms and seeds that they make."""
+"""Define a study's arms, their seeds, and the contrasts between them.
+
+A *factor* is a param that the study varies, and its *levels* are the values that it is given.
+"""
 
 import hashlib
 import json
@@ -7,9 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice, product
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import numpy as np
 from dvc.utils.hydra import to_hydra_overrides
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
@@ -28,119 +30,163 @@ Arm = tuple[str, ...]  # a level of each factor
 
 @dataclass(frozen=True)
 class Contrast:
-    """A weighted sum of arms. An ablation's is the side without its subject, less that with it."""
+    """A contrast is a question that a study answers, as a weighted sum of its arms' scores.
+
+    In an ablation it is the score without the subject, less the score with it.
+    """
 
     label: str
     weights: dict[Arm, float]
     kind: Literal["effect", "interaction", "ablation", "confirmation"] = "effect"
-    subject: str = ""
-    corpus: str | None = None  # whose own test pairs may flatter it
+    subject: str = ""  # the rule, repair or corpus that an ablation leaves out
+    corpus: str | None = None  # the corpus that is left out, whose own test pairs may flatter it
+
+
+class _Step(NamedTuple):
+    """A step is a change of one factor, from its first level to another."""
+
+    place: int  # of the factor's level in an arm
+    key: str
+    levels: list[str]
+    level: str
+
+    def sign(self, arm: Arm) -> int:
+        """Return 1 if an arm has the step's level, -1 if it has the first level, and else 0."""
+        if arm[self.place] == self.level:
+            return 1
+        return -1 if arm[self.place] == self.levels[0] else 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.key}: {self.levels[0]} → {self.level}"
+
+    @property
+    def short_label(self) -> str:
+        return self.key if len(self.levels) == 2 else self.label
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A grid has an arm for every combination of its factors' levels."""
+
     factors: dict[str, list[str]]  # the levels by param, as `--set-param` takes them
-    constants: dict[str, str]
-    seeds: int
+    constants: dict[str, str]  # the settings that every arm gets
+    seeds: int  # for each arm
 
     @classmethod
     def parse(cls, overrides: list[str], seeds: int) -> "Grid":
-        given = dict(map(_levels, overrides))
-        if len(given) < len(overrides):
+        """Make a grid from the `-S` options. One with several values is a factor."""
+        levels_by_key = dict(_parse_override(override) for override in overrides)
+        if len(levels_by_key) < len(overrides):
             raise UserError("A param is set twice. Give all its values in one -S, as KEY=A,B.")
-        factors = {key: levels for key, levels in given.items() if len(levels) > 1}
-        constants = {key: levels[0] for key, levels in given.items() if len(levels) == 1}
-        if seeds * math.prod(map(len, factors.values())) > MAX_RUNS:
+        factors = {key: levels for key, levels in levels_by_key.items() if len(levels) > 1}
+        constants = {key: levels[0] for key, levels in levels_by_key.items() if len(levels) == 1}
+        if seeds * math.prod(len(levels) for levels in factors.values()) > MAX_RUNS:
             raise UserError(f"That makes more than the limit of {MAX_RUNS:,} runs. Vary less.")
-        if not all(level.isdecimal() for level in given.get(SEED, ())):
+        if not all(level.isdecimal() for level in levels_by_key.get(SEED, ())):
             raise UserError("A seed is a whole number. Use --seeds to set how many there are.")
         return cls(factors, constants, seeds)
 
     @property
     def arms(self) -> list[Arm]:
+        """Return all arms. A grid without factors has one, which is the empty tuple."""
         return list(product(*self.factors.values()))
 
     @property
     def varied(self) -> list[str]:
+        """Return the keys of the params that differ between arms."""
         return [key.lstrip("+") for key in self.factors]
 
     @property
     def spreads(self) -> int:
-        """How many arms' seeds tell how far a seed moves each of them."""
+        """Return how many arms are pooled to estimate the variance over seeds of each one."""
         return 1
 
     def varies(self, *prefixes: str) -> bool:
+        """Say whether the key of any varied param starts with one of the prefixes."""
         return any(key.startswith(prefixes) for key in self.varied)
 
     def changes(self, effect: Affects, within: str = "") -> bool:
-        """Whether a factor, of those that start so, has this effect."""
-        keys = (key for key in self.varied if key.startswith(within))
-        return any(affects(key, effect) for key in keys)
+        """Say whether any varied param whose key starts with `within` has the mark `effect`."""
+        return any(affects(key, effect) for key in self.varied if key.startswith(within))
+
+    def levels(self, arm: Arm) -> dict[str, str]:
+        """Return an arm's level of each factor, by the factor's key."""
+        return dict(zip(self.factors, arm, strict=True))
 
     def settings(self, arm: Arm) -> dict[str, str]:
-        return self.constants | dict(zip(self.factors, arm, strict=True))
+        """Return the params that an arm overrides, with their values for `--set-param`."""
+        return self.constants | self.levels(arm)
 
     def seeds_of(self, arm: Arm, default: int) -> list[int]:
-        """From the arm's own `seed` on. Arms that differ in it share none."""
-        starts = list(map(int, self.factors.get(SEED, ["0"])))
+        """Return the seeds of an arm's runs. They start at its own `seed`, or else at `default`.
+
+        If `seed` is a factor, they are spaced so that arms with different levels share none.
+        """
+        starts = [int(level) for level in self.factors.get(SEED, ["0"])]
         stride = max(starts) - min(starts) + 1
         first = int(self.settings(arm).get(SEED, default))
         return [first + stride * number for number in range(self.seeds)]
 
     def label(self, arm: Arm) -> str:
-        return ", ".join(map("=".join, zip(self.factors, arm, strict=True))) or "the one arm"
+        """Return the name of an arm in messages and reports."""
+        return describe_settings(self.levels(arm)) or "the one arm"
 
     def contrasts(self) -> Iterator[Contrast]:
-        """Each level against its factor's first, and how that changes with each other factor."""
-        keys = list(self.factors)
-        steps = [
-            [(place, level) for level in self.factors[key][1:]] for place, key in enumerate(keys)
+        """Yield each level's effect against its factor's first, then all two-way interactions."""
+        steps_by_factor = [
+            [_Step(place, key, levels, level) for level in levels[1:]]
+            for place, (key, levels) in enumerate(self.factors.items())
         ]
+        for steps in steps_by_factor:
+            for step in steps:
+                yield Contrast(step.label, self._weights([step]), "effect")
+        for steps, other_steps in combinations(steps_by_factor, 2):
+            for step, other in product(steps, other_steps):
+                label = f"{step.short_label} × {other.short_label}"
+                yield Contrast(label, self._weights([step, other]), "interaction")
 
-        def sign(arm: Arm, place: int, level: str) -> int:
-            return (arm[place] == level) - (arm[place] == self.factors[keys[place]][0])
+    def _weights(self, steps: Sequence[_Step]) -> dict[Arm, float]:
+        """Return the arms' weights in one step's effect or two steps' interaction.
 
-        def name(place: int, level: str, is_short: bool) -> str:
-            key, levels = keys[place], self.factors[keys[place]]
-            return key if is_short and len(levels) == 2 else f"{key}: {levels[0]} → {level}"
-
-        for order in (1, 2):
-            for chosen in (
-                choice for some in combinations(steps, order) for choice in product(*some)
-            ):
-                signs = {arm: np.prod([sign(arm, *step) for step in chosen]) for arm in self.arms}
-                averaged_over = sum(map(abs, signs.values())) / 2**order
-                label = " × ".join(name(*step, is_short=order == 2) for step in chosen)
-                weights = {arm: float(sign / averaged_over) for arm, sign in signs.items() if sign}
-                yield Contrast(label, weights, "interaction" if order == 2 else "effect")
+        The contrast is averaged over all levels of the other factors.
+        """
+        signs = {arm: math.prod(step.sign(arm) for step in steps) for arm in self.arms}
+        averaged_over = sum(abs(sign) for sign in signs.values()) / 2 ** len(steps)
+        return {arm: sign / averaged_over for arm, sign in signs.items() if sign}
 
     def default_name(self, context: bytes) -> str:
-        """The same with more seeds, so that a study can grow."""
+        """Return a name that is a hash of the grid and `context`.
+
+        It ignores the number of seeds, so that a study can be run again with more.
+        """
         digest = hashlib.sha256(repr((self.factors, self.constants)).encode() + context)
         return f"study-{digest.hexdigest()[:6]}"
 
 
 @dataclass(frozen=True)
 class NamedArms(Grid):
-    """Arms that each change any params. The first one changes none."""
+    """This grid has a baseline and a list of named arms, each of which may change any params."""
 
     changes_by_name: Mapping[str, Mapping[str, str]]
     questions: Sequence[Contrast]
-    seeds_skipped: int = 0
+    seeds_skipped: int = 0  # at the start, where a search has used them already
 
     @classmethod
     def of(
         cls,
-        given: Grid,
+        base: Grid,
         changes: Mapping[str, Mapping[str, str]],
         questions: Sequence[Contrast] = (),
     ) -> "NamedArms":
+        """Make a grid with the constants and seeds of `base`, a baseline, and these arms."""
         changes = {BASELINE: {}, **changes}
-        return cls({"arm": list(changes)}, given.constants, given.seeds, changes, questions)
+        return cls({"arm": list(changes)}, base.constants, base.seeds, changes, questions)
 
     @property
     def varied(self) -> list[str]:
-        return list({key: None for changes in self.changes_by_name.values() for key in changes})
+        keys = [key for changes in self.changes_by_name.values() for key in changes]
+        return list(dict.fromkeys(keys))
 
     @property
     def spreads(self) -> int:
@@ -159,25 +205,30 @@ class NamedArms(Grid):
         return iter(self.questions)
 
 
+def describe_settings(settings: Mapping[str, str]) -> str:
+    """Return settings as a text such as "decode.beam=1, seed=2"."""
+    return ", ".join(f"{key}={value}" for key, value in settings.items())
+
+
 def as_override(value: object) -> str:
-    """As `--set-param` reads it."""
+    """Return a value in the syntax that `--set-param` reads, which is Hydra's."""
     if isinstance(value, Mapping):
-        return f"{{{','.join(f'{key}:{as_override(each)}' for key, each in value.items())}}}"
+        entries = [f"{key}:{as_override(child)}" for key, child in value.items()]
+        return "{" + ",".join(entries) + "}"
     if isinstance(value, list):
-        return f"[{','.join(map(as_override, value))}]"
-    return (
-        QuotedString(value, Quote.single).with_quotes()
-        if isinstance(value, str)
-        else json.dumps(value)
-    )
+        return "[" + ",".join(as_override(child) for child in value) + "]"
+    if isinstance(value, str):
+        return QuotedString(value, Quote.single).with_quotes()
+    return json.dumps(value)
 
 
 def quoted_path(path: Path) -> str:
-    """A file of the project, as a value for `--set-param`."""
+    """Return a file's path from the project's root, as a value for `--set-param`."""
     return as_override(path.relative_to(project_root()).as_posix())
 
 
-def _levels(override: str) -> tuple[str, list[str]]:
+def _parse_override(override: str) -> tuple[str, list[str]]:
+    """Return the key and the values of an option such as `decode.beam=1,5`."""
     try:
         [parsed] = to_hydra_overrides([override])
         if parsed.is_delete():

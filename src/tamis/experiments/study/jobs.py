@@ -1,4 +1,4 @@
-"""Divide the machine between the runs of a study."""
+"""Divide a machine or a cluster between the jobs that run a study's experiments side by side."""
 
 from itertools import cycle, islice
 
@@ -13,43 +13,64 @@ from tamis.training.distributed.launch import processes_on_a_node
 from tamis.training.settings import ParallelSettings
 from tamis.training.stage import device_of
 
-# What a job needs: its libraries and data stages, and the weights with their gradients and moments.
-BYTES_A_JOB, BYTES_A_PARAMETER = 2**31, 40
+# A job needs this much memory for its libraries and its data stages.
+BYTES_PER_JOB = 2**31
+# It needs this much more for each weight, with its gradient and its optimizer's moments.
+BYTES_PER_PARAMETER = 40
+
+# These are the environment variables that give one job its cores or GPUs.
+Environment = dict[str, str]
 
 
 def job_environments(
     params: Params, jobs: int | None, runs: int, parameters: int
-) -> list[dict[str, str]]:
-    """Each job's share of the machine: its own GPUs, or its part of the cores."""
+) -> list[Environment]:
+    """Return an environment for each job on this machine, with its own GPUs or share of cores.
+
+    `jobs` is the number that the user asked for, and `parameters` the size of the largest model.
+    """
     device = device_of(params)
     if device.type != "cuda":
-        # Jobs never wait for each other, so one for each core does more than all cores on one.
-        fitting = usable_memory() // (BYTES_A_JOB + BYTES_A_PARAMETER * parameters)
-        jobs = min(jobs or max(1, min(torch.get_num_threads(), fitting)), runs)
-        threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // jobs))}
-        return [threads if jobs > 1 else {}] * jobs
-    each = processes_on_a_node(params.get("train.parallel", ParallelSettings), device)
-    starts = range(0, torch.cuda.device_count() - each + 1, each)
-    chosen = islice(cycle(starts), min(jobs or len(starts), runs))
-    return [with_only(range(start, start + each)) for start in chosen]
+        return _cpu_environments(jobs, runs, parameters)
+    gpus = processes_on_a_node(params.get("train.parallel", ParallelSettings), device)
+    first_gpus = range(0, torch.cuda.device_count() - gpus + 1, gpus)
+    count = min(jobs or len(first_gpus), runs)
+    # If the user asks for more jobs than there are GPUs for, several jobs share theirs.
+    return [with_only(range(first, first + gpus)) for first in islice(cycle(first_gpus), count)]
+
+
+def _cpu_environments(jobs: int | None, runs: int, parameters: int) -> list[Environment]:
+    # Jobs never wait for each other, so one for each core does more than all cores on one.
+    cores = torch.get_num_threads()
+    fitting_in_memory = usable_memory() // (BYTES_PER_JOB + BYTES_PER_PARAMETER * parameters)
+    count = min(jobs or max(1, min(cores, fitting_in_memory)), runs)
+    threads = max(1, cores // count)
+    environment = {"OMP_NUM_THREADS": str(threads)} if count > 1 else {}
+    return [environment] * count
 
 
 def gpus_of_a_run(params: Params, cluster: Cluster) -> int:
-    """None unless workers declare theirs."""
+    """Return how many GPUs one run takes on a cluster. It is 0 if no worker declares any."""
     most = max((gpus for _, gpus in cluster.workers()), default=0)
     wanted = params.get("train.parallel", ParallelSettings).processes
     if not most or params.get("device", DeviceName) == "cpu":
         return 0
-    if wanted != "auto" and wanted > most:
+    if wanted == "auto":
+        return 1
+    if wanted > most:
         raise params.error("train.parallel.processes", f"is more than any worker's {most} GPUs")
-    return 1 if wanted == "auto" else wanted
+    return wanted
 
 
 def cluster_environments(
     cluster: Cluster, gpus: int, jobs: int | None, runs: int
-) -> list[dict[str, str]]:
-    """A job for each of the workers' threads, or for each share of their GPUs."""
-    places = sum(
-        min(threads, own // gpus) if gpus else threads for threads, own in cluster.workers()
-    )
-    return [{} if gpus else {"OMP_NUM_THREADS": "1"}] * min(jobs or max(1, places), runs)
+) -> list[Environment]:
+    """Return an environment for each job on a cluster, where a run takes `gpus` GPUs.
+
+    By default there is a job for each of the workers' threads, as far as their GPUs suffice.
+    """
+    places = 0
+    for threads, worker_gpus in cluster.workers():
+        places += min(threads, worker_gpus // gpus) if gpus else threads
+    environment = {} if gpus else {"OMP_NUM_THREADS": "1"}
+    return [environment] * min(jobs or max(1, places), runs)

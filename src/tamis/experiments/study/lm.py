@@ -25,41 +25,44 @@ from tamis.training.forecast import Forecast
 from tamis.training.stage import device_of
 
 SECONDS_TO_START_STAGES = 10
-# So many that only `max_tokens` limits a run.
+# A training with this many passes never uses them up, so only `max_tokens` limits it.
 ENDLESS_PASSES = 1_000_000
 
 
 class LanguageStudy(StudiedPipeline):
+    """This tells a study how to work with one model of the language-model pipeline."""
+
     def __init__(self, grid: Grid, model: str | None) -> None:
-        """By default about the one model whose params vary, or else about the mixture."""
+        """Study `model`. By default that is the one model whose params vary, or the mixture."""
         varied = [name for name in PARTS if grid.varies(f"lm.{name}.")]
-        model = model or (varied[0] if len(varied) == 1 else "mixture")
+        if not model:
+            model = varied[0] if len(varied) == 1 else "mixture"
         title = f"Study {{}}, of the language model {model}"
-        super().__init__(LM_SPEC, title, model, "tokens")
+        super().__init__(LM_SPEC, title, last_stage=model, preparation="tokens")
 
     @property
     def _trained(self) -> list[str]:
+        """Return the names of the neural models that each run trains."""
         return [name for name in TASKS if self.last_stage in (name, "mixture")]
 
-    def run(self, project: Project, revision: str) -> Run:
+    def read_run(self, project: Project, revision: str) -> Run:
         return LanguageRun(project, revision, self.last_stage)
 
     def parameters(self, params: Params) -> int:
         folder = parent_folder(params)
+        # A stored weight takes at least two bytes.
         inherited = (folder / WEIGHTS).stat().st_size // 2 if folder else 0
         return inherited or gpt_costs(gpt_shape(params), LARGE_VOCABULARY).parameters
 
     def shared_settings(
         self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
     ) -> dict[str, str]:
-        first, pinned = arms[0], dict[str, str]()
+        first = arms[0]
+        pinned: dict[str, str] = {}
         if grid.changes(Affects.SPLIT):
             say("Note: arms with different test texts will be scored, but not compared.")
         if grid.varies("lm.corpus.files.train"):
-            for split in HELD_OUT:
-                if not first.get(f"lm.corpus.files.{split}", Any):
-                    complaint = "is empty, so each text would be scored on a part of its own"
-                    raise first.error(f"lm.corpus.files.{split}", f"{complaint}. Name a file")
+            _require_held_out_files(first)
         tokenizer_varies = grid.changes(Affects.TOKENIZER)
         if not tokenizer_varies and not grid.changes(Affects.TEXT):
             return pinned
@@ -75,12 +78,26 @@ class LanguageStudy(StudiedPipeline):
         return pinned
 
     def seconds(self, params: Params, prepared: Path) -> float:
-        text, device = EncodedText.open(prepared / layout.LM_TOKENS), device_of(params)
+        text = EncodedText.open(prepared / layout.LM_TOKENS)
+        device = device_of(params)
         seconds: float = SECONDS_TO_START_STAGES
-        for task in (TASKS[name](params, text, device) for name in self._trained):
-            # The text has the first arm's tokens, and a parent may have fewer.
-            size = len(task.predictor.network.output)
-            train, valid = ([ids % size for ids in part] for part in (task.documents, task.valid))
-            task = replace(task, documents=train, valid=valid)
+        for name in self._trained:
+            task = TASKS[name](params, text, device)
+            # The text has the first arm's tokens, and a parent model may have fewer.
+            vocabulary_size = len(task.predictor.network.output)
+            task = replace(
+                task,
+                documents=[ids % vocabulary_size for ids in task.documents],
+                valid=[ids % vocabulary_size for ids in task.valid],
+            )
             seconds += Forecast.of(task, task.plan, task.recipe(), task.loop).total
         return seconds
+
+
+def _require_held_out_files(params: Params) -> None:
+    """Raise unless valid and test are files of their own, as arms with different texts need."""
+    for split in HELD_OUT:
+        key = f"lm.corpus.files.{split}"
+        if not params.get(key, Any):
+            complaint = "is empty, so each text would be scored on a part of its own"
+            raise params.error(key, f"{complaint}. Name a file")

@@ -1,4 +1,4 @@
-"""What a study needs to know of a pipeline."""
+"""Define what a study needs to know of a pipeline, whether of translation or language models."""
 
 import shutil
 from abc import ABC, abstractmethod
@@ -16,65 +16,85 @@ from tamis.pipeline.params import Params
 from tamis.tokens.tokenizer import TOKENIZER
 from tamis.translation.inputs import PARENT_SENTENCES
 
+# A model's memory is estimated with a vocabulary of this size, since its own is not known yet.
 LARGE_VOCABULARY = 50_000
 
 
 @dataclass
 class StudiedPipeline(ABC):
+    """A studied pipeline tells a study how to prepare, time and read the runs of one pipeline.
+
+    In its methods, `prepared` is the root of a clone that holds the first arm's data.
+    """
+
     spec: PipelineSpec
-    title: str
+    title: str  # of the report, with {} for the study's name
     last_stage: str
     preparation: str  # the last stage that only prepares data
-    unprepared: dict[str, str] = field(default_factory=dict)  # settings that it leaves for later
-    # The corpus that each pinned held-out file was drawn from.
+    # These settings switch off slow steps while the data is first prepared.
+    unprepared: dict[str, str] = field(default_factory=dict)
+    # This names the corpus that each pinned held-out file was drawn from, by the file's path.
     corpora: dict[str, str] = field(default_factory=dict)
 
     @abstractmethod
-    def run(self, project: Project, revision: str) -> Run: ...
+    def read_run(self, project: Project, revision: str) -> Run:
+        """Return the finished run at a revision."""
 
     @abstractmethod
     def shared_settings(
         self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
     ) -> dict[str, str]:
-        """Pin to the first arm's what would otherwise differ, without being a factor.
+        """Return settings that give all arms one tokenizer, budget and so on, if those may differ.
 
-        Nothing else is pinned, so that a run that was made by hand is found in the run cache.
+        What is a factor is not pinned. Nor is what would be the same anyway, so that a run that
+        was made by hand is found in the run cache. Pinned files go to the study's `folder`.
         """
 
     @abstractmethod
     def seconds(self, params: Params, prepared: Path) -> float:
-        """For one run, by a rehearsal on the first arm's data."""
+        """Return the seconds that one run should take, from a rehearsal on the first arm's data."""
 
     @abstractmethod
     def parameters(self, params: Params) -> int:
-        """Of the largest model of a run, with a large vocabulary."""
+        """Return the number of parameters of a run's largest model, given a large vocabulary."""
 
     def caveats(self, grid: Grid, arms: list[Params]) -> list[str]:
-        """What a reader of the result must know about the factors."""
+        """Return sentences on what a reader of the result must know about the factors."""
         return []
 
     def check_scoring(
         self, scoring: Scoring, params: Params, prepared: Path
     ) -> tuple[Metric, int | None]:
-        """Before any run is made. Returns the metric that decides, and the test set's lines."""
+        """Check the user's scoring options before any run is made.
+
+        Return the metric that decides, and the number of test lines if it is known.
+        """
         LanguageRun.check(scoring)
         return BITS_PER_BYTE, None
 
-    def first_steps(self, params: Params) -> str | None:
-        """A long stage that an arm's seeds share, and that is run once before them."""
+    def stage_before_seeds(self, params: Params) -> str | None:
+        """Return a slow stage that all seeds of an arm share, to be run once before them."""
         return None
 
     def for_first_arm(self, shared: dict[str, str]) -> dict[str, str]:
-        """Without what it has anyway, so that a run that was made by hand is reused."""
+        """Return the shared settings that the first arm needs.
+
+        Leaving out those that it has anyway lets DVC reuse a run that was made by hand.
+        """
         return shared
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
-        """The shared settings that one arm needs in another form."""
+        """Return those shared settings that the arm with these params needs in another form."""
         return {}
 
-    def files(self, params: Params) -> object:
-        """Hashes of all that the user brings to a run, and that the run does not add to."""
-        return [given.hashes(params) for given in self.spec.inputs if given != PARENT_SENTENCES]
+    def input_hashes(self, params: Params) -> object:
+        """Return the hashes of the user's files that a run reads, except one that runs add to."""
+        return [
+            user_input.hashes(params)
+            for user_input in self.spec.inputs
+            if user_input != PARENT_SENTENCES
+        ]
 
     def pin_tokenizer(self, key: str, fitted: Path, folder: Path) -> dict[str, str]:
+        """Copy a fitted tokenizer to the study's folder, and return a setting that names it."""
         return {key: quoted_path(shutil.copyfile(fitted, folder / TOKENIZER))}

@@ -1,11 +1,10 @@
-"""A study from its start: find the arms, settle what they share, tell the cost, and run them."""
+"""Run a study: find its arms, settle what they share, tell the cost, and train them."""
 
 import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
@@ -18,16 +17,21 @@ from tamis.common.progress import Progress, duration, say
 from tamis.common.settings import Affects, Seed
 from tamis.errors import UserError
 from tamis.evaluation.effects import expected_reach
-from tamis.executor.cluster import connected
+from tamis.executor.cluster import Cluster, connected
 from tamis.experiments.records import Project
 from tamis.experiments.reports.documents import Block
 from tamis.experiments.scored import Scoring
 from tamis.experiments.study.clone import Clone, RunFailed
 from tamis.experiments.study.grid import SEED, Arm, Grid
-from tamis.experiments.study.jobs import cluster_environments, gpus_of_a_run, job_environments
+from tamis.experiments.study.jobs import (
+    Environment,
+    cluster_environments,
+    gpus_of_a_run,
+    job_environments,
+)
 from tamis.experiments.study.pipelines import StudiedPipeline
 from tamis.experiments.study.remote import RemoteJob
-from tamis.experiments.study.runs import Runs, Trial
+from tamis.experiments.study.runs import Job, Trial, TrialRunner
 from tamis.pipeline import layout
 from tamis.pipeline.layout import PARAMS
 from tamis.pipeline.params import Params
@@ -36,17 +40,30 @@ from tamis.pipeline.workplaces import ADDRESS_VARIABLE, cluster_address
 from tamis.project.schema import affects, effective_settings, validate
 from tamis.project.template import switch
 
+# This file in a study's folder says which grid its results are of.
+GRID_FILE = ".grid"
+LOCK_FILE = ".lock"
+# What a study can detect is forecast for a test set of this size, if the real one is not known.
+USUAL_TEST_LINES = 1000
+
 
 class Design(Protocol):
-    """Finds a study's arms, from the data that the present settings give."""
+    """A design chooses a study's arms itself, as an ablation or a search does."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """Return a text that tells this design from others. It goes into the study's name."""
 
-    def arms(self, study: "Study", params: Params, prepared: Path) -> Grid | None: ...
+    def arms(self, study: "Study", params: Params, prepared: Path) -> Grid | None:
+        """Return the grid to run, or None if there is nothing to run, as in a search's dry run.
+
+        `prepared` is the root of a clone that holds the data which `params` give.
+        """
 
 
 class Study:
+    """A study runs each arm of a grid with several seeds, as DVC experiments of the project."""
+
     def __init__(
         self,
         project: Project,
@@ -56,121 +73,154 @@ class Study:
         scoring: Scoring,
         design: Design | None = None,
     ) -> None:
-        self.project, self.pipeline, self.grid, self.scoring = project, pipeline, grid, scoring
-        self._design, self._written = design, (project.root / PARAMS).read_bytes()
+        self.project = project
+        self.pipeline = pipeline
+        self.grid = grid
+        self.scoring = scoring
+        self._design = design
+        # It is read once, so that an edit during the study reaches none of its runs.
+        self._original_params = (project.root / PARAMS).read_bytes()
         self._kind = pipeline.title + (design.name if design else "")
-        self.name = name or grid.default_name(self._written + self._kind.encode())
+        self.name = name or grid.default_name(self._original_params + self._kind.encode())
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", self.name):
             raise UserError("A study's name has only letters, digits, - and _.")
         self.folder = project.root / layout.STUDIES / self.name
-        self.shared: dict[str, str] = {}
-        self._first_settings: dict[str, str] = {}
+        self.shared: dict[str, str] = {}  # the settings that are pinned for all arms
+        self._first_arm_settings: dict[str, str] = {}
         self.trials: list[Trial] = []
         self.caveats: list[str] = []
-        # What a design adds to the report, and to results.json.
+        # A design adds these to the start and the end of the report, and to results.json.
         self.preface: list[Block] = []
         self.appendix: list[Block] = []
         self.extras: dict[str, object] = {}
         os.environ[ROOT_VARIABLE] = str(project.root)
 
     def run(self, jobs: int | None, address: str | None, dry_run: bool) -> None:
-        """Every run goes through DVC again, whose run cache knows which are finished."""
-        self._jobs, self.is_dry = jobs, dry_run
-        with self._workplace() as self._work, ExitStack() as stack:
-            self._clone = Clone.create(self.project, self._work / "1")
+        """Plan the study, print its cost, and run it unless this is a dry run.
+
+        When a study is started again, every run goes through DVC, whose run cache skips the
+        finished ones.
+        """
+        self._jobs = jobs
+        self.is_dry = dry_run
+        with self._locked_work_folder() as work_folder, ExitStack() as stack:
+            self._work_folder = work_folder
+            self._clone = Clone.create(self.project, work_folder / "1")
             switch(self._clone.root, self.pipeline.spec.pipeline.name, on=True)
             self._connect(address, stack)
             if self._design:
-                present = self.usable_arms(self.grid)[0]
+                present, _ = self.usable_arms(self.grid)
                 self._prepare(self.grid, present)
-                if not (grid := self._design.arms(self, present[()], self._clone.root)):
+                # So far the grid has no factors, so its only arm is the empty tuple.
+                designed = self._design.arms(self, present[()], self._clone.root)
+                if designed is None:
                     return
-                self.grid, self.shared = grid, {}
-            arms = self._list_trials()
-            files = {arm: self.pipeline.files(params) for arm, params in arms.items()}
-            self.share(self.grid, arms)
-            environments = self.environments(arms.values(), len(self._waiting()))
-            seconds = self.seconds(self.grid, arms, environments)
-            say(
-                f"Expected time: about {duration(seconds)} for {len(self._waiting())} runs, "
-                f"{len(environments)} at a time, less those that are in DVC's run cache."
-            )
-            say(self.reach(self.grid, next(iter(arms.values()))))
-            steps = {
-                arm: s for arm, params in arms.items() if (s := self.pipeline.first_steps(params))
-            }
-            if steps:
-                say("Making the synthetic pairs comes on top of that.")
-            if dry_run:
-                return
-            for arm, stage in steps.items():
-                self._params(self._clone, self.grid.settings(arm))
+                self.grid = designed
+                self.shared = {}
+            self._run_grid()
+
+    def _run_grid(self) -> None:
+        arms = self._list_trials()
+        hashes_before = {arm: self.pipeline.input_hashes(params) for arm, params in arms.items()}
+        self.settle_shared_settings(self.grid, arms)
+        waiting = [trial for trial in self.trials if not (trial.commit or trial.failure)]
+        environments = self.environments(arms.values(), len(waiting))
+        seconds = self.expected_seconds(self.grid, arms, environments)
+        say(
+            f"Expected time: about {duration(seconds)} for {len(waiting)} runs, "
+            f"{len(environments)} at a time, less those that are in DVC's run cache."
+        )
+        say(self.detectable_effect_note(self.grid, next(iter(arms.values()))))
+        early_stages = {arm: self.pipeline.stage_before_seeds(arms[arm]) for arm in arms}
+        if any(early_stages.values()):
+            say("Making the synthetic pairs comes on top of that.")
+        if self.is_dry:
+            return
+
+        for arm, stage in early_stages.items():
+            if stage:
+                self._set_params(self._clone, self.grid.settings(arm))
                 with suppress(RunFailed):  # its runs will fail with the same message
                     self._repro(stage)
-            self.run_trials(iter(self._waiting()), len(self._waiting()), environments)
-            if any(files[arm] != self.pipeline.files(params) for arm, params in arms.items()):
-                raise UserError(
-                    "Files that the runs read have changed during the study, so its runs may not "
-                    "be alike. Start it again: those that had today's files are not trained twice."
-                )
+        self.run_trials(iter(waiting), len(waiting), environments)
+        if any(hashes_before[arm] != self.pipeline.input_hashes(arms[arm]) for arm in arms):
+            raise UserError(
+                "Files that the runs read have changed during the study, so its runs may not "
+                "be alike. Start it again: those that had today's files are not trained twice."
+            )
 
     def _connect(self, address: str | None, stack: ExitStack) -> None:
-        params = self._params(self._clone, self.grid.constants)
-        address = cluster_address(params) if address is None else address
+        """Connect to the cluster at `address` or in the params, if any, until `stack` closes."""
+        params = self._set_params(self._clone, self.grid.constants)
+        if address is None:
+            address = cluster_address(params)
         os.environ[ADDRESS_VARIABLE] = address or ""
         stack.callback(os.environ.pop, ADDRESS_VARIABLE)
-        self._cluster = stack.enter_context(connected(address, self._work)) if address else None
-        self._gpus = gpus_of_a_run(params, self._cluster) if self._cluster else 0
+        self._cluster: Cluster | None = None
+        self._gpus = 0
+        if address:
+            self._cluster = stack.enter_context(connected(address, self._work_folder))
+            self._gpus = gpus_of_a_run(params, self._cluster)
 
     @contextmanager
-    def _workplace(self) -> Iterator[Path]:
-        work = self.folder / "work"
-        known = {".grid", ".lock", "logs"}
-        if self.folder.exists() and not (self.folder / ".grid").exists():
-            for path in (entry for entry in self.folder.iterdir() if entry.name not in known):
-                raise UserError(f"{path} is not from a study. Move it, or choose another --name.")
+    def _locked_work_folder(self) -> Iterator[Path]:
+        """Lock the study's folder, and yield a place in it for clones, which is deleted after."""
+        self._refuse_foreign_folder()
         (self.folder / "logs").mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self.folder / ".lock").acquire(timeout=0)
+            lock = FileLock(self.folder / LOCK_FILE).acquire(timeout=0)
         except Timeout:
             raise UserError(f"The study {self.name} is already running. Wait for it.") from None
+        work_folder = self.folder / "work"
         with lock:
             self._claim_name()
-            shutil.rmtree(work, ignore_errors=True)
+            shutil.rmtree(work_folder, ignore_errors=True)
             try:
-                yield work
+                yield work_folder
             finally:
-                shutil.rmtree(work, ignore_errors=True)
+                shutil.rmtree(work_folder, ignore_errors=True)
+
+    def _refuse_foreign_folder(self) -> None:
+        """Raise if the study's folder has files that no study has written."""
+        if not self.folder.exists() or (self.folder / GRID_FILE).exists():
+            return
+        own_names = {GRID_FILE, LOCK_FILE, "logs"}
+        foreign = [path for path in self.folder.iterdir() if path.name not in own_names]
+        if foreign:
+            raise UserError(f"{foreign[0]} is not from a study. Move it, or choose another --name.")
 
     def _claim_name(self) -> None:
-        """A study replaces its own experiments and results, and no other's."""
+        """Record the grid in the study's folder. Raise if that holds another grid's results."""
         grid = [self.grid.factors, self.grid.constants, self._kind]
-        path = self.folder / ".grid"
+        path = self.folder / GRID_FILE
         if (self.folder / "results.json").exists() and path.exists() and read_json(path) != grid:
             raise UserError(f"{self.folder} has another grid's results. Choose another --name.")
         write_json(path, grid)
 
-    def _params(self, clone: Clone, settings: dict[str, str]) -> Params:
-        is_first = {**settings, SEED: ""} == {**self._first_settings, SEED: ""}
-        shared = self.pipeline.for_first_arm(self.shared) if is_first else self.shared
+    def _set_params(self, clone: Clone, settings: dict[str, str]) -> Params:
+        """Write a clone's params.yaml with these settings and the shared ones, and return it."""
+        is_first_arm = {**settings, SEED: ""} == {**self._first_arm_settings, SEED: ""}
+        shared = self.pipeline.for_first_arm(self.shared) if is_first_arm else self.shared
         try:
-            clone.set_params(self._written, settings | shared)
+            clone.set_params(self._original_params, settings | shared)
             params = Params(clone.root / PARAMS, shown_as=PARAMS)
-            if adapted := self.shared and self.pipeline.adapted(params, self.shared):
-                clone.set_params(self._written, settings | shared | adapted)
+            adapted = self.pipeline.adapted(params, self.shared) if self.shared else {}
+            if adapted:
+                clone.set_params(self._original_params, settings | shared | adapted)
         except DvcException as error:
             cause = str(error.__cause__).splitlines()[0]
             raise UserError(f"{cause.rstrip('.')}: params.yaml has no such param.") from None
         return Params(clone.root / PARAMS, shown_as=PARAMS)
 
     def usable_arms(self, grid: Grid) -> tuple[dict[Arm, Params], dict[Arm, str]]:
-        """The params of those that can run, and why the others cannot."""
-        usable, faults = {}, {}
+        """Return the params of each arm that can run, and the error of each that cannot."""
+        usable = {}
+        faults = {}
         for arm in grid.arms:
-            params = self._params(self._clone, grid.settings(arm))
+            params = self._set_params(self._clone, grid.settings(arm))
             try:
                 validate(params, self.pipeline.spec)
-                self.pipeline.files(params)
+                self.pipeline.input_hashes(params)  # raises if a file is missing
                 usable[arm] = params
             except UserError as error:
                 faults[arm] = str(error)
@@ -180,13 +230,14 @@ class Study:
         return usable, faults
 
     def _list_trials(self) -> dict[Arm, Params]:
-        """Print the runs, and return the params of the arms that can run."""
+        """Make and print a trial for each arm and seed. Return the params of the usable arms."""
         usable, faults = self.usable_arms(self.grid)
         first_seed = next(iter(usable.values())).get(SEED, Seed)
         say(f"Study {self.name}: {len(self.grid.arms)} arms, {self.grid.seeds} seeds each.")
         for number, arm in enumerate(self.grid.arms, 1):
             for seed in self.grid.seeds_of(arm, first_seed):
-                name, settings = f"{self.name}-arm{number}-seed{seed}", self.grid.settings(arm)
+                name = f"{self.name}-arm{number}-seed{seed}"
+                settings = self.grid.settings(arm)
                 self.trials.append(Trial(name, arm, seed, settings, failure=faults.get(arm)))
                 say(f"  {name}  {self.grid.label(arm)}")
             if arm in faults:
@@ -197,9 +248,12 @@ class Study:
         return usable
 
     def _refuse_idle_factors(self, grid: Grid, arms: dict[Arm, Params]) -> None:
+        """Raise if the grid varies a param that has an effect in none of the arms."""
+        if not grid.varied:
+            return
         in_effect = set()
-        for arm, params in arms.items() if grid.varied else ():
-            self._params(self._clone, grid.settings(arm))
+        for arm, params in arms.items():
+            self._set_params(self._clone, grid.settings(arm))
             read = self._clone.params_read_by(self._target(self.pipeline.last_stage))
             keys = effective_settings(params.tree)
             in_effect |= {key for key in keys if f"{key}.".startswith(read)}
@@ -211,99 +265,118 @@ class Study:
                 )
 
     def _prepare(self, grid: Grid, arms: dict[Arm, Params]) -> None:
-        """Make the data of the first arm that has any. Those before it are removed."""
+        """Run the data stages of the first arm for which they succeed.
+
+        The arms before that one, whose data stages have failed, are removed from `arms`.
+        """
         for arm in list(arms):
-            self._params(self._clone, grid.settings(arm) | self.pipeline.unprepared)
-            if (written := (self._clone.root / PARAMS).read_bytes()) == self._clone.prepared_with:
+            self._set_params(self._clone, grid.settings(arm) | self.pipeline.unprepared)
+            params_text = (self._clone.root / PARAMS).read_bytes()
+            if params_text == self._clone.prepared_with:
                 return
             try:
                 self._repro(self.pipeline.preparation)
-                self._clone.prepared_with = written
+                self._clone.prepared_with = params_text
                 return
             except RunFailed as error:
                 del arms[arm]
                 if not arms:
-                    raise UserError(f"{error} The whole log is {self._log}.") from None
+                    raise UserError(f"{error} The whole log is {self._preparation_log}.") from None
 
     @property
-    def _log(self) -> Path:
+    def _preparation_log(self) -> Path:
         return self.folder / "logs" / "preparation.log"
 
     def _repro(self, stage: str) -> None:
+        """Run `dvc repro` up to a stage, in the study's first clone."""
+        command = ["repro", self._target(stage)]
         with Progress("Preparing the data", None) as progress:
-            self._clone.dvc(
-                ["repro", self._target(stage)], self._log, lambda line: progress.advance(0, line)
-            )
+            self._clone.dvc(command, self._preparation_log, lambda line: progress.advance(0, line))
 
-    def share(self, grid: Grid, arms: dict[Arm, Params]) -> None:
-        """Prepare the first arm's data, and settle what all arms get of it."""
+    def _target(self, stage: str) -> str:
+        """Return a stage's name as DVC's command line takes it."""
+        return self.pipeline.spec.pipeline.target(stage)
+
+    def settle_shared_settings(self, grid: Grid, arms: dict[Arm, Params]) -> None:
+        """Prepare the first arm's data, and pin what all arms must share, such as its tokenizer."""
         self._prepare(grid, arms)
-        self._first_settings = grid.settings(next(iter(arms)))
+        self._first_arm_settings = grid.settings(next(iter(arms)))
         self.shared = self.pipeline.shared_settings(
             grid, list(arms.values()), self._clone.root, self.folder
         )
         for key, value in self.shared.items():
             say(f"To be fair to all arms, each gets {key}={value}")
 
-    def environments(self, arms: Collection[Params], runs: int) -> list[dict[str, str]]:
+    def environments(self, arms: Collection[Params], runs: int) -> list[Environment]:
+        """Return the environment of each job that is to work on this many runs of these arms."""
         if self._cluster:
             self._cluster.check(
                 path for params in arms for path in self.pipeline.spec.paths(params)
             )
             return cluster_environments(self._cluster, self._gpus, self._jobs, runs)
-        size = max(map(self.pipeline.parameters, arms))
-        return job_environments(next(iter(arms)), self._jobs, runs, size)
+        largest_model = max(self.pipeline.parameters(params) for params in arms)
+        return job_environments(next(iter(arms)), self._jobs, runs, largest_model)
 
-    def seconds(
-        self, grid: Grid, arms: Collection[Arm], environments: list[dict[str, str]]
+    def expected_seconds(
+        self, grid: Grid, arms: Collection[Arm], environments: list[Environment]
     ) -> float:
-        """For all runs. Arms that differ only in their data take as long as the first."""
+        """Return the time that these jobs should take for all seeds of these arms.
+
+        Each arm is timed with one job's threads. If the arms differ only in their data, the first
+        is timed for all.
+        """
         threads = torch.get_num_threads()
         torch.set_num_threads(int(environments[0].get("OMP_NUM_THREADS", threads)))
-        is_alike = all(
+        only_data_varies = all(
             affects(key, Affects.KEPT) or affects(key, Affects.TEXT) or key.startswith("filter.")
             for key in grid.varied
         )
-        each = []
-        for arm in islice(arms, 1 if is_alike else None):
-            params = self._params(self._clone, grid.settings(arm))
+        timed_arms = list(arms)[:1] if only_data_varies else arms
+        seconds_by_arm = []
+        for arm in timed_arms:
+            params = self._set_params(self._clone, grid.settings(arm))
             with suppress(UserError):  # its runs will fail with the same message
-                each += [self.pipeline.seconds(params, self._clone.root)] * (
-                    len(arms) if is_alike else 1
-                )
+                seconds_by_arm.append(self.pipeline.seconds(params, self._clone.root))
+        if only_data_varies:
+            seconds_by_arm *= len(arms)
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
         torch.set_num_threads(threads)
-        return max([*each, sum(each) * grid.seeds / len(environments)])
+        # However many jobs there are, the study takes as long as its longest run.
+        return max([*seconds_by_arm, sum(seconds_by_arm) * grid.seeds / len(environments)])
 
-    def reach(self, grid: Grid, params: Params) -> str:
+    def detectable_effect_note(self, grid: Grid, params: Params) -> str:
+        """Return a sentence that forecasts the smallest effect which the study can detect."""
         metric, lines = self.pipeline.check_scoring(self.scoring, params, self._clone.root)
         if grid.seeds == 1:
             return "With one seed, it can show no effect."
         if not metric.usual_spread:
             return f"How small an effect in {metric.label} it can see is known only afterwards."
-        comparisons, spreads = max(1, len(list(grid.contrasts()))), max(2, grid.spreads)
-        size = expected_reach(metric.usual_spread, grid.seeds, lines or 1000, comparisons, spreads)
+        comparisons = max(1, len(list(grid.contrasts())))
+        spreads = max(2, grid.spreads)
+        lines = lines or USUAL_TEST_LINES
+        size = expected_reach(metric.usual_spread, grid.seeds, lines, comparisons, spreads)
         return f"With the usual luck of seeds, it can see an effect of {size:.2g} {metric.label}."
-
-    def _target(self, stage: str) -> str:
-        return self.pipeline.spec.pipeline.target(stage)
-
-    def _waiting(self) -> list[Trial]:
-        return [trial for trial in self.trials if not (trial.commit or trial.failure)]
 
     def run_trials(
         self,
         trials: Iterator[Trial],
         count: int | None,
-        environments: list[dict[str, str]],
-        hear: Callable[[Trial], None] = lambda _: None,
+        environments: list[Environment],
+        on_finish: Callable[[Trial], None] = lambda _: None,
     ) -> None:
-        self._clone.environment, self._clone.prepared_with = environments[0], None
-        places = [self._work / str(number) for number in range(2, len(environments) + 1)]
-        clones = [self._clone, *map(self._clone.copy, places, environments[1:])]
-        runs = Runs(self.folder, self._target(self.pipeline.last_stage), self._params, hear)
-        remote = [RemoteJob(clone, self._cluster, self._gpus) for clone in clones if self._cluster]
-        runs.run_all(trials, count, remote or clones)
-        for place in places:
-            shutil.rmtree(place)
+        """Run the trials, with one job and one clone for each environment."""
+        self._clone.environment = environments[0]
+        self._clone.prepared_with = None  # the trials replace the data in its folders
+        copies = [
+            self._clone.copy(self._work_folder / str(number), environment)
+            for number, environment in enumerate(environments[1:], 2)
+        ]
+        jobs: list[Job] = [
+            RemoteJob(clone, self._cluster, self._gpus) if self._cluster else clone
+            for clone in (self._clone, *copies)
+        ]
+        target = self._target(self.pipeline.last_stage)
+        TrialRunner(self.folder, target, self._set_params, on_finish).run_all(trials, count, jobs)
+        for clone in copies:
+            shutil.rmtree(clone.folder)

@@ -1,7 +1,7 @@
 """Run DVC experiments side by side, each job in its own copy of the project."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -14,10 +14,12 @@ from tamis.experiments.study.grid import SEED, Arm
 from tamis.experiments.study.remote import RemoteJob
 from tamis.training.resume.signals import StopRequest
 
+Job = Clone | RemoteJob
+
 
 @dataclass
 class Trial:
-    """One arm with one seed."""
+    """A trial is one run of a study. Once it has ended, it has a commit or a failure."""
 
     name: str  # of its experiment
     arm: Arm
@@ -28,33 +30,38 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Runs:
-    folder: Path  # the study's
-    target: str
-    set_params: Callable[[Clone, dict[str, str]], object]
-    hear: Callable[[Trial], None]
+class TrialRunner:
+    """A trial runner gives trials to jobs, with a thread for each job, and records how they end."""
 
-    def run_all(
-        self, trials: Iterator[Trial], count: int | None, jobs: Sequence[Clone | RemoteJob]
-    ) -> None:
-        """The next trial is taken when a job is free, after `hear` has had that job's last one."""
+    folder: Path  # the study's
+    target: str  # the last stage to run
+    set_params: Callable[[Clone, dict[str, str]], object]  # writes settings to a clone's params
+    on_finish: Callable[[Trial], None]  # is called for each trial that has ended, even if it failed
+
+    def run_all(self, trials: Iterator[Trial], count: int | None, jobs: Sequence[Job]) -> None:
+        """Run all trials. `count` is their number for the progress bar, if it is known.
+
+        A job takes its next trial only after `on_finish` has had its last one, so a search can
+        propose trials from the results so far.
+        """
         one_at_a_time = Lock()  # Hydra's parser is not made for threads
         delayed: list[Trial] = []
 
-        def work_through(job: Clone | RemoteJob, waiting: Iterator[Trial]) -> None:
+        def work_through(job: Job, waiting: Iterator[Trial], may_delay: bool) -> None:
             clone = job if isinstance(job, Clone) else job.clone
             while not stop.number:
                 with one_at_a_time:
-                    if not (trial := next(waiting, None)):
+                    trial = next(waiting, None)
+                    if trial is None:
                         return
                     self.set_params(clone, trial.settings | {SEED: str(trial.seed)})
                 self._run_one(job, trial, progress, stop)
                 # Two arms can turn out to need the very same training. The second then waits.
-                if waiting is trials and ALREADY_RUNNING in (trial.failure or ""):
+                if may_delay and ALREADY_RUNNING in (trial.failure or ""):
                     delayed.append(trial)
                 elif not stop.number:
                     with one_at_a_time:
-                        self.hear(trial)
+                        self.on_finish(trial)
                     progress.advance(1)
 
         with (
@@ -62,32 +69,37 @@ class Runs:
             Progress("Study", count) as progress,
             ThreadPoolExecutor(len(jobs)) as pool,
         ):
-            for some, waiting in ((jobs, trials), (jobs[:1], iter(delayed))):
-                running = [pool.submit(work_through, job, waiting) for job in some]
-                while wait(running, timeout=0.2).not_done:
-                    for job in jobs if stop.number else ():
-                        job.stop()
-                for ended in running:
-                    ended.result()
+            threads = [pool.submit(work_through, job, trials, may_delay=True) for job in jobs]
+            _wait_for(threads, jobs, stop)
+            last_thread = pool.submit(work_through, jobs[0], iter(delayed), may_delay=False)
+            _wait_for([last_thread], jobs, stop)
         if stop.number:
             say("Stopped. The same command goes on, and trains no finished run again.")
             raise Stopped(stop.number)
 
-    def _run_one(
-        self, job: Clone | RemoteJob, trial: Trial, progress: Progress, stop: StopRequest
-    ) -> None:
+    def _run_one(self, job: Job, trial: Trial, progress: Progress, stop: StopRequest) -> None:
+        """Run a trial, and store its commit or its failure in it."""
         log = self.folder / "logs" / f"{trial.name}.log"
         short_name = trial.name.removeprefix(f"{self.folder.name}-")
+
+        def show_line(line: str) -> None:
+            progress.advance(0, f"{short_name}: {line[:70]}")
+
         try:
-            trial.commit = job.experiment(
-                trial.name,
-                self.target,
-                log,
-                lambda line: progress.advance(0, f"{short_name}: {line[:70]}"),
-            )
+            trial.commit = job.experiment(trial.name, self.target, log, show_line)
             trial.failure = None
             say(f"{trial.name} is finished.")
         except RunFailed as error:
             trial.failure = str(error)
             if not stop.number and ALREADY_RUNNING not in trial.failure:
                 say(f"{trial.name} failed: {error} Its log is {log}")
+
+
+def _wait_for(threads: list[Future[None]], jobs: Sequence[Job], stop: StopRequest) -> None:
+    """Wait until the threads end, and raise their first error. On a signal, stop all jobs."""
+    while wait(threads, timeout=0.2).not_done:
+        if stop.number:
+            for job in jobs:
+                job.stop()
+    for thread in threads:
+        thread.result()

@@ -1,116 +1,126 @@
-"""Search for better settings on valid, with small runs. The study then confirms the winner."""
+"""Search for better settings than the user's, in three rounds.
 
+Many short *trials* are scored on valid. The best of them, the *finalists*, run again at a larger
+budget. The study then compares the best of those, the *winner*, with the user's settings on test.
+"""
+
+import math
 import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from tamis.common.files import fingerprint
 from tamis.common.progress import duration, say
 from tamis.common.settings import Affects, Seed
 from tamis.errors import UserError
 from tamis.evaluation.metric import Metric
-from tamis.experiments.reports.documents import Table, Text
-from tamis.experiments.study.clone import addable
-from tamis.experiments.study.grid import BASELINE, SEED, Contrast, Grid, NamedArms
+from tamis.experiments.reports.documents import Block, Table, Text
+from tamis.experiments.study.clone import as_set_param
+from tamis.experiments.study.grid import (
+    BASELINE,
+    SEED,
+    Contrast,
+    Grid,
+    NamedArms,
+    describe_settings,
+)
+from tamis.experiments.study.jobs import Environment
 from tamis.experiments.study.runner import Study
 from tamis.experiments.study.runs import Trial
 from tamis.experiments.study.space import Space
 from tamis.experiments.study.translation import budget_of
-from tamis.experiments.study.trials import Trials, valid_score
+from tamis.experiments.study.trials import RunResult, Trials, valid_score
 from tamis.pipeline.params import Params
 from tamis.project.schema import affects
 
-BUDGET, WINNER = "train.max_tokens", "winner"
-DEFAULT_RUNS, FINALISTS = 16, 4
-# A trial trains on this share of the budget, but on no fewer tokens than this where it can.
-TRIAL_SHARE, MIN_TRIAL_TOKENS = 0.25, 400_000
+BUDGET = "train.max_tokens"
+WINNER = "winner"
+DEFAULT_RUNS = 16
+FINALISTS = 4
+# A trial trains on this share of the user's budget,
+TRIAL_SHARE = 0.25
+# but on no fewer tokens than this, unless that budget itself is smaller.
+MIN_TRIAL_TOKENS = 400_000
 
 _CONFIRMATION = Contrast(
     "winner against your settings", {(WINNER,): 1, (BASELINE,): -1}, "confirmation"
 )
 
-Rows = list[dict[str, Any]]
+
+class _Round(NamedTuple):
+    """A round is the trials, or else the finalists and the confirmation, with its budget."""
+
+    grid: Grid  # has no factors, only the constants and the number of seeds
+    tokens: int
 
 
 @dataclass(frozen=True)
 class Search:
-    ranges: Mapping[str, tuple[str, str]]
+    """A search is the design that finds one arm, the winner, to compare with the user's settings.
+
+    Without ranges or choices, it searches the filter's thresholds.
+    """
+
+    ranges: Mapping[str, tuple[str, str]]  # the lowest and the highest value, by key
     choices: Mapping[str, list[str]]
-    runs: int | None
-    minutes: float | None
+    runs: int | None  # the most trials
+    minutes: float | None  # for the whole study
 
     @property
     def name(self) -> str:
+        """Return the text that stands for this design in the study's name."""
         return f"search {self.ranges} {self.choices}"
 
+    @property
+    def _most_trials(self) -> int | None:
+        """Return the limit on the number of trials, or None if only the time limits them."""
+        if self.runs:
+            return self.runs
+        return None if self.minutes else DEFAULT_RUNS
+
     def arms(self, study: Study, params: Params, prepared: Path) -> Grid | None:
-        started, space = time.monotonic(), self._space(params, prepared)
+        """Run the trials and the finalists, and return the grid that confirms the winner."""
+        started = time.monotonic()
+        space = self._space(params, prepared)
         metric, _ = study.pipeline.check_scoring(study.scoring, params, prepared)
-        whole = budget_of(params, prepared)
-        small = max(round(TRIAL_SHARE * whole), min(whole, MIN_TRIAL_TOKENS))
-        large = {} if whole >= 2 * small else {BUDGET: str(2 * small)}
-        given = replace(study.grid, constants=study.grid.constants | large)
-        trying = replace(given, constants=given.constants | {BUDGET: str(small)}, seeds=1)
-        ends = NamedArms.of(
-            trying, {f"end {n}": space.settings(p) for n, p in enumerate(space.ends())}
-        )
+        short, long = _rounds(study.grid, budget_of(params, prepared))
+
+        # The two ends of the space stand for all trials, in checks and in what they must share.
+        end_settings = {f"end {n}": space.settings(point) for n, point in enumerate(space.ends())}
+        ends = NamedArms.of(short.grid, end_settings)
         arms, faults = study.usable_arms(ends)
-        for fault in faults.values() if self.ranges else ():
-            raise UserError(f"An end of the ranges cannot run. {fault}")
-        context = [study.pipeline.files(params), params.tree, metric.key, repr(space.distributions)]
+        if faults and self.ranges:
+            raise UserError(f"An end of the ranges cannot run. {next(iter(faults.values()))}")
+
+        seed = params.get(SEED, Seed)
+        inputs = study.pipeline.input_hashes(params)
+        context = repr([inputs, params.tree, metric.key, repr(space.distributions)])
         trials = Trials(
-            study,
-            space,
-            metric,
-            trying.constants,
-            params.get(SEED, Seed),
-            fingerprint(repr(context).encode()),
+            study, space, metric, short.grid.constants, seed, fingerprint(context.encode())
         )
 
-        runs = self.runs or (None if self.minutes else DEFAULT_RUNS)
-        environments = study.environments(arms.values(), runs or DEFAULT_RUNS)
-        each = study.seconds(trying, [()], environments)
-        pair = NamedArms.of(given, {WINNER: {}}, [_CONFIRMATION])
-        confirming = study.seconds(pair, pair.arms, study.environments([params], 2 * given.seeds))
-        confirming *= 1 + FINALISTS / (2 * given.seeds)
-        allowed = 60 * self.minutes - confirming if self.minutes else float("inf")
-        if allowed < 3 * each:
-            raise UserError(
-                f"Choosing and confirming a winner takes about {duration(confirming)}, and a trial "
-                f"{duration(each)}. Give more --minutes, or a lower {BUDGET}."
-            )
-        searching = min(allowed, each * -(-runs // len(environments)) if runs else allowed)
-        say(f"Searching {', '.join(space.distributions)}, by {metric.label} on valid.")
-        say(
-            f"Expected time: about {duration(searching)} for trials of {small:,} tokens, "
-            f"{len(environments)} at a time, and {duration(confirming)} to choose and confirm "
-            f"the winner at {max(whole, 2 * small):,}."
-        )
-        say(study.reach(pair, params))
+        environments = study.environments(arms.values(), self._most_trials or DEFAULT_RUNS)
+        last_start = self._plan_time(study, params, space, metric, short, long, environments)
         if study.is_dry:
             return None
-        study.share(ends, arms)
-        proposed = trials.proposed(runs, started + allowed - each - trials.seconds_before)
-        study.run_trials(
-            proposed, runs and max(0, runs - len(trials.done)), environments, trials.hear
-        )
-        finalists = _finalists(study, given, trials.done, params.get(SEED, Seed), metric)
+
+        study.settle_shared_settings(ends, arms)
+        proposed = trials.propose(self._most_trials, started + last_start - trials.seconds_before)
+        trials_left = max(0, self._most_trials - len(trials.done)) if self._most_trials else None
+        study.run_trials(proposed, trials_left, environments, trials.record)
+
+        finalists = _finalists(study, long.grid, trials.done, seed, metric)
         environments = study.environments(arms.values(), len(finalists))
         study.run_trials(iter(finalists), len(finalists), environments)
-        finals = [
-            {
-                "experiment": each.name,
-                "settings": {k: v for k, v in each.settings.items() if given.constants.get(k) != v},
-                "valid": valid_score(study, each),
-                "failure": each.failure,
-            }
-            for each in finalists
-        ]
-        return _confirmation(study, given, trials.done, finals, metric)
+        finals = [_final_result(study, long.grid, finalist) for finalist in finalists]
+
+        winner = _best_first(finals, metric)[0]["settings"]
+        _add_to_report(study, winner, trials.done, finals, metric)
+        # The confirmation has fresh seeds, since the winner may owe its place to the trials' one.
+        return replace(NamedArms.of(long.grid, {WINNER: winner}, [_CONFIRMATION]), seeds_skipped=1)
 
     def _space(self, params: Params, prepared: Path) -> Space:
         space = Space(params)
@@ -127,55 +137,130 @@ class Search:
             space.add_thresholds(prepared)
         return space
 
+    def _plan_time(
+        self,
+        study: Study,
+        params: Params,
+        space: Space,
+        metric: Metric,
+        short: _Round,
+        long: _Round,
+        environments: list[Environment],
+    ) -> float:
+        """Print the search's plan and cost. Return the seconds after which no trial may start."""
+        per_trial = study.expected_seconds(short.grid, [()], environments)
+        confirmation = NamedArms.of(long.grid, {WINNER: {}}, [_CONFIRMATION])
+        confirming_runs = 2 * long.grid.seeds
+        confirming_jobs = study.environments([params], confirming_runs)
+        after_trials = study.expected_seconds(confirmation, confirmation.arms, confirming_jobs)
+        after_trials *= 1 + FINALISTS / confirming_runs  # a finalist takes as long as such a run
 
-def _best_first(rows: Rows, metric: Metric) -> Rows:
-    sign = -1 if metric.higher_is_better else 1
-    if not (scored := [row for row in rows if row["valid"] is not None]):
-        raise UserError(f"Every trial failed. The first: {rows[0]['failure']}")
-    return sorted(scored, key=lambda row: sign * row["valid"])
+        allowed = 60 * self.minutes - after_trials if self.minutes else math.inf
+        if allowed < 3 * per_trial:
+            raise UserError(
+                f"Choosing and confirming a winner takes about {duration(after_trials)}, and a "
+                f"trial {duration(per_trial)}. Give more --minutes, or a lower {BUDGET}."
+            )
+        searching = allowed
+        if self._most_trials:
+            trials_per_job = math.ceil(self._most_trials / len(environments))
+            searching = min(allowed, per_trial * trials_per_job)
+        say(f"Searching {', '.join(space.distributions)}, by {metric.label} on valid.")
+        say(
+            f"Expected time: about {duration(searching)} for trials of {short.tokens:,} tokens, "
+            f"{len(environments)} at a time, and {duration(after_trials)} to choose and confirm "
+            f"the winner at {long.tokens:,}."
+        )
+        say(study.detectable_effect_note(confirmation, params))
+        return allowed - per_trial
 
 
-def _finalists(study: Study, given: Grid, trials: Rows, seed: int, metric: Metric) -> list[Trial]:
-    """Short runs favour a harsh filter, whose few pairs a long run overfits. So the best run again.
+def _rounds(grid: Grid, budget: int) -> tuple[_Round, _Round]:
+    """Return the round of trials and the final round, for the user's budget of tokens.
 
-    Trials with the very same score have the same model, and the present settings run in any case.
+    The final round has that budget, or twice a trial's if that is more.
     """
-    distinct: dict[float, dict[str, str]] = {}
-    for row in (row for row in _best_first(trials, metric) if row["settings"]):
-        distinct.setdefault(row["valid"], row["settings"])
-    if not distinct:
+    trial_tokens = max(round(TRIAL_SHARE * budget), min(budget, MIN_TRIAL_TOKENS))
+    trial_grid = replace(grid, constants=grid.constants | {BUDGET: str(trial_tokens)}, seeds=1)
+    final_tokens = max(budget, 2 * trial_tokens)
+    final_grid = grid
+    if final_tokens > budget:
+        final_grid = replace(grid, constants=grid.constants | {BUDGET: str(final_tokens)})
+    return _Round(trial_grid, trial_tokens), _Round(final_grid, final_tokens)
+
+
+def _best_first(results: list[RunResult], metric: Metric) -> list[RunResult]:
+    """Return the runs that did not fail, sorted by their score on valid."""
+    scored = [result for result in results if result["valid"] is not None]
+    if not scored:
+        raise UserError(f"Every trial failed. The first: {results[0]['failure']}")
+    sign = -1 if metric.higher_is_better else 1
+    return sorted(scored, key=lambda result: sign * result["valid"])
+
+
+def _finalists(
+    study: Study, final_grid: Grid, results: list[RunResult], seed: int, metric: Metric
+) -> list[Trial]:
+    """Return the best trials, to be run again at the final round's budget.
+
+    That is needed because short runs favour a harsh filter, whose few pairs a long run overfits.
+    """
+    # Trials with the very same score have the same model, so only one of them goes on.
+    settings_by_score: dict[float, dict[str, str]] = {}
+    for result in _best_first(results, metric):
+        if result["settings"]:  # the user's own settings run in the confirmation in any case
+            settings_by_score.setdefault(result["valid"], result["settings"])
+    if not settings_by_score:
         raise UserError("Only your own settings were tried with success. Give more --runs.")
     return [
-        Trial(f"{study.name}-final{number}", (), seed, given.constants | settings)
-        for number, settings in enumerate(list(distinct.values())[:FINALISTS], 1)
+        Trial(f"{study.name}-final{number}", (), seed, final_grid.constants | settings)
+        for number, settings in enumerate(list(settings_by_score.values())[:FINALISTS], 1)
     ]
 
 
-def _confirmation(study: Study, given: Grid, trials: Rows, finals: Rows, metric: Metric) -> Grid:
-    best = _best_first(finals, metric)[0]["settings"]
-    options = (
-        ("-S", f"{addable(key)}={value}") for key, value in (study.grid.constants | best).items()
-    )
-    command = shlex.join(["dvc", "exp", "run", *chain(*options)])
+def _final_result(study: Study, final_grid: Grid, finalist: Trial) -> RunResult:
+    searched_settings = {
+        key: value
+        for key, value in finalist.settings.items()
+        if final_grid.constants.get(key) != value
+    }
+    return {
+        "experiment": finalist.name,
+        "settings": searched_settings,
+        "valid": valid_score(study, finalist),
+        "failure": finalist.failure,
+    }
+
+
+def _add_to_report(
+    study: Study,
+    winner: dict[str, str],
+    trials: list[RunResult],
+    finals: list[RunResult],
+    metric: Metric,
+) -> None:
+    """Give the study's report the command that applies the winner, and all runs of the search."""
+    words = ["dvc", "exp", "run"]
+    for key, value in (study.grid.constants | winner).items():
+        words += ["-S", as_set_param(key, value)]
+    command = shlex.join(words)
     study.preface = [Text("This applies the winner:"), Text(command, "command")]
     study.extras |= {"command": command, "trials": trials, "finalists": finals}
-    for heading, rows in (("Finalists, at the larger budget", finals), ("Trials", trials)):
-        cells = [
-            [
-                row["experiment"],
-                metric.show(row["valid"]),
-                ", ".join(map("=".join, row["settings"].items())) or "your settings",
-            ]
-            for row in _best_first(rows, metric)
+    warning = "The best of many noisy runs always looks good. Only the confirmation counts."
+    study.appendix += [
+        *_results_section("Finalists, at the larger budget", finals, metric),
+        *_results_section("Trials", trials, metric),
+        Text(warning, "aside"),
+    ]
+
+
+def _results_section(heading: str, results: list[RunResult], metric: Metric) -> list[Block]:
+    rows = [
+        [
+            result["experiment"],
+            metric.show(result["valid"]),
+            describe_settings(result["settings"]) or "your settings",
         ]
-        study.appendix += [
-            Text(heading, "heading"),
-            Table(["Run", f"Valid {metric.label}", "Changes"], cells, {1}),
-        ]
-    study.appendix.append(
-        Text(
-            "The best of many noisy runs always looks good. Only the confirmation counts.", "aside"
-        )
-    )
-    # Fresh seeds, since the winner may owe its place to the trials' one.
-    return replace(NamedArms.of(given, {WINNER: best}, [_CONFIRMATION]), seeds_skipped=1)
+        for result in _best_first(results, metric)
+    ]
+    return [Text(heading, "heading"), Table(["Run", f"Valid {metric.label}", "Changes"], rows, {1})]

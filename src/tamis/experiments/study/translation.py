@@ -19,7 +19,7 @@ from tamis.evaluation.metrics.prose import has_many_spans
 from tamis.evaluation.plugins import plugin_metrics
 from tamis.experiments.records import Project
 from tamis.experiments.runs import Run, TranslationRun
-from tamis.experiments.scored import Scoring, check_countable, read_beside
+from tamis.experiments.scored import Scoring, check_countable, read_aligned_lines
 from tamis.experiments.study.grid import Grid, as_override
 from tamis.experiments.study.pipelines import LARGE_VOCABULARY, StudiedPipeline
 from tamis.models.costs import translator_costs
@@ -43,35 +43,44 @@ from tamis.translation.synthetic.mixing import text_tokens
 from tamis.translation.synthetic.settings import SyntheticSettings
 
 SECONDS_TO_START_STAGES = 15
-# A study tells its cost before it trains a reverse model.
+# These settings switch synthetic pairs off, so that a study tells its cost before it makes any.
 UNPREPARED = {f"synthetic.{key}": "''" for key in ("back_translate", "teacher", "teacher_text")}
 
 
 class TranslationStudy(StudiedPipeline):
+    """This tells a study how to work with the translation pipeline."""
+
     def __init__(self) -> None:
-        super().__init__(TRANSLATION_SPEC, "Study {}", "report", "encode", unprepared=UNPREPARED)
+        super().__init__(
+            TRANSLATION_SPEC,
+            title="Study {}",
+            last_stage="report",
+            preparation="encode",
+            unprepared=UNPREPARED,
+        )
+        self._is_budget_raised = False  # whether the shared budget is above the first arm's own
 
-    _is_budget_raised = False
-
-    def run(self, project: Project, revision: str) -> Run:
+    def read_run(self, project: Project, revision: str) -> Run:
         return TranslationRun(project, revision)
 
     def parameters(self, params: Params) -> int:
         return translator_costs(params.preset("model", Shape), LARGE_VOCABULARY, 1).parameters
 
     def caveats(self, grid: Grid, arms: list[Params]) -> list[str]:
-        fixed = {
-            f"{corpus} ({name})": None for arm in arms for corpus, name in own_filters(arm).items()
-        }
-        note = f"filter.preset does not reach corpora with their own filter: {', '.join(fixed)}."
-        notes = [note] if fixed and grid.varies("filter.preset") else []
+        notes = []
+        with_own_filter = dict.fromkeys(
+            f"{corpus} ({preset})" for arm in arms for corpus, preset in own_filters(arm).items()
+        )
+        if with_own_filter and grid.varies("filter.preset"):
+            corpora = ", ".join(with_own_filter)
+            notes.append(f"filter.preset does not reach corpora with their own filter: {corpora}.")
         if any(_synthetic(arm).back_translate for arm in arms):
             notes.append(
                 "The seeds of an arm share one reverse model, so its own luck is not covered."
             )
         return notes
 
-    def first_steps(self, params: Params) -> str | None:
+    def stage_before_seeds(self, params: Params) -> str | None:
         return "synthesize" if _synthetic(params).is_on else None
 
     def check_scoring(
@@ -79,9 +88,10 @@ class TranslationStudy(StudiedPipeline):
     ) -> tuple[Metric, int | None]:
         references = read_table(prepared / layout.RAW["test"])["tgt"].to_list()
         lines = len(references)
+        # The user's files are read only to check that they have a line for each test pair.
         read_documents(scoring.documents, lines)
         for path in scoring.references:
-            read_beside(path, lines)
+            read_aligned_lines(path, lines)
         metrics = all_metrics(plugin_metrics(params), scoring.metric, has_many_spans(references))
         check_countable(metrics[0], [metric for metric in metrics if metric != PERPLEXITY])
         return metrics[0], lines
@@ -90,68 +100,92 @@ class TranslationStudy(StudiedPipeline):
         return shared if self.corpora or self._is_budget_raised else {}
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
-        """An arm that trains without a domain gets the shared held-out sets without its tag."""
+        """Return the shared held-out sets without the domains that this arm does not train on."""
         files = params.tree["corpus"]["files"]
-        trained = {e.get("domain") for e in as_list(files["train"]) if isinstance(e, dict)}
-        return {
-            key: as_override(
-                [
-                    e | {"domain": e["domain"] if e["domain"] in trained else None}
-                    for e in files[split]
-                ]
-            )
-            for split in HELD_OUT_SPLITS
-            if (key := f"corpus.files.{split}") in shared
+        trained_domains = {
+            entry.get("domain") for entry in as_list(files["train"]) if isinstance(entry, dict)
         }
+        settings = {}
+        for split in HELD_OUT_SPLITS:
+            key = f"corpus.files.{split}"
+            if key in shared:
+                entries = [
+                    entry if entry["domain"] in trained_domains else entry | {"domain": None}
+                    for entry in files[split]
+                ]
+                settings[key] = as_override(entries)
+        return settings
 
     def shared_settings(
         self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
     ) -> dict[str, str]:
-        first, pinned = arms[0], {}
-        fits_on_kept = first.get("tokenizer.fit_on", str) == "clean"
-        text_varies = grid.changes(Affects.TEXT) or (fits_on_kept and grid.changes(Affects.KEPT))
-        is_sized_by_model = first.get("tokenizer", TokenizerSettings).vocab_size == "auto"
-        size_varies = is_sized_by_model and len(set(map(most_merges, arms))) > 1
-        if (
-            (text_varies or size_varies)
-            and not grid.changes(Affects.TOKENIZER)
-            and not READY_TOKENIZER.find(first)
-        ):
-            pinned = self.pin_tokenizer("tokenizer.file", prepared / layout.TOKENIZER, folder)
+        return {
+            **self._shared_tokenizer(grid, arms, prepared, folder),
+            **self._shared_held_out_sets(grid, arms[0], prepared, folder),
+            **self._shared_budget(grid, arms, prepared),
+        }
 
+    def _shared_tokenizer(
+        self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
+    ) -> dict[str, str]:
+        """Pin the first arm's tokenizer, if the arms would fit different ones as a side effect."""
+        first = arms[0]
+        is_sized_by_model = first.get("tokenizer", TokenizerSettings).vocab_size == "auto"
+        size_varies = is_sized_by_model and len({most_merges(params) for params in arms}) > 1
+        may_differ = _tokenizer_text_varies(grid, first) or size_varies
+        if not may_differ or grid.changes(Affects.TOKENIZER) or READY_TOKENIZER.find(first):
+            return {}
+        return self.pin_tokenizer("tokenizer.file", prepared / layout.TOKENIZER, folder)
+
+    def _shared_held_out_sets(
+        self, grid: Grid, first: Params, prepared: Path, folder: Path
+    ) -> dict[str, str]:
+        """Pin the first arm's valid and test sets, if each arm would draw its own."""
         corpus = first.get("corpus", CorpusSettings)
         files_vary = corpus.preset == "files" and grid.varies("corpus.files.")
-        given = first.get("corpus.files", FilesSource).by_split()
+        named_splits = first.get("corpus.files", FilesSource).by_split()
+        pinned = {}
         for split in ("valid", "test"):
-            is_factor = grid.varies(f"corpus.files.{split}") or grid.changes(Affects.SPLIT)
-            if files_vary and split not in given and not is_factor:
-                pinned[f"corpus.files.{split}"] = as_override(self._stored(split, prepared, folder))
+            key = f"corpus.files.{split}"
+            is_factor = grid.varies(key) or grid.changes(Affects.SPLIT)
+            if files_vary and split not in named_splits and not is_factor:
+                pinned[key] = as_override(self._store_held_out_set(split, prepared, folder))
+        return pinned
 
+    def _shared_budget(self, grid: Grid, arms: list[Params], prepared: Path) -> dict[str, str]:
+        """Print the runs' budget of target tokens, and pin it if the arms' own might differ."""
+        first = arms[0]
         budgets = [budget_of(params, prepared) for params in arms]
         tokens = max(budgets) if grid.varies("synthetic.") else budgets[0]
         self._is_budget_raised = tokens != budgets[0]
-        may_differ = len(set(budgets)) > 1 or text_varies or grid.changes(Affects.TOKENIZER)
+        if grid.changes(Affects.BUDGET):
+            return {}
+        say(f"Each run trains on {tokens:,} target tokens.")
+        may_differ = (
+            len(set(budgets)) > 1
+            or _tokenizer_text_varies(grid, first)
+            or grid.changes(Affects.TOKENIZER)
+        )
         is_auto = first.get("train", TrainSettings).max_tokens == "auto"
-        if is_auto and may_differ and not grid.changes(Affects.BUDGET):
-            pinned["train.max_tokens"] = str(tokens)
-        if not grid.changes(Affects.BUDGET):
-            say(f"Each run trains on {tokens:,} target tokens.")
-        return pinned
+        return {"train.max_tokens": str(tokens)} if is_auto and may_differ else {}
 
-    def _stored(self, split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
-        """A drawn set as a table for each corpus, which is read alike under any encoding."""
+    def _store_held_out_set(self, split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
+        """Write a drawn set as one table for each corpus, and return their entries for the params.
+
+        A table, unlike a text file, is read alike whatever encoding an arm has.
+        """
         origins = Origins.read(prepared / layout.ORIGINS)
         pairs = read_table(prepared / layout.RAW[split])
-        corpora = pl.col("origin").replace(origins.corpora)
+        pairs = pairs.with_columns(corpus=pl.col("origin").replace(origins.corpora))
         entries = []
-        for number, part in enumerate(pairs.with_columns(corpus=corpora).partition_by("corpus"), 1):
+        for number, part in enumerate(pairs.partition_by("corpus"), 1):
             path = folder / f"{split}-{number}.parquet"
             write_table(path, [part.select("src", "tgt")])
-            place = path.relative_to(project_root()).as_posix()
-            self.corpora[place] = part["corpus"][0]
+            relative_path = path.relative_to(project_root()).as_posix()
+            self.corpora[relative_path] = part["corpus"][0]
             entries.append(
                 {
-                    "path": place,
+                    "path": relative_path,
                     "domain": origins.domains_of(part)[0],
                     "src_column": 1,
                     "tgt_column": 2,
@@ -162,8 +196,10 @@ class TranslationStudy(StudiedPipeline):
     def seconds(self, params: Params, prepared: Path) -> float:
         corpus = EncodedCorpus.open(prepared / layout.ENCODED)
         facts, targets = corpus.facts, corpus.train.tgt
-        length, tokens = len(targets.ids) / len(targets), facts.unfiltered_target_tokens
-        outline = Outline(facts.vocab_size, tokens, length, len(corpus.valid))
+        mean_length = len(targets.ids) / len(targets)
+        outline = Outline(
+            facts.vocab_size, facts.unfiltered_target_tokens, mean_length, len(corpus.valid)
+        )
         settings, by_model = training_settings(params)
         device = device_of(params)
         shape = params.preset("model", Shape)
@@ -175,15 +211,23 @@ class TranslationStudy(StudiedPipeline):
 
 
 def as_list(value: Any) -> list[Any]:
+    """Return a param's value as a list, where params.yaml allows one item in place of a list."""
     return value if isinstance(value, list) else [value]
 
 
 def budget_of(params: Params, prepared: Path) -> int:
+    """Return how many target tokens a run with these params trains on, given the prepared data."""
     unfiltered = EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
     if _synthetic(params).is_on and params.get("train", TrainSettings).max_tokens == "auto":
         tokenizer = load_tokenizer((prepared / layout.TOKENIZER).read_bytes())
         unfiltered += text_tokens(params, tokenizer, prepared)
     return budget(*training_settings(params), unfiltered)
+
+
+def _tokenizer_text_varies(grid: Grid, first: Params) -> bool:
+    """Say whether the arms differ in the text that a tokenizer would be fitted on."""
+    fits_on_kept = first.get("tokenizer.fit_on", str) == "clean"
+    return grid.changes(Affects.TEXT) or (fits_on_kept and grid.changes(Affects.KEPT))
 
 
 def _synthetic(params: Params) -> SyntheticSettings:
