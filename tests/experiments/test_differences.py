@@ -9,7 +9,7 @@ from tamis.evaluation.bootstrap import Difference
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.experiments.compare.comparison import Comparison
 from tamis.experiments.compare.description import describe
-from tamis.experiments.compare.differences import Change, setting_changes
+from tamis.experiments.compare.differences import Change, outcome_changes, setting_changes
 from tamis.experiments.compare.settings import RunSettings, keys_side_by_side
 from tamis.experiments.compare.verdict import verdict
 from tests.support.toy import PARAMS
@@ -88,6 +88,13 @@ def test_a_key_that_one_run_lacks_gets_a_row_only_if_the_user_has_set_it():
     assert shown_settings(old, RunSettings(new)) == set()
     edited = {"decode.max_gap": default + 1, "filter.random_share": 0.5}
     assert shown_settings(old, RunSettings(new | edited)) == {*edited}
+
+
+def test_an_outcome_that_one_run_did_not_record_gets_a_row_only_if_it_is_a_confound():
+    old = {"pairs kept": 5, "processes": None, "precision": None}
+    new = {"pairs kept": 6, "processes": 1, "precision": "float32"}
+    shown = [change.name for change in outcome_changes(old, new) if not change.is_idle]
+    assert shown == ["pairs kept", "precision"]
 
 
 def test_a_default_that_comes_with_another_preset_gets_a_row():

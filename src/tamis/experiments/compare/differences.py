@@ -9,7 +9,7 @@ from tamis.common.installation import LIBRARY_PREFIX
 from tamis.experiments.compare.settings import RunSettings, is_idle, keys_side_by_side
 from tamis.experiments.records import Record
 from tamis.experiments.reports.documents import as_written
-from tamis.experiments.runs import Run, TranslationRun
+from tamis.experiments.runs import CONFOUNDS, Run, TranslationRun
 from tamis.pipeline import layout
 from tamis.pipeline.plugins import PLUGIN_LIBRARIES
 from tamis.project.schema import SPECS
@@ -45,7 +45,7 @@ class Change:
 def find_changes(a: Run, b: Run) -> list[Change]:
     """Return all that differs between two runs, in the order in which it is shown."""
     changes = setting_changes(_run_settings(a), _run_settings(b))
-    changes += _differing("outcome", a.facts(), b.facts())
+    changes += outcome_changes(a.facts(), b.facts())
     changes += _differing("data", _corpus_hashes(a.record), _corpus_hashes(b.record))
     return changes + _dependency_changes(a, b)
 
@@ -64,6 +64,18 @@ def setting_changes(a: RunSettings, b: RunSettings) -> list[Change]:
         changes.append(Change("setting", name, value_a, value_b, is_idle_in_a and is_idle_in_b))
     # The choice of a preset comes before the values in it.
     return sorted(changes, key=lambda change: "*" in change.name)
+
+
+def outcome_changes(a: Mapping[str, object], b: Mapping[str, object]) -> list[Change]:
+    """Return the facts that differ between two runs.
+
+    One that a run of an earlier release did not record is marked as idle, unless it is a confound.
+    """
+    changes = []
+    for change in _differing("outcome", a, b):
+        is_unrecorded = change.a is None or change.b is None
+        changes.append(replace(change, is_idle=is_unrecorded and change.name not in CONFOUNDS))
+    return changes
 
 
 def _run_settings(run: Run) -> RunSettings:
@@ -104,7 +116,7 @@ def _dependency_changes(a: Run, b: Run) -> list[Change]:
         replace(change, is_idle=change.name in idle_paths)
         for change in _differing("data", of_a["data"], of_b["data"])
     ]
-    # It may not have recorded a library's version either.
+    # Such a run may not have recorded a library's version either.
     for name in sorted(of_a["library"].keys() & of_b["library"].keys()):
         if of_a["library"][name] != of_b["library"][name]:
             changes.append(Change("library", name, of_a["library"][name], of_b["library"][name]))
