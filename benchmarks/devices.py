@@ -21,10 +21,10 @@ from tamis.training.distributed.group import ProcessGroup
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.step import Stepper
 from tamis.translation.native.compilation import compile_for_training
-from tamis.translation.native.rehearsal import Outline, random_task
+from tamis.translation.native.rehearsal import CorpusOutline, random_task
 from tamis.translation.native.task import TranslationTask
 
-WMT14 = Outline(vocab_size=32_000, target_tokens=1_300_000_000, mean_length=30)
+WMT14 = CorpusOutline(vocab_size=32_000, target_tokens=1_300_000_000, mean_length=30)
 UNTIMED_UPDATES = 3
 # On a CPU, bfloat16 alone moves the gradient by a few hundredths.
 MAX_GRADIENT_ERROR = 0.1

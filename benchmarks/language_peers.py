@@ -20,7 +20,7 @@ import torch
 from tamis.common.files import write_lines
 from tamis.decoding.settings import SamplingSettings
 from tamis.lm.arpa import arpa_lines, arpa_words
-from tamis.lm.folder import load_language_model, locate
+from tamis.lm.folder import find_language_model, load_language_model
 from tamis.lm.model import generate
 
 NEW_TOKENS = 64
@@ -30,7 +30,7 @@ ROUNDS = 3
 def against_kenlm(data: Path, _: int | None) -> None:
     import kenlm
 
-    model: Any = load_language_model(locate("ngram", Path()))
+    model: Any = load_language_model(find_language_model("ngram", Path()))
     ids, words = (
         model.encode((data / "shakespeare/test.txt").read_text()),
         arpa_words(model.tokenizer),
@@ -51,7 +51,7 @@ def against_kenlm(data: Path, _: int | None) -> None:
 def against_transformers(data: Path, tokens: int | None) -> None:
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    folder, text = locate("gpt2", Path()), (data / "wikitext-2/test.txt").read_text()
+    folder, text = find_language_model("gpt2", Path()), (data / "wikitext-2/test.txt").read_text()
     model: Any = load_language_model(folder, "cpu")
     network, context = model.predictor.network, model.predictor.network.shape.context
     peer, peer_tokenizer = (

@@ -60,7 +60,7 @@ def cleaned(tmp_path):
 
 
 @pytest.fixture
-def opened(browser, tmp_path):
+def open_members(browser, tmp_path):
     """Yield a function that opens a folder's review page. Any error or other request fails."""
     page = browser.new_page()
     faults = []
@@ -83,11 +83,13 @@ def opened(browser, tmp_path):
     assert not faults
 
 
-def test_a_dragged_limit_counts_the_whole_corpus_and_gives_its_option(cleaned, opened, monkeypatch):
+def test_a_dragged_limit_counts_the_whole_corpus_and_gives_its_option(
+    cleaned, open_members, monkeypatch
+):
     monkeypatch.setattr(histograms, "SHOWN_WHOLE", 10)
     monkeypatch.setattr(histograms, "OF_THE_KEPT", 10)
     cleaned("first")
-    page = opened("first")
+    page = open_members("first")
     assert "a sample of" in page.inner_text("body")
     page.get_by_role("tab", name="too_many_words").click()
     box = page.locator("#bars").bounding_box()
@@ -107,7 +109,9 @@ def test_a_dragged_limit_counts_the_whole_corpus_and_gives_its_option(cleaned, o
     assert f"max_words {limit}: {dropped} of 303 pairs are above it" in page.inner_text("#effect")
 
 
-def test_marks_are_made_by_keyboard_and_saved_with_the_earlier_ones(cleaned, opened, tmp_path):
+def test_marks_are_made_by_keyboard_and_saved_with_the_earlier_ones(
+    cleaned, open_members, tmp_path
+):
     def mark(page, words, tabs, name):
         """Search for a pair, mark it and save the marks. Return the options that name the file."""
         page.locator("[aria-selected=true]").focus()
@@ -122,15 +126,17 @@ def test_marks_are_made_by_keyboard_and_saved_with_the_earlier_ones(cleaned, ope
         return ["--overrides", str(tmp_path / name)]
 
     assert cleaned("first")["reason"][-2:].to_list() == [None, "numbers"]
-    cleaned("second", *mark(opened("first"), "CATS", 1, "one.json"))
-    scores = cleaned("third", *mark(opened("second"), "wi-fi", 2, "two.json"), pairs=PAIRS[::-1])
+    cleaned("second", *mark(open_members("first"), "CATS", 1, "one.json"))
+    scores = cleaned(
+        "third", *mark(open_members("second"), "wi-fi", 2, "two.json"), pairs=PAIRS[::-1]
+    )
     assert scores["reason"][:2].to_list() == [None, "override"]
     assert json.loads((tmp_path / "two.json").read_text())["pairs"][1]["tgt"] == PAIRS[-2][1]
 
 
-def test_corpus_text_stays_text_and_reads_in_its_direction(cleaned, opened):
+def test_corpus_text_stays_text_and_reads_in_its_direction(cleaned, open_members):
     cleaned("first")
-    page = opened("first")
+    page = open_members("first")
     page.get_by_role("tab", name="All pairs").click()
     page.fill("#search", "onerror")
     assert page.locator("#lists [lang]").all_inner_texts() == list(PAIRS[-3])

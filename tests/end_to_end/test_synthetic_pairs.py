@@ -13,7 +13,7 @@ from tamis.executor.workplace import working_in
 from tamis.tokens.arrays import EncodedCorpus, Sentences
 from tamis.tokens.tokenizer import BOS
 from tamis.translation.synthetic import translating
-from tamis.translation.synthetic.mixing import weighted
+from tamis.translation.synthetic.mixing import weigh_back_translations
 from tamis.translation.synthetic.settings import SyntheticSettings
 from tests.support.toy import PARAMS, toy_pairs
 
@@ -114,7 +114,9 @@ def test_translating_goes_on_after_its_last_whole_part(tmp_path, monkeypatch):
 def test_real_pairs_keep_a_third_of_the_tokens(real, made, weight):
     targets = Sentences.from_lists([[1, 2]] * real + [[1, 2, 3]] * made)
     given = [(real + made, 1.0)] if weight == 1 else [(real, weight), (made, 1.0)]
-    stretches, share = weighted(given, targets, made, PARAMS.get("synthetic", SyntheticSettings))
+    stretches, share = weigh_back_translations(
+        given, targets, made, PARAMS.get("synthetic", SyntheticSettings)
+    )
     assert stretches[0] == (real, weight)
     tokens = np.array([size * each for size, each in stretches]) * [2, 3]
     assert share == pytest.approx(tokens[1] / tokens.sum())

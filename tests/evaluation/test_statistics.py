@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tamis.errors import UserError
 from tamis.evaluation import bootstrap
 from tamis.evaluation.bootstrap import holm, paired_bootstrap
-from tamis.evaluation.clusters import find_clusters, summed
+from tamis.evaluation.clusters import find_clusters, sum_by_cluster
 from tamis.evaluation.effects import Estimate
 from tamis.evaluation.metric import Outputs, all_metrics, count_lines
 from tamis.evaluation.metrics.likelihood import BITS_PER_BYTE
@@ -223,7 +223,9 @@ def test_repeated_sentences_are_one_piece_of_evidence(repeats):
     rows = np.repeat(range(SENTENCES), repeats)
     clusters = find_clusters([[f"{sentences[row]} {n}" for n, row in enumerate(rows)]])
     claims = [
-        paired_bootstrap(BITS_PER_BYTE, *(summed(as_counts(side[rows]), clusters) for side in pair))
+        paired_bootstrap(
+            BITS_PER_BYTE, *(sum_by_cluster(as_counts(side[rows]), clusters) for side in pair)
+        )
         for pair in random.normal(size=(500, 2, SENTENCES))
     ]
     assert 0.02 <= np.mean([claim.is_significant for claim in claims]) <= 0.07

@@ -28,7 +28,7 @@ from tamis.corpus.tables import make_pairs, write_table
 from tamis.errors import UserError
 from tamis.executor import workplace
 from tamis.executor.steps import run_step
-from tamis.executor.workplace import key_of, working_in
+from tamis.executor.workplace import resume_key, working_in
 from tamis.pipeline.layout import TRANSLATION
 from tamis.pipeline.workplaces import workplace_of
 from tamis.text.languages import Languages
@@ -152,8 +152,8 @@ def test_a_step_goes_on_after_an_interruption_unless_its_input_has_changed(tmp_p
             return f"{input_file.read_text()} {number}"
 
         asked.clear()
-        with working_in(tmp_path / "work", lambda: key_of([input_file])):
-            return list(run_step("Working", work, range(3), is_model=True))
+        with working_in(tmp_path / "work", lambda: resume_key([input_file])):
+            return list(run_step("Working", work, range(3), runs_model=True))
 
     for text, again in (("one", [2]), ("two", [0, 1, 2])):
         with pytest.raises(KeyboardInterrupt):

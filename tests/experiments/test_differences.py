@@ -1,17 +1,20 @@
 """Test which differences between two runs `tamis compare` shows, and what it concludes."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from tamis.common.files import flatten
 from tamis.evaluation.bootstrap import Difference
 from tamis.evaluation.metrics.bleu import BLEU
+from tamis.experiments.compare import differences
 from tamis.experiments.compare.comparison import Comparison
 from tamis.experiments.compare.description import describe
 from tamis.experiments.compare.differences import Change, outcome_changes, setting_changes
 from tamis.experiments.compare.settings import RunSettings, keys_side_by_side
 from tamis.experiments.compare.verdict import verdict
+from tamis.experiments.runs import TranslationRun
 from tests.support.toy import PARAMS
 
 COMPARISON = Comparison(("a", "b"), 500, {BLEU: Difference(1, 4, 3, 2, 4, 0.001)}, [], [], "test")
@@ -126,3 +129,24 @@ def test_a_seed_gets_the_blame_only_if_nothing_else_differs():
     for other in (Change("outcome", "device", "cpu", "H100"), Change("data", "train", "a", "b")):
         said = verdict(replace(COMPARISON, changes=[seed, other]))
         assert said.endswith(("also differ in: device.", "also differ in: data."))
+
+
+def recorded_run(params, corpus_filters, synthetic):
+    """Return the settings of a run whose filter dropped none of the real pairs."""
+    files = {"filter": {"dropped": NO_DROPS}, "synthetic": {"synthetic": synthetic}}
+    run = TranslationRun.__new__(TranslationRun)
+    run.record = SimpleNamespace(
+        params=params, stamp=lambda _: corpus_filters, json=lambda path: files[path.stem]
+    )
+    return differences._run_settings(run)
+
+
+def test_a_threshold_counts_if_only_one_corpus_uses_it_and_only_synthetic_pairs_were_dropped():
+    params = STRICT | {"corpus.preset": "files"}
+    params["corpus.files.train"] = ["news", {"path": "web", "filter": "loose"}]
+    synthetic = {"distilled": {"dropped": {"too_many_words": 3}}}
+    a, b = (
+        recorded_run(params, {"web": ["loose", {"max_words": limit}]}, synthetic)
+        for limit in (400, 4)
+    )
+    assert shown_settings(a, b) == {"filter.loose.max_words"}

@@ -95,7 +95,7 @@ def test_the_estimate_is_what_a_gpt_really_costs(shape):
 
 
 @torch.no_grad()
-@dispatch.plain_forms()  # the counter does not see into kernels
+@dispatch.without_kernels()  # the counter does not see into kernels
 def test_the_estimate_is_what_a_translator_really_costs():
     network = Translator(SHAPE, SIZE).eval()
     length = 6

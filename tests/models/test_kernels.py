@@ -39,7 +39,7 @@ def assert_agrees(work, error=1e-5):
     error.
     """
     with_kernels = work()
-    with dispatch.plain_forms():
+    with dispatch.without_kernels():
         plain = work()
     for actual, expected in zip(with_kernels, plain, strict=True):
         assert (actual.float() - expected.float()).norm() <= error * (expected.float().norm() + 0.1)

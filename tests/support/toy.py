@@ -186,7 +186,7 @@ def packed(pairs, device=CPU):
 
 def stepwise_logits(network, sources, target):
     """[sources, steps, vocabulary], from a search's cache, and that cache."""
-    decoder = beam._Decoder(
+    decoder = beam.Decoder(
         [network],
         sources,
         len(sources) * len(target),

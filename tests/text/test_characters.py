@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tamis.text import keys
-from tamis.text.characters import counts_of
+from tamis.text.characters import count_matching_characters
 from tamis.text.stems import bag_stems
 
 ANY_TEXTS = st.lists(
@@ -44,7 +44,7 @@ def test_any_characters_are_changed_and_counted_as_polars_would(texts):
     patterns = (" ", r"\p{Han}", r"\p{L}")
     expected = column.to_frame().select(keys._bare(pl.first()).replace("", None).fill_null(column))
     assert keys_of(texts).equals(expected)
-    assert counts_of(column, patterns).T.tolist() == [
+    assert count_matching_characters(column, patterns).T.tolist() == [
         column.str.count_matches(pattern).to_list() for pattern in patterns
     ]
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.tokens.batches import of_like_length, pack
+from tamis.tokens.batches import batches_by_length, pack
 from tamis.tokens.order import into_batches, shuffled_updates
 from tamis.tokens.tokenizer import BOS
 from tests.support.toy import CPU, encoded_pairs
@@ -38,7 +38,7 @@ def test_packing_keeps_every_pair_whole_and_together(lengths, batch_tokens):
     sources, targets = numbered(lengths)
     pairs = encoded_pairs(sources, targets)
     unpacked = []
-    for rows in of_like_length(pairs, np.arange(len(lengths)), batch_tokens):
+    for rows in batches_by_length(pairs, np.arange(len(lengths)), batch_tokens):
         batch = pack(pairs, rows, CPU)
         assert len(batch.labels) <= batch_tokens + 150
         source, target = batch.source, batch.target

@@ -46,7 +46,7 @@ def test_a_tokenizer_whose_pieces_span_words_is_given_whole_sentences():
     texts = [source for source, _ in PAIRS]
     options = {"model_type": "bpe", "vocab_size": 500, "split_by_whitespace": False}
     tokenizer = Tokenizer(train_pieces(texts, **options))
-    assert (FITTED.goes_by_words, tokenizer.goes_by_words) == (True, False)
+    assert (FITTED.encodes_word_by_word, tokenizer.encodes_word_by_word) == (True, False)
     encoded = encode_column(pl.Series(texts), tokenizer)
     assert encoded.lists(np.arange(len(texts))) == tokenizer.encode(texts)
 

@@ -12,7 +12,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.models.dispatch import plain_forms
+from tamis.models.dispatch import without_kernels
 from tamis.training.distributed.group import ProcessGroup
 from tamis.training.guard import Guard
 from tamis.training.resume import saves
@@ -88,7 +88,7 @@ def test_the_device_drops_what_the_host_then_finds_suspect(means):
 
 
 @pytest.mark.parametrize("preset", ["muon", "classic"])
-@pytest.mark.parametrize("forms", [nullcontext, plain_forms])
+@pytest.mark.parametrize("forms", [nullcontext, without_kernels])
 @pytest.mark.parametrize("factor", [50.0, math.nan])
 def test_a_dropped_update_changes_no_weight_and_no_moment(preset, forms, factor):
     muon = replace(TRAIN.muon, weight_decay=0.1)

@@ -16,7 +16,7 @@ from tamis.translation.model import Candidate, Likelihood, ModelFacts, Request, 
 from tamis.translation.native.encoding import encode_corpus
 from tamis.translation.native.model import NativeModel
 from tamis.translation.native.settings import EncodeSettings
-from tamis.translation.synthetic.mixing import weighted
+from tamis.translation.synthetic.mixing import weigh_back_translations
 from tamis.translation.synthetic.settings import SyntheticSettings
 from tests.support.toy import PARAMS, TOKENIZER, toy_pairs
 
@@ -131,6 +131,6 @@ def test_max_auto_ratio_bounds_the_back_translated_tokens_of_a_pass(ratio, weigh
     targets = Sentences.from_lists([[5, 6]] * 90)
     settings = PARAMS.get("synthetic", SyntheticSettings)
     settings = replace(settings, weight="auto", max_auto_ratio=ratio)
-    stretches, back_translated_share = weighted([(90, 1.0)], targets, 80, settings)
+    stretches, back_translated_share = weigh_back_translations([(90, 1.0)], targets, 80, settings)
     assert stretches == [(10, 1.0), (80, weight)]
     assert back_translated_share == pytest.approx(share)

@@ -23,7 +23,7 @@ from tamis.cleaning.overrides import Overrides
 from tamis.cleaning.plugins import plugin_measures, plugin_rules
 from tamis.cleaning.repairs import find_repairs
 from tamis.cleaning.review.page import Review
-from tamis.cleaning.rules import all_rules, thresholds_kind
+from tamis.cleaning.rules import all_rules, thresholds_type
 from tamis.cleaning.scores import built_in_measures, score_table
 from tamis.cleaning.settings import AuditSettings, RepairSettings, ScoreSettings, Selection
 from tamis.cleaning.trusted import read_trusted
@@ -152,7 +152,7 @@ def score_tables(
 
 def written_thresholds(params: Params, preset: str, rules: list[Rule]) -> dict[str, Any]:
     """Validate a filter preset, and return the thresholds that params.yaml spells out for it."""
-    thresholds = asdict(params.get(f"filter.{preset}", thresholds_kind(rules)))
+    thresholds = asdict(params.get(f"filter.{preset}", thresholds_type(rules)))
     written = params.tree["filter"][preset]
     return {name: value for name, value in thresholds.items() if name in written}
 

@@ -18,7 +18,7 @@ from tamis.cleaning.verdicts import Verdicts, apply_rules
 from tamis.common.findings import note_finding
 from tamis.common.progress import say
 from tamis.corpus.origins import Origins
-from tamis.corpus.shards import NO_ROWS, Rows, Shard, join_parts, shards_of, taken
+from tamis.corpus.shards import NO_ROWS, Rows, Shard, copy_rows, join_parts, shards_of
 from tamis.corpus.tables import PAIR_SCHEMA, write_table
 from tamis.errors import UserError
 from tamis.executor.steps import run_step
@@ -182,7 +182,7 @@ def divide(
         write_table(task_folder / REJECTED, [written.drop_nulls("reason")])
         write_table(task_folder / KEPT, [written.filter(pl.col("reason").is_null()).drop("reason")])
         tally = Tally.of(pairs, shard_verdicts, origins or Origins())
-        return tally, taken(pairs, shard.among(shown))
+        return tally, copy_rows(pairs, shard.among(shown))
 
     step = run_step("Filtering pairs", divide_shard, shards)
     for name, path in zip((KEPT, REJECTED), paths, strict=True):
@@ -197,10 +197,10 @@ def divide(
 
 
 def refuse_emptying(tally: Tally, rules: list[Rule], preset: str) -> None:
-    """Raise if the filter keeps no pair, or if a rule drops more than its `most_share`."""
+    """Raise if the filter keeps no pair, or if a rule drops more than its `max_share`."""
     counts = tally.by_reason()
     kept = counts[None]
-    most_shares = {rule.reason: rule.most_share for rule in rules}
+    most_shares = {rule.reason: rule.max_share for rule in rules}
     for reason in sorted(tally.reasons, key=lambda reason: -counts[reason]):
         dropped = counts[reason]
         if not kept or dropped > most_shares.get(reason, 1) * (dropped + kept):

@@ -98,7 +98,7 @@ def foreign_languages(sentences: pl.Series, code: str) -> list[str | None]:
     joined = pl.concat_str(neighbours, separator=" ", ignore_nulls=True)
     longer_texts = identifiable_text(sentences.to_frame().select(joined).to_series())
     texts = identifiable_text(sentences).fill_null(longer_texts)
-    expected = with_alike(code)
+    expected = indistinguishable_from(code)
 
     def foreign_language(text: str | None) -> str | None:
         if not text:
@@ -116,7 +116,7 @@ def language_name(code: str) -> str:
     return Locale("en").languages.get(plain_code(code) or code, code)
 
 
-def with_alike(code: str) -> Collection[str | None]:
+def indistinguishable_from(code: str) -> Collection[str | None]:
     """Return a language's `plain_code`, with those that no identifier can tell from it."""
     language = plain_code(code)
     for group in ALIKE:

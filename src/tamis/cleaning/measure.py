@@ -135,7 +135,7 @@ class Rule:
     # The filter warns if the rule drops more than this share of a corpus.
     usual_share: float = 0.05
     # The filter stops if the rule drops more than this share of the pairs that no other rule drops.
-    most_share: float = 1.0
+    max_share: float = 1.0
 
     @property
     def is_minimum(self) -> bool:

@@ -1,7 +1,8 @@
 """Mend what is wrong only in how a sentence was stored. The raw table keeps the original.
 
 Some text only looks damaged: “AMANHÃ” has the bytes of a misread Ô, and a sentence may be about
-`&amp;`. So a repair needs evidence, from the pair itself or from the rest of its file.
+`&amp;`. So a repair needs evidence, from the pair itself or from its file's pairs in the same
+shard.
 """
 
 import html
@@ -19,7 +20,7 @@ from ftfy import fix_encoding
 from tamis.cleaning.measure import SIDES
 from tamis.corpus.shards import Shard
 from tamis.corpus.tables import PAIR_SCHEMA
-from tamis.text.keys import beyond_ascii
+from tamis.text.keys import null_if_ascii
 from tamis.text.languages import UNSPACED_LETTERS
 from tamis.text.spans import ENTITY, has_markup
 from tamis.text.tidying import GAPS, tidy
@@ -168,7 +169,9 @@ class Repair:
 
     def may_apply(self) -> pl.Expr:
         """Return an expression that is true for the pairs with the hint on either side."""
-        texts = (pl.col(side) if self.is_in_ascii else beyond_ascii(pl.col(side)) for side in SIDES)
+        texts = (
+            pl.col(side) if self.is_in_ascii else null_if_ascii(pl.col(side)) for side in SIDES
+        )
         return pl.any_horizontal(text.str.contains(self.hint) for text in texts)
 
 

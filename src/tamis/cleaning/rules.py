@@ -25,7 +25,7 @@ def all_rules(more: Iterable[Rule] = ()) -> list[Rule]:
     return sorted([*defined_in(built_in, Rule), *more], key=lambda rule: rule.rank)
 
 
-def thresholds_kind(rules: Iterable[Rule]) -> type:
+def thresholds_type(rules: Iterable[Rule]) -> type:
     """Return a dataclass that describes a filter preset, with a field for each rule's threshold.
 
     A threshold may be null or left out, which switches its rule off.

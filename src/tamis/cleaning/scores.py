@@ -16,7 +16,7 @@ from tamis.cleaning.measures.unusable import Leaks
 from tamis.cleaning.shared_columns import with_shared_columns
 from tamis.common.discovery import defined_in
 from tamis.common.parallel import release_freed_memory
-from tamis.corpus.partitions import answered, ask, partitions_for
+from tamis.corpus.partitions import answer_partitions, ask, partitions_for
 from tamis.corpus.shards import Shard, draw_sample, write_shards
 from tamis.corpus.tables import HAS_BOTH_SIDES
 from tamis.executor.steps import run_step
@@ -101,7 +101,9 @@ def score_table(
 
     scored = run_step("Scoring pairs", score_alone, shards)
     group_scores = {
-        name: answered("Finding copies", scored, name, partitions, partial(_over_groups, aggregate))
+        name: answer_partitions(
+            "Finding copies", scored, name, partitions, partial(_over_groups, aggregate)
+        )
         for name, aggregate in aggregates.items()
     }
 

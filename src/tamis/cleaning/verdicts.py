@@ -16,7 +16,7 @@ from tamis.cleaning.measure import Filtering, Rule
 from tamis.cleaning.measures.copies import COPY, NEAR_COPY
 from tamis.cleaning.overrides import DROP, KEEP, UNMARKED, Marks
 from tamis.cleaning.rules import OVERRIDE, remedies
-from tamis.corpus.partitions import answered, ask, partitions_for
+from tamis.corpus.partitions import answer_partitions, ask, partitions_for
 from tamis.corpus.shards import Shard, shards_of
 from tamis.executor.steps import Step, run_step
 
@@ -90,7 +90,7 @@ def apply_rules(
         ask(claims, shard.start, partitions, task_folder / COPIES)
 
     claimed = run_step("Applying the rules", claim_alone, shards)
-    counted = answered(
+    counted = answer_partitions(
         "Counting copies", claimed, COPIES, partitions, partial(_count_copies, rules, filtering)
     )
     # A claim is an index into this. After the rules come the kept pairs, and at -1 the overridden.

@@ -17,7 +17,7 @@ from tamis.models.hub import find_folder
 from tamis.text.lines import read_lines
 from tamis.text.tidying import tidy
 from tamis.tokens.tokenizer import CLOSING_TAGS, EOS, OPENING_TAGS, VALUES
-from tamis.translation.inference.preparation import Preparation
+from tamis.translation.inference.preparation import LinePreparer
 from tamis.translation.inference.translator import translate_lines
 from tamis.translation.loading import default_search
 from tamis.translation.model import Request
@@ -84,7 +84,7 @@ def draw_attention(sentence: str, name: str, layer: int | None, html: Path | Non
 
 def _source_ids(model: TrainedModel, request: Request) -> list[int]:
     """Return the token ids of a request's text, prepared as for translating, as one sequence."""
-    line = Preparation(model.config.facts, model.tokenizer).prepared(request)
+    line = LinePreparer(model.config.facts, model.tokenizer).prepared(request)
     text = " ".join(sentence.request.text for sentence in line.sentences)
     [source] = model.tokenizer.encode([text])
     longest = model.config.max_source_tokens

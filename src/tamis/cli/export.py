@@ -8,7 +8,7 @@ from tamis.common.files import read_json, written_whole
 from tamis.common.progress import say
 from tamis.errors import UserError
 from tamis.lm.arpa import arpa_lines, arpa_words
-from tamis.lm.folder import ALIASES, NAMES, load_language_model, locate
+from tamis.lm.folder import ALIASES, NAMES, find_language_model, load_language_model
 from tamis.lm.predictors import NGramPredictor
 from tamis.models.folder import CONFIG, TAMIS_KEY, is_for_transformers, reading
 from tamis.models.hub import find_folder
@@ -17,7 +17,7 @@ from tamis.translation.loading import default_search
 
 def export_arpa(name: str, path: Path) -> None:
     """Write the n-gram model `name` to a new file in the ARPA format."""
-    model = load_language_model(locate(name, Path()))
+    model = load_language_model(find_language_model(name, Path()))
     if not isinstance(model.predictor, NGramPredictor):
         raise UserError(f"Only an n-gram model can be written as ARPA, and {name} is none.")
     lines = arpa_lines(model.predictor.table, arpa_words(model.tokenizer))
@@ -47,7 +47,7 @@ def export_huggingface(name: str, path: Path) -> None:
     from tamis.translation.native.exports.huggingface import write_translator
     from tamis.translation.native.folder import load_model
 
-    source = locate(name, Path()) if name in (*NAMES, *ALIASES) else find_folder(name)
+    source = find_language_model(name, Path()) if name in (*NAMES, *ALIASES) else find_folder(name)
     with reading(source / CONFIG):
         config = read_json(source / CONFIG)
         is_translator = "src" in config.get(TAMIS_KEY, config)

@@ -14,7 +14,7 @@ from tamis.common.progress import say, show
 from tamis.decoding.settings import SamplingSettings
 from tamis.errors import UserError
 from tamis.lm.fitting import token_stats, word_frequencies
-from tamis.lm.folder import load_language_model, locate
+from tamis.lm.folder import find_language_model, load_language_model
 from tamis.lm.likelihood import TextScores
 from tamis.lm.model import LanguageModel, generate
 from tamis.lm.splits import count_words
@@ -28,7 +28,7 @@ FIGURES = ("tokens", "bytes", "cross_entropy", "perplexity", "bits_per_byte")
 
 
 def _load(name: str) -> LanguageModel:
-    return load_language_model(locate(name, Path()))
+    return load_language_model(find_language_model(name, Path()))
 
 
 def _read(file: Path) -> Text:

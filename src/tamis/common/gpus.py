@@ -19,7 +19,7 @@ REMEDY = (
 )
 
 
-def with_only(gpus: Iterable[int]) -> dict[str, str]:
+def visible_gpus_variable(gpus: Iterable[int]) -> dict[str, str]:
     """Return the environment variable that shows a child process only these GPUs.
 
     The numbers count the GPUs that this process sees, which may already be a selection.

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tamis.text.characters import containment
-from tamis.text.keys import beyond_ascii, sentence_key, stable_hashes, without_numbers
+from tamis.text.keys import null_if_ascii, sentence_key, stable_hashes, without_numbers
 from tamis.text.spans import TAG
 
 Hashes = NDArray[np.uint64]
@@ -42,7 +42,7 @@ _MIGHT_HAVE_PARTS = rf"[<\[{{]|&lt;|(?:{_SENTENCE_END})."
 
 def _letters(key: pl.Expr) -> pl.Expr:
     """Return a key's length in letters. A Chinese or Korean character says as much as three."""
-    dense = beyond_ascii(key).str.count_matches(r"[\p{Han}\p{Hangul}]").fill_null(0)
+    dense = null_if_ascii(key).str.count_matches(r"[\p{Han}\p{Hangul}]").fill_null(0)
     return key.str.len_chars() + 2 * dense
 
 

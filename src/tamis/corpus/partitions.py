@@ -38,7 +38,7 @@ def partitions_for(shards: Sequence[Shard]) -> int:
 
 
 def ask(rows: pl.DataFrame, start: int, partitions: int, path: Path) -> None:
-    """Write one shard's rows to `path`, grouped by partition, for `answered` to read.
+    """Write one shard's rows to `path`, grouped by partition, for `answer_partitions` to read.
 
     `rows` has only numbers, without nulls. Its column `key` decides each row's partition. `start`
     is the number of its first row in the whole table.
@@ -88,7 +88,7 @@ class Answers:
         return answers[places].with_columns(repeat=repeats)
 
 
-def answered(
+def answer_partitions(
     label: str,
     asked: Step[Any],
     name: str,

@@ -136,7 +136,7 @@ def write_shards(
     join_parts(step.files(PART), path)
 
 
-def taken(pairs: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+def copy_rows(pairs: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     """Return a copy of these rows that shares no memory with their batch."""
     # It goes through Arrow, since a slice of Polars strings keeps its whole batch in memory.
     return pl.DataFrame(pairs[rows].to_arrow())
@@ -147,7 +147,7 @@ def read_rows(shards: Sequence[Shard], rows: Rows) -> pl.DataFrame:
 
     def read_from_shard(job: tuple[Shard, Rows], _: Path) -> pl.DataFrame:
         shard, shard_rows = job
-        return taken(shard.read(), shard_rows)
+        return copy_rows(shard.read(), shard_rows)
 
     jobs = []
     for shard in shards:

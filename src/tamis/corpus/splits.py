@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tamis.common.progress import say
 from tamis.corpus.draws import DrawRecord
 from tamis.corpus.settings import CorpusSettings
-from tamis.corpus.shards import Shard, shards_of, taken
+from tamis.corpus.shards import Shard, copy_rows, shards_of
 from tamis.corpus.tables import HAS_BOTH_SIDES, counts_in
 from tamis.errors import UserError
 from tamis.executor.steps import Step, run_step
@@ -155,7 +155,7 @@ class _Direction:
         def find_in_shard(shard: Shard, _: Path) -> pl.DataFrame:
             hashes = np.fromfile(hashed.file(shard.number, HASHES), np.uint64)
             rows = np.flatnonzero(np.isin(hashes, source_hashes))
-            pairs = taken(shard.read(), rows)
+            pairs = copy_rows(shard.read(), rows)
             if is_turned:
                 pairs = pairs.with_columns(**TURNED)
             exact = stable_hashes(pairs["src"] + "\n" + pairs["tgt"], seed)

@@ -158,7 +158,7 @@ def beam_search(
     """
     beam = 1 if draws else settings.beam
     max_lengths = np.array(limits)
-    decoder = _Decoder(networks, sources, beam * int((max_lengths + 1).sum()), rules)
+    decoder = Decoder(networks, sources, beam * int((max_lengths + 1).sum()), rules)
     finished = _Finished(len(sources), wanted)
     copied = np.array(rules.copied, int)
     beams = _Beams(
@@ -268,7 +268,7 @@ def _survivors(
     return survives & (survives.cumsum(1) <= beam)
 
 
-class _Decoder:
+class Decoder:
     """A decoder runs the networks step by step, and knows where each beam's tokens are cached.
 
     `slots` is the most tokens that all beams together will write.

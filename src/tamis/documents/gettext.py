@@ -21,7 +21,7 @@ from tamis.errors import UserError
 from tamis.text.language_labels import locale_of, same_language
 from tamis.text.languages import Languages
 from tamis.text.plurals import ENGLISH, HINTED_ONE, MANY, ONE, PluralRule
-from tamis.text.spans import find_spans, is_known_by_place
+from tamis.text.spans import find_spans, is_positional
 
 # This goes above each entry that is filled.
 COMMENT = "# Machine translation by Tamis\n"
@@ -163,7 +163,7 @@ def _msgid_suits_singular(entry: Any, rule: PluralRule) -> bool:
     if singular_spans == plural_spans:
         return True
     # Python refuses a tuple of values that are not all used.
-    if "python-format" in entry.flags and any(is_known_by_place(span) for span in plural_spans):
+    if "python-format" in entry.flags and any(is_positional(span) for span in plural_spans):
         return False
     # Russian's form for 1 is also that for 21, so "One file" would be wrong there.
     return len(rule.counts_of(rule.form_for[ONE])) < FEW_COUNTS

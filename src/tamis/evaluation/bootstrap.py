@@ -15,7 +15,9 @@ ALPHA = 0.05
 TIE_TOLERANCE = 1e-12
 
 
-def resampled(metric: Metric, systems: Sequence[Floats], seed: int = 0, draws: int = 0) -> Floats:
+def resampled_scores(
+    metric: Metric, systems: Sequence[Floats], seed: int = 0, draws: int = 0
+) -> Floats:
     """Return each system's score on each bootstrap sample of the lines, as [systems, draws].
 
     A system is given by its counts for the metric, as [lines, counts]. All systems get the same
@@ -60,7 +62,7 @@ def paired_bootstrap(metric: Metric, a: Floats, b: Floats, draws: int = 0) -> Di
         return Difference(score_a, score_b, delta=0.0, low=0.0, high=0.0, p=1.0)
 
     delta = score_b - score_a
-    deltas = np.diff(resampled(metric, [a, b], draws=draws), axis=0)[0]
+    deltas = np.diff(resampled_scores(metric, [a, b], draws=draws), axis=0)[0]
     deltas = delta + (deltas - delta) * _widening(len(a))
     low, high = np.quantile(deltas, [ALPHA / 2, 1 - ALPHA / 2]).tolist()
 
@@ -98,7 +100,7 @@ def holm(p_values: Sequence[float]) -> list[int]:
     return factors
 
 
-def tested_together(differences: Sequence[Difference]) -> list[Difference]:
+def holm_corrected(differences: Sequence[Difference]) -> list[Difference]:
     """Return the differences with their p-values corrected for multiple tests, by Holm's rule."""
     factors = holm([difference.p for difference in differences])
     return [

@@ -50,7 +50,7 @@ def _first_occurrences(column: Sequence[str]) -> NDArray[np.int64]:
     return table.select(first).to_series().to_numpy()
 
 
-def summed(counts: NDArray[np.float64], clusters: Clusters | None) -> NDArray[np.float64]:
+def sum_by_cluster(counts: NDArray[np.float64], clusters: Clusters | None) -> NDArray[np.float64]:
     """Add up the counts of each cluster's lines, from [lines, counts] to [clusters, counts]."""
     if clusters is None:
         return counts

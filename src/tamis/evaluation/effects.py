@@ -38,7 +38,7 @@ class Estimate:
     comparisons: int = 1  # how many tests share the risk of a false claim
 
     @classmethod
-    def of(cls, terms: Floats, resampled: Floats, sentences: int) -> "Estimate":
+    def of(cls, terms: Floats, resampled_scores: Floats, sentences: int) -> "Estimate":
         """Estimate the sum of several terms, each of which is a mean over seeds.
 
         Each term comes from trainings of its own. `terms` is [terms, seeds], and `resampled` has
@@ -46,7 +46,7 @@ class Estimate:
         """
         seeds = terms.shape[1]
         value = float(terms.sum(0).mean())
-        drawn = resampled.sum(0)  # [seeds, draws]
+        drawn = resampled_scores.sum(0)  # [seeds, draws]
         bias_correction = sentences / max(1, sentences - 1)
         variance_over_draws = bias_correction * float(drawn.mean(0).var(ddof=1))
         if seeds == 1:
@@ -132,7 +132,7 @@ def corrected(estimates: Sequence[Estimate]) -> list[Estimate]:
     ]
 
 
-def expected_reach(
+def expected_detectable_effect(
     spread: float, seeds: int, sentences: int, comparisons: int, spreads: int
 ) -> float:
     """Guess the smallest effect that a study can detect, before any of its runs.

@@ -168,7 +168,7 @@ class Cluster:
             return
         job_file = job.folder / f".job-{uuid4().hex}"
         job_file.write_bytes(cloudpickle.dumps(job))
-        uses_gpu = job.is_model and any(worker.gpus for worker in self.workers())
+        uses_gpu = job.runs_model and any(worker.gpus for worker in self.workers())
         gpus = 1 if uses_gpu else 0
         # Tasks report their progress as Dask events, each of which is a time and an amount.
         topic = self._witness.name

@@ -47,7 +47,7 @@ class Job:
     work: Callable[[Any, Path], Any]
     items: Sequence[Any]
     # A task that runs a model takes a GPU where there is one, or else all cores of its machine.
-    is_model: bool
+    runs_model: bool
 
     def run(self, number: int, listener: Listener, gpu: int = 0) -> None:
         """Run the task for the item with this number, and store its result."""
@@ -108,7 +108,7 @@ def run_here(job: Job, numbers: Sequence[int], on_progress: Listener) -> Generat
     def run_task(number: int) -> None:
         job.run(number, listener)
 
-    if job.is_model or len(numbers) == 1:
+    if job.runs_model or len(numbers) == 1:
         for number in numbers:
             run_task(number)
             yield
@@ -189,18 +189,18 @@ def run_step(
     items: Iterable[Item],
     *,
     counts_itself: bool = False,
-    is_model: bool = False,
+    runs_model: bool = False,
 ) -> Step[Result]:
     """Call `work(item, folder)` for each item, and return the results and files as a `Step`.
 
     Each call is a task, which may write files into its folder. It may run on another machine, so
     any paths that `work` holds must be absolute. Tasks that an interrupted run has finished are
     skipped. The progress counts tasks, or with `counts_itself` what they report through `advance`.
-    Set `is_model` if a task runs a model, and so needs a GPU or all cores to itself.
+    Set `runs_model` if a task runs a model, and so needs a GPU or all cores to itself.
     """
     items = list(items)
     step = Step[Result](len(items))
-    job = Job(step.folder, work, items, is_model)
+    job = Job(step.folder, work, items, runs_model)
     finished = set(os.listdir(step.folder))
     waiting = [number for number in range(len(items)) if str(number) not in finished]
     place = current_place.get()

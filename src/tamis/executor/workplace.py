@@ -31,7 +31,7 @@ WORTH_KEEPING_SECONDS = 60
 FINISHED_TASKS = "*/[0-9]*"
 
 
-def key_of(files: Iterable[Path], *settings: object) -> str:
+def resume_key(files: Iterable[Path], *settings: object) -> str:
     """Return a hash that changes with these files, these settings or a library's version."""
     identities = [(str(path), _file_identity(path)) for path in files]
     return short_hash(ascii([identities, settings, library_versions()]).encode())
@@ -102,7 +102,7 @@ class Workplace:
 
     def will_read(self, files: Sequence[Path]) -> None:
         """Make the folders of later steps depend on these files, and check the workers' view."""
-        self._inputs_key = key_of(files, self._inputs_key)
+        self._inputs_key = resume_key(files, self._inputs_key)
         if self.address:
             self._cluster.check(files)
 

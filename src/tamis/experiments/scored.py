@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tamis.corpus.streams import InputFile
 from tamis.errors import UserError
-from tamis.evaluation.clusters import Clusters, summed
+from tamis.evaluation.clusters import Clusters, sum_by_cluster
 from tamis.evaluation.metric import Counts, Floats, Metric, Outputs
 from tamis.evaluation.metrics.likelihood import BITS_PER_BYTE
 from tamis.text.tidying import tidy
@@ -112,7 +112,7 @@ class Scored:
 
     def independent(self, metric: Metric) -> Floats:
         """Return a metric's statistics summed within each cluster. A bootstrap draws these rows."""
-        return summed(self.counts[metric], self.clusters)
+        return sum_by_cluster(self.counts[metric], self.clusters)
 
 
 def shared_metrics(systems: Collection[Scored]) -> list[Metric]:

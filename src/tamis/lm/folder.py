@@ -138,7 +138,7 @@ def _predictor(
     return NGramPredictor(table)
 
 
-def locate(name: str, root: Path) -> Path:
+def find_language_model(name: str, root: Path) -> Path:
     """Return the folder of a model that a user has named, in the project at `root`.
 
     The name is that of one of the pipeline's models, a path, or a model on the Hugging Face Hub.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tamis.lm.folder import locate
+from tamis.lm.folder import find_language_model
 from tamis.lm.settings import TEXT_SOURCE_KINDS, TextCorpusSettings, TextSource
 from tamis.lm.texts import text_files
 from tamis.lm.tokenizer import tokenizer_path
@@ -22,7 +22,7 @@ def text_source(params: Params) -> TextSource:
 def parent_folder(params: Params) -> Path | None:
     """Return the folder of the GPT that is to be fine-tuned, or None to train from scratch."""
     name = params.get("lm.gpt.init", str | None)
-    return locate(name, project_root()) if name else None
+    return find_language_model(name, project_root()) if name else None
 
 
 def _text_files(params: Params) -> Files:

@@ -16,7 +16,7 @@ from tamis.common.settings import DeviceName
 from tamis.common.threads import map_batches
 from tamis.lm.predictors import Reader
 from tamis.lm.tokenizer import TextTokenizer
-from tamis.models.dispatch import forms_for, plain_forms
+from tamis.models.dispatch import kernels_if_worthwhile, without_kernels
 from tamis.models.gpt import Gpt
 from tamis.models.layers import NoRandomWeights
 from tamis.models.loss import token_losses
@@ -62,7 +62,7 @@ def _score_batches(network: Gpt | NeuralNGram, batches: list[_Batch]) -> Floats:
     def score(batch: _Batch) -> Floats:
         ids = on_device(np.array(batch.rows), device)  # [rows, length]
         labels = ids[:, -batch.scored :]
-        with forms_for(total_tokens):
+        with kernels_if_worthwhile(total_tokens):
             states = network(ids[:, :-1]).view(len(ids), -1, width)[:, -batch.scored :]
             losses = token_losses(states.flatten(0, 1), network.output, labels.flatten())
         return -losses.cpu().double().numpy()
@@ -152,7 +152,7 @@ class GptPredictor:
         cache = network.empty_cache()
 
         @torch.inference_mode()
-        @plain_forms()
+        @without_kernels()
         def read(ids: Sequence[int]) -> Floats:
             nonlocal cache, window_start
             history.extend(ids)

@@ -163,7 +163,7 @@ class LanguageTask:
         # The test text is taken to be as long as the valid one.
         return per_token * min(valid_tokens, VALIDATED_TOKENS), per_token * 2 * valid_tokens
 
-    def trouble(self, update: int, validation: Validation) -> str | None:
+    def reason_to_stop(self, update: int, validation: Validation) -> str | None:
         """Return None, since no diagnosis stops a language model's run."""
         return None
 

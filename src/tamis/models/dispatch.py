@@ -33,7 +33,7 @@ def has_kernel(tensor: Tensor, width: int = LANES) -> bool:
 
 
 @contextmanager
-def plain_forms() -> Iterator[None]:
+def without_kernels() -> Iterator[None]:
     """Turn the kernels off for this thread, so that every operation runs in plain torch."""
     before = _USES_KERNELS.set(False)
     try:
@@ -42,6 +42,6 @@ def plain_forms() -> Iterator[None]:
         _USES_KERNELS.reset(before)
 
 
-def forms_for(tokens: int) -> AbstractContextManager[None]:
+def kernels_if_worthwhile(tokens: int) -> AbstractContextManager[None]:
     """Return a context that turns the kernels off if a job is too small to repay loading them."""
-    return plain_forms() if tokens < MIN_KERNEL_TOKENS else nullcontext()
+    return without_kernels() if tokens < MIN_KERNEL_TOKENS else nullcontext()

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from tamis.common.files import flatten
 from tamis.common.settings import Affects, IsPath
-from tamis.executor.workplace import key_of, working_in
+from tamis.executor.workplace import resume_key, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 
@@ -52,7 +52,7 @@ def _resume_key(pipeline: layout.Pipeline, stage: str, params: Params) -> str:
     if is_remote or not deps or not all(dep.exists() for dep in deps):
         return uuid4().hex
     paths = [path for dep in (*deps, layout.DRAWS) for path in (dep, *sorted(dep.rglob("*")))]
-    return key_of([path for path in paths if path.is_file()], values)
+    return resume_key([path for path in paths if path.is_file()], values)
 
 
 def _declared_deps(pipeline: layout.Pipeline, stage: str, values: dict[str, Any]) -> list[Path]:

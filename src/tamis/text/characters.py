@@ -55,7 +55,7 @@ def each_changed(text: pl.Expr, change: Change) -> pl.Expr:
     return text.map_batches(change_batch, pl.String, is_elementwise=True)
 
 
-def counts_of(texts: pl.Series, patterns: tuple[str, ...]) -> NDArray[np.uint32]:
+def count_matching_characters(texts: pl.Series, patterns: tuple[str, ...]) -> NDArray[np.uint32]:
     """Count each text's characters that match each of up to three patterns: [texts, patterns]."""
     from tamis.text.kernels.characters import count
 

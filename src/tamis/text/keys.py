@@ -20,7 +20,7 @@ def sentence_key(side: str) -> pl.Expr:
     A sentence that has nothing but spacing and punctuation is its own key.
     """
     text = pl.col(side)
-    is_unusual = beyond_ascii(text).str.contains(f"[^{_USUAL}]").fill_null(False)
+    is_unusual = null_if_ascii(text).str.contains(f"[^{_USUAL}]").fill_null(False)
     key_if_usual = each_changed(pl.when(~is_unusual).then(text), _bare)
     key_if_unusual = _bare(pl.when(is_unusual).then(text))
     key = pl.coalesce(key_if_unusual, key_if_usual)
@@ -81,7 +81,7 @@ def without_numbers(key: pl.Expr) -> pl.Expr:
     return key.str.replace_all(r"\d+", "0")
 
 
-def beyond_ascii(text: pl.Expr, least_bytes: float = 1.0) -> pl.Expr:
+def null_if_ascii(text: pl.Expr, least_bytes: float = 1.0) -> pl.Expr:
     """Return the text if it has a non-ASCII character, and else null, which a later search skips.
 
     With a higher `least_bytes`, a text needs more than that many UTF-8 bytes per character to be
@@ -92,7 +92,7 @@ def beyond_ascii(text: pl.Expr, least_bytes: float = 1.0) -> pl.Expr:
 
 def has_digits(text: pl.Expr) -> pl.Expr:
     """Say whether each text has a digit of any script."""
-    return text.str.contains("[0-9]") | beyond_ascii(text).str.contains(r"\d").fill_null(False)
+    return text.str.contains("[0-9]") | null_if_ascii(text).str.contains(r"\d").fill_null(False)
 
 
 def is_among(others: pl.DataFrame, *keys: pl.Expr) -> pl.Expr:

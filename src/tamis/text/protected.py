@@ -203,7 +203,7 @@ class Protected:
         would otherwise cross, or lack a partner.
         """
         marks = MARK.findall(marked)
-        positional = [mark for mark in marks if spans.is_known_by_place(self[mark].text)]
+        positional = [mark for mark in marks if spans.is_positional(self[mark].text)]
         marked = _with_marks_sorted(marked, positional)
 
         tag_marks = [mark for mark in marks if mark in self.closes]

@@ -102,7 +102,7 @@ def _spans_as_spaces(text: str) -> str:
     return " ".join([*between_spans, text[end:]])
 
 
-def is_known_by_place(placeholder: str) -> bool:
+def is_positional(placeholder: str) -> bool:
     """Say whether a placeholder is positional, like %s and {}, which take their values in order."""
     return bool(
         re.fullmatch(r"%(?![0-9]+$|L[0-9n]|[A-Z_]{3})[^$(%{]+|\{(![rsa])?(:.*)?\}", placeholder)

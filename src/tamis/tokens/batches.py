@@ -57,7 +57,7 @@ class PairBatch:
     label_rows: Indices  # [tokens], the pair that each label belongs to
 
 
-def of_like_length(pairs: EncodedPairs, rows: Indices, batch_tokens: int) -> list[Indices]:
+def batches_by_length(pairs: EncodedPairs, rows: Indices, batch_tokens: int) -> list[Indices]:
     """Split these pairs into batches of about `batch_tokens` at most, from the longest pair down.
 
     This is for scoring. Similar lengths share a batch, so one long pair does not widen every row.

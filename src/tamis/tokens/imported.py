@@ -132,11 +132,11 @@ class ImportedTokenizer(Tokenizer):
     def is_byte(self, piece: int) -> bool:
         return piece == UNK  # UNK stands for text that has no piece, as bytes do in Tamis's own.
 
-    def is_like_ours(self) -> bool:
+    def is_trainable(self) -> bool:
         return len(self) <= MAX_VOCAB_SIZE
 
     @cached_property
-    def goes_by_words(self) -> bool:
+    def encodes_word_by_word(self) -> bool:
         return False
 
     def piece(self, number: int) -> str:

@@ -85,7 +85,7 @@ class Tokenizer:
         ids = map(self.piece_id, "".join(STAND_INS.values()))
         return [piece for piece in ids if piece != UNK]
 
-    def is_like_ours(self) -> bool:
+    def is_trainable(self) -> bool:
         """Say whether Tamis can train with this tokenizer.
 
         It must have the usual reserved ids, fit 16 bits, and lose no text.
@@ -99,7 +99,7 @@ class Tokenizer:
         return self.decode(self.encode([probe])[0]) == probe
 
     @cached_property
-    def goes_by_words(self) -> bool:
+    def encodes_word_by_word(self) -> bool:
         """Say whether encoding a text word by word gives the same ids as encoding it whole."""
         both, first, second = self.encode(["a b", "a", "b"])
         spans_words = any(SPACE_MARK in self.piece(number)[1:] for number in range(len(self)))

@@ -252,7 +252,7 @@ class _Run:
         history = self._history
         if not history.is_validated:
             return
-        finding = self._task.trouble(history.update, history.checked[-1].validation)
+        finding = self._task.reason_to_stop(history.update, history.checked[-1].validation)
         if not finding:
             return
         self._group.from_main(self._save)

@@ -87,7 +87,7 @@ def make_plan(settings: TrainSettings, model: ModelTraining, unfiltered_tokens: 
     """Plan a translator's run, given the target tokens of its corpus before any filter."""
     phases = _phases(settings, budget(settings, model, unfiltered_tokens))
     rare_every = settings.validation.rare_every
-    first_diagnosis = first_judged(settings, model, phases[0])
+    first_diagnosis = first_diagnosed_update(settings, model, phases[0])
 
     certain: set[int] = set()
     possible: set[int] = set()
@@ -150,7 +150,7 @@ def warmup(settings: TrainSettings, model: ModelTraining, first: Phase) -> int:
     return min(model.classic_warmup, first.share(settings.classic.max_warmup_share))
 
 
-def first_judged(settings: TrainSettings, model: ModelTraining, first: Phase) -> int:
+def first_diagnosed_update(settings: TrainSettings, model: ModelTraining, first: Phase) -> int:
     """Return the first update at which a translator is stopped if it ignores its source."""
     well_after_warmup = round(settings.diagnosis.after_warmups * warmup(settings, model, first))
     return max(settings.diagnosis.min_updates, min(well_after_warmup, first.updates))

@@ -27,7 +27,7 @@ from tamis.training.settings import ParallelSettings
 RESUMABLE = (Affects.SPEED, Affects.ROUNDING)
 
 
-def launched_others(module: str, settings: ParallelSettings, device: torch.device) -> bool:
+def ran_as_several_processes(module: str, settings: ParallelSettings, device: torch.device) -> bool:
     """Run the stage's module as several processes if the settings ask for that, and say if it did.
 
     If it did, those processes have done all the work, and the caller has nothing left to do.

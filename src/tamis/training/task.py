@@ -56,5 +56,5 @@ class Task(Protocol):
     def rehearse_scoring(self) -> tuple[float, float]:
         """Estimate the seconds of one validation, and those of scoring the finished model."""
 
-    def trouble(self, update: int, validation: Validation) -> str | None:
+    def reason_to_stop(self, update: int, validation: Validation) -> str | None:
         """Return a message if this validation shows that it is pointless to go on, or else None."""

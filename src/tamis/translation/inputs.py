@@ -75,7 +75,7 @@ def _overrides_file(params: Params) -> Files:
     return {"overrides": path} if path else {}
 
 
-def own_filters(params: Params) -> dict[str, str]:
+def filters_by_corpus(params: Params) -> dict[str, str]:
     """Map the path of each training corpus that names a filter preset of its own to that preset."""
     if params.get("corpus.preset", str) != "files":
         return {}
@@ -155,7 +155,9 @@ def keep_seen_sentences(params: Params) -> None:
 CORPUS_FILES = Input(layout.TRANSLATION.stamp("user-files"), corpus_files)
 IN_DOMAIN = Input(layout.TRANSLATION.stamp("in-domain"), in_domain_text)
 PARENT = Input(layout.TRANSLATION.stamp("parent"), parent_model)
-PARENT_SENTENCES = Input(layout.TRANSLATION.stamp("parent-sentences"), _contributors_sentences)
+CONTRIBUTORS_SENTENCES = Input(
+    layout.TRANSLATION.stamp("parent-sentences"), _contributors_sentences
+)
 READY_TOKENIZER = Input(layout.TRANSLATION.stamp("ready-tokenizer"), _ready_tokenizer_files)
 TRUSTED = Input(layout.TRANSLATION.stamp("trusted"), _trusted_files)
 OVERRIDES = Input(layout.TRANSLATION.stamp("overrides"), _overrides_file)

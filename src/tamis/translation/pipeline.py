@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from tamis.cleaning.driver import CorpusFilters, written_thresholds
 from tamis.cleaning.overrides import Overrides
 from tamis.cleaning.plugins import rules_with_plugins
-from tamis.cleaning.rules import thresholds_kind
+from tamis.cleaning.rules import thresholds_type
 from tamis.cleaning.settings import (
     AuditSettings,
     NoiseSettings,
@@ -63,7 +63,7 @@ def corpus_filters(params: Params) -> CorpusFilters:
     """Return the name and the thresholds of the preset of each corpus that names its own."""
     return {
         corpus: (name, written_thresholds(params, name, rules_with_plugins(params)))
-        for corpus, name in inputs.own_filters(params).items()
+        for corpus, name in inputs.filters_by_corpus(params).items()
     }
 
 
@@ -82,7 +82,7 @@ def _sections(params: Params | None) -> dict[str, object]:
         "filter": Annotated[Selection, kept],
         "filter.preset": Annotated[str, Only(_uses_default_filter)],
         "filter.*": Annotated[
-            thresholds_kind(rules_with_plugins(params)), Preset("filter.preset", _filters_in_use)
+            thresholds_type(rules_with_plugins(params)), Preset("filter.preset", _filters_in_use)
         ],
         "tokenizer": Annotated[TokenizerSettings, Affects.TOKENIZER],
         "encode": EncodeSettings,
@@ -162,7 +162,7 @@ def _check_corpus(params: Params) -> None:
     if preset == "files" and "train" not in files:
         remedy = "Give a file, or the prefix of two, such as data/train for data/train.en"
         raise params.error("corpus.files.train", f"is empty. {remedy}")
-    for corpus, name in inputs.own_filters(params).items():
+    for corpus, name in inputs.filters_by_corpus(params).items():
         offered = params.presets("filter")
         if name not in offered:
             complaint = (
@@ -186,7 +186,7 @@ INPUTS = (
     inputs.TRUSTED,
     inputs.OVERRIDES,
     inputs.PARENT,
-    inputs.PARENT_SENTENCES,
+    inputs.CONTRIBUTORS_SENTENCES,
     inputs.READY_TOKENIZER,
     synthetic.TEXTS,
     synthetic.READY_REVERSE,

@@ -27,7 +27,7 @@ from tamis.corpus.sources.bundles import Bundle, Corpora
 from tamis.corpus.sources.download import by_origin
 from tamis.corpus.sources.paths import CorpusFiles, corpora_named
 from tamis.errors import UserError
-from tamis.executor.workplace import key_of, working_in
+from tamis.executor.workplace import resume_key, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import named_file
 from tamis.pipeline.params import Params
@@ -81,7 +81,7 @@ def clean_files(
             out.mkdir(parents=True)
             stack.callback(_remove_if_empty, out)
         place = stack.enter_context(
-            working_in(out / WORK, partial(key_of, files, settings), cluster)
+            working_in(out / WORK, partial(resume_key, files, settings), cluster)
         )
         folder = place.new_folder()
         # A resumed run joins its tables anew, from the finished tasks.

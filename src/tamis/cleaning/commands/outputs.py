@@ -18,7 +18,7 @@ from tamis.corpus.formats.division import Division
 from tamis.corpus.formats.readers import READERS
 from tamis.corpus.formats.rows import Mend
 from tamis.corpus.shards import Shard, shards_of
-from tamis.corpus.sources.bundles import Bundle, opened
+from tamis.corpus.sources.bundles import Bundle, open_members
 from tamis.corpus.streams import COMPRESSIONS
 from tamis.executor.steps import advance, run_step
 
@@ -53,7 +53,7 @@ def write_divided_files(
     def write_bundle(job: _Job, task_folder: Path) -> None:
         batches_by_origin = groupby(_judged_pairs(shards, job), lambda batch: batch["origin"][0])
         members = [member for member in job.bundle if member.origin in names]
-        for member, part in opened(members):
+        for member, part in open_members(members):
             name = names[member.origin]
             stems = task_folder / WRITTEN / KEPT / name, task_folder / WRITTEN / REJECTED / name
             for stem in stems:

@@ -9,7 +9,7 @@ from ftfy.badness import badness
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.cleaning.repairs import MOJIBAKE_HINT, without_doubtful_mojibake
 from tamis.common.settings import Bounds
-from tamis.text.keys import beyond_ascii
+from tamis.text.keys import null_if_ascii
 from tamis.text.languages import base_language
 
 # Read as Windows-1252, these letters become other ones that look right, so ftfy cannot tell.
@@ -71,7 +71,7 @@ def mojibake(pairs: pl.DataFrame, context: Context) -> pl.Series:
     """Count the places in each pair that were decoded wrongly, such as "Ã©" for "é"."""
     counts = pl.zeros(pairs.height, pl.UInt32, eager=True)
     for side in SIDES:
-        is_hinted = beyond_ascii(pl.col(side)).str.contains(f"{MOJIBAKE_HINT}|{BOX_DRAWING}")
+        is_hinted = null_if_ascii(pl.col(side)).str.contains(f"{MOJIBAKE_HINT}|{BOX_DRAWING}")
         rows = pairs.select(is_hinted)[side].arg_true()
         hinted = pairs[side].gather(rows)
         places = pl.Series([_misread_places(text) for text in hinted], dtype=pl.UInt32)

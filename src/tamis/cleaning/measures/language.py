@@ -17,9 +17,9 @@ from tamis.cleaning.identifiers import (
     doubt,
     identifiable_text,
     identify,
+    indistinguishable_from,
     is_identifiable,
     plain_code,
-    with_alike,
 )
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.measures.scripts import CHINESE_SETS, scripts_of
@@ -140,7 +140,7 @@ def _is_in_unknown_script(context: Context) -> bool:
     if known_scripts.issuperset(scripts_of(context)):
         return False
     texts = identifiable_text(context.sample[context.side].head(CHECKED_SENTENCES)).drop_nulls()
-    recognised = sum(identify(text) in with_alike(context.language) for text in texts)
+    recognised = sum(identify(text) in indistinguishable_from(context.language) for text in texts)
     return 2 * recognised < len(texts)
 
 
@@ -149,7 +149,7 @@ def _learn(context: Context) -> SideLanguage | None:
     if not is_identifiable(context.language) or _is_in_unknown_script(context):
         context.tell(f"The language rule does not know '{context.language}', and skips it.")
         return None
-    expected = with_alike(context.language)
+    expected = indistinguishable_from(context.language)
     step = context.sample.height // TEACHING_PAIRS
     sample = context.sample[:: max(1, step)]
     texts, others = sample[context.side], sample[context.other_side]

@@ -7,8 +7,8 @@ import polars as pl
 
 from tamis.cleaning.measure import SIDES, Context, Measure, Rule
 from tamis.common.settings import Bounds, Count
-from tamis.text.characters import counts_of
-from tamis.text.keys import beyond_ascii
+from tamis.text.characters import count_matching_characters
+from tamis.text.keys import null_if_ascii
 
 # Scripts without spaces have no words to count, so a typical word length stands in.
 CHARACTERS_PER_WORD = {
@@ -28,7 +28,7 @@ def words(side: str) -> pl.Expr:
     """Return the number of words in a text column. It is estimated in scripts without spaces."""
 
     def of_batch(texts: pl.Series) -> pl.Series:
-        counts = counts_of(texts, (" ", *CHARACTERS_PER_WORD))
+        counts = count_matching_characters(texts, (" ", *CHARACTERS_PER_WORD))
         unspaced = (counts[:, 1:] // list(CHARACTERS_PER_WORD.values())).sum(1)
         spaced = counts[:, 0] + (texts != "").to_numpy()
         return pl.Series(np.maximum(spaced, unspaced), dtype=pl.UInt32)
@@ -39,7 +39,7 @@ def words(side: str) -> pl.Expr:
 def length(side: str) -> pl.Expr:
     """Return a text column's length in characters, where a dense one counts `DENSE_WEIGHT`."""
     text = pl.col(side)
-    dense = beyond_ascii(text, MIN_BYTES_IF_DENSE).str.count_matches(DENSE_CHARACTER).fill_null(0)
+    dense = null_if_ascii(text, MIN_BYTES_IF_DENSE).str.count_matches(DENSE_CHARACTER).fill_null(0)
     return text.str.len_chars() + (DENSE_WEIGHT - 1) * dense
 
 

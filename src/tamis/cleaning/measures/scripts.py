@@ -11,8 +11,8 @@ from langcodes.data_dicts import LIKELY_SUBTAGS
 from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
 from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.cleaning.shared_columns import prose
-from tamis.text.characters import counts_of
-from tamis.text.keys import beyond_ascii
+from tamis.text.characters import count_matching_characters
+from tamis.text.keys import null_if_ascii
 from tamis.text.language_labels import parse_language
 
 # These ISO 15924 codes stand for a style or a mix of Unicode's scripts.
@@ -101,7 +101,7 @@ def _is_common(script: str, usual: str, context: Context) -> bool:
         patterns = _only_in(script), _only_in(usual)
     else:
         patterns = letters_in(script) or "", letters_in(usual) or ""
-    in_script, in_usual = counts_of(texts, patterns).T
+    in_script, in_usual = count_matching_characters(texts, patterns).T
     is_in_script = (in_script > MAJORITY * in_usual) & (pairs["src"] != pairs["tgt"]).to_numpy()
 
     # Those sentences may just be in the other side's language: English is not romanised Hindi.
@@ -140,13 +140,13 @@ class SideScripts:
         text = pl.col(f"{self.side}_prose")
         foreign_word = rf"[\p{{L}}--{self.letters}--\p{{sc=Common}}]+"
         # Where Latin letters are allowed, text that is all ASCII needs no search.
-        searched = beyond_ascii(text) if self.has_latin else text
+        searched = null_if_ascii(text) if self.has_latin else text
         mixed_rows = pairs.select(searched.str.contains(foreign_word)).to_series().arg_true()
         mixed = pairs.select("^.*_(prose|template)$")[mixed_rows]
         shares = np.ones(pairs.height, np.float32)
         shares[mixed_rows] = mixed.select(self._share_in_mixed_text(foreign_word)).to_series()
         if self.chinese:
-            right, wrong = counts_of(pairs[self.side], self.chinese).T
+            right, wrong = count_matching_characters(pairs[self.side], self.chinese).T
             # A rare character may be missing from its own set.
             shares = np.where(wrong > right, shares * right / (right + wrong).clip(1), shares)
         return pl.Series(shares, dtype=pl.Float32)
@@ -199,5 +199,5 @@ SCRIPT = Rule(
     setting="min_script_share",
     advice="check the languages' codes and name their scripts, as in sr-Latn or zh-Hant",
     held_out=0.5,
-    most_share=0.9,
+    max_share=0.9,
 )

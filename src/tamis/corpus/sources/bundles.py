@@ -29,7 +29,7 @@ class Member:
 
     corpus: int  # its corpus's index among those that are read
     origin: str
-    part: OriginFiles  # A file in an archive cannot be read until `opened` gives it.
+    part: OriginFiles  # A file in an archive cannot be read until `open_members` gives it.
     reading: Reading
     is_alone: bool  # It is the only origin of its corpus.
 
@@ -39,7 +39,7 @@ Bundle = list[Member]
 Outcome = dict[int, tuple[Account, Reading]]
 
 
-def opened(bundle: Bundle) -> Iterator[tuple[Member, OriginFiles]]:
+def open_members(bundle: Bundle) -> Iterator[tuple[Member, OriginFiles]]:
     """Yield each member with its files ready to read. An archive is opened once for all of them."""
     with ExitStack() as stack:
         archives: dict[Path, dict[str | None, InputFile]] = {}
@@ -127,7 +127,7 @@ def _read_bundle(bundle: Bundle, columns: list[str], table: Path) -> Outcome:
     }
 
     def batches() -> Iterator[pl.DataFrame]:
-        for member, part in opened(bundle):
+        for member, part in open_members(bundle):
             account, reading = outcome[member.corpus]
             for batch in account.read(member.origin, part, reading, columns, member.is_alone):
                 yield batch

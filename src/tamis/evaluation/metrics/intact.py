@@ -29,8 +29,8 @@ def _keeps_placeholders(source: str, translation: str, _: Languages) -> bool | N
     if not (wanted or written):
         return None
     # Placeholders such as %s and %d take their values in order, so they must not trade places.
-    wanted_order = [text for text in wanted if spans.is_known_by_place(text)]
-    written_order = [text for text in written if spans.is_known_by_place(text)]
+    wanted_order = [text for text in wanted if spans.is_positional(text)]
+    written_order = [text for text in written if spans.is_positional(text)]
     is_swapped = wanted_order != written_order and Counter(wanted_order) == Counter(written_order)
     # Their text may differ, since a translation may number them, and ICU's branches hold words.
     return not (spans.compare_spans(source, translation).placeholders or is_swapped)
@@ -59,7 +59,7 @@ def _keeps_addresses(source: str, translation: str, _: Languages) -> bool | None
 
 def _keeps_numbers(source: str, translation: str, languages: Languages) -> bool | None:
     """Say whether a translation keeps each number and its sign. Digits in spans do not count."""
-    from tamis.text.numbers.formats import with_signs
+    from tamis.text.numbers.formats import restore_minus_signs
     from tamis.text.numbers.values import lost_numbers
 
     # Most lines have no digit at all, and this saves the search for their spans.
@@ -70,7 +70,7 @@ def _keeps_numbers(source: str, translation: str, languages: Languages) -> bool 
     if not re.search(r"\d", source):
         return None
     lost, _ = lost_numbers(source, translation, languages)
-    return not lost and with_signs(source, translation) == translation
+    return not lost and restore_minus_signs(source, translation) == translation
 
 
 def _intact_share(name: str, rank: int, check: Check) -> Metric:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tamis.errors import UserError
-from tamis.evaluation.bootstrap import Difference, paired_bootstrap, tested_together
+from tamis.evaluation.bootstrap import Difference, holm_corrected, paired_bootstrap
 from tamis.evaluation.metric import Metric
 from tamis.evaluation.metrics.chrf import CHRF
 from tamis.experiments.compare.common_scoring import score_alike
@@ -216,4 +216,4 @@ def _compare_parts(
         counts_a, counts_b = unseen_a.independent(metric), unseen_b.independent(metric)
         if len(counts_a) >= MIN_SENTENCES and not (unseen_a.fault or unseen_b.fault):
             differences[name] = paired_bootstrap(metric, counts_a, counts_b)
-    return dict(zip(differences, tested_together(list(differences.values())), strict=True))
+    return dict(zip(differences, holm_corrected(list(differences.values())), strict=True))

@@ -1,5 +1,6 @@
 """List what differs between two runs besides their scores: settings, outcomes, data and code."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from tamis.experiments.runs import CONFOUNDS, Run, TranslationRun
 from tamis.pipeline import layout
 from tamis.pipeline.plugins import PLUGIN_LIBRARIES
 from tamis.project.schema import SPECS
+from tamis.translation.inputs import CORPUS_FILTERS
 
 # This stands for the value of a setting that a run lacks, or that is idle in it by its marks.
 UNSET = "(no effect)"
@@ -81,8 +83,18 @@ def outcome_changes(a: Mapping[str, object], b: Mapping[str, object]) -> list[Ch
 def _run_settings(run: Run) -> RunSettings:
     if not isinstance(run, TranslationRun):
         return RunSettings(run.record.params)
+    params = dict(run.record.params)
+    # DVC records the thresholds of a preset that only single corpora name in a stamp.
+    corpus_filters: dict[str, Any] = run.record.stamp(CORPUS_FILTERS.as_posix()) or {}
+    for preset, thresholds in corpus_filters.values():
+        params |= {f"filter.{preset}.{name}": value for name, value in thresholds.items()}
+
     counts = run.metrics_of("filter")
-    return RunSettings(run.record.params, counts["dropped"], counts.get("repaired", {}))
+    dropped = Counter(counts["dropped"])
+    # The same rules filter the synthetic pairs.
+    for of_kind in (run.metrics_of("synthetic") or {}).get("synthetic", {}).values():
+        dropped.update(of_kind["dropped"])
+    return RunSettings(params, dropped, counts.get("repaired", {}))
 
 
 def _differing(kind: str, a: Mapping[str, Any], b: Mapping[str, Any]) -> list[Change]:

@@ -11,9 +11,9 @@ from tamis.evaluation.bootstrap import (
     ALPHA,
     RESAMPLES,
     Difference,
+    holm_corrected,
     paired_bootstrap,
-    resampled,
-    tested_together,
+    resampled_scores,
 )
 from tamis.evaluation.metric import Metric
 from tamis.experiments.compare.comparison import difference_as_json
@@ -67,7 +67,7 @@ class Ranking:
         draws = max(RESAMPLES, round(4 * len(pairs) / ALPHA))
         counts = {name: system.independent(main) for name, system in systems.items()}
         uncorrected = [paired_bootstrap(main, counts[a], counts[b], draws) for a, b in pairs]
-        differences = dict(zip(pairs, tested_together(uncorrected), strict=True))
+        differences = dict(zip(pairs, holm_corrected(uncorrected), strict=True))
         ranked = {name: systems[name] for name in order}
         return cls(ranked, metrics, differences, notes, faults, findings)
 
@@ -176,7 +176,9 @@ class Ranking:
 
     def _forest_plot(self) -> Charts:
         main = self.metrics[0]
-        draws = resampled(main, [system.independent(main) for system in self.systems.values()])
+        draws = resampled_scores(
+            main, [system.independent(main) for system in self.systems.values()]
+        )
         bounds = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2], axis=1).T.tolist()
         intervals = [
             Interval(f"{entry.name} ({entry.group})", entry.scores[main], low, high)

@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 
 from tamis.errors import UserError
-from tamis.evaluation.bootstrap import resampled
+from tamis.evaluation.bootstrap import resampled_scores
 from tamis.evaluation.effects import Estimate, corrected
 from tamis.evaluation.metric import Floats, Metric
 from tamis.experiments.scored import MIN_SENTENCES, Scored, not_compared, shared_metrics
@@ -95,7 +95,9 @@ class _Scores:
                 for key, scored in self.sets.items()
                 if scored.fingerprint == fingerprint
             }
-            draws = resampled(self.metric, list(counts.values()), zlib.crc32(fingerprint.encode()))
+            draws = resampled_scores(
+                self.metric, list(counts.values()), zlib.crc32(fingerprint.encode())
+            )
             for (key, statistics), drawn in zip(counts.items(), draws, strict=True):
                 scores[key] = np.r_[self.metric.score(statistics), drawn]
         return scores

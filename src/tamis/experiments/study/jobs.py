@@ -4,7 +4,7 @@ from itertools import cycle, islice
 
 import torch
 
-from tamis.common.gpus import with_only
+from tamis.common.gpus import visible_gpus_variable
 from tamis.common.parallel import usable_memory
 from tamis.common.settings import DeviceName
 from tamis.executor.cluster import Cluster
@@ -36,7 +36,10 @@ def job_environments(
     first_gpus = range(0, torch.cuda.device_count() - gpus + 1, gpus)
     count = min(jobs or len(first_gpus), runs)
     # If the user asks for more jobs than there are GPUs for, several jobs share theirs.
-    return [with_only(range(first, first + gpus)) for first in islice(cycle(first_gpus), count)]
+    return [
+        visible_gpus_variable(range(first, first + gpus))
+        for first in islice(cycle(first_gpus), count)
+    ]
 
 
 def _cpu_environments(jobs: int | None, runs: int, parameters: int) -> list[Environment]:

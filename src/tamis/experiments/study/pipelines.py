@@ -14,7 +14,7 @@ from tamis.experiments.study.grid import Grid, quoted_path
 from tamis.pipeline.inputs import PipelineSpec
 from tamis.pipeline.params import Params
 from tamis.tokens.tokenizer import TOKENIZER
-from tamis.translation.inputs import PARENT_SENTENCES
+from tamis.translation.inputs import CONTRIBUTORS_SENTENCES
 
 # A model's memory is estimated with a vocabulary of this size, since its own is not known yet.
 LARGE_VOCABULARY = 50_000
@@ -92,7 +92,7 @@ class StudiedPipeline(ABC):
         return [
             user_input.hashes(params)
             for user_input in self.spec.inputs
-            if user_input != PARENT_SENTENCES
+            if user_input != CONTRIBUTORS_SENTENCES
         ]
 
     def pin_tokenizer(self, key: str, fitted: Path, folder: Path) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event, Thread
 from uuid import uuid4
 
-from tamis.common.gpus import with_only
+from tamis.common.gpus import visible_gpus_variable
 from tamis.executor.cluster import POLL_SECONDS, Cluster, cancellation, claimed_gpus
 from tamis.executor.steps import Cancelled
 from tamis.experiments.study.clone import Clone, LineListener, RunFailed
@@ -57,7 +57,11 @@ def _run_on_worker(template: Clone, gpus: int, name: str, target: str, log: Path
 
     with claimed_gpus(gpus) as claimed:
         # Its stages stay on this worker, since the runs may have taken all the others.
-        environment = {**template.environment, ADDRESS_VARIABLE: "", **with_only(claimed)}
+        environment = {
+            **template.environment,
+            ADDRESS_VARIABLE: "",
+            **visible_gpus_variable(claimed),
+        }
         clone = template.copy(template.folder.with_name(uuid4().hex), environment)
         Thread(target=stop_if_cancelled, args=[clone], daemon=True).start()
         try:

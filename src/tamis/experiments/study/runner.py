@@ -16,7 +16,7 @@ from tamis.common.files import read_json, write_json
 from tamis.common.progress import Progress, duration, say
 from tamis.common.settings import Affects, Seed
 from tamis.errors import UserError
-from tamis.evaluation.effects import expected_reach
+from tamis.evaluation.effects import expected_detectable_effect
 from tamis.executor.cluster import Cluster, connected
 from tamis.experiments.records import Project
 from tamis.experiments.reports.documents import Block
@@ -355,7 +355,9 @@ class Study:
         comparisons = max(1, len(list(grid.contrasts())))
         spreads = max(2, grid.spreads)
         lines = lines or USUAL_TEST_LINES
-        size = expected_reach(metric.usual_spread, grid.seeds, lines, comparisons, spreads)
+        size = expected_detectable_effect(
+            metric.usual_spread, grid.seeds, lines, comparisons, spreads
+        )
         return f"With the usual luck of seeds, it can see an effect of {size:.2g} {metric.label}."
 
     def run_trials(

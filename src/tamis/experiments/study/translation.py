@@ -34,11 +34,11 @@ from tamis.training.forecast import Forecast
 from tamis.training.plan import budget
 from tamis.training.settings import TrainSettings
 from tamis.training.stage import device_of
-from tamis.translation.inputs import READY_TOKENIZER, own_filters
-from tamis.translation.native.rehearsal import Outline, random_task
+from tamis.translation.inputs import READY_TOKENIZER, filters_by_corpus
+from tamis.translation.native.rehearsal import CorpusOutline, random_task
 from tamis.translation.pipeline import TRANSLATION_SPEC
 from tamis.translation.stages.tokens import most_merges
-from tamis.translation.stages.train import scoring_ahead, training_settings
+from tamis.translation.stages.train import planned_scoring, training_settings
 from tamis.translation.synthetic.mixing import text_tokens
 from tamis.translation.synthetic.settings import SyntheticSettings
 
@@ -69,7 +69,9 @@ class TranslationStudy(StudiedPipeline):
     def caveats(self, grid: Grid, arms: list[Params]) -> list[str]:
         notes = []
         with_own_filter = dict.fromkeys(
-            f"{corpus} ({preset})" for arm in arms for corpus, preset in own_filters(arm).items()
+            f"{corpus} ({preset})"
+            for arm in arms
+            for corpus, preset in filters_by_corpus(arm).items()
         )
         if with_own_filter and grid.varies("filter.preset"):
             corpora = ", ".join(with_own_filter)
@@ -197,7 +199,7 @@ class TranslationStudy(StudiedPipeline):
         corpus = EncodedCorpus.open(prepared / layout.ENCODED)
         facts, targets = corpus.facts, corpus.train.tgt
         mean_length = len(targets.ids) / len(targets)
-        outline = Outline(
+        outline = CorpusOutline(
             facts.vocab_size, facts.unfiltered_target_tokens, mean_length, len(corpus.valid)
         )
         settings, by_model = training_settings(params)
@@ -205,7 +207,7 @@ class TranslationStudy(StudiedPipeline):
         shape = params.preset("model", Shape)
         task = random_task(shape, replace(settings, init=None), by_model, outline, device)
         processes = 1 if settings.parallel.processes == "auto" else settings.parallel.processes
-        task = replace(task, scoring=scoring_ahead(prepared, params))
+        task = replace(task, scoring=planned_scoring(prepared, params))
         forecast = Forecast.of(task, task.plan, task.recipe(), settings, processes)
         return forecast.total + SECONDS_TO_START_STAGES
 

@@ -20,7 +20,7 @@ from tamis.models.settings import GptDesign, GptShape, GptSize, NeuralNGramShape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.training.settings import LoopSettings, ParallelSettings
-from tamis.training.stage import RESUMABLE, device_of, launched_others, training_run
+from tamis.training.stage import RESUMABLE, device_of, ran_as_several_processes, training_run
 
 TaskMaker = Callable[[Params, EncodedText, torch.device], LanguageTask]
 
@@ -98,7 +98,9 @@ def _task(
 def train_and_publish(name: str, params: Params) -> None:
     """Run the stage with this name: train its model, and write it with its scores and metrics."""
     device = device_of(params)
-    if launched_others(f"stages.lm.{name}", params.get("train.parallel", ParallelSettings), device):
+    if ran_as_several_processes(
+        f"stages.lm.{name}", params.get("train.parallel", ParallelSettings), device
+    ):
         return
     text = EncodedText.open()
     task = TASKS[name](params, text, torch.device("cpu"))

@@ -37,7 +37,7 @@ def localised(written: str, src: str, tgt: str) -> str:
     return grouped + get_decimal_symbol(locale) + fraction if fraction else grouped
 
 
-def with_signs(source: str, translation: str) -> str:
+def restore_minus_signs(source: str, translation: str) -> str:
     """Return the translation with a minus put back before each negative number that has lost it."""
     for digits in NEGATIVE.findall(source)[:MOST_SIGNS]:
         if not re.search(rf"[-−–]\s?{digits}", translation):

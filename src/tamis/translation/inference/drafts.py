@@ -198,9 +198,9 @@ class Draft:
 
     def _restore_minus_signs(self) -> None:
         """Give back its minus to each number that is negative in the source."""
-        from tamis.text.numbers.formats import with_signs
+        from tamis.text.numbers.formats import restore_minus_signs
 
-        signed = with_signs(self._source_without_terms(), self.text)
+        signed = restore_minus_signs(self._source_without_terms(), self.text)
         if signed != self.text:
             self.text = signed
             self.was_mended = True

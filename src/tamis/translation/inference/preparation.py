@@ -49,7 +49,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Preparation:
+class LinePreparer:
     """A preparation turns lines into the sentences that one model is to be shown."""
 
     facts: ModelFacts

@@ -120,15 +120,15 @@ def _warnings_of_cleaning_rules(pairs: list[tuple[str, str]], src: str) -> list[
         doubt,
         identifiable_text,
         identify,
+        indistinguishable_from,
         is_identifiable,
-        with_alike,
     )
     from tamis.cleaning.measures.repetition import REPETITION, repeated_words
     from tamis.cleaning.shared_columns import with_columns_of_sides
 
     table = pl.DataFrame(pairs, {"src": pl.String, "tgt": pl.String}, orient="row")
     table = with_columns_of_sides(table, "prose")
-    expected = with_alike(src)
+    expected = indistinguishable_from(src)
     can_identify = is_identifiable(src)
     sources = identifiable_text(table["src_prose"], MIN_IDENTIFIED_LENGTH)
     repeats = repeated_words(table) > REPETITION.held_out

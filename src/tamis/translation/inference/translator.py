@@ -14,7 +14,7 @@ from tamis.common.progress import Progress
 from tamis.errors import UserError
 from tamis.translation.inference.drafts import Draft
 from tamis.translation.inference.mending import mend
-from tamis.translation.inference.preparation import Line, Preparation
+from tamis.translation.inference.preparation import Line, LinePreparer
 from tamis.translation.inference.translations import Translation, translation_from_drafts
 from tamis.translation.model import (
     Candidate,
@@ -48,7 +48,7 @@ def translate_lines(
     The model gets the line's sentences one by one, with their spans protected. Whatever it loses
     of the spans, the numbers and the glossary's terms is put back.
     """
-    preparation = Preparation(model.facts, model.vocabulary)
+    preparation = LinePreparer(model.facts, model.vocabulary)
     lines = [preparation.prepared(request) for request in requests]
     sentence_requests = [sentence.request for line in lines for sentence in line.sentences]
     candidates = iter(model.generate(sentence_requests, on_progress))

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tamis.models.dispatch import plain_forms
+from tamis.models.dispatch import without_kernels
 from tamis.models.translator import Translator
 from tamis.training.settings import TrainSettings
 
@@ -35,7 +35,7 @@ def compile_for_training(network: Translator) -> None:
             return forward(batch)
         # The compiler cannot read the CPU's kernels, so the layers' masks must suit the plain
         # torch forms of the operations.
-        with plain_forms():
+        with without_kernels():
             return forward(batch)
 
     network.forward = forward_in_plain_forms  # type: ignore[method-assign]

@@ -15,7 +15,7 @@ from tamis.corpus.origins import Origins
 from tamis.corpus.shards import Shard, read_sample, shards_of
 from tamis.corpus.tables import BATCH_PAIRS, count_rows, further_counts, read_table
 from tamis.executor.steps import Step, run_step
-from tamis.text.keys import beyond_ascii
+from tamis.text.keys import null_if_ascii
 from tamis.text.protected import MIGHT_BE_PROTECTED
 from tamis.text.stems import bags
 from tamis.tokens.arrays import (
@@ -72,8 +72,8 @@ def prepare_pairs(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl
     might_change = pl.any_horizontal(
         pl.col("src").str.contains(MIGHT_BE_PROTECTED),
         pl.col("src").str.contains(ALL_CAPITALS),
-        beyond_ascii(pl.col("src")).str.contains(MIGHT_BE_RESPELLED),
-        beyond_ascii(pl.col("tgt")).str.contains(MIGHT_BE_RESPELLED),
+        null_if_ascii(pl.col("src")).str.contains(MIGHT_BE_RESPELLED),
+        null_if_ascii(pl.col("tgt")).str.contains(MIGHT_BE_RESPELLED),
     )
     rows = pairs.select(might_change).to_series().arg_true()
     changed = [prepared_pair(src, tgt, tokenizer) for src, tgt in pairs["src", "tgt"][rows].rows()]
@@ -87,7 +87,7 @@ def encode_column(texts: pl.Series, tokenizer: Tokenizer) -> Sentences:
     Most words repeat, so each distinct word is encoded only once where that gives the same ids.
     """
     has_odd_spaces = texts.str.contains("^ |  | $").any()
-    if has_odd_spaces or not tokenizer.goes_by_words:
+    if has_odd_spaces or not tokenizer.encodes_word_by_word:
         return Sentences.from_lists(tokenizer.encode(texts))
     words_by_text = texts.str.split(" ").rechunk().to_arrow()
     words = words_by_text.flatten().dictionary_encode()

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from tamis.common.threads import map_batches
 from tamis.models.translator import Translator
 from tamis.tokens.arrays import EncodedPairs, Indices
-from tamis.tokens.batches import of_like_length, pack
+from tamis.tokens.batches import batches_by_length, pack
 
 # A batch has at most this many tokens, by the type of device.
 BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
@@ -28,7 +28,7 @@ def pair_losses(network: Translator, pairs: EncodedPairs, rows: Indices) -> NDAr
 
     was_training = network.training
     network.eval()
-    batches = of_like_length(pairs, distinct_rows, BATCH_TOKENS[network.device.type])
+    batches = batches_by_length(pairs, distinct_rows, BATCH_TOKENS[network.device.type])
     nats = sum(map_batches(score, batches, network.device), np.zeros(len(distinct_rows)))
     network.train(was_training)
     return nats[position_of_row]

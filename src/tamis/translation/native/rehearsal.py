@@ -16,7 +16,7 @@ PAIRS = 50_000  # in the random corpus
 
 
 @dataclass(frozen=True)
-class Outline:
+class CorpusOutline:
     """An outline has those figures of a corpus that the speed of training depends on."""
 
     vocab_size: int
@@ -29,7 +29,7 @@ def random_task(
     shape: Shape,
     settings: TrainSettings,
     by_model: ModelTraining,
-    outline: Outline,
+    outline: CorpusOutline,
     device: torch.device,
 ) -> TranslationTask:
     """Return a task on a random corpus. It can be trained, but lacks a tokenizer to validate."""

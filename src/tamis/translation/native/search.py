@@ -12,7 +12,7 @@ from tamis.common.devices import choose_precision, computing_in, memory_advice
 from tamis.common.threads import map_batches, workers_on
 from tamis.decoding.beam import Hypothesis, PieceRules, beam_search
 from tamis.decoding.settings import SearchSettings
-from tamis.models.dispatch import forms_for
+from tamis.models.dispatch import kernels_if_worthwhile
 from tamis.models.products import with_lowered_weights
 from tamis.models.translator import Translator
 from tamis.translation.model import OnProgress, ignore_progress
@@ -90,7 +90,7 @@ class Search:
             limits = [self.length_limit(job.source) for job in batch]
             rules = self._rules if self._has_stand_ins(batch[0]) else self._rules.without_copying()
             generators = [np.random.default_rng(job.seed) for job in batch if job.seed]
-            with forms_for(tokens), computing_in(self._device, self._precision):
+            with kernels_if_worthwhile(tokens), computing_in(self._device, self._precision):
                 return beam_search(self._networks, ids, limits, settings, rules, wanted, generators)
 
         hypotheses: dict[_Job, list[Hypothesis]] = {}

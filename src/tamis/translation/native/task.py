@@ -33,7 +33,7 @@ from tamis.training.forecast import Scoring
 from tamis.training.history import Outcome
 from tamis.training.loop import train
 from tamis.training.optim.recipes import Recipe, build_recipe
-from tamis.training.plan import Plan, first_judged, make_plan, recipe_name, size_advice
+from tamis.training.plan import Plan, first_diagnosed_update, make_plan, recipe_name, size_advice
 from tamis.training.resume.saver import RunContext
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.task import Validation
@@ -160,9 +160,11 @@ class TranslationTask:
     def rehearse_scoring(self) -> tuple[float, float]:
         return scoring_seconds(self.network, self.corpus.valid, self.valid_sample, self.scoring)
 
-    def trouble(self, update: int, validation: Validation) -> str | None:
+    def reason_to_stop(self, update: int, validation: Validation) -> str | None:
         min_rise = self.settings.diagnosis.min_rise
-        is_too_early = update < first_judged(self.settings, self.by_model, self.plan.phases[0])
+        is_too_early = update < first_diagnosed_update(
+            self.settings, self.by_model, self.plan.phases[0]
+        )
         sources = {tuple(ids) for ids in self.corpus.valid.src.lists(self.valid_sample)}
         if not min_rise or is_too_early or len(sources) < MIN_JUDGED_SOURCES:
             return None

@@ -23,7 +23,7 @@ from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.checkpoints import Checkpoints
 from tamis.training.stage import device_of
-from tamis.translation.inputs import PARENT_SENTENCES
+from tamis.translation.inputs import CONTRIBUTORS_SENTENCES
 from tamis.translation.native.config import ModelConfig
 from tamis.translation.native.folder import TrainedModel, build_network, save_model
 from tamis.translation.native.model import NativeModel
@@ -68,8 +68,8 @@ def _write_seen_sentences(params: Params) -> None:
         read_batches(layout.KEPT, ["src", "tgt"]), read_batches(layout.SYNTHETIC, ["src", "tgt"])
     )
     hashes = map_in_order(key_hashes, batches)
-    PARENT_SENTENCES.checked(params)
-    inherited = [read_hashes(path) for path in PARENT_SENTENCES.find(params).values()]
+    CONTRIBUTORS_SENTENCES.checked(params)
+    inherited = [read_hashes(path) for path in CONTRIBUTORS_SENTENCES.find(params).values()]
     write_hashes(layout.SEEN_SENTENCES, chain(hashes, inherited), layout.CHOSEN / WEIGHTS)
 
 

@@ -39,7 +39,12 @@ from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import PLUGINS
 from tamis.translation.findings import findings_of_scores
-from tamis.translation.inputs import PARENT, PARENT_SENTENCES, contributing_models, known_hashes
+from tamis.translation.inputs import (
+    CONTRIBUTORS_SENTENCES,
+    PARENT,
+    contributing_models,
+    known_hashes,
+)
 from tamis.translation.loading import load_translation_model
 from tamis.translation.model import TranslationModel
 from tamis.translation.native.folder import load_model, save_model
@@ -106,7 +111,7 @@ def evaluate_model(params: Params) -> None:
     device = params.get("device", DeviceName)
     metrics = [*all_metrics(plugin_metrics(params)), PROSE_BLEU, PROSE_CHRF, *COPY_SCORES]
     PLUGINS.checked(params)
-    PARENT_SENTENCES.checked(params)
+    CONTRIBUTORS_SENTENCES.checked(params)
     origins = Origins.read(layout.ORIGINS)
     tables = _held_out_tables()
     contributors = contributing_models(params)

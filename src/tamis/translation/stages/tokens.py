@@ -73,7 +73,7 @@ def _read_ready_tokenizer(path: Path, tgt: str) -> Tokenizer:
                 f"{path} has no piece for the domain {domain}. "
                 "Remove that domain from corpus.files, or fit a new tokenizer."
             )
-    if not tokenizer.is_like_ours():
+    if not tokenizer.is_trainable():
         raise UserError(f"{path} was not fitted by Tamis. Name a run's tokenizer.model.")
     return tokenizer
 
@@ -92,7 +92,7 @@ def _weigh_back_translations(params: Params, facts: CorpusFacts, count: int) -> 
     """Write the corpus's facts again, with a weight for the last `count` training pairs."""
     targets = EncodedPairs.open(layout.ENCODED, "train").tgt
     settings = params.get("synthetic", SyntheticSettings)
-    stretches, share = mixing.weighted(facts.stretches, targets, count, settings)
+    stretches, share = mixing.weigh_back_translations(facts.stretches, targets, count, settings)
     replace(facts, stretches=stretches, back_translated_share=round(share, 4)).write(layout.ENCODED)
     _, weight = stretches[-1]
     say(f"Back-translations have the weight {weight:.3g}, and {share:.0%} of tokens.")

@@ -21,7 +21,7 @@ from tamis.training.forecast import Scoring
 from tamis.training.history import Outcome
 from tamis.training.resume.identity import EXTEND
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.training.stage import RESUMABLE, device_of, launched_others, training_run
+from tamis.training.stage import RESUMABLE, device_of, ran_as_several_processes, training_run
 from tamis.translation.inputs import PARENT
 from tamis.translation.native.folder import TrainedModel, load_model
 from tamis.translation.native.task import TranslationTask, new_model, train_translator
@@ -53,7 +53,7 @@ def train_model(params: Params) -> None:
 def is_left_to_other_processes(stage: str, params: Params) -> bool:
     """Say whether the stage trains on several processes. If so, start them and wait for them."""
     parallel = params.get("train", TrainSettings).parallel
-    return launched_others(f"stages.{stage}", parallel, device_of(params))
+    return ran_as_several_processes(f"stages.{stage}", parallel, device_of(params))
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def training_in(
         )
         if model.config.shape.design.needs_low_rates:
             settings, by_model = _with_imported_rate(settings, by_model, model.config.shape.width)
-        scoring = scoring_ahead(folder, Params(layout.PARAMS)) if is_main_model else Scoring()
+        scoring = planned_scoring(folder, Params(layout.PARAMS)) if is_main_model else Scoring()
         task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
         finished = train_translator(task, run)
         yield finished if run.group.is_main else None
@@ -120,7 +120,7 @@ def _with_imported_rate(
     return replace(settings, preset="classic", init_rate=1.0), replace(by_model, classic_rate=rate)
 
 
-def scoring_ahead(workspace: Path, params: Params) -> Scoring:
+def planned_scoring(workspace: Path, params: Params) -> Scoring:
     """Return how many pairs `evaluate` will translate and with what search, or none if unknown.
 
     Only the forecast of the time reads this. So its sources are no deps of training, and they may

@@ -13,7 +13,7 @@ from tamis.corpus.origins import Origins
 from tamis.corpus.shards import join_parts, read_sample, shards_of
 from tamis.decoding.settings import BeamSettings
 from tamis.errors import UserError
-from tamis.executor.workplace import key_of, working_in
+from tamis.executor.workplace import resume_key, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import PLUGIN_LIBRARIES, PLUGINS
@@ -55,7 +55,7 @@ def make_pairs(params: Params) -> dict[str, Any]:
     work_folder = project_root() / RESUME / f"translations-{inputs_hash}"
     counts = {}
     folders = []
-    with working_in(work_folder, lambda: key_of([])) as place:
+    with working_in(work_folder, lambda: resume_key([])) as place:
         for kind, models in ((DISTILLED, teachers), (BACK_TRANSLATED, reverse_models)):
             if models:
                 folder = place.new_folder()

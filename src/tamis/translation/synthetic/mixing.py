@@ -33,7 +33,7 @@ def text_tokens(params: Params, tokenizer: Tokenizer, folder: Path) -> int:
     return tokens
 
 
-def weighted(
+def weigh_back_translations(
     stretches: Sequence[tuple[int, float]],
     targets: Sentences,
     count: int,

@@ -15,7 +15,7 @@ from tamis.cleaning.measures.unusable import Leaks
 from tamis.cleaning.repairs import repaired
 from tamis.common.settings import Count
 from tamis.corpus.archives import texts_in
-from tamis.corpus.partitions import answered, ask, partitions_for
+from tamis.corpus.partitions import answer_partitions, ask, partitions_for
 from tamis.corpus.shards import PART, Shard, join_parts, shards_of, write_shards
 from tamis.corpus.tables import BATCH_PAIRS, count_rows, make_pairs, write_table
 from tamis.errors import UserError
@@ -168,7 +168,7 @@ def _write_new(corpus: list[Shard], sentences: list[Shard], side: str, table: Pa
         return rows.select(is_first=pl.col("key").is_first_distinct())
 
     asked = run_step("Finding copies", send_keys, shards)
-    firsts = answered("Finding copies", asked, KEYS, partitions, mark_firsts)
+    firsts = answer_partitions("Finding copies", asked, KEYS, partitions, mark_firsts)
 
     def new_sentences(shard: Shard) -> pl.DataFrame:
         answers = firsts.of(len(corpus) + shard.number)

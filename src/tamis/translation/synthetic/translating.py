@@ -89,7 +89,7 @@ def translate_tables(tables: Sequence[Path], side: str, translate: Translate, pa
 
     shards = [shard for table in tables for shard in shards_of(table)]
     parts = [_Part(shard, start) for shard in shards for start in range(0, shard.size, PART_LINES)]
-    step = run_step("Translating", translate_part, parts, is_model=True)
+    step = run_step("Translating", translate_part, parts, runs_model=True)
     files_by_shard: dict[tuple[Path, int], list[Path]] = {}
     for part, file in zip(parts, step.files(TRANSLATIONS), strict=True):
         files_by_shard.setdefault((part.shard.table.path, part.shard.number), []).append(file)
