@@ -80,7 +80,7 @@ class Bench:
     def filtered(
         self, pairs: pl.DataFrame, tgt: str, rate: float = 0.0, trusted: pl.DataFrame | None = None
     ) -> dict[str, Any]:
-        """The metrics of `strict` and `loose`. `self.judged` gets the pairs' scores and reasons."""
+        """Return the metrics of `strict` and `loose`. `self.judged` gets the pairs' scores."""
         table, noise, scores = (
             self.table(repaired(pairs)),
             self._scratch / "noise",
@@ -102,7 +102,7 @@ class Bench:
         return metrics
 
     def keep(self) -> None:
-        """The share of each clean corpus's distinct pairs that `strict` keeps."""
+        """Measure the share of each clean corpus's distinct pairs that `strict` keeps."""
         for label, tgt, pairs in self.corpora():
             findings = audit_table(self.table(pairs), Languages("en", tgt))
             metrics = self.filtered(pairs, tgt)["strict"]
@@ -113,7 +113,7 @@ class Bench:
             print(f"{label}: {share:.1%} of {distinct:,} kept, {alarms} audit findings, {dropped}")
 
     def news(self) -> None:
-        """What `strict` drops of clean news, and once each line's first number is raised by 1."""
+        """Measure what `strict` drops of clean news, and with each first number raised by 1."""
 
         def with_another_number(text: str) -> str:
             return re.sub(r"\d+", lambda number: str(int(number[0]) + 1), text, count=1)
@@ -131,7 +131,7 @@ class Bench:
             )
 
     def noise(self) -> None:
-        """Recall and loss with 40% noise, and recall of true translations into German."""
+        """Measure recall and loss with 40% noise, and recall of true translations into German."""
         for label, (name, tgt) in CORPORA.items():
             for preset, metrics in self.filtered(self.load(name, tgt), tgt, rate=0.4).items():
                 print(f"{label}, {preset}: {metrics['noise']}")
@@ -141,7 +141,7 @@ class Bench:
         print(f"Multi30k with 2,000 German targets: {found['reason'].value_counts().rows()}")
 
     def shifts(self) -> None:
-        """How far off the audit's lines are, for slips at random places."""
+        """Measure how far the audit's line numbers are from shifts made at random places."""
         random = np.random.default_rng(0)
         for label, (name, tgt) in list(CORPORA.items())[:2]:
             pairs = self.load(name, tgt)
@@ -165,7 +165,7 @@ class Bench:
                 )
 
     def domain(self) -> None:
-        """How many of the news pairs, mixed into the captions, are among the nearest to news."""
+        """Mix news pairs into captions, and count how many are selected as nearest to news."""
         news, captions = (self.load(*CORPORA[name]) for name in ("News Commentary", "Multi30k"))
         path = self._data / "newstest/newstest2013.en"
         in_domain = read_in_domain(path, self._settings.sample_pairs, seed=1)
@@ -181,7 +181,7 @@ class Bench:
             print(f"With {label}, news is {news.height / mixed.height:.1%}; nearest: {found:.1%}")
 
     def labelled(self) -> None:
-        """ROC AUC for valid against misaligned pairs, by ParaCrawl's human judgements."""
+        """Measure the ROC AUC of valid against misaligned pairs, by ParaCrawl's human judgements."""
         trusted = pl.concat(
             self.load(name, "de") for name in ("l10n/en-de.tsv.gz", "multi30k/train")
         )
@@ -200,7 +200,7 @@ class Bench:
                 )
 
     def captions(self) -> None:
-        """Translations among as many pairs of captions that only describe the same picture."""
+        """Tell translations from as many pairs of captions that only describe one picture."""
         true, captions = (
             self.load(n, "de") for n in ("multi30k/train", "multi30k-captions/captions")
         )
@@ -215,7 +215,7 @@ class Bench:
             )
 
     def fuzzy(self) -> None:
-        """Targets that gettext marks as made for another source."""
+        """Try the filter on targets that gettext marks as made for another source."""
         for tgt in ("de", "fr"):
             self.filtered(pairs := self.load(name := f"l10n/en-{tgt}.tsv.gz", tgt), tgt)
             lines = pl.Series(

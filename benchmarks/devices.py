@@ -31,7 +31,7 @@ MAX_GRADIENT_ERROR = 0.1
 
 
 def settings_of(kind: Any, section: dict[str, Any]) -> Any:
-    """Without pydantic, which a GPU's machine may lack."""
+    """Build a settings class from its params without pydantic, which a GPU's machine may lack."""
     return kind(
         **{
             name: settings_of(inner, section[name]) if is_dataclass(inner) else section[name]

@@ -90,7 +90,7 @@ def set_params(folder: Path, max_length_ratio: float, address: str = "") -> None
 
 @contextmanager
 def started_cluster(folder: Path) -> Iterator[tuple[str, list[int]]]:
-    """Its address, and the workers' process ids."""
+    """Start a cluster, and give its address and the workers' process ids."""
     place = folder / "scheduler.json"
     dask = [sys.executable, "-m", "dask"]
     options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

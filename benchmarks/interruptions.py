@@ -28,14 +28,14 @@ LONGEST_WAIT_SECONDS = 0.4
 
 
 def read_some(terminal: int, seconds: float) -> bytes | None:
-    """None once the terminal has no process left."""
+    """Return the terminal's next output, or None once it has no process left."""
     with suppress(OSError):
         return os.read(terminal, 65_536) if select.select([terminal], [], [], seconds)[0] else b""
     return None
 
 
 def run(command: list[str], way: str | None, wait: float) -> str:
-    """What DVC printed, until it was stopped in this way or had finished."""
+    """Return what DVC printed until it was stopped in this way, or had finished."""
     process, terminal = pty.fork()
     if not process:
         for number in (signal.SIGHUP, signal.SIGINT):
@@ -84,7 +84,7 @@ def main() -> None:
         forced = [*command, "--force", "--single-item", "train"]
         printed = run(forced, way, draw.uniform(0, LONGEST_WAIT_SECONDS))
         resumed = re.findall(r"Resuming from update \d+", printed) or ["from the start"]
-        faults = " TRACEBACK" * ("Traceback" in printed)
+        faults = " TRACEBACK" if "Traceback" in printed else ""
         print(f"{' '.join(command)}: {resumed[0]}, then {way}{faults}", flush=True)
     run(["dvc", "repro", "--force", "--single-item", "train", "average"], None, 0)
     print(f"The model has the same bytes: {file_sha256(MODEL) == wanted}")

@@ -74,7 +74,7 @@ def ngram(_: int) -> str:
 
 @cache
 def trained(tokens: int, *changes: str) -> tuple[float, int]:
-    """A GPT's bits per byte, and the bytes of its cache."""
+    """Train a GPT, and return its bits per byte and the bytes of its cache."""
     text, device = EncodedText.open(), torch.device("cpu")
     with TemporaryDirectory() as scratch:
         path = Path(scratch, "params.yaml")
@@ -96,7 +96,7 @@ def trained(tokens: int, *changes: str) -> tuple[float, int]:
 def context(tokens: int) -> str:
     usual = gpt_shape(Params(PARAMS)).context
     scores = [
-        trained(tokens, *[f"tiny.context={context}"] * (context != usual))[0]
+        (trained(tokens) if context == usual else trained(tokens, f"tiny.context={context}"))[0]
         for context in CONTEXTS
     ]
     return chart(

@@ -88,7 +88,7 @@ class Contest:
         }
 
     def time_to_quality(self) -> Result:
-        """Each round has another seed. If we miss the goal on valid, no ratio is given."""
+        """Race to a BLEU goal, with a seed for each round. A missed goal gives no ratio."""
         wanted, shape = SETTINGS["time_to_quality"], self._ours.shape("tiny")
         runs: dict[str, list[dict[str, float]]] = {"tamis": [], "peer": []}
         for seed in range(1, self._rounds + 1):
@@ -113,13 +113,13 @@ class Contest:
         return figures, median_ratio(figures["seconds"]["peer"], figures["seconds"]["tamis"])
 
     def wide(self) -> Result:
-        """With the decoders' race on its large model."""
+        """Time many commands and inputs, and race the decoders on the large model among them."""
         figures = self._survey(Cases.wide)
         race = decoding.race(Ours(WORK / "wide/now/large"), WORK, SETTINGS["ctranslate2"], 1)
         return {**figures, "decoding": race}, None
 
     def studies(self) -> Result:
-        """And the language models."""
+        """Time the studies and the language models."""
         return self._survey(Cases.studies), None
 
     def _survey(self, part: Callable[[Cases], Figures]) -> dict[str, Any]:
@@ -128,7 +128,7 @@ class Contest:
         return {"before": before, "cases": cases}
 
     def overhead(self) -> Result:
-        """The demo runs once."""
+        """Run the demo once, and measure how much of its time is not training."""
         demo = Ours.create(WORK / "demo")
         whole = demo.run("dvc", "repro")
         training = read_json(demo.root / "metrics/train.json")["train"]["seconds"]

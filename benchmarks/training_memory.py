@@ -65,7 +65,7 @@ def resident(kind: str) -> float:
 
 
 def train(folder: Path, serialized: bytes) -> tuple[float, float]:
-    """In MiB: the peak of the process's own memory, and that of mapped files at the end."""
+    """Return the process's peak memory, and the memory of mapped files at its end, in MiB."""
     seen, done = [0.0], Event()
 
     def logger() -> None:

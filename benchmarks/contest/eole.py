@@ -41,7 +41,7 @@ class Eole:
         write_lines(folder / "vocabulary", (f"{name}\t1" for name in names))
 
     def tokens_a_second(self, shape: Shape, precision: str, untimed: int, timed: int) -> float:
-        """`timed` is a multiple of `untimed`."""
+        """Return eole's training speed. `timed` updates must be a multiple of `untimed` ones."""
         recipe = {"train_steps": untimed + timed}
         _, reports = self._train(shape, precision, 1, recipe, untimed)
         tokens, seconds = zip(*((size, size / rate) for size, rate in reports[1:]), strict=True)
@@ -58,7 +58,7 @@ class Eole:
     def _train(
         self, shape: Shape, precision: str, seed: int, recipe: dict[str, Any], report_every: int
     ) -> tuple[float, list[tuple[int, int]]]:
-        """Its seconds, and from each report the target tokens of a batch and of a second."""
+        """Train. Return the seconds, and each report's target tokens per batch and per second."""
         model = self._settings["model"] | {
             "hidden_size": shape.width,
             "heads": shape.heads,

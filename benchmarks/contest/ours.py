@@ -34,7 +34,7 @@ class Ours:
         return project
 
     def run(self, *command: str) -> float:
-        """The seconds that the whole process took."""
+        """Run a command, and return the seconds that its whole process took."""
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         environment = os.environ | {"PATH": path}
         if self.library:
@@ -80,7 +80,7 @@ class Ours:
         return TranslationTask(model, corpus, settings, by_model, seed=1)
 
     def train(self, settings: dict[str, Any]) -> dict[str, float]:
-        """The whole process of `train` is timed. With one checkpoint, `average` only copies."""
+        """Time the whole process of `train`. With one checkpoint, `average` only copies it."""
         for folder in (".resume", "models"):
             shutil.rmtree(self.root / folder, ignore_errors=True)
         self.prepare(settings)

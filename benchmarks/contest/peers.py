@@ -12,7 +12,7 @@ PEERS = Path("build/peers").absolute()
 
 
 def installed(name: str, requirements: list[str]) -> Path:
-    """The folder of its programs."""
+    """Install a peer in its own environment, and return the folder of its programs."""
     folder, receipt = PEERS / name, PEERS / name / "requirements.json"
     if not receipt.exists() or read_json(receipt) != requirements:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)

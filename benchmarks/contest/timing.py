@@ -22,7 +22,7 @@ def seconds_for(work: Callable[[], object]) -> float:
 
 
 def matrix_product_rate(device: torch.device, precision: Precision = "auto") -> float:
-    """In FLOP/s."""
+    """Return the FLOP/s that the device reaches in a large matrix product."""
     size, dtype = 8192 if device.type == "cuda" else 2048, choose_precision(precision, device)
     matrix = torch.randn(size, size, device=device, dtype=dtype)
 
@@ -35,7 +35,7 @@ def matrix_product_rate(device: torch.device, precision: Precision = "auto") -> 
 
 
 def flops_a_token(task: TranslationTask) -> float:
-    """In the weights' matrix products, forward and backward, for each target token."""
+    """Return the FLOPs of the weights' matrix products per target token, forward and backward."""
     sizes = {
         name: tensor.numel() for name, tensor in task.network.named_parameters() if tensor.ndim == 2
     }
@@ -45,7 +45,7 @@ def flops_a_token(task: TranslationTask) -> float:
 
 
 def tokens_a_second(task: TranslationTask, untimed: int, timed: int) -> float:
-    """Target tokens without padding, through packing, gradients, the guard and the optimizer."""
+    """Return the target tokens trained per second, with packing, the guard and the optimizer."""
     stepper = Stepper(task, task.recipe(), task.settings, ProcessGroup(task.device))
     updates, counts = enumerate(task.updates(), 1), []
 

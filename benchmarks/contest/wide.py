@@ -37,7 +37,7 @@ def survey(
     before: str | None,
     settings: dict[str, Any],
 ) -> dict[str, Any]:
-    """The revisions take turns, case by case. Each case runs once."""
+    """Time each case once for each revision. The revisions take turns, case by case."""
     folder.mkdir()
     libraries: dict[str, Path | None] = {"now": None}
     if before:
