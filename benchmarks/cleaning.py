@@ -181,7 +181,7 @@ class Bench:
             print(f"With {label}, news is {news.height / mixed.height:.1%}; nearest: {found:.1%}")
 
     def labelled(self) -> None:
-        """Measure the ROC AUC of valid against misaligned pairs, by ParaCrawl's human judgements."""
+        """Measure the AUC of valid against misaligned pairs, by ParaCrawl's human judgements."""
         trusted = pl.concat(
             self.load(name, "de") for name in ("l10n/en-de.tsv.gz", "multi30k/train")
         )

@@ -84,7 +84,7 @@ class Metric:
 
     def improves(self, delta: float) -> bool:
         """Say whether a change of the score by `delta` is for the better."""
-        return (delta > 0) == self.higher_is_better
+        return delta > 0 if self.higher_is_better else delta < 0
 
     def tone(self, delta: float) -> int:
         """Return 1 if a change of the score by `delta` is for the better, and otherwise -1."""
