@@ -1,10 +1,11 @@
 """The driver repairs, scores and filters tables of pairs. All cleaning goes through it.
 
-Its callers are the pipeline's stages, `tamis clean`, `tamis audit` and the synthetic pairs. A
-`folder` is laid out like a project: it is the project itself, or a command's temporary folder.
+Its callers are the pipeline's stages, `tamis clean`, `tamis audit` and the code that filters
+synthetic pairs. A `folder` is laid out like a project: it is the project itself, or a command's
+temporary folder.
 
-The steps are separate functions, because a stage's stamp covers all the code that it can reach.
-That way a change to filtering does not rerun scoring.
+The steps are separate functions, because a stage reruns whenever any code that it can reach
+changes. That way a change to filtering does not rerun scoring.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -49,9 +50,10 @@ CorpusFilters = Mapping[str, tuple[str, Mapping[str, Any]]]
 
 
 def complete_tables(folder: Path, findings: Findings, origins: Origins) -> None:
-    """Write the files that scoring and filtering read, for a command that only read a corpus.
+    """Write the other files that scoring and filtering need, once a corpus is in `folder`.
 
-    The noise table and any missing held-out sets are written empty.
+    This is for commands that run outside the pipeline. The audit's findings and the origins are
+    written. The noise table and any missing held-out sets are written empty.
     """
     findings.write(folder / layout.AUDIT)
     origins.write(folder / layout.ORIGINS)

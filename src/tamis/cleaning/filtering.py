@@ -24,7 +24,7 @@ from tamis.errors import UserError
 from tamis.executor.steps import run_step
 from tamis.text.tidying import tidy
 
-# A clean pair that is dropped for one of these is no loss.
+# A clean pair that is dropped for one of these reasons is not counted as a loss.
 REDUNDANT = ("leak", "duplicate", "near_duplicate")
 # This many dropped pairs are shown for each reason.
 EXAMPLES = 3
@@ -100,8 +100,8 @@ class Tally:
     def metrics(self, origins: Origins | None = None) -> dict[str, Any]:
         """Return the counts in the form of metrics/filter.json.
 
-        They include each corpus's own counts if `origins` has several training corpora, and how
-        much of the injected noise was found if there is any.
+        If the project has several training corpora, each corpus's own counts are included. If noise
+        was injected, the share of it that the filter dropped is included too.
         """
         counts = self.by_reason()
         metrics: dict[str, Any] = {
@@ -124,7 +124,7 @@ class Tally:
         return {"raw": counts.total(), "kept": counts[None], "dropped": dropped}
 
     def _noise_metrics(self) -> dict[str, Any] | None:
-        """Return the share of each kind of injected noise that was dropped, and that of the rest.
+        """Return the dropped share of each kind of injected noise, and of the uncorrupted pairs.
 
         Return None if no noise was injected.
         """
@@ -172,7 +172,8 @@ def divide(
 ) -> tuple[Tally, pl.DataFrame]:
     """Write the kept pairs to the first path, and the rejected ones to the second.
 
-    Return their tally, and the pairs at the row numbers `shown` with their reasons.
+    Return their tally, and a frame of pairs with their reasons for the review page. `shown` has the
+    row numbers of the pairs in that frame.
     """
 
     def divide_shard(shard: Shard, task_folder: Path) -> tuple[Tally, pl.DataFrame]:
@@ -231,7 +232,8 @@ def report_unusual_drops(
     if "train" not in origins.several:
         parts = tally.by_corpus(origins)
         if len(parts) > 1:
-            # One corpus may have hundreds of origins, as the demo has, and it is judged as a whole.
+            # A single corpus may consist of hundreds of files, as the demo's does. Its files are
+            # counted together.
             origins = Origins(corpora=dict.fromkeys(parts, "the corpus"))
     for corpus, counts in tally.by_corpus(origins).items():
         # A plug-in has two rules with one reason, which gets one warning.

@@ -1,4 +1,4 @@
-"""Identify a sentence's language. CLD2 reads it first, and py3langid checks each mismatch."""
+"""Identify a sentence's language with CLD2. If that is unexpected, py3langid is asked too."""
 
 from collections.abc import Collection
 from functools import cache
@@ -13,13 +13,14 @@ from tamis.cleaning.measures.lengths import length
 from tamis.text.language_labels import parse_language
 from tamis.text.spans import SPAN
 
-# Shorter strings are mostly names and loanwords, and no identifier is right about them.
+# A string shorter than this is mostly names and loanwords, and no identifier is reliable on it.
 MIN_LENGTH = 25
 # An identifier reads only this many characters of a sentence.
 IDENTIFIED_CHARACTERS = 120
 # With a `doubt` above this, a sentence is taken to be in another language.
 SURE = 0.9
-# CLD2 refuses text with a noncharacter in it, or with a control, such as mojibake has.
+# This is removed before identification: spans, which are in no language, and the characters that
+# CLD2 refuses. Those are noncharacters, and control characters such as mojibake has.
 NOT_LANGUAGE = rf"{SPAN}|[\p{{Noncharacter_Code_Point}}\p{{Cc}}]"
 # No identifier tells these apart in Latin letters.
 ALIKE = ({"bs", "hr", "sr"},)
@@ -30,7 +31,7 @@ _LOADING = Lock()
 
 @cache
 def plain_code(code: str) -> str | None:
-    """Return one standard code for a language, without script or region, or None if it is none.
+    """Return a language's standard code without script or region, or None for an invalid code.
 
     Users and the two identifiers have different codes for some languages, such as Norwegian.
     """
@@ -78,8 +79,8 @@ def identify(text: str) -> str | None:
 def doubt(text: str, expected: Collection[str | None]) -> float:
     """Return how sure py3langid is, from 0 to 1, that the text is in no expected language.
 
-    It compares the probability of the likeliest expected language with that of the likeliest of
-    all, so it is 0 if they are the same language.
+    The result is 1 minus the ratio of two probabilities: that of the likeliest expected language,
+    and that of the likeliest language of all. So it is 0 if an expected language comes first.
     """
     ranking = _langid().rank(text)
     _, best = ranking[0]
@@ -117,7 +118,7 @@ def language_name(code: str) -> str:
 
 
 def indistinguishable_from(code: str) -> Collection[str | None]:
-    """Return a language's `plain_code`, with those that no identifier can tell from it."""
+    """Return the `plain_code` of a language and of all that no identifier can tell from it."""
     language = plain_code(code)
     for group in ALIKE:
         if language in group:

@@ -19,13 +19,17 @@ Floats = NDArray[np.float32]
 
 # Expectation maximisation runs for this many rounds.
 ITERATIONS = 4
-# A stem's translations are trusted as if it had been seen this many more times with none.
+# This is added to each stem's count for smoothing, so that a rare stem's translations get lower
+# probabilities.
 PRIOR_COUNT = 0.5
-# Weaker entries say little, and would be most of the work of scoring.
+# An entry with a lower probability than this is dropped. Such entries say little, and would be most
+# of the work of scoring.
 MIN_PROBABILITY = 0.015
-# Three in ten of a translation's words come from no word of the other side.
+# These are the odds of the null alignment: three in ten words of a translation are taken to come
+# from no word of the other side.
 ODDS_OF_NO_PARTNER = 0.3 / 0.7
-# A word prefers a partner at its own place in the sentence this strongly (Dyer et al. 2013).
+# This is the strength of the preference for aligning words at the same relative position, as in
+# fast_align (Dyer et al. 2013).
 DIAGONAL_PULL = 3.0
 
 
@@ -68,9 +72,10 @@ def align(
 
 
 def _chances_of_no_partner(side: csr_array, other_side: csr_array) -> NDArray[np.float64]:
-    """Return, for each token of a side, the weight of its coming from no word of the other side.
+    """Return, for each token of a side, the weight of aligning it to the null word.
 
-    It grows with the stem's frequency, and with the other side's length as the links' sum does.
+    The weight grows with the stem's frequency. It also grows with the other side's length, because
+    it competes with a sum over that side's tokens.
     """
     frequencies = (np.bincount(side.indices) / max(1, side.nnz))[side.indices]
     other_lengths = np.repeat(np.diff(other_side.indptr), np.diff(side.indptr))
@@ -91,8 +96,9 @@ class Lexicon:
     # This has each entry's target stem.
     targets: Ints
     chances: Floats  # [entries, folds, directions]
-    # [folds, sides, numbers, 3]: the factor that turns a stem's chance into odds, the chance of its
-    # likeliest translation, and its rarity.
+    # This is [folds, sides, stem numbers, 3]. The three values are the factor that turns a stem's
+    # probability given the other side into odds against the null word, the probability of the
+    # stem's likeliest translation, and the stem's rarity (its inverse document frequency).
     facts: Floats
 
     @classmethod
@@ -144,9 +150,10 @@ class Lexicon:
     def evidence(self, src: csr_array, tgt: csr_array, fold_of_pair: Ints) -> Floats:
         """Return four sums over the stems of each side of each pair, as [pairs, sides, 4].
 
-        They are the support from stems that find a translation on the other side, the doubt from
-        those that find none, the rarity of the stems that the other side has too, and the rarity
-        of those that it lacks.
+        The first is the *support* from the stems that have a translation on the other side. The
+        second is the *doubt* from the stems whose translation is missing. The third is the rarity
+        (inverse document frequency) of the stems that the other side has too, and the fourth is the
+        rarity of the stems that it lacks.
         """
         from tamis.cleaning.kernels.lexicon import weigh
 
@@ -162,7 +169,7 @@ class Lexicon:
 
 
 def count_links(src: csr_array, tgt: csr_array) -> NDArray[np.int64]:
-    """Return each pair's source stems times its target stems, which is its cost in fitting."""
+    """Return each pair's number of links, which is what the pair costs in fitting."""
     return np.diff(src.indptr).astype(np.int64) * np.diff(tgt.indptr)
 
 

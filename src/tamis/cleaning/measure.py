@@ -57,11 +57,11 @@ class Context:
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """A measure gives each pair a score, or each of its two sides one.
+    """A measure gives a score to each pair or, with `by_side`, to each of a pair's two sides.
 
-    `learn` runs once for each column of scores. `compute` then gets each batch of pairs, and what
-    `learn` returned. If that was None, the measure is skipped and its scores are null. A batch has
-    the table's columns, and those of `shared_columns.py`.
+    `learn` runs once for each column of scores. `compute` is then called with each batch of pairs
+    and the result of `learn`. If `learn` returned None, the measure is skipped and its scores are
+    null. A batch has the table's columns, and the columns that `shared_columns.py` adds.
     """
 
     name: str
@@ -69,13 +69,16 @@ class Measure:
     learn: Callable[[Context], Any] = lambda context: context.without_pairs()
     by_side: bool = False
     # If this is set, `compute` returns a hash, and the score is this aggregate over all pairs of
-    # the corpus with the same hash. It sees that hash as `key`, the pair's `row`, and the hash of
-    # its text as `copy`.
+    # the corpus with the same hash. The aggregate may read the columns `key` (that hash), `row`
+    # (the pair's row number) and `copy` (a hash that is equal for exact copies).
     over_group: pl.Expr | None = None
 
     @property
     def columns(self) -> dict[str, str]:
-        """Return its columns in the score table by side. The key is "" if it scores whole pairs."""
+        """Map "src" and "tgt" to the measure's columns in the score table.
+
+        A measure that scores whole pairs has one column, under the key "".
+        """
         if self.by_side:
             return {side: f"{side}_{self.name}" for side in SIDES}
         return {"": self.name}
@@ -89,7 +92,8 @@ class Filtering:
     thresholds: Mapping[str, Any]
     max_bytes: int
     keep_shifted: bool = False
-    # These origins belong to corpora that name a preset of their own.
+    # This maps an origin (a corpus or one of its files) to its filtering, if its corpus names its
+    # own preset.
     by_origin: Mapping[str, "Filtering"] = field(default_factory=dict)
 
     @property
@@ -117,24 +121,26 @@ class Rule:
     reason: str
     rank: int
     measure: Measure
-    # This names its threshold in each filter preset. A `min_…` threshold drops the pairs below it,
-    # and any other drops those above.
+    # This is the name of the rule's threshold in each filter preset. A `min_…` threshold drops the
+    # pairs that score below it, and any other threshold drops the pairs that score above it.
     setting: str = ""
     # This is the type of that threshold, which may always be null or left out too.
     kind: object = Share
     # The user is told this when the rule drops many pairs.
     advice: str = ""
-    # If this is set, it gives the limit in the place of the threshold.
+    # If this function is set, the rule's limit comes from it instead of from the threshold.
     limit_from: Callable[[Filtering], float | None] | None = None
     # A pair that is drawn for valid or test must be within this limit, under any preset.
     held_out: float | None = None
-    # If this is true, the measure names groups of copies, and the limit is on each group's size.
+    # If this is true, the measure's value identifies a group of copies, and the limit is the number
+    # of pairs that each group may keep.
     counts_copies: bool = False
     # A firm rule drops a pair even if the user has marked it to be kept.
     is_firm: bool = False
     # The filter warns if the rule drops more than this share of a corpus.
     usual_share: float = 0.05
-    # The filter stops if the rule drops more than this share of the pairs that no other rule drops.
+    # The filter raises an error if the rule drops more than this share of the pairs that no other
+    # rule drops.
     max_share: float = 1.0
 
     @property

@@ -10,7 +10,7 @@ from tamis.cleaning.settings import NoiseKind, NoiseSettings
 from tamis.corpus.shards import Shard
 
 NOISE_SCHEMA = pl.Schema({"row": pl.Int64(), "tgt": pl.String(), "noise": pl.String()})
-# This keeps these random draws apart from others that use the same seed.
+# This is mixed into the seed, so that the draws are independent of others with the same seed.
 STREAM = 1
 
 
@@ -30,7 +30,7 @@ def make_noise(shard: Shard, settings: NoiseSettings, seed: int) -> pl.DataFrame
         pair = sources[row], targets[row]
         other_pair = sources[other_row], targets[other_row]
         target = _corrupt(kind, pair, other_pair, random)
-        # What came out unchanged is not noise, and no filter could be blamed for keeping it.
+        # A target that came out unchanged is not noise, so a filter is right to keep it.
         if target != targets[row]:
             changes.append((shard.start + row, target, kind))
     return pl.DataFrame(changes, NOISE_SCHEMA, orient="row").sort("row")

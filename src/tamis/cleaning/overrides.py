@@ -1,4 +1,4 @@
-"""Read the pairs that a user marked on the review page, and find them by their text alone."""
+"""Read which pairs a user marked to keep or drop on the review page, and find them by text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -34,7 +34,10 @@ class Overrides:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read a file that the review page saved. Raise if a pair is malformed or contradicted."""
+        """Read a file that the review page saved.
+
+        Raise a `UserError` if an entry is malformed, or if a pair is both kept and dropped.
+        """
         remedy = "Save it again from the review page."
         entries = read_record(path, "pairs", FORMAT_VERSION, remedy)
         if not isinstance(entries, list):
@@ -53,7 +56,10 @@ class Overrides:
         return cls(actions)
 
     def marks(self, shards: Sequence[Shard]) -> "Marks":
-        """Give each pair of a corpus its mark. It may match by its text before or after repairs."""
+        """Return the mark of each pair of a corpus: `KEEP`, `DROP` or `UNMARKED`.
+
+        An override matches a pair by the pair's text, either before or after repairs.
+        """
         # The overrides are numbered from 1, and 0 stands for none.
         texts = pl.Series(["\n".join(pair) for pair in self.actions], dtype=pl.String)
         numbers = pl.int_range(1, len(texts) + 1, eager=True)

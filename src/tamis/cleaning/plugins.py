@@ -19,14 +19,14 @@ COLUMN_PREFIX = "plugin."
 
 
 def plugin_measures(params: Params) -> list[Measure]:
-    """Load the plug-ins, and return a measure for each function that is marked as one."""
+    """Load the plug-ins, and return a `Measure` for each function that is declared a measure."""
 
     def compute(plugin: Plugin, pairs: pl.DataFrame, _: object) -> pl.Series:
         numbers = plugin.numbers(pairs.height, pairs.select(*PAIR_SCHEMA))
         return pl.Series(numbers, dtype=pl.Float32, nan_to_null=True).fill_nan(None)
 
-    # A plug-in's name becomes a reason, and follows "min_" and "max_" in two thresholds. Neither
-    # may clash with a built-in one.
+    # A plug-in's name becomes a reason for dropping pairs, and names the thresholds min_<name> and
+    # max_<name>. It must not clash with a built-in reason or threshold.
     rules = all_rules()
     taken_names = [*remedies(rules, ""), *(rule.setting.partition("_")[2] for rule in rules)]
     plugins = marked_functions(params, "measure", taken_names)

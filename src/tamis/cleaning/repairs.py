@@ -1,8 +1,8 @@
-"""Mend what is wrong only in how a sentence was stored. The raw table keeps the original.
+"""Repair HTML entities, mojibake and soft hyphens. The raw table keeps the original text.
 
 Some text only looks damaged: “AMANHÃ” has the bytes of a misread Ô, and a sentence may be about
-`&amp;`. So a repair needs evidence, from the pair itself or from its file's pairs in the same
-shard.
+`&amp;`. So a repair needs evidence, either from the pair itself or from the other pairs of the same
+file and shard.
 """
 
 import html
@@ -34,16 +34,18 @@ REPAIR_SCHEMA = pl.Schema(
     | dict.fromkeys((*SIDES, *ORIGINALS, REPAIRED), pl.String)
 )
 
-# Only text with one of these is given to ftfy: they are how a UTF-8 lead byte and the next one
-# look when read as Latin-1, Windows-1252, Windows-1251 or Mac Roman.
+# Only text that matches `MOJIBAKE_HINT` is given to ftfy. The pattern shows how a UTF-8 lead byte
+# and the next byte look when read as Latin-1, Windows-1252, Windows-1251 or Mac Roman.
 FOLLOWER = r"[^\x00-\x7f\xc0-\xff]"
 MOJIBAKE_HINT = rf"[\xc2-\xdfâ]{FOLLOWER}|[\xe0-\xef]{FOLLOWER}{{2}}|[ÃÂ](?: |$)|"
 MOJIBAKE_HINT += r"вЂ|[РС][\xa0-\xbf]|√[^\x00-\x7f]|‚Ä"
-# These may be either misread or right: a word's last letter and the sign after it, or a root.
+# The forms below may be either mojibake or correct text: a word's last letter with the sign after
+# it, or a square root such as √2.
 _SIGN_AFTER = r"[ \xa0’”“‘»«›‹…–—™®°¹²³·•†]"
 _DOUBTFUL_FORMS = (
     rf"(?<=[A-Z]{{2}})[\xc2-\xde]{_SIGN_AFTER}",
-    # Before more letters, as in "Ã–sterreich", it is the start of a misread word.
+    # Such a form is not doubtful if more letters follow, as in "Ã–sterreich". It is then the start
+    # of a misread word.
     rf"(?<![a-z])(?!(?<!\w)Ã\xa0)[\xc2-\xdeРС](?:{_SIGN_AFTER}|$)(?!(?<! )[a-zà-ÿ]{{2}})",
     rf"ß{_SIGN_AFTER}|[\xe0-\xef]{_SIGN_AFTER}{{2}}",
     r"(?<!\w)√\w(?!\w)",
@@ -65,14 +67,14 @@ VISIBLE_SOFT_HYPHEN = re.compile(
 XML_NAMES = ("amp", "apos", "gt", "lt", "quot")
 # Text may have been escaped up to this many times over, as in &amp;amp;.
 MAX_ESCAPINGS = 3
-# A file shows that it has a fault by one sure case, or by this many doubtful ones.
+# A file can count as damaged only if it has one sure case, or this many doubtful cases.
 MIN_DOUBTFUL_CASES = 5
 
 Sides = Sequence[str]
 
 
 class Evidence(Enum):
-    """This is how strongly a pair itself shows that it needs a repair that would change it."""
+    """This is how strongly a pair's own text shows that a proposed repair is right."""
 
     AGAINST = auto()
     DOUBTFUL = auto()
@@ -83,7 +85,8 @@ def _unescaped(text: str) -> str:
     """Return the text with its HTML entities replaced by their characters."""
 
     def character(entity: re.Match[str]) -> str:
-        # No program escapes a character by one of HTML 5's further names, such as &num;.
+        # Programs do not escape characters with the names that only HTML 5 has, such as &num;, so
+        # those entities are left as they are.
         name = entity[0].strip("&;")
         is_escape = name.startswith("#") or name in name2codepoint or name.lower() in XML_NAMES
         return re.sub(GAPS, " ", html.unescape(entity[0])) if is_escape else entity[0]
@@ -94,10 +97,11 @@ def _unescaped(text: str) -> str:
 
 
 def _entity_evidence(sides: Sides, origin: str) -> Evidence:
-    """Judge whether a pair's entities are a fault.
+    """Judge whether a pair's HTML entities are damage that should be unescaped.
 
-    They are none in markup, where they are the right way to write a character, nor in a sentence
-    about them. They surely are one inside a word, or if the two sides have different ones.
+    They are not damage in markup, where they are the right way to write a character, nor in a
+    sentence about entities. They surely are damage inside a word, or if the two sides have
+    different entities.
     """
     src_entities, tgt_entities = (set(re.findall(ENTITY, text)) for text in sides)
     is_markup = has_markup(*sides) or any(ESCAPED_TAG.search(text) for text in sides)
@@ -110,7 +114,10 @@ def _entity_evidence(sides: Sides, origin: str) -> Evidence:
 
 
 def _has_both_forms(text: str) -> bool:
-    """Say whether the text has a sign and also its entity. An escaped text has only the entity."""
+    """Say whether the text has both a sign and its entity, such as "<" and "&lt;".
+
+    Such a text is probably about the entity. A text that was escaped would have only the entity.
+    """
     rest = re.sub(ENTITY, "", text)
     alone = re.findall(ENTITY, ENTITY_IN_A_WORD.sub(" ", text))
     signs = [sign for sign in map(_unescaped, alone) if not (sign.isalpha() or sign.isspace())]
@@ -124,9 +131,10 @@ def _decoded(text: str) -> str:
     whole = fix_encoding(padded, decode_inconsistent_utf8=False)
     if whole != padded:
         return fix_encoding(whole)
-    # Some of the text was read rightly, so the doubtful places may have been too.
+    # The text is not mojibake as a whole. Some of it was decoded correctly, so the doubtful places
+    # may be correct too.
     pieces = re.split(f"({DOUBTFUL_MOJIBAKE.pattern})", padded)
-    # The doubtful places are the odd pieces, which stay as they are.
+    # The doubtful places are the pieces at odd indices, which stay as they are.
     pieces[::2] = [fix_encoding(piece) for piece in pieces[::2]]
     partly_fixed = "".join(pieces)
     return text if partly_fixed == padded else partly_fixed
@@ -145,7 +153,7 @@ def _mojibake_evidence(sides: Sides, _: str) -> Evidence:
 
 def _without_soft_hyphens(text: str) -> str:
     """Return the text without soft hyphens. One that should be visible becomes a hyphen."""
-    # After Ã it is the second half of a misread í.
+    # A soft hyphen after Ã stays, since it is the second half of a misread í.
     return re.sub("(?<!Ã)\xad", "", VISIBLE_SOFT_HYPHEN.sub("-", text))
 
 
@@ -158,7 +166,7 @@ class Repair:
     mend: Callable[[str], str]
     # This judges a pair that the repair would change, given its sides and its origin.
     evidence: Callable[[Sides, str], Evidence] = lambda *_: Evidence.SURE
-    # A pair that has this pattern, and needs no repair, shows that its file was stored rightly.
+    # A pair that matches this pattern and needs no repair is evidence that its file is undamaged.
     sound: str = NOT_ASCII
     # This says whether text that is all ASCII can need the repair.
     is_in_ascii: bool = False
@@ -168,15 +176,15 @@ class Repair:
         return self.mend(text) if re.search(self.hint, text) else text
 
     def may_apply(self) -> pl.Expr:
-        """Return an expression that is true for the pairs with the hint on either side."""
+        """Return an expression that is true for the pairs in which either side matches `hint`."""
         texts = (
             pl.col(side) if self.is_in_ascii else null_if_ascii(pl.col(side)) for side in SIDES
         )
         return pl.any_horizontal(text.str.contains(self.hint) for text in texts)
 
 
-# The keys are the params' names. Entities come first, since one may stand for half of a misread
-# letter, or for a soft hyphen.
+# The keys are the params' names. Entities are repaired first, since an entity may stand for half of
+# a misread letter, or for a soft hyphen.
 REPAIRS = {
     "entities": Repair(ENTITY, _unescaped, _entity_evidence, BARE_AMPERSAND, is_in_ascii=True),
     "mojibake": Repair(MOJIBAKE_HINT, _decoded, _mojibake_evidence),
@@ -197,7 +205,7 @@ def mended(text: str, names: Iterable[str]) -> str:
 def find_repairs(shard: Shard, names: Collection[str]) -> pl.DataFrame:
     """Return the pairs of a shard that the named repairs change, in the form of `REPAIR_SCHEMA`.
 
-    Only those are stored, so a corpus that needs no repair is not copied.
+    Only the changed pairs are stored, so a corpus that needs no repair is not copied.
     """
     changes = _changes(shard.read(list(PAIR_SCHEMA)), names, wants_evidence=True)
     return changes.with_columns(pl.col("row") + shard.start)
@@ -279,7 +287,11 @@ def _supported(pairs: pl.DataFrame, repair: Repair, proposals: list[_Proposal]) 
 
 
 def _damaged_files(pairs: pl.DataFrame, repair: Repair, proposals: list[_Proposal]) -> set[str]:
-    """Return the origins that have this fault in more pairs than they have its sound form."""
+    """Return the origins (files) that are damaged enough to repair their doubtful pairs too.
+
+    Such a file has one sure case or `MIN_DOUBTFUL_CASES` doubtful ones. Its cases also outnumber
+    its pairs that match `repair.sound` and need no repair.
+    """
 
     def count_by_origin(evidence: Evidence) -> Counter[str]:
         return Counter(proposal.origin for proposal in proposals if proposal.evidence is evidence)

@@ -9,7 +9,7 @@ from tamis.cleaning.measure import Rule
 from tamis.common.discovery import defined_in
 from tamis.common.settings import marks_of_kind
 
-# This is the reason of a pair that the user marked to be dropped.
+# This is the reason that is recorded for a pair that the user marked to be dropped.
 OVERRIDE = "override"
 # A pair can also be dropped for these reasons, which belong to no rule.
 SELECTION_REMEDIES = {
@@ -35,7 +35,10 @@ def thresholds_type(rules: Iterable[Rule]) -> type:
 
 
 def _optional(kind: Any) -> object:
-    """Return the type `kind | None`, with the marks of `kind` repeated on the outside."""
+    """Return the type `kind | None`, with the annotations of `kind` repeated on the outside.
+
+    That keeps an annotation such as `only_if` visible on the optional type.
+    """
     if marks := marks_of_kind(kind):
         return Annotated[(kind | None, *marks)]
     return kind | None

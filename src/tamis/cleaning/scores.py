@@ -21,9 +21,11 @@ from tamis.corpus.shards import Shard, draw_sample, write_shards
 from tamis.corpus.tables import HAS_BOTH_SIDES
 from tamis.executor.steps import run_step
 
-# A pair's origin and the user's own score are no measures, but the filter reads them here too.
+# A pair's origin and the user's own score are not measures. They are copied into the score table
+# because the filter reads them there.
 PASSED_ON = "^(origin|score)$"
-# The sample is drawn in runs of this many pairs, since a pair's neighbour makes a good decoy.
+# The sample is drawn in runs of this many consecutive pairs. The next pair's target makes a good
+# decoy, which is a wrong translation that the meaning score learns to reject.
 NEIGHBOURS = 4
 # A task writes the scores that need no other shard to a file of this name.
 ALONE = "alone"
@@ -55,7 +57,8 @@ class Scorer:
         ]
 
         def learn(column: _Column) -> tuple[Any, list[str]]:
-            # The notes are told afterwards, so that their order does not depend on the threads.
+            # The messages for the user are collected and shown afterwards, so that their order does
+            # not depend on the threads.
             notes: list[str] = []
             learned = column.measure.learn(replace(context, side=column.side, tell=notes.append))
             return learned, notes
@@ -69,7 +72,11 @@ class Scorer:
                 context.tell(note)
 
     def score(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Return the scores of a batch. A measure with `over_group` gives only its hash here."""
+        """Return the scores of a batch.
+
+        For a measure with `over_group`, the column has only each pair's hash. `score_table`
+        replaces the hash by the score.
+        """
         pairs = with_shared_columns(pairs, self._languages)
         scores = {
             column: pl.lit(None, pl.Float32) if learned is None else measure.compute(pairs, learned)
@@ -119,7 +126,8 @@ def score_table(
 def _with_sample(shards: Sequence[Shard], context: Context) -> Context:
     """Return the context with a sample of the shards, which has no shifted, empty or leaked pair.
 
-    Empty and leaked pairs are taken out of the trusted ones too.
+    A pair is leaked if it overlaps a held-out set. Empty and leaked pairs are also removed from the
+    context's trusted pairs.
     """
     sample = draw_sample(shards, context.settings.sample_pairs, context.seed, NEIGHBOURS)
     leaks = Leaks(context.held_out)

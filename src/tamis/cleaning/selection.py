@@ -16,15 +16,17 @@ from tamis.corpus.shards import Shard
 from tamis.errors import UserError
 from tamis.executor.steps import run_step
 
-# This keeps this random draw apart from others that use the same seed.
+# This is mixed into the seed, so that the draw is independent of others with the same seed.
 STREAM = 2
-# The cut-off of a best share is found by radix selection: one digit of its 64-bit rank at a time,
-# from the highest. The digits' counts add up over shards, so no task needs the whole corpus.
+# To keep the best share of the pairs, each value is turned into a 64-bit rank. The rank at the
+# cut-off is found by radix selection: one digit at a time, from the highest. The digits' counts add
+# up over shards, so no task needs the whole corpus.
 DIGIT_BITS = 11
 SHIFTS = range(55, -1, -DIGIT_BITS)
 
 Ranks = NDArray[np.uint64]
-# This gives a value to each pair of a shard. Higher is better, and a null is not judged.
+# Such a function gives a value to each pair of a shard. Higher is better, and a pair with a null is
+# never dropped.
 Values = Callable[[Shard], pl.Series]
 
 
@@ -67,9 +69,10 @@ def refuse_missing_scores(scores: list[Shard]) -> None:
 def _dropping(
     verdicts: Verdicts, is_dropped: Callable[[Shard, pl.DataFrame], pl.Series], reason: str
 ) -> Verdicts:
-    """Return verdicts that also drop the kept pairs that `is_dropped` picks, unless marked to keep.
+    """Return verdicts that also drop the kept pairs for which `is_dropped` is true.
 
-    `is_dropped` gets a shard and its verdicts so far.
+    `is_dropped` gets a shard and its verdicts so far. A pair that the user marked to be kept is not
+    dropped.
     """
 
     def reasons(shard: Shard, so_far: pl.DataFrame) -> pl.Series:
@@ -85,9 +88,9 @@ def _dropping(
 
 
 def _keep_best(verdicts: Verdicts, values: Values, share: float, reason: str) -> Verdicts:
-    """Return verdicts that keep only the `share` of the kept pairs with the highest values.
+    """Return verdicts that keep only the best of the kept pairs: those with the highest values.
 
-    Among pairs with equal values, the first stay.
+    `share` is the fraction to keep. Among pairs with equal values, the earlier pairs stay.
     """
     cutoff, ties_allowed = _find_cutoff(verdicts, values, share)
 
@@ -102,7 +105,10 @@ def _keep_best(verdicts: Verdicts, values: Values, share: float, reason: str) ->
 
 
 def _find_cutoff(verdicts: Verdicts, values: Values, share: float) -> tuple[int, NDArray[np.int64]]:
-    """Return the rank of the last pair to stay, and how many of that rank each shard may keep."""
+    """Return the rank of the last pair to keep, and how many pairs with that rank a shard keeps.
+
+    The second result has a number for each shard. Ranks are as `_ranked` returns them.
+    """
 
     def count_digits(shard: Shard, _: object, prefix: int, shift: int) -> NDArray[np.uint32]:
         _, ranks = _ranked(values(shard), verdicts.of(shard.number))

@@ -7,7 +7,7 @@ from tamis.common.settings import Bounds, Count, IsPath, Only, Share, UserPath, 
 from tamis.corpus.settings import Entries
 
 NoiseKind = Literal["misaligned", "wrong_language", "untranslated", "misordered", "cut_short"]
-# This marks a param that has an effect only when an n-gram model is fitted.
+# This type annotation says that a param has an effect only when an n-gram model is fitted.
 WITH_WORD_MODELS = Only(lambda params: params.get("score.fluency") or params.get("score.in_domain"))
 
 
@@ -59,9 +59,10 @@ class ScoreSettings:
 
 @dataclass(frozen=True)
 class Selection:
-    """These are the settings of `filter` that hold under any preset.
+    """These are the settings of `filter` that apply whichever preset is used.
 
-    They name the user's overrides, and choose among the pairs that the preset's rules keep.
+    They name the file of the user's overrides, and select among the pairs that the preset's rules
+    keep.
     """
 
     overrides: UserPath

@@ -83,7 +83,8 @@ def with_lone_numbers(pairs: pl.DataFrame, languages: Languages) -> pl.DataFrame
 def _with_doubtful_numbers(texts: pl.DataFrame, languages: Languages) -> pl.DataFrame:
     """Return the pairs whose numbers need the slow comparison.
 
-    Most pairs have no units, and the same digits and multipliers in the same order. Those agree.
+    Most pairs have no units, and have the same digits and multipliers in the same order on both
+    sides. The numbers of such a pair agree, so the pair is left out.
     """
     has_units = pl.all_horizontal(_has_unit(side, getattr(languages, side)) for side in SIDES)
     has_multipliers = [is_multiplied(side, getattr(languages, side)) for side in SIDES]
@@ -103,7 +104,8 @@ def _digits(text: pl.Expr) -> pl.Expr:
 def _with_powers(side: str, language: str) -> pl.Expr:
     """Return a side's text with each multiplier, such as "million", replaced by its factor.
 
-    The factor starts with a digit that no real text has, so it matches only another multiplier.
+    The factor is prefixed with a double-struck zero, a digit that no real text has. So the factor
+    can match only another multiplier, and not a number that is written in digits.
     """
     factors = number_words(language).multipliers.meanings
     words = sorted(factors, key=len, reverse=True)
@@ -130,7 +132,7 @@ def _has_unit(side: str, language: str) -> pl.Expr:
         for word, meanings in words.units.meanings.items()
         if any(unit.dimension != "duration" for unit in meanings)
     ]
-    # A short unit is also the start of many words.
+    # A short unit such as "m" is also the start of many words, so no letter may follow it.
     short = _any_of(word for word in units if len(word) < MIN_INFLECTED and word.isascii())
     others = _any_of(word for word in units if len(word) >= MIN_INFLECTED or not word.isascii())
     abbreviations = [word for word in words.abbreviations.meanings if len(word) > 1]
@@ -150,8 +152,8 @@ def with_lone_spans(pairs: pl.DataFrame) -> pl.DataFrame:
     texts = pairs.select(*SIDES, has_spans=has_spans).with_row_index("row")
     texts = texts.filter("has_spans").drop("has_spans")
 
-    # Most pairs have the same spans in the same order, and need no slow comparison. A message
-    # with ICU's plural or select branches always gets one.
+    # Most pairs have the same spans in the same order, and skip the slow comparison. A message with
+    # ICU's plural or select branches is always compared.
     src_spans, tgt_spans = (pl.col(side).str.extract_all(f"{SPAN}|{DATE_FIELD}") for side in SIDES)
     may_branch = pl.col("src").str.contains("plural|select")
     for row, src, tgt in texts.filter((src_spans != tgt_spans) | may_branch).rows():

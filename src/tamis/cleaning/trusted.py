@@ -24,7 +24,8 @@ def read_trusted(
 ) -> pl.DataFrame:
     """Return a repaired sample of the trusted corpora, without their shifted lines.
 
-    It has up to `size` pairs of each corpus, so that a large one does not crowd out a small one.
+    The sample has up to `size` pairs of each corpus, so that a large corpus does not crowd out a
+    small one.
     """
     samples = [PAIR_SCHEMA.to_frame()]
     for files, reading in corpora:

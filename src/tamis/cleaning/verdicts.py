@@ -1,8 +1,11 @@
 """Apply the rules to a score table, and give each pair a verdict.
 
 A pair's *claim* is the index of the first rule that drops it. A kept pair's claim is the number of
-rules. Rules on copies need the whole corpus, so the work has three steps: each shard applies the
-other rules, each partition counts the copies among its pairs, and each shard applies those counts.
+rules. A pair's *mark* is the user's override from the review page: keep, drop or unmarked.
+
+The rules on duplicates need the whole corpus, so the work has three steps. First, each shard
+applies the other rules. Then the pairs are partitioned by hash, and each partition numbers the
+copies among its pairs. Last, each shard drops the copies whose numbers are too high.
 """
 
 from collections.abc import Callable, Sequence
@@ -38,9 +41,10 @@ class Verdicts:
     def of(self, number: int) -> pl.DataFrame:
         """Return the verdicts of the shard with this number, with a row for each pair.
 
-        `reason` is null for a kept pair, `mark` is the user's mark, and `preset` is the index of
-        the preset that judged it. Each `copy_column` says which copy the pair is, counted from 1,
-        or has 0 if that rule did not judge the pair.
+        `reason` is null for a kept pair, `mark` is the user's override, and `preset` is the index
+        of the preset that judged the pair. Each rule on duplicates has a column too, named by
+        `copy_column`. It has 1 for a first copy, 2 for a second and so on, or 0 if the rule did not
+        judge the pair.
         """
         verdicts = pl.read_ipc(self._step.file(number, CLAIMS).read_bytes())
         for select in self.selections:
@@ -69,8 +73,8 @@ def apply_rules(
 ) -> Verdicts:
     """Return the verdicts that the rules and the user's marks give to a score table.
 
-    Copies are counted among the pairs that no earlier rule drops. The first copies stay, or with
-    `uses_user_score`, those with the best of the user's own scores.
+    Copies are counted among the pairs that no earlier rule drops. The first copies are kept. With
+    `uses_user_score`, the copies with the highest value in the user's score column are kept.
     """
     shards = shards_of(scores)
     partitions = partitions_for(shards)
@@ -83,7 +87,8 @@ def apply_rules(
         claims = (
             shard.read()
             .with_columns(preset=filtering.preset_numbers(), mark=mark)
-            # Exact copies are near copies too, so one partition has all that both rules need.
+            # The pairs are partitioned by their group of near copies. Exact copies are near copies
+            # too, so one partition has all the pairs that either rule compares.
             .select("preset", "mark", claim=claim, worth=worth, copy=COPY.name, key=NEAR_COPY.name)
         )
         claims.select("preset", "mark", "claim").write_ipc(task_folder / CLAIMS)
@@ -93,7 +98,8 @@ def apply_rules(
     counted = answer_partitions(
         "Counting copies", claimed, COPIES, partitions, partial(_count_copies, rules, filtering)
     )
-    # A claim is an index into this. After the rules come the kept pairs, and at -1 the overridden.
+    # A claim is an index into this series. The rules' reasons come first, then None for a kept
+    # pair, and last (at index -1) the reason for a pair that the user marked to be dropped.
     reason_by_claim = pl.Series(
         "reason",
         [*(rule.reason for rule in rules), None, OVERRIDE],
@@ -106,7 +112,8 @@ def apply_rules(
         for number, rule in _copy_rules(rules):
             place = pl.col(copy_column(rule))
             if rule.measure.name == COPY.name:
-                # Identical rows of a shard were counted as one, and got the place of the first.
+                # Identical rows of a shard were sent as one row, and all got the number of the
+                # first copy. `repeat` counts them from 0, so adding it gives each its own number.
                 place += pl.col("repeat")
             claims = _apply_copy_rule(claims, place, number, rule, filtering)
         reasons = reason_by_claim.gather(claims["claim"])
@@ -124,7 +131,8 @@ def copy_column(rule: Rule) -> str:
 def _claim_before_copies(rules: list[Rule], filtering: Filtering) -> pl.Expr:
     """Return each pair's claim under the user's marks and the rules that count no copies.
 
-    A marked pair is judged by the firm rules alone, and they come before its mark.
+    Of these rules, only the firm ones, such as `empty` and `leak`, judge a pair that the user has
+    marked. If a firm rule drops the pair, that rule wins over the mark.
     """
     unmarked_claim = _first_claim(rules, filtering, lambda rule: not rule.counts_copies)
     firm_claim = _first_claim(rules, filtering, lambda rule: rule.is_firm)
@@ -141,9 +149,10 @@ def _claim_before_copies(rules: list[Rule], filtering: Filtering) -> pl.Expr:
 def _first_claim(
     rules: list[Rule], filtering: Filtering, is_applied: Callable[[Rule], bool]
 ) -> pl.Expr:
-    """Return the index of the first applied rule that drops each pair under its corpus's preset.
+    """Return the index of the first rule that drops each pair, under the preset of its corpus.
 
-    It is the number of rules for a pair that none drops.
+    Only the rules for which `is_applied` is true are tried. A pair that none of them drops gets
+    `len(rules)`.
     """
     claims = []
     for number, rule in enumerate(rules):
@@ -164,10 +173,11 @@ def _copy_rules(rules: list[Rule]) -> list[tuple[int, Rule]]:
 
 
 def _count_copies(rules: list[Rule], filtering: Filtering, rows: pl.DataFrame) -> pl.DataFrame:
-    """Return each row's place among its copies, with a column for each rule that counts them.
+    """Number each row among its copies, from 1. Return a column for each rule on duplicates.
 
     `rows` is one partition. A row stands for `count` identical pairs of one shard, and gets the
-    place of the first of them. Its `key` names its near copies, and `copy` its exact ones.
+    number of the first of them. The column `key` identifies a row's group of near copies, and
+    `copy` identifies its group of exact copies.
     """
     rows = rows.with_row_index("position")
     is_alone = rows["key"].is_unique()
@@ -199,13 +209,16 @@ def _count_copies(rules: list[Rule], filtering: Filtering, rows: pl.DataFrame) -
 def _apply_copy_rule(
     claims: pl.DataFrame, place: pl.Expr, number: int, rule: Rule, filtering: Filtering
 ) -> pl.DataFrame:
-    """Store each pair's `place` among its copies, and let the rule claim those past its limit.
+    """Return `claims` with one rule on duplicates applied, and with that rule's `copy_column`.
 
-    `number` is the rule's index. A pair that an earlier rule dropped gets the place 0.
+    `place` numbers each pair among its copies, from 1. The rule claims the pairs whose place is
+    above its limit. `number` is the rule's index. A pair that an earlier rule dropped gets the
+    place 0.
     """
     is_judged = pl.col("claim") > number
     if rule.measure.name != COPY.name:
-        # A pair that is marked to be kept is no near copy, but its exact copies still go.
+        # A pair that is marked to be kept is never dropped as a near copy. The rule on exact copies
+        # still applies to it.
         is_judged &= pl.col("mark") != KEEP
     limits = pl.Series(
         [rule.limit(preset) or float("inf") for preset in filtering.presets], dtype=pl.Float64

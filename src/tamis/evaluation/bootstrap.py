@@ -20,8 +20,9 @@ def resampled_scores(
 ) -> Floats:
     """Return each system's score on each bootstrap sample of the lines, as [systems, draws].
 
-    A system is given by its counts for the metric, as [lines, counts]. All systems get the same
-    samples, which is what pairs them. With `draws` at 0 there are `RESAMPLES` samples.
+    Each item of `systems` is one system's counts for the metric, as [lines, counts]. All systems
+    get the same samples, which makes the test paired. `draws` is the number of samples, and 0 means
+    `RESAMPLES`.
     """
     random = np.random.default_rng(seed)
     lines = len(systems[0])
@@ -54,7 +55,7 @@ class Difference:
 def paired_bootstrap(metric: Metric, a: Floats, b: Floats, draws: int = 0) -> Difference:
     """Compare two systems' counts, each [lines, counts], by a two-sided paired bootstrap test.
 
-    A sample on which the systems tie counts against both sides.
+    A sample on which the systems tie counts in both tails, so ties raise the p-value.
     """
     score_a, score_b = metric.score(a), metric.score(b)
     differing_lines = int((a != b).any(1).sum())
@@ -70,7 +71,8 @@ def paired_bootstrap(metric: Metric, a: Floats, b: Floats, draws: int = 0) -> Di
         np.count_nonzero(deltas <= TIE_TOLERANCE), np.count_nonzero(deltas >= -TIE_TOLERANCE)
     )
     bootstrap_p = 2 * (rarer_side + 1) / (len(deltas) + 1)
-    # The bootstrap is too sure of a handful of sentences: all may fall one way by chance.
+    # The bootstrap is overconfident if only a few lines differ, since all of them may favour one
+    # system by chance. So the p-value is at least the probability of that.
     chance_of_all_one_way = 2.0 ** (1 - differing_lines)
     p = min(1.0, max(bootstrap_p, chance_of_all_one_way))
     return Difference(score_a, score_b, delta, low, high, float(p))

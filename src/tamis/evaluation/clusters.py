@@ -19,7 +19,7 @@ Clusters = NDArray[np.int64]
 
 
 def find_clusters(columns: Sequence[Sequence[str]], documents: Sequence[str] = ()) -> Clusters:
-    """Return each line's cluster. Lines that have the same sentence in any column share one.
+    """Return each line's cluster. Lines with the same sentence in any column share a cluster.
 
     Case, punctuation and numbers are ignored. If `documents` names each line's document, the
     clusters are whole documents. A repeated sentence then belongs to the first document that has
@@ -41,7 +41,10 @@ def find_clusters(columns: Sequence[Sequence[str]], documents: Sequence[str] = (
 
 
 def _first_occurrences(column: Sequence[str]) -> NDArray[np.int64]:
-    """Return for each line the first line with the same sentence. Empty lines match no other."""
+    """Return for each line the index of the first line with the same sentence.
+
+    An empty line matches no other line, and gets its own index.
+    """
     table = pl.DataFrame(
         {"text": column, "line": np.arange(len(column))}, {"text": pl.String, "line": pl.Int64}
     )

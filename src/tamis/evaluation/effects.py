@@ -1,7 +1,8 @@
 """Estimate an effect with an uncertainty that covers both the seeds and the test sentences.
 
-Seeds and sentences are crossed random factors. The spread over seeds and the spread over
-resampled sentences both contain the noise of one seed on one sentence, so it is taken out once.
+Seeds and sentences are crossed random factors. The variance over seeds and the variance over
+resampled sentences both contain their interaction, which is the noise of one seed on one sentence.
+So that noise is subtracted once.
 """
 
 import math
@@ -17,9 +18,10 @@ from tamis.evaluation.metric import Floats
 POWER = 0.8
 # No study is advised to train more seeds than this.
 MOST_SEEDS = 100
-# No larger test set removes this share of the variance over seeds.
+# This share of the variance over seeds remains, however large the test set is.
 SPREAD_AT_ANY_SIZE = 0.3
-# The choice of test sentences adds this much, as a share of the variance over seeds.
+# The variance from the choice of test sentences is taken to be this share of the variance over
+# seeds.
 SENTENCE_SHARE = 0.4
 # A metric's `usual_spread` holds for a test set of this size.
 USUAL_SENTENCES = 1000
@@ -32,17 +34,19 @@ class Estimate:
     value: float
     seeds: int
     seed_variance: float  # of one run's value, on this test set
-    sentence_variance: float  # what would be left with endless seeds
+    sentence_variance: float  # the variance that would be left with infinitely many seeds
     sentences: int
-    spreads: float = 1.0  # how many independent variances `seed_variance` amounts to (Welch)
-    comparisons: int = 1  # how many tests share the risk of a false claim
+    # This is the effective number of independent variances in `seed_variance`, which multiplies its
+    # degrees of freedom (Welch).
+    spreads: float = 1.0
+    comparisons: int = 1  # the factor that corrects the p-value for multiple tests
 
     @classmethod
     def of(cls, terms: Floats, resampled_scores: Floats, sentences: int) -> "Estimate":
         """Estimate the sum of several terms, each of which is a mean over seeds.
 
-        Each term comes from trainings of its own. `terms` is [terms, seeds], and `resampled` has
-        the same values on bootstrap samples of the sentences, as [terms, seeds, draws].
+        Each term comes from separate training runs. `terms` is [terms, seeds]. `resampled_scores`
+        has the same values on bootstrap samples of the sentences, as [terms, seeds, draws].
         """
         seeds = terms.shape[1]
         value = float(terms.sum(0).mean())
@@ -137,8 +141,8 @@ def expected_detectable_effect(
 ) -> float:
     """Guess the smallest effect that a study can detect, before any of its runs.
 
-    `spread` is the metric's usual standard deviation over seeds. The other arguments are as the
-    fields of `Estimate`.
+    `spread` is the metric's usual standard deviation over seeds. The other arguments mean the same
+    as the fields of `Estimate` with those names.
     """
     scaled_variance = spread**2 * USUAL_SENTENCES / sentences
     variance_of_a_run = SPREAD_AT_ANY_SIZE * spread**2 + (1 - SPREAD_AT_ANY_SIZE) * scaled_variance

@@ -1,4 +1,7 @@
-"""A metric has counts for each line, which add up over any set of lines to that set's score."""
+"""Define `Metric`, which scores any set of lines from the sum of each line's counts.
+
+The counts are the metric's sufficient statistics, such as BLEU's n-gram matches and lengths.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +31,7 @@ PLUGIN_RANK = 100
 
 @dataclass(frozen=True)
 class Outputs:
-    """These are one system's results on one set, line by line. What is not known is empty."""
+    """These are one system's results on one set, line by line. An unknown field is left empty."""
 
     sources: Sequence[str]
     references: Sequence[str]
@@ -55,9 +58,11 @@ class Metric:
     The counts are kept by line so that any subset or bootstrap sample can be scored quickly.
     """
 
-    key: str  # its name in files of metrics
+    key: str  # its name in the JSON files in metrics/
     label: str  # its name for people
-    rank: int  # Tables are sorted by this, and their first metric decides a comparison.
+    # Metrics are listed in the order of their ranks. By default, the first one decides which system
+    # wins a comparison.
+    rank: int
     digits: int  # the decimals that are stored and shown
     higher_is_better: bool
     # This returns [lines, counts], or None if the outputs lack what the metric needs.
@@ -66,10 +71,12 @@ class Metric:
     of_totals: Callable[[list[float]], float] = field(compare=False)
     # This returns a text that records how the score was computed, such as sacreBLEU's signature.
     signature: Callable[[Outputs], str] | None = field(default=None, compare=False)
-    # This identifies a plug-in's file, or the text that was scored. Two versions are not compared.
+    # This identifies a plug-in's file, or the text that was scored. Scores with different versions
+    # are not compared.
     version: str = ""
     standing: Standing = field(default="major", compare=False)
-    # A seed alone tends to move a small model's score this far, on a thousand sentences.
+    # This is the usual standard deviation of a small model's score over seeds, on a test set of a
+    # thousand sentences.
     usual_spread: float | None = field(default=None, compare=False)
 
     def score(self, counts: Floats) -> float:
@@ -100,8 +107,9 @@ def all_metrics(
 ) -> list[Metric]:
     """Return the metrics to count, starting with the one that decides a comparison.
 
-    `more` are added to the built-in ones. `deciding` is a metric's key or label, in any case, and
-    defaults to the first by rank. `with_spans` says that the references have many spans.
+    `more` has further metrics to add to the built-in ones. `deciding` is the key or label of the
+    deciding metric, in upper or lower case. By default it is the major or minor metric with the
+    lowest rank. `with_spans` says that the references have many placeholders, tags or addresses.
     """
     known = sorted([*defined_in(built_in, Metric), *more], key=lambda metric: metric.rank)
     if with_spans:
@@ -153,7 +161,10 @@ def mean_of_lines(
     version: str,
     scores: Callable[[Outputs], Sequence[float] | None],
 ) -> Metric:
-    """Return a metric that averages the score that `scores` gives each line, as for a plug-in."""
+    """Return a metric that is the mean of a score for each line, as a plug-in's metric is.
+
+    `scores` returns those scores for a system's outputs, or None if it cannot score them.
+    """
 
     def count(outputs: Outputs) -> Floats | None:
         line_scores = scores(outputs)

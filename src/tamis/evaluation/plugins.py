@@ -1,4 +1,4 @@
-"""Turn the functions that a user's plug-ins mark as metrics into `Metric` objects."""
+"""Turn the metric functions in a user's plug-ins into `Metric` objects."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from tamis.evaluation.metric import Metric, Outputs, all_metrics, mean_of_lines
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import Plugin, marked_functions
 
-# The files of metrics use these keys beside the scores, so no plug-in's metric may have one.
+# The JSON files in metrics/ use these keys beside the scores, so a plug-in's metric may not have
+# one of them as its name.
 TAKEN_KEYS = (
     "copy",
     "fingerprint",

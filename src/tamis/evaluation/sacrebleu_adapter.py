@@ -19,7 +19,7 @@ def from_sacrebleu(
 ) -> Metric:
     """Return a metric that counts and scores with the sacreBLEU object that `make_scorer` builds.
 
-    It calls two private methods of that object. sacreBLEU's own significance tests use the same.
+    The metric calls two private methods of that object, as sacreBLEU's own significance tests do.
     """
 
     def count(outputs: Outputs) -> Floats:

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 # A change maps an expression of strings to another one.
 Change = Callable[[pl.Expr], pl.Expr]
 
-# If no byte of a UTF-8 text is above a key, its code points are all below that key's value.
-# Most texts therefore need only a small table.
+# This maps the highest byte in a UTF-8 text to a bound on its code points: with no byte above 0xDF,
+# all are below 0x800. Most texts therefore need only a small table.
 CODE_POINTS_BELOW = {0xDF: 0x800, 0xE2: 0x3000, 0xEF: 0x10000, 0xF0: 0x40000, 0xFF: 0x110000}
 # These code points are not characters, and cannot be decoded.
 SURROGATES = slice(0xD800, 0xE000)
@@ -79,8 +79,9 @@ def word_hashes(
     `kinds` maps a character pattern to a length. A word is a run of characters that match one
     pattern, cut at that length. Only a text's first `max_words` words are read.
 
-    A word's first `hashed_letters` letters are normalised by `fold`, and hashed to a number below
-    `hash_range`, which must be a power of 2. With `distinct`, a text gives each hash only once.
+    `fold` normalises a character, for example to lower case. A word's first `hashed_letters`
+    letters are normalised and hashed to a number below `hash_range`, which must be a power of 2.
+    With `distinct`, a text gives each hash only once.
     """
     from tamis.text.kernels.characters import hash_words
 
@@ -180,7 +181,7 @@ def _replacements(change: Change, bound: int) -> _Replacements:
 
 @cache
 def _packed_matches(patterns: tuple[str, ...], bound: int) -> NDArray[np.int64]:
-    """Return an integer for each code point, with a 1 in the counter of each pattern it matches."""
+    """Return an integer for each code point, with a bit field for each pattern: 1 if it matches."""
     characters = _alphabet(bound).to_series()
     packed = np.zeros(len(characters), np.int64)
     for index, pattern in enumerate(patterns):
@@ -193,9 +194,10 @@ def _packed_matches(patterns: tuple[str, ...], bound: int) -> NDArray[np.int64]:
 def _word_tables(
     patterns: tuple[str, ...], fold: Change, bound: int
 ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """Return each code point's kind, and the checksum of its folded form.
+    """Return each code point's kind, and the checksum of what `fold` makes of the character.
 
-    The kind is the number of the first pattern that it matches, from 1, or 0 if it matches none.
+    The kind is the number of the first pattern that the character matches, counted from 1. It is 0
+    if no pattern matches.
     """
     character = pl.first()
     kinds = [

@@ -15,7 +15,7 @@ _USUAL = r"\x00-\x7f\xa0-\xa7«-®°-³»\xc0-\u024f\u0400-\u0482–—‘-”�
 
 
 def sentence_key(side: str) -> pl.Expr:
-    """Return the sentences of the column `side` without case, spacing and punctuation.
+    """Return each sentence of the column `side` without case, spacing and punctuation.
 
     A sentence that has nothing but spacing and punctuation is its own key.
     """
@@ -29,16 +29,16 @@ def sentence_key(side: str) -> pl.Expr:
 
 def _bare(text: pl.Expr) -> pl.Expr:
     """Return only the text's letters, accents and digits, normalised and in lower case."""
-    # Capitals lose the difference between ß and ss, and Turkish ones between ı and i.
+    # Text in capitals does not tell ß from ss, nor Turkish ı from i, so those are merged.
     lower_case = text.str.normalize("NFKC").str.to_lowercase()
     folded = lower_case.str.replace_many(["ß", "ı", "\u0307"], ["ss", "i", ""])
     return folded.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
 
 
 def template_key(side: str) -> pl.Expr:
-    """Return only the letters of each sentence, in lower case and without placeholders.
+    """Return each sentence's *template*: only its letters, in lower case, without placeholders.
 
-    "Page 2" and "page 3." have the same template key.
+    "Page 2" and "page 3." both have the template "page".
     """
     text = pl.col(side)
     might_have_placeholder = text.str.contains("[{%$]")
@@ -82,10 +82,9 @@ def without_numbers(key: pl.Expr) -> pl.Expr:
 
 
 def null_if_ascii(text: pl.Expr, least_bytes: float = 1.0) -> pl.Expr:
-    """Return the text if it has a non-ASCII character, and else null, which a later search skips.
+    """Return the text if it has a non-ASCII character, and else null, which later searches skip.
 
-    With a higher `least_bytes`, a text needs more than that many UTF-8 bytes per character to be
-    kept.
+    More exactly, a text is kept if it has over `least_bytes` UTF-8 bytes per character.
     """
     return pl.when(text.str.len_bytes() > least_bytes * text.str.len_chars()).then(text)
 

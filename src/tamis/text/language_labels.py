@@ -11,15 +11,15 @@ from langcodes.data_dicts import LIKELY_SUBTAGS
 
 from tamis.text.languages import Languages
 
-# A label may name a side by its role instead of its language.
+# A label may say "source" or "target" instead of naming a language. That is called a role here.
 SOURCE_LABELS = {"source", "src", "original", "msgid", "sourcetext"}
 TARGET_LABELS = {"target", "tgt", "trg", "translation", "translated", "msgstr", "targettext"}
 # A column's name may add these words to a language or a role, as in `text_en`.
 FILLERS = {"text", "sentence", "segment", "string"}
 # These are the codes of Indonesian and Norwegian, but more often head a column of row numbers.
 ROW_NUMBERS = {"id", "no"}
-# By the distance that `langcodes` defines, regions of one language are this close, and its scripts
-# are not.
+# Two codes name the same language if their `langcodes` distance is at most this. Two regions of one
+# language are that close, but two scripts of one language are not.
 MAX_VARIETY_DISTANCE = 9
 # A longer label is taken for text, and not for the name of a language.
 MAX_LABEL_LENGTH = 40
@@ -29,7 +29,7 @@ RIGHT_TO_LEFT_SCRIPTS = ("Arab", "Hebr", "Thaa", "Syrc", "Nkoo", "Adlm", "Rohg")
 @cache
 def parse_language(code: str) -> langcodes.Language | None:
     """Return the language that a code names, or None. `cmn`, `zho` and `ZH` all give Chinese."""
-    # These file endings happen to be the codes of real languages.
+    # The file endings src, tgt and trg happen to be the codes of real languages.
     if code.lower() in {"src", "tgt", "trg"} or not code.isascii():
         return None
     if not langcodes.tag_is_valid(code):
@@ -104,7 +104,8 @@ def is_exactly(label: str, code: str) -> bool:
 def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], list[int]]:
     """Return the indices of the labels that best name the source, and those for the target.
 
-    A side with more than one index is ambiguous, and a side with none was not found.
+    If either list has more than one index, that side is ambiguous. If it is empty, that side was
+    not found.
     """
     src_by_language = _indices_of_language(labels, languages.src, languages.tgt)
     tgt_by_language = _indices_of_language(labels, languages.tgt, languages.src)
@@ -112,11 +113,16 @@ def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], 
     src_by_role = [index for index, label in enumerate(bare_labels) if label in SOURCE_LABELS]
     tgt_by_role = [index for index, label in enumerate(bare_labels) if label in TARGET_LABELS]
     if src_by_role:
-        # Beside a column called `text`, `source` may well be where the text came from.
+        # Beside a column called `text`, a column `source` may just say where the text came from. So
+        # both become candidates, which makes the source ambiguous.
         src_by_role += [index for index, label in enumerate(labels) if label.casefold() in FILLERS]
 
     def choose(by_language: list[int], by_role: list[int], other_side: list[int]) -> list[int]:
-        """Prefer a language to a role, and a role to a code that may head the row numbers."""
+        """Return the indices of the labels that best name one side.
+
+        A language wins over a role such as "source". A role wins over `id` and `no`, which may be
+        the headers of row numbers.
+        """
         sure = [index for index in by_language if labels[index].casefold() not in ROW_NUMBERS]
         free_by_role = [index for index in by_role if index not in other_side]
         return sure or free_by_role or by_language
@@ -128,7 +134,10 @@ def find_sides(labels: Sequence[str], languages: Languages) -> tuple[list[int], 
 
 
 def _indices_of_language(labels: Sequence[str], code: str, other_code: str) -> list[int]:
-    """Return the indices of the labels that are exactly `code`, or else of all that name it."""
+    """Return the indices of the labels that name the language `code`. Exact matches win.
+
+    The codes `id` and `no` are exceptions, since a label that equals them may head row numbers.
+    """
     exact = [index for index, label in enumerate(labels) if is_exactly(label, code)]
     if exact and code.lower() not in ROW_NUMBERS:
         return exact

@@ -29,7 +29,8 @@ def read_lines(
 ) -> Iterator[str]:
     """Yield a stream's lines with their line ends. Only a line feed ends a line.
 
-    An error calls the stream by `name`. If the encoding is wrong, `hint` is added to the advice.
+    `name` is what error messages call the stream. `hint` is appended to the message about a wrong
+    encoding.
     """
     for block in read_blocks(stream, name, encoding, hint):
         yield from StringIO(block, newline="\n")
@@ -51,7 +52,8 @@ def read_blocks(stream: IO[bytes], name: str, encoding: str, hint: str) -> Itera
         has_ended = not data
         pending += decoder.decode(data, has_ended)
 
-        # Every later line lies within one block, so it cannot be too long.
+        # Only the first line is checked. Every later one lies within one block, so it cannot be too
+        # long.
         first_line = _first_line(pending)
         is_too_long = len(first_line) > MAX_LINE_LENGTH
         if lines_before == 0 and (has_ended or is_too_long):

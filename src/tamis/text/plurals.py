@@ -1,7 +1,8 @@
 """Identify each form of a gettext plural by its *count*, which is a number that takes that form.
 
-English has a text for 1 and one for 5. Czech has a third for 2, and Arabic has six. Catalogues
-order their forms in their own ways, but the counts are the same in all.
+English has one form for the count 1 and another for 5. Czech has a third form for 2, and Arabic has
+six forms. Each catalogue orders its forms in its own way, but a count means the same in every
+catalogue.
 """
 
 import re
@@ -9,14 +10,16 @@ from dataclasses import dataclass
 from gettext import c2py
 from typing import Self
 
-# These are the counts of the singular and of the usual plural. A model needs no hint for them.
+# These are the counts of the singular and of the usual plural. The English text shows which of the
+# two is meant. For any other form, the model gets the count as a hint before the source.
 ONE = 1
 MANY = 5
-# The singular needs a hint too where its English text is that of the plural, as in "%d selected".
+# This is the count of a singular whose English text is the same as the plural's, as in "%d
+# selected". Such a singular needs a hint too.
 HINTED_ONE = -1
 # Some catalogues have a form for fractions, which gettext itself never uses.
 FRACTION = 1.5
-# A form's count is the first of these that takes it.
+# A form's count is the first of these numbers that takes the form.
 _COUNTS = (ONE, MANY, *range(2, 1001), 0, 1_000_000)
 MAX_FORMS = 9
 
@@ -48,5 +51,5 @@ class PluralRule:
         return [count for count, taken in self.form_for.items() if taken == form] or [FRACTION]
 
 
-# As gettext does, a catalogue gets this rule if it has none that can be read.
+# As in gettext, this rule is used for a catalogue with no valid Plural-Forms header.
 ENGLISH = PluralRule({count: 0 if count == ONE else 1 for count in _COUNTS}, forms=2)

@@ -1,7 +1,7 @@
 """Take the spans that a translation must not change out of a line, and put them back.
 
-Each span is replaced by a *mark*: one private-use character, whose code point says which span it
-stands for.
+Each span is replaced by a *mark*. In this module, a mark is a placeholder character from Unicode's
+private-use area, whose code point says which span it stands for.
 """
 
 import re
@@ -12,15 +12,17 @@ from typing import Literal, NamedTuple, Self
 from tamis.errors import UserError
 from tamis.text import spans
 
-# "syntax" is the frame of an ICU message. Terms and numbers get a mark once they are in the output.
+# "syntax" is the header, a branch opener or a closing brace of an ICU message. Glossary terms and
+# numbers get a mark only once they are in the translation.
 Kind = spans.Kind | Literal["code", "emoji", "syntax", "term", "number"]
 
 FIRST_MARK = 0xF0000  # the code point of a line's first mark
 MOST_MARKS = 5000  # in one line
 MARKS = "\U000f0000-\U0010ffff"
 MARK = re.compile(f"[{MARKS}]")
-# These are the marks, the tokenizer's stand-ins and U+FFFD. Each one in a source is protected, so
-# any that is left in an output without a mark was written by the model.
+# These are the marks, the stand-ins (characters that the model sees in place of spans) and U+FFFD.
+# In a source, each such character is itself protected. So any bare one in a translation was made up
+# by the model.
 RESERVED = f"{MARKS}\ufdd1-\ufdef\ufffd"
 
 _PICTURE = "[\U0001f000-\U0001faff\u2600-\u27bf\u2b1b-\u2b55\u231a-\u23ff]"
@@ -36,8 +38,8 @@ _CODES = (
     rf"[A-Za-z]:(?:\\{_NAME}(?: [A-Z(][\w()]*)+(?=\\)|\\{_NAME})+\\?",  # paths with a drive
     # These are the names of files and hosts.
     rf"(?:{_NAME}/)*[A-Za-z_][\w-]+(?:\.[\w-]+)*\.[a-z][a-z0-9]{{1,4}}(?:/{_NAME})*",
-    # These are versions. They must not match a date, which has two digits or more in its last
-    # part, or a number with groups of thousands, which have three.
+    # These are version numbers. They must not match a date, whose last part has two digits or more,
+    # or a number with thousands separators, whose groups have three digits.
     r"[0-9]+\.[0-9]{1,2}(?:\.[0-9]+){2,}|[0-9]+\.[0-9]{1,2}\.(?:[0-9]{5,}|[0-9]{3})",
     r"v[0-9]+(?:\.[0-9]+)+|[0-9]+\.[0-9]{1,2}\.[0-9](?:\.[0-9]+)*(?:-[a-z0-9.]*[a-z0-9])?"
     r"|[0-9]\.[0-9]{1,2}\.[0-9]{2}",
@@ -57,8 +59,8 @@ _EMOJI_AND_CODES = re.compile(
     r"|\\[nt]|(?<=[0-9])%[sdiuxfo](?![A-Za-z'’])"
     r"|(?<![0-9] )(?<![0-9])%(?:<\w+>|[-_^'#0-9.*+]*(?:hh?|ll?|[Lzjt])?[A-Za-z]))"
 )
-# This is a quick test that every line with a protected span passes. Python and Polars read it
-# alike.
+# This is a quick test that every line with a protected span passes. The pattern is valid in both
+# Python and Polars.
 MIGHT_BE_PROTECTED = (
     r"[<{}@/\\_`]|%(?:[^\s.,)]|\.\S)|[&$]\S|www\.|--|::|\(\)|=[A-Z]|\[\[|:[a-z]|[a-z][A-Z]"
     r"|[0-9a-fA-F]:[0-9a-fA-F]|[A-Za-z][-.]?[0-9]|[0-9]{5}|[0-9]\.[0-9]+\.[0-9]|[A-Za-z0-9]\.[a-z]"
@@ -66,13 +68,14 @@ MIGHT_BE_PROTECTED = (
 )
 _MIGHT_BE_PROTECTED = re.compile(MIGHT_BE_PROTECTED)
 _ICU_SYNTAX = re.compile(rf"(?P<syntax>{spans.ICU}|{spans.BRANCH.pattern})|(?P<code>#)")
-# These may have other spans inside: comments, a template's code, and tags with any attributes.
+# These spans may have other spans inside: HTML comments, the code of template languages such as
+# Jinja, and tags with unusual attributes.
 _OUTER = re.compile(
     r"(?P<code><!--.{0,500}?-->|<[%?].{0,500}?[%?]>|\{%.{0,500}?%\}|\{\{[^{}]*[|#/(][^{}]*\}\}|\[\[[^][]+\]\])"
     r"""|(?P<tag><\w+\s[^<>]*="(?:[^<>"]*<\w+/>)+[^<>]*>"""
     r"""|<(?:input|option|button|details) [^<>]*>)"""
 )
-# Longer runs without a space are data, and are kept whole.
+# A run of 300 or more ASCII characters without a space is taken for data, and is kept whole.
 _DATA = re.compile(r"[!-~]{300,}")
 
 
@@ -119,7 +122,10 @@ def _outer_spans(text: str) -> list[tuple[int, Item]]:
 
 
 def _emoji_and_codes(text: str, has_branches: bool) -> list[tuple[int, Item]]:
-    """Return the start and the item of each emoji, code and format sign that has no blank in it."""
+    """Return the start and the item of each emoji, code and format sign, such as %Y.
+
+    A match is skipped if it overlaps a span that an earlier pass has blanked out with NULs.
+    """
     items = []
     for match in _EMOJI_AND_CODES.finditer(text):
         if "\0" in match[0]:
@@ -160,7 +166,8 @@ class Protected:
     def of(cls, text: str, spared: Collection[int] = ()) -> tuple[Self, str]:
         """Return a line's protected items, and the line with a mark in place of each.
 
-        A code stays in the line if the offsets of its first and last characters are in `spared`.
+        `spared` has offsets into the text, such as those of glossary terms. A code, such as H2O,
+        stays in the line as text if both its first and its last character are at such offsets.
         """
         protected = cls()
         parts = []
@@ -199,8 +206,8 @@ class Protected:
     def in_valid_order(self, marked: str) -> str:
         """Return a translation in which marks that must not move are back in the source's order.
 
-        Positional placeholders such as %s are always put back in order. Paired tags are if they
-        would otherwise cross, or lack a partner.
+        Positional placeholders such as %s are always put back in order. Paired tags are put back
+        only if they are badly nested, or if one of them lacks its partner.
         """
         marks = MARK.findall(marked)
         positional = [mark for mark in marks if spans.is_positional(self[mark].text)]
@@ -215,6 +222,9 @@ class Protected:
 
 
 def _with_marks_sorted(marked: str, marks: list[str]) -> str:
-    """Swap these marks among themselves into ascending order. `marks` has their present order."""
+    """Return the text with the given marks swapped among themselves into ascending order.
+
+    `marks` lists them in the order in which they now stand in the text.
+    """
     swaps = {ord(old): new for old, new in zip(marks, sorted(marks), strict=True)}
     return marked.translate(swaps)

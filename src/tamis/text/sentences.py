@@ -1,4 +1,4 @@
-"""Cut a line into the parts that a model translates one by one."""
+"""Split a line into sentences, and split a sentence that is too long for a model."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,13 +19,13 @@ _LOOK_BEHIND = 10
 _MAX_ITEM_NUMBER_LENGTH = 4
 # These languages do not write "3." for "third", so a number with a full stop can end a sentence.
 _WITHOUT_DOTTED_ORDINALS = ("en", "fr", "es", "it", "pt", "nl", "ru", "sv")
-# This finds the ends inside a quotation or an aside. sentencex keeps those whole, and a model might
-# then leave half of one out.
+# This finds the ends of sentences inside quotation marks or brackets. sentencex does not split
+# there, and a model that gets two sentences at once may leave one of them out.
 _INNER_END = re.compile(
     rf"(?<=[^\W\d_A-Z]{{4}}[.!?])[{MARKS}]*\s(?=[{MARKS}]*[A-ZÀ-ÞА-Я])|(?<=[^\W\d_]{{2}}[!?])\s(?=\w)"
 )
-# This finds a possible end after a single capital: there is one in "plan B. He", but not in "J.
-# Smith". The next word decides.
+# This finds a possible end of a sentence after a single capital. "plan B. He" has such an end, and
+# "J. Smith" has none. It counts if the next word is an ordinary word rather than a name.
 _AFTER_A_LETTER = re.compile(r"(?<=\s[A-Z]\.)\s(?=([A-Z][a-z]+))")
 # A sentence that is still too long is cut at a comma or the like, or else at a space, or else
 # anywhere.
@@ -57,7 +57,7 @@ def sentences_of(
 
 
 def _is_real_end(text: str, start: int, end: int, language: str) -> bool:
-    """Say whether `text[start:end]` ends a sentence, and not in an abbreviation or an ordinal."""
+    """Say whether `text[start:end]` is a whole sentence, not cut at an abbreviation or ordinal."""
     doubtful = _NO_END.search(text[max(start, end - _LOOK_BEHIND) : end])
     if not doubtful:
         return True
@@ -67,7 +67,10 @@ def _is_real_end(text: str, start: int, end: int, language: str) -> bool:
 
 
 def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Halve a text again and again until each part `fits`. Joining the parts gives the text."""
+    """Halve a text until `fits` is true of each part, and return the parts.
+
+    Joining the parts gives the text.
+    """
     if len(text.strip()) <= 1 or fits(text.strip()):
         return [text]
     # Only the middle half is searched, which keeps the parts even and the recursion shallow.

@@ -1,6 +1,7 @@
 """Find and compare the spans that a translation copies: placeholders, tags and addresses.
 
-Python and Polars read the public string patterns here alike, so those have no lookaround.
+The public string patterns here are used by both Python and Polars, so they have no lookaround,
+which Polars lacks.
 """
 
 import re
@@ -26,12 +27,12 @@ _BRACES = rf"[%$]?(?:\{{\{{{_FIELD}\}}\}}|\{{{_FIELD}\}})"
 # These are the placeholders of Apple's plurals, of Qt's plurals, and of Windows or make.
 _OTHER_PLACEHOLDERS = r"%#@\w+@|%L?n|%[A-Z][A-Z_0-9]{2,}%?|\$\([A-Z][A-Z_0-9]*\)"
 _SURE_PLACEHOLDER = f"{ICU}|{_BRACES}|{_PRINTF}|{_OTHER_PLACEHOLDERS}"
-# Qt's %1 is also how Turkish writes 1%.
+# This adds Qt's %1, which is not surely a placeholder, since Turkish writes 1% that way.
 PLACEHOLDER = f"{_SURE_PLACEHOLDER}|%L?[1-9][0-9]*"
 TAG = r"</?(?:[a-zA-Z][\w:.-]*|[0-9]{1,2})(?:\s+[\w:.-]+\s*=[^<>]*)?\s*/?>"
 ENTITY = r"&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[xX]?[0-9a-fA-F]{1,7});"
-# An address may have these letters. They are only of scripts with spaces, since Chinese goes on
-# after an address without a space.
+# A URL or an email address may have these letters. Scripts without spaces are left out, since
+# Chinese text goes on right after an address, and would be taken for a part of the address.
 LETTERS = "A-Za-zÀ-ÖØ-öø-ɏͰ-ԯ"
 _IN_URL = rf"[!#-&*-;=?-Z_~{LETTERS}]"
 _URL = rf"(?:(?:https?|ftps?)://|www\.)(?:{_IN_URL}|\([\w-]+\))*(?:_\([\w-]+\)|[{LETTERS}0-9/=_#])"
@@ -63,7 +64,8 @@ _ONLY_IN_DATES = re.compile(
     r"(?<![0-9])%[-_0^#]?[EO]?(?:[aAbBHIklMRTyYZ](?![a-zA-Z])|m[/.-]%|[de][/.-]%-?m)"
 )
 _TAG_NAME = re.compile(r"[\w:.-]+")
-# Any other name in angle brackets may be a word, as in <file>, unless it is closed.
+# These names always count as HTML tags. Any other name in angle brackets may be just a word, as in
+# <file>, unless it has attributes or a closing tag.
 _HTML = re.compile(r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|div|img|span|strong|su[bp]|font")
 
 
@@ -78,7 +80,8 @@ class Span(NamedTuple):
 def find_spans(text: str) -> Iterator[Span]:
     """Yield the placeholders, tags and addresses of a text, from left to right."""
     for match in _SPANS.finditer(text):
-        # An entity that HTML knows is a character. Any other stands for a text, as in DocBook.
+        # A standard HTML entity such as &amp; is just a character. Any other entity is a
+        # placeholder for some text, as in DocBook.
         is_character = match[0].startswith("&#") or match[0].removeprefix("&") in html5
         if match.lastgroup and not is_character:
             yield Span(match.lastgroup, match.start(), match[0])  # type: ignore[arg-type]
@@ -126,7 +129,8 @@ class Mismatch(NamedTuple):
 def compare_spans(src: str, tgt: str) -> Mismatch:
     """Count the placeholders, addresses and tags that are on only one side of a pair."""
     if _ONLY_IN_DATES.search(src) or _ONLY_IN_DATES.search(tgt):
-        # Each language chooses its own fields of a date or a time, but it needs some.
+        # Languages format dates and times with different strftime fields, so all that is checked is
+        # that both sides have a date.
         src, tgt = _with_one_date(src), _with_one_date(tgt)
     has_branches = bool(BRANCHING.search(src) or BRANCHING.search(tgt))
     src_spans = _spans_by_kind(src, has_branches)
@@ -175,7 +179,10 @@ def _count_placeholders(unmatched: Counter[str], other_side: str) -> int:
 
 
 def _tag_mismatch(src_tags: list[str], tgt_tags: list[str], has_branches: bool) -> int:
-    """Return the length of the unmatched tags, or else 1 if only one side is well nested."""
+    """Return the length in characters of the tags that only one side has, without attributes.
+
+    If both sides have the same tags, return 1 if just one side is well nested, and otherwise 0.
+    """
     all_tags = src_tags + tgt_tags
     src_names, tgt_names = real_tags(src_tags, all_tags), real_tags(tgt_tags, all_tags)
     only_in_src, only_in_tgt = _unmatched(src_names, tgt_names, has_branches)
@@ -185,7 +192,7 @@ def _tag_mismatch(src_tags: list[str], tgt_tags: list[str], has_branches: bool) 
 
 
 def _with_one_date(text: str) -> str:
-    """Replace all of a text's strftime fields, if it has any, by one {date} at its end."""
+    """Remove a text's strftime fields, and append one "{date}" if there were any."""
     rest = _DATE_FIELDS.sub(lambda run: " " if _ONLY_IN_DATES.search(run[0]) else run[0], text)
     return text if rest == text else f"{rest} {{date}}"
 
@@ -194,22 +201,24 @@ def _spans_by_kind(text: str, has_branches: bool) -> dict[Kind, list[str]]:
     """Return the texts of a sentence's spans by kind, including the spans inside its tags."""
     by_kind: dict[Kind, list[str]] = {"placeholder": [], "tag": [], "address": []}
     if has_branches:
-        # A branch such as `male {He}` holds text. Only `other` is needed in every language.
+        # The braces in `male {He}` hold text, not a placeholder. Of the branches' names, only
+        # `other` is required in every language, so only `other` is compared.
         by_kind["placeholder"] += [name for name in BRANCH.findall(text) if name == "other"]
         text = BRANCH.sub(" ", text)
     for span in find_spans(text):
         by_kind[span.kind].append(span.text)
         if span.kind == "tag":
-            # A tag's attributes may be translated, but not what they refer to.
+            # A tag's attributes may be translated, but the addresses and placeholders inside them
+            # must be kept.
             for inner in find_spans(span.text[1:]):
                 by_kind[inner.kind].append(inner.text)
     return by_kind
 
 
 def _normalised_placeholder(placeholder: str) -> str:
-    """Reduce a placeholder to its name and type.
+    """Reduce a placeholder to its name and type, so that "%2$5d" becomes "%d".
 
-    A translation may number its arguments and choose its own widths, so those are left out.
+    A translation may number its arguments and choose other widths, so both are left out.
     """
     if re.fullmatch(_PRINTF, placeholder):
         name = placeholder[1 : placeholder.find(")") + 1]
@@ -232,8 +241,9 @@ def real_tags(tags: list[str], in_the_pair: list[str]) -> list[str]:
 def tag_names(tags: list[str], in_the_pair: list[str]) -> list[str]:
     """Return `name` for each opening tag, `/name` for a closing one and `name/` for an empty one.
 
-    A word in angle brackets, such as <file>, gives an empty string. It is taken for a word unless
-    it is HTML, has attributes, or is closed by one of the tags `in_the_pair`.
+    A word in angle brackets, such as <file>, gives an empty string. A tag is taken for such a word
+    unless it has a common HTML name, has attributes, or has a closing tag. Closing tags are looked
+    for in `in_the_pair`, which lists the tags of both sentences.
     """
     closed_names = {_name(tag) for tag in in_the_pair if tag.startswith("</")}
     names = []

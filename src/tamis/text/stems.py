@@ -14,20 +14,20 @@ from tamis.text.lines import MAX_LINE_LENGTH
 STEM_COLUMNS = 2**20
 # A word's stem is its first letters.
 STEM_LETTERS = 5
-# Only this many words of a sentence go into its bag. Its start is enough to judge it by, and a
-# lexicon's work grows with the square of this number.
+# Only this many words of a sentence go into its bag. A sentence can be judged by its start, and the
+# work of fitting a lexicon grows with the square of this number.
 MAX_STEMS = 80
 # A sequence has at most this many words of a sentence.
 MAX_WORDS = 500
-# This maps the characters of each kind of word to the word's greatest length. In scripts without
-# spaces, one or two characters stand in for a word.
+# Each key matches the characters of one kind of word, and its value is the greatest length of such
+# a word. In scripts without spaces, one or two characters stand in for a word.
 LETTERS = {
     r"[\p{Han}\p{Hangul}]": 1,
     r"[\p{Hiragana}\p{Katakana}ー]": 2,
     r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]": 2,
     r"[\p{L}\p{M}]": MAX_LINE_LENGTH,
 }
-# In a menu's text, "P_age" and "P~age" mark the key that chooses it.
+# The signs _ and ~ do not end a word, since in a menu "P_age" and "P~age" show the shortcut key.
 WORDS = {kind.replace("{M}", "{M}_~"): size for kind, size in LETTERS.items()}
 # Numbers and a few punctuation marks count as stems too.
 WORDS |= {r"\d": MAX_LINE_LENGTH, r"[?!:(%]": 1}
@@ -46,8 +46,8 @@ def bag_words(
 ) -> csr_array:
     """Return a matrix of [sentences, STEM_COLUMNS], with a 1 for each word that a sentence has.
 
-    Case is ignored, and only the first `most` words are read. With the default `kinds`, numbers
-    and punctuation are left out.
+    Case is ignored, and only the first `most` words are read. `kinds` defines what a word is, in
+    the form of `LETTERS`. By default, numbers and punctuation are left out.
     """
     columns, starts = word_hashes(sentences, kinds, lowered, MAX_LINE_LENGTH, most, STEM_COLUMNS)
     return bags(columns, starts, STEM_COLUMNS)
@@ -72,8 +72,8 @@ def _without_case_and_accents(text: pl.Expr) -> pl.Expr:
 
 
 def bags(columns: np.ndarray, starts: np.ndarray, size: int) -> csr_array:
-    """Return a sparse matrix of `size` columns, with ones in each row's columns.
+    """Return a sparse matrix of zeros and ones that is `size` columns wide.
 
-    Those of row `i` are `columns[starts[i] : starts[i + 1]]`.
+    Row `i` has its ones in the columns `columns[starts[i] : starts[i + 1]]`.
     """
     return csr_array((np.ones(len(columns), np.float32), columns, starts), (len(starts) - 1, size))

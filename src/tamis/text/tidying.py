@@ -1,12 +1,13 @@
-"""Turn the gaps and control characters of a line into plain spaces."""
+"""Turn a line's control characters and runs of spaces into single spaces."""
 
 import re
 
 # A byte order mark and a terminal's colour codes take up no room.
 INVISIBLE = r"\ufeff|\x1b\[[0-9;]*m"
-# A gap is a run of spaces, control characters and whatever else some program takes for a line end.
-# Python and Polars read `INVISIBLE` and `GAPS` alike. No-break spaces are text and stay. A lone
-# space is not matched, which makes tidying several times as fast.
+# A gap is a run of spaces, control characters and any other character that some program takes for a
+# line end. `INVISIBLE` and `GAPS` are valid patterns in both Python and Polars. No-break spaces
+# count as text, and stay. `GAPS` does not match a lone space, which makes tidying several times as
+# fast.
 _BREAKS = r"\x00-\x1f\x7f-\x9f\u2028\u2029"
 GAPS = rf"[ {_BREAKS}]{{2,}}|[{_BREAKS}]"
 C1_CONTROL = r"[\x80-\x9f]"
@@ -17,7 +18,7 @@ _MISREAD = rf"[\xc2-\xdf]{_LATER_BYTE}|[\xe0-\xef]{_LATER_BYTE}{{2}}|[\xf0-\xf4]
 
 
 def tidy(text: str) -> str:
-    """Turn each gap into one space, and change nothing that is visible."""
+    """Return the text stripped, without `INVISIBLE`, and with one space for each gap."""
     text = re.sub(INVISIBLE, "", text)
     if not re.search(C1_CONTROL, text):
         return re.sub(GAPS, " ", text).strip()

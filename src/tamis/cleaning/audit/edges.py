@@ -1,7 +1,8 @@
 """Settle where a shifted run starts and ends, by what the sentences around its edges say.
 
-Outlines find an edge to within a few lines. Once the runs are known the corpus can be lined up,
-and a lexicon learned from it does better.
+Outlines (lengths and punctuation) find an edge only to within a few lines. But once the runs are
+known, the corpus can be realigned. A lexicon that is learned from the realigned pairs finds the
+edges more exactly.
 """
 
 from dataclasses import replace
@@ -36,7 +37,8 @@ class _Edge(NamedTuple):
 def sharpen_edges(runs: list[Run], shards: list[Shard], start: int, size: int) -> list[Run]:
     """Return one origin's runs, with each edge moved to where a lexicon says that the shift ends.
 
-    The origin has `size` rows, which begin at the table's row `start`. The runs count from there.
+    The origin is a corpus or one of its files. It has `size` rows, which begin at the table's row
+    `start`. The runs' row numbers count from that row.
     """
     edges = _free_edges(runs)
     if not edges:
@@ -50,7 +52,8 @@ def sharpen_edges(runs: list[Run], shards: list[Shard], start: int, size: int) -
         # The edge goes to the row from which the gains inwards have the highest sum.
         sums_inwards = np.cumsum(edge_gains[::-1])[::-1]
         row = int(_rows_around(edge)[sums_inwards.argmax()].clip(0, size - 1))
-        # The runs stay apart, and none becomes empty from its end.
+        # An edge may not move into a neighbouring run, and a run's end may not move before its
+        # start.
         run = sharpened[edge.run]
         if edge.inwards > 0:
             earliest = sharpened[edge.run - 1].last + 1 if edge.run else 0
@@ -64,7 +67,8 @@ def sharpen_edges(runs: list[Run], shards: list[Shard], start: int, size: int) -
 def _free_edges(runs: list[Run]) -> list[_Edge]:
     """Return the edges that touch no other run, with all starts before all ends.
 
-    Where one run leads into the next, both sides of the edge are dropped anyway.
+    Where one run leads into the next, the rows on both sides of the edge are shifted, so its exact
+    place does not matter.
     """
     firsts = {run.first for run in runs}
     lasts = {run.last for run in runs}
@@ -85,7 +89,8 @@ def _gains_from_shifting(
 
     Return None if the origin has too few other pairs to learn a lexicon from.
     """
-    # Each row near an edge is paired with the row further inside the run that the shift gives it.
+    # Each row near an edge is paired with its partner under the shift. The row is taken as a source
+    # or as a target, whichever puts that partner further inside the run.
     near = np.array([_rows_around(edge) for edge in edges])
     offsets = np.array([[runs[edge.run].offset] for edge in edges])
     points_inwards = np.array([[edge.inwards] for edge in edges]) * offsets > 0
@@ -121,7 +126,10 @@ def _gains_from_shifting(
 
 
 def _learn_lexicon(src: csr_array, tgt: csr_array) -> Lexicon:
-    """Return a lexicon whose table for fold 0 is learned from as many pairs as it can afford."""
+    """Return a lexicon whose table for fold 0 is learned from the first pairs.
+
+    As many pairs are used as `LEXICON_LINKS` allows.
+    """
     is_affordable = np.cumsum(count_links(src, tgt)) <= LEXICON_LINKS
     # A fold's table is learned from the other folds, so all these pairs are put in fold 1.
     fold_of_pair = np.ones(is_affordable.sum(), np.int32)

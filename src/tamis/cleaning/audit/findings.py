@@ -16,7 +16,8 @@ from tamis.corpus.shards import Shard, shards_of
 from tamis.executor.steps import Step, run_step
 from tamis.text.languages import Languages
 
-# About this many pairs of each origin in each shard have their languages identified.
+# In each shard, about this many pairs of each origin (a corpus, or one of its files) have their
+# languages identified.
 IDENTIFIED_PAIRS = 100
 # Each identified sentence votes: it is in its own side's language, the other side's, or neither.
 OWN_LANGUAGE, OTHER_LANGUAGE, NEITHER_LANGUAGE = 1, -1, 0
@@ -24,7 +25,8 @@ OWN_LANGUAGE, OTHER_LANGUAGE, NEITHER_LANGUAGE = 1, -1, 0
 MIN_SWAP_VOTES = 4
 # and this multiple of the votes for the own side's language,
 SWAP_MAJORITY = 3
-# and this share of all votes. It is under a half, since only one language may be identifiable.
+# and this share of all votes. The share is under a half, since only one of the two languages may be
+# identifiable.
 MIN_SWAP_SHARE = 0.35
 # A message lists at most this many shifted runs.
 LISTED_RUNS = 5
@@ -88,7 +90,8 @@ class Findings:
             # Runs are in order and apart, so a line inside one has passed an odd number of bounds.
             passed = pl.lit(pl.Series(bounds)).search_sorted(pl.col("line"), side="right")
             is_inside.append((pl.col("origin") == origin) & (passed % 2 == 1))
-        # No line is null. That term gives a value for each row even if there are no runs.
+        # `line` is never null, so the first term is always false. It is there to give a value for
+        # each row even if there are no runs.
         return pl.any_horizontal(pl.col("line").is_null(), *is_inside)
 
     def describe(self, languages: Languages, limit: int | None = LISTED_RUNS) -> list[str]:
@@ -165,8 +168,8 @@ def _shifts_from(
 ) -> Iterator[tuple[int, Shift]]:
     """Yield the shifts in one task's shards, each with the table's row at which it starts.
 
-    One more shard is read on each side, to show how a run goes on. The runs are then cut to the
-    task's own rows.
+    One more shard is read before and after the task's shards, to show how a run goes on. The runs
+    are then cut to the task's own rows.
     """
     own_shards = shards[first_shard : first_shard + SEARCHED_SHARDS]
     own_start = own_shards[0].start
@@ -195,7 +198,10 @@ def _shifts_from(
 
 
 def _joined(located: Iterable[tuple[int, Shift]]) -> list[Shift]:
-    """Join the parts of each run that was cut between two tasks. Each comes with its first row."""
+    """Return the shifts, with the parts of each run that was cut between two tasks joined.
+
+    `located` has each shift with the table's row at which it starts.
+    """
     shifts: list[Shift] = []
     previous_end = -1
     for row, shift in located:

@@ -40,7 +40,8 @@ SCORING = ScoreSettings(
     in_domain=None,
     in_domain_side="src",
 )
-# A check that fails more of a corpus than this does not suit it, as with a language's other script.
+# A rule that fails more than this share of a corpus is ignored, since it does not suit the corpus.
+# For example, the corpus may be in its language's second script.
 MAX_FAILED_SHARE = 0.8
 SCORED_AT_ONCE = 5000
 
@@ -48,20 +49,22 @@ SCORED_AT_ONCE = 5000
 COMPARED_PAIRS = 2000
 # A side is foreign if at least this many of its sentences are in one other language,
 MIN_FOREIGN_SENTENCES = 5
-# and their share is this much above that in the training set, where the same mistakes are made.
+# and if their share exceeds that language's share of the training set by this much. The comparison
+# allows for the identifiers' mistakes, which are the same in both sets.
 MAX_FOREIGN_SHARE = 0.3
-# The order of fewer pairs than this is not checked.
+# The order of the lines is checked only in a file with at least this many pairs.
 MIN_ORDERED_PAIRS = 12
-# A source wins if it fits its own reference better than another. By chance, half of them do.
-# A window of pairs with fewer wins than this may be out of order.
+# A source *wins* if it fits its own reference better than another pair's. By chance, half of the
+# sources win. A window of pairs with a lower share of wins than this may be out of order.
 MAX_WINS_BY_CHANCE = 0.68
-# With this share of wins by the outlines alone, a window is in order.
+# A window is taken to be in order if it has this share of wins by the outlines (lengths and
+# punctuation) alone.
 MIN_WINS_BY_OUTLINE = 0.75
 # If even the training pairs win less often than this, the check says nothing.
 MIN_WINS_IN_TRAIN = 0.62
 # The meaning score adds at most this many log-odds to one pair's fit, in either direction.
 MAX_MEANING_ODDS = 8
-# Smaller files are examined together.
+# The files with fewer pairs than this are examined together, as if they were one file.
 MIN_PAIRS_APART = 100
 
 
@@ -114,11 +117,11 @@ class HeldOutAudit:
 
     @cached_property
     def _meaning(self) -> MeaningScorer | None:
-        """Return the meaning scorer that the training sample teaches, if it can teach one."""
+        """Return a meaning scorer learned from the training sample, or None if that fails."""
         return learn_meaning(_context(self._sample, self._languages))
 
     def _language_faults(self, pairs: pl.DataFrame) -> Iterator[str]:
-        """Yield a message for each side with far more of a foreign language than training has."""
+        """Yield a message for each side with a far higher foreign share than the training set."""
         for side, role in (("src", "sources"), ("tgt", "references")):
             code = getattr(self._languages, side)
             languages = foreign_languages(pairs[side], code)
@@ -146,7 +149,8 @@ class HeldOutAudit:
         starts = np.minimum(np.arange(0, pairs.height, size), pairs.height - size)
         windows = starts[:, None] + np.arange(size)  # [windows, size], of rows
 
-        # Outlines clear most sets, and then no lexicon is needed.
+        # Most sets pass on their outlines (lengths and punctuation) alone, and then no lexicon
+        # needs to be learned.
         wins_by_outline = _wins(self._fits(pairs, None))[windows].mean(1)
         windows = windows[wins_by_outline < MIN_WINS_BY_OUTLINE]
         if not len(windows) or self._sample.height < MIN_ORDERED_PAIRS:
@@ -156,7 +160,8 @@ class HeldOutAudit:
         train_fits = self._fits(self._sample.head(COMPARED_PAIRS), self._meaning)
         if _wins(train_fits).mean() < MIN_WINS_IN_TRAIN:
             return
-        # Where all lines are alike, none wins either. But then all fit well.
+        # If all lines are alike, no source fits its own reference best either, but every source
+        # fits it well. So a window is reported only if it also fits badly.
         halfway_to_unrelated = (train_fits[0].mean() + train_fits[1:].mean()) / 2
         fits_badly = fits[0, windows].mean(1) < halfway_to_unrelated
         wins_by_chance = _wins(fits)[windows].mean(1) < MAX_WINS_BY_CHANCE
@@ -171,8 +176,9 @@ class HeldOutAudit:
     def _fits(self, pairs: pl.DataFrame, meaning: MeaningScorer | None) -> Floats:
         """Return how well each source fits several references, roughly in log-odds.
 
-        The shape is [references, pairs]. Row 0 is for its own reference, and the other rows are
-        for those of other pairs. Without `meaning`, only the outlines are compared.
+        The shape is [references, pairs]. Row 0 is for each source's own reference, and the other
+        rows are for other pairs' references. Without `meaning`, only the outlines (lengths and
+        punctuation) are compared.
         """
         outlines = Outlines(pairs.select(*outline("src"), *outline("tgt")))
         rows = np.arange(pairs.height)
@@ -191,5 +197,8 @@ class HeldOutAudit:
 
 
 def _wins(fits: Floats) -> Floats:
-    """Return the share of other references that each source's own beats. A tie counts half."""
+    """Return, for each source, the share of other references that fit it worse than its own.
+
+    `fits` is as `HeldOutAudit._fits` returns it. A tie counts as a half.
+    """
     return (1 + np.sign(fits[0] - fits[1:])).mean(0) / 2

@@ -1,8 +1,10 @@
 """Find runs of lines that are shifted against each other.
 
-A sentence and its translation have about the same outline: length, words, commas, digits, last
-mark. In a shifted run each source's outline fits one target, always the same number of rows away,
-far better than its own. That needs no model, so it works when most of a corpus is shifted too.
+A sentence's *outline* is its length, its numbers of words, commas and digits, whether it has a
+bracket or a quote, and its final punctuation mark. A sentence and its translation have about the
+same outline. In a shifted run, each source's outline fits the target a fixed number of rows away
+far better than the target in its own row. This test needs no model, so it works even when most of a
+corpus is shifted.
 """
 
 from dataclasses import dataclass, replace
@@ -23,12 +25,12 @@ WINDOW = 48
 # After this many windows in a row with no offset found, only near offsets are tried,
 MISSES_BEFORE_NEAR_SEARCH = 3
 NEAR_OFFSET = 8
-# and all of them again once in this many windows.
+# but all offsets are tried again once in this many windows.
 WIDE_SEARCH_EVERY = 32
 # The targets this many rows away show how well a source fits an unrelated sentence.
 UNRELATED_OFFSETS = (-11, -5, 7, 13)
-# Evidence is a mean gain in fit, in standard errors. A window counts as aligned from a bar that
-# depends on the corpus, and lies between these two.
+# Evidence is a mean gain in fit, in standard errors. A window counts as aligned if its evidence
+# reaches a threshold. That threshold depends on the corpus, and lies between these two values.
 ALIGNED_EVIDENCE = 3.5
 MIN_ALIGNED_EVIDENCE = 1.0
 # An offset needs this much evidence in one window to be followed, and this much over its whole run.
@@ -44,11 +46,11 @@ WINDOWS_AT_ONCE = 2000
 GIVE_UP_LOSS = 60.0
 # A run's edge is taken to be uncertain by this many rows.
 EDGE_ROWS = 24
-# A sentence's final mark is looked for in this many last characters.
+# A sentence's final punctuation mark is looked for in its last this many characters.
 END_CHARACTERS = 8
-# These are the kinds of final mark, in several scripts. A sentence with none has the kind 0.
+# This numbers the kinds of final punctuation mark, in several scripts. A sentence with none gets 0.
 FINAL_MARKS = {"[?？؟]": 1, "[!！]": 2, "[.。।]": 3, "[:：]": 4}
-# No one odd pair may count for more than this in a comparison of lengths.
+# The misfit of two lengths is capped at this, so that one odd pair cannot dominate a window.
 MAX_MISFIT = 4.0
 
 
@@ -93,7 +95,7 @@ class _Traits(NamedTuple):
     ending: np.ndarray
 
     def at(self, rows: NDArray[np.int64]) -> "_Traits":
-        """Return the traits of these rows as floats. A row outside the table gets the nearest's."""
+        """Return the traits of these rows as floats. Row numbers are clipped to the table."""
         return _Traits(*(trait.take(rows, mode="clip").astype(np.float32) for trait in self))
 
 
@@ -106,7 +108,8 @@ class Outlines:
         self._tgt = _Traits(*(table[f"tgt_{name}"].to_numpy() for name in _Traits._fields))
         has_both = (self._src.length > 0) & (self._tgt.length > 0)
 
-        # Totals hardly depend on the alignment, so they give the languages' ratio in any case.
+        # Totals hardly depend on the alignment, so they give the two languages' ratio of lengths
+        # even in a shifted file.
         def ratio(src: np.ndarray, tgt: np.ndarray) -> np.float32:
             return np.float32((src[has_both].sum() + 1) / (tgt[has_both].sum() + 1))
 
@@ -129,17 +132,19 @@ class Outlines:
         return np.where(outside, np.nan, misfit).astype(np.float32)
 
     def lead(self, rows: NDArray[np.int64], offset: int) -> Floats:
-        """Return how much better each source fits the target at `offset` than those around that.
+        """Return how much better each source fits the target at `offset` than other nearby targets.
 
-        In a corpus that is sorted by length, whole regions fit well, and only this tells.
+        In a corpus that is sorted by length, a source fits all the targets of a region well. Only
+        this comparison then shows which offset is right.
         """
         around = [self.misfit(rows, (rows + offset + far) % self.size) for far in UNRELATED_OFFSETS]
         return np.mean(around, axis=0) - self.misfit(rows, rows + offset)
 
     def gain(self, rows: NDArray[np.int64], offset: int, towards: int) -> Floats:
-        """Return how much better each row fits at the offset than as it stands.
+        """Return how much better each row fits with the offset applied than without it.
 
-        With `towards` 1 a row is matched with a later one on the other side, with -1 an earlier.
+        If `towards` is 1, each row is matched with a later row of the other side, and if it is -1,
+        with an earlier row. The offset's sign then decides whether `rows` are sources or targets.
         """
         other = rows + towards * abs(offset)
         shifted = self.misfit(rows, other) if offset * towards > 0 else self.misfit(other, rows)
@@ -147,14 +152,18 @@ class Outlines:
 
 
 def _length_misfit(src: Floats, tgt: Floats, spread: float) -> Floats:
-    """Return the misfit of two lengths on one scale. `spread` is the usual gap of their roots."""
-    # Lengths differ by about their root (Gale and Church, 1993), so roots differ evenly.
+    """Return how badly two lengths fit. `tgt` must be scaled to the source language already.
+
+    `spread` is the usual difference between the square roots of the two lengths.
+    """
+    # The difference of two lengths grows with their square root (Gale and Church, 1993). So the
+    # difference of their square roots is about as large for long sentences as for short ones.
     gap = (np.sqrt(src) - np.sqrt(tgt)) / spread
     return np.minimum(2.5 * np.log1p(gap**2 / 4), MAX_MISFIT)
 
 
 def find_runs(table: pl.DataFrame) -> list[Run]:
-    """Return the shifted runs of one file. `table` has both sides' outlines, in its order."""
+    """Return the shifted runs of one file. `table` has both sides' outlines, in line order."""
     if table.height < WINDOW:
         return []
     outlines = Outlines(table)
@@ -186,13 +195,17 @@ def _doubtful_windows(outlines: Outlines) -> list[int]:
     chunks = np.array_split(starts, 1 + len(starts) // WINDOWS_AT_ONCE)
     windows = (chunk[:, None] + np.arange(WINDOW) for chunk in chunks)
     evidence = np.concatenate([_evidence(outlines.lead(rows, 0)) for rows in windows])
-    # Where outlines say little even at their best, most windows would be searched in vain.
+    # The threshold is lower in a corpus whose outlines say little even where it is aligned.
+    # Otherwise most windows would be searched in vain.
     bar = np.clip(np.quantile(evidence, 0.75) / 2, MIN_ALIGNED_EVIDENCE, ALIGNED_EVIDENCE)
     return starts[evidence < bar].tolist()
 
 
 def _run_through(outlines: Outlines, start: int, reach: int) -> Run | None:
-    """Return the run that covers the window at `start`, if one has an offset of up to `reach`."""
+    """Return the shifted run that covers the window at `start`, or None if there is none.
+
+    Offsets of up to `reach` rows are tried, in both directions.
+    """
     rows = np.arange(start, start + WINDOW)
     reach = min(reach, outlines.size)
     offsets = np.arange(-reach, reach + 1)
@@ -202,7 +215,8 @@ def _run_through(outlines: Outlines, start: int, reach: int) -> Run | None:
         offset = int(offsets[best])
         if min(_evidence(gains[best]), _evidence(outlines.lead(rows, offset))) < WINDOW_EVIDENCE:
             continue
-        # Where neither alignment holds, the gain is nil. A toll on each row ends a run there too.
+        # Where the rows fit neither as they stand nor at this offset, the gain is about 0. The toll
+        # is a penalty on each row, which makes a run end there too.
         toll = 0.25 * float(np.nanmean(gains[best]))
         middle = start + WINDOW // 2
         first = _edge(outlines, middle + min(offset, 0), offset, toll, direction=-1)
@@ -219,7 +233,8 @@ def _run_through(outlines: Outlines, start: int, reach: int) -> Run | None:
 def _edge(outlines: Outlines, inside: int, offset: int, toll: float, direction: int) -> int:
     """Return a run's outermost row, going in `direction` from the row `inside`.
 
-    It is where the sum of the gains peaks, with `toll` taken off each row's gain.
+    The edge is where the cumulative sum of the gains peaks, after the penalty `toll` is taken off
+    each row's gain.
     """
     inside = int(np.clip(inside, 0, outlines.size - 1))
     room = inside + 1 if direction < 0 else outlines.size - inside

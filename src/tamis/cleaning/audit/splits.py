@@ -60,7 +60,11 @@ def _refuse_faults(
     settings: AuditSettings,
     languages: Languages,
 ) -> None:
-    """Raise at swapped sides, at much shifted training data, and at any fault in a held-out set."""
+    """Raise a `UserError` for a split's faults, unless `audit.action` allows them.
+
+    The faults are swapped sides, too many shifted pairs in the training set, and any fault at all
+    in a held-out set.
+    """
     # Nothing is ever dropped from a held-out set, so `drop` cannot excuse a fault there.
     may_stop = settings.action == "stop" or (settings.action == "drop" and split != "train")
     if not may_stop:

@@ -53,8 +53,8 @@ class Report:
 def examine(names: Sequence[Path], src: str, tgt: str, **settings: Any) -> Report:
     """Audit a corpus, try the strict filter on it, and return the report.
 
-    `names` are two aligned files, their common prefix, or one file with both sides. `settings`
-    are fields of `ReadingSettings`, such as the encoding.
+    `names` has two aligned files, their common prefix, or one file with both sides. `settings` has
+    fields of `ReadingSettings`, such as the encoding.
     """
     reading = reading_of(src, tgt, **settings)
     if len(names) == 1:
@@ -94,10 +94,10 @@ def _examine(files: CorpusFiles, reading: Reading, folder: Path) -> Report:
 def _write_common_lines(
     files: CorpusFiles, reading: Reading, table: Path
 ) -> UnequalLinesError | None:
-    """Write the corpus to a table. If its sides differ in length, return that error.
+    """Write the corpus to a table. Return the error if its files differ in length, or else None.
 
-    Files of unequal length are the likeliest to be shifted, so the lines that both have are kept
-    for the audit.
+    Files of unequal length are the likeliest to be shifted. So the error is not raised, and the
+    lines that both files have are written for the audit.
     """
     unequal_lines = None
 

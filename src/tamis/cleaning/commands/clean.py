@@ -84,7 +84,7 @@ def clean_files(
             working_in(out / WORK, partial(resume_key, files, settings), cluster)
         )
         folder = place.new_folder()
-        # A resumed run joins its tables anew, from the finished tasks.
+        # The folder is cleared, since a resumed run rebuilds its tables from the finished tasks.
         shutil.rmtree(folder)
 
         bundles, sizes = _read_and_audit(corpora, held_out, params, folder)
@@ -138,7 +138,8 @@ def _read_and_audit(
 ) -> tuple[list[Bundle], dict[str, int]]:
     """Write and audit the raw tables in `folder`, as the stage `download` does in a project.
 
-    Return the bundles in which the files were read, and the number of pairs of each origin.
+    Return the bundles (the groups of files that were each read by one task), and the number of
+    pairs of each origin.
     """
     reader = Corpora(corpora)
     _, reading = corpora[0]

@@ -24,7 +24,7 @@ from tamis.executor.steps import advance, run_step
 
 KEPT = "kept"
 REJECTED = "rejected"
-# A task writes its files into this folder inside its own.
+# A task writes its output files into a subfolder of this name in its task folder.
 WRITTEN = "written"
 
 
@@ -45,7 +45,8 @@ def write_divided_files(
 ) -> None:
     """Read the input files again, and copy each record to a kept or a rejected file in `results`.
 
-    `sizes` has the number of pairs of each origin, and the table `scores` has each pair's reason.
+    `sizes` has the number of pairs of each origin (a corpus, or one of its files). The table at
+    `scores` has each pair's reason for being dropped, or null.
     """
     names = output_names(list(sizes))
     shards = shards_of(scores)
@@ -88,8 +89,8 @@ def _judged_pairs(shards: list[Shard], job: _Job) -> Iterator[pl.DataFrame]:
 
 def _move_files(written: Path, results: Path) -> None:
     """Move the files that one task has written into `results`."""
-    # The task's folder loses its number first. If the move is interrupted, the task must not
-    # count as finished.
+    # A task counts as finished while its folder is named by its number. So the folder is renamed
+    # first, and the task is run again if the move is interrupted.
     task_folder = written.parent
     moving = task_folder.rename(task_folder.with_name(f".{uuid4().hex}")) / WRITTEN
     for path in list(moving.rglob("*")):
@@ -105,15 +106,16 @@ def _mend_for(repairs: str) -> Mend:
 def output_names(origins: list[str]) -> dict[str, PurePosixPath]:
     """Return a distinct relative path for each origin's outputs, without a file extension.
 
-    It is the origin's path below the folder that all origins share. A name that is taken gets a
-    number. A single origin gets the empty path, so its files are named just `kept` and `rejected`.
+    The path is relative to the folder that all origins share. If two origins would get the same
+    path, the later one gets a number, as in "news-2". A single origin gets the empty path, so its
+    files are named just `kept` and `rejected`.
     """
     if len(origins) == 1:
         return {origins[0]: PurePosixPath()}
     paths = {origin: _without_extension(origin) for origin in origins}
     common_folder = os.path.commonpath([path.parent for path in paths.values()])
     names = {}
-    taken = set[str]()  # They are in lower case, since some disks ignore case.
+    taken = set[str]()  # The names are in lower case, since some disks ignore case.
     for origin, path in paths.items():
         name = path.relative_to(common_folder)
         number = 2

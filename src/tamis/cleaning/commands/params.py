@@ -18,7 +18,8 @@ from tamis.pipeline.inputs import named_file
 from tamis.pipeline.params import Params, default_params
 from tamis.text.languages import Languages
 
-# A command that runs inside a project resets these, since they are about the project's corpus.
+# A command that runs inside a project does not inherit these params, since they are about the
+# project's corpus. It uses these values instead.
 NOT_INHERITED = {
     "score.in_domain": "",
     **{f"filter.{field.name}": None for field in fields(Selection)},
@@ -48,7 +49,7 @@ def reading_of(src: str, tgt: str, **settings: Any) -> Reading:
 
 
 def command_params(languages: Languages, changes: Mapping[str, object]) -> Params:
-    """Return the default params with the user's changes, which are given by dotted keys.
+    """Return the default params with the user's changes, such as {"filter.preset": "strict"}.
 
     Everything is validated here, so that a mistake shows before any work is done.
     """
@@ -70,7 +71,8 @@ def command_params(languages: Languages, changes: Mapping[str, object]) -> Param
     known += [f"filter.{preset}.{rule.setting}" for rule in rules if rule.setting]
     for key, value in changes.items():
         _check_key(key, known, preset)
-        # An unknown preset has no place for a threshold. Its name is refused below.
+        # A threshold of an unknown preset is skipped here, since `_check_values` refuses that
+        # preset's name below.
         is_threshold = key.count(".") >= 2
         if not is_threshold or preset in params.presets("filter"):
             params.override(key, value)

@@ -11,7 +11,7 @@ from tamis.common.compiling import Array, helper, kernel
 
 # A link keeps at least this weight, however far it is from the diagonal.
 MIN_NEARNESS = 0.2
-# A running product is moved into a sum of logarithms above this, before it can overflow.
+# Once a running product exceeds this, it is moved into a sum of logarithms to avoid overflow.
 MAX_PRODUCT = 1e200
 
 
@@ -21,9 +21,9 @@ def number_entries(
 ) -> int:
     """Write each link's entry and each entry's two stems to `out`. Return the number of entries.
 
-    `by_stem` lists the source tokens sorted by stem, and `pair_of` has each one's pair.
-    `first_links` has each pair's first link. `latest` starts as -1 for each stem, and is used for
-    the latest entry that has the stem as its target.
+    `by_stem` lists the source tokens sorted by stem, and `pair_of` has each source token's pair.
+    `first_links` has the index of each pair's first link. `latest` is scratch memory that must
+    start as -1 for each stem. It records the latest entry that has the stem as its target.
     """
     src_starts, src_stems = src
     tgt_starts, tgt_stems = tgt
@@ -37,7 +37,8 @@ def number_entries(
         link = first_links[pair] + (token - src_starts[pair]) * length
         for place in range(length):
             partner = tgt_stems[first + place]
-            # A source stem's tokens come in a row, so its entry can only be the partner's latest.
+            # All tokens of one source stem are visited in a row. So if this entry exists already,
+            # it is the latest entry of the target stem.
             if latest[partner] < 0 or sources[latest[partner]] != stem:
                 latest[partner] = count
                 sources[count] = stem
@@ -51,7 +52,8 @@ def number_entries(
 def _nearness(source: int, source_step: float, target: int, target_step: float, pull: float) -> Any:
     """Return a link's weight: about 1 on average, and more for two words at the same place.
 
-    A step is one over the length of that side.
+    `source` and `target` are the two words' positions. Each step is 1 divided by the length of that
+    side. `pull` is the strength of the preference for the diagonal.
     """
     distance = abs((source + 0.5) * source_step - (target + 0.5) * target_step)
     return max(1 + pull * (1 / 3 - distance), MIN_NEARNESS)
@@ -63,8 +65,9 @@ def expect(
 ) -> None:
     """Run the E step in both directions, and add each entry's expected counts to `table`.
 
-    `table` is [entries, 4]: the chances forward and backward, and then the counts of both. `tokens`
-    has each token's chance of having no partner, by side, and is overwritten.
+    `table` is [entries, 4]: P(target | source), P(source | target), and then the counts for those
+    two directions. `tokens` has an array for each side, with each token's weight for aligning to
+    the null word. Both arrays are overwritten.
     """
     src_starts, tgt_starts = starts
     link = 0
@@ -100,7 +103,8 @@ def expect(
 def _sum_up(stems: Array, matches: Array, numbers: Array, facts: Array, out: Array) -> None:
     """Write the four sums of `Lexicon.evidence` for one side of one pair to `out`.
 
-    `matches` is [tokens, 2]: the token's chance given the other side, and 1 if that has it too.
+    `matches` is [tokens, 2]. It has each token's probability given the other side, and then a 1 if
+    the other side has the same stem.
     """
     support = doubt = shared = unshared = 0.0
     product = 1.0
@@ -128,7 +132,7 @@ def weigh(
 ) -> None:
     """Write the result of `Lexicon.evidence` to `out`. `lexicon` has that class's five arrays.
 
-    `scratch` has a zero for each stem, and for each side room for two numbers a token.
+    `scratch` has three arrays: a zero for each stem, and a [tokens, 2] buffer for each side.
     """
     src_starts, src_stems = src
     tgt_starts, tgt_stems = tgt
@@ -141,7 +145,8 @@ def weigh(
         targets = tgt_stems[first : tgt_starts[pair + 1]]
         src_step = 1 / len(sources)
         tgt_step = 1 / len(targets)
-        # `last_token` finds a stem in this target. Earlier pairs' tokens give negative places.
+        # `last_token` maps a stem to its position in this pair's target. A stem that only earlier
+        # targets had gives a negative position, so the array needs no clearing.
         for target in range(len(targets)):
             last_token[targets[target]] = first + target + 1
             tgt_matches[target, 0] = 0

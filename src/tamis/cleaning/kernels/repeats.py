@@ -5,11 +5,13 @@ from tamis.common.compiling import Array, kernel
 
 @kernel
 def find_repeats(starts: Array, words: Array, last_place: Array, out: Array) -> None:
-    """Write each sentence's most repeated words in a row, and its most repeats, to `out`.
+    """Write two counts of each sentence's immediate repetition to `out`: [sentences, 2].
 
-    `out` is [sentences, 2], and "a b a b a b" gets 4 words and 2 repeats. A phrase's length is
-    taken from the distance to the place where a word was last seen. `last_place` starts as a zero
-    for each word.
+    The first is the greatest number of consecutive words that repeat the words before them. The
+    second is the greatest number of repeats of one phrase. "a b a b a b" gets 4 and 2.
+
+    A phrase's length is taken to be the distance back to where a word was last seen. `last_place`
+    records those positions by the word's hash, and must start as zeros.
     """
     for row in range(len(out)):
         first, end = starts[row], starts[row + 1]

@@ -1,4 +1,9 @@
-"""Weigh the evidence by logistic regression, though the corpus's own pairs may be noisy too."""
+"""Weigh the evidence by a logistic regression that tells a corpus's pairs from decoys.
+
+Decoys are pairs that were made wrong on purpose. The corpus's own pairs may be wrong too, so each
+is weighted by its *soundness*, from 0 (surely noise) to 1. A *near miss* is a pair that is partly
+right.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -11,14 +16,15 @@ from tamis.cleaning.meaning.decoys import EDITS, REPLACED, SIMILAR, UNRELATED
 
 # The regression is fitted this many times to learn how to rank the pairs.
 RANKING_ROUNDS = 3
-# Each round of scaling makes the score surer, and more of them would make it too sure.
+# The scale of the weights is fitted this many times. Each round makes the score more confident, and
+# more rounds would make it overconfident.
 SCALING_ROUNDS = 4
 NEWTON_STEPS = 8
 # Log-odds are multiplied by this for a pair's soundness, so that a pair that is likelier noise
 # than not soon counts for nothing.
 SHARPNESS = 2.0
-# Decoys with replaced words have this weight among those that stand for near misses. With less,
-# noise that is partly right is overlooked.
+# Two kinds of decoy stand for near misses: those with a similar target have the weight 1, and those
+# with replaced words have this weight. With less, noise that is partly right is overlooked.
 REPLACED_WEIGHT = 3
 # Hardly any noise scores above this quantile of the near-miss decoys.
 HIGH_DECOY = 0.95
@@ -26,30 +32,33 @@ HIGH_DECOY = 0.95
 # teach anything.
 MAX_NOISY_SHARE = 0.85
 MIN_ACCURACY = 0.75
-# Of a corpus that is mostly noise, this much more than its noise is set aside for ranking.
+# The ranking is learned without the worst pairs. The share that is left out is the estimated share
+# of noise plus this, but at least a half.
 EXTRA_SET_ASIDE = 0.1
 # A pair with this score is doubtful enough to drop, in any corpus.
 DOUBTFUL_SCORE = 0.1
-# That score stands for the log-odds of noise in the corpus less this margin,
+# That score is given to a pair whose log-odds against a decoy equal the logit of the corpus's share
+# of noise, minus this margin.
 MARGIN = 2.7
-# but for no lower log-odds than these.
+# By default, the log-odds that get that score are never lower than this.
 LOWEST_ODDS = -4.4
-# However noisy the corpus is, a higher share than this would cost too many translations.
+# The share of noise is capped at this when the threshold is set. A higher share would drop too many
+# good translations.
 MAX_PRIOR = 0.55
-# Trusted pairs show what those odds cost. So the margin is smaller with them,
+# With trusted pairs the margin is smaller, since they show how many good pairs would be lost.
 TRUSTED_MARGIN = 1.7
-# but at most this share of them may come out as doubtful.
+# The threshold is lowered until at most this share of the trusted pairs fall below it.
 MAX_TRUSTED_LOSS = 0.015
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A calibration turns evidence, as [pairs, kinds], into the log-odds of the meaning score.
+    """A calibration turns evidence, as [pairs, features], into the logit of the meaning score.
 
-    The first kind of evidence is in log-odds already, and is added as it is.
+    The first feature is in log-odds already, and is added without a weight.
     """
 
-    # These weigh the other kinds of evidence. The last one is the intercept.
+    # These are the weights of the other features, followed by the intercept.
     weights: np.ndarray
     # This is the estimated share of the corpus that is noise.
     noisy_share: float = 0.0
@@ -79,8 +88,8 @@ class _Examples:
     An array over all examples has the pairs first, and then the decoys.
     """
 
-    is_own: NDArray[np.bool_]  # [pairs]: it is from the corpus, and not a trusted one
-    parents: NDArray[np.int64]  # [decoys]: the index of the pair that it was made from
+    is_own: NDArray[np.bool_]  # [pairs]: true for a pair of the corpus, false for a trusted pair
+    parents: NDArray[np.int64]  # [decoys]: the index of the pair that each was made from
     kinds: pl.Series  # [decoys]
 
     @property
@@ -108,8 +117,9 @@ class _Examples:
     def noisy_share(self, odds: np.ndarray, soundness: np.ndarray) -> float:
         """Estimate the share of the corpus that is unrelated pairs or near misses.
 
-        Half of each kind of noise scores under the median of such decoys, and few translations
-        do. That gives one linear equation for each of the two medians.
+        Half of each kind of noise scores below the median of the decoys of that kind, and few
+        translations do. So the share of the corpus below each of the two medians gives one linear
+        equation in the shares of the two kinds of noise.
         """
         from scipy.optimize import nnls
 
@@ -131,7 +141,8 @@ class _Examples:
         ]
         own_below = [np.mean(own_odds <= median) for median in medians]
         shares, _ = nnls(np.array(decoys_below), np.array(own_below))
-        # Noise of any length may score below all decoys, but hardly any scores above them.
+        # Hardly any noise scores above the best near-miss decoys. So the share of the corpus that
+        # scores below those decoys is an upper bound on the noise.
         highest = decoy_quantile(HIGH_DECOY, near_miss_weights)
         return min(1.0, shares.sum(), np.mean(own_odds <= highest) / HIGH_DECOY)
 
@@ -154,7 +165,8 @@ def calibrate(
     features = _with_constant(all_evidence[:, 1:])
     direction = _learn_ranking(examples, features, noisy_share)
 
-    # Those weights are far too sure. So their scale is learned from all pairs that look sound.
+    # Those weights rank well, but are far too confident. So a slope and an offset for them are
+    # fitted on all pairs, with each pair weighted by its soundness.
     ranks = _with_constant(features @ direction)
     soundness = np.ones(pairs.height)
     for _ in range(SCALING_ROUNDS):

@@ -1,4 +1,4 @@
-"""Make decoys: pairs that are surely no translations, and look like real corpora's faults."""
+"""Make decoys: pairs that are wrong on purpose, in the ways that real corpora go wrong."""
 
 import random
 import re
@@ -12,15 +12,16 @@ from scipy.sparse import csr_array
 from tamis.cleaning.noise import units_of
 from tamis.text.stems import STEM_COLUMNS, bag_stems
 
-# Each pair gets a decoy of these two kinds. One has an unrelated target of about the same length,
-# and the other has the target that is most like its own.
+# Each pair gets a decoy of both these kinds. The first has an unrelated target of about the same
+# length. The second has the target that is most like the pair's real target.
 UNRELATED, SIMILAR = "unrelated", "similar"
 # A pair gets a decoy of each other kind with this probability.
 OTHER_KINDS_SHARE = 0.5
 # In this kind, a share of one side's words are replaced by another sentence's.
 REPLACED = "replaced"
 REPLACED_SHARE = 0.25
-# A target that is more alike than this may well be another translation of the same source.
+# A target whose cosine with the real target is above this may be another translation of the same
+# source, so it is not used.
 MAX_SIMILARITY = 0.7
 # The most similar target is looked for among this many.
 CANDIDATES = 3000
@@ -37,8 +38,9 @@ class _Decoy(NamedTuple):
 def make_decoys(pairs: pl.DataFrame, pool: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Return decoys for the pairs, each with its `kind` and the `id` and `fold` of its pair.
 
-    Similar targets are taken from `pool`. All other text comes from the pair's own fold, so that
-    the lexicon which judges a decoy has seen neither of its sides.
+    The similar targets are taken from the pairs in `pool`. A decoy's text is drawn from its pair's
+    own cross-validation fold, so that the lexicon which judges the decoy has not seen that text.
+    The exception is the kind "neighbour", which takes the pair's `next_tgt`.
     """
     draw = random.Random(seed)
     decoys = []
@@ -58,7 +60,7 @@ def make_decoys(pairs: pl.DataFrame, pool: pl.DataFrame, seed: int) -> pl.DataFr
 def _decoys_of(
     pair: dict[str, str], other_pair: dict[str, str], draw: random.Random
 ) -> Iterator[_Decoy]:
-    """Yield one pair's decoys. An edit takes its foreign words from `other_pair`."""
+    """Yield one pair's decoys. An edit that inserts words takes them from `other_pair`."""
     yield _Decoy(UNRELATED, pair["src"], pair[UNRELATED])
     yield _Decoy(SIMILAR, pair["src"], pair[SIMILAR])
     if draw.random() < OTHER_KINDS_SHARE:
@@ -101,7 +103,7 @@ def _with_other_words(words: list[str], others: list[str], draw: random.Random) 
 
 
 def _with_other_number(words: list[str], _: list[str], draw: random.Random) -> list[str]:
-    """Return the words with their first number replaced by a random one that is no longer."""
+    """Return the words with their first number replaced by a random one, of no more digits."""
 
     def other_number(digits: re.Match[str]) -> str:
         return str(draw.randrange(10 ** len(digits[0])))

@@ -70,7 +70,8 @@ class Encoder:
         with self._one_at_a_time:
             known = self._read_cache(keys)
             missing = {key: pair for key, pair in zip(keys, texts, strict=True) if key not in known}
-            # They are sorted by source, so that a decoy's source is encoded with its pair's.
+            # The pairs are sorted by source. Pairs with the same source, such as a pair and its
+            # decoys, then fall into one batch, which encodes that source once.
             waiting = sorted(missing, key=missing.__getitem__)
             with Progress("Encoding pairs", len(waiting)) as progress:
                 for start in range(0, len(waiting), PAIRS_AT_ONCE):

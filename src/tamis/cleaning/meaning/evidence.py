@@ -1,4 +1,4 @@
-"""Gather evidence that a pair is a translation from its words, lengths, numbers and marks."""
+"""Compute the meaning score's features from a pair's words, lengths, numbers and punctuation."""
 
 from dataclasses import dataclass
 
@@ -12,14 +12,15 @@ from tamis.text.characters import checksums
 from tamis.text.languages import Languages
 from tamis.text.stems import bag_stems
 
-# The pairs are split into this many folds. A larger corpus has fewer lexicons than folds, each of
-# which then leaves out several.
+# The pairs are split into this many cross-validation folds. A large corpus gets fewer lexicons than
+# folds, and each lexicon then leaves out several folds.
 FOLDS = 8
-# Short pairs are more often idioms than the decoys suggest. So a pair with n stems gets a bonus of
-# SHORT_PAIR_ODDS * (1 / n - 1 / LONG_PAIR_STEMS) log-odds, if that is positive.
+# A short pair whose words do not match is often just an idiom, which training on decoys does not
+# show. So a pair with n stems gets a bonus of SHORT_PAIR_ODDS * (1 / n - 1 / LONG_PAIR_STEMS)
+# log-odds, if that is positive.
 SHORT_PAIR_ODDS = 12.0
 LONG_PAIR_STEMS = 20
-# These bring support, doubt, and the rarity of shared and unshared stems to about one size.
+# These factors bring the four sums of `Lexicon.evidence` to about the same size.
 SCALES = np.array([1 / 3, 1, 1 / 5, 1 / 5], np.float32)
 # These match the end of a sentence: at the end of a text, and inside one.
 LAST_END = r"[.!?。！？।؟]\W*$"
@@ -27,15 +28,16 @@ INNER_END = r"[.!?] \p{Lu}|[。！？।]\s?\w"
 
 
 def folds_of(pairs: pl.DataFrame) -> Ints:
-    """Return each pair's fold, by a hash of its `src_template`.
+    """Return each pair's cross-validation fold, by a hash of `src_template`: the source's letters.
 
-    Pairs with one template are in one fold, so that boilerplate cannot vouch for itself.
+    Sources with the same letters share a fold, so that no pair is scored by a lexicon that has
+    learned a near copy of it.
     """
     return (checksums(pairs["src_template"]) % FOLDS).astype(np.int32)
 
 
 def with_evidence_columns(pairs: pl.DataFrame, languages: Languages) -> pl.DataFrame:
-    """Add those of the shared columns that `Evidence.of` reads."""
+    """Return the pairs with the columns that `Evidence.of` reads."""
     return with_lone_numbers(with_columns_of_sides(pairs, "prose", "length"), languages)
 
 
@@ -44,17 +46,18 @@ class Evidence:
     """An instance computes the features of a pair that the meaning score weighs."""
 
     lexicon: Lexicon
-    length_ratio: float  # This is the corpus's usual length of a target over that of its source.
+    length_ratio: float  # This is the corpus's usual ratio of target length to source length.
 
     def of(self, pairs: pl.DataFrame, folds: Ints) -> Floats:
-        """Return the features as [pairs, kinds]. The first is the bonus for short pairs."""
+        """Return the features as [pairs, features]. The first is the bonus for short pairs."""
         src, tgt = bag_stems(pairs["src_prose"]), bag_stems(pairs["tgt_prose"])
         lexicon_folds = folds % len(self.lexicon.facts)
         by_side = self.lexicon.evidence(src, tgt, lexicon_folds) * SCALES  # [pairs, sides, 4]
         of_src, of_tgt = by_side.transpose(1, 0, 2)
         src_stems = np.diff(src.indptr).astype(np.float32)
         tgt_stems = np.diff(tgt.indptr).astype(np.float32)
-        # Both sides count alike, or noise that is mostly on one side would come to look normal.
+        # The features are symmetric in the two sides. Otherwise noise that is mostly on one side
+        # would be learned as normal.
         sums = np.column_stack([of_src + of_tgt, abs(of_src - of_tgt), abs(src_stems - tgt_stems)])
         # Evidence grows with a pair's length, but more slowly: its words are not independent.
         size = (src_stems + tgt_stems + 2)[:, None]

@@ -21,15 +21,20 @@ from tamis.text.stems import bag_stems
 # The lexicon's evidence is calibrated on at most this many pairs, and the encoder's on this many.
 CALIBRATION_PAIRS = 6000
 ENCODER_CALIBRATION_PAIRS = 400
-# A small `score.sample_pairs` is meant to be quick, so only one pair in this many calibrates.
+# A small `score.sample_pairs` is meant to be quick, so calibration uses only one sampled pair in
+# this many.
 SAMPLED_FOR_EACH = 8
-# With fewer pairs of its own, the corpus only adds to the lexicon of the trusted ones.
+# If the corpus has fewer pairs than this and there are enough trusted pairs, only the trusted pairs
+# are used for calibration. The lexicon still learns from both.
 MIN_OWN_PAIRS = 200
-# From this share of noise on, the lexicon is learned again without it.
+# If at least this share of the corpus is estimated to be noise, the lexicon is fitted again without
+# the noise.
 RELEARN_FROM = 0.08
-# A pair that is less sound than this is then left out.
+# That second fit leaves out the pairs whose soundness (a weight from 0 for noise to 1) is below
+# this.
 MIN_SOUNDNESS = 0.2
-# A lexicon from fewer pairs lacks many common words, so it must be surer to doubt a pair.
+# A lexicon that was fitted to fewer pairs than this lacks many common words, so it needs stronger
+# evidence to reject a pair.
 FULL_LEXICON_PAIRS = 5000
 # Between these two scores, the lexicon is unsure.
 UNSURE = (0.01, 0.9)
@@ -48,8 +53,8 @@ class MeaningScorer:
     def log_odds(self, pairs: pl.DataFrame, folds: Ints | None = None) -> np.ndarray:
         """Return the logit of each pair's score.
 
-        `pairs` needs the columns of `with_evidence_columns`. Without `folds`, it needs
-        `src_template` too.
+        `pairs` needs the columns that `with_evidence_columns` adds. `folds` has each pair's
+        cross-validation fold. By default the folds are computed from the column `src_template`.
         """
         if folds is None:
             folds = folds_of(pairs)
@@ -68,13 +73,17 @@ class MeaningScorer:
 
 
 def _with_cosines(odds: np.ndarray, encoder: Encoder, pairs: pl.DataFrame) -> np.ndarray:
-    """Return the encoder's evidence: no bonus, the lexicon's log-odds, and each pair's cosine."""
+    """Return the features for the encoder's calibration, as [pairs, 3].
+
+    They are a zero in place of the bonus for short pairs, the lexicon's log-odds, and the cosine of
+    the pair's two embeddings.
+    """
     # The cosines are scaled up, since calibration expects weights near 1.
     return np.column_stack([np.zeros_like(odds), odds, 10 * encoder.cosines(pairs)])
 
 
 def learn_meaning(context: Context) -> MeaningScorer | None:
-    """Learn a meaning scorer. If the pairs cannot teach one, tell the user why and return None."""
+    """Learn a meaning scorer. If the data is too small or noisy, say so and return None."""
     teachers = _teachers(context)
     if teachers.height < context.settings.min_pairs:
         context.tell(
@@ -100,9 +109,10 @@ def learn_meaning(context: Context) -> MeaningScorer | None:
 
 
 def _teachers(context: Context) -> pl.DataFrame:
-    """Return the pairs to learn from, shuffled, with sampled and trusted ones taking turns.
+    """Return the pairs to learn from, shuffled, with sampled and trusted pairs alternating.
 
-    Each has an `id`, a `fold`, `is_trusted`, and the target that followed it as `next_tgt`.
+    The columns include `id`, `fold`, `is_trusted`, and `next_tgt`, which is the target of the pair
+    that came next before the shuffle.
     """
     templates = pl.col("src_template", "tgt_template")
     parts = []
@@ -113,7 +123,8 @@ def _teachers(context: Context) -> pl.DataFrame:
         # An untranslated pair teaches nothing, nor does a side with no letters.
         is_translated = pl.col("src_template") != pl.col("tgt_template")
         pairs = pairs.filter(is_translated, pl.all_horizontal(templates != ""))
-        # Boilerplate would vouch for itself, so each template counts once.
+        # Sentences with the same letters (the same template) count once. Otherwise the lexicon
+        # would learn repeated boilerplate by heart, and score it well even if it is wrong.
         pairs = pairs.filter(pl.all_horizontal(templates.is_first_distinct()))
         parts.append(pairs.with_columns(is_trusted=is_trusted).with_row_index("turn"))
     teachers = pl.concat(parts).sort("turn", "is_trusted").with_row_index("id")
@@ -123,7 +134,7 @@ def _teachers(context: Context) -> pl.DataFrame:
 def _examples(
     teachers: pl.DataFrame, size: int, context: Context
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return up to `size` pairs to calibrate on, and their decoys."""
+    """Return up to `size` pairs to calibrate on, and decoys (wrong pairs) made from them."""
     is_trusted = teachers["is_trusted"]
     if (~is_trusted).sum() < MIN_OWN_PAIRS <= is_trusted.sum():
         teachers = teachers.filter("is_trusted")
@@ -189,9 +200,11 @@ def _learn_with_lexicon(teachers: pl.DataFrame, context: Context) -> MeaningScor
 
 
 def _count_lexicons(links: int, max_links: int) -> int:
-    """Return how many lexicons can be afforded for pairs that have this many links in all.
+    """Return how many cross-validation lexicons to fit within the budget `max_links`.
 
-    Each learns from all the others' folds, so a small corpus can afford more of them.
+    `links` is the cost of fitting all pairs once: the sum of source stems times target stems. With
+    n lexicons, each pair is fitted n - 1 times, so a small corpus can afford more lexicons. The
+    result is at least 2.
     """
     for count in (FOLDS, FOLDS // 2):
         if (count - 1) * links <= max_links:

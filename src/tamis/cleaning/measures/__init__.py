@@ -1,1 +1,1 @@
-"""Every `Measure` and `Rule` that a module here defines is used. Nothing else lists them."""
+"""Every `Measure` and `Rule` that a module here defines is found automatically."""

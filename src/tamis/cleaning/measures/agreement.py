@@ -28,7 +28,8 @@ def _lone_placeholders(pairs: pl.DataFrame, context: Context) -> pl.Series:
     if not may_spell.any():
         return pairs["lone_placeholders"]
 
-    # What is lost must be the number. The next row has the plural, which always has that.
+    # Only the placeholder for the number may be missing. The next row has the message's plural,
+    # which always has all the placeholders, so this form may have at most one fewer.
     placeholders = pl.col(SIDES).str.count_matches(PLACEHOLDER)
     integers = pl.col(SIDES).str.count_matches(INTEGER)
     in_plural = pl.when(counts.shift(-1) != ONE).then(pl.max_horizontal(placeholders).shift(-1))
@@ -41,7 +42,7 @@ def _lone_placeholders(pairs: pl.DataFrame, context: Context) -> pl.Series:
 
 
 def _exact_counts(languages: Languages) -> list[float]:
-    """Return the counts with a plural form of their own: one, and in some languages zero or two."""
+    """Return the numbers that have a plural form to themselves: 1, and in some languages 0 or 2."""
     counts = [float(ONE), float(HINTED_ONE)]
     for code in (languages.src, languages.tgt):
         if locale := locale_of(code):

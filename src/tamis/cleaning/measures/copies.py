@@ -1,6 +1,6 @@
 """These rules drop exact copies, near copies, and targets that many different sources share.
 
-A pair's score for copies is the row of its first copy, which names the whole group.
+A pair's "score" for copies is the row number of its first copy, which identifies the whole group.
 """
 
 import polars as pl
@@ -9,25 +9,27 @@ from tamis.cleaning.measure import Context, Measure, Rule
 from tamis.common.settings import Count
 from tamis.corpus.tables import counts_in
 
-# In a shorter string a number is much of the meaning: "Button 1" is no copy of "Button 2".
+# Near copies may differ in their numbers if the source has at least this many words. In a shorter
+# string, a number is much of the meaning: "Button 1" is no copy of "Button 2".
 MIN_WORDS_OF_A_TEMPLATE = 5
 
 
 def _corpora_apart(context: Context) -> pl.Expr:
-    """Return an expression for a pair's corpus if that has a weight or a domain, and else null.
+    """Return an expression for the name of each pair's corpus, if it has a weight or a domain.
 
-    The pairs of such a corpus are copies only of each other.
+    The expression is null for any other corpus. It goes into the pair's hash, so that the pairs of
+    a corpus with a weight or a domain are copies only of each other.
     """
     apart = context.origins.kept_apart()
     return pl.col("origin").replace_strict(apart, default=None, return_dtype=pl.String)
 
 
 def _hash(pairs: pl.DataFrame, corpus: pl.Expr, suffix: str = "") -> pl.Expr:
-    """Return a hash that is equal for copies. `suffix` picks the form of the sides to compare.
+    """Return a hash that is equal for copies. `suffix` picks the columns, as "_key" does.
 
-    A form of a plural is a copy only of the same form in the same file. A model must learn each
-    form, even one that reads like another. And where catalogues differ by context, their repeats
-    tell it which set of forms is the usual one.
+    A gettext plural form is a copy only of the same form in the same file. A model must learn each
+    form, even one whose text equals another form's. And if catalogues disagree on a message's
+    forms, the repeats across files show the model which forms are the usual ones.
     """
     counts = pl.lit(counts_in(pairs))
     file = pl.when(counts.is_not_null()).then(pl.col("origin")).alias("file")
@@ -37,7 +39,8 @@ def _hash(pairs: pl.DataFrame, corpus: pl.Expr, suffix: str = "") -> pl.Expr:
 def _near_hash(pairs: pl.DataFrame, corpus: pl.Expr) -> pl.Expr:
     """Return a hash that is equal for near copies.
 
-    Long pairs are compared by their letters alone, and short ones by their sentence keys.
+    Long pairs are compared by their letters alone, and short pairs by their letters and digits.
+    Case is ignored.
     """
     has_template = (pl.col("src_words") >= MIN_WORDS_OF_A_TEMPLATE) & (pl.col("src_template") != "")
     return (

@@ -12,7 +12,8 @@ from tamis.common.settings import Bounds
 from tamis.text.keys import null_if_ascii
 from tamis.text.languages import base_language
 
-# Read as Windows-1252, these letters become other ones that look right, so ftfy cannot tell.
+# If text in one of these code pages is read as Windows-1252, these letters become other plausible
+# letters, so ftfy cannot detect the damage.
 LETTERS_BY_CODE_PAGE = {
     "cp1250": {
         "cs": "čďěňřťů",
@@ -31,7 +32,8 @@ LETTERS_BY_CODE_PAGE = {
 # UTF-8 that is read in one of these old code pages is full of characters for drawing boxes.
 PAGES_WITH_BOXES = ("koi8-r", "cp866", "cp437")
 BOX_DRAWING = "[\u2500-\u259f]"
-# Such text is misread if more than this share of its bytes beyond ASCII are valid UTF-8.
+# Text with box-drawing characters is encoded back into each of those code pages. It counts as
+# misread if more than this share of its non-ASCII bytes are then valid UTF-8.
 MIN_DECODED_SHARE = 0.8
 
 
@@ -39,7 +41,7 @@ def _misread_places(text: str) -> int:
     """Count the places in a text where UTF-8 was read in a single-byte code page."""
     if not re.search(BOX_DRAWING, text):
         return badness(without_doubtful_mojibake(text))
-    # Text that is right hardly ever has bytes in such a code page that also make up UTF-8.
+    # Correct text hardly ever turns into valid UTF-8 when it is encoded in such a code page.
     for page in PAGES_WITH_BOXES:
         written = re.sub(r"[\x00-\x7f]", "", text).encode(page, "replace")
         letters = written.decode(errors="ignore").replace("?", "")
@@ -51,8 +53,9 @@ def _misread_places(text: str) -> int:
 def _misread_words(pairs: pl.DataFrame, side: str, language: str) -> pl.Series | int:
     """Count each sentence's words that were read in the wrong code page, as "èovek" for "čovek".
 
-    Names do not count, nor do words that the other side has. A sentence with one of the right
-    letters was read rightly. The count is a plain 0 for a language that is not at risk.
+    Capitalised words do not count, nor do words that the other side has. A sentence gets 0 if it
+    has one of the letters at risk, such as "č", since it must have been read correctly. For a
+    language with no such letters, the result is the integer 0 instead of a series.
     """
     for page, by_language in LETTERS_BY_CODE_PAGE.items():
         if letters := by_language.get(base_language(language)):
@@ -61,7 +64,7 @@ def _misread_words(pairs: pl.DataFrame, side: str, language: str) -> pl.Series |
             matches = pl.col(SIDES).str.extract_all(pattern)
             words = pairs.select(matches.list.eval(pl.element().str.extract(pattern)))
             lone = words[side].list.set_difference(words.drop(side).to_series())
-            # One such letter alone is as likely a sign, as in m³.
+            # Such a character outside a word is as likely to be a real sign, as in m³.
             lone = lone.list.filter(pl.element().str.contains(r"\p{L}.*\p{L}"))
             return lone.list.len() * ~pairs[side].str.contains(f"[{letters}]")
     return 0

@@ -26,25 +26,27 @@ from tamis.cleaning.measures.scripts import CHINESE_SETS, scripts_of
 from tamis.text.language_labels import script_of
 from tamis.text.stems import STEM_COLUMNS, bag_words
 
-# In a large corpus, a sentence is in its language if nearly all its words have been seen in that.
-# The identifiers, which would take a third of the time of scoring, then read only the rest.
-# The words are learned from about this many pairs, if the sample has at least twice as many.
+# In a large corpus, a sentence is accepted if nearly all its words are *familiar*, which means that
+# they were seen in sentences of the right language. The language identifiers, which would take a
+# third of the time of scoring, then read only the other sentences. The familiar words are learned
+# from about this many pairs, if the sample has at least twice as many.
 TEACHING_PAIRS = 50_000
-# A sentence is spared the identifiers if this share, and this number, of its words are familiar.
+# A sentence skips the identifiers if at least this share and this number of its words are familiar.
 FAMILIAR_SHARE = 0.88
 MIN_FAMILIAR_WORDS = 7
-# A familiar word is seen on its side more than this many times as often as on the other.
+# A familiar word's count on its own side must exceed this share of its count on the other side.
 OTHER_SIDE_SHARE = 0.2
 # This many sentences show whether the identifiers know a language in an unusual script.
 CHECKED_SENTENCES = 500
-# A side that is too short for the identifiers is judged by the side on which its words are usual.
-# It starts from these log-odds of being foreign, and each word adds at most those. So it takes
-# three words of the other side to be sure.
+# A sentence that is too short for the identifiers is judged by whether its words are more usual on
+# the other side of the corpus. Its log-odds of being foreign start at `SHORT_SIDE_ODDS`, and each
+# word adds at most `MAX_WORD_ODDS`. So it takes three words of the other side to be sure.
 SHORT_SIDE_ODDS = -3.0
 MAX_WORD_ODDS = 2.5
 # This is added to a word's count on each side.
 SMOOTHING = 3
-# Single characters would say too little: Japanese has many short words of Chinese ones alone.
+# Here a word is a whole run of letters, in every script. Single characters would say too little,
+# since many short Japanese words have only Chinese characters.
 SPACED_WORDS = {r"[\p{L}\p{M}]": IDENTIFIED_CHARACTERS}
 WORD = re.compile(r"\w+")
 
@@ -56,12 +58,13 @@ class SideLanguage:
     side: str
     other_side: str
     expected: Collection[str | None]
-    # These two are indexed by the hash of a word. See the functions that compute them.
+    # These two are indexed by the hash of a word. The functions `other_side_odds` and
+    # `familiar_words` compute them.
     other_side_odds: NDArray[np.float32]
     is_familiar: NDArray[np.bool_] | None
 
     def doubts(self, pairs: pl.DataFrame) -> pl.Series:
-        """Return how sure it is, from 0 to 1, that each sentence is not in the side's language."""
+        """Return the confidence, from 0 to 1, that each sentence is not in the side's language."""
         prose = pairs[f"{self.side}_prose"]
         others = pairs[self.other_side]
         texts = identifiable_text(prose)
@@ -81,10 +84,14 @@ class SideLanguage:
         return pl.Series(doubts)
 
     def _doubt(self, text: str, other: str) -> float:
-        """Return the identifiers' doubt about one sentence, without the names that `other` has."""
+        """Return the confidence, from 0 to 1, that one sentence is in a wrong language.
+
+        `other` is the pair's other side. Names that both sides have are not held against the
+        sentence.
+        """
         if identify(text) in self.expected:
             return 0.0
-        # A name is in its own language on both sides.
+        # A name is not translated, so it says nothing about the sentence's language.
         names = {word for word in WORD.findall(other) if not word.islower()}
         without_names = WORD.sub(lambda word: "" if word[0] in names else word[0], text)
         rest = " ".join(without_names.split())
@@ -104,7 +111,10 @@ def unshared_words(texts: pl.Series, others: pl.Series) -> tuple[csr_array, csr_
 
 
 def other_side_odds(texts: pl.Series, others: pl.Series) -> NDArray[np.float32]:
-    """Return the log-odds, by a word's hash, that it belongs to `others` and not to `texts`."""
+    """Return each word's log-odds of belonging to `others` rather than to `texts`.
+
+    The array is indexed by the word's hash.
+    """
     own_words, other_words = unshared_words(texts, others)
     own_counts = own_words.sum(0) + SMOOTHING
     other_counts = other_words.sum(0) + SMOOTHING
@@ -116,8 +126,8 @@ def familiar_words(
 ) -> NDArray[np.bool_]:
     """Say of each word, by its hash, whether it is known to belong to the expected language.
 
-    It must occur in two sentences that were identified as that language, and must not be typical
-    of the other sentences or of the other side.
+    The word must occur in at least two sentences that were identified as that language. It must not
+    be typical of the sentences that were identified as another language, nor of the other side.
     """
 
     def word_counts(sentences: pl.Series) -> NDArray[np.int64]:
@@ -132,7 +142,7 @@ def familiar_words(
 
 
 def _is_in_unknown_script(context: Context) -> bool:
-    """Say whether the side uses a script in which the identifier mostly fails to know its language.
+    """Say whether the side is in an unusual script in which CLD2 mostly misses its language.
 
     The identifiers know most languages in their usual script only.
     """
@@ -145,7 +155,7 @@ def _is_in_unknown_script(context: Context) -> bool:
 
 
 def _learn(context: Context) -> SideLanguage | None:
-    """Learn one side's words from the sample, or return None if its language is not known."""
+    """Learn one side's words from the sample. Return None if the identifiers cannot judge it."""
     if not is_identifiable(context.language) or _is_in_unknown_script(context):
         context.tell(f"The language rule does not know '{context.language}', and skips it.")
         return None

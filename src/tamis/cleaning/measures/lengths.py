@@ -37,7 +37,7 @@ def words(side: str) -> pl.Expr:
 
 
 def length(side: str) -> pl.Expr:
-    """Return a text column's length in characters, where a dense one counts `DENSE_WEIGHT`."""
+    """Return each text's length in characters, where a CJK character counts `DENSE_WEIGHT`."""
     text = pl.col(side)
     dense = null_if_ascii(text, MIN_BYTES_IF_DENSE).str.count_matches(DENSE_CHARACTER).fill_null(0)
     return text.str.len_chars() + (DENSE_WEIGHT - 1) * dense
@@ -50,7 +50,10 @@ def length_ratio() -> pl.Expr:
 
 
 def _usual_ratio(context: Context) -> float:
-    """Return the sample's median ratio, without copies. A target such as "TODO" counts once."""
+    """Return the sample's median length ratio, leaving out the untranslated pairs.
+
+    A sentence that occurs many times, such as the target "TODO", counts once.
+    """
     translated = context.sample.select(SIDES).filter(pl.col("src") != pl.col("tgt"))
     distinct = translated.filter(pl.all_horizontal(pl.col(SIDES).is_first_distinct()))
     lengths = distinct.select(length(side).alias(f"{side}_length") for side in SIDES)

@@ -1,9 +1,10 @@
 """This rule drops the pairs whose numbers differ.
 
-No grammar can read every language's numbers: Swahili counts the hours from dawn, and Thai the years
-from another era. So the corpus shows where the comparison fails. A *cue* is a word next to a
-number, or the number's shape. If most pairs with some cue disagree, though few others do, then
-the comparison has misread them, and pairs with that cue are not judged.
+No grammar can read every language's numbers: Swahili counts the hours from dawn, and Thai counts
+the years from another era. So the rule learns from the corpus where the comparison fails. A *cue*
+is a word next to a number, or the number's shape, such as 00:00. If the numbers disagree in many of
+the pairs with some cue, but in few other pairs, the comparison must be misreading them. Pairs with
+that cue are then not judged.
 """
 
 from dataclasses import dataclass
@@ -23,39 +24,48 @@ MISREAD_SHARE = 0.4
 MIN_MISREAD_PAIRS = 3
 # and if the probability that so many disagree by chance is below this.
 MAX_CHANCE = 0.002
-# Where more than this share of the other pairs disagree too, the corpus is at fault.
+# If more than this share of the other pairs disagree too, the corpus is just noisy, and the cue
+# excuses nothing.
 MAX_USUAL_SHARE = 0.15
-# A cue that so many pairs have is no special way of writing numbers, and excuses nothing.
+# A cue in more than this share of the pairs is no special way of writing numbers, and excuses
+# nothing.
 MAX_CUE_SHARE = 0.5
-# With this many multiplied numbers, and hardly any guess, the language's multipliers are all known.
+# The multiplier words, such as "million", are taken to be all known if at least this many pairs
+# have one, and at most this share of those pairs match only by guessing at an unknown word.
 MIN_MULTIPLIED_PAIRS = 20
 MAX_GUESSED_SHARE = 0.03
 
-# A word's few letters next to the number stand for all its forms.
+# Only the few letters of a word that are next to the number are used, so that the word's inflected
+# forms tend to give one cue.
 _STEM = rf"[{UNSPACED_LETTERS}]|[\p{{L}}\p{{M}}]{{1,5}}"
 _WORD_AFTER = rf"\d[\s-]?(?:{_STEM})"
 _WORD_BEFORE = rf"(?:{_STEM})\.?\s?\d"
 _SHAPE = r"\d+(?:[.,:/]\d+)*"
 
-# A number that only one side has may be spelled out on the other, so both sides need a lone one.
+# A lone number has no match on the other side. It may just be spelled out there, so it counts as a
+# mismatch only if the other side has a lone number too.
 _LONE_NUMBERS = pl.min_horizontal("src_lone_numbers", "tgt_lone_numbers")
 
 
 @dataclass(frozen=True)
 class NumberHabits:
-    """These habits are what a corpus shows about how well its numbers can be compared."""
+    """This holds what a corpus has shown about where its numbers can be compared reliably."""
 
     misread_cues: list[str]
     # If this is true, a match that needs an unknown multiplier word counts as a mismatch.
     knows_multipliers: bool
 
     def mismatch(self, pairs: pl.DataFrame) -> pl.Series:
-        """Return each pair's differing numbers, as a share of those on the side that has fewer."""
+        """Return each pair's count of differing numbers, as a share from 0 to 1.
+
+        The count is divided by the count of all numbers on the side that has fewer.
+        """
         differing = _LONE_NUMBERS
         if self.knows_multipliers:
             differing += pl.col("guessed_numbers")
         shares = pairs.select((differing / pl.col("fewer_numbers").clip(1)).clip(0, 1)).to_series()
-        # A value in another unit was read on both sides, so no cue excuses it.
+        # A number that keeps its value but changes its unit was read correctly on both sides, so no
+        # cue excuses that mismatch.
         rows = ((shares > 0) & (pairs["relabelled_numbers"] == 0)).arg_true()
         cues = pairs.select("src_prose", "tgt_prose")[rows].select(_cues()).to_series()
         is_misread = cues.list.eval(pl.element().is_in(self.misread_cues)).list.any()
@@ -81,7 +91,8 @@ def learn_habits(context: Context) -> NumberHabits:
     pairs = context.sample.select(SIDES)
     pairs = pairs.filter(pl.all_horizontal(has_digits(pl.col(side)) for side in SIDES))
     pairs = pairs.gather_every(1 + pairs.height // STUDIED_PAIRS)
-    # A faulty template that comes a thousand times is one piece of evidence.
+    # Sentences that differ only in their numbers count once, so that one faulty sentence pattern
+    # with a thousand instances is only one piece of evidence.
     pairs = with_columns_of_sides(pairs, "prose", "template")
     pairs = pairs.filter(pl.col("src_template").is_first_distinct())
     pairs = with_lone_numbers(pairs, context.languages).with_columns(differs=_LONE_NUMBERS > 0)
@@ -101,7 +112,7 @@ def _misread_cues(pairs: pl.DataFrame) -> list[str]:
     )
     with_cue = by_cue["pairs"].cast(pl.Int64).to_numpy()
     differing = by_cue["differing"].cast(pl.Int64).to_numpy()
-    # The added counts keep a handful of other pairs from looking faultless.
+    # Add-one smoothing keeps a handful of other pairs from looking faultless.
     usual_share = (pairs["differs"].sum() - differing + 1) / (pairs.height - with_cue + 2)
     chance = bdtrc(differing - 1, with_cue, usual_share)
     is_misread = (chance < MAX_CHANCE) & (usual_share <= MAX_USUAL_SHARE)
@@ -109,7 +120,11 @@ def _misread_cues(pairs: pl.DataFrame) -> list[str]:
 
 
 def _knows_multipliers(pairs: pl.DataFrame, languages: Languages) -> bool:
-    """Say whether enough pairs have a multiplier, and hardly any of those needed a guess."""
+    """Say whether all multiplier words of the corpus, such as "million", seem to be known.
+
+    That is so if enough pairs have a multiplier, and hardly any of those pairs match only by
+    guessing at an unknown word.
+    """
     has_multiplier = pl.any_horizontal(
         is_multiplied(f"{side}_prose", getattr(languages, side)) for side in SIDES
     )

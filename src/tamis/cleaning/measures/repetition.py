@@ -1,4 +1,4 @@
-"""This rule drops the targets that repeat words, as a translation system's often do."""
+"""This rule drops the targets that repeat words, as machine translations often do."""
 
 import re
 from collections.abc import Collection
@@ -13,16 +13,20 @@ from tamis.common.settings import Bounds
 from tamis.text.languages import UNSPACED_LETTERS
 from tamis.text.stems import STEM_COLUMNS, word_sequences
 
-# Without spaces, a word is two or three of the units that are compared.
+# In scripts without spaces, the compared units are one or two characters long. This many of them
+# count as one word.
 UNITS_PER_WORD = 3
-# An echoing phrase is an idiom if the sample's targets use it this often.
+# A phrase of the form "X y X", such as "step by step", is an idiom if the sample's targets use it
+# this often.
 MIN_IDIOM_USES = 2
 
 
 def _repeats(sentences: pl.Series, with_marks: bool = False) -> np.ndarray:
-    """Return each sentence's most repeated words in a row, and its most repeats of one phrase.
+    """Return two counts of each sentence's immediate repetition, as [2, sentences].
 
-    The shape is [2, sentences]. With `with_marks`, each punctuation mark counts as a word.
+    The first is the greatest number of consecutive words that repeat the words before them. The
+    second is the greatest number of repeats of one phrase. "a b a b a b" gets 4 and 2. With
+    `with_marks`, each punctuation mark counts as a word.
     """
     from tamis.cleaning.kernels.repeats import find_repeats
 
@@ -34,7 +38,7 @@ def _repeats(sentences: pl.Series, with_marks: bool = False) -> np.ndarray:
 
 
 def _echoes(sentences: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Find each word that comes again after one other, as in "step by step".
+    """Find the phrases of the form "X y X", such as "step by step".
 
     Return a hash of each such phrase, and the index of its sentence.
     """
@@ -45,7 +49,10 @@ def _echoes(sentences: pl.Series) -> tuple[np.ndarray, np.ndarray]:
 
 
 def learn_idioms(context: Context) -> np.ndarray:
-    """Return the hashes of the echoing phrases that many targets have without any repetition."""
+    """Return the hashes of the idioms of the form "X y X", such as "step by step".
+
+    They are learned from the sample's targets that have no repetition.
+    """
     targets = context.sample["tgt"].unique()
     phrases, owners = _echoes(targets)
     repeated, _ = _repeats(targets)
@@ -59,7 +66,7 @@ def repeated_words(pairs: pl.DataFrame, idioms: Collection[int] = ()) -> pl.Seri
     rows = np.flatnonzero(words)
     suspects = pairs.select("src_prose", "tgt")[rows]
 
-    # The marks must repeat too, since "Mean: the mean, the sum of…" is no repetition.
+    # The punctuation must repeat too, since "Mean: the mean, the sum of…" is no repetition.
     with_single_marks = suspects["tgt"].str.replace_all(r"([^\w\s])(?:\s*[^\w\s])+", "$1")
     words_with_marks, _ = _repeats(with_single_marks, with_marks=True)
     is_unspaced = suspects["tgt"].str.contains(f"[{UNSPACED_LETTERS}\\p{{Hangul}}]").to_numpy()
@@ -74,7 +81,8 @@ def repeated_words(pairs: pl.DataFrame, idioms: Collection[int] = ()) -> pl.Seri
     with_idiom = rows[owners[np.isin(phrases, list(idioms))]]
     words[with_idiom[(words[with_idiom] == 2) & (times[with_idiom] == 1)]] = 0
 
-    # In an index, the source has a phrase twice too, only not in a row.
+    # A single repeat is excused if the source has some phrase twice too, though not in a row. That
+    # is common in the entries of a book's index.
     for row, source in zip(rows, suspects["src_prose"], strict=True):
         if words[row] and times[row] == 1 and _has_a_bigram_twice(source):
             words[row] = 0

@@ -25,14 +25,15 @@ UNICODE_SCRIPTS = {
 # Unicode has one script for simplified and traditional Chinese, but each has its own national
 # character set.
 CHINESE_SETS = {"Hans": "gb2312", "Hant": "big5"}
-# A sentence is in a script if it has over this many times as many letters of it as of the usual.
+# A sentence counts as written in a second script if it has over this many times as many letters of
+# that script as of the language's usual script.
 MAJORITY = 4
-# If the code names no script, a second script of the language is allowed from this share of the
-# corpus on,
+# If the language code names no script, a second script is allowed if at least this share of the
+# sentences use it,
 MIN_SHARE_OF_A_SCRIPT = 0.1
-# or if it is that of most sentences in a file with at least this many surveyed pairs.
+# or if most sentences of one file use it, and at least this many pairs of that file were surveyed.
 MIN_PAIRS_APART = 20
-# At most this many pairs are surveyed for that.
+# At most this many pairs are surveyed for a second script.
 SURVEYED_PAIRS = 5000
 # A name is one or two words that each have a capital.
 NAME = r"^\S*\p{Lu}\S*( \S*\p{Lu}\S*)?$"
@@ -53,7 +54,7 @@ def letters_in(*scripts: str) -> str | None:
 
 @cache
 def _only_in(script: str) -> str:
-    """Return a regular expression for a character that only this kind of Chinese uses."""
+    """Return a pattern for the characters that only `script` has, which is Hans or Hant."""
     ideographs = "".join(map(chr, range(0x4E00, 0xA000)))
     characters = {
         name: set(ideographs.encode(encoding, "ignore").decode(encoding))
@@ -66,8 +67,9 @@ def _only_in(script: str) -> str:
 def scripts_of(context: Context) -> list[str]:
     """Return the scripts that a side may be written in, or none if its language is unknown.
 
-    If the language's code names a script, that is the only one. Otherwise they are its usual
-    script, and after it any other of its scripts that is common in the corpus.
+    If the language code names a script, as sr-Latn does, only that script is returned. Otherwise
+    the language's usual script comes first, followed by any of its other scripts that are common in
+    the corpus.
     """
     tag = parse_language(context.language)
     if tag is None or not (tag.script or tag.language in LIKELY_SUBTAGS):
@@ -94,7 +96,10 @@ def _known_scripts(language: str | None) -> set[str]:
 
 
 def _is_common(script: str, usual: str, context: Context) -> bool:
-    """Say whether much of the sample's side, or most of one file, is in this second script."""
+    """Say whether many of this side's sampled sentences, or most of one file's, use `script`.
+
+    `usual` is the script that the language is normally written in.
+    """
     pairs = context.sample.gather_every(1 + context.sample.height // SURVEYED_PAIRS)
     texts = pairs.select(prose(context.side)).to_series()
     if {script, usual} == set(CHINESE_SETS):
@@ -128,14 +133,16 @@ class SideScripts:
     other_side: str
     letters: str  # This pattern matches one letter of those scripts.
     has_latin: bool
-    # If only one kind of Chinese is allowed, these match its own characters and the other kind's.
+    # If only one of simplified and traditional Chinese is allowed, this has two patterns: for the
+    # characters that only the allowed one has, and for those that only the other one has.
     chinese: tuple[str, ...]
 
     def shares(self, pairs: pl.DataFrame) -> pl.Series:
         """Return the share of each sentence's letters that are in its language's script.
 
-        Names and acronyms are not counted, nor are words that the other side has too, unless
-        the sentence is more than a name and has no letter of its own.
+        A word in a foreign script is ignored if it has a capital, as names and acronyms do, or if
+        the other side has it too. A sentence with only foreign letters gets 0. It gets 1 instead if
+        it is just an acronym, or a name that is the same on both sides.
         """
         text = pl.col(f"{self.side}_prose")
         foreign_word = rf"[\p{{L}}--{self.letters}--\p{{sc=Common}}]+"
@@ -147,7 +154,8 @@ class SideScripts:
         shares[mixed_rows] = mixed.select(self._share_in_mixed_text(foreign_word)).to_series()
         if self.chinese:
             right, wrong = count_matching_characters(pairs[self.side], self.chinese).T
-            # A rare character may be missing from its own set.
+            # A rare character may be missing from its own national character set, so the score is
+            # lowered only if the wrong characters are the majority.
             shares = np.where(wrong > right, shares * right / (right + wrong).clip(1), shares)
         return pl.Series(shares, dtype=pl.Float32)
 

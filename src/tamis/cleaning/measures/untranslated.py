@@ -1,4 +1,4 @@
-"""This rule drops the targets that are their source again, wholly or nearly."""
+"""This rule drops the pairs whose target is a copy of the source, wholly or nearly."""
 
 import numpy as np
 import polars as pl
@@ -9,14 +9,17 @@ from tamis.cleaning.measures.lengths import words
 from tamis.text.lines import MAX_LINE_LENGTH
 from tamis.text.stems import STEM_COLUMNS, bag_words
 
-# Under this many words, the same words in another order are a fair translation: "Mode UTF-8".
+# A target with fewer distinct words than this is not judged by the words that it shares. The same
+# words in another order may be a fair translation, as "Mode UTF-8" is.
 MIN_WORDS_OF_A_COPY = 5
 # Any run of letters is a word here, in every script. At most this many of a side are compared.
 RUNS_OF_LETTERS = {r"\p{L}": MAX_LINE_LENGTH}
 MAX_COPIED_WORDS = 1000
-# Up to this many, the same text on both sides is mostly a name, and teaches copying.
+# A text of up to this many words that is the same on both sides is usually a name. Such a pair is
+# kept, since it teaches the model to copy names.
 MAX_WORDS_OF_A_NAME = 2
-# A pair is compared only if its source has a piece of its target with this many letters.
+# A pair is compared only if its source contains the start, the middle or the end of its target.
+# Each of those pieces has this many letters.
 PROBE_LETTERS = 10
 
 
@@ -25,7 +28,8 @@ def copied_share(pairs: pl.DataFrame, _: object) -> pl.Series:
 
     It is 1 if both sides have the same letters, unless they are short enough to be a name.
     """
-    # A near copy still starts or ends like its source, or has its middle.
+    # A near copy shares its start, its middle or its end with the source. The template columns have
+    # only the sentences' letters, in lower case.
     src_letters, tgt_letters = pl.col("src_template"), pl.col("tgt_template")
     probes = (
         tgt_letters.str.head(PROBE_LETTERS),

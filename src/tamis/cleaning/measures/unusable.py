@@ -16,7 +16,10 @@ class Leaks:
         self._lines = HeldOutLines(pl.concat(pairs[side] for pairs in forms for side in SIDES))
 
     def among(self, pairs: pl.DataFrame) -> pl.Series:
-        """Say of each pair whether it leaks. `src_key` and `tgt_key` are reused if it has them."""
+        """Say of each pair whether it overlaps a held-out set.
+
+        If `pairs` has the columns `src_key` and `tgt_key`, those sentence keys are reused.
+        """
         is_leak = np.zeros(pairs.height, bool)
         for side, original in zip(SIDES, ORIGINALS, strict=True):
             keys = pairs.get_column(f"{side}_key", default=None)

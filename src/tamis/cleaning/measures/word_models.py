@@ -1,7 +1,8 @@
 """These measures use n-gram models of words to score fluency, and nearness to a domain.
 
-A model that has counted a sentence finds it likely, however garbled it is. So the sentences are
-split in two by a hash, and each half is judged by the model of the other.
+A model finds a sentence that it was trained on likely, however garbled the sentence is. So the
+sentences are split into two halves by a hash, and each half is scored by models that were trained
+on the other half.
 """
 
 from dataclasses import dataclass
@@ -24,12 +25,13 @@ from tamis.text.keys import sentence_key
 from tamis.text.languages import UNSPACED_LETTERS
 from tamis.text.tidying import tidy
 
-# Signs are words of their own, since where a full stop stands says much about the order.
+# Each punctuation mark is a token too, since the place of a full stop says much about word order.
 WORD = rf"[{UNSPACED_LETTERS}]|[\w--{UNSPACED_LETTERS}]+|\S"
 # These are the ids of an unknown word and of a sentence's end. The words' ids follow them.
 UNKNOWN, END = 0, 1
 MIN_DOMAIN_SENTENCES = 20
-# Without some neutral words added, short sentences would fill both ends of the ranking by chance.
+# This is added to a sentence's length when its score is taken per word. Otherwise short sentences
+# would get the highest and the lowest scores by chance.
 PRIOR_WORDS = 10
 
 
@@ -42,7 +44,10 @@ class Vocabulary:
 
     @classmethod
     def of(cls, sentences: pl.Series, lowercase: bool) -> Self:
-        """Return the words that occur at least twice. The others stand for the unknown ones."""
+        """Return a vocabulary of the words that occur at least twice.
+
+        The other words become `UNKNOWN`, from which a model learns how likely an unknown word is.
+        """
         counts = _words(sentences, lowercase).explode(empty_as_null=False).value_counts(name="n")
         return cls(counts.filter(pl.col("n") > 1).to_series().sort(), lowercase)
 
@@ -85,10 +90,10 @@ class ModelPair:
 
     side: str
     vocabulary: Vocabulary
-    models: list[tuple[NGram, NGram]]  # Each half of the sentences has its own two.
+    models: list[tuple[NGram, NGram]]  # There are two models for each half of the sentences.
 
     def log_ratios(self, pairs: pl.DataFrame) -> tuple[Floats, Floats]:
-        """Return each sentence's log-likelihood ratio, and its number of words with its end."""
+        """Return each sentence's log-likelihood ratio, and its number of words, counting `END`."""
         sentences = pairs[self.side]
         halves = _halves(sentences)
         ratios = np.zeros(pairs.height)
@@ -105,13 +110,13 @@ class ModelPair:
 
 
 def _other_halves(sample: pl.Series) -> list[pl.Series]:
-    """Return the distinct sentences that each half's models learn from: those of the other."""
+    """Return the training text for halves 0 and 1: the distinct sentences of the other half."""
     sample = sample.unique(maintain_order=True)
     return [sample.filter(_halves(sample) != half) for half in (0, 1)]
 
 
 def learn_fluency(context: Context) -> ModelPair | None:
-    """Fit a model to a side's sentences, and another to them with their words shuffled.
+    """Fit one model to a side's sentences, and another to the same with their words shuffled.
 
     Return None if `score.fluency` is off, or if there are too few pairs.
     """
@@ -138,7 +143,7 @@ def fluency(pairs: pl.DataFrame, models: ModelPair) -> pl.Series:
 
 
 def learn_domain(context: Context) -> ModelPair | None:
-    """Fit a model to the in-domain text, and another to as much of the corpus.
+    """Fit one model to the in-domain text, and another to an equally long sample of the corpus.
 
     This is the method of Moore and Lewis (2010). Return None if there is no in-domain text.
     """

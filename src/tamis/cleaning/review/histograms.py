@@ -16,24 +16,25 @@ from tamis.executor.steps import run_step
 
 # A corpus of up to this many pairs is shown whole.
 SHOWN_WHOLE = 5000
-# Of a larger one, this many are drawn from each bar of each histogram,
+# From a larger corpus, this many pairs are drawn from each bar of each histogram,
 OF_A_BAR = 8
 # this many for each reason,
 OF_A_REASON = 60
 # and this many from the kept pairs.
 OF_THE_KEPT = 400
-# A stop is a limit that the page's slider offers. A rule has up to about this many.
+# A stop is a threshold that the page's slider offers. A rule has up to about this many stops.
 STOPS = 40
 # These are the stops for a score between 0 and 1.
 SHARE_STOPS = [0.001, 0.003, 0.01, 0.02, 0.03, *(n / 20 for n in range(21)), 0.99, 0.999]
-# Pairs are drawn by lot. A lot has a random number in its high bits, and the pair's row in these
-# low bits. The lowest lots of a group are drawn, so the draws of several shards can be merged.
+# For sampling, each pair gets a *lot*: a sort key with a random number in its high bits, and the
+# pair's row number in this many low bits. The pairs with the lowest lots of a group are drawn, so
+# the samples of several shards can be merged.
 ROW_BITS = 32
 # This pads the lots of a group with too few pairs.
 NO_LOT = np.iinfo(np.uint64).max
 
 Lots = NDArray[np.uint64]
-# A histogram's key has the index of its rule, and that of its preset.
+# A histogram's key is the index of its rule and the index of its preset.
 Key = tuple[int, int]
 
 
@@ -53,7 +54,7 @@ class Histogram:
 
 
 class _Summary(NamedTuple):
-    """A summary has the histograms' counts and the lowest lots, of one shard or of several."""
+    """A summary has the histograms' counts and the sampled pairs' lots, for one or more shards."""
 
     counts: dict[Key, NDArray[np.int64]]  # [3, bars]: all pairs, the kept, and the rule's drops
     lots: list[Lots]  # each [groups, the number to draw]
@@ -68,10 +69,10 @@ class _Judged(NamedTuple):
 
 
 def judged_values(rule: Rule, scores: pl.DataFrame) -> NDArray[np.float32]:
-    """Return the value of each pair that the rule compares with its limit, or NaN if it has none.
+    """Return, for each pair, the value that the rule compares with its limit, or NaN.
 
-    That is the score of the worse side, or the pair's place among its copies. `scores` must have
-    the verdicts' columns too.
+    The value is the score of the worse side. For a rule on duplicates, it is the pair's number
+    among its copies. `scores` must have the verdicts' columns too.
     """
     value: pl.Expr
     if rule.counts_copies:
@@ -171,7 +172,7 @@ def _summarize(
             continue
         rule = rules[key[0]]
         bar_count = len(stops[key]) + 1
-        # A value that equals a stop goes into the bar that this limit would keep.
+        # A value that equals a stop goes into the bar on the kept side of that stop.
         side: Literal["left", "right"] = "right" if rule.is_minimum else "left"
         bars = np.searchsorted(np.array(stops[key], np.float32), values, side).astype(np.uint8)
         kept = is_judged & is_kept
@@ -179,16 +180,18 @@ def _summarize(
         counts[key] = np.array(
             [np.bincount(bars[rows], minlength=bar_count) for rows in (is_judged, kept, dropped)]
         )
-        # The pairs that no other rule has dropped say most about this one.
+        # Examples are drawn from the pairs that no other rule drops, since they show best what this
+        # rule's threshold does.
         is_at_stake = kept | dropped
         drawn.append(_lowest(lots[is_at_stake], bars[is_at_stake], bar_count, OF_A_BAR))
     return _Summary(counts, drawn)
 
 
 def _lowest(lots: Lots, groups: NDArray[np.uint8], group_count: int, wanted: int) -> Lots:
-    """Return the lowest of the sorted `lots` in each group, as [group_count, wanted].
+    """Return the `wanted` lowest lots (random sort keys) of each group: [group_count, wanted].
 
-    A group with fewer is padded with `NO_LOT`.
+    `lots` must be sorted, and `groups` gives each lot's group. A group with too few lots is padded
+    with `NO_LOT`.
     """
     sizes = np.bincount(groups, minlength=group_count)
     starts = sizes.cumsum() - sizes
@@ -208,9 +211,10 @@ def _merged(first: _Summary, second: _Summary) -> _Summary:
 
 
 def _stops(rule: Rule, lowest: float, highest: float, limit: float | None) -> list[float]:
-    """Return the limits that the page offers for a rule, in rising order.
+    """Return the thresholds that the page's slider offers for a rule, in rising order.
 
-    They cover the range of its scores, include its present limit, and respect its setting's bounds.
+    They cover the rule's scores from `lowest` to `highest`, and include its present `limit`. None
+    is below the least value that the rule's setting allows.
     """
     number_type: Any
     number_type, *marks = get_args(rule.kind) or [rule.kind]

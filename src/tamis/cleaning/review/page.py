@@ -19,17 +19,18 @@ from tamis.text.language_labels import is_right_to_left
 from tamis.text.languages import Languages
 
 TEMPLATE = Path(__file__).parent / "templates/review.html"
-# A longer pair is cut, and cannot be marked.
+# A side with more characters than this is cut, and its pair cannot be marked to keep or drop.
 SHOWN_CHARACTERS = 3000
-# The sample has up to this many repaired pairs, besides those that are drawn.
+# The page shows up to this many repaired pairs, besides the pairs that are drawn at random.
 SHOWN_REPAIRS = 2000
 
 
 class Review:
     """A review is the page for one run of the filter.
 
-    It draws its sample of `rows` when it is made. The caller collects the text of those rows while
-    it divides the corpus, and passes that to `write`.
+    The constructor draws the row numbers to show, and stores them in `rows`. The caller collects
+    the text of those rows while it writes the kept and rejected pairs, and passes that text to
+    `write`.
     """
 
     def __init__(
@@ -54,7 +55,8 @@ class Review:
     ) -> None:
         """Write the page to `path`. `pairs` has the sampled rows, with their reasons.
 
-        `command` has the command that filters again, and its option that names the saved marks.
+        `marked` has the user's overrides so far. `command` has the command that filters again, and
+        that command's option for the file of overrides. The page shows both.
         """
         scores = self._sample_scores()
         codes = languages.src, languages.tgt
@@ -112,7 +114,7 @@ class Review:
             "pairs": histogram.pairs,
             "kept": histogram.kept,
             "dropped": histogram.dropped,
-            # By way of text, a 32-bit 0.1 stays 0.1 and gains no further digits.
+            # Converting through `str` keeps a float32 0.1 from becoming 0.10000000149.
             "values": [float(str(value)) if np.isfinite(value) else None for value in values],
         }
 

@@ -1,1 +1,1 @@
-"""Every `Metric` that a module here defines is used. Nothing else lists them."""
+"""Every `Metric` that a module here defines is found automatically. There is no registry."""

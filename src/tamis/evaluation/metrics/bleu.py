@@ -18,12 +18,12 @@ OTHER_UNSPACED = re.compile("[\\u0e00-\\u109f\\u1780-\\u17ff\\u3040-\\u30ff]")
 def bleu_tokenizer(language: str, references: Sequence[str] = ()) -> str:
     """Return the name of the sacreBLEU tokenizer that suits this language and its references.
 
-    The default, 13a, splits at spaces, which is of no use in a language without them.
+    The default, 13a, splits at spaces, which is of no use in a language without spaces.
     """
     base = base_language(language)
     if base in UNSPACED:
         return "zh" if base in CHINESE else "char"
-    # People also write cn, jp or en-zh, so the text has the last word.
+    # The code may be a nonstandard one, such as cn, jp or en-zh, so the references' script decides.
     text = "".join(references)
     han_letters = len(HAN.findall(text))
     other_letters = len(OTHER_UNSPACED.findall(text))
@@ -36,7 +36,7 @@ def bleu_tokenizer(language: str, references: Sequence[str] = ()) -> str:
 def bleu_metric(
     language: str, references: Sequence[str], tokenizer: str = "auto"
 ) -> sacrebleu.BLEU:
-    """Return sacreBLEU's scorer with this tokenizer, or explain why it cannot be loaded."""
+    """Return sacreBLEU's scorer with this tokenizer. Raise a `UserError` if it cannot load."""
     if tokenizer == "auto":
         tokenizer = bleu_tokenizer(language, references)
     if tokenizer not in sacrebleu.BLEU.TOKENIZERS:

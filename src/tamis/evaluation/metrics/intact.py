@@ -1,6 +1,7 @@
 """Measure how often translations keep their placeholders, tags, addresses and numbers.
 
-Each metric is a share of only those lines that have something of its kind.
+Each metric is a share of only the lines that it applies to. For example, the metric for tags
+ignores the lines with no tag.
 """
 
 import re
@@ -14,8 +15,8 @@ from tamis.text import spans
 
 # These are the codes of the source language and the target language.
 Languages = tuple[str, str]
-# A check says whether a translation keeps what its source has, or returns None if there is
-# nothing of its kind to keep.
+# A check gets a source, its translation and the languages. It says whether the translation keeps
+# one kind of thing, such as tags, or returns None if the line has no such thing.
 Check = Callable[[str, str, Languages], bool | None]
 
 
@@ -32,7 +33,8 @@ def _keeps_placeholders(source: str, translation: str, _: Languages) -> bool | N
     wanted_order = [text for text in wanted if spans.is_positional(text)]
     written_order = [text for text in written if spans.is_positional(text)]
     is_swapped = wanted_order != written_order and Counter(wanted_order) == Counter(written_order)
-    # Their text may differ, since a translation may number them, and ICU's branches hold words.
+    # The placeholders are not compared as strings, since a translation may number them (%1$s), and
+    # the branches of an ICU message hold translated words.
     return not (spans.compare_spans(source, translation).placeholders or is_swapped)
 
 
@@ -58,7 +60,10 @@ def _keeps_addresses(source: str, translation: str, _: Languages) -> bool | None
 
 
 def _keeps_numbers(source: str, translation: str, languages: Languages) -> bool | None:
-    """Say whether a translation keeps each number and its sign. Digits in spans do not count."""
+    """Say whether a translation keeps each number and its sign. Return None if there is none.
+
+    Digits inside placeholders, tags and addresses do not count.
+    """
     from tamis.text.numbers.formats import restore_minus_signs
     from tamis.text.numbers.values import lost_numbers
 

@@ -1,7 +1,8 @@
 """These scores show how much of BLEU and chrF is earned by translating, and not by copying.
 
-Placeholders, tags and addresses are only copied, yet each counts as several right words. The
-*prose* scores leave them out of both texts. The *copy* scores are those of the untranslated source.
+Spans (placeholders, tags and addresses) are only copied, yet each counts as several correct words.
+The *prose* scores leave the spans out of the translations and the references. The *copy* scores are
+what the untranslated source would get.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +13,8 @@ from tamis.evaluation.metrics.bleu import BLEU, bleu_tokenizer
 from tamis.evaluation.metrics.chrf import CHRF
 from tamis.text.spans import without_spans
 
-# With more of the references' characters in spans, the prose decides a verdict.
+# If more than this share of the references' characters are in spans, systems are compared by their
+# prose scores.
 MAX_SPAN_SHARE = 0.05
 
 
@@ -40,7 +42,8 @@ def _as_prose(outputs: Outputs) -> Outputs:
     """Return the outputs with the spans taken out of the translations and all references."""
     tokenizer = outputs.bleu_tokenizer
     if tokenizer == "auto":
-        # It is chosen on the whole text, so that it is the one in that BLEU's signature.
+        # The tokenizer is chosen before the spans are removed, so that it is the same as in the
+        # signature of the ordinary BLEU.
         tokenizer = bleu_tokenizer(outputs.language, outputs.references)
     return replace(
         outputs,
@@ -59,7 +62,7 @@ def _as_copies(outputs: Outputs) -> Outputs:
 def _variant(
     metric: Metric, name: str, change: Callable[[Outputs], Outputs], rank: int, standing: Standing
 ) -> Metric:
-    """Return a metric like this one that applies `change` to the outputs before it counts them."""
+    """Return a copy of `metric` that applies `change` to the outputs before it scores them."""
 
     def count(outputs: Outputs) -> Floats | None:
         return metric.count(change(outputs))
@@ -77,7 +80,8 @@ def _variant(
 
 PROSE_BLEU = _variant(BLEU, "prose", _as_prose, rank=1, standing="with spans")
 PROSE_CHRF = _variant(CHRF, "prose", _as_prose, rank=2, standing="with spans")
-# These say nothing of a model. Inside a tuple, `all_metrics` does not find them and offer them.
+# These scores do not depend on the model. They are inside a tuple so that `all_metrics` does not
+# find them, and does not offer them for comparing models.
 COPY_SCORES = (
     _variant(BLEU, "copy", _as_copies, rank=BLEU.rank, standing="minor"),
     _variant(CHRF, "copy", _as_copies, rank=CHRF.rank, standing="minor"),

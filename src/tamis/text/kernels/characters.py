@@ -34,7 +34,7 @@ def replace(
         while at < end:
             code, at = _decode(utf8, at)
             first, size = places[code], places[code + 1] - places[code]
-            out[written] = table[first]  # This saves a branch on whether it is empty.
+            out[written] = table[first]  # The first byte is always written, to save a branch.
             if size > 1:
                 for byte in range(1, size):
                     out[written + byte] = table[first + byte]
@@ -44,10 +44,10 @@ def replace(
 
 @kernel
 def count(utf8: Array, starts: Array, kinds: Array, counts: Array) -> None:
-    """Fill `counts`, [texts, kinds], with the number of each text's characters of each kind.
+    """Count each text's characters of each kind, and write that to `counts`: [texts, kinds].
 
-    There are up to three kinds. The entry of `kinds` for a code point has 21 bits for each, which
-    hold 1 if it is of that kind. So one sum counts all three.
+    There are up to three kinds. `kinds` has an integer for each code point, with a 21-bit field for
+    each kind. The field holds 1 if the character is of that kind, so one sum counts all three.
     """
     for row in range(len(starts) - 1):
         at, end, packed = starts[row], starts[row + 1], 0
@@ -74,10 +74,12 @@ def hash_words(
 ) -> None:
     """Write the hashes of each text's first words to `out`, and their offsets to `out_starts`.
 
-    A word is a run of characters of one kind other than 0, cut at that kind's `longest`. Its hash
-    combines the `values` of its first `letters` characters, skipping those whose value is 0. Hashes
-    are taken modulo the size of `last_seen`, which notes the last text that had each. With
-    `distinct`, a text gives each hash only once.
+    `kinds` gives each code point's kind, where 0 is for characters between words. A word is a run
+    of characters of one kind, and is at most `longest[kind]` long. `values` gives each code point a
+    number. A word's hash combines the first `letters` such numbers that are not 0.
+
+    Hashes are taken modulo the size of `last_seen`, which records the last text that had each hash.
+    With `distinct`, a text gives each hash only once.
     """
     written = 0
     for row in range(len(starts) - 1):
@@ -98,7 +100,7 @@ def hash_words(
             words, column = words + 1, (hashed ^ hashed >> 15) & len(last_seen) - 1
             out[written] = column
             if distinct:
-                # The next hash overwrites one that this text has had before.
+                # If this text has had the hash before, step back so that it is overwritten.
                 written -= last_seen[column] == row + 1
                 last_seen[column] = row + 1
             written += 1

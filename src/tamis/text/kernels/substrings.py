@@ -1,4 +1,4 @@
-"""Find many texts inside many others in one pass, by the hashes of Karp and Rabin."""
+"""Find many texts inside many others in one pass, with Rabin-Karp rolling hashes."""
 
 import numpy as np
 
@@ -25,11 +25,11 @@ def _bucket(hashed: int, buckets: int) -> int:
 def mark_contained(
     needles: Array, haystacks: Array, shortest: int, most_ratio: float, scratch: Array, out: Array
 ) -> None:
-    """Count the haystacks that contain each needle, and mark each haystack that contains any.
+    """Count the haystacks that contain each needle, and flag each haystack that contains any.
 
-    `needles` and `haystacks` are each a pair of UTF-8 bytes and offsets, and `out` is the pair of
-    results. Only needles of at least `shortest` bytes count, and only in haystacks up to
-    `most_ratio` times as long. `scratch` is the working memory that `containment` prepares.
+    `needles` and `haystacks` are each a tuple of UTF-8 bytes and offsets. `out` is the tuple of the
+    counts and the flags. Only needles of at least `shortest` bytes count, and only in haystacks up
+    to `most_ratio` times as long. `scratch` is the working memory that `containment` prepares.
     """
     (needle_bytes, needle_starts), (hay_bytes, hay_starts) = needles, haystacks
     (powers, prefixes, firsts, nexts, hashes, last_hay), (uses, has_needle) = scratch, out
@@ -43,8 +43,8 @@ def mark_contained(
             hashes[needle], nexts[needle] = prefixes[end - start], firsts[bucket]
             firsts[bucket] = needle
 
-    # Each window of `shortest` bytes in a haystack is looked up there. `last_hay` keeps a needle
-    # from being counted twice in one haystack.
+    # Each window of `shortest` bytes in a haystack is looked up in those buckets. `last_hay` keeps
+    # a needle from being counted twice in one haystack.
     for hay in range(len(hay_starts) - 1):
         size = hay_starts[hay + 1] - hay_starts[hay]
         _hash_prefixes(hay_bytes, hay_starts[hay], hay_starts[hay + 1], prefixes)

@@ -17,7 +17,7 @@ MOST_SIGNS = 40
 
 
 def value_in(written: str, code: str) -> Decimal | None:
-    """Return a number's value in the language `code`, or None if that does not write numbers so."""
+    """Return a number's value in the language `code`, or None if it is not valid there."""
     if locale := locale_of(code):
         with suppress(ValueError):
             return parse_decimal(written, locale, strict=True)

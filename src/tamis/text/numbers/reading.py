@@ -18,7 +18,7 @@ GROUPINGS = re.compile(r"3*|2+3")
 # This comes before the short year in 1990-91, '98 and FY19.
 SHORT_YEAR = re.compile(r"\d[-–/]$|['’]$|[a-z]{2}$")
 KOREAN = re.compile(r"\s?[가-힣]")
-# This may stand between a number and its unit, as in "3 millions de dollars". It always matches.
+# This matches the optional "of" between a number and its unit, as in "3 millions de dollars".
 OF = re.compile(r"(?: (?:de|of|di)\b| d['’])?")
 CURRENCY_BEFORE = re.compile(rf"([{''.join(CURRENCY_UNITS)}]|\busd|\beur|\bgbp)\s?$")
 
@@ -29,10 +29,11 @@ class Number:
 
     written: str  # its digits and separators; empty for a compound such as 1亿2000万
     place: re.Match[str]  # its match in the lower-cased sentence
-    values: set[Decimal]  # all that it may stand for
-    parts: list["Number"] = field(default_factory=list)  # if it may be several numbers
+    values: set[Decimal]  # every value that it may stand for
+    # These are its pieces, if it may really be several numbers, as 26.04.13 is.
+    parts: list["Number"] = field(default_factory=list)
     factor: Decimal = Decimal(1)  # the product of its multipliers, which `values` include
-    units: frozenset[Unit] = frozenset()  # all that its unit or its currency may be
+    units: frozenset[Unit] = frozenset()  # every unit or currency that it may have
 
     def multiply(self, factor: Decimal) -> None:
         """Apply a multiplier such as "million" to each value."""
@@ -84,7 +85,7 @@ def _parse(written: str, place: re.Match[str]) -> Number:
 
 
 def _is_whole_number(groups: list[str], separators: list[str]) -> bool:
-    """Say whether the groups of digits are a single one, or thousands with one separator."""
+    """Say whether the groups of digits make up an integer, as in 1250 or 1,250,000."""
     if len(groups) == 1:
         return True
     starts_well = 0 < len(groups[0]) <= 3 and int(groups[0][0]) != 0
@@ -93,7 +94,10 @@ def _is_whole_number(groups: list[str], separators: list[str]) -> bool:
 
 
 def _apply_multipliers(number: Number, words: NumberWords) -> int:
-    """Multiply a number by the words such as "million" that follow it, and return their end."""
+    """Multiply a number by the words such as "million" that follow it.
+
+    Return the offset at which those words end, or the number's own end if there are none.
+    """
     text = number.place.string
     end = number.place.end()
     while multiplier := words.multipliers.pattern.match(text, end):
@@ -118,7 +122,10 @@ def _compound(head: Number, tail: Number) -> Number:
 
 
 def _units_around(text: str, start: int, end: int, words: NumberWords) -> frozenset[Unit]:
-    """Return what the currency before `text[start:end]`, or else the unit after it, may mean."""
+    """Return the units that the number at `text[start:end]` may have.
+
+    They come from a currency sign before the number, or else from the word after it.
+    """
     unit_after = _unit_at(text, end, words)
     if not unit_after:
         # An abbreviated multiplier may come first, as in "5 mio. euro".
@@ -149,7 +156,8 @@ def add_looser_values(
     `has_clock` says whether the sentence or its translation mentions a time of day.
     """
     text = numbers[0].place.string
-    # In "3 to 5 million", and where the word comes first, a multiplier stands apart.
+    # A multiplier may stand apart from its number, as for the 3 in "3 to 5 million", or in a
+    # language that puts the multiplier first. So every multiplier in the sentence is tried.
     factors_in_sentence = {
         words.multipliers.meaning(match) for match in words.multipliers.pattern.finditer(text)
     }
@@ -168,7 +176,8 @@ def add_looser_values(
             or words.units.pattern.match(text, end)
             or KOREAN.match(text, end)
         ):
-            # The other language's multipliers are not known, or this one may be another word.
+            # The value without the multiplier is allowed too. Either the other language's
+            # multipliers are not known, or what looks like a multiplier here may be another word.
             number.values |= {value / number.factor for value in number.values}
 
 

@@ -88,13 +88,14 @@ METRIC = set(UNITS.values()) - CUSTOMARY
 
 # This is the dimension of every currency.
 MONEY = "money"
-# A sign's word, such as "dollar", is the one that the names of all these currency codes share.
+# This maps each currency sign to currency codes. The word for the sign, such as "dollar", is found
+# as the word that the names of all those currencies share.
 CURRENCIES = {"$": ("USD", "CAD", "AUD"), "€": ("EUR",), "£": ("GBP", "EGP"), "¥": (), "₹": ()}
 CURRENCY_UNITS = {sign: Unit(MONEY, size=0, sign=sign) for sign in CURRENCIES}
 
 # A converted amount may be off by this share of itself.
 CONVERSION_TOLERANCE = 0.1
-# Since it was rounded, it may also be off by this share of the smaller unit.
+# Because of rounding, a converted amount may also be off by this share of the smaller unit.
 ROUNDING_TOLERANCE = 0.6
 
 Conversion = tuple[Unit, Unit]

@@ -33,8 +33,8 @@ DAY_AND_MONTH = re.compile(r"[0-3]?\d\.[01]?\d\. [^\d]")
 WORD_AFTER = re.compile(r"[\s-]?[^\W\d]")
 # A number with more digits is not looked for in words.
 MAX_SPELLED_DIGITS = 4
-# Only this many numbers of a side are compared by value, since the work grows with the square.
-# The rest are compared as they are written.
+# Numbers that both sides write identically are matched first. Of a side's other numbers, only this
+# many are compared and the rest are ignored, since the work grows with the square of their count.
 MAX_COMPARED = 40
 
 
@@ -44,14 +44,16 @@ class NumberMismatch(NamedTuple):
     src: int
     tgt: int
     fewer: int  # all numbers of the side that has fewer
-    guessed: int  # the pairs that are partners only if an unknown word multiplies one of them
-    relabelled: int  # of those with no partner, the ones that keep their value in another unit
+    guessed: int  # the matches that assume an unknown word to be a multiplier
+    # This counts the numbers that keep their value but change their unit, as when 12 miles becomes
+    # 12 km. They are included in `src` and `tgt`.
+    relabelled: int
 
 
 def compare_numbers(src: str, tgt: str, languages: Languages) -> NumberMismatch:
-    """Count the numbers of a corpus's pair that have no partner.
+    """Count the numbers on each side of a sentence pair that have no partner.
 
-    It is lenient: whatever may be a fair translation is no mismatch.
+    The comparison is lenient: whatever may be a fair translation does not count as a mismatch.
     """
     src_numbers = read_numbers(src, languages.src)
     tgt_numbers = read_numbers(tgt, languages.tgt)
@@ -83,7 +85,8 @@ def lost_numbers(
     src_code, tgt_code = codes
     src_numbers = read_numbers(source, src_code)
     tgt_numbers = read_numbers(translation, tgt_code)
-    # A corpus may write 1,250 in either way, but a translation must write it as its language does.
+    # In a corpus, 1,250 may mean either 1250 or 1.25. A model's translation must follow the
+    # convention of its language, so here only that language's reading counts.
     _settle_ambiguous_values(src_numbers, src_code)
     _settle_ambiguous_values(tgt_numbers, tgt_code)
     lone_src, added = _lone_numbers(src_numbers, tgt_numbers, src_code, tgt_code)
@@ -122,8 +125,8 @@ def _lone_numbers(
 ) -> tuple[list[Number], list[Number]]:
     """Return each side's numbers that have no partner.
 
-    Numbers are paired in rounds, each more lenient than the last. The values as written come
-    first, since they settle most pairs and need no more reading.
+    Numbers are paired in rounds, each more lenient than the last. The first round compares them as
+    they are written, which settles most sentence pairs without looking at the context.
     """
     lone_src = _without_identical(src_numbers, tgt_numbers)
     lone_tgt = _without_identical(tgt_numbers, src_numbers)
@@ -181,7 +184,10 @@ def _unpaired(
     tgt_numbers: list[Number],
     agree: Callable[[Number, Number], bool] = _agree,
 ) -> tuple[list[Number], list[Number]]:
-    """Pair each source number with the first free target number that agrees. Return the rest."""
+    """Pair each source number with the first free target number that agrees with it.
+
+    Return the source numbers and the target numbers that are left over.
+    """
     lone_src = []
     free_tgt = list(tgt_numbers)
     for number in src_numbers:
@@ -209,7 +215,11 @@ def _may_be_converted(one: Number, other: Number) -> bool:
 
 
 def _may_be_converted_to(number: Number, partner: Number) -> bool:
-    """Say whether `partner` has another currency, or is `number` in an unrecognised metric unit."""
+    """Say whether `partner` may be a conversion of `number` that cannot be checked exactly.
+
+    That is so if the two have different currencies. It is also so if `number` has a unit such as
+    miles, no unit was recognised for `partner`, and its value would be right in a metric unit.
+    """
     if partner.units:
         return MONEY in _differing_dimensions(number, partner)
     return _agree_converted(number, partner, conversions_between(number.units & CUSTOMARY, METRIC))
@@ -224,7 +234,8 @@ def _agree_with_unknown_multiplier(one: Number, other: Number) -> bool:
     text = bare.place.string
     if bare.factor != 1 or multiplied.factor == 1 or not WORD_AFTER.match(text, bare.place.end()):
         return False
-    # Unless the number's unit comes from a currency sign, the word after it is that unit.
+    # If the number has a unit that does not come from a currency sign, the word after the number is
+    # that unit, and so it is no multiplier.
     if not all(unit.sign and unit.sign in text for unit in bare.units):
         return False
     ratios = (large / small for large, small in product(multiplied.values, bare.values) if small)
@@ -243,7 +254,7 @@ def _differing_dimensions(one: Number, other: Number) -> set[str]:
 
 
 def _count_relabelled(src_numbers: list[Number], tgt_numbers: list[Number]) -> int:
-    """Count the values that are kept with another unit or currency, as 12 miles is in "12 km"."""
+    """Count the numbers that keep their value but change unit or currency: 12 miles to 12 km."""
     candidates = tgt_numbers[:MAX_COMPARED]
     count = 0
     for number in src_numbers[:MAX_COMPARED]:
@@ -279,9 +290,11 @@ def _taken_apart(
 def _is_several_numbers(
     number: Number, others: list[Number], months: Collection[Decimal], has_clock: bool
 ) -> bool:
-    """Say whether the other side has a number's parts, among its numbers or as named `months`.
+    """Say whether the other side shows that a number is really several numbers.
 
-    16.30 is 16 and 30 if the other side has both, and 14.8 is 14 August. But 0.5 is not 5.
+    `others` are the other side's numbers, and `months` are the months that it names. 16.30 is 16
+    and 30 if the other side has both, and 14.8 is split if it has "14 August". But 0.5 is not split
+    just because the other side has a 5.
     """
     parts = number.parts[:MAX_COMPARED]
     has_partner = [any(_agree(part, other) for other in others) for part in parts]

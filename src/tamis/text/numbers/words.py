@@ -39,10 +39,12 @@ DEGREES = ("degree", "degré", "grad", "grados", "°")
 MORE_MULTIPLIERS = {"hundred": 2, "lakh": 5, "lakhs": 5, "crore": 7}
 # Chinese, Japanese and Korean join these, as in 3千万.
 MORE_MULTIPLIERS |= {"百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8, "백": 2, "천": 3}
-# These abbreviations are read in every language too, as in "5k" and "3 bn".
+# These abbreviations are read in every language too, as in "5k" and "3 bn". The values are powers
+# of ten.
 ABBREVIATED = {"k": 3, "m": 6, "mn": 6, "mio": 6, "mln": 6, "mill": 6, "mil": 6}
 ABBREVIATED |= {"b": 9, "bn": 9, "md": 9, "mds": 9, "mrd": 9, "mld": 9, "tn": 12}
-# These numbers choose each of the usual plural forms.
+# Units and currencies are formatted with these numbers, to get each usual plural form of their
+# names.
 COUNTS = (1, 2, 5)
 # A word of at least this many letters also matches with an inflected ending.
 MIN_INFLECTED = 5
@@ -62,8 +64,8 @@ class Words(Generic[Meaning]):
     def pattern(self) -> re.Pattern[str]:
         """Return a pattern that matches the longest of the words, after an optional space or dash.
 
-        A word of a script without spaces matches anywhere. Any other must be a whole word, though
-        a long one may have up to three more letters.
+        A word in a script without spaces matches anywhere. Any other word must match as a whole
+        word, though a long word may be followed by an ending of up to three letters.
         """
         words = sorted(self.meanings, key=len, reverse=True)
         unspaced = _any_of(word for word in words if _is_unspaced(word))
@@ -133,7 +135,10 @@ def _as_factors(powers: dict[str, int]) -> Words[Decimal]:
 
 
 def _unit_words(locales: list[Locale], home: Locale | None) -> dict[str, set[Unit]]:
-    """Return the locales' words for units and currencies, with those for the money of `home`."""
+    """Map each word for a unit or a currency in the `locales` to all the units it may mean.
+
+    If `home` is given, the words for the currency of that locale's country are added.
+    """
     units = {word: {UNITS[name]} for word, name in MORE_UNITS.items()}
     for word in DEGREES:
         units[word] = {UNITS["temperature-celsius"], UNITS["temperature-fahrenheit"]}
@@ -169,7 +174,7 @@ def _month_names(locale: Locale) -> dict[str, int]:
 def _local_currency(locale: Locale) -> Iterator[tuple[str, Unit]]:
     """Yield the words for the money of the country where the language is mostly spoken."""
     country = locale.territory or Language.get(locale.language).maximize().territory
-    # It is the latest that CLDR lists, so that the result does not depend on today's date.
+    # The latest currency in CLDR is used, so that the result does not depend on the date.
     codes = get_territory_currencies(country or "", date.max)
     if not codes:
         return
@@ -192,7 +197,7 @@ def _local_currency(locale: Locale) -> Iterator[tuple[str, Unit]]:
 
 
 def _currency_words(codes: tuple[str, ...], locale: Locale) -> Iterator[str]:
-    """Yield what the names of these currencies share, such as "dollar", in each plural form."""
+    """Yield the words that all these currencies' names share, such as "dollar" and "dollars"."""
     if not codes:
         return
     for count in COUNTS:
