@@ -1,4 +1,4 @@
-"""The errors that a user can mend, and how they are shown."""
+"""The errors that a user can fix, and how they are shown."""
 
 import signal
 import sys
@@ -15,7 +15,7 @@ class ClusterError(UserError):
 
 
 class Stopped(Exception):
-    """This is raised once the work has ended in good order after the signal with this number."""
+    """This is raised after a signal has stopped the work cleanly. `number` is that signal."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -36,7 +36,7 @@ def plain_errors(status: int = 1) -> Iterator[None]:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(status)
     except KeyboardInterrupt:
-        # DVC would record an exit status of 0 as a finished stage.
+        # The status must not be 0, or DVC would record the stage as finished.
         sys.exit(128 + signal.SIGINT)
     except Stopped as stop:
         sys.exit(128 + stop.number)

@@ -10,7 +10,7 @@ from tamis.project.template import template_files
 def refuse_outdated(root: Path) -> None:
     """Raise if the project in `root` needs `tamis upgrade` before it can run.
 
-    The stage scripts of every release call this, so it keeps its name and place.
+    The stage scripts of every release import this function, so it must not be renamed or moved.
     """
     if (root / RECORD).exists() and recorded_files(root) != template_files():
         raise UserError(

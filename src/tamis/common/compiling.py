@@ -31,8 +31,8 @@ def _folder_hash(folder: Path) -> str:
 class _ByContent(caching.UserWideCacheLocator):  # type: ignore[misc]
     """This tells Numba to find a kernel's cache by the hash of its source code.
 
-    Numba itself goes by a file's path and time, so each experiment's copy of the library would be
-    compiled anew.
+    By default, Numba identifies code by its file's path and modification time. Each DVC experiment
+    has its own copy of the library, which would then be compiled anew.
     """
 
     def get_cache_path(self) -> str:

@@ -1,4 +1,4 @@
-"""The choice of the device to compute on and of the precision, and copies to and from it."""
+"""Choose the device and the precision to compute with, and copy data to and from the device."""
 
 import ctypes
 import os
@@ -43,7 +43,10 @@ def keep_freed_memory() -> None:
 
 
 def intended_device(name: DeviceName) -> torch.device:
-    """Return the kind of device that the setting stands for, without touching a GPU."""
+    """Return the device that the setting `device` stands for, without running anything on a GPU.
+
+    This also tunes malloc, and limits torch's threads to the cores that the process may use.
+    """
     keep_freed_memory()
     if "OMP_NUM_THREADS" not in os.environ and usable_cores() < torch.get_num_threads():
         torch.set_num_threads(usable_cores())
@@ -53,7 +56,11 @@ def intended_device(name: DeviceName) -> torch.device:
 
 
 def choose_device(name: DeviceName = "auto") -> torch.device:
-    """Return the device for this process to compute on, once a kernel has run there."""
+    """Return the device for this process. A GPU is first tested with a small computation.
+
+    If the test fails, `auto` falls back to the CPU. An explicit GPU, or a process that torchrun
+    started, raises an error instead.
+    """
     device = intended_device(name)
     if device.type == "cpu" or not (fault := gpu_fault(device.type)):
         return device
@@ -92,11 +99,12 @@ def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
 @contextmanager
 def computing_in(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
     """Run the block under autocast to `dtype`, and on CUDA without cuDNN's attention."""
-    # cuDNN's attention plans anew for every shape, and packed batches come in many.
+    # cuDNN's attention builds a new plan for every shape, and packed batches have many shapes.
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     attention = sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()
     lowered = None if dtype == torch.float32 else dtype
-    # Threads would share autocast's cache of cast weights, though each weight is used only once.
+    # Autocast's cache of cast weights is off: threads would share it, and it saves nothing, since
+    # each weight is used only once.
     with torch.autocast(device.type, lowered, bool(lowered), cache_enabled=False), attention:
         yield
 
@@ -121,7 +129,7 @@ def wait_for(device: torch.device) -> None:
 class Readback:
     """A readback is a copy of a tensor to the host that is started at once and read later.
 
-    Reading it waits for the work that was queued before it, and for none that came later.
+    `read` waits only for the GPU work that was queued before the copy, not for any later work.
     """
 
     def __init__(self, tensor: torch.Tensor) -> None:

@@ -1,4 +1,4 @@
-"""Find the objects that a package's modules define, so that adding one takes one file."""
+"""Find the objects that a package's modules define, so that a new one needs only a new file."""
 
 import pkgutil
 from importlib import import_module
@@ -7,7 +7,7 @@ from typing import TypeVar
 
 Kind = TypeVar("Kind")
 
-# The attribute by which `tamis.api` marks a function in a plug-in.
+# The decorators `@measure` and `@metric` of `tamis.api` set this attribute on a user's function.
 MARK = "__tamis__"
 
 

@@ -35,7 +35,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def write_durably(path: Path, content: bytes) -> None:
-    """Write a file so that, after any crash or power loss, it is either as it was or whole."""
+    """Write a file atomically: after a crash or power loss, it has the old or the new content."""
     partial = path.with_suffix(PARTIAL)
     try:
         with partial.open("wb") as stream:
@@ -74,7 +74,7 @@ def _escape_formula(cell: object) -> object:
 
 
 def read_columns(table: bytes | None) -> dict[str, list[float]]:
-    """Return the columns of a CSV table of numbers, by name. A missing table has none."""
+    """Return the columns of a CSV table of numbers, by name. Return {} if `table` is None."""
     rows = list(csv.DictReader((table or b"").decode().splitlines()))
     if not rows:
         return {}
@@ -82,7 +82,7 @@ def read_columns(table: bytes | None) -> dict[str, list[float]]:
 
 
 def flatten(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Return nested mappings as one with dotted keys: {"a": {"b": 1}} becomes {"a.b": 1}."""
+    """Return nested mappings as a flat dict with dotted keys: {"a": {"b": 1}} gives {"a.b": 1}."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         if isinstance(value, Mapping):
@@ -127,14 +127,15 @@ def short_hash(content: bytes) -> str:
 
 
 def fingerprint(content: bytes) -> str:
-    """Return a short hash for metrics and stamps. Its prefix keeps DVC from reading a number."""
+    """Return a short hash with the prefix "sha256:", so that DVC never takes it for a number."""
     return f"sha256:{short_hash(content)}"
 
 
 def read_record(path: Path, key: str, newest: int, remedy: str) -> Any:
-    """Return one entry of a JSON file that has a `format_version`.
+    """Return the value of `key` in a JSON file that has a `format_version`.
 
-    A version above `newest` is refused. The error for a damaged file ends with `remedy`.
+    A version above `newest` is refused. If the file is damaged, the error message ends with
+    `remedy`.
     """
     with explained(lambda _: f"{path} is damaged. {remedy}"):
         stored = read_json(path)
@@ -146,7 +147,8 @@ def read_record(path: Path, key: str, newest: int, remedy: str) -> Any:
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a temporary path for a file or a folder, and move it to `path` when the block ends.
 
-    After an error nothing is left at `path`. Nothing is overwritten but an empty folder.
+    If the block raises, nothing is moved. It is an error if `path` exists, unless it is an empty
+    folder.
     """
     is_taken = any(path.iterdir()) if path.is_dir() else path.exists()
     if is_taken:

@@ -1,6 +1,7 @@
 """A finding is a warning that bears on a run's scores. Its stage stores it with its metrics.
 
-Metrics are committed and model cards are published, so a finding has no corpus text and no folder.
+Metrics are committed and model cards are published, so a finding must not contain text from the
+corpus or the user's paths.
 """
 
 from pathlib import Path
@@ -16,11 +17,13 @@ FINDINGS = "findings"
 class Finding(NamedTuple):
     """A finding is one warning about a run, as its stage's metrics store it."""
 
-    kind: str  # Runs that have the same fault have the same kind, whatever their figures.
+    # This names the problem. Unlike the text, it is the same in all runs that have the problem.
+    kind: str
     text: str
 
 
-# The findings so far, in order and each once. A stage is a process, so they are all one stage's.
+# The findings so far, as an ordered set. Each stage is a process of its own, so they all belong to
+# one stage.
 _noted: dict[Finding, None] = {}
 
 

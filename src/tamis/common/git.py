@@ -12,7 +12,7 @@ FALLBACK_IDENTITY = {"user.name": "Tamis", "user.email": "tamis@localhost"}
 def git(folder: Path, *arguments: str | Path, check: bool = True) -> bytes:
     """Run git in a folder, and return its output.
 
-    A failure raises a `UserError`. With `check=False` it returns no bytes instead.
+    A failure raises a `UserError`. With `check=False`, a failure returns b"" instead.
     """
     done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
     if done.returncode and check:
@@ -21,7 +21,7 @@ def git(folder: Path, *arguments: str | Path, check: bool = True) -> bytes:
 
 
 def identity(folder: Path) -> dict[str, str]:
-    """Return the name and the email address to commit with, by their keys in git's config."""
+    """Return the git settings `user.name` and `user.email` to commit with, as a dict."""
     return {
         key: git(folder, "config", key, check=False).decode().strip() or fallback
         for key, fallback in FALLBACK_IDENTITY.items()

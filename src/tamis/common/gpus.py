@@ -1,6 +1,6 @@
 """Find the machine's GPUs, and check that the installed PyTorch can use them.
 
-Torch is imported only to try a GPU, so a machine with none does not wait for that import.
+Torch is imported only to test a GPU, so a machine without a GPU does not wait for that import.
 """
 
 import os
@@ -22,7 +22,8 @@ REMEDY = (
 def visible_gpus_variable(gpus: Iterable[int]) -> dict[str, str]:
     """Return the environment variable that shows a child process only these GPUs.
 
-    The numbers count the GPUs that this process sees, which may already be a selection.
+    `gpus` are indices into the GPUs that this process sees. If CUDA_VISIBLE_DEVICES is "2,3" here,
+    then [1] gives "3".
     """
     visible = os.environ.get(VISIBLE_VARIABLE, "").split(",")
     is_selection = bool(visible[0])
@@ -49,14 +50,14 @@ def installed_gpu() -> str | None:
 
 
 def torchrun_rank() -> int | None:
-    """Return this process's number on its machine, or None if torchrun did not start it."""
+    """Return this process's local rank, or None if torchrun did not start the process."""
     return int(os.environ["LOCAL_RANK"]) if "LOCAL_RANK" in os.environ else None
 
 
 def gpu_fault(kind: str) -> str | None:
     """Return why PyTorch cannot compute on this process's `cuda` or `mps` GPU, or None if it can.
 
-    It tries one kernel there, and touches no other GPU.
+    The test is one small computation on that GPU. No other GPU is touched.
     """
     import torch
 

@@ -1,6 +1,7 @@
 """The versions of Tamis's code and of its libraries.
 
-Stamps record them, and a cluster's workers must have the same as the command.
+A stage's stamp (a file with hashes of the stage's code) records these versions. A cluster's workers
+must have the same versions as the command that uses them.
 """
 
 from collections.abc import Iterable
@@ -14,18 +15,21 @@ from tamis.common.files import fingerprint
 
 # The folder of the package `tamis`.
 LIBRARY = Path(tamis.__file__).parent
-# A module that writes a page has its templates in a folder of this name beside it.
+# A module that writes an HTML page keeps its Jinja templates in a sibling folder of this name.
 TEMPLATES = "templates"
-# Another version of one of these might give other hashes, pieces or bytes.
+# Another version of one of these libraries might change hashes, subword pieces or output bytes.
 LIBRARIES = ("polars", "pyarrow", "numpy", "numba", "sentencepiece", "ftfy")
-# In a stamp, this comes before the name of a library.
+# In a stamp, the key for a library's version is this prefix and the library's name.
 LIBRARY_PREFIX = "library "
-# A training's result may change with these, as it does with its seed.
+# Another version of one of these libraries may change a trained model, as another seed would.
 TRAINING_LIBRARIES = ("torch", "numpy", "numba")
 
 
 def library_stamp(names: Iterable[str]) -> dict[str, str]:
-    """Return a stamp's entries for these libraries: the version of each that is installed."""
+    """Return the installed versions of these libraries, as entries for a stamp.
+
+    An entry looks like {"library numpy": "2.1.0"}. A library that is not installed is left out.
+    """
     versions = {}
     for name in sorted(names):
         with suppress(PackageNotFoundError):
@@ -36,7 +40,7 @@ def library_stamp(names: Iterable[str]) -> dict[str, str]:
 def training_versions() -> list[str]:
     """Return the name and version of each library that may change a training's result.
 
-    It is a list, because DVC leaves lists out of its tables of metrics.
+    The result is a list and not a dict, because DVC leaves lists out of its tables of metrics.
     """
     return [f"{name} {version(name)}" for name in TRAINING_LIBRARIES]
 

@@ -10,7 +10,7 @@ from tamis.errors import UserError
 
 
 def refuse_overwriting(path: Path) -> None:
-    """Raise if a page at `path` would replace a file that is neither empty nor a page of ours."""
+    """Raise if `path` is a file that is neither empty nor an HTML page that Tamis wrote."""
     if not (path.is_file() and path.stat().st_size):
         return
     with path.open("rb") as stream:

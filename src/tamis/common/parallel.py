@@ -16,14 +16,14 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Each thread holds a batch, and past this many they mostly wait for Python's lock.
+# Each thread holds a batch in memory, and more threads than this mostly wait for the GIL.
 MAX_THREADS = 16
 
-# A container's quota of CPU time and its period, in versions 2 and 1 of cgroups.
+# The files with a container's quota of CPU time and its period, in cgroups v2 and v1.
 QUOTA_FILES = (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
-# A container's limit on memory, in versions 2 and 1.
+# The file with a container's memory limit, in cgroups v2 and v1.
 MEMORY_FILES = ("memory.max", "memory.limit_in_bytes")
-# The top of the tree of cgroups, and the file that lists those of this process.
+# The root of the tree of cgroups, and the file that lists the cgroups of this process.
 CGROUP = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
@@ -31,7 +31,8 @@ OWN_CGROUPS = Path("/proc/self/cgroup")
 def _cgroups(controller: str) -> list[Path]:
     """Return the folders of this process's cgroup and of all that enclose it.
 
-    Each may set a limit. A container's is at the top, and a Slurm job's is several levels down.
+    Any of these cgroups may set a limit. A container's limit is at the root, and a Slurm job's
+    limit is several levels down.
     """
     lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
     groups = [Path()]

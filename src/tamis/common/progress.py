@@ -27,14 +27,15 @@ def say(message: str) -> None:
 
 
 def _print(message: str) -> None:
-    # A run whose terminal has gone must still be able to save.
+    # Printing fails once the terminal is closed, and that must not stop a run from saving its
+    # state.
     with suppress(OSError):
         print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def collected_notes() -> Iterator[list[str]]:
-    """Yield a list that collects what `say` gets in the block, so that it can be printed later."""
+    """Yield a list in which `say` collects its messages during the block, instead of printing."""
     token = _notes.set([])
     try:
         yield _notes.get()
@@ -43,7 +44,7 @@ def collected_notes() -> Iterator[list[str]]:
 
 
 def show(text: str, end: str = "\n") -> None:
-    """Print a result on standard output. It is UTF-8 whatever the locale, as the input was."""
+    """Print a result on standard output, in UTF-8 whatever the locale."""
     sys.stdout.buffer.write((text + end).encode(errors="replace"))
     sys.stdout.buffer.flush()
 
@@ -66,8 +67,8 @@ def _console() -> Console:
 class Progress:
     """A progress display shows how far a job is, and how long it will still take.
 
-    Use it as a context manager. `total` is None if it is unknown. `done` is what an earlier run has
-    finished, which does not count towards the speed.
+    Use it as a context manager. `total` is the amount of work, or None if that is unknown. `done`
+    is the amount that an earlier run has finished, and is left out of the estimate of the speed.
     """
 
     def __init__(self, label: str, total: int | None, done: int = 0) -> None:
@@ -101,7 +102,7 @@ class Progress:
                 self._bar.stop()
 
     def advance(self, amount: int, note: str | None = None) -> None:
-        """Count `amount` more as done. A note is shown beside the progress until the next one."""
+        """Count `amount` more as done. `note` is shown until another note replaces it."""
         self._done += amount
         self._note = note or self._note
         now = time.monotonic()
@@ -112,7 +113,7 @@ class Progress:
             _print(f"{self._label}: {self._status(now)}")
 
     def _status(self, now: float) -> str:
-        """Return the share that is done and the time left, or else the count, with the note."""
+        """Return a text like "40%, 3 min left", or "1,200 so far", followed by the note."""
         parts = []
         done_in_this_run = self._done - self._done_before
         if self._total and done_in_this_run:

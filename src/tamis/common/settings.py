@@ -1,6 +1,6 @@
-"""Types for settings, with their bounds and with marks that say what they affect.
+"""`Annotated` types for settings, with their bounds and annotations that say what they affect.
 
-Pydantic enforces the bounds, yet need not be installed to use the types.
+Pydantic enforces the bounds, but this module can be imported without pydantic.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -41,11 +41,12 @@ Share = Annotated[float, Bounds(ge=0, le=1)]
 BelowOne = Annotated[float, Bounds(ge=0, lt=1)]
 
 
-# The marks below go into a setting's `Annotated` type, and cover all that is inside that setting.
+# The annotations below, called *marks* in the code, go into a setting's `Annotated` type. An
+# annotation on a section applies to every setting inside that section.
 
 
 class Affects(Enum):
-    """This mark says what a change of the param can affect.
+    """This annotation says what a change of the param can affect.
 
     A param that has neither `SPEED` nor `ROUNDING` may change the model in any way.
     """
@@ -61,16 +62,16 @@ class Affects(Enum):
 
 @dataclass(frozen=True)
 class Only:
-    """This mark says that the param has an effect only while a condition holds.
+    """This annotation says that the param has an effect only while a condition holds.
 
-    `holds` gets all params by their dotted keys.
+    `holds` is the condition. It gets all params as a flat dict, with keys like "corpus.preset".
     """
 
     holds: Callable[[Mapping[str, Any]], object]
 
 
 def only_if(key: str, value: object = True) -> Only:
-    """Mark a param as having an effect only if the param `key` has this value.
+    """Return an annotation for a param that has an effect only if the param `key` has this value.
 
     Without a value, it is enough that `key` is set: it is not empty, zero, false or null.
     """
@@ -80,41 +81,41 @@ def only_if(key: str, value: object = True) -> Only:
 
 
 def unless(*keys: str) -> Only:
-    """Mark a param as having an effect only if none of these other params is set."""
+    """Return an annotation for a param that has an effect only if none of `keys` is set."""
     return Only(lambda params: not any(params.get(key) for key in keys))
 
 
 @dataclass(frozen=True)
 class Preset:
-    """This mark says that the section is a preset, which has an effect only if it is chosen.
+    """This annotation says that the section is a preset, which has an effect only if it is chosen.
 
-    `chooser` is the key of the param that names the chosen preset. Where several can be in use at
-    once, `named` returns their names from the params.
+    `chooser` is the key of the param that names the chosen preset. If several presets can be in use
+    at once, `named` is a function that takes all params and returns the names of those presets.
     """
 
     chooser: str
     named: Callable[[Mapping[str, Any]], Collection[str]] | None = None
 
     def in_use(self, params: Mapping[str, Any]) -> Collection[object]:
-        """Return the names of the presets that these params, by their dotted keys, choose."""
+        """Return the names of the chosen presets. `params` is a flat dict with dotted keys."""
         return self.named(params) if self.named else [params.get(self.chooser)]
 
 
 class IsPath:
-    """This mark says that the value may name the user's folders, which a model card must hide."""
+    """This annotation says that the value may be a private path, which a model card must hide."""
 
 
 UserPath = Annotated[str | None, IsPath]
 
 
 def marks_of_kind(kind: object) -> tuple[object, ...]:
-    """Return the marks in an `Annotated` type, without its bounds."""
+    """Return the annotations of an `Annotated` type, except for `Bounds` and `NotEmpty`."""
     marks = getattr(kind, "__metadata__", ())
     return tuple(mark for mark in marks if not isinstance(mark, Bounds | NotEmpty))
 
 
 def marked_keys(key: str, kind: object) -> Iterator[tuple[str, tuple[object, ...]]]:
-    """Yield the key of a setting with its marks, and then the same for each setting inside it."""
+    """Yield (dotted key, annotations) for a setting of type `kind`, and for each one inside it."""
     yield key, marks_of_kind(kind)
     if get_origin(kind) is Annotated:
         kind = get_args(kind)[0]

@@ -1,8 +1,8 @@
 """Run a model on a CPU with one thread for each piece of the work.
 
-Torch by itself splits every operation among the cores, so its threads wait for each other after
-each one. These threads meet only when a piece ends. Small models gain from that, and so does a busy
-machine.
+By default, torch splits every operation among the cores, so its threads wait for each other after
+each operation. Here each thread runs a whole piece of work, such as a batch, before it waits. That
+is faster for small models, and on a busy machine.
 """
 
 import os
@@ -17,7 +17,7 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# More threads would mostly wait for Python's lock, so further cores help inside the operations.
+# More threads would mostly wait for the GIL. Any further cores are used inside torch's operations.
 MAX_WORKERS = 4
 
 
@@ -31,7 +31,7 @@ def in_threads(
 ) -> Iterator[Result]:
     """Return `work(item)` for each item in order, computed by this many threads.
 
-    Autocast and the mode of autograd belong to a thread, so they do not carry over into `work`.
+    Autocast and `torch.no_grad` are thread-local, so `work` must not rely on the caller's settings.
     """
     if workers < 2:
         return map(work, items)
@@ -58,7 +58,8 @@ def _pool(workers: int, threads: int) -> ThreadPoolExecutor:
     all_started = Barrier(workers)
 
     def start(_: int) -> None:
-        # A thread's first call copies the process's count, so it must come before the change.
+        # A thread's first call into torch resets its thread count to the process's count. So that
+        # call must come before `set_num_threads`.
         torch.get_num_threads()
         torch.set_num_threads(max(1, threads // workers))
         all_started.wait()

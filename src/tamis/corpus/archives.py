@@ -1,4 +1,7 @@
-"""List the files in a folder or in a zip or tar archive. No member is unpacked under its name."""
+"""List the files in a folder, or in a zip or tar archive.
+
+A member of an archive is read as a stream, and is never extracted to the path that it names.
+"""
 
 import tarfile
 from collections.abc import Iterator
@@ -10,7 +13,8 @@ from zipfile import ZipFile
 from tamis.common.progress import say
 from tamis.corpus.streams import InputFile, check_expansion, explained_errors
 
-# A *notice* is a file that is about a corpus, and no part of it. Its name starts with one of these.
+# A *notice* is a file about a corpus, such as a README, that is no part of the corpus. Its name
+# starts with one of these words.
 NOTICES = ("_about", "readme", "license", "licence", "notice", "copying")
 
 
@@ -21,7 +25,7 @@ def files_below(folder: Path) -> list[Path]:
 
 
 def is_hidden(name: Path | PurePosixPath) -> bool:
-    """Say whether a path is in or of something hidden, or among the extras that macOS zips up."""
+    """Say whether any part of a path is a dotfile, or the __MACOSX folder of a Mac's zip file."""
     return any(part.startswith((".", "__MACOSX")) and part != ".." for part in name.parts)
 
 
@@ -31,13 +35,16 @@ def is_notice(file: InputFile) -> bool:
 
 
 def has_stem_of_notice(file: InputFile) -> bool:
-    """Say whether a file is called just README, LICENSE or the like, apart from its ending."""
+    """Say whether a file is called just README, LICENSE or the like, apart from its extension."""
     return file.unpacked_name.stem.lower() in NOTICES
 
 
 @contextmanager
 def files_in(path: Path) -> Iterator[list[InputFile]]:
-    """Give an archive's members, or else the file itself. They can be read until the block ends."""
+    """Yield a list of an archive's members, or of just the file itself if it is no archive.
+
+    The members can be read until the block ends.
+    """
     file = InputFile(path)
     if file.extension not in ("zip", "tar", "tgz"):
         yield [file]
@@ -75,7 +82,7 @@ def open_zip(stream: IO[bytes], file: InputFile) -> ZipFile:
 
 
 def texts_in(path: Path) -> Iterator[InputFile]:
-    """Yield the file itself, or the members of an archive without its notices."""
+    """Yield the file itself or, for an archive, its members except READMEs and the like."""
     with files_in(path) as files:
         for file in files:
             if file.member and is_notice(file):

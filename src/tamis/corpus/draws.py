@@ -12,13 +12,14 @@ from tamis.corpus.settings import CorpusSettings
 
 FORMAT_VERSION = 1
 
-# A mark identifies a held-out pair by two hashes: of its source's sentence key, and of its exact
-# text. The record has each as 16 hexadecimal digits.
+# A `Mark` identifies a held-out pair by two hashes. The first is of its normalised source
+# (`sentence_key`), and the second of its exact source and target. The file stores each hash as 16
+# hexadecimal digits.
 Mark = tuple[int, int]
 
 
 class DrawRecord:
-    """This is the content of held-out.json: each draw of a valid or test set, with its settings."""
+    """This is the content of held-out.json: each valid or test set drawn, with its settings."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -28,12 +29,15 @@ class DrawRecord:
             self._draws = read_record(path, "draws", FORMAT_VERSION, remedy)
 
     def earlier(self, split: str, corpus: CorpusSettings) -> list[list[Mark]]:
-        """Return the marks of each draw with these settings, from this corpus or from another."""
+        """Return the pairs' hashes for each earlier draw of this split with these settings.
+
+        A draw may have come from another corpus, since the settings do not name the corpus.
+        """
         settings = _settings(split, corpus)
         return [_parse_marks(draw["pairs"]) for draw in self._draws if draw["settings"] == settings]
 
     def add(self, split: str, corpus: CorpusSettings, marks: list[Mark]) -> None:
-        """Record a new draw. It reaches the file only with `save`."""
+        """Record a new draw. The file is not changed until `save` is called."""
         pairs = " ".join(f"{source:016x}{pair:016x}" for source, pair in sorted(marks))
         self._draws.append({"settings": _settings(split, corpus), "pairs": pairs})
 

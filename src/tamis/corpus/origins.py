@@ -16,16 +16,17 @@ from tamis.corpus.settings import FileEntry
 
 @dataclass(frozen=True)
 class Origins:
-    """This holds what params.yaml says of each origin. The three mappings are by origin."""
+    """This holds what params.yaml says of each origin. The keys of the three dicts are origins."""
 
     several: list[str] = field(default_factory=list)  # the splits that list more than one corpus
-    weights: dict[str, float] = field(default_factory=dict)  # where it is not 1
-    domains: dict[str, str] = field(default_factory=dict)  # where there is one
-    corpora: dict[str, str] = field(default_factory=dict)  # where it is one file of a corpus
+    weights: dict[str, float] = field(default_factory=dict)  # only weights other than 1
+    domains: dict[str, str] = field(default_factory=dict)  # only for origins that have a domain
+    # This has the corpus's name for each origin that is one of several files of a corpus.
+    corpora: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, entries: Mapping[str, Mapping[str, FileEntry]]) -> Self:
-        """Collect the facts from each origin's entry. `entries` is by split, and then by origin."""
+        """Build the record from the entries in params.yaml, given as `entries[split][origin]`."""
         train = entries.get("train", {})
         of_all_splits = [item for by_origin in entries.values() for item in by_origin.items()]
         return cls(
@@ -56,7 +57,7 @@ class Origins:
         return [self.domains.get(origin) for origin in pairs["origin"]]
 
     def corpus_of(self, origin: str) -> str:
-        """Return the name of the corpus that an origin belongs to, which may be its own name."""
+        """Return the name of an origin's corpus. For a corpus of one file, that is the origin."""
         return self.corpora.get(origin, origin)
 
     def files_of(self, corpus: str) -> list[str]:

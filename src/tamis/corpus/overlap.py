@@ -1,10 +1,12 @@
-"""Decide whether a text gives a held-out line away. Every check for leaks goes by this module.
+"""Decide whether a text leaks a held-out line. Every check for leaks uses this module.
 
-A line has several *keys*: one for all of it, one without its tags and its number in a list, and one
-for each of its sentences. Two lines overlap if they share a key, or if a long key of one is inside
-the other. Keys ignore case, spacing, punctuation and the values of numbers.
+A *key* is a text normalised to ignore case, spacing, punctuation and the values of numbers. A line
+has several keys: one for the whole line, one for the line without its tags and its list number
+("2.", "(b)"), and one for each of its sentences. Two lines overlap if they share a key, or if a
+long key of one line is a substring of a key of the other.
 
-A model keeps only the hashes of its training lines' keys, so for it only a shared key can count.
+A model stores only the hashes of its training lines' keys. So a check against a model finds shared
+keys, but not substrings.
 """
 
 import numpy as np
@@ -17,23 +19,27 @@ from tamis.text.spans import TAG
 
 Hashes = NDArray[np.uint64]
 
-# A key with this many letters is *telling*: it is unlikely to be in another line by chance.
+# A key with at least this many letters is *telling*: it is unlikely to occur in another line by
+# chance.
 MIN_TELLING_LETTERS = 20
-# A sentence with fewer letters has a key of its own only if it makes up this share of its line.
-# And a text counts as a piece of a held-out key only if it makes up this share of that key.
+# This threshold has two uses. A sentence that is too short to be telling gets a key of its own only
+# if it makes up this share of its line. And a substring of a held-out key counts as an overlap only
+# if it makes up this share of that key.
 MIN_SHARE_OF_A_LINE = 1 / 3
-# A short key that this many lines have is a stock phrase, such as "Please try again later."
+# A short key that occurs in at least this many lines is a *stock phrase*. An example is "Please try
+# again later."
 MIN_STOCK_LINES = 5
 # Only a key within these sizes can be a stock phrase.
 MIN_STOCK_BYTES = 4
 MAX_STOCK_LETTERS = 40
 
-# This matches tags, also escaped or in square brackets, and the codes for a memory's tags.
+# This matches markup: <b>, &lt;b&gt;, [b], and the {1} that stands for a translation memory's tag.
 _MARKUP = rf"{TAG}|&lt;/?\w+[^&]{{0,80}}&gt;|\[/?[a-z]+(?:=[^\]]*)?\]|\{{\d+\}}"
 # These tags end a sentence.
 _BLOCK_TAG = r"(?i)</?(?:p|div|br|li|td|th|tr|h[1-6]|title|para|seg)\b[^<>]*>"
 _NUMBER = r"\d+(?:\.\d+)*"
-# This matches "12. ", "2.1 The", "(b) " and "iv. ". The group is the text's own first letter.
+# This matches a list number, as in "12. ", "2.1 The", "(b) " and "iv. ". In "2.1 The", the group
+# captures the "T", so that it can be put back.
 _LIST_NUMBER = rf"^\W*(?:(?:{_NUMBER}|[a-zA-Z]|[ivxIVX]+)[.):\]]\W*\s|{_NUMBER}\W+(\p{{Lu}}))"
 _SENTENCE_END = r"""[.!?…؟।:]["'”»)\]]*\s|[。！？：\n]"""
 # A line that does not match this has no markup, and only one sentence.
@@ -41,7 +47,7 @@ _MIGHT_HAVE_PARTS = rf"[<\[{{]|&lt;|(?:{_SENTENCE_END})."
 
 
 def _letters(key: pl.Expr) -> pl.Expr:
-    """Return a key's length in letters. A Chinese or Korean character says as much as three."""
+    """Return a key's length in letters. A Chinese or Korean character counts as three letters."""
     dense = null_if_ascii(key).str.count_matches(r"[\p{Han}\p{Hangul}]").fill_null(0)
     return key.str.len_chars() + 2 * dense
 
@@ -51,9 +57,11 @@ _MAY_BE_STOCK = _letters(pl.col("key")) <= MAX_STOCK_LETTERS
 
 
 def line_keys(texts: pl.Series, whole: pl.Series | None = None) -> pl.DataFrame:
-    """Return each line's keys, as rows of its `line` number, a `key`, and whether that `is_whole`.
+    """Return a table with a row for each key of each text.
 
-    `whole` has each line's `sentence_key`, if that is known already.
+    Its columns are `line` (the text's index), `key`, and `is_whole`, which is false for the key of
+    a single sentence of a longer line. To save time, pass each text's `sentence_key` as `whole` if
+    it has been computed already.
     """
     text = pl.col("text")
     key = without_numbers(sentence_key("text"))
@@ -61,7 +69,7 @@ def line_keys(texts: pl.Series, whole: pl.Series | None = None) -> pl.DataFrame:
     whole_key = key if whole is None else without_numbers(pl.lit(whole))
     whole_lines = lines.select("line", key=whole_key, is_whole=True).filter(pl.col("key") != "")
 
-    # A bare line is a whole line without its markup and its number in a list.
+    # A bare line is a whole line without its markup and its list number.
     bare = lines.filter(text.str.contains(_MIGHT_HAVE_PARTS) | text.str.contains(_LIST_NUMBER))
     without_markup = text.str.replace_all(_BLOCK_TAG, "\n").str.replace_all(_MARKUP, " ")
     bare = bare.with_columns(without_markup.str.replace(_LIST_NUMBER, "$1"))
@@ -93,7 +101,8 @@ class HeldOutLines:
     def overlap(self, texts: pl.Series, whole: pl.Series | None = None) -> NDArray[np.bool_]:
         """Return whether each text overlaps a held-out line. `whole` is as for `line_keys`.
 
-        The texts themselves show which phrases are stock ones.
+        A short phrase that many of `texts` contain is a stock phrase, and sharing it is no overlap
+        unless it is the whole of both lines.
         """
         overlaps = np.zeros(len(texts), bool)
         if self._keys.is_empty():
@@ -106,9 +115,9 @@ class HeldOutLines:
         return overlaps
 
     def _overlapping_lines(self, keys: pl.DataFrame, stock_phrases: list[str]) -> pl.Series:
-        """Return the `line` of each of these keys that overlaps a held-out line.
+        """Return the `line` value of each row of `keys` that overlaps a held-out line.
 
-        A stock phrase counts only if it is the whole line, both here and among the held-out ones.
+        A stock phrase counts only if it is the whole line, both in `keys` and in the held-out set.
         """
         key = pl.col("key")
         is_stock = key.is_in(stock_phrases)
@@ -126,7 +135,10 @@ class HeldOutLines:
         return keys.filter(is_same | is_inside_held_out | pl.Series(contains_held_out))["line"]
 
     def _stock_phrases(self, keys: pl.DataFrame) -> list[str]:
-        """Return the short keys, held-out or among these, that many of these lines contain."""
+        """Return the short keys that occur in at least `MIN_STOCK_LINES` of the lines in `keys`.
+
+        The candidates are the short keys of the held-out lines, and the short keys in `keys`.
+        """
         lines = keys.filter("is_whole").unique("line", keep="last")["key"].unique()
         short = pl.concat(table.filter(_MAY_BE_STOCK)["key"] for table in (self._keys, keys))
         short = short.unique()
@@ -135,13 +147,13 @@ class HeldOutLines:
 
 
 def key_hashes(pairs: pl.DataFrame) -> Hashes:
-    """Return the hashes of all keys of both sides. A model keeps those in the place of its text."""
+    """Return the hashes of the keys of both sides. A model stores them instead of its corpus."""
     _, hashes = _hashed_keys(pairs)
     return hashes
 
 
 def is_seen(pairs: pl.DataFrame, seen: Hashes) -> NDArray[np.bool_]:
-    """Return whether each pair has a key whose hash is among the sorted ones in `seen`."""
+    """Return whether each pair has a key whose hash is in `seen`, which must be sorted."""
     rows, hashes = _hashed_keys(pairs)
     is_pair_seen = np.zeros(pairs.height, bool)
     if len(seen):
@@ -151,7 +163,10 @@ def is_seen(pairs: pl.DataFrame, seen: Hashes) -> NDArray[np.bool_]:
 
 
 def _hashed_keys(pairs: pl.DataFrame) -> tuple[NDArray[np.uint32], Hashes]:
-    """Return the row and the hash of each key of both sides, but for sentences that are stock."""
+    """Return two arrays: for each key of either side, its pair's row and the key's hash.
+
+    The key of a single sentence is left out if it is a stock phrase.
+    """
     keys = pl.concat(line_keys(pairs[side]) for side in ("src", "tgt"))
     short_sentences = keys.filter(~pl.col("is_whole"), _MAY_BE_STOCK)
     stock_phrases = short_sentences.filter(pl.len().over("key") >= MIN_STOCK_LINES)["key"]

@@ -1,9 +1,9 @@
-"""Bring the rows that share a key together, wherever they are, and send each one an answer.
+"""Bring together the rows of all shards that share a key, and send a result back to each row.
 
-This is a shuffle through files. A shard's task calls `ask`, which writes its rows in the order of
-their partitions. A partition's task reads its *section* of each such file, and answers in the same
-order. Rows that are alike within a shard travel as one, so a pair with millions of copies fills no
-partition.
+This is a shuffle through files, as in MapReduce. A shard's task calls `ask`, which writes the
+shard's rows to a file, sorted by partition. A partition's task reads its *section* of each such
+file, and writes an *answer* (a result) for each row in the same order. Identical rows within a
+shard are sent only once, so a pair with millions of copies does not overload its partition.
 """
 
 import math
@@ -22,11 +22,12 @@ from tamis.executor.steps import Step, run_step
 
 # A partition is meant to have about this many rows.
 PARTITION_ROWS = 500_000
-# Each shard reads from each partition, so past this limit partitions grow instead.
+# Each shard reads a file of every partition, so their number is capped. For a larger table, each
+# partition gets more rows instead.
 MAX_PARTITIONS = 256
 # This is the file of a partition's answers.
 ANSWERS = "answers"
-# This ends the name of the file that says which answer belongs to each of a shard's rows.
+# This is the suffix of the file that says which answer belongs to each of a shard's rows.
 PLACES = "-places.npy"
 # The bounds of a file's sections are 64-bit integers.
 BOUND_BYTES = 8
@@ -40,10 +41,10 @@ def partitions_for(shards: Sequence[Shard]) -> int:
 def ask(rows: pl.DataFrame, start: int, partitions: int, path: Path) -> None:
     """Write one shard's rows to `path`, grouped by partition, for `answer_partitions` to read.
 
-    `rows` has only numbers, without nulls. Its column `key` decides each row's partition. `start`
-    is the number of its first row in the whole table.
+    `rows` must have only numbers, without nulls. Its column `key` decides each row's partition.
+    `start` is the index of the shard's first row in the whole table.
     """
-    # For each row, find the first row that is alike in all columns, and how many came before it.
+    # For each row, find the first identical row, and the number of identical rows before it.
     first_alike = np.arange(rows.height)
     repeats = np.zeros(rows.height, np.uint32)
     sharing_a_key = rows.with_row_index("row").filter(pl.col("key").is_duplicated())
@@ -79,9 +80,9 @@ class Answers:
     _answered: Step[None]
 
     def of(self, number: int) -> pl.DataFrame:
-        """Return the answer to each row that the task with this number asked with, in its order.
+        """Return an answer for each row that the task `number` passed to `ask`, in the same order.
 
-        Rows that travelled as one get the same answer. The column `repeat` numbers them from 0.
+        Identical rows get the same answer. The column `repeat` numbers such rows from 0.
         """
         answers, _ = _read_section(self._answered.files(ANSWERS), number)
         places, repeats = np.load(self._asked.file(number, self._name + PLACES))
@@ -95,11 +96,15 @@ def answer_partitions(
     partitions: int,
     answer: Callable[[pl.DataFrame], pl.DataFrame],
 ) -> Answers:
-    """Run `answer` on each partition of the rows that the tasks of `asked` wrote under `name`.
+    """Run `answer` on each partition of the rows that `ask` wrote, and return the answers.
 
-    `answer` gets whole groups of a `key`, and returns a row of numbers for each row. Its rows have
-    the columns that were asked with, the `row` of the first that each stands for, and their
-    `count`. Within a group they are in the order of the table.
+    `asked` is the step whose tasks called `ask`, and `name` is the name of the file that each
+    wrote.
+
+    `answer` gets a table that has all rows of each of its keys, and must return one row of numbers
+    for each row. The table has the columns that were passed to `ask`, and two more. Identical rows
+    of a shard arrive as one: `row` is the index of the first of them in the whole table, and
+    `count` is their number. Rows with the same key are in the order of the whole table.
     """
 
     def answer_partition(partition: int, task_folder: Path) -> None:

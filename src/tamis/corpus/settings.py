@@ -22,7 +22,10 @@ class HeldOutSettings:
 
 @dataclass(frozen=True)
 class DemoSource:
-    """This names a wheel with a demo's data: its requirement for pip, its hash and its Python."""
+    """This names the wheel that has a demo's data, by its pip requirement and its checksum.
+
+    `python_version` is the version of Python that pip must assume in order to download the wheel.
+    """
 
     wheel: str
     sha256: str
@@ -31,7 +34,7 @@ class DemoSource:
 
 @dataclass(frozen=True)
 class ReadingSettings:
-    """These settings say how files are read. A column is given by its name or its number from 1."""
+    """These settings say how files are read. A column is given by name or by 1-based number."""
 
     encoding: str = "UTF-8"
     src_column: Count | str | None = None
@@ -45,7 +48,7 @@ class ReadingSettings:
             raise ValueError(f"{self.encoding!r} is no encoding. Try cp1252 or UTF-16") from None
 
     def has_column_numbers(self) -> bool:
-        """Say whether both sides are given by number, so that they need no header."""
+        """Say whether both the source and the target column are given by number, not by name."""
         return isinstance(self.src_column, int) and isinstance(self.tgt_column, int)
 
     def without_columns(self) -> "ReadingSettings":
@@ -57,7 +60,7 @@ class ReadingSettings:
 class FileEntry:
     """An entry is one corpus in a split's list, with its options.
 
-    If it gives no encoding or columns, those of `corpus.files` apply.
+    Where the entry gives no encoding or no column, the setting in `corpus.files` applies.
     """
 
     __pydantic_config__ = {"extra": "forbid", "coerce_numbers_to_str": True}  # noqa: RUF012
@@ -65,7 +68,7 @@ class FileEntry:
     path: str
     weight: Annotated[float, Bounds(gt=0, le=1000)] = 1.0
     domain: str | None = None
-    filter: str | None = None  # a preset, in the place of filter.preset
+    filter: str | None = None  # a filter preset that overrides filter.preset for this corpus
     encoding: str | None = None
     src_column: Count | str | None = None
     tgt_column: Count | str | None = None
@@ -77,7 +80,7 @@ class FileEntry:
         self.reading(ReadingSettings())  # This refuses an unknown encoding.
 
     def reading(self, defaults: ReadingSettings) -> ReadingSettings:
-        """Return this corpus's encoding and columns, with the defaults where it gives none."""
+        """Return this corpus's encoding and columns. Any that are unset come from `defaults`."""
         return ReadingSettings(
             encoding=self.encoding or defaults.encoding,
             src_column=self.src_column or defaults.src_column,
@@ -92,7 +95,7 @@ def _as_entry(entry_or_path: FileEntry | str) -> FileEntry:
 
 @dataclass(frozen=True)
 class CorpusSettings(Languages):
-    """These settings hold for any source: the languages, the cap and the held-out sets."""
+    """These are the settings that every `corpus.preset` shares, such as the languages."""
 
     preset: Annotated[Literal["demo", "files", "wmt14", "wmt17", "opus100", "hub"], Affects.SPLIT]
     seed: Annotated[Seed, Affects.SPLIT]
@@ -121,7 +124,7 @@ Entries = list[FileEntry | str] | FileEntry | str | None
 
 
 def as_entries(given: Entries) -> list[FileEntry]:
-    """Return a list of entries, however the corpora were given."""
+    """Return a list of entries, whether `given` is a list, a single corpus or None."""
     corpora = given if isinstance(given, list) else [given]
     return [_as_entry(corpus) for corpus in corpora if corpus]
 
@@ -171,7 +174,7 @@ class HubSource:
 
 Source = DemoSource | FilesSource | HubSource
 
-# This has the type of the section that each value of `corpus.preset` names.
+# This maps each value of `corpus.preset` to the settings class of the section with that name.
 SOURCE_KINDS: dict[str, type[Source]] = {
     "demo": DemoSource,
     "files": FilesSource,

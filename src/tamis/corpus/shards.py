@@ -1,4 +1,4 @@
-"""Work on a table shard by shard. Each task reads one shard, and may write one of a new table."""
+"""Work on a table shard by shard. A task reads one shard, and may write a shard of a new table."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -30,7 +30,8 @@ _reading_footer = Lock()
 class Table:
     """This is a Parquet file whose row groups are read one at a time.
 
-    Each process reads the footer only once, since that of a billion pairs takes seconds.
+    Each process reads the Parquet footer only once, since reading it takes seconds for a table of a
+    billion pairs.
     """
 
     path: Path
@@ -61,12 +62,13 @@ class Shard:
     number: int
     start: int  # the number of its first row in the table
     size: int
-    # These are tables of new values by `row`, such as repairs. They are laid over the shard in
-    # order as it is read. A column that only they have is null in all other rows.
+    # These are Parquet files of changed rows, such as repairs, each with a column `row` for the
+    # index in the table. `read` applies them in order. A column that only these files have is null
+    # in all unchanged rows.
     changes: tuple[Path, ...] = ()
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """Return the shard's rows with its changes made, in all columns or only in these."""
+        """Return the shard's rows with `changes` applied, in all columns or only in `columns`."""
         pairs = self.table.read(self.number, columns)
         is_in_shard = pl.col("row").is_between(self.start, self.start + self.size, closed="left")
         for path in self.changes:
@@ -82,20 +84,24 @@ class Shard:
         return pairs
 
     def among(self, rows: Rows) -> Rows:
-        """Return those of the table's sorted rows that are in the shard, counted from its start."""
+        """Return those of the table's row numbers that are in this shard, relative to its start.
+
+        `rows` must be sorted.
+        """
         low, high = np.searchsorted(rows, [self.start, self.start + self.size])
         return rows[low:high] - self.start
 
     def share(self, share: float) -> int:
-        """Return how many rows make this share of the shard.
+        """Return how many rows to take from this shard, to take the fraction `share` of the table.
 
-        It is rounded so that the numbers of all shards add up to that share of the table.
+        The number is rounded so that the numbers of all shards add up to that fraction of the
+        table.
         """
         return round(share * (self.start + self.size)) - round(share * self.start)
 
 
 def shards_of(path: Path, *changes: Path) -> list[Shard]:
-    """Return the shards of a table. `changes` are tables of new values, as in `Shard.changes`."""
+    """Return the shards of a table. `changes` are files of changed rows, as in `Shard.changes`."""
     table = Table(path.absolute())
     if table.footer.num_rows > MAX_ROWS:
         raise UserError(f"{path} has over {MAX_ROWS:,} pairs, which is the limit. Split it.")
@@ -115,7 +121,7 @@ def total_rows(shards: Iterable[Shard]) -> int:
 
 
 def join_parts(parts: Sequence[Path], path: Path) -> None:
-    """Join Parquet files into one table. Empty parts are left out, so their columns may differ."""
+    """Join Parquet files into one table. Empty files are skipped, and may have other columns."""
     if parts:
         filled_parts = [part for part in parts if count_rows(part)]
         splice(filled_parts or parts[:1], path)
@@ -138,12 +144,12 @@ def write_shards(
 
 def copy_rows(pairs: pl.DataFrame, rows: Rows) -> pl.DataFrame:
     """Return a copy of these rows that shares no memory with their batch."""
-    # It goes through Arrow, since a slice of Polars strings keeps its whole batch in memory.
+    # The copy goes through Arrow, since a slice of Polars strings keeps its whole batch in memory.
     return pl.DataFrame(pairs[rows].to_arrow())
 
 
 def read_rows(shards: Sequence[Shard], rows: Rows) -> pl.DataFrame:
-    """Return the table's rows with these sorted numbers. Only shards that have some are read."""
+    """Return the table's rows with these sorted numbers. Only the shards needed are read."""
 
     def read_from_shard(job: tuple[Shard, Rows], _: Path) -> pl.DataFrame:
         shard, shard_rows = job
@@ -162,7 +168,7 @@ def read_rows(shards: Sequence[Shard], rows: Rows) -> pl.DataFrame:
 def sample_rows(total: int, size: int, seed: int, run: int = 1) -> Rows:
     """Return about `size` sorted row numbers below `total`, drawn at random.
 
-    They come in runs of `run` consecutive rows.
+    The numbers come in blocks of consecutive rows, and `run` is the length of a block.
     """
     all_runs = math.ceil(total / run)
     wanted_runs = math.ceil(min(size, total) / run)
@@ -173,7 +179,10 @@ def sample_rows(total: int, size: int, seed: int, run: int = 1) -> Rows:
 
 
 def draw_sample(shards: Sequence[Shard], size: int, seed: int, run: int = 1) -> pl.DataFrame:
-    """Return a random sample of about `size` pairs, in runs of `run` and in the table's order."""
+    """Return a random sample of about `size` pairs, in the table's order.
+
+    The pairs come in blocks of consecutive rows, and `run` is the length of a block.
+    """
     return read_rows(shards, sample_rows(total_rows(shards), size, seed, run))
 
 

@@ -1,7 +1,8 @@
 """Join Parquet files by copying their row groups as they are, so that no text is decoded.
 
-Arrow can merge the footers, but cannot move the offsets in them. A footer is in Thrift's compact
-protocol, and the numbers below are those of parquet.thrift.
+Arrow can merge the files' footers, but cannot shift the byte offsets in them, so this module does
+that. A footer is encoded in Thrift's compact protocol, and the field ids below come from
+parquet.thrift.
 """
 
 import os
@@ -15,7 +16,7 @@ import pyarrow.parquet as pq
 # A file is these bytes, its row groups, its footer, the footer's size, and these bytes again.
 MAGIC = b"PAR1"
 FOOTER_SIZE_BYTES = 4
-# These are the fields of a footer that hold offsets, each by the ids of the fields that lead to it.
+# These are the footer's fields that hold byte offsets. Each is given as its path of field ids.
 OFFSET_FIELDS = {
     (4, 5),  # RowGroup.file_offset
     (4, 1, 2),  # ColumnChunk.file_offset
@@ -34,7 +35,7 @@ COPIED_BYTES = 2**20
 
 
 def splice(parts: Iterable[Path], path: Path) -> None:
-    """Join Parquet files into one. There must be a part, and all must have the same columns."""
+    """Join one or more Parquet files into one. All of them must have the same columns."""
     merged = None
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as joined:
@@ -52,7 +53,7 @@ def splice(parts: Iterable[Path], path: Path) -> None:
 
 
 def _append_row_groups(part: Path, joined: IO[bytes]) -> pq.FileMetaData:
-    """Copy a file's row groups to the end of `joined`, and return their metadata as it is there."""
+    """Append a file's row groups to `joined`, and return their metadata with the new offsets."""
     distance = joined.tell() - len(MAGIC)
     with part.open("rb") as stream:
         footer_end = stream.seek(-FOOTER_SIZE_BYTES - len(MAGIC), os.SEEK_END)
@@ -73,7 +74,7 @@ class _FooterMover:
         self._footer = footer
         self._distance = distance
         self._position = 0
-        self._copied = 0  # The output stands for the footer up to this position.
+        self._copied = 0  # The footer has been copied to `_output` up to this position.
         self._output = bytearray()
 
     def moved_footer(self) -> bytes:
@@ -99,17 +100,21 @@ class _FooterMover:
         self._output.append(value)
 
     def _walk(self, kind: int, field_ids: tuple[int, ...]) -> None:
-        """Step over one value of this type, and move the offsets in it. `field_ids` lead to it."""
+        """Step over one value of the Thrift type `kind`, and shift any offsets inside it.
+
+        `field_ids` is the path of field ids from the footer's root to this value.
+        """
         if kind in INTEGERS:
             start = self._position
             value = self._read_varint()
             if value and field_ids in OFFSET_FIELDS:  # An offset of 0 stands for none.
                 self._output += self._footer[self._copied : start]
-                self._write_varint(value + 2 * self._distance)  # The zigzag form doubles a number.
+                self._write_varint(value + 2 * self._distance)  # Zigzag encoding doubles a number.
                 self._copied = self._position
         elif kind == STRUCT:
             field_id = 0
-            # A field's header has the step from the last id, and the type. A zero ends the struct.
+            # A field's header holds its type, and its id as a difference from the previous id. A
+            # zero byte ends the struct.
             while header := self._read_byte():
                 step = header >> 4
                 field_id = field_id + step if step else self._read_varint() >> 1

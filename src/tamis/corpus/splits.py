@@ -21,29 +21,32 @@ from tamis.text.language_labels import same_language
 from tamis.text.languages import Languages
 
 HELD_OUT_SPLITS = ("valid", "test")
-# Perplexity needs a whole pair in memory at once, at a cost that grows with its square.
+# This limits each side of a held-out pair. Computing perplexity needs a whole pair in memory at
+# once, and the cost grows with the square of its length.
 MAX_HELD_OUT_BYTES = 10_000
 FITS_HELD_OUT = pl.all_horizontal(pl.col("src", "tgt").str.len_bytes() <= MAX_HELD_OUT_BYTES)
 SCORABLE = FITS_HELD_OUT & HAS_BOTH_SIDES
-# No one source or component may make up more than this share of a set.
+# Pairs are drawn in groups that share a source sentence or, in the demo, an origin. One group may
+# make up at most this share of a set, unless there is no smaller group.
 MAX_GROUP_SHARE = 0.25
-# A draw chooses among a *pool* of sources: this many for each pair that it needs.
+# A draw chooses among a *pool* of source sentences, with this many for each pair that it needs.
 POOL_FACTOR = 20
-# The pool has at least this many sources, if the corpus does.
+# The pool has at least this many source sentences, if the corpus has that many.
 MIN_POOL = 20_000
 # This is the file in which a task leaves the hashes of its shard's sources.
 HASHES = "hashes"
 # `with_columns(**TURNED)` swaps the two sides of a table.
 TURNED = {"src": pl.col("tgt"), "tgt": pl.col("src")}
 
-# Such a function says which of the pairs may be held out. It may learn from them all.
+# Such a function says which of the given pairs may be held out. It may fit statistics on all the
+# given pairs to decide.
 Checks = Callable[[pl.DataFrame, Languages], pl.Series]
 
 
 def _drawn_direction(corpus: CorpusSettings) -> CorpusSettings:
     """Return the settings of the direction to draw in: from English, or else in alphabetical order.
 
-    Both directions of a language pair draw in the same one, so that they hold out the same pairs.
+    An en-fr and a fr-en run both draw in the direction en-fr, so that they hold out the same pairs.
     """
     codes = corpus.src, corpus.tgt
     first = min(codes, key=lambda code: (not same_language(code, "en"), code.lower()))
@@ -58,7 +61,8 @@ def _turned(corpus: CorpusSettings) -> CorpusSettings:
 def _without_plurals(pool: pl.DataFrame) -> pl.DataFrame:
     """Drop the forms of gettext plurals from a pool, unless they are most of it.
 
-    A plural's other forms would give a held-out one away, and a model needs them all.
+    The other forms of a plural would leak a held-out form, and they cannot be removed from
+    training, since a model needs to see all forms.
     """
     others = pool.filter(counts_in(pool).is_null())
     return others if 2 * others.height >= pool.height else pool
@@ -67,7 +71,8 @@ def _without_plurals(pool: pl.DataFrame) -> pl.DataFrame:
 class SourceDraw:
     """This chooses the rows of a table to hold out, or finds those that were chosen before.
 
-    `unfit` pairs are never held out, and a new draw takes only pairs that pass `checks`.
+    `unfit` is an expression that is true for pairs that must never be held out. A new draw also
+    takes only pairs that pass `checks`.
     """
 
     def __init__(
@@ -79,7 +84,7 @@ class SourceDraw:
         record: DrawRecord,
     ) -> None:
         self._checks = checks
-        # A recorded draw may have been made in either direction. These are by their source.
+        # A recorded draw may have been made in either direction. The keys are the source languages.
         self._directions = {
             direction.src: _Direction(
                 shards_of(table), direction, direction != corpus, unfit, record
@@ -89,7 +94,7 @@ class SourceDraw:
         self._for_new_draws = self._directions[_drawn_direction(corpus).src]
 
     def rows(self, splits: list[str]) -> dict[str, NDArray[np.int64]]:
-        """Return each split's sorted row numbers. They are an earlier draw's, if there was one."""
+        """Return each split's sorted row numbers. An earlier draw is reused where possible."""
         drawn: dict[str, pl.Series] = {}
         for split in splits:
             for direction in self._directions.values():
@@ -118,7 +123,7 @@ class _Direction:
 
     _shards: list[Shard]
     corpus: CorpusSettings
-    _is_turned: bool  # Its source is the table's target.
+    _is_turned: bool  # If this is true, this direction's source is the table's column `tgt`.
     _unfit: pl.Expr
     _record: DrawRecord
 
@@ -144,9 +149,10 @@ class _Direction:
     def _candidates(self, source_hashes: NDArray[np.uint64]) -> pl.DataFrame:
         """Return the distinct pairs with these sources that are fit to be held out.
 
-        Each has its `row` in the table, its `source_hash`, and the hash of its `exact` text.
+        Three columns are added: `row` is the pair's index in the table, `source_hash` is the hash
+        of its normalised source, and `exact` is the hash of its exact source and target.
         """
-        # The task may be sent to a worker, so it refers to these and not to `self`.
+        # The task may be pickled for a worker, so it uses these local variables and not `self`.
         hashed = self._hashed
         is_turned = self._is_turned
         unfit = self._unfit
@@ -182,7 +188,8 @@ class _Direction:
 
     def draw(self, split: str, pool: pl.DataFrame) -> pl.DataFrame:
         """Draw a new set from the pool, add it to the record, and return its pairs."""
-        # The hash also assigns each source to one of the splits, so that no two sets share one.
+        # The hash also assigns each source to one split, so that valid and test never share a
+        # source.
         is_for_split = pl.col("source_hash") % len(HELD_OUT_SPLITS) == HELD_OUT_SPLITS.index(split)
         drawn = _first_groups(pool.filter(is_for_split), self._size)
         if drawn.is_empty():
@@ -197,7 +204,10 @@ class _Direction:
         return drawn
 
     def as_recorded(self, split: str) -> pl.DataFrame | None:
-        """Return the pairs of the first recorded draw that is at least half in this corpus."""
+        """Return this corpus's pairs from an earlier draw of the split, or None if no draw fits.
+
+        The first recorded draw is used of which at least half the pairs are still in the corpus.
+        """
         for marks in self._record.earlier(split, self.corpus):
             schema = {"source_hash": pl.UInt64, "exact": pl.UInt64}
             recorded = pl.DataFrame(marks, schema, orient="row")
@@ -230,7 +240,8 @@ class _Direction:
 def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.DataFrame]:
     """Split the demo's pairs into valid, test and train, so that no origin is in two of them.
 
-    A held-out pair is distinct, differs between its sides, and shares no sentence with train.
+    In the demo, an origin is a component of Home Assistant. A held-out set has no repeated source,
+    no pair whose target equals its source, and no sentence that is also in train.
     """
     direction = _drawn_direction(corpus)
     if direction != corpus:
@@ -250,7 +261,8 @@ def draw_by_origin(pairs: pl.DataFrame, corpus: CorpusSettings) -> dict[str, pl.
         candidates = candidates.filter(is_left)
         splits[split] = drawn.drop("source_hash")
     splits["train"] = pairs.drop("source_hash")
-    # What is left to catch here is a source that another origin has as a target.
+    # The only leak that is still possible is a sentence that is a source here and a target in
+    # train.
     in_train = is_among(splits["train"], sentence_key("src"), sentence_key("tgt"))
     for split in HELD_OUT_SPLITS:
         splits[split] = splits[split].filter(~in_train)
@@ -269,9 +281,10 @@ def _sentence_in_other_origin() -> pl.Expr:
 
 
 def _first_groups(candidates: pl.DataFrame, size: int) -> pl.DataFrame:
-    """Return whole groups of pairs, from the lowest `source_hash` up, until there are `size` pairs.
+    """Take whole groups of pairs, from the lowest `source_hash` up, until `size` pairs are taken.
 
-    A group that is larger than `MAX_GROUP_SHARE` of the set is passed over, unless none is smaller.
+    A group is the pairs that share a `source_hash`. A group that is larger than `MAX_GROUP_SHARE`
+    of `size` is skipped, unless no group is smaller.
     """
     group_size = pl.col("len")
     chosen = (

@@ -1,4 +1,4 @@
-"""Open a file that may be compressed or in an archive, and refuse one that expands absurdly."""
+"""Open a file that may be compressed or in an archive, and refuse a decompression bomb."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -15,11 +15,12 @@ from tamis.errors import UserError, explained
 from tamis.text.lines import read_lines
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
-# These are here so that both registries, of corpora and of documents, have them without a parser.
+# XLIFF's file extensions are defined here, so that the registries of corpus formats and of document
+# formats can both use them without importing an XML parser.
 XLIFF_ENDINGS = ("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff")
 # A file may unpack to this many times its size. Real text shrinks only to a third or a tenth.
 MAX_EXPANSION = 200
-# Up to this unpacked size, any ratio is let through.
+# Up to this unpacked size, any compression ratio is allowed.
 FREE_EXPANSION_BYTES = 32 * 2**20
 # A decompressor gets at most this many packed bytes at a time.
 STEP_BYTES = 2**15
@@ -30,7 +31,7 @@ class InputFile:
     """This is one of the user's files, or a member of an archive. Either may be compressed."""
 
     path: Path
-    member: str | None = None  # if `path` is an archive
+    member: str | None = None  # the name inside the archive, if `path` is an archive
     open_member: Callable[[str], Any] | None = None
 
     def __str__(self) -> str:
@@ -38,13 +39,13 @@ class InputFile:
 
     @property
     def unpacked_name(self) -> PurePosixPath:
-        """Return the whole path, through the archive if any, without a compression's ending."""
+        """Return the path, with any member's name appended, and without a suffix such as .gz."""
         name = PurePosixPath(self.path.as_posix(), (self.member or "").lstrip("/"))
         return name.with_suffix("") if name.suffix.lower() in COMPRESSIONS else name
 
     @property
     def extension(self) -> str:
-        """Return the ending of the unpacked name, in lower case and without the dot."""
+        """Return the file's extension in lower case, such as "tsv" for train.TSV.gz."""
         return self.unpacked_name.suffix[1:].lower()
 
     @contextmanager
@@ -62,7 +63,8 @@ class InputFile:
             unpacked = stack.enter_context(xopen(stored, "rb", threads=0))
             stream = io.BufferedReader(_Bounded(unpacked, stored, self), FREE_EXPANSION_BYTES + 1)
             if stored.seekable():
-                # This fills the buffer, so a bomb is found before any line is worked on.
+                # This fills the buffer, so that a decompression bomb is found before any line is
+                # processed.
                 stream.peek(1)
             yield stream
 
@@ -79,7 +81,7 @@ class InputFile:
             yield copy
 
     def lines(self, encoding: str = "UTF-8", hint: str = "") -> Iterator[str]:
-        """Yield the decoded lines. `hint` ends the advice in an error about the encoding."""
+        """Yield the decoded lines. `hint` is appended to the advice in an encoding error."""
         with self.open() as stream:
             yield from read_lines(stream, str(self), encoding, hint)
 
@@ -100,9 +102,10 @@ def check_expansion(unpacked: int, packed: int, file: InputFile) -> None:
 
 
 class _SmallSteps(io.BufferedReader):
-    """This reader gives few bytes at a time, so that its position shows how many were unpacked.
+    """This reader returns few bytes at a time, so its position shows how many were decompressed.
 
-    A decompressor that read far ahead would make a bomb's start look well within the limit.
+    If a decompressor could read far ahead, the compression ratio would look too low, and the start
+    of a decompression bomb would pass the check.
     """
 
     def readinto(self, buffer: Any) -> int:
@@ -110,7 +113,7 @@ class _SmallSteps(io.BufferedReader):
 
 
 class _Bounded(io.RawIOBase):
-    """This passes unpacked bytes on, and refuses the file once they outgrow the packed ones."""
+    """This passes decompressed bytes on, and raises if the compression ratio exceeds the limit."""
 
     def __init__(self, unpacked: IO[bytes], stored: IO[bytes], file: InputFile) -> None:
         self._unpacked = unpacked
@@ -125,7 +128,8 @@ class _Bounded(io.RawIOBase):
         chunk = self._unpacked.read(len(buffer))
         self._unpacked_bytes += len(chunk)
         if self._stored.seekable():
-            # A member may be packed twice, and cannot have taken more room than its archive.
+            # An archive's member may itself be a compressed file, which the archive compresses
+            # again. So its packed size is capped at the size of the archive.
             packed = min(self._stored.tell(), self._file.path.stat().st_size)
             check_expansion(self._unpacked_bytes, packed, self._file)
         buffer[: len(chunk)] = chunk

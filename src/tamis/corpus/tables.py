@@ -21,8 +21,8 @@ VERSION_KEY = b"tamis.format"
 BATCH_PAIRS = 50_000
 PAIR_SCHEMA = pl.Schema({"src": pl.String, "tgt": pl.String, "origin": pl.String, "line": pl.Int64})
 HAS_BOTH_SIDES = pl.all_horizontal(pl.col("src", "tgt") != "")
-# A table with pairs from a gettext catalogue also has this column. For a form of a plural, it has
-# a number that takes that form.
+# A table with pairs from a gettext catalogue also has this column. For a pair that is one form of a
+# plural, it holds a number that selects the form, such as 1 or 5. For other pairs it is null.
 COUNT = "count"
 
 
@@ -34,8 +34,9 @@ def make_pairs(
     scores: pl.Series | None = None,
     counts: Sequence[float | None] | None = None,
 ) -> pl.DataFrame:
-    """Return a batch of pairs with their text tidied. A row that is blank on both sides is dropped.
+    """Return a batch of pairs, with whitespace normalised and invisible characters removed.
 
+    A row that is blank on both sides is dropped. `origin` is the name of the corpus or the file.
     Without `lines`, the rows are numbered from 1. `scores` and `counts` each add a column.
     """
     sides = pl.col("src", "tgt")
@@ -60,7 +61,10 @@ def counts_in(pairs: pl.DataFrame) -> pl.Series:
 
 
 def further_counts(pairs: pl.DataFrame) -> pl.Series:
-    """Return the count of each plural form that English lacks, and null for all other pairs."""
+    """Return the column `COUNT`, with null for the ordinary singular and plural (1 and 5).
+
+    What remains are the plural forms that the English text alone does not identify.
+    """
     return counts_in(pairs).replace([ONE, MANY], None)
 
 
@@ -94,7 +98,7 @@ def in_full_batches(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def parse_scores(written: pl.Series, lines: Sequence[int], origin: str) -> pl.Series:
-    """Return the user's own scores as numbers. A blank is null, and a decimal comma is a point."""
+    """Parse the user's own scores as numbers. A blank becomes null, and "0,5" is read as 0.5."""
     written = written.str.strip_chars()
     scores = written.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     bad_rows = (scores.is_null() & (written != "")).arg_true()
@@ -108,7 +112,7 @@ def parse_scores(written: pl.Series, lines: Sequence[int], origin: str) -> pl.Se
 
 
 class TableWriter:
-    """This writes a table batch by batch. A thread compresses each one while the next is made.
+    """This writes a table batch by batch. A thread compresses each batch while the next is made.
 
     The table takes its columns from the first batch, which may be empty.
     """
@@ -125,7 +129,8 @@ class TableWriter:
 
     def __exit__(self, *_: object) -> None:
         with self._background:
-            # This waits for the last batch, and gives columns to a table that got no batch.
+            # Writing an empty batch waits for the last real batch. If there was none, it sets the
+            # columns.
             self.write(pl.DataFrame(schema=PAIR_SCHEMA))
         cast(Future[None], self._writing).result()
         cast(pq.ParquetWriter, self._writer).close()
@@ -137,11 +142,11 @@ class TableWriter:
         self._writing = self._background.submit(self._write, batch)
 
     def _write(self, batch: pl.DataFrame) -> None:
-        # It is made one chunk, so that the bytes do not depend on how threads divided the work.
+        # Rechunking keeps the file's bytes from depending on how threads divided the work.
         table = batch.rechunk().to_arrow()
         if self._writer is None:
             schema = table.schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
-            # For sentences, a dictionary and statistics only take time.
+            # For the text columns, dictionary encoding and statistics would only cost time.
             others = [name for name in batch.columns if name not in ("src", "tgt")]
             self._writer = pq.ParquetWriter(
                 self._path,
@@ -162,7 +167,10 @@ def write_table(path: Path, batches: Iterable[pl.DataFrame]) -> None:
 
 
 def open_table(path: Path, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
-    """Open a table, and refuse one from a later release. A known `footer` is not read again."""
+    """Open a table, and refuse it if it is from a later release of Tamis.
+
+    Pass `footer`, the table's Parquet metadata, to avoid reading it again.
+    """
     table = pq.ParquetFile(path, metadata=footer)
     version = int((table.schema_arrow.metadata or {}).get(VERSION_KEY, FORMAT_VERSION))
     refuse_newer(path, version, FORMAT_VERSION)
@@ -180,7 +188,7 @@ def read_table(path: Path) -> pl.DataFrame:
 
 
 def read_batches(path: Path, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
-    """Yield a table's row groups in this process. Each is read while the one before is used."""
+    """Yield a table's row groups in this process. A thread reads the next one ahead of time."""
     table = open_table(path)
 
     def read(group: int) -> pl.DataFrame:

@@ -14,7 +14,8 @@ class Segment(NamedTuple):
 
     line: int  # where it starts in the file
     text: str
-    # For a plural with more than two forms, this is a number that takes the wanted form.
+    # For a gettext plural form that the English text alone does not identify, this is a number that
+    # selects the form, such as 2 for the second form in Czech.
     form_count: float | None = None
 
 
@@ -29,8 +30,9 @@ class Rendered(NamedTuple):
     """This is the content of a file once its translations are in it."""
 
     content: bytes
-    entries: int  # how many were filled
-    # These are the lines of entries that stay empty, since their translation broke the format.
+    entries: int  # the number of entries that got a translation
+    # These are the line numbers of the entries that stay empty, because their translation would
+    # have broken a format string.
     refused: Sequence[int] = ()
 
 
@@ -55,7 +57,10 @@ class Document(ABC):
 
 
 def check_language(declared: str, expected: str, role: str, place: str) -> None:
-    """Refuse a file that declares another source or target language than the model's."""
+    """Raise if a file declares a language other than `expected`, which is the model's language.
+
+    `role` is "source" or "target", and `place` is the file and the line. Both are for the message.
+    """
     from tamis.text.language_labels import same_language
 
     if declared and expected != UNKNOWN_LANGUAGE and not same_language(declared, expected):

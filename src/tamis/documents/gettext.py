@@ -1,4 +1,7 @@
-"""Fill a PO file or a template. New translations are fuzzy, so gettext waits for a review."""
+"""Translate the empty entries of a PO or POT file.
+
+New translations are flagged as fuzzy, so gettext does not use them until they are reviewed.
+"""
 
 import re
 from collections.abc import Sequence
@@ -28,12 +31,13 @@ COMMENT = "# Machine translation by Tamis\n"
 # A file without a header gets this one, with the fields that it needs.
 EMPTY_HEADER = 'msgid ""\nmsgstr ""\n\n'
 IS_HEADER = re.compile(r'(\s*#.*\n)*\s*msgid\s+""\s+msgstr')
-# msgfmt lets a form leave out its number only if fewer of the counts up to 1,000 take it.
+# msgfmt lets a plural form omit the number's placeholder only if fewer than this many of the
+# numbers up to 1,000 select that form.
 FEW_COUNTS = 5
 
 
 class GettextDocument(Document):
-    """This is a PO file or a template. Each empty entry, or form of a plural, is a segment."""
+    """This is a PO or POT file. Each empty entry, or empty form of a plural, is a segment."""
 
     def __init__(self, file: InputFile, languages: Languages) -> None:
         super().__init__(file, languages)
@@ -53,7 +57,8 @@ class GettextDocument(Document):
         return [segment for _, forms in self._unfilled for segment in forms.values()]
 
     def render(self, translations: Sequence[Suggestion]) -> Rendered:
-        # The text of each entry is kept by its first line, so that the others stay as they are.
+        # This maps each entry's first line number to its raw text, so untouched entries stay as
+        # they are.
         blocks = {
             start: "".join(lines).replace("\r\n", "\n")
             for start, lines in entry_blocks(self._lines)
@@ -103,14 +108,14 @@ def _breaks_format(entry: Any, segments: dict[int, Segment], texts: dict[int, st
 def _header_fields(
     header: dict[str, str], entries: list[Any], languages: Languages, name: str
 ) -> dict[str, str]:
-    """Return the header fields to set: those that a template leaves open, or that must change.
+    """Return the header fields to set: those that a POT file leaves blank, or that must change.
 
     Refuse a file that is meant for another target language.
     """
     fields = {}
     declared = locale_language(header.get("Language", ""))
     is_blank = not any(entry.msgstr or any(entry.msgstr_plural.values()) for entry in entries)
-    # Some templates declare the language of their messages. Their plural rule is then no use.
+    # Some POT files declare the source language. Their plural rule is then wrong for the target.
     declares_source = is_blank and same_language(declared, languages.src)
     if declared and not declares_source:
         check_language(declared, languages.tgt, "target", name)
@@ -133,7 +138,10 @@ def _header_fields(
 
 
 def _empty_forms(entry: Any, rule: PluralRule) -> dict[int, Segment]:
-    """Return what to translate for each empty form of an entry. One without a plural has form 0."""
+    """Return the segment to translate for each empty form of an entry, by the form's index.
+
+    An entry without a plural has only the form 0.
+    """
     if not entry.msgid_plural:
         return {} if entry.msgstr else {0: Segment(entry.linenum, entry.msgid)}
     return {
@@ -144,7 +152,11 @@ def _empty_forms(entry: Any, rule: PluralRule) -> dict[int, Segment]:
 
 
 def _segment_of_form(entry: Any, form: int, rule: PluralRule) -> Segment:
-    """Return the text that one form of a plural translates, with its count if it needs a hint."""
+    """Return the segment to translate for one form of a plural.
+
+    If the English text alone does not identify the form, the segment has a `form_count`: a number
+    that tells the model which form is wanted.
+    """
     if form == rule.form_for[MANY]:
         return Segment(entry.linenum, entry.msgid_plural)
     if form != rule.form_for[ONE]:
@@ -157,20 +169,23 @@ def _segment_of_form(entry: Any, form: int, rule: PluralRule) -> Segment:
 
 
 def _msgid_suits_singular(entry: Any, rule: PluralRule) -> bool:
-    """Say whether the singular form may translate `msgid`, which may lack the plural's number."""
+    """Say whether the singular form can be translated from `msgid` rather than `msgid_plural`.
+
+    The risk is that `msgid` lacks a placeholder, as with "One file" and "%d files".
+    """
     singular_spans = sorted(span.text for span in find_spans(entry.msgid))
     plural_spans = sorted(span.text for span in find_spans(entry.msgid_plural))
     if singular_spans == plural_spans:
         return True
-    # Python refuses a tuple of values that are not all used.
+    # Python's % operator raises an error if the string does not use all its positional values.
     if "python-format" in entry.flags and any(is_positional(span) for span in plural_spans):
         return False
-    # Russian's form for 1 is also that for 21, so "One file" would be wrong there.
+    # In Russian, 21 takes the same form as 1, so "One file" would be wrong there.
     return len(rule.counts_of(rule.form_for[ONE])) < FEW_COUNTS
 
 
 def _filled_entry(block: str, entry: Any, texts: dict[int, str]) -> str:
-    """Return an entry's text with these forms added to those it has, and marked as fuzzy."""
+    """Return an entry's text with the translations in `texts` added, and with the fuzzy flag."""
     old_texts = {form: text for form, text in entry.msgstr_plural.items() if text}
     lines = with_translations(block, entry, old_texts | texts).split("\n")
     flags_line = next((n for n, line in enumerate(lines) if line.startswith("#,")), None)

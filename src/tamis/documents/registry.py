@@ -7,8 +7,8 @@ from tamis.documents.document import Document
 from tamis.errors import UserError
 from tamis.text.languages import Languages
 
-# This has the file endings of each format. Its class is named as text, so that plain text is
-# translated without loading any parser.
+# This maps each format's class to its file extensions. The class is named by a string and imported
+# on demand, so that translating plain text loads no parser.
 FORMATS = {
     "tamis.documents.gettext:GettextDocument": ("po", "pot"),
     "tamis.documents.xliff:XliffDocument": XLIFF_ENDINGS,
@@ -16,12 +16,12 @@ FORMATS = {
 
 
 def is_document(file: InputFile) -> bool:
-    """Say whether the file's ending belongs to a document format."""
+    """Say whether the file's extension belongs to a document format."""
     return any(file.extension in endings for endings in FORMATS.values())
 
 
 def open_document(file: InputFile, languages: Languages) -> Document:
-    """Read a file in the format that its ending names."""
+    """Read a file in the format that its extension names."""
     for class_name, endings in FORMATS.items():
         if file.extension in endings:
             return resolve_name(class_name)(file, languages)

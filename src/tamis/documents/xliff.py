@@ -1,4 +1,4 @@
-"""Fill an XLIFF file of version 1.2 or 2. New targets are marked as a machine's, to be reviewed.
+"""Translate an XLIFF 1.2 or 2 file. New targets are flagged as machine output, for review.
 
 Here a *unit* is the element that holds a source and its target: a `trans-unit` in XLIFF 1.2, and a
 `segment` in XLIFF 2.
@@ -67,24 +67,27 @@ class XliffDocument(Document):
 
 
 def _unfilled_sources(tree: etree._ElementTree) -> list[tuple[Element, Element]]:
-    """Return each source that needs a translation, after the unit that holds it."""
+    """Return (unit, source) for each source that needs a translation."""
     units = tree.iter("{*}trans-unit", "{*}segment")
     return [(unit, source) for unit in units for source in _untranslated(unit)]
 
 
 def _source_of(unit: Element) -> Element:
-    """Return a unit's source. If it also has one that is divided into segments, return that."""
+    """Return a unit's `seg-source` (its source divided into segments), or else its `source`."""
     segmented = unit.find("{*}seg-source")
     return unit.findall("{*}source")[0] if segmented is None else segmented
 
 
 def _text_in(element: Element | None) -> str:
-    """Return all the text inside an element, stripped. A missing element has none."""
+    """Return all the text inside an element, stripped. Return "" if `element` is None."""
     return "" if element is None else "".join(map(str, element.itertext())).strip()
 
 
 def _untranslated(unit: Element) -> list[Element]:
-    """Return the unit's source if it needs translating, or those of its `mrk` segments that do."""
+    """Return the source elements of a unit that need a translation.
+
+    That is the whole source, or, if the target is partly filled, the `mrk` segments that it lacks.
+    """
     source = unit.find("{*}source")
     target = unit.find("{*}target")
     state = inherited(unit if target is None else target, "state")
@@ -130,7 +133,7 @@ def _mark_for_review(unit: Element, target: Element) -> None:
 
 
 def _declare_target_language(unit: Element, language: str) -> None:
-    """Set the target language of the file that a unit is in, unless it has one."""
+    """Set the target language of the file that a unit is in, unless the file declares one."""
     if inherited(unit, *TARGET_LANGUAGE):
         return
     if _is_version_1(unit):
@@ -142,7 +145,7 @@ def _declare_target_language(unit: Element, language: str) -> None:
 
 
 def _matching_mark(target: Element, source_mark: Element) -> Element:
-    """Return the target's `mrk` segment for one of the source's. It is added if it is missing."""
+    """Return the `mrk` element in `target` with the id of `source_mark`. Add it if missing."""
     target_marks = marked_segments(target)
     mark_id = source_mark.get("mid")
     if mark_id in target_marks:

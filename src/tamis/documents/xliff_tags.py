@@ -9,15 +9,16 @@ from lxml.etree import _Element as Element
 from tamis.corpus.formats.inline import CODES
 from tamis.corpus.formats.xml import first_attribute, local_name
 
-# These codes open formatting, and these close it.
+# These inline elements (*codes*) open a formatted span, and those in CLOSING close it.
 OPENING = {"bpt", "bx", "sc"}
 CLOSING = {"ept", "ex", "ec"}
-# An opening and a closing code are a pair if the first of these attributes is the same in both.
+# A code's id is the first of these attributes that it has. An opening and a closing code with the
+# same id are a pair.
 PAIRED_BY = ("rid", "startRef", "id")
 
 
 class TaggedSource:
-    """This is a source as `text`, in which each inline element is a numbered tag such as <t0/>.
+    """This turns a source element into `text`, with a tag such as <t0/> for each inline element.
 
     Text that must not be translated is hidden behind a single tag too. In XLIFF 2, such a
     *protected run* goes from an `sm` marker with translate="no" to its `em` marker.
@@ -32,14 +33,14 @@ class TaggedSource:
         self._content_by_tag: dict[str, list[Element | str]] = {}
         # These are the ids of the `sm` markers whose protected runs have not ended yet.
         self._protections = _protections_before(source)
-        # For each opening code that is not closed yet, this has its tag's name by its id.
+        # This maps the id of each opening code that is not closed yet to the name of its tag.
         self._open_codes: dict[str, str] = {}
         # These are the names of the tags whose elements have text to translate inside them.
         self._containers: set[str] = set()
         self.text = self._tagged_text(source)
 
     def write_translation(self, translation: str, target: Element) -> None:
-        """Replace the target's content by a translation of `text`, with elements for its tags."""
+        """Fill `target` with a translation of `text`, and turn its tags back into elements."""
         target[:] = []
         target.text, *pieces = re.split(f"(</?{self._prefix}[0-9]+/?>)", translation)
         open_elements = [target]
@@ -82,7 +83,7 @@ class TaggedSource:
         return "".join(parts)
 
     def _tag_for(self, node: Element) -> str:
-        """Return the tag for an inline element. If that holds text, return it between two tags."""
+        """Return the tag for an inline element, or "<t0>text</t0>" if it has text to translate."""
         kind = local_name(node)  # It is empty for a comment.
         name = self._next_name()
         if _holds_text(node):
@@ -120,7 +121,10 @@ def _holds_text(node: Element) -> bool:
 
 
 def _protections_before(source: Element) -> set[str]:
-    """Return the ids of the `sm` markers in earlier segments whose runs reach into this source."""
+    """Return the ids of the protected runs that earlier segments of the unit have left open.
+
+    A protected run goes from an `sm` marker with translate="no" to its `em` marker.
+    """
     protections: set[str] = set()
     for unit in source.iterancestors("{*}unit"):
         for earlier in unit.iter("{*}source"):

@@ -1,8 +1,8 @@
 """Run tasks on the workers of a Dask scheduler.
 
 Only paths and numbers pass through the scheduler. A step's function, with all the data that it
-holds, is pickled into a file that each worker loads once. The functions from `_check_worker` on run
-on the workers.
+holds, is pickled into a file that each worker loads once. `_check_worker` and all functions below
+it run on the workers.
 """
 
 import logging
@@ -31,9 +31,10 @@ Result = TypeVar("Result")
 GPU = "GPU"
 # How long to wait for the scheduler to answer.
 CONNECT_SECONDS = 5
-# How often to look for new workers, or for a stop, while waiting.
+# While waiting, this is how often to check for new workers, or for a request to stop.
 POLL_SECONDS = 1
-# The start of the name of the file by which workers show that they see the same folder.
+# A *witness* is an empty file whose name starts with this prefix. A worker that can see the file
+# shares the command's file system.
 WITNESS_PREFIX = "witness-"
 GO_ON = "The same command goes on after the shards that are finished."
 
@@ -49,7 +50,8 @@ class WorkerSize(NamedTuple):
 def connected(address: str, folder: Path) -> Iterator["Cluster"]:
     """Connect to the Dask scheduler at `address`, and wait until it has a worker.
 
-    `folder` is one that the workers will write to. TLS settings come from Dask's own configuration.
+    The workers will write to `folder`, so they must be able to see it. TLS settings come from
+    Dask's own configuration.
     """
     try:
         from distributed import Client
@@ -75,7 +77,7 @@ def connected(address: str, folder: Path) -> Iterator["Cluster"]:
 
 
 def _cause(error: BaseException) -> str:
-    """Return the start of an error's message, or the name of its class if it has none."""
+    """Return the start of an error's message, or the error's class name if the message is empty."""
     first_line = str(error).strip().partition("\n")[0]
     return first_line.rstrip(".")[:200] or type(error).__name__
 
@@ -86,7 +88,8 @@ class Cluster:
     def __init__(self, client: Any, address: str, folder: Path) -> None:
         self._client = client
         self._address = address
-        # A worker that has another folder at this path does not find this empty file in it.
+        # A worker that finds this empty file sees the same folder, and not just one of the same
+        # name.
         self._witness = folder / f"{WITNESS_PREFIX}{uuid4().hex}"
         self._witness.touch()
         if not self.workers():
@@ -147,7 +150,8 @@ class Cluster:
     def _submit(self, work: Callable[..., object], arguments: Iterable[object], gpus: int) -> Any:
         """Start a task for each argument, with this many GPUs each, and return their futures.
 
-        Each task first checks its worker, which may have joined after `check`.
+        Each task first checks its worker's versions and files, since the worker may have joined
+        after `check` ran.
         """
         return self._client.map(
             partial(_check_and_run, work, installation(), {self._witness: 0}),
@@ -160,7 +164,8 @@ class Cluster:
     def run(self, job: Job, numbers: Sequence[int], on_progress: Listener) -> Generator[None]:
         """Run a job's tasks on the workers, and yield once for each that has ended.
 
-        They are awaited in order, so the first error is the same one as without a cluster.
+        The tasks are awaited in order, so if several fail, the same error is raised as without a
+        cluster.
         """
         import cloudpickle
 
@@ -268,7 +273,7 @@ def _run_task(job_file: Path, topic: str, gpus: int, number: int) -> None:
 
 @lru_cache(maxsize=1)
 def _load_job(path: Path) -> Job:
-    """Unpickle a job. The worker keeps the latest one for its further tasks."""
+    """Unpickle a job. The latest job is cached, so a worker loads it once for all its tasks."""
     release_freed_memory()
     return pickle.loads(path.read_bytes())
 
@@ -276,7 +281,8 @@ def _load_job(path: Path) -> Job:
 def cancellation() -> Callable[[], bool]:
     """Return a function that says whether the task in this thread has been cancelled.
 
-    Dask cancels a task whose client has gone, but cannot stop its thread. So the task has to ask.
+    Dask cancels a task whose client has disconnected, but cannot stop the task's thread. So the
+    task has to poll this function.
     """
     from distributed import get_worker
 

@@ -1,7 +1,8 @@
 """A step runs one function on each shard of a corpus, in threads or on a cluster's workers.
 
-Each task writes into a folder of its own, which takes the task's number once it is whole. So a task
-may run twice or die midway, and a command that starts again skips the numbers that are there.
+One call of the function is a *task*. Each task writes into a temporary folder, which is renamed to
+the task's number when the task has finished. So a task may safely run twice or die midway, and a
+restarted command skips the tasks whose folders exist.
 """
 
 import os
@@ -31,12 +32,12 @@ RESULT = "result"
 # A listener is told how much more a task has done. It raises `Cancelled` to stop the task.
 Listener = Callable[[int], None]
 _listener: ContextVar[Listener] = ContextVar("listener")
-# The number of the running task's GPU, among those of its worker.
+# The index of the running task's GPU among the GPUs of its worker.
 task_gpu: ContextVar[int] = ContextVar("gpu", default=0)
 
 
 class Cancelled(Exception):
-    """This is raised in a task, or in a wait for one, whose result is not wanted any more."""
+    """This is raised in a task, or while waiting for a task, if its result is no longer wanted."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Job:
 
     def run(self, number: int, listener: Listener, gpu: int = 0) -> None:
         """Run the task for the item with this number, and store its result."""
-        # The context is empty, so that a step inside this one stays in this process.
+        # In an empty context `current_place` is unset, so a step that the task itself starts runs
+        # in this process.
         context = Context()
         context.run(_listener.set, listener)
         context.run(task_gpu.set, gpu)
@@ -64,7 +66,7 @@ class Job:
             try:
                 result = self.work(self.items[number], task_folder)
             except UserError as error:
-                # A subclass might not survive the way back from a worker.
+                # A subclass of `UserError` might fail to unpickle on its way back from a worker.
                 plain_error = UserError(str(error))
                 plain_error.__notes__ = notes
                 raise plain_error from None
@@ -113,7 +115,7 @@ def run_here(job: Job, numbers: Sequence[int], on_progress: Listener) -> Generat
             run_task(number)
             yield
         return
-    # There is one more thread than cores, since some always wait for the disk or for Python's lock.
+    # There is one more thread than cores, since some threads always wait for the disk or the GIL.
     with ThreadPoolExecutor(min(usable_cores() + 1, MAX_THREADS)) as pool:
         try:
             yield from pool.map(run_task, numbers)
@@ -123,7 +125,7 @@ def run_here(job: Job, numbers: Sequence[int], on_progress: Listener) -> Generat
 
 
 class Place(Protocol):
-    """A place runs a command's steps, and keeps their files."""
+    """This is the interface of `Workplace`, which runs a command's steps and keeps their files."""
 
     def new_folder(self) -> Path:
         """Return the folder for the next step. It may hold the tasks of an interrupted run."""
@@ -139,7 +141,8 @@ current_place: ContextVar[Place | None] = ContextVar("place", default=None)
 class Scratch:
     """A scratch folder holds temporary files, in a place that a cluster's workers can see.
 
-    Inside `working_in` it lasts as long as that block. Elsewhere it is deleted with this object.
+    Inside a `working_in` block, the folder is part of that block's work folder. Elsewhere it is
+    deleted when this object is garbage-collected.
     """
 
     def __init__(self) -> None:
@@ -193,10 +196,13 @@ def run_step(
 ) -> Step[Result]:
     """Call `work(item, folder)` for each item, and return the results and files as a `Step`.
 
-    Each call is a task, which may write files into its folder. It may run on another machine, so
-    any paths that `work` holds must be absolute. Tasks that an interrupted run has finished are
-    skipped. The progress counts tasks, or with `counts_itself` what they report through `advance`.
-    Set `runs_model` if a task runs a model, and so needs a GPU or all cores to itself.
+    Each call is a task, which may write files into its folder. A task may run on another machine,
+    so any paths that `work` holds must be absolute. Tasks that an interrupted run has finished are
+    skipped.
+
+    The progress bar counts finished tasks. If `counts_itself` is set, it adds up the amounts that
+    the tasks pass to `advance` instead. Set `runs_model` if a task runs a model, and so needs a GPU
+    or all cores to itself.
     """
     items = list(items)
     step = Step[Result](len(items))

@@ -23,11 +23,12 @@ if TYPE_CHECKING:
 # The file whose lock keeps two commands out of the same work folder.
 LOCK = "lock"
 ALREADY_RUNNING = "The very same work is already running"
-# A smaller file is identified by its content, not its time, since every run rewrites the stamps.
+# A file below this size is identified by its content, not by its modification time. That is needed
+# for the stamps (the files with hashes of the stages' code), which every run rewrites.
 SMALL_FILE_BYTES = 2**20
-# After an error, less work than this is not worth a folder that is left behind.
+# After a user error, the work folder is worth keeping if the command has run for this long.
 WORTH_KEEPING_SECONDS = 60
-# In a run's folder, this matches the finished tasks: a step's folder, and then a task's number.
+# In a run's folder, this glob matches the folders of finished tasks: `<step>/<task number>`.
 FINISHED_TASKS = "*/[0-9]*"
 
 
@@ -48,9 +49,10 @@ def _file_identity(path: Path) -> object:
 class Workplace:
     """A workplace gives each step of a command a folder, and runs its tasks here or on a cluster.
 
-    A task's files lie in `<work folder>/<key>/<step>/<task>/`. Steps are numbered as they come, so
-    a command that starts again with the same key finds each step's old folder. Nothing is made,
-    and no cluster is called, before a step needs it.
+    A task's files lie in `<work folder>/<key>/<step>/<task>/`, where the key is a hash of the
+    command's inputs. Steps are numbered in the order in which they start, so a command that is
+    restarted with the same key finds each step's old folder. No folder is made, and no cluster is
+    contacted, until a step needs it.
     """
 
     def __init__(
@@ -68,9 +70,9 @@ class Workplace:
 
     @cached_property
     def folder(self) -> Path:
-        """Lock the work folder, and return the folder in it for this key.
+        """Lock the work folder, and return the subfolder that is named after this run's key.
 
-        What runs with other keys have left there is deleted.
+        The subfolders that runs with other keys have left behind are deleted.
         """
         self._work_folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -101,7 +103,10 @@ class Workplace:
         return any(self._work_folder.glob(f"*/{FINISHED_TASKS}"))
 
     def will_read(self, files: Sequence[Path]) -> None:
-        """Make the folders of later steps depend on these files, and check the workers' view."""
+        """Add a hash of these files to the names of later steps' folders.
+
+        With a cluster, also check that every worker sees the files.
+        """
         self._inputs_key = resume_key(files, self._inputs_key)
         if self.address:
             self._cluster.check(files)
@@ -135,11 +140,12 @@ def will_read(files: Iterable[Path]) -> None:
 def working_in(
     folder: Path, key: Callable[[], str], address: str | None = None
 ) -> Iterator[Workplace]:
-    """Keep the files of the steps in this block in `folder`, and run them on the given cluster.
+    """Keep the files of this block's steps in `folder`, and run them on the cluster at `address`.
 
-    `key` returns a hash of the inputs, under which an interrupted run is found again. The folder
-    is deleted after a success or an early `UserError`, and kept after anything else. A block
-    inside another uses the outer one's cluster.
+    Without an address, the steps run in this process. `key` returns a hash of the inputs, by which
+    an interrupted run is found again. The folder is deleted after a success, and after a
+    `UserError` unless `is_worth_keeping` says otherwise. Any other exception keeps the folder. A
+    nested block uses the outer block's cluster.
     """
     outer_place = current_place.get()
     if isinstance(outer_place, Workplace):
@@ -161,7 +167,7 @@ def working_in(
 
 
 def _remove_work_folder(folder: Path) -> None:
-    # A worker may still be writing. Once its folder has another name, it can add no more files.
+    # A worker may still be writing. Renaming its folder first stops it from adding more files.
     for run_folder in folder.glob("*/"):
         with suppress(OSError):
             run_folder.rename(run_folder.with_suffix(".old"))

@@ -1,1 +1,1 @@
-"""What every stage needs: params, the paths of outputs, tracked inputs, stamps and plug-ins."""
+"""What every stage needs: params, output paths, hashes of its inputs and code, and plug-ins."""

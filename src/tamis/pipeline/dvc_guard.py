@@ -1,10 +1,11 @@
 """Stop a DVC command before it deletes a file of the user's.
 
-`dvc exp run` replaces all outputs by force before any stage runs, so a stage cannot check in time,
-and DVC has no hook. Therefore Tamis installs `tamis-dvc-guard.pth`. Python runs that file when it
-starts, and in a `dvc` process the file calls `install`. Other projects' commands are left alone.
+`dvc exp run` starts with a forced checkout of all outputs, before any stage could check them, and
+DVC has no hook there. Therefore Tamis installs `tamis-dvc-guard.pth`. Python runs that file at
+startup, and in a `dvc` process the file calls `install`. Commands in DVC projects that do not use
+Tamis are left alone.
 
-The same checkout warns about each output that no run has made yet. The guard drops those warnings.
+That checkout also warns about each output that no run has made yet. The guard hides those warnings.
 """
 
 import logging
@@ -23,7 +24,7 @@ NO_HASH_WARNING = "No file hash info found for '%s'. It won't be created."
 
 
 def install() -> None:
-    """Wrap the method that runs every DVC command in the guard."""
+    """Patch `CmdBase.do_run`, which runs every DVC command, to run the guard's checks first."""
     try:
         from dvc.cli.command import CmdBase
         from dvc.exceptions import DvcException
@@ -90,9 +91,9 @@ def _refuse_foreign_files(root: Path) -> None:
 def _expecting_unmade_outputs(root: Path) -> Iterator[None]:
     """In the block, drop DVC's warning that an output of a Tamis stage "won't be created".
 
-    `dvc exp run` starts with a checkout, which says that of every output that dvc.lock lacks. In a
-    new project that is all of them, although the experiment then creates them. The same warning
-    about an output of the user's own stage still shows, and so does every other one.
+    `dvc exp run` starts with a checkout, which logs that warning for every output that dvc.lock
+    lacks. In a new project it does so for all outputs, although the experiment then creates them.
+    The warning still shows for an output of a stage that the user has added.
     """
 
     def is_shown(record: logging.LogRecord) -> bool:
@@ -112,7 +113,7 @@ def _expecting_unmade_outputs(root: Path) -> Iterator[None]:
 
 @cache
 def _tamis_outputs(root: Path) -> list[str]:
-    """Return the outputs of Tamis's stages in a project. Any other DVC project has none."""
+    """Return the outputs of Tamis's stages in a project, or [] for any other DVC project."""
     if not _is_tamis_project(root):
         return []
     from tamis.pipeline.layout import PIPELINES

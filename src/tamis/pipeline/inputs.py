@@ -1,4 +1,4 @@
-"""The files that a user brings. DVC watches them through stamps, which hold their hashes."""
+"""The user's input files. DVC watches them through *stamps*, JSON files with their hashes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -26,13 +26,14 @@ class Input:
     find: Callable[[Params], Files]
 
     def hashes(self, params: Params) -> dict[str, str]:
-        """Return the hash of each file by its name, which is what the stamp holds."""
+        """Return a dict from each file's name to its hash. This is the content of the stamp."""
         return {name: file_sha256(path) for name, path in self.find(params).items()}
 
     def checked(self, params: Params) -> Path | None:
-        """Raise if any file has changed since it was stamped, and return the first file or None.
+        """Raise if any file differs from its hash in the stamp. Return the first file, or None.
 
-        DVC records the stamp, so the result of a changed file would be filed under the old hash.
+        DVC records the stamp as the dep, so it would cache a changed file's result under the old
+        hash.
         """
         files = self.find(params)
         current = self.hashes(params)
@@ -58,10 +59,10 @@ def named_file(params: Params, key: str) -> Path | None:
 
 
 def ready_tokenizer(params: Params, key: str, parent_key: str, of_parent: Path | None) -> Files:
-    """Return the tokenizer's file to use instead of fitting one, if there is such a file.
+    """Return an existing tokenizer file to use instead of fitting a tokenizer, or {} if none.
 
-    It is either the file that the param `key` names, or `of_parent`. That is the tokenizer of the
-    model that training starts from, which the param `parent_key` names.
+    The param `key` may name such a file. Or training may start from a parent model, which the param
+    `parent_key` names, and then `of_parent` is that model's tokenizer. To have both is an error.
     """
     named = named_file(params, key)
     if named and of_parent:
@@ -71,7 +72,10 @@ def ready_tokenizer(params: Params, key: str, parent_key: str, of_parent: Path |
 
 
 def model_files(params: Params, key: str, folder: Path | None, names: Iterable[str]) -> Files:
-    """Return these files of the model folder that the param `key` names. All must exist."""
+    """Return the paths of the files `names` in a model folder, or {} if `folder` is None.
+
+    A missing file raises an error about `key`, the param that named the folder.
+    """
     if not folder:
         return {}
     files = {name: folder / name for name in names}
@@ -83,19 +87,19 @@ def model_files(params: Params, key: str, folder: Path | None, names: Iterable[s
 
 @dataclass(frozen=True)
 class PipelineSpec:
-    """A spec tells the stage `source` what to check and what to stamp for one pipeline."""
+    """A spec tells the stage `source` what to check and which stamps to write for one pipeline."""
 
     pipeline: Pipeline
-    # This returns the type of each key of params.yaml. A `*` stands for each preset that the file
-    # has there. Called with None, it leaves out the keys that plug-ins add.
+    # This returns the type of each key of params.yaml. In a key, `*` stands for any preset's name.
+    # If the argument is None, the keys that plug-ins add are left out.
     sections: Callable[[Params | None], Mapping[str, object]]
-    # This makes the checks of the params that matter only when this pipeline runs.
+    # This runs those checks of the params that are needed only when this pipeline runs.
     check: Callable[[Params], None]
     inputs: Sequence[Input]
     # This saves what a later stage needs from outputs that DVC is about to delete.
     rescue: Callable[[Params], None] = lambda _: None
-    # Each of these stamps holds params that a stage depends on, but that dvc.yaml cannot name.
-    # The function returns its content.
+    # Some stages depend on params in a way that dvc.yaml cannot express, and depend on a stamp
+    # instead. This maps the path of each such stamp to a function that returns its content.
     derived: Mapping[Path, Callable[[Params], object]] = field(default_factory=dict)
 
     def paths(self, params: Params) -> list[Path]:

@@ -9,7 +9,10 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A pipeline is one dvc.yaml `file`, with the folder that holds its stages' `stamps`."""
+    """A pipeline is one dvc.yaml, whose path is `file`.
+
+    `stamps` is the folder of its stamps, the files with hashes of each stage's code and inputs.
+    """
 
     name: str
     file: Path
@@ -42,7 +45,7 @@ RAW = {name: Path(f"data/raw/{name}.parquet") for name in ("train", "valid", "te
 HELD_OUT = ("valid", "test", "extra")
 AUDIT = Path("data/raw/audit.json")
 ORIGINS = Path("data/raw/origins.json")
-# Which pairs were drawn for valid and test. A corpus that grows keeps its held-out sets by this.
+# This records which pairs were drawn for valid and test, so that they stay when the corpus grows.
 DRAWS = Path("held-out.json")
 
 # These two hold only the training pairs that their stages changed.
@@ -53,7 +56,7 @@ KEPT = Path("data/clean/train.parquet")
 REJECTED = Path("data/clean/rejected.parquet")
 REVIEW = Path("data/clean/review.html")
 
-# The model that back-translates, and the pairs that it or a teacher has made.
+# The back-translation model, and the synthetic pairs that this model or a teacher model has made.
 REVERSE = Path("models/reverse")
 SYNTHETIC = Path("data/synthetic/train.parquet")
 SYNTHETIC_REJECTED = Path("data/synthetic/rejected.parquet")
@@ -62,7 +65,8 @@ TOKENIZER = Path("data/tokenizer.model")
 ENCODED = Path("data/encoded")
 CHECKPOINTS = Path("models/checkpoints")
 DROPPED_UPDATES = Path("models/dropped.json")
-# `average` chooses the weights. `evaluate` stores them with the search that they were scored with.
+# The stage `average` writes CHOSEN, with the chosen weights. The stage `evaluate` writes FINAL,
+# which adds the decoding settings that those weights were scored with.
 CHOSEN = Path("models/chosen")
 FINAL = Path("models/final")
 TRANSLATIONS = Path("models/translations")
@@ -102,7 +106,7 @@ LM_SWEEP = Path("metrics/lm/vocabulary.csv")
 
 
 def hashes_path(model: Path) -> Path:
-    """Return the file beside a model's folder that has the hashes of the sentences it has seen."""
+    """Return the file beside a model's folder with the hashes of the model's training sentences."""
     return model.with_name(f"{model.name}.hashes")
 
 

@@ -1,7 +1,7 @@
-"""Tamis deletes only what it made.
+"""Keep DVC from deleting the user's files that lie among a pipeline's outputs.
 
-DVC deletes a stage's outputs before it runs it, whoever made them. So every stage first looks for
-files of the user's among the outputs of its whole pipeline, and looks again before it ends.
+Before DVC runs a stage, it deletes the stage's outputs, whoever made the files. So every stage
+looks for the user's files among the outputs of its whole pipeline, at its start and its end.
 """
 
 import hashlib
@@ -21,8 +21,8 @@ from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.layout import Pipeline
 
-# A stage's ledger has the size and the modification time of each of its files that is known to be
-# ours, by path. That spares hashing the file again.
+# A stage's *ledger* lists the output files that Tamis is known to have written. It maps each path
+# to the file's size and modification time, so that an unchanged file need not be hashed again.
 Ledger = dict[str, list[int]]
 LEDGERS = Path(".dvc/tmp/tamis")
 # File managers leave these behind, and nobody misses them.
@@ -55,7 +55,7 @@ def all_outputs(definition: str) -> list[str]:
 
 
 def refuse_inputs_among(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Raise if an input is an output or lies in one, even if an earlier run made it."""
+    """Raise if an input is an output or lies inside an output, even if an earlier run made it."""
     outputs_by_real_path = {output.resolve(): output for output in outputs}
     for path in inputs:
         target = path.resolve()
@@ -86,10 +86,10 @@ class PipelineOutputs:
 
     @contextmanager
     def being_made(self, stage: str) -> Iterator[None]:
-        """Refuse foreign files before and after a stage, and enter its own files in its ledger.
+        """Raise for foreign files before and after a stage, and list its files in its ledger.
 
-        While the stage runs, its ledger is null. So what it leaves is ours, also if it fails or is
-        killed before DVC records it.
+        While the stage runs, its ledger file holds null. A later check then takes the files in its
+        outputs for Tamis's own, even if the stage was killed before DVC recorded them.
         """
         self.refuse_foreign()
         self._write_ledger(stage, None)
@@ -113,9 +113,9 @@ class PipelineOutputs:
             raise _foreign_files_error(foreign)
 
     def _sort_files(self, stage: str, ledger: Ledger | None) -> tuple[Ledger, list[Path]]:
-        """Sort the files in a stage's outputs into a new ledger of ours, and the foreign ones.
+        """Return a new ledger of Tamis's files in a stage's outputs, and a list of foreign ones.
 
-        A ledger of None means that the stage has just run. Then every file is ours, unless Tamis
+        `ledger` is None if the stage has just run. Then every file counts as Tamis's, unless Tamis
         never writes a file of that name.
         """
         ours: Ledger = {}
@@ -137,7 +137,10 @@ class PipelineOutputs:
         return ours, foreign
 
     def _has_foreign_name(self, file: Path) -> bool:
-        """Say whether .dvcignore hides the file. In an output it hides all names but Tamis's."""
+        """Say whether Tamis never writes a file of this name.
+
+        In an output folder, .dvcignore ignores all names except those that Tamis writes.
+        """
         return self._ignored.match_file(file)
 
     def _matches_lock(self, output: Path, files: list[Path]) -> bool:
@@ -150,7 +153,7 @@ class PipelineOutputs:
         return file_md5(output) == recorded
 
     def _can_be_restored(self, file: Path) -> bool:
-        """Say whether DVC's cache has this file's content, or it is an output that git has."""
+        """Say whether the file's content is in DVC's cache, or the file is a committed output."""
         if not file.is_file():
             return False
         md5 = file_md5(file)

@@ -1,4 +1,4 @@
-"""Bring a project's params up to a new release's template, and keep what the user has set."""
+"""Merge a new release's default params into a project's params, and keep the user's values."""
 
 from typing import Any, NamedTuple
 
@@ -7,9 +7,9 @@ ABSENT = object()
 
 
 class ParamChange(NamedTuple):
-    """A change is a param or a section that a new release has added, removed or set anew."""
+    """This is a param or a section that a new release has added, removed or given a new default."""
 
-    path: tuple[Any, ...]  # These are the names of the sections around it, and then its own.
+    path: tuple[Any, ...]  # the parts of the dotted key, such as ("corpus", "seed")
     before: object
     after: object
 
@@ -31,11 +31,11 @@ class ParamChange(NamedTuple):
 def merge_params(
     edited: Any, old: Any, new: Any, section: tuple[Any, ...] = ()
 ) -> list[ParamChange]:
-    """Apply the changes from the `old` template to the `new` one to `edited`, and return them.
+    """Apply the differences between two releases' default params to `edited`, and return them.
 
-    `edited` is the tree of the project's params, and is changed in place. A param that the user
-    has changed stays as it is. The merge goes by keys, not by lines, because `dvc exp run -S`
-    rewrites the lines.
+    `old` and `new` are the defaults. `edited` is the project's params as nested dicts, and is
+    changed in place. A param that the user has changed stays as it is, and is not returned. The
+    merge goes by keys, not by lines, because `dvc exp run -S` reformats the lines.
     """
     changes = []
     for name in {**new, **old}:

@@ -21,30 +21,31 @@ from tamis.text.lines import read_lines
 
 T = TypeVar("T")
 
-# The folder with the files for a new project. Its entries are links to the files that this
-# repository runs. A wheel gets copies.
+# The *template* is the set of files that `tamis init` gives a new project. This folder has it, as
+# symlinks to this repository's own files. A wheel gets copies instead of the symlinks.
 TEMPLATE = Path(__file__).parents[1] / "template"
-# This file of a project holds the template as the project got it. `tamis upgrade` tells the user's
-# edits from a release's changes by that.
+# In this file, a project keeps an unedited copy of the template that it last received.
+# `tamis upgrade` needs that copy to tell the user's edits from a new release's changes.
 RECORD = ".tamis.json"
 RECORD_VERSION = 1
 VALIDATION = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
-# This is the only mapping that stands beside presets without being one.
+# In a section that has presets, every nested mapping is a preset, except for this one.
 NOT_A_PRESET = "lm.gpt.train"
 
 
 class _Fault(NamedTuple):
-    """A fault is one of pydantic's complaints, with the dotted key that it is about."""
+    """A fault is one of pydantic's validation errors, with the dotted key that it is about."""
 
     key: str
     details: ErrorDetails
 
 
 class Params:
-    """Params give the values of a params.yaml by dotted key, each checked against a type.
+    """This reads the values of a params.yaml by dotted key, and checks each against a type.
 
     The object remembers which keys were read. So it can name the keys that nothing uses, and the
-    values that a result depends on. Errors name the file as `shown_as`, if that is given.
+    values that a result depends on. If `shown_as` is given, errors show that path instead of
+    `path`.
     """
 
     def __init__(self, path: Path, shown_as: Path | None = None) -> None:
@@ -53,9 +54,10 @@ class Params:
             self._text = "".join(read_lines(stream, str(self._path)))
         self._tree = _parse_yaml(self._text, self._path)
         self._overridden: list[str] = []
-        # This has the value of each param that was read, as the file writes it.
+        # This maps each key that was read to its raw value in the file, before validation.
         self._read: dict[str, Any] = {}
-        # This has the marks in the types of the params and sections that were read.
+        # This maps each param and section that was read to its type's annotations, such as
+        # `Affects`.
         self._marks: dict[str, tuple[object, ...]] = {}
 
     @overload
@@ -68,7 +70,8 @@ class Params:
         """Return the param or the section at a dotted key, validated as the type `kind`."""
         value = self._lookup(key)
         try:
-            # A dataclass takes no config of its own, but inherits a tuple's.
+            # Pydantic refuses a config for a dataclass, but a dataclass inside a tuple inherits the
+            # tuple's config. So the value is wrapped in a tuple.
             [settings] = TypeAdapter(tuple[kind], config=VALIDATION).validate_python([value])  # type: ignore[valid-type]
         except ValidationError as error:
             raise self._explain(key, error) from None
@@ -104,7 +107,7 @@ class Params:
         return other
 
     def presets(self, section: str) -> list[str]:
-        """Return the names of a section's presets, which are the mappings in it."""
+        """Return the names of a section's presets, which are the mappings nested in the section."""
         children = self._children(section)
         mappings = [name for name, child in children.items() if isinstance(child, dict)]
         return [name for name in mappings if f"{section}.{name}" != NOT_A_PRESET]
@@ -133,7 +136,10 @@ class Params:
         raise UserError(f"{self._place(key)}: {key} is not a param of Tamis. {remedy}")
 
     def values_read(self, without: Sequence[Affects] = ()) -> dict[str, Any]:
-        """Return the values that were read, by key, except those under one of these marks."""
+        """Return the values that were read, as a flat dict with dotted keys.
+
+        A param is left out if it, or a section around it, is annotated with an effect in `without`.
+        """
         skipped = tuple(
             f"{key}." for key, marks in self._marks.items() if set(marks) & set(without)
         )
@@ -169,7 +175,7 @@ class Params:
         return self._lookup(section) if section else self._tree
 
     def _written(self, key: str) -> Any:
-        """Return the unchecked value at a key, or None if the file leaves it to its default."""
+        """Return the unchecked value at a key, or None if the file does not have the key."""
         section, _, name = key.rpartition(".")
         return self._children(section).get(name)
 
@@ -183,7 +189,7 @@ class Params:
         return {}
 
     def _unread_keys(self, section: str) -> Iterator[str]:
-        """Yield the outermost keys in a section of which no part has been read."""
+        """Yield the unread keys in a section. A wholly unread subsection is yielded as one key."""
         for name in self._children(section):
             key = f"{section}.{name}".removeprefix(".")
             if any(read.startswith(key + ".") for read in self._read):
@@ -204,7 +210,7 @@ class Params:
         )
 
     def _explain(self, key: str, error: ValidationError) -> UserError:
-        """Turn pydantic's complaints about the value at `key` into one error for the user."""
+        """Turn pydantic's errors about the value at `key` into one error for the user."""
         faults = [_Fault(self._key_of(details, key), details) for details in error.errors()]
         key, details = max(faults, key=_relevance)
         if details["type"] == "missing":
@@ -219,10 +225,10 @@ class Params:
         return self.error(key, f"is {details['input']!r}, but should be {' or '.join(expected)}")
 
     def _key_of(self, details: ErrorDetails, key: str) -> str:
-        """Return the dotted key that a complaint about something inside `key` is about.
+        """Return the full dotted key of a pydantic error that arose in validating `key`.
 
-        Pydantic's location mixes keys with the names of a union's members, so only the steps that
-        the file has are kept.
+        The error's `loc` path mixes keys with the names of a union's members. So only those steps
+        of the path are kept that exist as keys in the file.
         """
         # The first step is the index in the tuple that `get` wraps around the value.
         steps = [str(step) for step in details["loc"][1:]]
@@ -250,9 +256,11 @@ class Params:
 
 
 def default_params() -> Params:
-    """Return the params for a command outside a pipeline: the project's, or else the template's.
+    """Return the params for a command that DVC does not run, such as `tamis clean`.
 
-    A project of an earlier release gets the params that `tamis upgrade` would give it.
+    They come from params.yaml if the current folder is a project, and otherwise from the defaults
+    that ship with Tamis. A project from an earlier release gets the params that `tamis upgrade`
+    would give it, but its file is not changed.
     """
     template = Params((TEMPLATE / layout.PARAMS).resolve())
     if not (Path("stages/source.py").exists() and layout.PARAMS.exists()):
@@ -265,9 +273,9 @@ def default_params() -> Params:
 
 
 def recorded_files(root: Path) -> dict[str, str]:
-    """Return the text of each file of the template, as a project last got it.
+    """Return the files that `tamis init` or `tamis upgrade` last gave a project, before any edits.
 
-    The result is empty for a folder that `tamis init` did not make.
+    The result maps each path to its text. It is empty for a folder that `tamis init` did not make.
     """
     if not (root / RECORD).exists():
         return {}
@@ -276,7 +284,7 @@ def recorded_files(root: Path) -> dict[str, str]:
 
 def _parse_yaml(text: str, path: Path) -> Any:
     try:
-        # This is YAML 1.2, as in DVC: `1e-4` is a number and `no` is Norwegian.
+        # This is YAML 1.2, as in DVC: `1e-4` is a number, and `no` is Norwegian's code, not false.
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
@@ -286,9 +294,10 @@ def _parse_yaml(text: str, path: Path) -> Any:
 
 
 def _relevance(fault: _Fault) -> tuple[int, bool]:
-    """Rank a fault by the depth of its key, and then by whether a check of ours raised it.
+    """Return a sort key that is highest for the validation error that the user should see.
 
-    A union reports a fault for each of its members. The deepest is for the member that was meant.
+    A union type reports an error for each of its members, and the error with the deepest key is for
+    the member that the user meant. At equal depth, an error from Tamis's own checks wins.
     """
     return fault.key.count("."), fault.details["type"] == "value_error"
 

@@ -29,8 +29,8 @@ class Imports:
 def imports_of(plugin: Path) -> Imports:
     """Return all that a plug-in imports, also inside functions and through the user's modules.
 
-    A package counts as a whole. The plug-in must have been loaded, since it may add folders to
-    `sys.path`.
+    If one of the user's packages is imported, all its files count. The plug-in must have been
+    loaded already, since it may add folders to `sys.path`.
     """
     imports = Imports()
     user_folders = _user_folders(plugin)
@@ -59,11 +59,11 @@ def _user_folders(plugin: Path) -> list[Path]:
 
 
 def _imported_names(path: Path) -> Iterator[str]:
-    """Yield the top-level package of each absolute import in a file, and of `import_module`."""
+    """Yield the top-level package of each absolute import and `import_module` call in a file."""
     try:
         tree = ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):
-        return  # If the file is ever imported, that reports the fault.
+        return  # If the file is ever imported, the import will report the error.
     for node in ast.walk(tree):
         match node:
             case ast.Import(names=names):

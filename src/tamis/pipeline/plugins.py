@@ -30,15 +30,15 @@ from tamis.pipeline.stage import project_root
 
 # The folders of the plug-ins that this process has loaded. They are also on `sys.path`.
 _plugin_folders: set[str] = set()
-# A process has one current folder, so on a worker only one thread at a time may change it.
+# All threads of a worker share one current folder, so only one at a time may change it.
 _current_folder_lock = Lock()
 
 
 def plugin_files(params: Params) -> dict[str, Path]:
     """Return the path of each plug-in, by the name that the params give it.
 
-    The current folder is searched before the real workspace. So a queued experiment or a study runs
-    its own copy of a file that git tracks.
+    A queued experiment or a study runs in a copy of the project. That copy, the current folder, is
+    searched before the original, so the run uses its own version of a file that git tracks.
     """
     files = {}
     for name in params.get("plugins", list[str] | None) or ():
@@ -60,12 +60,13 @@ def _imports(name: str, path: Path) -> Imports:
 
 
 def _with_imported_files(params: Params) -> Files:
-    """Return each plug-in, the modules beside it, and the user's other modules that it imports."""
+    """Return the plug-in files, the modules beside them, and the user's modules they import."""
     files = {}
     for name, path in plugin_files(params).items():
         modules = {*path.parent.glob("*.py"), *_imports(name, path).files}
         for file in (path, *sorted(modules)):
-            # The name starts where the plug-in's does, so it is the same on every machine.
+            # The name is built from the plug-in's name in the params, so it is the same on every
+            # machine.
             file_name = Path(name).parent / os.path.relpath(file, path.parent)
             files[os.path.normpath(file_name)] = file
     return files
@@ -85,12 +86,12 @@ PLUGIN_LIBRARIES = layout.TRANSLATION.stamp("plugin-libraries")
 
 @dataclass(frozen=True)
 class Plugin:
-    """A plug-in is one function of the user's that is marked as a measure or a metric."""
+    """A plug-in is one function of the user's that is decorated with `@measure` or `@metric`."""
 
     file: str  # This is the file's name as the params give it, for messages.
     path: Path
     function: Any
-    # Batches are scored in threads, and the user's function need not be safe for that.
+    # Batches are scored in threads, and the user's function may not be thread-safe.
     lock: Lock = field(default_factory=Lock)
     # On a worker, this is the command's current folder, which the function is run in.
     command_folder: Path | None = None
@@ -109,7 +110,7 @@ class Plugin:
 
     @property
     def name(self) -> str:
-        """Return the function's name, which is also that of its measure or metric."""
+        """Return the function's name, which is also the name of the measure or the metric."""
         return self.function.__name__
 
     @property
@@ -128,9 +129,10 @@ class Plugin:
         return UserError(f"{self.file}, line {self.line}: {self.name} {complaint}.")
 
     def numbers(self, size: int, *arguments: Any) -> NDArray[np.float64]:
-        """Call the function, and return its result as an array that must have `size` numbers.
+        """Call the function, and return its result as an array. It must have `size` numbers.
 
-        If it returns a Polars expression, that is evaluated on the first argument.
+        If the function returns a Polars expression, the expression is evaluated on the first
+        argument.
         """
         in_folder = chdir(self.command_folder) if self.command_folder else nullcontext()
         with self.lock, in_folder, _explained(self.file, self.path, self.line):
@@ -172,8 +174,9 @@ def marked_functions(params: Params, kind: str, taken: list[str]) -> list[Plugin
 class _WorkerReset:
     """Unpickling this object makes a worker forget the plug-ins that it has loaded before.
 
-    A worker outlives edits to the modules that plug-ins import, and serves other projects. All
-    plug-ins refer to one instance, so that happens once for each step.
+    A worker runs for long. Meanwhile the user may edit a module that a plug-in imports, or send
+    work from another project. All pickled plug-ins refer to one instance of this class, so the
+    reset happens only once for each step.
     """
 
     def __reduce__(self) -> tuple[object, tuple[()]]:
@@ -188,7 +191,8 @@ def _forget_plugins() -> None:
     for name, module in list(sys.modules.items()):
         # This avoids `module.__file__`, which would make a lazy module import itself.
         file = getattr(module, "__dict__", {}).get("__file__") or ""
-        # In a folder, the module `a.b` would lie in `a.py` or under `a/`.
+        # If the module `a.b` came from a plug-in folder, its file is `a.py` or lies under `a/`
+        # there.
         stems = [os.path.join(folder, name.partition(".")[0]) for folder in _plugin_folders]
         if any(file.startswith((f"{stem}.", stem + os.sep)) for stem in stems):
             del sys.modules[name]
@@ -200,7 +204,10 @@ def _forget_plugins() -> None:
 def _load_on_worker(
     _reset: None, file: str, path: Path, content: bytes, name: str, command_folder: Path
 ) -> Plugin:
-    """Rebuild a pickled plug-in. The first argument is there only to be unpickled first."""
+    """Rebuild a pickled plug-in on a worker.
+
+    `_reset` is unused. It comes first so that `_WorkerReset` is unpickled before the plug-in loads.
+    """
     with _current_folder_lock, chdir(command_folder):
         functions = _load(file, path, content)
     function = next(function for function in functions if function.__name__ == name)
@@ -209,9 +216,10 @@ def _load_on_worker(
 
 @cache
 def _load(file: str, path: Path, content: bytes) -> list[Any]:
-    """Run a plug-in's file, and return the marked functions that it defines.
+    """Run a plug-in's file, and return its functions that have `@measure` or `@metric`.
 
-    Each version of a file runs once. A marked function that the file only imports is left out.
+    The result is cached, so each version of a file runs once. A decorated function that the file
+    only imports is left out.
     """
     module = ModuleType(f"tamis_plugin_{path.stem}")
     module.__file__ = str(path)
@@ -244,7 +252,7 @@ def _explained(file: str, path: Path, default_line: int = 1) -> Iterator[None]:
 
 
 def _failing_line(error: BaseException, path: Path) -> int | None:
-    """Return the innermost line of this file in an error's traceback, or a syntax error's line."""
+    """Return the number of the line in `path` at which an error arose, or None if it is unknown."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         if frame.filename == str(path) and frame.lineno:
             return frame.lineno

@@ -16,12 +16,13 @@ from tamis.common.installation import LIBRARY
 # A reference is a module and a name in it. For `import x`, the module is empty and the name is x.
 Reference = tuple[str, str]
 
-# The search stops at this function. It only checks and reports, so it changes no output.
+# The search does not enter this function, which wraps every stage. It only checks and reports, so
+# its code changes no output.
 FRAME = ("tamis.pipeline.stage", "run_stage")
 # A module's statements that define nothing are kept under this name. They run on every import.
 ALWAYS = ""
-# These fields of a syntax tree do not count as code. A function's annotations do nothing, and the
-# other fields either differ between versions of Python or say nothing new.
+# These fields of a syntax tree do not count as code. A return annotation has no effect, and the
+# other fields either differ between versions of Python or are redundant.
 IGNORED_FIELDS = {"returns", "type_comment", "kind", "ctx"}
 
 
@@ -38,7 +39,7 @@ class Definition:
 
 
 def reached_from(script: Path) -> dict[str, set[str]]:
-    """Return the names of the definitions that a script uses, directly or not, by module."""
+    """Return, for each module, the names of the definitions that a script uses, directly or not."""
     script_module = f"stages.{script.stem}"
     reached: dict[str, set[str]] = defaultdict(set)
     waiting = [(script_module, ALWAYS)]
@@ -59,7 +60,7 @@ def reached_from(script: Path) -> dict[str, set[str]]:
 def _references_of(
     definition: Definition, module: str, definitions: dict[str, Definition]
 ) -> list[Reference]:
-    """Return all that a definition may refer to. `definitions` are those of its own module."""
+    """Return all that a definition may refer to. `definitions` has all definitions of `module`."""
     references = [(module, ALWAYS), *definition.imports]
     for name, attribute in definition.names:
         references.append((module, name))
@@ -70,10 +71,10 @@ def _references_of(
 
 
 def _references_into(module: str, attribute: str) -> Iterator[Reference]:
-    """Yield what the use of an imported name refers to, if that name is a module of Tamis.
+    """Yield the definitions meant by `module.attribute`, if `module` is a module of Tamis.
 
-    `layout.RAW` refers to that one attribute. A module that is used whole, with no attribute,
-    refers to all of its definitions, and a package to those of all its modules.
+    `layout.RAW` refers to that one definition. If `attribute` is empty, the module is used as a
+    whole, so all its definitions are yielded. For a package, so are those of all its modules.
     """
     path = locate_module(module)
     if not path:
@@ -90,7 +91,7 @@ def _references_into(module: str, attribute: str) -> Iterator[Reference]:
 
 @cache
 def definitions_in(path: Path) -> dict[str, Definition]:
-    """Parse a Python file, and return its top-level definitions by name. An import is one too."""
+    """Parse a Python file, and return its top-level definitions and imports by name."""
     definitions: dict[str, Definition] = defaultdict(Definition, {ALWAYS: Definition()})
     for statement in ast.parse(path.read_bytes(), path).body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -106,7 +107,7 @@ def definitions_in(path: Path) -> dict[str, Definition]:
 
 
 def _names_defined_by(statement: ast.stmt) -> list[str]:
-    """Return the names that a statement binds. `ALWAYS` stands for any other effect."""
+    """Return the names that a statement binds, with `ALWAYS` for anything but binding a name."""
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return [statement.name]
     if not isinstance(statement, ast.Assign | ast.AnnAssign):
@@ -120,7 +121,7 @@ def _names_defined_by(statement: ast.stmt) -> list[str]:
 def _describe(node: Any, definition: Definition, attribute: str = "") -> None:
     """Add a syntax tree to a definition's code, and note the names and imports that it uses.
 
-    `attribute` is the one that is taken of this node: RAW for the node `layout` in `layout.RAW`.
+    `attribute` is the attribute that is accessed on this node: "RAW" for `layout` in `layout.RAW`.
     """
     kind = type(node)
     if kind is ast.Expr and isinstance(node.value, ast.Constant):
@@ -152,7 +153,7 @@ def _describe(node: Any, definition: Definition, attribute: str = "") -> None:
 def locate_module(module: str) -> Path | None:
     """Return the file of a module or a package of Tamis, or None for any other name."""
     package, *inner = module.split(".")
-    # A class such as `Params` is no module, even where the disk ignores case.
+    # On a case-insensitive disk, the class `Params` would otherwise be taken for params.py.
     if package != "tamis" or not module.islower():
         return None
     stem = LIBRARY.joinpath(*inner)

@@ -1,4 +1,4 @@
-"""The frame that every stage runs in, with the checks before and after its work."""
+"""The wrapper that every stage runs in, with the checks before and after the stage's work."""
 
 import os
 from collections.abc import Callable
@@ -14,14 +14,14 @@ from tamis.pipeline.params import Params
 from tamis.pipeline.stamps import code_stamp
 from tamis.pipeline.workplaces import workplace_of
 
-# A study sets this to the real workspace, since its runs happen in clones.
+# A study runs in clones of the project, and sets this environment variable to the original.
 ROOT_VARIABLE = "TAMIS_ROOT"
 
 
 def project_root() -> Path:
     """Return the folder that the user's relative paths start from.
 
-    It is the real workspace, also in a queued experiment or a study, which run in a copy.
+    This is the original project, even when a queued experiment or a study runs in a copy of it.
     """
     return Path(os.environ.get(ROOT_VARIABLE) or os.environ.get("DVC_ROOT", ".")).resolve()
 
@@ -34,8 +34,8 @@ def pipeline_of(script: Path) -> Pipeline:
 def guarded(pipeline: Pipeline, stage: str) -> AbstractContextManager[None]:
     """Return a context that protects the user's files among the outputs while a stage runs.
 
-    It does nothing in a copy of the workspace, which has no files of the user's. Nor does it in a
-    process that torchrun started, since the stage that started torchrun is guarded.
+    The context does nothing in a copy of the project, which has no files of the user's. It also
+    does nothing in a process that torchrun started, since the parent stage already does the checks.
     """
     is_copy = Path.cwd() != project_root()
     is_torchrun_worker = "TORCHELASTIC_RUN_ID" in os.environ
@@ -47,7 +47,9 @@ def guarded(pipeline: Pipeline, stage: str) -> AbstractContextManager[None]:
 def run_stage(file: str, work: Callable[[Params], None]) -> None:
     """Run `work` as the stage whose script is `file`.
 
-    The stage fails if its code or its params are not those that DVC would record with its outputs.
+    The stage fails if Tamis's code has changed since the stage `source` hashed it, or if a param
+    that the stage read changes while it runs. DVC would otherwise record the outputs under the
+    wrong code or params.
     """
     script = Path(file)
     pipeline = pipeline_of(script.absolute())

@@ -1,8 +1,9 @@
 """A stage depends on code through its stamp, a file with a hash for each module that it runs.
 
-Only the definitions that a stage's script can reach count, without comments and docstrings. A stamp
-is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both. It also has the
-version of each other library that those definitions use.
+Only the definitions that a stage's script can reach are hashed, without comments and docstrings. A
+stamp is the same whether Tamis is in `src/` or installed, so one dvc.yaml serves both cases. A
+stamp also has the versions of the libraries that those definitions import, except for
+`UNSTAMPED_LIBRARIES`.
 """
 
 import sys
@@ -21,13 +22,13 @@ from tamis.common.installation import (
 )
 from tamis.pipeline.reachability import definitions_in, locate_module, reached_from
 
-# A module whose reached code uses this function depends on the templates beside it.
+# If a stage reaches code that calls this function, the HTML templates beside that code are hashed.
 WRITE_PAGE = "write_page"
-# A stage that reaches this function trains a model. It is not repeated for another version of a
-# library, and its metrics name the versions instead.
+# A stage that reaches this function trains a model. Its stamp has no library versions, so that an
+# upgrade of a library does not repeat the training. Its metrics record the versions instead.
 TRAINING_MODULE = "tamis.training.loop"
 TRAINING_FUNCTION = "train"
-# Another version of one of these changes no result, or only its rounding.
+# Stamps leave these libraries out, since another version changes at most the rounding of a result.
 UNSTAMPED_LIBRARIES = {
     *("torch", "numba", "llvmlite", "safetensors", "tensorboard", "huggingface_hub"),
     *("cloudpickle", "distributed", "dvc", "dvc_data", "filelock", "pathspec", "platformdirs"),
@@ -44,7 +45,8 @@ def code_stamp(script: Path) -> dict[str, str]:
 def _cached_analysis(script: Path) -> tuple[dict[str, str], list[str]]:
     """Return the hashes of the code that a script reaches, and the libraries that this code uses.
 
-    The result is kept in the user's cache folder, or each stage of each run would parse Tamis.
+    The result is cached in the user's cache folder. Otherwise every stage of every run would have
+    to parse Tamis's source code.
     """
     code = first_code_fingerprint()
     key = short_hash(f"{code} {script.stem} ".encode() + script.read_bytes())
@@ -74,7 +76,7 @@ def _libraries_used(reached: dict[str, set[str]], script: Path) -> list[str]:
 
 
 def _hashes_of(reached: dict[str, set[str]], script: Path) -> dict[str, str]:
-    """Return a hash of each module's reached definitions, and of each template that they fill."""
+    """Return a hash of each module's reached definitions, and of the HTML templates they use."""
     hashes = {}
     for module, names in sorted(reached.items()):
         path = locate_module(module)

@@ -1,4 +1,4 @@
-"""Keep the `.dvc` files of the inputs that `dvc add` tracks in step with what a run reads."""
+"""Update the `.dvc` files of inputs that `dvc add` tracks, to match the data that a run reads."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,8 +9,9 @@ from tamis.common.progress import say
 def record_versions(inputs: Iterable[Path], root: Path) -> None:
     """Bring the `.dvc` file of each input that `dvc add` tracks up to date, as `dvc commit` does.
 
-    No stage has such an input as a dep, so DVC would record its old version with this run. The
-    inputs are in the real workspace, `root`, and the `.dvc` files in the one that runs.
+    No stage has such an input as a dep, so DVC would otherwise record the input's old version with
+    this run. The inputs are read from `root`, the original project. The `.dvc` files are updated in
+    the current folder, which may be an experiment's copy of the project.
     """
     dvc_files = _dvc_files_of(inputs, root)
     if not dvc_files:
@@ -36,7 +37,7 @@ def record_versions(inputs: Iterable[Path], root: Path) -> None:
 
 
 def _dvc_files_of(inputs: Iterable[Path], root: Path) -> list[Path]:
-    """Return the `.dvc` files that track an input, or a folder that has one inside it."""
+    """Return the `.dvc` files that track an input, or that track a folder with an input in it."""
     in_project = {path.relative_to(root) for path in inputs if path.is_relative_to(root)}
     trackable = {place for path in in_project for place in (path, *path.parents[:-1])}
     candidates = [Path(f"{place}.dvc") for place in trackable]

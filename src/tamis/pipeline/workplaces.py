@@ -16,7 +16,7 @@ from tamis.executor.workplace import resume_key, working_in
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 
-# A study sets this for its own runs, and then the param cluster.address does not count.
+# A study sets this environment variable for its runs. It overrides the param cluster.address.
 ADDRESS_VARIABLE = "TAMIS_CLUSTER"
 
 
@@ -41,13 +41,14 @@ def workplace_of(
 
 
 def _resume_key(pipeline: layout.Pipeline, stage: str, params: Params) -> str:
-    """Return a hash of the params and the stage's deps, under which finished shards are kept.
+    """Return a hash of the params and the stage's deps, which names the stage's work folder.
 
-    If the stage's inputs cannot be hashed, the key is random, so the stage starts anew.
+    A rerun with the same hash reuses the finished shards. If the stage's inputs cannot be hashed,
+    the result is random, so the stage starts anew.
     """
     values = flatten({**params.tree, "cluster": None})
     deps = _declared_deps(pipeline, stage, values)
-    # What the Hub has may change at any time.
+    # A data set on the Hugging Face Hub may change at any time, and cannot be hashed here.
     is_remote = stage == "download" and values["corpus.preset"] not in ("files", "demo")
     if is_remote or not deps or not all(dep.exists() for dep in deps):
         return uuid4().hex

@@ -1,4 +1,4 @@
-"""`tamis init`, which makes a new project from the template."""
+"""`tamis init`, which makes a new project from the template (the files that ship with Tamis)."""
 
 import shlex
 from collections.abc import Mapping
@@ -25,10 +25,10 @@ IGNORE_FILES = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 def create_project(
     root: Path, corpus: dict[str, list[str]], src: str | None, tgt: str | None, texts: list[Path]
 ) -> None:
-    """Make a project in `root`, with a git repository of its own unless it lies in one.
+    """Make a project in `root`, and a git repository too unless `root` is already inside one.
 
-    `corpus` has the user's parallel files by split, and `texts` are for the language models.
-    All of them are checked before anything is written.
+    `corpus` maps each split to the user's parallel files, and `texts` are the training files for
+    the language models. All these files are checked before anything is written.
     """
     files = template_files()
     _refuse_existing_files(root, files)
@@ -129,7 +129,7 @@ def _write_files(root: Path, files: Mapping[str, str]) -> None:
     for name, content in files.items():
         path = root / name
         if path.exists():
-            content = f"\n{content}"  # It is one of IGNORE_FILES, which only gains lines.
+            content = f"\n{content}"  # The file is one of IGNORE_FILES, and is appended to.
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as stream:
             stream.write(content)

@@ -11,7 +11,7 @@ from tamis.pipeline.param_merging import ParamChange, merge_params
 
 
 def dump_params(tree: Any) -> str:
-    """Return the text of params that were loaded with their comments, in the template's style."""
+    """Return params as YAML text, with the comments that ruamel.yaml's round-trip loader kept."""
     yaml = YAML()
     yaml.width = 4096  # No line is wrapped.
     yaml.representer.add_representer(
@@ -23,10 +23,11 @@ def dump_params(tree: Any) -> str:
 
 
 def upgraded_params(edited: str, old: str, new: str) -> tuple[str, list[ParamChange]]:
-    """Return a project's params.yaml with the changes between two templates, and those changes.
+    """Return the upgraded text of a project's params.yaml, and a list of the changes made.
 
-    A file with no comments of the user's becomes the `new` template with the user's values, so it
-    gets that release's order and comments. Any other file keeps its layout.
+    `edited` is the project's text. `old` and `new` are the templates: the default params.yaml of
+    the old and the new release. If the user has added no comments, the result is `new` with the
+    user's values, so it has the new order and comments. Otherwise the file keeps its layout.
     """
     tree = YAML().load(edited)
     changes = merge_params(tree, YAML().load(old), YAML().load(new))
@@ -53,10 +54,10 @@ def _set_values(section: Any, values: dict[Any, Any]) -> None:
 
 
 def _with_new_comments(tree: Any, changes: list[ParamChange], new: str) -> str:
-    """Return the text of merged params, with each new one copied from the `new` template's text.
+    """Return the text of merged params, with the lines of each added param copied from `new`.
 
-    So it comes with its comments and in its place. If the user's layout does not allow that, only
-    the values are added.
+    `new` is the text of the new release's params.yaml, so an added param gets its comments and its
+    position from there. If the user's layout does not allow that, only the values are added.
     """
     with_values_only = dump_params(tree)
     added = [change.path for change in changes if change.is_new]
@@ -84,9 +85,11 @@ def _section(tree: Any, names: list[Any]) -> Any:
 
 
 def _copy_param(template: str, text: str, sections: list[Any], name: Any) -> str:
-    """Return `text` with the template's lines for the param or the section `name` in `sections`.
+    """Return `text` with the lines of one param or section copied into it from `template`.
 
-    They go after the nearest entry that comes before them in the template, or else first.
+    `name` is the entry's own key, and `sections` are the keys of the sections around it. The lines
+    go after the nearest entry that precedes them in `template` and that `text` has too. If there is
+    no such entry, they go at the start of the section.
     """
     source = _section(YAML().load(template), sections)
     target = _section(YAML().load(text), sections)
@@ -117,7 +120,7 @@ def _indentation(line: str) -> int:
 
 
 def _start_of_entry(lines: list[str], row: int) -> int:
-    """Return the first line of the comment that stands right above the key in `row`, or `row`."""
+    """Return the index of the first comment line right above the key in `row`, or else `row`."""
     comment_start = " " * _indentation(lines[row]) + "#"
     while row > 0 and lines[row - 1].startswith(comment_start):
         row -= 1
@@ -125,7 +128,7 @@ def _start_of_entry(lines: list[str], row: int) -> int:
 
 
 def _end_of_entry(lines: list[str], row: int) -> int:
-    """Return the line after the last one that belongs to the key in `row`."""
+    """Return the index just past the last line that belongs to the key in `row`."""
     column = _indentation(lines[row])
     end = row + 1
     for number in range(row + 1, len(lines)):

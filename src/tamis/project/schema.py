@@ -16,7 +16,7 @@ SPECS = {spec.pipeline.name: spec for spec in (TRANSLATION_SPEC, LM_SPEC)}
 
 
 def _sections(params: Params | None) -> dict[str, object]:
-    """Return the type of each section of params.yaml. With params, plug-ins' keys count too."""
+    """Return the type of each section of params.yaml. If `params` is given, add plug-ins' keys."""
     sections: dict[str, object] = {"seed": Seed, "device": DeviceName, "cluster": ClusterSettings}
     for spec in SPECS.values():
         sections.update(spec.sections(params))
@@ -38,20 +38,23 @@ def validate(params: Params, spec: PipelineSpec = TRANSLATION_SPEC) -> None:
 
 @cache
 def schema() -> dict[str, tuple[object, ...]]:
-    """Return the marks of every section and param, by key. A `*` in a key is any preset's name."""
+    """Return the type annotations, such as `Affects`, of each section and param, by dotted key.
+
+    A `*` in a key stands for any preset's name.
+    """
     marks: dict[str, tuple[object, ...]] = {}
     for key, kind in _sections(None).items():
         marks.update(marked_keys(key, kind))
-    # A section that has no type of its own, such as `model`, is listed without marks.
+    # A section that has no type of its own, such as `model`, is listed without annotations.
     sections = {key.rpartition(".")[0]: () for key in marks}
     return sections | marks
 
 
 def marks_of(key: str) -> Iterator[tuple[str, object]]:
-    """Yield the marks of the sections around a param, from the outermost, and then its own.
+    """Yield the type annotations that apply to a param, from its outermost section to the param.
 
-    Each comes as (name, mark), where the name is the part of the key that has the mark. A leading
-    `+`, as `dvc exp run -S` takes it, is ignored.
+    Each item is (name, annotation), where the name is the part of the dotted key whose type has the
+    annotation. A leading `+` in the key, which `dvc exp run -S` allows, is ignored.
     """
     schema_key = ""
     for name in key.lstrip("+").split("."):
@@ -63,12 +66,12 @@ def marks_of(key: str) -> Iterator[tuple[str, object]]:
 
 
 def affects(key: str, effect: Affects) -> bool:
-    """Say whether a param, or a section around it, is marked with this effect."""
+    """Say whether the type of a param, or of a section around it, is annotated with this effect."""
     return any(mark is effect for _, mark in marks_of(key))
 
 
 def preset_of(key: str) -> tuple[str, str] | None:
-    """Return the name of the preset that a key is in and the param that chooses it, or None."""
+    """Return (preset's name, key of the param that chooses it) for a key in a preset, else None."""
     for name, mark in marks_of(key):
         if isinstance(mark, Preset):
             return name, mark.chooser
@@ -76,9 +79,9 @@ def preset_of(key: str) -> tuple[str, str] | None:
 
 
 def effective_settings(params: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the params that have an effect on the result, by dotted key.
+    """Return the params that have an effect on the result, as a flat dict with dotted keys.
 
-    `params` may be nested or dotted, and need not be complete.
+    `params` may be nested or flat, and need not be complete.
     """
     values = flatten(params)
     return {key: value for key, value in values.items() if _has_effect(key, values)}

@@ -21,7 +21,8 @@ from tamis.training.resume.run_folders import clear_recorded
 def run_source(file: str) -> None:
     """Run the stage `source`, whose script is `file`.
 
-    It checks the params, the device and the outputs' places, and then writes every stamp.
+    It checks the params and the device, and that no file of the user's lies among the outputs. Then
+    it writes the stamps: the files with hashes of code and inputs that the other stages depend on.
     """
     script = Path(file).absolute()
     params = Params(layout.PARAMS)
@@ -41,7 +42,7 @@ def run_source(file: str) -> None:
 
 
 def _write_stamps(spec: PipelineSpec, params: Params, script: Path) -> None:
-    """Replace a pipeline's stamps: those of the user's files, of params, and of each stage's code.
+    """Rewrite all stamps of a pipeline: for the user's files, for params, and for stages' code.
 
     The stages are the scripts that lie beside `script`.
     """

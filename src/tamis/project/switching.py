@@ -10,7 +10,10 @@ from tamis.project.template import switch
 
 
 def enable_pipeline(root: Path, name: str) -> None:
-    """Switch a pipeline on. If it was off, switch the other one off, unless that has run here."""
+    """Switch a pipeline on.
+
+    If it was off, the other pipeline is switched off, unless the other has run in this project.
+    """
     if not _switch_and_report(root, name, on=True):
         return
     for other in present_pipelines(root):
@@ -30,7 +33,8 @@ def present_pipelines(root: Path) -> list[str]:
 
 def has_run(root: Path, name: str) -> bool:
     """Say whether a pipeline has ever been run in this project."""
-    # A clone of Tamis comes with its lock files, so one counts only in a project from `tamis init`.
+    # A clone of Tamis comes with dvc.lock files. So a lock file proves a run only in a project that
+    # `tamis init` made.
     has_own_lock = (root / RECORD).exists() and (root / PIPELINES[name].lock).exists()
     return has_own_lock or (root / PIPELINES[name].stamps).exists()
 

@@ -14,8 +14,9 @@ HIDDEN = {
     ".dvc/config": "dvc-config",
     ".dvc/.gitignore": "dvc-gitignore",
 }
-# DVC reads every dvc.yaml, and fails over the outputs of one that never ran. So a pipeline that a
-# project does not use is commented out with this mark, behind a stage that says how to get it back.
+# DVC reads every dvc.yaml, and fails on the missing outputs of a pipeline that never ran. So an
+# unused pipeline is switched off: each of its lines is commented out with this prefix, and a dummy
+# stage above them says how to switch it on again.
 OFF_MARK = "#|"
 OFF_HEADER = """\
 # This pipeline is switched off, so that DVC does not look for its outputs.
@@ -45,7 +46,7 @@ def template_files() -> dict[str, str]:
 
 
 def record_template(root: Path, files: Mapping[str, str]) -> None:
-    """Store in a project the template that it got, for `recorded_files` to read."""
+    """Save an unedited copy of the template's files in a project, for `recorded_files` to read."""
     write_json(root / RECORD, {"format_version": RECORD_VERSION, "files": files})
 
 
@@ -62,7 +63,7 @@ def switch(root: Path, name: str, on: bool) -> bool:
 
 
 def _switched_on(definition: str) -> str:
-    """Return the text of a dvc.yaml with its stages restored. If they are there, it is the same."""
+    """Return the text of a dvc.yaml, switched on. If it is on already, the text is unchanged."""
     marked = [line for line in definition.splitlines(keepends=True) if line.startswith(OFF_MARK)]
     if "switched_off:" not in definition or not marked:
         return definition

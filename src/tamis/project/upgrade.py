@@ -1,4 +1,7 @@
-"""`tamis upgrade`, which merges the installed release's template into a project's files."""
+"""`tamis upgrade`, which merges the installed release's template into a project's files.
+
+The template is the set of files that `tamis init` gives a new project.
+"""
 
 import subprocess
 from pathlib import Path
@@ -12,14 +15,15 @@ from tamis.project.params_text import upgraded_params
 from tamis.project.switching import disable_pipeline, has_run, present_pipelines
 from tamis.project.template import record_template, switch, template_files
 
-# These are the corpora of the template. A project with any other has data of the user's.
+# These are the default corpus presets. Any other preset means that the user has chosen a corpus.
 DEMO_CORPORA = ("demo", "shakespeare")
 
 
 def upgrade_project(root: Path) -> None:
-    """Apply the changes between the project's template and the installed one, and keep its edits.
+    """Merge the changes from the project's old template to the installed one into its files.
 
-    Where the user has edited the same lines, both versions are written, and this raises at the end.
+    The user's edits are kept. Where the user and the release have changed the same lines, both
+    versions are written between conflict markers, and a `UserError` is raised at the end.
     """
     if not (root / RECORD).exists():
         raise UserError(
@@ -36,7 +40,8 @@ def upgrade_project(root: Path) -> None:
     if layout.PARAMS.name in changed:
         Params(root / layout.PARAMS)  # This reports a fault in the file before anything is written.
 
-    # The templates have both pipelines switched on, so the project must too while they are merged.
+    # Both pipelines are switched on in the templates. They are switched on in the project for the
+    # merge too, so that the lines match.
     were_off = []
     for pipeline in present_pipelines(root):
         if switch(root, pipeline, on=True):
@@ -59,7 +64,8 @@ def upgrade_project(root: Path) -> None:
 def _upgrade_file(root: Path, name: str, old: str | None, new: str | None) -> bool:
     """Bring one file up to date, and say whether that went without a conflict.
 
-    `old` and `new` are its texts in the two templates, or None where a template lacks it.
+    `old` and `new` are the file's text in the old and the new template, or None if that template
+    lacks the file.
     """
     path = root / name
     edited = path.read_text(encoding="utf-8") if path.exists() else None
@@ -86,7 +92,8 @@ def _upgrade_file(root: Path, name: str, old: str | None, new: str | None) -> bo
 
 def _merge_lines(edited: str, old: str, new: str) -> tuple[str, bool]:
     """Return git's three-way merge of a file's texts, and whether it has no conflict."""
-    # Git puts these names beside the markers of a conflict, and writes the result to the first.
+    # Git labels the conflict markers with these file names, and writes the result to the first
+    # file.
     versions = {"yours": edited, "before": old, "Tamis": new}
     with TemporaryDirectory() as scratch:
         for name, text in versions.items():
@@ -98,8 +105,8 @@ def _merge_lines(edited: str, old: str, new: str) -> tuple[str, bool]:
 def _switch_off_unused(root: Path, were_off: list[str]) -> None:
     """Switch off the pipelines that were off before the upgrade, and any that is not in use.
 
-    A pipeline is in use if it has run, or has a corpus other than its demo. If none is, the first
-    one that was on stays on.
+    A pipeline is in use if it has run, or has a corpus other than its demo. If no pipeline is in
+    use, the first pipeline that was on before the upgrade stays on.
     """
     tree = Params(root / layout.PARAMS).tree
     corpora = {"translation": tree["corpus"]["preset"], "lm": tree["lm"]["corpus"]["preset"]}

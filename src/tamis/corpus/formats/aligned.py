@@ -69,7 +69,7 @@ def _line_batches(file: InputFile, reading: Reading) -> Iterator[pl.Series]:
 def write_aligned(
     pairs: Iterable[pl.DataFrame], languages: Languages, kept_stem: Path, rejected_stem: Path
 ) -> None:
-    """Write the kept and the rejected pairs, each as two files that end in the languages' codes."""
+    """Write the kept and the rejected pairs, each as two files like `stem.en` and `stem.fr`."""
     with ExitStack() as stack:
         streams = {
             (is_rejected, side): stack.enter_context(Path(f"{stem}.{code}").open("xb"))

@@ -1,7 +1,8 @@
 """These base classes say how a file format is read, copied and written.
 
-To *copy* a file is to divide its records between two files of its own format, with all else that
-they hold. To *write* is to make a new file from pairs that may have come in any format.
+To *copy* a file is to divide its records into a kept and a rejected file of the same format, and
+preserve everything else in it, such as other columns. To *write* is to make a new file from pairs
+that may have come in any format.
 """
 
 from abc import ABC, abstractmethod
@@ -13,7 +14,7 @@ from typing import IO, Any, ClassVar, NamedTuple
 from tamis.corpus.formats.rows import Mend, Reading, Row
 from tamis.corpus.streams import InputFile
 
-# A file that can be neither copied nor written in its own format comes back with this ending.
+# If Tamis can only read a file's format, the cleaned pairs are written with this extension.
 FALLBACK_ENDING = "tsv"
 
 Fields = Mapping[str, Any]  # one record's values, by their names
@@ -26,8 +27,8 @@ class Judged(NamedTuple):
     record: Any  # as the reader gave it in `Row.record`
     line: int
     is_rejected: bool
-    is_copy: bool  # It was rejected as a duplicate, and for nothing else.
-    mend: Mend | None  # This repeats the pair's repairs on a text, if it had any.
+    is_copy: bool  # This is true if the pair was rejected only because it is a duplicate.
+    mend: Mend | None  # This applies the pair's repairs to a text. It is None if there were none.
 
 
 class Outputs(NamedTuple):
@@ -40,12 +41,13 @@ class Outputs(NamedTuple):
 class Format(ABC):
     """A format is a kind of file that holds both sides of its pairs.
 
-    A new one is a subclass of this, or of a class below, with a line in `registry.py`.
+    To add a format, subclass this class or one below it, and add a line to `registry.py`.
     """
 
-    # These are the endings of its files' names, in lower case and without the dot.
+    # These are the format's file extensions, in lower case and without the dot.
     endings: ClassVar[tuple[str, ...]]
-    # If this is true, its rows may have a `form_count`, and a table of them has that column.
+    # If this is true, the format has gettext plurals. Its rows may then have a `form_count`, which
+    # goes into the table's column `COUNT`.
     has_plurals: ClassVar[bool] = False
 
     @abstractmethod
@@ -53,57 +55,58 @@ class Format(ABC):
         """Yield a row for each record of the file. Raise `UserError` if the file is damaged."""
 
     def holds_pairs(self, file: InputFile, reading: Reading) -> bool:
-        """Say whether a file with one of these endings is a corpus.
+        """Say whether a file with one of this format's extensions really is a corpus.
 
-        A format overrides this if many files with its ending are something else.
+        A format overrides this if many files with its extension, such as .txt, are something else.
         """
         return True
 
     def output_ending(self, file: InputFile) -> str:
-        """Return the ending that this file's pairs should come back with, if none is asked for."""
+        """Return the extension for this file's cleaned pairs, if the user asks for no format."""
         return file.extension
 
 
 class WritableFormat(Format):
-    """This is a format that pairs can also be handed back in."""
+    """This is a format that Tamis can also copy and write, to output cleaned pairs."""
 
-    # These are the endings that `open_writer` takes. Each is a choice of `tamis clean --format`.
+    # These are the extensions that `open_writer` takes. Each is a choice of `tamis clean --format`.
     written_endings: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def copy(
         self, file: InputFile, reading: Reading, records: Iterator[Judged], outputs: Outputs
     ) -> None:
-        """Divide a file in two, and leave each record as it was, apart from its repairs.
+        """Divide a file into kept and rejected records, each unchanged except for its repairs.
 
-        `records` has an item for each row that `read` yields. What is no record, such as a title,
-        another sheet or a comment, goes into both files.
+        `records` has an item for each row that `read` yields. Content that is not a record, such as
+        a title, another sheet or a comment, goes into both files.
         """
 
     @abstractmethod
     def open_writer(
         self, path: Path, ending: str, names: Sequence[str]
     ) -> AbstractContextManager[WriteRecord]:
-        """Create a file, and give the function that adds one record to it. Text is UTF-8.
+        """Create a UTF-8 file, and yield a function that adds one record to the file.
 
-        `names` are those of all fields. Unless this is a `TableFormat`, they are the codes of the
-        source and the target language.
+        `names` are the names of all fields. Unless this is a `TableFormat`, the only fields are the
+        source and the target, and their names are the language codes.
         """
 
     def is_as_named(self, file: InputFile, reading: Reading) -> bool:
-        """Say whether a file with one of the `written_endings` is what that ending promises."""
+        """Say whether a file's content matches its extension. A .csv file with tabs does not."""
         return True
 
 
 class TableFormat(WritableFormat):
     """This is a format whose records may have any named fields beside the two sides.
 
-    Each of its records has a method `fields(mend, languages)`, which returns them. So the other
+    Each record has a method `fields(mend, languages)`, which returns all its fields. So the other
     columns are kept when one table format is converted into another.
     """
 
 
 def create_text_file(path: Path) -> IO[str]:
     """Open a new UTF-8 file for writing. Line endings are written as they are given."""
-    # Half a surrogate pair can only have come from an escape in JSON, and becomes that again.
+    # A lone surrogate can only have come from an escape in JSON, and is written as that escape
+    # again.
     return path.open("x", encoding="utf-8", errors="backslashreplace", newline="")

@@ -9,16 +9,18 @@ from tamis.errors import UserError
 
 # This matches numbers, and also dates, times and percentages.
 NUMBER = re.compile(r"[-+\d.,:/ %]+|[-+]?[\d.]+[eE][-+]?\d+")
-# This matches a run of ASCII with a digit or a joining sign in it: an address, path, key or hash.
+# This matches a URL, path, id or hash: ASCII without spaces that has a digit or a character such as
+# _, / or @.
 CODE = re.compile(r"\w+://\S+|(?=.*(?:\d|[_/\\@#=]|\w[.:]\w))[!-~]+")
-# A column of labels, such as languages or domains, repeats its few values this often.
+# A column holds labels, such as languages or domains, if the sentence columns have at least this
+# many times as many distinct values.
 LABEL_REPEATS = 4
 # In bytes, a text and its translation differ by less than this factor, whatever their scripts.
 MAX_LENGTH_RATIO = 4
 
 
 def sentence_columns(rows: list[list[str]], place: str) -> Columns:
-    """Return the source and target columns of these rows, or refuse a table that leaves a doubt."""
+    """Return the indices of the source and the target column. Raise if they are not clear."""
     filled = sorted({n for cells in rows for n, cell in enumerate(cells) if cell})
     columns = {n: [cells[n] for cells in rows if len(cells) > n and cells[n]] for n in filled}
     kinds = {n: _kind_other_than_text(cells) for n, cells in columns.items()}
@@ -26,7 +28,8 @@ def sentence_columns(rows: list[list[str]], place: str) -> Columns:
     if len(text_columns) > 2:
         text_columns = _without_labels(text_columns, columns)
 
-    # Above numbers, a word is a header, which may well give the sides in another order.
+    # A word at the top of a column of numbers suggests an unrecognised header. That header might
+    # put the target before the source, so the order is not guessed.
     may_have_header = any(
         kinds[n] == "numbers" and not NUMBER.fullmatch(columns[n][0]) for n in filled
     )
@@ -52,7 +55,7 @@ def sentence_columns(rows: list[list[str]], place: str) -> Columns:
 
 
 def _kind_other_than_text(cells: list[str]) -> str | None:
-    """Return what most cells of a column hold, in words for a message, or None if that is text."""
+    """Return "numbers" or "addresses or ids" if most of the cells are such, and otherwise None."""
     for kind, pattern in (("numbers", NUMBER), ("addresses or ids", CODE)):
         matches = sum(1 for cell in cells if pattern.fullmatch(cell))
         if 2 * matches > len(cells):
@@ -61,9 +64,10 @@ def _kind_other_than_text(cells: list[str]) -> str | None:
 
 
 def _without_labels(text_columns: list[int], columns: dict[int, list[str]]) -> list[int]:
-    """Drop the text columns that hold no sentences, but languages, domains, speakers or titles.
+    """Return `text_columns` without the columns of labels, such as languages, speakers or titles.
 
-    Such a column has few distinct values, or its cells are far shorter than its neighbour's.
+    Such a column has few distinct values, or its cells are far shorter than the neighbouring
+    column's.
     """
     distinct = {n: len(set(columns[n])) for n in text_columns}
     second_most = sorted(distinct.values())[-2]

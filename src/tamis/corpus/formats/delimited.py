@@ -27,7 +27,7 @@ from tamis.text.tidying import tidy
 
 
 class DelimitedFormat(TableFormat):
-    """This is a text table. Its content decides its dialect, since a .csv file may have tabs."""
+    """This is a text table. Its dialect is detected from its content, as a .csv may have tabs."""
 
     endings = ("tsv", "csv", "txt", "tab")
     written_endings = ("tsv", "csv")
@@ -101,7 +101,10 @@ def _split_quoted(lines: Iterable[str], separator: str, name: str) -> Iterator[C
 
 
 def _mended_row(raw_row: str, record: GridRecord, mend: Mend, dialect: Dialect) -> str:
-    """Return a row's text with its repairs made. A cell is quoted if it was, or if it must be."""
+    """Return a row's text with its repairs made.
+
+    In a dialect with quoting, a cell is quoted if it was quoted before, or if it now needs quotes.
+    """
     cells = []
     for old, new in zip(record.cells, record.mended(mend), strict=True):
         if not dialect.is_quoted:

@@ -21,9 +21,10 @@ from tamis.errors import UserError
 from tamis.text.lines import BYTE_ORDER_MARK, MAX_LINE_LENGTH
 
 SEPARATORS = "\t;,|"
-# A separator must split this share of the rows alike, where there is no header to show it.
+# If no header reveals the separator, a separator other than the tab must split at least this share
+# of the rows into the same number of cells.
 MIN_AGREEMENT = 0.8
-# Up to this many rows of a title do not count against a separator.
+# A file may start with title rows that the separator does not split. Up to this many are ignored.
 MAX_TITLE_ROWS = 2
 
 
@@ -35,7 +36,7 @@ class Dialect(NamedTuple):
 
 
 def dialect_of(file: InputFile, reading: Reading) -> Dialect:
-    """Return the dialect that a file's content shows. Its ending plays no part."""
+    """Detect a file's dialect from its content. The file's extension plays no part."""
     csv.field_size_limit(MAX_LINE_LENGTH)
     separator = _choose_separator(_head(file, reading), file, reading)
     if separator == BARS:
@@ -46,11 +47,14 @@ def dialect_of(file: InputFile, reading: Reading) -> Dialect:
 
 
 def is_clearly_a_table(file: InputFile, reading: Reading) -> bool:
-    """Say whether a text file has tabs, triple bars or a header. Prose has commas too."""
+    """Say whether a text file has a header, or has tabs or `|||` in most of its first lines.
+
+    Commas alone prove nothing, since prose has them too.
+    """
     try:
         head = _head(file, reading)
     except UserError:
-        return True  # Reading it will name the fault.
+        return True  # Reading the file as a table will then report the error.
     if any(_has_header(head, separator, reading) for separator in SEPARATORS):
         return True
     return _share_split_by(head, BARS) > 0.5 or _share_split_by(head, "\t") > 0.5
@@ -59,7 +63,8 @@ def is_clearly_a_table(file: InputFile, reading: Reading) -> bool:
 def normalised_lines(file: InputFile, reading: Reading) -> Iterator[str]:
     """Yield a file's lines without byte order marks or carriage returns.
 
-    The csv module would end a row at a carriage return, and miss a quote after a mark.
+    The csv module would end a row at a carriage return, and would miss an opening quote that
+    follows a byte order mark.
     """
     for line in reading.lines(file):
         yield line.replace(BYTE_ORDER_MARK, "").rstrip("\r\n").replace("\r", " ") + "\n"
@@ -94,12 +99,13 @@ def _split_loosely(head: list[str], separator: str) -> list[Cells]:
 
 
 def _has_header(head: list[str], separator: str, reading: Reading) -> bool:
-    """Say whether some line names both sides when it is split at this separator."""
+    """Say whether some line, split at this separator, names the source and the target column."""
     rows = _split_loosely(head, separator)
     index = find_header(rows, reading)
     if index is None:
         return False
-    # A row of a TSV file may list languages between commas, and is no header for that.
+    # A cell of a TSV file may list languages, as in "en,fr". That does not make its row a CSV
+    # header.
     _, labels = rows[index]
     return not any("\t" in label.strip() for label in labels)
 
@@ -144,8 +150,8 @@ def _agreement(head: list[str], separator: str) -> float:
 def _quotes_are_syntax(lines: Iterator[str]) -> bool:
     """Say whether a TSV file's quotes wrap cells, as a spreadsheet's do, or are part of its text.
 
-    They wrap cells only if the whole file reads well that way, and if some cell needs them or all
-    cells have them.
+    Quotes wrap cells only if the whole file parses cleanly that way, and if either some cell needs
+    its quotes or all text cells are quoted.
     """
     lines_of_row: list[str] = []
 
@@ -154,7 +160,7 @@ def _quotes_are_syntax(lines: Iterator[str]) -> bool:
             lines_of_row.append(line)
             yield line
 
-    width = 0  # It is known from the first row with two cells on.
+    width = 0  # This is the number of columns, set by the first row with two filled cells.
     are_needed = False
     is_all_quoted = True
     try:

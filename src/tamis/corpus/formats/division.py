@@ -1,4 +1,7 @@
-"""Hand one origin's pairs back as two outputs, the kept pairs and the rejected ones."""
+"""Write the pairs of one origin to two outputs: the kept pairs and the rejected ones.
+
+An *origin* is one input file, or two line-aligned files.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -44,19 +47,22 @@ class Division:
     part: OriginFiles
     reading: Reading
     pairs: Iterable[pl.DataFrame]
-    # This takes the names of a pair's repairs, and returns the function that makes them.
+    # This takes a value of the column `repairs`, which names a pair's repairs. It returns a
+    # function that applies those repairs to a text.
     mend_for: Callable[[str], Mend]
 
     def write(self, stems: tuple[Path, Path], wanted: str | None) -> None:
-        """Write the kept pairs to the first stem and the rejected ones to the second.
+        """Write the kept pairs to the first path in `stems`, and the rejected ones to the second.
 
-        `wanted` is one of `FORMATS`, or None for the origin's own. Each stem gets its ending.
+        The format's extension is added to each path. `wanted` is one of `FORMATS`, or None to keep
+        the format of the input.
         """
         ending = wanted or self._default_ending()
         outputs = Outputs(*(Path(f"{stem}.{ending}") for stem in stems))
         file = self.part.files[0]
         copier = self._copier()
-        # A file is copied if it stays in its format, since only a copy keeps all that it holds.
+        # If the format stays the same, the records are copied, since only that preserves all of the
+        # file's other content.
         if (
             copier
             and ending == file.extension
@@ -69,14 +75,14 @@ class Division:
             self._convert(ending, outputs)
 
     def _copier(self) -> WritableFormat | None:
-        """Return the origin's format, if that can copy this file."""
+        """Return the input's format if the format can copy this file, and otherwise None."""
         file, file_format = self.part.files[0], self.part.format
         if not isinstance(file_format, WritableFormat):
             return None
         return file_format if file_format.output_ending(file) == file.extension else None
 
     def _default_ending(self) -> str:
-        """Return the ending of the origin's own format, or the fallback if that is only read."""
+        """Return the extension of the input's format, or "tsv" if Tamis only reads that format."""
         if self.part.format is None:
             return TEXT
         file = self.part.files[0]
@@ -90,7 +96,7 @@ class Division:
         return FALLBACK_ENDING
 
     def _convert(self, ending: str, outputs: Outputs) -> None:
-        """Write new files. They have the other columns too, if both formats are tables."""
+        """Write the pairs in another format. Other columns are kept if both formats are tables."""
         writer = WRITERS[ending]
         if isinstance(self.part.format, TableFormat) and isinstance(writer, TableFormat):
             names = self._field_names()
@@ -108,11 +114,11 @@ class Division:
                 write(fields)
 
     def _rows(self) -> Iterator[Row]:
-        """Read the file once more. Only line-aligned files would come in batches."""
+        """Read the file again, row by row. This is never called for line-aligned files."""
         return cast(Iterator[Row], self.part.records(self.reading))
 
     def _judged_records(self) -> Iterator[Judged]:
-        """Yield each record with its verdict. One with no pair in these languages is rejected."""
+        """Yield each record with its verdict. A record that gave no pair counts as rejected."""
         columns = "line", "is_rejected", "is_copy", "repairs"
         verdicts = (row for batch in self.pairs for row in batch.select(columns).iter_rows())
         verdict = next(verdicts, None)
@@ -140,7 +146,7 @@ class Division:
             yield judged.record.fields(judged.mend or str, languages), judged.is_rejected
 
     def _bare_pairs(self) -> Iterator[tuple[Fields, bool]]:
-        """Yield each pair's two texts by their languages, and whether it is rejected."""
+        """Yield each pair as a dict from language code to text, and whether it is rejected."""
         languages = self.reading.languages
         for batch in self.pairs:
             for src, tgt, is_rejected in batch.select("src", "tgt", "is_rejected").iter_rows():

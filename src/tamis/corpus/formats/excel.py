@@ -36,9 +36,11 @@ TEXT_FORMAT = "@"
 
 
 class ExcelFormat(TableFormat):
-    """This is a workbook. Every sheet whose header names both sides is read, or the only table.
+    """This is an Excel workbook.
 
-    A record's line is its row number, which runs on from each such sheet into the next.
+    Every sheet whose header names the source and the target column is read. If no sheet has such a
+    header, the workbook must have only one table, which is read. A record's `line` is its row
+    number, and the numbering continues from one sheet into the next.
     """
 
     endings = ("xlsx",)
@@ -46,8 +48,9 @@ class ExcelFormat(TableFormat):
 
     def read(self, file: InputFile, reading: Reading) -> Iterator[Row]:
         with file.open_seekable() as stream:
-            open_zip(stream, file)  # A workbook is a zip archive, and this refuses a bomb.
-            with warnings.catch_warnings(action="ignore"):  # They are about styles and the like.
+            open_zip(stream, file)  # A workbook is a zip archive, and this refuses a zip bomb.
+            # The warnings are about styles and the like.
+            with warnings.catch_warnings(action="ignore"):
                 workbook = load_workbook(stream, read_only=True, data_only=True)
             last_line = 0
             for sheet in _sheets_of_pairs(workbook, file, reading):
@@ -116,8 +119,9 @@ def _rows_of(sheet: Any) -> Iterator[Cells]:
 def _keep_rows(sheet: Any, records: dict[int, Judged], is_rejected: bool) -> None:
     """Leave only the kept or only the rejected pairs in a sheet, and close the gaps between them.
 
-    `records` are by their row numbers. Each cell keeps its type, its style and its comment. The
-    sheet's cells are rebuilt, since openpyxl moves all later rows for each one that it deletes.
+    `records` maps row numbers to their verdicts, and `is_rejected` says which pairs to leave. Each
+    cell keeps its type, its style and its comment. The sheet's cells are rebuilt, since deleting
+    rows with openpyxl is slow: it moves all later rows for each deleted row.
     """
     first_pair = min(records)
     for merged in list(sheet.merged_cells.ranges):
@@ -150,7 +154,7 @@ def _keep_rows(sheet: Any, records: dict[int, Judged], is_rejected: bool) -> Non
 
 
 def _move_row(sheet: Any, cells: list[Any], new_row: int, judged: Judged | None) -> None:
-    """Put one row's cells into a row of the sheet, with its repairs made and its formulas moved."""
+    """Move a row's cells to `new_row`, apply its repairs, and adjust its formulas' references."""
     texts = judged.record.mended(judged.mend or str) if judged else []
     for cell in cells:
         old_coordinate = cell.coordinate
@@ -169,7 +173,7 @@ def _move_row(sheet: Any, cells: list[Any], new_row: int, judged: Judged | None)
 
 
 def _set_text(cell: Any, text: str, text_as_read: str) -> None:
-    """Make a filled cell hold this text. A text cell that has not changed keeps its formatting."""
+    """Set a non-empty cell to this text. An unchanged text cell keeps its formatting."""
     if cell.value is not None and (cell.data_type != "s" or text != text_as_read):
         cell.value = escape(text)
         cell.number_format = TEXT_FORMAT
@@ -212,7 +216,8 @@ class _WorkbookWriter:
                     f"of {MAX_CELL_CHARACTERS:,} characters. Any other --format has it whole."
                 )
             if cell.startswith("<r>") and cell.endswith("</r>"):
-                # In one piece, xlsxwriter would take this text for the markup of rich text.
+                # xlsxwriter would take this text for its own rich-text markup, so the text is
+                # written in pieces.
                 self._sheet.write_rich_string(
                     self._row, column, cell[0], cell[1], cell[2:], self._as_text
                 )

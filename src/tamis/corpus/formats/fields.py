@@ -1,6 +1,7 @@
 """The table formats share these helpers for records with named fields.
 
-The two sides are fields of the record itself, or of an object in it that is called `translation`.
+The source and the target are fields of the record itself, or of a nested object that is called
+`translation`.
 """
 
 import json
@@ -16,7 +17,7 @@ NESTING_FIELD = "translation"
 
 
 class WrittenNumber(str):
-    """This is a JSON number that stays as it was written, since 1.50 is not 1.5 in a sentence."""
+    """This is a JSON number, kept as text so that a sentence "1.50" does not become "1.5"."""
 
     __slots__ = ()
 
@@ -40,7 +41,7 @@ class ObjectRecord(NamedTuple):
 
 
 def flattened(record: dict[Any, Any]) -> dict[Any, Any]:
-    """Return a record in which the fields of its `translation` object stand beside the others."""
+    """Return the record with the fields of its `translation` object moved up to the top level."""
     for name in record:
         if name.lower() == NESTING_FIELD and isinstance(record[name], dict):
             return {key: value for key, value in record.items() if key != name} | record[name]
@@ -48,7 +49,7 @@ def flattened(record: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def as_json(value: Any, spread: bool = False) -> str:
-    """Return a value as one line of JSON. With `spread`, each record of an array gets a line."""
+    """Return a value as one line of JSON, or with `spread` as one line for each record in it."""
     if isinstance(value, WrittenNumber):
         return value
     if isinstance(value, Mapping):

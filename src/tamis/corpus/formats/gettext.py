@@ -43,7 +43,10 @@ LOCALE = re.compile(r"[a-z]{2}(?:[_-]\w+)?(?:@\w+)?")
 
 
 class GettextFormat(WritableFormat):
-    """This is a PO or MO file. Each form of a plural is a pair, and a pair's line is its number."""
+    """This is a PO or MO file. Each form of a plural is a pair of its own.
+
+    A pair's `line` is its position among the file's pairs, counted from 1.
+    """
 
     endings = ("po", "mo")
     written_endings = ("po",)
@@ -107,7 +110,8 @@ class GettextFormat(WritableFormat):
         with create_text_file(path) as stream:
 
             def write(fields: Fields) -> None:
-                # Each entry has a context of its own, which lets a source come twice.
+                # Each entry gets a unique msgctxt, since gettext would otherwise refuse a repeated
+                # msgid.
                 context = str(next(numbers))
                 entry = polib.POEntry(msgctxt=context, msgid=fields[src], msgstr=fields[tgt])
                 stream.write(f"\n{entry}")
@@ -119,8 +123,8 @@ class GettextFormat(WritableFormat):
 def _translates_into_target(catalogue: Any, file: InputFile, reading: Reading) -> bool:
     """Say whether a catalogue's translations are the corpus's targets, rather than its sources.
 
-    Its header decides. If that names no language, they are the targets unless the file's name has
-    the source language. A catalogue in a third language is refused.
+    The language in the header decides. If the header names none, the translations are the targets,
+    unless the file's path names the source language. A catalogue in a third language is refused.
     """
     languages = reading.languages
     in_header = locale_language(catalogue.metadata.get("Language", ""))
@@ -145,13 +149,14 @@ class Message(NamedTuple):
 
     original: str
     translation: str
-    form_count: float | None  # a number that takes this form, if it is one of a plural
+    form_count: float | None  # for a form of a plural, a number that selects the form
 
 
 def later_singular_count(rule: PluralRule) -> float | None:
-    """Return the first number above 5 that takes the same form as 1, such as 21 in Russian.
+    """Return the first number above 5 that takes the same form as 1 (21 in Russian), or None.
 
-    That is the count of a singular form which translates "%d files" rather than "One file".
+    In such a language, the singular form may have to show the number, and so it translates "%d
+    files" rather than "One file".
     """
     counts = rule.counts_of(rule.form_for[ONE])
     return next((number for number in counts if number > MANY), None)
@@ -174,7 +179,7 @@ def _messages_of(entry: Any, rule: PluralRule) -> Iterator[Message]:
         form_count = MANY if form == usual_plural else rule.counts_of(form)[0]
         if form_count == ONE:
             continue
-        # An empty form is a pair that lacks a side, unless the entry need not have that form.
+        # An empty form is yielded as a pair without a translation, unless the form is optional.
         is_optional = form != usual_plural and (form not in forms or form_count == FRACTION)
         if forms.get(form) or not is_optional:
             yield Message(entry.msgid_plural, translation_of(form), form_count)
@@ -187,7 +192,7 @@ def _singular_message(entry: Any, translation: str, rule: PluralRule) -> Message
     later_count = later_singular_count(rule)
     has_more_spans = len(list(find_spans(translation))) > len(list(find_spans(entry.msgid)))
     if has_more_spans and later_count is not None:
-        # Russian's form for 1 is also that for 21, so it translates "%d files", not "One file".
+        # In Russian, the form for 1 is also used for 21, so it translates "%d files".
         return Message(entry.msgid_plural, translation, later_count)
     if entry.msgid == entry.msgid_plural:
         return Message(entry.msgid, translation, HINTED_ONE)
@@ -195,7 +200,10 @@ def _singular_message(entry: Any, translation: str, rule: PluralRule) -> Message
 
 
 def _is_entry_kept(pairs: list[Judged]) -> bool:
-    """Say whether an entry is kept: some pair of it is, and the others are at worst duplicates."""
+    """Say whether an entry is kept.
+
+    At least one of its pairs must be kept, and no pair may be rejected except as a duplicate.
+    """
     is_any_kept = any(not pair.is_rejected for pair in pairs)
     return is_any_kept and all(pair.is_copy for pair in pairs if pair.is_rejected)
 
@@ -203,7 +211,7 @@ def _is_entry_kept(pairs: list[Judged]) -> bool:
 def _mended_entry(entry: Any, block: str, mends: list[Mend]) -> str:
     """Return an entry's text with its translations repaired.
 
-    Its key is never repaired, since the program looks the translations up by the key as it is.
+    The msgid is never repaired, since a program looks the translations up by the exact msgid.
     """
     forms = dict(entry.msgstr_plural or {0: entry.msgstr})
     for mend in mends:
@@ -212,7 +220,7 @@ def _mended_entry(entry: Any, block: str, mends: list[Mend]) -> str:
 
 
 def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFile]:
-    """Return those of a product's catalogues that pair the two languages, or name no language."""
+    """Return the catalogues that translate between the two languages, or that name no language."""
     labels = {file: _language_in_header(file) or _language_in_name(file) for file in files}
 
     def catalogues_into(code: str) -> list[InputFile]:
@@ -221,7 +229,8 @@ def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFi
 
     by_code = {code: catalogues_into(code) for code in (languages.src, languages.tgt)}
     if all(by_code.values()):
-        # A catalogue into the messages' own language is no translation. That language is English.
+        # There are catalogues into both languages. One of the two is the language of the msgids,
+        # which is assumed to be English, and its catalogues hold no translations.
         english = [code for code in by_code if same_language(code, "en")]
         if len(english) != 1:
             src_file, tgt_file = (catalogues[0] for catalogues in by_code.values())
@@ -235,9 +244,10 @@ def catalogues_for(files: list[InputFile], languages: Languages) -> list[InputFi
 
 
 def _language_in_header(file: InputFile) -> str:
-    """Return the language that a catalogue's header declares, or an empty text.
+    """Return the language that a catalogue's header declares, or "" if it declares none.
 
-    A PO file is not parsed for this, since a product has catalogues in a hundred languages.
+    A PO file is only searched with a regex, not parsed, since a product may have catalogues in a
+    hundred languages.
     """
     if file.extension == "mo":
         return locale_language(parse_catalogue(file).metadata.get("Language", ""))

@@ -1,4 +1,4 @@
-"""Find the header and the two sides in a grid: rows of cells, from a text table or a workbook."""
+"""Find the header and the source and target columns in a *grid*, which is rows of text cells."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,9 +16,10 @@ from tamis.text.tidying import tidy
 Cells = tuple[int, list[str]]  # a row's line, and its cells
 
 BARS = "|||"  # This separates the cells in fast_align's and Moses' files.
-# A table's *head* is this many filled rows. Its separator and its layout are found from them.
+# A table's *head* is its first non-blank rows, up to this many. The separator and the layout are
+# detected from the head.
 HEAD_ROWS = 500
-# A header is looked for in this many filled rows. The rows above it are a title.
+# A header is looked for in this many non-blank rows. Any rows above the header are a title.
 HEADER_WITHIN_ROWS = 20
 
 
@@ -48,8 +49,8 @@ class GridRecord(NamedTuple):
     def fields(self, mend: Mend, languages: Languages) -> dict[str, object]:
         """Return the repaired cells by their columns' names.
 
-        Without a header, the sides are named after their languages. Any other column that lacks a
-        name of its own gets one like "column 3".
+        Without a header, the source and target columns are named after their languages. A column
+        with no name, or with a repeated name, gets a name like "column 3".
         """
         if self.layout.header:
             labels = dict(enumerate(self.layout.header))
@@ -71,7 +72,7 @@ def filled_rows(rows: Iterable[Cells]) -> Iterator[Cells]:
 
 
 def find_header(head: list[Cells], reading: Reading) -> int | None:
-    """Return the index of the first row that names both sides, if there is one."""
+    """Return the index of the first row that names the source and the target column, or None."""
     if reading.settings.has_column_numbers():
         # Column numbers would match any row, so only the languages' names can show a header.
         reading = Reading(reading.languages, reading.settings.without_columns())
@@ -82,9 +83,9 @@ def find_header(head: list[Cells], reading: Reading) -> int | None:
 
 
 def _named_sides(head: list[Cells], index: int, reading: Reading) -> list[list[int]]:
-    """Return the columns that this row names as the source, and those that it names as the target.
+    """Return the columns that the row `index` labels as source, and those it labels as target.
 
-    A cell names nothing if most other rows repeat it, as in a column that gives the language.
+    A cell is not a label if most other rows repeat it, as in a column that says "en" in every row.
     """
     _, own_cells = head[index]
     labels = [tidy(cell) for cell in own_cells]
@@ -101,9 +102,10 @@ def _named_sides(head: list[Cells], index: int, reading: Reading) -> list[list[i
 def read_grid(
     rows: Iterable[Cells], name: str, reading: Reading, separator: str = ""
 ) -> Iterator[Row]:
-    """Yield the pair in each filled row below the title and the header.
+    """Yield the pair in each non-blank row below the title and the header.
 
-    With a `separator`, a row that has too many cells is refused as wrongly split.
+    If the `separator` that split the rows is given, a row with too many cells raises an error,
+    since a sentence in it probably contains the separator.
     """
     filled = filled_rows(rows)
     head = list(islice(filled, HEAD_ROWS))
@@ -133,7 +135,7 @@ def read_grid(
 
 
 def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
-    """Return the layout that a table's first rows show, by their header if they have one."""
+    """Detect a table's layout from its first rows, using the header if there is one."""
     index = find_header(head, reading)
     if index is None:
         return _layout_without_header(head, name, reading)
@@ -149,7 +151,7 @@ def _find_layout(head: list[Cells], name: str, reading: Reading) -> Layout:
 
 
 def _layout_without_header(head: list[Cells], name: str, reading: Reading) -> Layout:
-    """Return the layout of a table in which no row names both sides."""
+    """Return the layout of a table in which no row names both the source and the target column."""
     rows = [[tidy(cell) for cell in cells] for _, cells in head]
     first = next((n for n, cells in enumerate(rows) if has_two_cells(cells)), None)
     if first is None:
@@ -158,7 +160,7 @@ def _layout_without_header(head: list[Cells], name: str, reading: Reading) -> La
             "each, or the prefix of two line-aligned files."
         )
     if first >= HEADER_WITHIN_ROWS:
-        first = 0  # So many rows are no title, but pairs that lack a side.
+        first = 0  # So many rows cannot be a title. They are pairs that lack a side.
     first_line, _ = head[first]
     place = f"{name}, line {first_line}"
     rows = rows[first:]
@@ -170,7 +172,8 @@ def _layout_without_header(head: list[Cells], name: str, reading: Reading) -> La
     if settings.has_column_numbers():
         sides = reading.columns(no_labels, place)
     elif settings.src_column or settings.tgt_column or any(_named_sides(head, first, reading)):
-        # The first row seems to be a header that lacks a side. The error from this says which.
+        # The first row seems to be a header that lacks the source or the target column. `columns`
+        # then raises an error that says which is missing.
         sides = reading.columns(rows[0], place)
     else:
         sides = sentence_columns(rows, place)

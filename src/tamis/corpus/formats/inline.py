@@ -14,24 +14,25 @@ from lxml.etree import _Element as Element
 from tamis.corpus.formats.xml import first_attribute, local_name
 from tamis.text.spans import PLACEHOLDER
 
-# Each of these elements is one code, and its content is no text.
+# Each of these elements is one code. Its content is markup, not text to translate.
 CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
 # Each of these elements wraps text, and stands for a code on either side of it.
 CODE_PAIRS = {"g", "pc"}
-# These attributes tell that two codes are the same one. Without any of them, the content does.
+# The first of these attributes that a code has identifies it, so that it can be matched between the
+# source and the target. A code with none of them is identified by its content.
 IDENTIFIERS = ("x", "id", "startRef", "rid")
-# These attributes give a code as a translator sees it.
+# These attributes hold the text that a translator is shown for a code.
 SHOWN_AS = ("equiv-text", "equiv", "disp")
-# A code for a line break or a tab still parts two words.
+# This matches a code for a line break or a tab, which must still separate the words around it.
 BREAK = re.compile(r"\b(lb|br|pb|tab)\b", re.IGNORECASE)
 IS_PLACEHOLDER = re.compile(PLACEHOLDER)
 
 
 class Code(NamedTuple):
-    """This is one inline code. Its name and its occurrence match it with the other side's."""
+    """This is one inline code. A source and a target code match if `name` and `occurrence` do."""
 
     name: tuple[str, ...]
-    native: str  # as the original document has it
+    native: str  # the code's text in the original document, such as <b> or %s
     is_break: bool
     occurrence: int = 0  # This counts from 1 among its segment's codes of the same name.
 
@@ -43,8 +44,8 @@ CodeKey = tuple[tuple[str, ...], int]  # a code's name and occurrence
 def segment_texts(source: Element | None, target: Element | None) -> tuple[str, str]:
     """Return the texts of a source and its target. A code that only one side has is dropped.
 
-    A code that both have becomes its own text if that is a placeholder, such as %s. Any other
-    becomes {1}, {2} and so on.
+    A code that both sides have is replaced by its original text if that text is a placeholder, such
+    as %s. The other shared codes become {1}, {2} and so on.
     """
     source_parts = _numbered_parts(source)
     target_parts = _numbered_parts(target)
@@ -53,7 +54,10 @@ def segment_texts(source: Element | None, target: Element | None) -> tuple[str, 
 
 
 def _placeholders(source: list[Part], target: list[Part]) -> dict[CodeKey, str]:
-    """Return the placeholder of each code that both sides have. Numbers in the text are avoided."""
+    """Return the placeholder of each code that both sides have.
+
+    A numbered placeholder such as {1} is skipped if the text already contains it.
+    """
     source_codes = _codes_by_key(source)
     target_codes = _codes_by_key(target)
     all_text = "".join(part for part in source + target if isinstance(part, str))
@@ -113,14 +117,17 @@ def _parts(element: Element, pair_names: dict[str, str]) -> Iterator[Part]:
 
 
 def _code(element: Element, tag: str, pair_names: dict[str, str]) -> Code:
-    """Return the code that an element is. `pair_names` collects the names of TMX's paired codes."""
+    """Return the `Code` for an element.
+
+    `pair_names` maps the attribute `i` of TMX's paired codes to their ids, and is updated here.
+    """
     shown = first_attribute(element, SHOWN_AS)
     native = shown or element.text or ""
     identifier = first_attribute(element, IDENTIFIERS) or native
-    # TMX names a pair of codes at its start, and `i` leads from there to its end.
+    # In TMX, only the opening code of a pair has the id. The closing code shares its attribute `i`.
     if pair := element.get("i"):
         identifier = pair_names.setdefault(pair, identifier)
     kind = " ".join(element.get(attribute, "") for attribute in ("type", "ctype", "subType"))
     is_break = not IS_PLACEHOLDER.fullmatch(native) and bool(BREAK.search(f"{kind} {native}"))
-    # The name includes what is shown, since Angular gives all its interpolations one id.
+    # The name includes the displayed text, since Angular gives all its interpolations the same id.
     return Code((tag, identifier, shown), native, is_break)

@@ -28,15 +28,16 @@ NOT_BLANK = re.compile(rf"[^\s{BYTE_ORDER_MARK}]")
 DECODER = json.JSONDecoder(strict=False, parse_int=WrittenNumber, parse_float=WrittenNumber)
 
 Numbered = Iterator[tuple[int, Any]]  # records, each with its line
-# This takes some of a value's records, by their places in it. It returns the value with only those,
-# or None if nothing is left of it.
+# This function rebuilds a top-level JSON value with only some of its records. It takes a dict from
+# the index of each chosen record to the record. It returns None if nothing is left to write.
 Rewrap = Callable[[dict[int, Any]], Any]
 
 
 class JsonFormat(TableFormat):
-    """This is JSON or JSON Lines. The content decides which, and not the ending.
+    """This is JSON or JSON Lines. The content decides which, not the file's extension.
 
-    A record's line is its line in JSON Lines, and otherwise its number.
+    In JSON Lines, a record's `line` is its line number. In JSON, it is the record's position from
+    1.
     """
 
     endings = ("jsonl", "ndjson", "json")
@@ -57,7 +58,7 @@ class JsonFormat(TableFormat):
     def holds_pairs(self, file: InputFile, reading: Reading) -> bool:
         if file.extension != "json":
             return True
-        # Any product's folder has JSON files of settings.
+        # A software project's folder often has JSON files that are settings, not pairs.
         return not has_stem_of_notice(file) and _starts_with_a_pair(file, reading)
 
     def output_ending(self, file: InputFile) -> str:
@@ -91,7 +92,7 @@ class JsonFormat(TableFormat):
 
 
 class OuterValue(NamedTuple):
-    """This is one of a file's outermost values, with the records that it holds."""
+    """This is one of a file's top-level JSON values, with the records that it holds."""
 
     value: Any
     first_line: int  # the line of its first record
@@ -100,7 +101,7 @@ class OuterValue(NamedTuple):
 
 
 def _outer_values(file: InputFile, reading: Reading) -> Iterator[OuterValue]:
-    """Yield each outermost value of a file: one for each line of JSON Lines, or often just one."""
+    """Yield each top-level value of a file: one per line in JSON Lines, usually one in JSON."""
     if _has_one_record_a_line(file, reading):
         for line, value in _parse_lines(file, reading):
             yield OuterValue(value, line, [value], _the_only_record)
@@ -162,7 +163,7 @@ def _parse_whole(file: InputFile, reading: Reading) -> Iterator[Any]:
 
 
 def _unwrap(value: Any, reading: Reading) -> tuple[list[Any], Rewrap]:
-    """Return the records in a value, and the function that wraps some of them in the same way.
+    """Return the records in a JSON value, and a function that rebuilds it from some of them.
 
     The value is an array of records, an object around such an array, an object of columns, or else
     a record itself.
@@ -179,7 +180,7 @@ def _unwrap(value: Any, reading: Reading) -> tuple[list[Any], Rewrap]:
             [name] = arrays
             return value[name], lambda chosen: value | {name: list(chosen.values())}
 
-    # A column is an array, or an object by the rows' labels, as pandas writes it.
+    # A column is an array, or an object that maps row labels to cells, as pandas writes it.
     columns = [list(part.values()) if isinstance(part, dict) else part for part in value.values()]
     are_columns = all(sides) and len(value) > 1 and all(isinstance(c, list) for c in columns)
     if are_columns and len({len(column) for column in columns}) == 1:
@@ -198,7 +199,7 @@ def _the_only_record(chosen: dict[int, Any]) -> Any:
 
 
 def _as_columns(chosen: dict[int, Any], original: dict[str, Any]) -> dict[str, Any]:
-    """Return the chosen records as an object of columns, each of the same kind as the original."""
+    """Return the chosen records as an object of columns, each an array or an object as before."""
     columns: dict[str, Any] = {}
     for name, column in original.items():
         if isinstance(column, list):
@@ -234,8 +235,9 @@ def _as_grid(arrays: Numbered, file: InputFile) -> Iterator[Cells]:
 def _read_objects(records: Numbered, file: InputFile, reading: Reading) -> Iterator[Row]:
     """Yield the pair in each record that is an object. Keys are compared in lower case.
 
-    A record with both sides settles which keys they have, so that a later record with a gap is not
-    misread. The keys may change only at a record that has neither of the settled ones.
+    The first record that has both a source and a target fixes the keys of those two fields, so that
+    a later record that lacks one of them is not misread. The keys may change only at a record that
+    has neither of the fixed keys.
     """
     settled_sides: list[str | None] = []
     known_keys: set[str] = set()  # all keys of the record that settled the sides
@@ -271,7 +273,8 @@ def _read_objects(records: Numbered, file: InputFile, reading: Reading) -> Itera
         score = _as_text(values.get(score_key), place)
         yield Row(src, tgt, number, score, ObjectRecord(nested, sides))
     if first_examined and not settled_sides:
-        reading.columns(*first_examined)  # No record had both sides, and this says which it lacks.
+        # No record had both sides, so this raises an error that names the missing side.
+        reading.columns(*first_examined)
 
 
 def _as_text(value: object, place: str) -> str | None:

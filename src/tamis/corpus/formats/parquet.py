@@ -59,7 +59,7 @@ class ParquetFormat(TableFormat):
             pq.ParquetWriter(outputs.kept, schema) as kept,
             pq.ParquetWriter(outputs.rejected, schema) as rejected,
         ):
-            # Each turn takes all the records of one batch.
+            # Each iteration consumes all the records of one batch.
             for first in records:
                 batch = first.record.batch
                 rows = [first, *islice(records, len(batch) - 1)]
@@ -107,7 +107,7 @@ def select_sides(records: pl.DataFrame, reading: Reading, place: str) -> list[pl
 
 
 def _mended_batch(batch: Any, sides: Collection[str], mends: dict[int, Mend]) -> Any:
-    """Return an Arrow batch with repairs made. `mends` has them by their rows in the batch."""
+    """Return an Arrow batch with repairs made. `mends` maps row indices to repair functions."""
     columns = [
         _mended_column(name, column, sides, mends)
         for name, column in zip(batch.schema.names, batch.columns, strict=True)
@@ -118,7 +118,8 @@ def _mended_batch(batch: Any, sides: Collection[str], mends: dict[int, Mend]) ->
 def _mended_column(name: str, column: Any, sides: Collection[str], mends: dict[int, Mend]) -> Any:
     """Return a column with repairs made, if it holds the source or the target.
 
-    No other column passes through Python, whose times would lose their nanoseconds.
+    Other columns are not converted to Python objects, since timestamps would lose their
+    nanoseconds.
     """
     if name.lower() == NESTING_FIELD and pa.types.is_struct(column.type):
         fields = list(column.type)

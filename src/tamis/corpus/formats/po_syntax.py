@@ -22,17 +22,17 @@ SCRIPTS = {"latin": "-Latn", "cyrillic": "-Cyrl"}
 OTHER_BREAKS = re.compile("[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 # This line starts a translation.
 TRANSLATION = re.compile(r"(#~\s*)?msgstr")
-# These lines go on with a translation. Any other line after one starts the next entry.
+# These lines continue a translation. Any other line after a translation starts the next entry.
 CONTINUATION = re.compile(r'(#~\s*)?(msgstr|")|$')
-# The group has the escapes that polib does not know: C's escapes by number, and the bell. The other
-# branch passes over the rest.
+# The group captures the escapes that polib does not know: octal, hexadecimal and the bell. The
+# second alternative consumes all other escapes, so that they stay as they are.
 ESCAPES = re.compile(r"((?:\\(?:[0-7]{1,3}|x[0-9a-fA-F]{2}|a))+)|\\.")
 
 
 def locale_language(locale: str) -> str:
     """Return the language tag of a locale, such as fr-FR for fr_FR.UTF-8 or sr-Latn for sr@latin.
 
-    It is empty for what a template has in the place of a locale.
+    Return "" for "LANGUAGE" and "LL", the dummy values in a POT file.
     """
     name, _, variant = locale.strip().partition("@")
     name_without_encoding = name.partition(".")[0]
@@ -52,7 +52,7 @@ def catalogue_lines(file: InputFile) -> Iterator[str]:
 
 
 def parse_catalogue(file: InputFile) -> Any:
-    """Return a PO or MO file as polib's list of entries. Their line numbers are the file's own."""
+    """Return a PO or MO file as polib's list of entries, with the original line numbers."""
     if file.extension == "mo":
         content, encoding = _content_and_encoding(file)
         with explained_errors(file):
@@ -65,12 +65,12 @@ def parse_catalogue(file: InputFile) -> Any:
         # polib would take the last character for the closing quote, whatever it is.
         if line and not is_comment and not line.endswith('"'):
             raise _bad_line(file, number)
-        # It also refuses some comments. Only flags and obsolete entries are needed.
+        # polib refuses some comments, so all are blanked, except for flags and obsolete entries.
         if is_comment and not line.startswith(("#,", "#~ ")):
             for_polib.append("")
         else:
             for_polib.append(ESCAPES.sub(_escapes_for_polib, line))
-    # It never keeps the last entry if a comment ends the file, so an obsolete entry is added.
+    # polib drops the last entry if a comment ends the file, so a dummy obsolete entry is appended.
     for_polib += ['#~ msgid "."', '#~ msgstr ""']
     try:
         return polib.pofile("\n".join(for_polib), encoding="utf-8")
@@ -97,12 +97,12 @@ def entry_blocks(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
 
 
 def block_start(entry: Any, starts: Sequence[int]) -> int:
-    """Return the first line of the block that holds an entry. `starts` has those of all blocks."""
+    """Return the first line number of an entry's block. `starts` lists that of every block."""
     return starts[max(0, bisect(starts, entry.linenum) - 1)]
 
 
 def with_translations(block: str, entry: Any, forms: Mapping[int, str]) -> str:
-    """Return an entry's text with these translations. Its comments and its key stay as they are."""
+    """Return an entry's text with these translations. Its comments and msgid stay as they are."""
     lines = block.rstrip().split("\n")
     first_translation = next(n for n, line in enumerate(lines) if TRANSLATION.match(line.strip()))
     lines = lines[:first_translation]

@@ -1,4 +1,4 @@
-"""Choose the format that reads a file, by the file's ending."""
+"""Choose the format that reads a file, by the file's extension."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ READERS: dict[str, Format] = {
 
 
 class OriginFiles(NamedTuple):
-    """This is the file behind one origin, or its two line-aligned files."""
+    """This is one *origin* of pairs: a file that holds both sides, or two line-aligned files."""
 
     files: tuple[InputFile, ...]
     format: Format | None = None  # Line-aligned files have none.
@@ -29,7 +29,7 @@ class OriginFiles(NamedTuple):
 
 
 def format_of(file: InputFile, languages: Languages) -> Format | None:
-    """Return the format that the file's ending names. A file such as `train.en-fr` is delimited."""
+    """Return the format for the file's extension, or None. A file like `train.en-fr` is TSV."""
     src, tgt = languages.src.lower(), languages.tgt.lower()
     if file.extension in (f"{src}-{tgt}", f"{tgt}-{src}"):
         return READERS["tsv"]

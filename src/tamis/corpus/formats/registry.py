@@ -1,6 +1,7 @@
-"""This is the one list of the file formats. All tables of endings are derived from it.
+"""This is the one list of the file formats. All lookups by file extension are built from it.
 
-Line-aligned text (`aligned.py`) is no entry: it takes two files, and has no ending of its own.
+Line-aligned text (`aligned.py`) is not listed, since it takes two files and has no extension of its
+own.
 """
 
 from tamis.corpus.formats.base import Format

@@ -12,7 +12,7 @@ from tamis.text.languages import Languages
 
 Columns = tuple[int, int]  # the indices of the source column and the target column
 Mend = Callable[[str], str]  # returns a text with one pair's repairs made
-# This ends the advice in an error about bytes that cannot be decoded.
+# This is appended to the advice in an error about bytes that cannot be decoded.
 ENCODING_HINT = ", or name its encoding (corpus.files.encoding; --encoding for a command)"
 
 
@@ -23,25 +23,26 @@ class OtherLanguages(UserError):
 class Row(NamedTuple):
     """A row is one record of a file, as a reader yields it.
 
-    A record that holds something, but neither side, has None for both. It is counted as skipped.
+    If a record is not blank but has neither a source nor a target, both are None, and the record is
+    counted as skipped.
     """
 
     src: str | None
     tgt: str | None
     line: int
     score: str | None = None  # the user's own score, as it is written
-    record: Any = None  # all that the file has of it, for writing it back
-    form_count: float | None = None  # a number that takes this form, if it is one of a plural
+    record: Any = None  # the whole original record, for writing it back
+    form_count: float | None = None  # for a form of a plural, a number that selects the form
 
 
 class Rows(NamedTuple):
-    """This is a batch of rows as columns. A reader yields these if it need not see each record."""
+    """This is a batch of rows, stored by column. It has no original records to write back."""
 
     src: Iterable[str | None]
     tgt: Iterable[str | None]
     lines: Sequence[int]
     scores: Sequence[str | None] | None = None
-    unread: Sequence[int] = ()  # the lines of records with neither side
+    unread: Sequence[int] = ()  # the line numbers of records with neither source nor target
     counts: Sequence[float | None] | None = None  # each row's `form_count`
 
 
@@ -54,7 +55,7 @@ class Reading:
 
     languages: Languages
     settings: ReadingSettings
-    # For each language's code, this has the first label that a file gave it, such as zh-CN.
+    # This maps each language code to the first label that a file used for it, such as zh to zh-CN.
     varieties: dict[str, str] = field(default_factory=dict)
 
     def lines(self, file: InputFile) -> Iterator[str]:
@@ -62,7 +63,7 @@ class Reading:
         return file.lines(self.settings.encoding, ENCODING_HINT)
 
     def keep_to_one_script(self, code: str, label: str, place: str) -> None:
-        """Refuse a language label whose script differs from that of the first label for this code.
+        """Raise if `label` implies another script than the first label seen for the same `code`.
 
         So a corpus may mix en-US and en-GB, but not zh-CN and zh-TW.
         """
@@ -80,7 +81,7 @@ class Reading:
         return src, tgt
 
     def columns(self, labels: Sequence[str], place: str) -> Columns:
-        """Return the source and target columns, or refuse labels that leave either in doubt."""
+        """Return the source and target columns' indices. Raise if one is missing or ambiguous."""
         src, tgt = self.candidates(labels)
         for side, matches in (("src", src), ("tgt", tgt)):
             if len(matches) != 1:
@@ -112,7 +113,7 @@ def several_varieties(code: str, labels: Iterable[str], place: str) -> UserError
 
 
 def columns_called(name: str | int, labels: Sequence[str]) -> list[int]:
-    """Return the indices of the columns with this name, or with this number from 1."""
+    """Return the indices of the columns with this name, or with this 1-based number."""
     if isinstance(name, int):
         return [name - 1] if name <= len(labels) else []
     return [n for n, label in enumerate(labels) if label.strip().casefold() == name.casefold()]

@@ -23,9 +23,9 @@ from tamis.text.language_labels import find_sides
 
 # Trados and Wordfast give this author to machine output in a memory.
 MACHINE_AUTHOR = "MT!"
-# XML forbids these two characters, which tidied text may still have.
+# XML forbids these two characters, and `tidy` does not remove them.
 NOT_IN_XML = re.compile("[\ufffe\uffff]")
-# Up to this many combinations of languages are remembered while a memory is read.
+# This is the size of the cache from a unit's language labels to its source and target variants.
 MAX_REMEMBERED_LABELS = 100
 
 
@@ -106,7 +106,7 @@ class _VariantChooser:
         self._indices_by_labels: dict[tuple[str, ...], list[int | None]] = {}
 
     def check_languages(self) -> None:
-        """Refuse a memory that lacks either language. This mostly ends at the first unit."""
+        """Raise if the memory lacks either language. Usually only its first unit has to be read."""
         for unit in stream_elements(self._file, "tu"):
             self.variants_of(unit)
             if len(self._sides_seen) == 2:
@@ -127,7 +127,10 @@ class _VariantChooser:
         return [None if index is None else variants[index] for index in indices]
 
     def _find_indices(self, labels: tuple[str, ...], place: str) -> list[int | None]:
-        """Return the index of each side's label. Refuse labels that make a side ambiguous."""
+        """Return the indices of the source's and the target's label, with None for a missing one.
+
+        Raise if different labels match the same language, as pt-BR and pt-PT both match pt.
+        """
         self._labels_seen.update(labels)
         languages = self._reading.languages
         matches_by_side = find_sides(labels, languages)
@@ -152,7 +155,7 @@ def _segment_of(variant: Element | None, unit: Element) -> Element | None:
         or variant.get("creationid")
         or unit.get("creationid")
     )
-    # The first variant is the text that the machine was given.
+    # The first variant is the machine's input, not its output, so it is kept.
     if author == MACHINE_AUTHOR and variant is not unit.find("{*}tuv"):
         return None
     return variant.find("{*}seg")
@@ -177,7 +180,7 @@ def _mend_element(element: Element, mend: Mend) -> None:
 
 
 def _new_unit(texts: Fields, codes: Sequence[str]) -> Element:
-    """Return a unit with a variant for each language. `texts` are by the languages' codes."""
+    """Return a unit with a variant for each language. `texts` maps language codes to texts."""
     unit = etree.Element("tu")
     for code in codes:
         variant = etree.SubElement(unit, "tuv", {XML_LANG: code.replace("_", "-")})
@@ -187,7 +190,10 @@ def _new_unit(texts: Fields, codes: Sequence[str]) -> Element:
 
 @contextmanager
 def _open_memory(path: Path, body: Element) -> Iterator[Callable[[Element], object]]:
-    """Create a TMX file with all that surrounds this body, and give a function that adds a node."""
+    """Create a TMX file, and yield a function that writes a node into the file's body.
+
+    Everything outside the body, such as the header, is copied from the document that `body` is in.
+    """
     tree = body.getroottree()
     root = tree.getroot()
     enclosing = [body] if body is root else [root, body]

@@ -1,4 +1,4 @@
-"""Read XLIFF 1.2 and XLIFF 2 as a corpus. `documents/xliff.py` fills such files."""
+"""Read XLIFF 1.2 and XLIFF 2 as a corpus. `documents/xliff.py` translates such files."""
 
 from collections.abc import Iterator
 
@@ -12,8 +12,8 @@ from tamis.corpus.formats.xml import XML_LANG, inherited, other_languages, strea
 from tamis.corpus.streams import XLIFF_ENDINGS, InputFile
 from tamis.text.language_labels import same_language
 
-# In these states, a target is a copy of the source or a tool's guess. They are those of XLIFF 1.2,
-# XLIFF 2 and memoQ.
+# In these states, a target is a copy of the source or a tool's guess. The names of the states come
+# from XLIFF 1.2, XLIFF 2 and memoQ.
 UNTRANSLATED = {"new", "needs-translation", "initial", "NotStarted", "MachineTranslated"}
 # In these states, a person has accepted the target.
 REVIEWED = {"translated", "reviewed", "signed-off", "final"}
@@ -25,9 +25,9 @@ TARGET_LANGUAGE = ("target-language", "trgLang")
 
 
 class XliffFormat(Format):
-    """This is an XLIFF file, which is only read. A pair's line is the number of its segment.
+    """This is an XLIFF file, which is only read. A pair's `line` is the number of its segment.
 
-    A file may hold several pairs of languages. The units of the others are only counted.
+    A file may hold several language pairs. Units in other languages are counted as skipped.
     """
 
     endings = XLIFF_ENDINGS
@@ -64,7 +64,7 @@ def marked_segments(element: Element | None) -> dict[str | None, Element]:
 
 
 def _declared_languages(unit: Element) -> tuple[str, str]:
-    """Return the labels of a unit's source and target languages. An undeclared one is empty."""
+    """Return the source and target language that a unit declares, with "" for an undeclared one."""
     source_label = inherited(unit, *SOURCE_LANGUAGE)
     target_label = inherited(unit, *TARGET_LANGUAGE)
     if not target_label and (target := unit.find("{*}target")) is not None:

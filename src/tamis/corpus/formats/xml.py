@@ -14,7 +14,7 @@ XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def stream_elements(file: InputFile, *names: str) -> Iterator[Element]:
-    """Yield the elements with these names, in any namespace. Each is freed after its turn.
+    """Yield the elements with these names, in any namespace. Each is cleared after it is used.
 
     The parser limits nesting and entities, and fetches nothing.
     """
@@ -42,12 +42,12 @@ def explained_syntax(file: InputFile) -> Iterator[None]:
 
 
 def local_name(node: Element) -> str:
-    """Return an element's name without its namespace. A comment and the like have an empty one."""
+    """Return an element's name without its namespace, or "" for a comment and the like."""
     return node.tag.rpartition("}")[2] if isinstance(node.tag, str) else ""
 
 
 def first_attribute(element: Element, names: tuple[str, ...]) -> str:
-    """Return the value of the first of these attributes that an element has, or an empty text."""
+    """Return the value of the first of these attributes that an element has, or else ""."""
     for name in names:
         if value := element.get(name):
             return value
@@ -55,7 +55,7 @@ def first_attribute(element: Element, names: tuple[str, ...]) -> str:
 
 
 def inherited(element: Element, *names: str) -> str:
-    """Return one of these attributes, from the element or else its nearest ancestor with one."""
+    """Return the value of any of these attributes on the element or its nearest ancestor, or ""."""
     for owner in (element, *element.iterancestors()):
         if value := first_attribute(owner, names):
             return value

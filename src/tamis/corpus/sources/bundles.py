@@ -25,17 +25,18 @@ BUNDLE_BYTES = 32 * 2**20
 
 @dataclass(frozen=True)
 class Member:
-    """A member of a bundle is one origin, with all that a task needs in order to read it."""
+    """A member of a bundle is one *origin* (a file, or two aligned files), and how to read it."""
 
     corpus: int  # its corpus's index among those that are read
     origin: str
     part: OriginFiles  # A file in an archive cannot be read until `open_members` gives it.
     reading: Reading
-    is_alone: bool  # It is the only origin of its corpus.
+    is_alone: bool  # This is true if the member is the only origin of its corpus.
 
 
 Bundle = list[Member]
-# A task returns this. For each corpus's index, it has the counts and the language labels it met.
+# A task returns this. It maps each corpus's index to the counts of what was read, and to a
+# `Reading` with the language labels that the task has seen.
 Outcome = dict[int, tuple[Account, Reading]]
 
 
@@ -60,7 +61,7 @@ def open_members(bundle: Bundle) -> Iterator[tuple[Member, OriginFiles]]:
 class Corpora:
     """These are several corpora that are read into one table, with a task for each bundle.
 
-    A pair's origin is its corpus's name or, if the corpus has several files, its file's.
+    A pair's `origin` is the name of its corpus or, if the corpus has several files, of its file.
     """
 
     def __init__(self, named: Sequence[tuple[CorpusFiles, Reading]]) -> None:
@@ -92,7 +93,7 @@ class Corpora:
                     yield Member(index, origin, part._replace(files=files), reading, is_alone)
 
     def write(self, label: str, table: Path, with_scores: bool = False) -> list[Counter[str]]:
-        """Read all corpora into one table. Return for each how many pairs its origins gave."""
+        """Read all corpora into one table. Return each corpus's counts of pairs by origin."""
         columns = ["score"] if with_scores else []
         formats = (member.part.format for bundle in self.bundles for member in bundle)
         if any(file_format and file_format.has_plurals for file_format in formats):
@@ -109,7 +110,7 @@ class Corpora:
         return [account.filled_origins() for account in self._accounts]
 
     def _add_up(self, outcomes: Iterable[Outcome]) -> None:
-        """Add the tasks' counts to each corpus's account. Refuse a corpus that mixes scripts."""
+        """Add the tasks' counts to each corpus's `Account`. Refuse a corpus that mixes scripts."""
         # Each task has checked the scripts of its own files only.
         whole_readings = [replace(reading, varieties={}) for _, reading in self._named]
         for outcome in outcomes:
@@ -121,7 +122,7 @@ class Corpora:
 
 
 def _read_bundle(bundle: Bundle, columns: list[str], table: Path) -> Outcome:
-    """Write the pairs of a bundle to a table. `columns` names its optional ones."""
+    """Write the pairs of a bundle to a table. `columns` names the optional columns to include."""
     outcome = {
         member.corpus: (Account(), replace(member.reading, varieties={})) for member in bundle
     }

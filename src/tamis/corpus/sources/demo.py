@@ -20,7 +20,8 @@ TRANSLATION_FILE = re.compile(r"homeassistant/components/([^/]+)/translations/([
 def read_demo(wheel: Path, languages: Languages) -> pl.DataFrame:
     """Return a pair for each key that has a string in both languages.
 
-    A pair's `origin` is its component, and its `line` is its place in that.
+    A pair's `origin` is its Home Assistant component, and its `line` is its position within that
+    component.
     """
     with ZipFile(wheel) as archive:
         files: dict[str, dict[str, str]] = {}  # by language, and then by component

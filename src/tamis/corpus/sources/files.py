@@ -25,7 +25,7 @@ from tamis.text.languages import Languages
 
 @dataclass
 class Account:
-    """An account counts what was read and what was skipped, of a corpus or of one task's files."""
+    """An account counts the pairs read and the input skipped, for a corpus or for one task."""
 
     pairs: Counter[str] = field(default_factory=Counter)  # by origin
     skipped: Skipped = field(default_factory=Skipped)
@@ -38,10 +38,11 @@ class Account:
         columns: Collection[str],
         is_alone: bool,
     ) -> Iterator[pl.DataFrame]:
-        """Yield one origin's pairs in batches, and count them.
+        """Yield the pairs of one origin (a file, or two aligned files) in batches, and count them.
 
-        `columns` names the optional ones that the batches must have: `score` and `COUNT`. A file in
-        other languages is skipped, unless it `is_alone` in its corpus.
+        `columns` says which of the optional columns `score` and `COUNT` the batches must have. A
+        file in other languages is skipped. But if `is_alone` is true, the file is the only one of
+        its corpus, and the error is raised instead.
         """
         try:
             for batch in _batches(part.records(reading), origin, columns, self.skipped):
@@ -80,7 +81,7 @@ def read_corpus(
 ) -> Iterator[pl.DataFrame]:
     """Yield the pairs of one corpus in batches, in this process.
 
-    A pair's origin is the corpus's name or, if the corpus has several files, its file's.
+    A pair's `origin` is the name of its corpus or, if the corpus has several files, of its file.
     """
     account = Account()
     columns = ["score"] if with_scores else []
@@ -94,7 +95,10 @@ def read_corpus(
 def opened_parts(
     corpus: CorpusFiles, reading: Reading, skipped: Skipped
 ) -> Iterator[dict[str, OriginFiles]]:
-    """Give the files of each origin of a corpus. Its archives stay open until the block ends."""
+    """Yield a dict of a corpus's origins by name. An origin is a file, or two aligned files.
+
+    The corpus's archives stay open until the block ends.
+    """
     with ExitStack() as stack:
         files = {}
         for name, path in corpus.paths.items():
@@ -107,7 +111,7 @@ def opened_parts(
 def _by_origin(
     corpus: CorpusFiles, files: dict[str, InputFile], reading: Reading, skipped: Skipped
 ) -> dict[str, OriginFiles]:
-    """Group a corpus's files, which are given by name, into origins."""
+    """Group a corpus's files into origins: single files, or pairs of line-aligned files."""
     if corpus.are_sides:
         src_path, tgt_path = corpus.paths.values()
         src_file = _side_at(src_path, files.values(), reading)
@@ -134,7 +138,7 @@ def _by_origin(
 
 
 def _side_at(path: Path, files: Iterable[InputFile], reading: Reading) -> InputFile:
-    """Return the text file of one side: the file at this path, or that archive's only text."""
+    """Return the text file of one side: `path` itself or, for an archive, its only text file."""
     contents = [file for file in files if file.path == path]
     texts = [file for file in contents if not is_notice(file)] or contents
     if len(texts) != 1:
@@ -155,7 +159,7 @@ def _side_at(path: Path, files: Iterable[InputFile], reading: Reading) -> InputF
 def _batches(
     records: Records, origin: str, columns: Collection[str], skipped: Skipped
 ) -> Iterator[pl.DataFrame]:
-    """Turn a reader's rows into batches of pairs. A thread tidies one while the next is read."""
+    """Turn a reader's rows into batches of pairs. A thread converts a batch as the next is read."""
 
     def as_pairs(rows: Rows) -> pl.DataFrame:
         skipped.add_rows(origin, list(rows.unread))

@@ -28,14 +28,14 @@ SIDE_NAMES = (
 
 @dataclass
 class Skipped:
-    """This records the files and rows of a corpus that gave no pair, so that none goes untold."""
+    """This records the files and rows of a corpus that gave no pair, to report them to the user."""
 
     files: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by reason
     rows: int = 0
     first_row: str = ""  # where the first skipped row is
 
     def add_rows(self, origin: str, lines: list[int]) -> None:
-        """Count these lines of an origin as skipped."""
+        """Count these lines as skipped. `origin` is the name of their file or corpus."""
         if lines and not self.rows:
             self.first_row = f"{origin}, line {lines[0]}"
         self.rows += len(lines)
@@ -69,9 +69,10 @@ def _counted(count: int, noun: str) -> str:
 def corpora_among(
     files: dict[str, InputFile], reading: Reading, skipped: Skipped
 ) -> dict[str, OriginFiles]:
-    """Return each file that holds pairs by its name, and each two aligned files by their prefix.
+    """Return the files that hold pairs, in a dict by name.
 
-    All other files are added to `skipped`.
+    Two line-aligned files are one entry, under their shared prefix. All other files are added to
+    `skipped`.
     """
     corpora: dict[str, OriginFiles] = {}
     others = dict(files)
@@ -80,7 +81,8 @@ def corpora_among(
 
     chosen = {name for name, file in others.items() if holds_pairs(file, reading)}
     if not chosen and not corpora:
-        # With nothing else there, a text is no stray file, and its faults are worth naming.
+        # If no file looks like a corpus, try every file in a known format, so that the user sees
+        # why it cannot be read.
         chosen = {
             name
             for name, file in others.items()
@@ -99,7 +101,7 @@ def corpora_among(
 
 
 def _unwanted_catalogues(files: list[InputFile], languages: Languages) -> dict[InputFile, str]:
-    """Return the gettext catalogues among these files that are to be skipped, each with why."""
+    """Return the gettext catalogues among these files that are to be skipped, with the reasons."""
     stems = {file: file.unpacked_name.with_suffix("") for file in files}
     po_stems = {stem for file, stem in stems.items() if file.extension == "po"}
     reasons = {}
@@ -122,7 +124,7 @@ class _SideName(NamedTuple):
 
 
 def _aligned_names(files: dict[str, InputFile], reading: Reading) -> dict[str, list[str]]:
-    """Return the names of each source file and its target file, by the prefix that they share."""
+    """Return a dict from each shared prefix to the names of its source file and its target file."""
     candidates: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for name, file in files.items():
         side = _side_in_name(name, reading.languages)
@@ -141,7 +143,8 @@ def _aligned_names(files: dict[str, InputFile], reading: Reading) -> dict[str, l
             aligned[prefix] = sources + targets
             continue
         [name] = sources + targets
-        # With a third language beside it, a lone file is a side of another pair.
+        # A file without its partner is an error, with two exceptions. A .txt file may be any text.
+        # And if another file has the same prefix, the two may belong to another language pair.
         if files[name].extension != "txt" and stems.count(prefix) == 1:
             missing = reading.languages.tgt if sources else reading.languages.src
             raise UserError(f"{name} has no {prefix}.{missing} beside it. Add that, or move this.")

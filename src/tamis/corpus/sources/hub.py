@@ -26,9 +26,9 @@ from tamis.text.languages import Languages
 HUB_FILE = re.compile(r"hf://datasets/([^@]+)@([^/]+)/(.+)")
 # These are the waits before each further try at a download.
 RETRY_SECONDS = (2, 10, 30, 90)
-# `datasets` would ask a second server for figures that only the progress bar could use.
+# Otherwise `datasets` would ask a second server for sizes, which only the progress bar could use.
 datasets.config.USE_PARQUET_EXPORT = False
-# A data set may have each split under any of these names. The first that it has is taken.
+# A data set may have each split under any of these names. The first name that exists is used.
 SPLIT_NAMES = {"train": ("train",), "valid": ("validation", "valid", "dev"), "test": ("test",)}
 
 
@@ -86,8 +86,9 @@ class HubCorpus:
 class DataSet:
     """This is one config of a data set, whose splits are read in batches.
 
-    Its files are downloaded into the Hub's cache and read from there, since a stream keeps nothing.
-    If `config` is "auto", `choose_config` picks one of those that the data set offers.
+    Its files are downloaded into the Hub's cache and read from there, since streaming would
+    download them again on every run. If `config` is "auto", `choose_config` picks one of the
+    configs that the data set offers.
     """
 
     def __init__(
@@ -137,8 +138,8 @@ class DataSet:
 def _fetch(location: str) -> str:
     """Download a file on the Hub, and return its local path. Any other location stays as it is.
 
-    The library itself goes on after a broken connection, but not after a server's error. So that is
-    tried again here.
+    `huggingface_hub` itself resumes after a broken connection, but not after a server error (5xx).
+    So this function retries after such an error.
     """
     on_hub = HUB_FILE.fullmatch(location)
     if not on_hub:

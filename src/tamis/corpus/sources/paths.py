@@ -1,4 +1,4 @@
-"""Find the files that the user's names for corpora stand for."""
+"""Find the files of a corpus from the name that the user gave: a path, a prefix or a glob."""
 
 import glob
 import re
@@ -26,8 +26,8 @@ class CorpusFiles:
     """These are the files of one corpus, with the name that the user gave for it."""
 
     name: str
-    paths: dict[str, Path]  # by a name that is the same on every machine
-    are_sides: bool = False  # The paths are a source file and a target file, in that order.
+    paths: dict[str, Path]  # The keys are names that are the same on every machine.
+    are_sides: bool = False  # If this is true, `paths` is a source file and then a target file.
 
     @classmethod
     def of_sides(cls, name: str, src: Path, tgt: Path) -> "CorpusFiles":
@@ -36,7 +36,11 @@ class CorpusFiles:
         return cls(name, dict(zip(names, (src, tgt), strict=True)), are_sides=True)
 
     def by_role(self, role: str) -> dict[str, Path]:
-        """Return the paths by labels for a stamp, such as "train 1: news.en"."""
+        """Return the paths under labels like "train 1: news.en", where `role` is "train 1".
+
+        The labels are the keys of the input's stamp, the file in which the hashes of these files
+        go.
+        """
         labelled = {}
         for name, path in self.paths.items():
             label = path.name if name == self.name else name
@@ -47,9 +51,10 @@ class CorpusFiles:
 def find_files(
     name: str, languages: Languages, root: Path, given_in: str = "corpus.files in params.yaml"
 ) -> CorpusFiles:
-    """Return the files of a name: a file, the prefix of two aligned files, a folder or a glob.
+    """Return the files that `name` stands for.
 
-    Relative names start at `root`. An error tells the user to check `given_in`.
+    The name is a file, the prefix of two line-aligned files, a folder or a glob. A relative name
+    starts at `root`. `given_in` says where the user gave the name, for error messages.
     """
     place = resolve(name, root)
     if place.is_file():
@@ -76,7 +81,7 @@ def find_files(
 
 
 def _find_side(prefix: str, language: str, root: Path, given_in: str) -> Path:
-    """Return the one file with this prefix and this language as its ending. It may be packed."""
+    """Return the one file named `<prefix>.<language>`, with or without a suffix such as .gz."""
     stem = resolve(prefix.removesuffix("."), root)
     neighbours = sorted(stem.parent.iterdir()) if stem.parent.is_dir() else []
     siblings = [path for path in neighbours if path.name.startswith(stem.name + ".")]
@@ -106,7 +111,7 @@ def local_dataset(name: str, root: Path) -> Path | None:
 
 
 def user_files(source: Source, corpus: CorpusSettings, root: Path) -> dict[str, Path]:
-    """Return each local file that the corpus is read from, by a label that is portable."""
+    """Return the corpus's local files, each under a label that is the same on every machine."""
     entries = {f"extra {name}": entry for name, entry in corpus.extra_entries().items()}
     files: dict[str, Path] = {}
     if isinstance(source, FilesSource):
@@ -123,7 +128,8 @@ def user_files(source: Source, corpus: CorpusSettings, root: Path) -> dict[str, 
 def corpora_named(names: Sequence[str], reading: Reading, root: Path) -> list[CorpusFiles]:
     """Return the corpora that a command's arguments name, in their order.
 
-    Each name is a corpus, but two files that differ only in their language's code are one.
+    Each name is one corpus, except that two files whose names differ only in the language code,
+    such as news.en and news.fr, form one line-aligned corpus.
     """
     names = list(dict.fromkeys(names))
     aligned: dict[str, CorpusFiles] = {}  # by the name of the source file
@@ -148,9 +154,10 @@ def corpora_named(names: Sequence[str], reading: Reading, root: Path) -> list[Co
 def _possible_sides(
     names: Sequence[str], reading: Reading, root: Path
 ) -> dict[tuple[str, str], dict[str, str]]:
-    """Return the names of the files that may be one side of a corpus, as "src" or "tgt".
+    """Group the names of files that may be the source or the target of a line-aligned corpus.
 
-    They are grouped by the text before and after the language's code in the name.
+    A group's key is the text before and after the language code in the name. For example, the
+    result may be {("news.", ".gz"): {"src": "news.en.gz", "tgt": "news.fr.gz"}}.
     """
     sides: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for name in names:
@@ -161,7 +168,8 @@ def _possible_sides(
             for code in pattern.finditer(name):
                 around = name[: code.start()], name[code.end() :]
                 is_source, is_target = find_sides([code[0]], reading.languages)
-                # Between en-US and en-GB, a plain `en` names neither side.
+                # If the languages are en-US and en-GB, a plain `en` matches both, and so names
+                # neither side.
                 if is_source and not is_target:
                     sides[around]["src"] = name
                 if is_target and not is_source:
