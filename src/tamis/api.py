@@ -46,22 +46,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Options(TypedDict, total=False):
     """These are the options that each call of a `Translator` takes."""
 
-    beam: int | None  # instead of the translator's own
-    glossary: Terms | None  # instead of the translator's own; {} uses none
+    beam: int | None  # overrides the translator's default
+    glossary: Terms | None  # overrides the translator's default; {} means no glossary
     sample: bool  # draw translations at random
-    seed: int | None  # to repeat a sample
+    seed: int | None  # makes sampling repeatable
 
 
 def measure(function: Function) -> Function:
-    """Mark a plug-in's function that takes a Polars frame of pairs, and gives each a number."""
+    """Register the decorated function of a plug-in as a measure for the filter.
+
+    The function takes a Polars frame of pairs, and returns a number for each pair.
+    """
     setattr(function, MARK, ("measure", None))
     return function
 
 
 def metric(function: Any = None, *, higher_is_better: bool = True) -> Any:
-    """Mark a plug-in's function that takes sources, outputs and references, and scores each line.
+    """Register the decorated function of a plug-in as a metric.
 
-    Use it as `@metric`, or as `@metric(higher_is_better=False)`.
+    The function takes sources, outputs and references, and returns a score for each line. Write
+    `@metric`, or `@metric(higher_is_better=False)`.
     """
     if function is None:
         return partial(metric, higher_is_better=higher_is_better)
@@ -72,8 +76,8 @@ def metric(function: Any = None, *, higher_is_better: bool = True) -> Any:
 class Translator:
     """A translator loads a model from its folder or the Hub, or several models as an ensemble.
 
-    `beam` and `glossary` are the defaults of its calls, each of which may give its own. Without a
-    `beam`, the model searches as it did when it was scored.
+    `beam` and `glossary` are defaults, which each call can override. Without a `beam`, the model
+    uses the beam size that it was evaluated with.
     """
 
     def __init__(
@@ -140,7 +144,7 @@ class Translator:
         domain: str | None = None,
         **options: Unpack[Options],
     ) -> int:
-        """Write a copy of a PO or XLIFF file with its empty entries filled, and return how many."""
+        """Translate the empty entries of a PO or XLIFF file into `output`. Return their number."""
         from tamis.corpus.streams import InputFile
         from tamis.translation.inference.documents import translate_document
 
@@ -176,9 +180,10 @@ class Translator:
 
 
 class Preparation:
-    """A preparation protects and mends text as `Translator` does, around a model run elsewhere.
+    """This applies `Translator`'s pre- and postprocessing around a model that another program runs.
 
-    `folder` has the exported model, of which only the config and the tokenizer are read.
+    For example, it protects placeholders, tags and numbers. `folder` has the exported model. Only
+    its config and its tokenizer are read.
     """
 
     def __init__(self, folder: FilePath, glossary: Terms | None = None) -> None:
@@ -189,14 +194,18 @@ class Preparation:
         config = read_config(path)
         self._facts = config.facts
         self._vocabulary = read_tokenizer(path, config)
-        # The user's function does the search, so these settings only place what it loses.
+        # The user's function does the decoding. These search settings serve only to put back spans
+        # that are missing from its output.
         search = config.search or GREEDY
         self._options = Request("", search, glossary=_load_glossary(glossary, config.facts))
 
     def translate(
         self, lines: Iterable[str], model: Callable[[list[str]], Iterable[str]]
     ) -> list[str]:
-        """Translate lines with `model`, a function from all prepared sentences to their outputs."""
+        """Translate lines with the function `model`, and return the finished translations.
+
+        `model` takes a list of preprocessed sentences, and must return one translation for each.
+        """
         from tamis.translation.function_model import FunctionModel
         from tamis.translation.inference.translator import line_requests, translate_lines
 
@@ -231,7 +240,10 @@ def _lines(text: str | Iterable[str]) -> list[str]:
 
 
 def _texts_with_warnings(translations: "list[Translation]") -> list[str]:
-    """Return the translations' texts, and issue their notes as warnings at the user's call."""
+    """Return the translations' texts, and issue their notes as Python warnings.
+
+    The warnings point at the user's line that called the API.
+    """
     for number, translation in enumerate(translations, 1):
         for note in translation.notes(number):
             warn(note, stacklevel=3)
@@ -275,7 +287,7 @@ def clean(
 ) -> dict[str, Any]:
     """Clean a corpus as `tamis clean` does. Return the counts of kept, dropped and repaired pairs.
 
-    `params` sets any other params by their dotted keys.
+    `params` overrides any other params, as in {"filter.strict.max_words": 80}.
     """
     from tamis.cleaning.commands.clean import Inputs, clean_files
     from tamis.cleaning.commands.params import command_params, reading_of

@@ -27,10 +27,10 @@ from tamis.translation.native.model import NativeModel
 from tamis.translation.native.search import Search
 
 TEMPLATE = Path(__file__).parent / "templates/attention.html"
-# A weight is drawn in the first shade, or in a later one from each of these thresholds on.
+# A weight starts blank, and is drawn a shade darker for each threshold that it reaches.
 SHADES = " ·░▒▓█"
 SHADE_THRESHOLDS = (0.05, 0.1, 0.2, 0.35, 0.55)
-# The pieces that stand in for values and tags are shown by these labels, through `str.translate`.
+# This `str.translate` table gives readable labels to the stand-in tokens for values and tags.
 LABELS = {
     ord(piece): form.format(number)
     for pieces, form in ((VALUES, "⟨{}⟩"), (OPENING_TAGS, "⟨tag {}⟩"), (CLOSING_TAGS, "⟨/tag {}⟩"))
@@ -41,8 +41,8 @@ LABELS = {
 def draw_attention(sentence: str, name: str, layer: int | None, html: Path | None) -> None:
     """Translate a sentence with the model `name`, and print its cross-attention as a grid.
 
-    The grid shows one decoder layer, counted from 1, or else the mean of all. A page at `html`
-    shows every layer.
+    The grid shows the decoder layer `layer`, counted from 1, or else the mean of all layers. If
+    `html` is given, a page with every layer is written there.
     """
     # The sentence is read like a line of a file, so that invalid bytes get the same error.
     sentence = tidy("".join(read_lines(BytesIO(os.fsencode(sentence) + b"\n"), "the sentence")))

@@ -13,7 +13,10 @@ from tamis.errors import UserError
 
 
 def audit_files(names: list[Path], src: str, tgt: str, as_json: bool, **reading: Any) -> int:
-    """Audit a corpus and print the report. Return 1 if it is shifted or swapped, and else 0."""
+    """Audit a corpus, print the report, and return the exit status.
+
+    The status is 1 if lines are misaligned or the languages are swapped, and otherwise 0.
+    """
     report = examine(names, src, tgt, **reading)
     if as_json:
         show(json.dumps(report.as_json(), indent=2, ensure_ascii=False))

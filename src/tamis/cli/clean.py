@@ -19,7 +19,8 @@ def clean_and_print(
     files: list[str], out: Path, changes: list[str], as_json: bool, **options: Any
 ) -> None:
     """Clean the files into `out`, and print the counts. `changes` are the values of `-S`."""
-    # The last value of a key counts, so the review page's options can be appended to a command.
+    # If a key is given twice, the last value counts. So a user can append the `-S` options that the
+    # review page suggests to an earlier command.
     params = dict(_parse_change(change) for change in changes)
     counts = clean(files, out=out, params=params, **options)
     show(json.dumps(counts, indent=2, ensure_ascii=False) if as_json else summary(counts))
@@ -27,7 +28,7 @@ def clean_and_print(
 
 
 def _parse_change(change: str) -> tuple[str, object]:
-    """Return the key and the YAML value of KEY=VALUE. A leading plus, as DVC has it, is ignored."""
+    """Return the key and the YAML value of KEY=VALUE. DVC's prefix + or ++ on a key is ignored."""
     key, equals_sign, value = change.partition("=")
     if equals_sign:
         with suppress(YAMLError):

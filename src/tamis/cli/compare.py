@@ -83,7 +83,7 @@ def _compare_files(
 def _compare_revisions(
     names: list[str], set_name: str, scoring: Scoring, model: str | None, with_figure: bool
 ) -> Result:
-    """Compare two runs, or rank more. A single run is compared with the workspace's."""
+    """Compare two runs, or rank more. A single run is compared with the run in the workspace."""
     project = Project()
     revisions = names if len(names) > 1 else [*names, WORKSPACE]
     runs: list[Run] = [

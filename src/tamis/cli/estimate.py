@@ -54,7 +54,7 @@ def print_estimate(
 
 
 def _fitted_vocab_size(translation: bool) -> int:
-    """Return the size of the vocabulary that the pipeline has fitted, or a usual one."""
+    """Return the fitted tokenizer's vocabulary size, or `USUAL_VOCABULARY` if there is none yet."""
     stage = "tokenizer" if translation else "tokens"
     metrics = layout.METRICS[stage] if translation else layout.LM_METRICS[stage]
     return read_json(metrics)[stage]["pieces"] if metrics.exists() else USUAL_VOCABULARY

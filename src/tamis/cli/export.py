@@ -58,7 +58,7 @@ def export_huggingface(name: str, path: Path) -> None:
         else:
             write_language_model(source, place)
         library = "transformers" if is_for_transformers(place) else "tamis"
-        # The card has scores only if the model is that of the project's last run.
+        # The card has scores only if the project's last run made this model.
         if is_translator:
             card, has_scores = translator_card(source, model.config, library)
         else:

@@ -45,16 +45,18 @@ def _read(file: Path) -> Text:
 
 
 def write_text(name: str, prompt: str, seed: int | None, **options: float | None) -> None:
-    """Print a prompt, and then the continuation by the model `name` as it is generated.
+    """Print a prompt, and then stream the continuation that the model `name` generates.
 
-    `options` are fields of `SamplingSettings`. Those that are None come from params.yaml.
+    `options` are fields of `SamplingSettings`. An option that is None takes its value from
+    params.yaml.
     """
     defaults = default_params().get("lm.generate", SamplingSettings)
     chosen = _chosen_sampling(options)
     model = _load(name)
     prompt = read_stream(BytesIO(os.fsencode(prompt)), "the prompt")
     show(prompt, end="")
-    # Tokens bring their own leading space, so one at the prompt's end would be read as a rarity.
+    # A word's token includes its leading space, so a space at the end of the prompt would become a
+    # token of its own, which the model has rarely seen.
     bare_prompt = prompt.rstrip(" ")
     pieces = generate(model, bare_prompt, replace(defaults, **chosen), seed)
     for number, piece in enumerate(pieces):
@@ -65,7 +67,10 @@ def write_text(name: str, prompt: str, seed: int | None, **options: float | None
 
 
 def _chosen_sampling(options: dict[str, float | None]) -> dict[str, Any]:
-    """Check the sampling options that the user gave, and return them without the others."""
+    """Check the sampling options, and return only those that the user gave.
+
+    If `top_k` is given without `top_p`, `top_p` is set to 1.
+    """
     chosen = {key: value for key, value in options.items() if value is not None}
     if "top_k" in chosen:
         # The default top_p would narrow the choice further than the user asked for.

@@ -27,7 +27,11 @@ def plan(
     runs: int | None,
     minutes: float | None,
 ) -> tuple[Grid, Design | None]:
-    """Turn the command's options into a grid, and a design if that is to choose the arms."""
+    """Turn the command's options into a grid and a design.
+
+    The design is an ablation or a search, which chooses the arms itself. It is None if the `-S`
+    options define the arms.
+    """
     has_two_designs = ablate and search
     has_stray_option = (control and not ablate) or ((runs or minutes) and not search)
     if has_two_designs or has_stray_option:

@@ -102,7 +102,7 @@ def _writer(output: Path | None) -> Iterator[Callable[[str], object]]:
 
 
 def _as_json(translation: Translation, is_list: bool) -> str:
-    """Return a translation as one line of JSON. With `is_list`, that has its n-best list too."""
+    """Return a translation as one line of JSON. `is_list` adds the n-best list."""
     n_best = [
         {"text": entry.text, "confidence": entry.confidence, "warnings": entry.warnings}
         for entry in (translation, *translation.alternatives)
@@ -123,7 +123,7 @@ def _groups_of_lines(file: InputFile | None, facts: ModelFacts) -> Iterator[list
         return _as_they_arrive(file.lines())
     if sys.stdin.isatty():
         return _prompted(facts.src, facts.tgt)
-    # This is a second stream, since Python cannot shut down while a thread waits on sys.stdin.
+    # This opens a second stream, since Python cannot shut down while a thread waits on sys.stdin.
     stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
     return _as_they_arrive(read_lines(stream, "standard input"))
 
@@ -135,7 +135,7 @@ def _prompted(src: str, tgt: str) -> Iterator[list[str]]:
     say(f"Translating {src} to {tgt}. Ctrl+D ends.")
     with suppress(EOFError):
         while True:
-            # Only a terminal on both ends gets the prompt, which would otherwise go in the output.
+            # If standard output is redirected, there is no prompt, as it would end up in there.
             typed = input(f"{src}> " if sys.stdout.isatty() else "")
             yield list(read_lines(BytesIO(os.fsencode(typed) + b"\n"), "the typed text"))
     say("")
@@ -159,7 +159,7 @@ def _as_they_arrive(lines: Iterator[str]) -> Iterator[list[str]]:
 
     Thread(target=read, daemon=True).start()
     while True:
-        items = [arrived.get()]  # This waits, and the others are there already.
+        items = [arrived.get()]  # Only this call blocks.
         items += [arrived.get() for _ in range(arrived.qsize())]
         yield [item for item in items if isinstance(item, str)]
         if isinstance(items[-1], Exception):

@@ -1,1 +1,1 @@
-"""This part reads finished runs, and reports on them, compares them and studies them."""
+"""This package reads finished runs, to report on them, compare them and study them."""

@@ -40,8 +40,8 @@ class Project:
         """Return the hash of the commit that a revision names, or None for the workspace."""
         if revision == WORKSPACE:
             return None
-        # If a study is run again after a commit, both commits have experiments of the same names.
-        # So the experiments of HEAD are looked up before DVC searches all of them.
+        # If a study is run again after a commit, the old and the new commit have experiments with
+        # the same names. So HEAD's experiments are looked up before DVC searches every commit's.
         head = git(self.root, "rev-parse", "HEAD", check=False).decode().strip()
         experiment = f"refs/exps/{head[:2]}/{head[2:]}/{revision}"
         for ref in (f"refs/heads/{revision}", f"refs/tags/{revision}", experiment):
@@ -63,7 +63,7 @@ class Project:
 class Record:
     """A record is what dvc.lock says, at one revision, about a stage and all stages before it.
 
-    It is refused unless all those stages belong to one finished run.
+    The constructor raises `UserError` unless all those stages belong to one finished run.
     """
 
     def __init__(
@@ -89,19 +89,25 @@ class Record:
 
     @cached_property
     def params(self) -> dict[str, Any]:
-        """Return the params that the stages ran with, by dotted key. params.yaml may differ."""
+        """Return the params that the stages ran with, as a flat dict with dotted keys.
+
+        They come from dvc.lock, so they may differ from params.yaml.
+        """
         params: dict[str, Any] = {}
         for stage in self.stages.values():
             params |= flatten(stage.get("params", {}).get("params.yaml", {}))
         return params
 
     def params_changed_since(self) -> list[str]:
-        """Return the keys that have another value in params.yaml than the run had."""
+        """Return the keys whose value in params.yaml differs from the value that the run used."""
         written = flatten(self._read_yaml(layout.PARAMS))
         return [key for key, value in self.params.items() if written.get(key) != value]
 
     def md5(self, path: Path) -> str | None:
-        """Return the hash of an output or of a file in an output folder, or None if it has none."""
+        """Return the hash of an output, or of a file in an output folder.
+
+        Return None if the run did not write that file.
+        """
         for folder in path.parents:
             if folder_md5 := self._outs.get(folder.as_posix()):
                 # DVC stores a folder as a list of its files and their hashes.
@@ -131,7 +137,11 @@ class Record:
         return json.loads(self.read(output) or b"null")
 
     def stamp(self, path: str) -> dict[str, str] | None:
-        """Return the stamp that the run's stages read, or None if the cache lacks it."""
+        """Return the content of the stamp at `path`, or None if it is not in DVC's cache.
+
+        A stamp is a JSON file that stands for a stage's code, input files or params in dvc.yaml. It
+        usually maps names to hashes.
+        """
         cached = self._project.cached(self.deps.get(path, ""))
         if not cached.is_file():
             return None
@@ -148,7 +158,10 @@ class Record:
         return path
 
     def _read_at_revision(self, path: Path | str) -> bytes | None:
-        """Return a file's content from the run's commit or the workspace. It may be missing."""
+        """Return a file's content from the run's commit, or from the workspace if it has none.
+
+        If the file is missing, the result is empty or None.
+        """
         if self.commit:
             return git(self._project.root, "show", f"{self.commit}:./{path}", check=False)
         file = self._project.root / path
@@ -158,7 +171,7 @@ class Record:
         return YAML(typ="safe").load(self._read_at_revision(path) or "") or {}
 
     def _upstream(self, name: str) -> Iterator[str]:
-        """Yield the names of all stages that a stage depends on, and then its own. Some repeat."""
+        """Yield all stages that the stage `name` depends on, and then `name`. Names may repeat."""
         deps = self._all_stages[name].get("deps", [])
         for parent in dict.fromkeys(self._stage_by_output.get(dep["path"]) for dep in deps):
             if parent:
@@ -168,7 +181,8 @@ class Record:
     def _refuse_mixed_runs(self) -> None:
         """Raise if a stage did not finish, or if its inputs were made again after it ran."""
         for name, stage in self.stages.items():
-            # DVC deletes a stage's outputs first, and leaves its record if the stage then fails.
+            # DVC deletes a stage's outputs before it runs the stage. If the stage then fails, its
+            # old entry stays in dvc.lock, and only the missing files show the failure.
             for output in stage.get("outs", []):
                 path = output["path"]
                 is_workspace_metric = path.startswith("metrics/") and not self.commit

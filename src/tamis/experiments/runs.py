@@ -1,4 +1,4 @@
-"""Give comparisons and studies one view of a finished run, of either pipeline."""
+"""Read a finished translation or language-model run, through one interface for both."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -68,9 +68,10 @@ class TranslationRun:
         return outputs, [versioned if metric == BITS_PER_BYTE else metric for metric in metrics]
 
     def settle_scoring(self, scoring: Scoring, name: str) -> Scoring:
-        """Return `scoring` with `with_spans` decided by the references of the set `name`.
+        """Return `scoring` with `with_spans` set, according to the references of the set `name`.
 
-        Other runs and sets that are scored with the result all get the same metrics.
+        It is true if they have many spans, such as placeholders and tags. Deciding this once gives
+        the same metrics to all runs and sets that are scored with the returned options.
         """
         outputs, _ = self.outputs(name, replace(scoring, with_spans=False))
         return replace(scoring, with_spans=has_many_spans(outputs.references))
@@ -80,13 +81,18 @@ class TranslationRun:
         return sets_in(self.scores)[name].get("preparation", UNPREPARED)
 
     def scored(self, name: str, scoring: Scoring) -> Scored:
-        """Return the run's statistics for each line of the set `name`, sorted by their text."""
+        """Return the run's metric statistics for each line of the set `name`.
+
+        The lines are sorted by source and reference.
+        """
         outputs, metrics = self.outputs(name, scoring)
-        # A fingerprint ignores the order of the pairs, so that must not matter here either.
+        # Two sets with the same pairs in another order have the same fingerprint (checksum).
+        # Sorting the pairs makes the lines of such sets match up.
         pairs = list(zip(outputs.sources, outputs.references, strict=True))
         order = sorted(range(len(pairs)), key=pairs.__getitem__)
 
-        # The user's files may follow another run's set. These are their rows, in sorted order.
+        # The user's files of references and documents may be in the line order of another run.
+        # `user_rows` gives each sorted pair its line in those files.
         user_rows = np.array(scoring.order if len(scoring.order) == len(order) else order)
         more_references = []
         for path in scoring.references:
@@ -123,7 +129,10 @@ class TranslationRun:
         )
 
     def _has_seen_lines_of(self, name: str) -> bool:
-        """Say whether a parent model or a maker of synthetic pairs trained on part of a set."""
+        """Say whether a contributing model was trained on part of the set `name`.
+
+        That is the model which this run fine-tuned, or a model that made its synthetic pairs.
+        """
         shares = [sets_in(self.scores)[name].get("parent_overlap")]
         if name == "test":
             shares += self.scores.get("test_seen_by", {}).values()
@@ -148,7 +157,7 @@ class TranslationRun:
         return sets_in(self.scores)[name][PERPLEXITY.key]
 
     def facts(self) -> dict[str, object]:
-        """Return the outcomes that may differ between two runs, such as the pairs kept."""
+        """Return facts that may differ between two runs, such as the number of pairs kept."""
         train = self.metrics_of("train")["train"]
         pairs = self.metrics_of("filter")["pairs"]
         return {
@@ -177,7 +186,7 @@ class TranslationRun:
 class LanguageRun:
     """This is one model of a finished run of the language-model pipeline.
 
-    Its methods mean the same as those of `TranslationRun`.
+    It has the same interface as `TranslationRun`.
     """
 
     def __init__(self, project: Project, revision: str, model: str) -> None:
@@ -199,7 +208,7 @@ class LanguageRun:
         return scoring
 
     def preparation(self, name: str) -> str:
-        """Return the identifier of unprepared text, which all language models are scored on."""
+        """Return `UNPREPARED`, since a language model is always scored on the text as it is."""
         return UNPREPARED
 
     def scored(self, name: str, scoring: Scoring) -> Scored:
@@ -229,7 +238,7 @@ class LanguageRun:
         return self._text_scores(name).figures()[PERPLEXITY.key]
 
     def facts(self) -> dict[str, object]:
-        """Return the outcomes that may differ between two runs, such as the tokens trained."""
+        """Return facts that may differ between two runs, such as the number of tokens trained."""
         tokens = self.record.json(layout.LM_METRICS["tokens"])["tokens"]
         text = self._text_metrics()
         facts = {
@@ -243,11 +252,11 @@ class LanguageRun:
         return facts
 
     def model_hash(self) -> str | None:
-        """Return the hash of the model's folder. For a mixture, it is that of its GPT."""
+        """Return the hash of the model's folder. For a mixture, the GPT's folder is used."""
         return self.record.md5(layout.LM_MODELS / self._trained_model)
 
     def curve(self) -> dict[str, list[float]]:
-        """Return the columns of the validation curve. A count-based model has none."""
+        """Return the columns of the validation curve, or {} for the count-based n-gram model."""
         path = layout.LM_CURVES.get(self._trained_model)
         return read_columns(self.record.read(path)) if path else {}
 
@@ -275,7 +284,11 @@ Run = TranslationRun | LanguageRun
 def parts_of(
     run: Run, whole: Scored, scoring: Scoring, with_extra_sets: bool = True
 ) -> dict[str, Scored]:
-    """Return a run's result on each corpus in `whole`, if it has several, and each extra set."""
+    """Return a run's results on each corpus within a set, and on each extra test set, by name.
+
+    `whole` is the run's result on the whole set. It is split only if its lines come from several
+    corpora.
+    """
     parts = {}
     origins = sorted(set(whole.origins))
     if len(origins) > 1:
@@ -288,7 +301,7 @@ def parts_of(
 
 
 def confound_notes(runs: Sequence[Run]) -> list[str]:
-    """Return a sentence that names the confounds in which the runs differ, if there are any."""
+    """Return a list with one sentence that names the confounds in which the runs differ, or []."""
     all_facts = [run.facts() for run in runs]
     differing = [name for name in CONFOUNDS if len({facts.get(name) for facts in all_facts}) > 1]
     torch_versions = [run.training_libraries().get("torch") for run in runs]
@@ -298,8 +311,12 @@ def confound_notes(runs: Sequence[Run]) -> list[str]:
 
 
 def findings_by_arm(arms: Mapping[str, Sequence[Run]]) -> list[str]:
-    """Return the runs' warnings: one sentence for a kind that all have, or else one per arm."""
-    # For each kind of finding and each arm, there is one text for each run that has that kind.
+    """Return the runs' warnings as sentences.
+
+    A kind of warning that every run has is reported once. Any other kind is reported once for each
+    arm that has it.
+    """
+    # `by_kind[kind][arm]` has one text for each of the arm's runs that gave this kind of warning.
     by_kind: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for arm, runs in arms.items():
         for run in runs:
@@ -323,7 +340,10 @@ def findings_by_arm(arms: Mapping[str, Sequence[Run]]) -> list[str]:
 
 
 def _seen_share(split: Mapping[str, Any]) -> float:
-    """Return the share of a held-out text that is in train: of passages or lines, if larger."""
+    """Return the share of a held-out text that is also in the training text.
+
+    The share is measured in passages and in lines, and the larger figure is returned.
+    """
     return max(split["in_train"], split["lines_in_train"])
 
 

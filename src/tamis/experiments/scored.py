@@ -18,24 +18,31 @@ from tamis.text.tidying import tidy
 
 # With fewer independent lines than this, no effect is measured.
 MIN_SENTENCES = 10
-# One language model may have seen this much more of the test text than another, since any two
-# texts share some stock phrases.
+# Two language models are still compared if their shares of test text seen in training differ by up
+# to this much, since any two texts have some stock phrases in common.
 MAX_SEEN_GAP = 0.01
 
 
 @dataclass(frozen=True)
 class Scoring:
-    """These are the user's options for scoring a set. One that is left out has its default."""
+    """These are the user's options for scoring a set. An empty option means the default."""
 
-    metric: str | None = None  # the metric that decides
-    documents: Path | None = None  # names each line's document, in the order of the run's set
+    metric: str | None = None  # the metric that decides the verdict
+    # This file names each line's document, in the line order of the run's set.
+    documents: Path | None = None
     tokenizer: str | None = None  # BLEU's tokenizer
-    references: Sequence[Path] = ()  # further references, in the order of the run's set
-    order: Sequence[int] = ()  # another run's `Scored.order`, if those files follow that run's set
-    with_spans: bool | None = None  # whether prose is scored; by default as the test set needs
+    references: Sequence[Path] = ()  # files of further references, in that same line order
+    # If the user's files follow the line order of another run, this is that run's `Scored.order`.
+    order: Sequence[int] = ()
+    # This adds the metrics for text with many spans, such as placeholders and tags. If it is None,
+    # the test set's references decide.
+    with_spans: bool | None = None
 
     def for_other_sets(self) -> "Scoring":
-        """Return these options without the user's files, which fit only one set."""
+        """Return these options without the files of documents and references.
+
+        Those files are aligned with one set, and cannot be used for another.
+        """
         return Scoring(self.metric, tokenizer=self.tokenizer, with_spans=self.with_spans)
 
 
@@ -47,17 +54,19 @@ class Scored:
     """
 
     fingerprint: str
-    counts: Counts  # the first metric is the one that decides
+    counts: Counts  # the first metric decides the verdict
     outputs: Outputs | None = None
     clusters: Clusters | None = None  # lines of one cluster are resampled together
     origins: Sequence[str] = ()  # each line's corpus, where there are several
     signatures: Mapping[str, str] = field(default_factory=dict)
-    order: Sequence[int] = ()  # each line's place in the run's files
-    # Whether a parent model or a maker of synthetic pairs has seen each line; None if no line.
+    order: Sequence[int] = ()  # each line's index in the run's unsorted files
+    # This says for each line whether it was in the training data of the model that was fine-tuned,
+    # or of a model that made synthetic pairs. It is None if no line was.
     seen: NDArray[np.bool_] | None = None
-    # For a language model, only the share of the text that is also in train is known.
+    # A language model has no `seen` mask, only the share of the text that was in its training text.
     seen_share: float = 0.0
-    # This says why no difference can be claimed, in words that go on from the run's name.
+    # If this is not empty, no difference can be claimed. It gives the reason as the rest of a
+    # sentence that starts with the run's name, such as "has learned from lines of the set".
     fault: str = ""
 
     @property
@@ -124,7 +133,8 @@ def shared_metrics(systems: Collection[Scored]) -> list[Metric]:
 def on_unseen_lines(systems: Sequence[Scored]) -> list[Scored]:
     """Return the systems without the lines that any system on the same set has seen in training.
 
-    If too few lines would be left, each system that has seen some gets a fault instead.
+    If too few lines would be left, all lines are kept, and each system that has seen some gets a
+    `fault`. So does a language model that has seen clearly more of the text than another.
     """
     judged = []
     for system in systems:
@@ -151,7 +161,10 @@ def _without_seen_lines(system: Scored, on_same_set: Sequence[Scored]) -> Scored
 
 
 def left_out_note(whole: Scored, judged: Scored, set_name: str) -> list[str]:
-    """Return a sentence that says how many lines `on_unseen_lines` left, if it left out any."""
+    """Return a list with one sentence on how many lines are scored, or [] if all are.
+
+    `whole` and `judged` are one system's result before and after `on_unseen_lines`.
+    """
     if judged.lines == whole.lines:
         return []
     return [
@@ -180,7 +193,10 @@ def check_countable(deciding: Metric, countable: Collection[Metric]) -> None:
 
 
 def read_scored_lines(path: Path, keep: int) -> list[str]:
-    """Return a file's tidied lines. Blank lines at its end are dropped, down to `keep` lines."""
+    """Return a file's lines, normalised for scoring.
+
+    Blank lines at the end of the file are dropped, as long as more than `keep` lines remain.
+    """
     lines = [tidy(normalize("NFC", line)) for line in InputFile(path).lines()]
     while len(lines) > keep and not lines[-1]:
         lines.pop()
@@ -188,7 +204,7 @@ def read_scored_lines(path: Path, keep: int) -> list[str]:
 
 
 def read_aligned_lines(path: Path, count: int) -> list[str]:
-    """Return the lines of a file that must have one for each of a set's `count` references."""
+    """Return a file's lines, normalised for scoring. Raise unless there are `count` of them."""
     lines = read_scored_lines(path, count)
     if len(lines) != count:
         raise UserError(f"{path} has {len(lines):,} lines, and the set has {count:,}. Align them.")

@@ -13,12 +13,15 @@ RESERVED = ("<s>", "</s>", "<unk>")
 
 
 def arpa_words(tokenizer: TextTokenizer) -> list[str]:
-    """Return a unique ARPA word for each token: its text where that is plain, or else its bytes.
+    """Return a unique ARPA word for each token.
 
-    No word has a space in it. A token with no text, or whose word is taken, is named by its id.
+    The word is the token's text, with ▁ for a space. Text that is not printable or is reserved is
+    written in hex, such as `<0x0A>`. A token with no text, or whose word is already taken, is named
+    by its id, such as `<17>`.
     """
     words: dict[str, None] = {}  # This is a set that keeps its order.
-    # Going from the end gives a letter's name to its own piece, and not to the byte that spells it.
+    # The byte tokens come before the pieces. Going backwards gives the word "a" to the piece "a",
+    # and not to the byte token 0x61.
     for token, spelled in reversed(list(enumerate(tokenizer.token_bytes))):
         word = "</s>" if token == tokenizer.end else _word_for(spelled)
         if word in words or word == "<0x>":
@@ -53,7 +56,7 @@ def arpa_lines(table: NGram, words: list[str]) -> Iterator[str]:
             scores[-1] = NEVER  # The last unigram is <s>.
             yield f"{NEVER}\t<unk>"
         else:
-            # A key holds the n-gram's last token, and the place of its prefix one level down.
+            # A key encodes the n-gram's last token, and its prefix's index among the (n-1)-grams.
             ngrams = [f"{ngrams[key // radix]} {words[key % radix]}" for key in keys.tolist()]
         if level == table.order - 1:
             yield from map("{:.7g}\t{}".format, scores, ngrams)

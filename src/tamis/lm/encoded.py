@@ -49,7 +49,7 @@ class EncodedText:
             np.concatenate(ended).astype(STORED_ID).tofile(folder / f"{split}.ids")
 
     def publish(self, name: str, model: LanguageModel) -> None:
-        """Save a model under this name, with its log-probability of each valid and test token."""
+        """Save a model under this name, then score valid and test and store the scores."""
         save_language_model(model, layout.LM_MODELS / name)
         by_split = {split: model.predictor.score(self.splits[split]) for split in HELD_OUT}
         self.write_scores(name, by_split)

@@ -19,7 +19,8 @@ from tamis.tokens.fitting import (
 )
 from tamis.tokens.tokenizer import SPACE_MARK
 
-# SentencePiece's own count of the alphabet may be a little higher than ours, so it gets this room.
+# SentencePiece may find a few more characters than we count, so the vocabulary has room for at
+# least this many pieces beyond our alphabet.
 ALPHABET_MARGIN = 8
 # This matches a word without its punctuation. In a script without spaces, each letter is a word.
 BARE_WORD = re.compile(
@@ -30,7 +31,8 @@ BARE_WORD = re.compile(
 def fit_text_tokenizer(text: Text, merges: int, settings: FittingSettings, seed: int) -> Pieces:
     """Fit a BPE tokenizer with this many merges. With none, each character is a token."""
     samples = _sample_lines(text, settings.sample_characters, seed)
-    # Without a piece of its own, a space would be spelled as SentencePiece's mark for one.
+    # This gives the space a piece even if the text has none. Otherwise a space would be encoded as
+    # the bytes of "▁", SentencePiece's symbol for a space.
     samples.append(" ")
     alphabet = alphabet_size(count_characters(samples), settings.character_coverage)
     vocab_size = min(RESERVED_PIECES + alphabet + max(merges, ALPHABET_MARGIN), MAX_VOCAB_SIZE)
@@ -47,7 +49,7 @@ def fit_text_tokenizer(text: Text, merges: int, settings: FittingSettings, seed:
 
 def _sample_lines(text: Text, max_characters: int, seed: int) -> list[str]:
     """Return a text's lines, or a sample with about this many characters. Long lines are cut."""
-    # A line feed is in no sample, so it stays a byte: a token that merges with nothing.
+    # No sample contains a line feed, so it is encoded as a byte token and never merged.
     lines = (line for document in text for line in re.split(f"[\n{SPACE_MARK}]", document))
     parts = [part for line in lines for part in in_parts(line, FITTED_CHARACTERS // 2)]
     share = max_characters / sum(map(len, parts))
@@ -86,8 +88,9 @@ def word_frequencies(text: Text) -> list[tuple[str, int]]:
 def sweep_row(tokenizer: TextTokenizer, train: Text, valid: Text) -> dict[str, float]:
     """Return one tokenizer's row in the table that compares vocabulary sizes.
 
-    The size with the lowest `criterion` is best. It falls as valid takes fewer tokens per word,
-    and rises as train takes fewer than valid, which shows that the merges overfit.
+    The size with the lowest `criterion` is best. That is valid² / train, both in tokens per word.
+    It rewards compressing the valid text, and penalises compressing the training text better, which
+    shows that the merges overfit.
     """
     on_train = token_stats(tokenizer, train)
     on_valid = token_stats(tokenizer, valid)

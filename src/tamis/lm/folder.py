@@ -1,6 +1,6 @@
 """Save, find and load a language model's folder.
 
-The folder has config.json, model.safetensors and a tokenizer. Loading it runs none of its code.
+The folder has config.json, model.safetensors and a tokenizer. Loading runs no code from the folder.
 """
 
 import shutil
@@ -50,7 +50,7 @@ def save_language_model(model: LanguageModel, folder: Path) -> None:
 
 
 def save_mixture(parts: Mapping[str, Path], weights: Mapping[str, float], folder: Path) -> None:
-    """Write a mixture's folder. It gets a copy of each part's folder, so that it works alone."""
+    """Write a mixture's folder. Each component model is copied into it, so it is self-contained."""
     for name, part in parts.items():
         shutil.copytree(part, folder / name, copy_function=shutil.copyfile, dirs_exist_ok=True)
     first_part = next(iter(parts.values()))
@@ -73,7 +73,8 @@ def _as_stored(predictor: Any) -> _StoredPredictor:
         return _StoredPredictor("ngram", {"order": predictor.table.order}, arrays)
     shape = asdict(predictor.network.shape)
     weights = predictor.network.state_dict()
-    # Only a GPT has a stride. Importing its class here would load torch for n-gram models too.
+    # Only a GPT has a stride. An `isinstance` check would need an import that loads torch, which
+    # saving an n-gram model should avoid.
     if hasattr(predictor, "stride"):
         return _StoredPredictor("gpt", {"shape": shape, "stride": predictor.stride}, weights)
     return _StoredPredictor("neural_ngram", {"shape": shape}, weights)
@@ -141,7 +142,7 @@ def _predictor(
 def find_language_model(name: str, root: Path) -> Path:
     """Return the folder of a model that a user has named, in the project at `root`.
 
-    The name is that of one of the pipeline's models, a path, or a model on the Hugging Face Hub.
+    `name` is one of `NAMES`, a path, or the name of a model on the Hugging Face Hub.
     """
     if name in NAMES:
         if not (root / layout.LM_MODELS / name).is_dir():

@@ -31,10 +31,10 @@ OUR_MODULES = {
     "mlp.c_fc": "feed_forward.expand",
     "mlp.c_proj": "feed_forward.output",
 }
-# These split a tensor's name into its layer's number if it has one, its module, and its role.
+# These split a tensor's name into its layer number (if any), its module, and "weight" or "bias".
 GPT2_TENSOR_NAME = re.compile(r"(?:transformer\.)?(?:h\.(\d+)\.)?(.+)\.(weight|bias)")
 OUR_TENSOR_NAME = re.compile(r"^(?:layers\.(\d+)\.)?(.+)\.(\w+)$")
-# With any other value in config.json, the weights would load and give wrong results.
+# config.json must have these values. With others, the weights would load but give wrong results.
 EXPECTED: dict[str, Any] = {
     "model_type": "gpt2",
     "layer_norm_epsilon": 1e-5,

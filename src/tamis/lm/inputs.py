@@ -1,4 +1,4 @@
-"""Find the files that a user brings to the language-model pipeline, which `source` stamps."""
+"""Find the user's input files for the language-model pipeline, which the stage `source` hashes."""
 
 from pathlib import Path
 
@@ -34,7 +34,10 @@ def _parent_files(params: Params) -> Files:
 
 
 def _tokenizer_files(params: Params) -> Files:
-    """Return the tokenizer to use instead of fitting one: the parent's, or one that is named."""
+    """Return the file of a ready tokenizer, if one is to be used instead of fitting one.
+
+    It is the tokenizer of the GPT that is fine-tuned, or the file in `lm.tokenizer.file`.
+    """
     parent = parent_folder(params)
     of_parent = tokenizer_path(parent) if parent else None
     return ready_tokenizer(params, "lm.tokenizer.file", "lm.gpt.init", of_parent)

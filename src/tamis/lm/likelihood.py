@@ -18,7 +18,7 @@ from tamis.lm.tokenizer import TextTokenizer
 from tamis.models.ngram import Floats
 from tamis.tokens.arrays import Indices
 
-# Comparisons resample stretches of this size, since neighbouring tokens are not independent.
+# The bootstrap resamples blocks of this size, since neighbouring tokens are not independent.
 BLOCK_BYTES = 1000
 
 

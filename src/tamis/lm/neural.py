@@ -31,7 +31,7 @@ BATCH_TOKENS = 2048
 
 
 class _Window(NamedTuple):
-    """A window is a stretch of a document that a GPT reads at once."""
+    """A window is a slice of a document that a GPT reads at once."""
 
     ids: Indices
     scored: int  # how many of its last tokens no earlier window has scored
@@ -122,7 +122,7 @@ class GptPredictor:
         """Return each token's log-probability, given the earlier tokens in its window."""
         windows = (window for ids in documents for window in self._windows(np.r_[self.end, ids]))
         batches = []
-        # Neighbouring windows share a batch if they have the same length and scored part.
+        # Neighbouring windows share a batch if they have the same length and score as many tokens.
         for (length, scored), alike in groupby(windows, key=lambda w: (len(w.ids), w.scored)):
             rows = [window.ids for window in alike]
             batches += _in_batches(rows, max(1, BATCH_TOKENS // length), scored)
@@ -142,7 +142,8 @@ class GptPredictor:
     def reader(self) -> Reader:
         """Return a reader at the start of a new document.
 
-        It has the same context as `score`: where that starts a new window, it empties its cache.
+        The reader gives each token the same context as `score` does. Wherever `score` would start a
+        new window, the reader empties its key-value cache and reads that window from its start.
         """
         network = self.network
         context = network.shape.context

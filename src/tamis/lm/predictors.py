@@ -1,4 +1,4 @@
-"""Define the interface of a predictor, with the n-gram model and the mixture that have it."""
+"""Define the `Predictor` interface, and implement it for the n-gram model and the mixture."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from tamis.models.ngram import Floats, NGram, Stream
 from tamis.tokens.arrays import Indices
 
-# A reader follows one document. Call it with the ids that it has not yet seen, of which the first
-# call may have none. It returns the natural logarithm of each token's probability of coming next.
+# A reader predicts one document step by step. Call it with the token ids that are new since the
+# last call; the first call may pass none. It returns the natural log-probability of each token in
+# the vocabulary coming next.
 Reader = Callable[[Sequence[int]], Floats]
 
 # A mixture's weights are fitted by this many rounds of expectation-maximisation.
@@ -22,9 +23,9 @@ class Predictor(Protocol):
     """A predictor is the part of a language model that gives probabilities to token ids."""
 
     def score(self, documents: Sequence[Indices]) -> Floats:
-        """Return each token's natural log-probability, given the earlier ones of its document.
+        """Return each token's natural log-probability, given the earlier tokens of its document.
 
-        The scores of all documents come end to end in one array.
+        The scores of all documents are concatenated in one array.
         """
 
     def reader(self) -> Reader:
@@ -83,13 +84,14 @@ def mix(scores: Mapping[str, Floats], weights: Mapping[str, float]) -> Floats:
 
 
 def fit_mixture(scores: Mapping[str, Floats]) -> dict[str, float]:
-    """Return the mixture weights under which some tokens are likeliest.
+    """Return the mixture weights that maximise the likelihood of a text.
 
-    `scores` has each model's log-probabilities of those tokens. The weights are found by
+    `scores` has each model's log-probabilities of the text's tokens. The weights are found by
     expectation-maximisation.
     """
     logs: NDArray[np.float64] = np.array(list(scores.values()))  # [models, tokens]
-    # Scaling a token's probabilities alike changes no weight, and keeps them from underflowing.
+    # Dividing all models' probabilities of a token by the largest one avoids underflow, and does
+    # not change the weights.
     likelihoods = np.exp(logs - logs.max(0))
     weights = np.full(len(logs), 1 / len(logs))
     for _ in range(EM_ROUNDS):

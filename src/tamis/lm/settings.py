@@ -20,7 +20,7 @@ from tamis.corpus.settings import DemoSource, ReadingSettings
 from tamis.models.settings import GptDesign
 from tamis.training.settings import MuonRecipe
 
-# A setting with this mark has no effect when a ready tokenizer is used.
+# A setting with this type annotation has no effect when a ready tokenizer is used.
 FITTED = unless("lm.tokenizer.file", "lm.gpt.init")
 Merges = Annotated[int, Bounds(ge=0, le=50_000)]
 # These are the numbers of merges that the stage `vocabulary` compares.
@@ -51,7 +51,7 @@ class TextTokenizerSettings(FittingSettings):
 
 @dataclass(frozen=True)
 class TextCorpusSettings:
-    """These settings choose the text, and how valid and test are held out of it."""
+    """These settings choose the text, and how the valid and test sets are held out of it."""
 
     preset: Annotated[Literal["shakespeare", "files", "wikitext2"], Affects.SPLIT]
     seed: Seed

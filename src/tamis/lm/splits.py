@@ -1,4 +1,4 @@
-"""Hold valid and test out of a text without a leak, and measure the leak of given ones."""
+"""Hold valid and test texts out of a training text, and measure their overlap with it."""
 
 import re
 import zlib
@@ -11,13 +11,15 @@ from tamis.errors import UserError
 from tamis.lm.texts import Text
 from tamis.text.languages import UNSPACED_LETTERS
 
-# A passage is a run of this many words, which does not recur by chance (as in Brown et al. 2020).
+# A passage is a run of this many words, too long to recur by chance (as in Brown et al. 2020).
 PASSAGE_WORDS = 13
-# Nor does a whole line of this many, as in a file with one sentence a line.
+# A whole line counts as a leak if it has at least this many words. This catches repeated sentences
+# that are shorter than a passage, in a file with one sentence per line.
 LINE_WORDS = 5
 # Words lie between spaces. In a script without spaces, each letter is a word.
 WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\s{UNSPACED_LETTERS}]+")
-# With fewer documents, holding out whole ones would miss the share by far.
+# Whole documents are held out only if there are at least this many. With fewer, the held-out text
+# would be far from the wanted size.
 MIN_DOCUMENTS = 10
 MAX_HELD_OUT_CHARACTERS = 1_000_000
 # A passage's hash is a polynomial in this odd number, with its words' checksums as coefficients.
@@ -57,7 +59,11 @@ def _distinct_lines(text: Text) -> set[str]:
 
 
 def overlaps(splits: dict[str, Text]) -> dict[str, dict[str, float]]:
-    """Return for valid and test the shares of their distinct passages and lines that train has."""
+    """Return how much of the valid and the test text is also in the training text.
+
+    For each of the two, "in_train" is the share of its distinct passages, and "lines_in_train" is
+    the share of its distinct lines.
+    """
     train_passages = _distinct_passages(splits["train"])
     train_lines = _distinct_lines(splits["train"])
     shares = {}
@@ -73,10 +79,11 @@ def overlaps(splits: dict[str, Text]) -> dict[str, dict[str, float]]:
 
 
 def settle_text_splits(given: dict[str, Text], share: float, seed: int) -> dict[str, Text]:
-    """Return train, valid and test. Each one that is not given is held out of train.
+    """Return the train, valid and test texts. A split that is not given is held out of train.
 
-    A given valid or test stays as it is. One that is held out gets about `share` of train's
-    characters, and its passages and lines are removed from the rest.
+    A given valid or test text stays as it is. A held-out text gets about `share` of the training
+    text's characters, up to `MAX_HELD_OUT_CHARACTERS`. Its passages and lines are also removed
+    wherever else they occur in the training text.
     """
     missing = [split for split in ("test", "valid") if split not in given]
     splits = dict(given)
@@ -101,9 +108,9 @@ def settle_text_splits(given: dict[str, Text], share: float, seed: int) -> dict[
 
 
 def _hold_out_documents(text: Text, size: float, seed: int) -> tuple[Text, Text]:
-    """Split a text into the documents that stay, and held-out ones with `size` characters or more.
+    """Return the documents that stay, and held-out documents with `size` characters or more in all.
 
-    They are chosen by a hash of how they begin, so that their order plays no part.
+    The choice depends on a hash of each document's beginning, not on the order of the documents.
     """
 
     def lot(document: str) -> int:
@@ -116,9 +123,10 @@ def _hold_out_documents(text: Text, size: float, seed: int) -> tuple[Text, Text]
 
 
 def _hold_out_ends(text: Text, size: float) -> tuple[Text, Text]:
-    """Split a text into its documents' beginnings, and their ends with about `size` characters.
+    """Cut the end off each document. Return the beginnings, and the ends.
 
-    Each document loses the same share. It is cut at the start of a line, or else before a word.
+    The ends have about `size` characters in all, and each document loses about the same share. A
+    document is cut at the start of a line if possible, or else before a word.
     """
     share = min(0.5, size / max(1, sum(map(len, text))))
     kept, held_out = [], []
@@ -143,7 +151,8 @@ def _without_leaks(text: Text, held_out: Text) -> Text:
     documents = []
     for document in text:
         lines = [line for line in document.split("\n") if _line_key(line) not in held_lines]
-        # Passages go last, since taking a line out joins its neighbours.
+        # Passages are removed after lines, because removing a line joins its neighbours, which can
+        # form a new leaked passage.
         remainder = "".join(_between_passages("\n".join(lines), held_passages))
         if remainder.strip():
             documents.append(remainder)
@@ -151,7 +160,7 @@ def _without_leaks(text: Text, held_out: Text) -> Text:
 
 
 def _between_passages(document: str, passages: NDArray[np.uint64]) -> Iterator[str]:
-    """Yield the stretches of a document that lie outside all passages with these hashes."""
+    """Yield what remains of a document when the passages with these hashes are cut out."""
     starts = np.flatnonzero(np.isin(_passages(document), passages))
     leaked_words = set((starts[:, None] + np.arange(PASSAGE_WORDS)).ravel().tolist())
     if not leaked_words:

@@ -34,7 +34,7 @@ from tamis.training.task import Validation
 # Each validation logs a sample, which continues the first tokens of the valid text.
 SAMPLING = SamplingSettings(temperature=1.0, top_k=None, top_p=1.0, max_tokens=48)
 PROMPT_TOKENS = 8
-# Validations read no more than this, so that a large valid text does not slow the run.
+# Validation is limited to about this many tokens, so that a large valid text does not slow a run.
 VALIDATED_TOKENS = 50_000
 # The speed of scoring is timed on this many tokens, for the forecast of the run's time.
 REHEARSED_TOKENS = 4096
@@ -52,7 +52,7 @@ class _Forward(NamedTuple):
 class LanguageTask:
     """This task trains a GPT or a neural n-gram model to predict the next token of a text.
 
-    An example is a stretch of the training text: a window for a GPT, or else an n-gram. The methods
+    An example is a slice of the training text: a window for a GPT, or else an n-gram. The methods
     that the loop calls are described in `tamis.training.task.Task`.
     """
 
@@ -112,7 +112,7 @@ class LanguageTask:
         return np.full(len(rows), self._labels_per_example)
 
     def sizes(self, rows: Indices) -> Indices:
-        """Return how much of a batch each example takes, which is its predicted tokens."""
+        """Return each example's size for batching, which is the number of tokens it predicts."""
         return self.tokens(rows)
 
     def loss(self, rows: Indices) -> Tensor:
@@ -155,7 +155,7 @@ class LanguageTask:
         return -float(self.predictor.score(beginnings).mean())
 
     def rehearse_scoring(self) -> tuple[float, float]:
-        """Estimate the seconds of one validation, and those of scoring valid and test whole."""
+        """Estimate the seconds for one validation, and for scoring all of valid and test."""
         sample = self.valid[0][:REHEARSED_TOKENS]
         seconds = seconds_for(lambda: self.predictor.score([sample]), self.device)
         per_token = seconds / len(sample)
@@ -164,7 +164,7 @@ class LanguageTask:
         return per_token * min(valid_tokens, VALIDATED_TOKENS), per_token * 2 * valid_tokens
 
     def reason_to_stop(self, update: int, validation: Validation) -> str | None:
-        """Return None, since no diagnosis stops a language model's run."""
+        """Return None, since a language model has no check that declares a run hopeless."""
         return None
 
     @cached_property
@@ -208,9 +208,9 @@ class LanguageTask:
 
 
 def _with_noise(inputs: Tensor, share: float) -> Tensor:
-    """Replace a random share of the input tokens by others from elsewhere in the batch.
+    """Replace a random share of the input tokens by tokens from elsewhere in the batch.
 
-    Tokens that are drawn in this way are as frequent as they are in the text.
+    Drawing from the batch makes the replacements follow the text's unigram distribution.
     """
     generator = GENERATOR.get()
     permutation = torch.randperm(inputs.numel(), device=inputs.device, generator=generator)

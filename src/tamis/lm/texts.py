@@ -28,7 +28,7 @@ Text = list[str]
 
 
 def _paths(source: TextFiles, root: Path) -> dict[str, list[Path]]:
-    """Return the files of each split that names any. A folder stands for the files in it."""
+    """Return the files of each split that the params name. A folder stands for all its files."""
     splits = {}
     for split in SPLITS:
         setting = getattr(source, split)
@@ -52,7 +52,10 @@ def _files_at(name: str, root: Path, split: str) -> list[Path]:
 
 
 def text_files(source: TextSource, root: Path) -> dict[str, Path]:
-    """Return the local files that a source reads, each under a label for its stamp."""
+    """Return the local files that a source reads, by labels such as "train 1: a.txt".
+
+    The stage `source` records each file's hash under its label.
+    """
     if isinstance(source, TextFiles):
         groups = _paths(source, root)
     elif isinstance(source, HubText) and resolve(source.name, root).is_dir():
@@ -69,7 +72,7 @@ def text_files(source: TextSource, root: Path) -> dict[str, Path]:
 def read_stream(stream: IO[bytes], name: str, encoding: str = "UTF-8", hint: str = "") -> str:
     """Read a stream as one document, in Unicode's form NFC.
 
-    `name` and `hint` are for the error message if it is not text in this encoding.
+    `name` and `hint` go into the error message if the stream is not text in this encoding.
     """
     return normalize("NFC", read_text(stream, name, encoding, hint))
 

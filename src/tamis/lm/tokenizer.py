@@ -12,11 +12,12 @@ from tamis.tokens.arrays import Indices
 from tamis.tokens.tokenizer import EOS, SPACE_MARK, TOKENIZER, TOKENIZER_JSON, Tokenizer
 
 GPT2_END = "<|endoftext|>"
-# No token of either kind spans the place before a space that follows a visible character.
+# This matches a space that follows a visible character. Neither tokenizer has a token that crosses
+# the start of such a space, so a text can safely be cut there.
 CUT = re.compile(r"(?<=\S) ")
 # Token ids are stored in 16 bits.
 MAX_VOCAB_SIZE = 2**16
-# A long text is encoded in parts of about this many characters, by each kind of tokenizer.
+# SentencePiece and GPT-2's tokenizer encode a long text in chunks of about this many characters.
 PIECES_PART_CHARACTERS = 20_000
 GPT2_PART_CHARACTERS = 100_000
 
@@ -77,7 +78,7 @@ class Pieces:
         return b""
 
     def _tokens(self, text: str) -> Iterator[int]:
-        # SentencePiece would take its own mark for a space, so that is spelled in bytes.
+        # SentencePiece would read a literal "▁" in the text as a space, so "▁" is encoded as bytes.
         mark_tokens = [self._pieces.piece_id(f"<0x{byte:02X}>") for byte in SPACE_MARK.encode()]
         for number, stretch in enumerate(text.split(SPACE_MARK)):
             if number > 0:
@@ -139,7 +140,7 @@ def loses_nothing(tokenizer: TextTokenizer) -> bool:
 def tokenizer_path(folder: Path) -> Path:
     """Return the path of a folder's tokenizer: SentencePiece's file, or else GPT-2's.
 
-    A folder with both has the second only for `transformers`.
+    If a folder has both, its tokenizer.json is only a conversion for `transformers`.
     """
     pieces_file = folder / Pieces.FILE
     gpt2_file = folder / Gpt2Bytes.FILE

@@ -25,7 +25,7 @@ TargetColumn = Annotated[
 
 
 def _column(option: str | None) -> int | str | None:
-    """Return a column's number if the option is one from 1, and else the option as a name."""
+    """Return a column option as an int if it is a positive whole number, and else unchanged."""
     if option and option.isdecimal() and int(option) > 0:
         return int(option)
     return option

@@ -13,18 +13,18 @@ class ScoredAlike:
     """These are the results of several runs, scored in the same way on the same lines."""
 
     scored: list[Scored]
-    scoring: Scoring  # the user's options, with what was left open settled for all runs
+    scoring: Scoring  # the user's options, with one choice of defaults for all runs
     notes: list[str]  # on how the runs were scored
     remarks: list[str]  # on lines that were left out; these belong to the verdict
 
     def faults(self, names: Sequence[str]) -> list[str]:
-        """Return a clause for each run that has a fault, which starts with that run's name."""
+        """Return "<name> <fault>" for each run that has a fault. `names` names the runs."""
         named = zip(names, self.scored, strict=True)
         return [f"{name} {system.fault}" for name, system in named if system.fault]
 
 
 def score_alike(runs: Sequence[Run], set_name: str, scoring: Scoring) -> ScoredAlike:
-    """Score the runs on one set, with one BLEU tokenizer, on the lines that none has seen.
+    """Score the runs on one set, with one BLEU tokenizer, on lines that no run saw in training.
 
     The user's files of references and documents must be in the order of the first run's set.
     """

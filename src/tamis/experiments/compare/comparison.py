@@ -22,7 +22,7 @@ from tamis.experiments.scored import (
     shared_metrics,
 )
 
-# This many of the sentences that gained most are listed, and as many of those that lost most.
+# A comparison lists this many sentences that gained most, and as many that lost most.
 MOVED_SENTENCES = 5
 
 
@@ -30,7 +30,7 @@ MOVED_SENTENCES = 5
 class Moved:
     """This is a sentence whose translation got better or worse from system A to system B."""
 
-    chrf_delta: float  # what the sentence adds to the change of the whole set
+    chrf_delta: float  # the change in the whole set's chrF that is due to this sentence
     source: str | None
     reference: str
     a: str
@@ -43,10 +43,10 @@ class Comparison:
 
     names: tuple[str, str]
     sentences: int
-    differences: dict[Metric, Difference]  # the first decides
+    differences: dict[Metric, Difference]  # the first metric decides the verdict
     gained: list[Moved]
     lost: list[Moved]
-    # Most of the rest is known only of runs, not of text files.
+    # Most of the fields below are filled in only when runs are compared, not text files.
     set_name: str | None = None
     is_one_model: bool = False  # whether both runs have the same weights
     changes: list[Change] = field(default_factory=list)
@@ -54,11 +54,11 @@ class Comparison:
     only_in: tuple[OnlyIn, OnlyIn] | None = None
     notes: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)  # on lines that were left out
-    findings: list[str] = field(default_factory=list)  # what the runs warned of
-    clusters: int | None = None  # their number, if it is below that of the sentences
-    faults: list[str] = field(default_factory=list)  # with any, no difference is claimed
+    findings: list[str] = field(default_factory=list)  # the runs' warnings
+    clusters: int | None = None  # the number of clusters, if there are fewer than sentences
+    faults: list[str] = field(default_factory=list)  # if there are any, no difference is claimed
     signatures: Mapping[str, str] = field(default_factory=dict)
-    # These are by the metric that decides, for each corpus of the set and each extra test set.
+    # These are the differences in the deciding metric on each corpus and each extra test set.
     parts: dict[str, Difference] = field(default_factory=dict)
 
     @property
@@ -137,7 +137,8 @@ def compare_outputs(names: tuple[str, str], a: Scored, b: Scored) -> Comparison:
 def _moved_most(a: Scored, b: Scored) -> tuple[list[Moved], list[Moved]]:
     """Return the sentences that gained most from A to B, and those that lost most.
 
-    A sentence's gain is the change in the whole set's chrF if it alone were B's, so length counts.
+    A sentence's gain is the change in A's corpus-level chrF when only that translation is replaced
+    by B's. So a long sentence counts for more than a short one.
     """
     if not (a.outputs and b.outputs):
         return [], []
@@ -175,7 +176,7 @@ def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
     comparison.findings = findings_by_arm({"A": [a], "B": [b]})
     comparison.changes = find_changes(a, b)
 
-    # The lines are the same, but B may know their corpora by other names.
+    # Both runs have the same lines, but may name their corpora differently. A's names are used.
     scored_b = replace(scored_b, origins=scored_a.origins)
     with_extra_sets = set_name == "test"
     comparison.parts = _compare_parts(
@@ -185,7 +186,7 @@ def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
     if a.preparation(set_name) == b.preparation(set_name):
         if any(change.name == "tokenizer" for change in comparison.changes):
             comparison.notes.append("The tokenizers differ, so perplexities are not compared.")
-        elif not alike.remarks:  # the stored perplexities are those of all lines
+        elif not alike.remarks:  # a stored perplexity would include the lines that were left out
             comparison.perplexities = a.perplexity(set_name), b.perplexity(set_name)
     if isinstance(a, TranslationRun):
         comparison.is_one_model = a.model_hash() == b.model_hash()
@@ -205,7 +206,10 @@ def compare_runs(a: Run, b: Run, set_name: str, scoring: Scoring) -> Comparison:
 def _compare_parts(
     parts_a: Mapping[str, Scored], parts_b: Mapping[str, Scored]
 ) -> dict[str, Difference]:
-    """Return the difference on each corpus or extra set that can be tested, with corrected p."""
+    """Return the difference on each corpus or extra set that can be tested, by name.
+
+    The p-values are corrected for the number of tests by Holm's rule.
+    """
     differences = {}
     for name, a in parts_a.items():
         b = parts_b.get(name)

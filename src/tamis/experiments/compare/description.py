@@ -105,7 +105,7 @@ def _forest_plot(comparison: Comparison) -> Charts:
 
 
 def _changes(comparison: Comparison) -> list[Block]:
-    """Return the table of what differs between the runs, without what had no effect on either."""
+    """Return a table of what differs between the runs, leaving out changes that had no effect."""
     if not comparison.changes:
         return [
             Text("Nothing: settings, data, tokenizer, tokens trained, code and device are alike.")

@@ -16,7 +16,8 @@ from tamis.pipeline.plugins import PLUGIN_LIBRARIES
 from tamis.project.schema import SPECS
 from tamis.translation.inputs import CORPUS_FILTERS
 
-# This stands for the value of a setting that a run lacks, or that is idle in it by its marks.
+# This is shown as the value of a setting that a run lacks, or that has no effect in that run, such
+# as a setting of a preset that is not in use.
 UNSET = "(no effect)"
 SHOWN_HASH_DIGITS = 8
 
@@ -29,7 +30,7 @@ class Change:
     name: str
     a: object
     b: object
-    is_idle: bool = False  # whether it had no effect on either run, so that only --json lists it
+    is_idle: bool = False  # true if it had no effect on either run; then only --json lists it
 
     def cells(self) -> list[str]:
         """Return the change as a row of a table."""
@@ -53,7 +54,7 @@ def find_changes(a: Run, b: Run) -> list[Change]:
 
 
 def setting_changes(a: RunSettings, b: RunSettings) -> list[Change]:
-    """Return the settings that differ between two runs, with the idle ones marked as such."""
+    """Return the settings that differ. `is_idle` is set on those that affected neither run."""
     keys_a, keys_b = keys_side_by_side(a, b)
     changes = []
     for name in keys_a | keys_b:
@@ -64,14 +65,15 @@ def setting_changes(a: RunSettings, b: RunSettings) -> list[Change]:
         is_idle_in_a = name not in keys_a or is_idle(keys_a[name], a, b)
         is_idle_in_b = name not in keys_b or is_idle(keys_b[name], b, a)
         changes.append(Change("setting", name, value_a, value_b, is_idle_in_a and is_idle_in_b))
-    # The choice of a preset comes before the values in it.
+    # Names such as `model.*.width` go last, so that they follow `model.preset`.
     return sorted(changes, key=lambda change: "*" in change.name)
 
 
 def outcome_changes(a: Mapping[str, object], b: Mapping[str, object]) -> list[Change]:
     """Return the facts that differ between two runs.
 
-    One that a run of an earlier release did not record is marked as idle, unless it is a confound.
+    A run of an earlier release may not have recorded a fact. Such a change gets `is_idle`, which
+    hides it, unless the fact is one of `CONFOUNDS`.
     """
     changes = []
     for change in _differing("outcome", a, b):
@@ -84,7 +86,8 @@ def _run_settings(run: Run) -> RunSettings:
     if not isinstance(run, TranslationRun):
         return RunSettings(run.record.params)
     params = dict(run.record.params)
-    # DVC records the thresholds of a preset that only single corpora name in a stamp.
+    # A corpus can name a filter preset of its own. That preset's thresholds are not among the
+    # params in dvc.lock, but in a stamp (a JSON file that the stage depends on).
     corpus_filters: dict[str, Any] = run.record.stamp(CORPUS_FILTERS.as_posix()) or {}
     for preset, thresholds in corpus_filters.values():
         params |= {f"filter.{preset}.{name}": value for name, value in thresholds.items()}
@@ -117,7 +120,8 @@ def _dependency_changes(a: Run, b: Run) -> list[Change]:
     of_a = _dependency_entries(a, b, paths)
     of_b = _dependency_entries(b, a, paths)
 
-    # A run of an earlier release lacks some stamps. An empty one stands for no file at all.
+    # A run of an earlier release lacks some stamps. If the other run's stamp is empty, that run
+    # used no such files either, so nothing really differs.
     idle_paths = {
         path
         for path in paths
@@ -128,7 +132,7 @@ def _dependency_changes(a: Run, b: Run) -> list[Change]:
         replace(change, is_idle=change.name in idle_paths)
         for change in _differing("data", of_a["data"], of_b["data"])
     ]
-    # Such a run may not have recorded a library's version either.
+    # A run of an earlier release may lack a library's version, so only shared names are compared.
     for name in sorted(of_a["library"].keys() & of_b["library"].keys()):
         if of_a["library"][name] != of_b["library"][name]:
             changes.append(Change("library", name, of_a["library"][name], of_b["library"][name]))
@@ -136,7 +140,11 @@ def _dependency_changes(a: Run, b: Run) -> list[Change]:
 
 
 def _differing_dependencies(a: Record, b: Record) -> list[str]:
-    """Return the stamps and scripts whose hashes differ, except stamps that are made of params."""
+    """Return the paths of the stamps and stage scripts whose hashes differ between two runs.
+
+    A stamp is a file with hashes of a stage's code or input files. Stamps that only hold params are
+    left out, because those differences are listed as settings.
+    """
     of_params = {path.as_posix() for spec in SPECS.values() for path in spec.derived}
     of_params.remove(PLUGIN_LIBRARIES.as_posix())
     return [
@@ -149,7 +157,11 @@ def _differing_dependencies(a: Record, b: Record) -> list[str]:
 
 
 def _dependency_entries(run: Run, other: Run, paths: list[str]) -> dict[str, dict[str, Any]]:
-    """Return the hashes and versions that these dependencies of `run` list, by kind and name."""
+    """Return the hashes and library versions that the stamps and scripts at `paths` have in `run`.
+
+    The result maps "data", "library" and "code" each to a dict by name. If either run's stamp
+    cannot be read, the hash of the whole file stands for its entries.
+    """
     input_stamps = {user_input.stamp for spec in SPECS.values() for user_input in spec.inputs}
     entries: dict[str, dict[str, Any]] = {"data": {}, "library": {}, "code": {}}
     for path in paths:
@@ -173,7 +185,10 @@ def _is_stamp(path: str) -> bool:
 
 
 def _stamp(record: Record, path: str) -> dict[str, str] | None:
-    """Return a dependency's entries by name, or None unless it is a cached stamp of that form."""
+    """Return the hashes and versions that the stamp at `path` lists, by name.
+
+    Return None if the file is not a stamp, is not in DVC's cache, or does not hold a dict.
+    """
     stamp = record.stamp(path) if _is_stamp(path) else None
     return stamp if isinstance(stamp, dict) else None
 

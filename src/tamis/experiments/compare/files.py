@@ -45,7 +45,8 @@ def score_files(
     more_references = _read_more_references(more_paths, references, reference_path)
     sources = read_aligned_lines(source, count) if source else []
 
-    # Without the sources, a line is taken for a repetition if all systems repeat themselves.
+    # Without sources, two lines are taken to have the same source if every system gives both the
+    # same translation.
     joined = [" ".join(row) if all(row) else "" for row in zip(*systems, strict=True)]
     documents = read_documents(scoring.documents, count)
     clusters = find_clusters([references, sources or joined], documents)

@@ -1,6 +1,7 @@
-"""Find the faults that make an output file's score meaningless: slipped, moved or empty lines.
+"""Find the faults that make an output file's score meaningless: shifted, moved or empty lines.
 
-A line *fits* a reference by the cosine of their sets of word stems.
+The *fit* of an output line to a reference is the cosine similarity of their sets of word stems. A
+*slip* is a run of output lines that are all shifted against the references by the same offset.
 """
 
 from collections.abc import Sequence
@@ -15,16 +16,17 @@ from tamis.text.stems import bag_stems
 
 # Slips of up to this many lines are looked for, in both directions.
 MAX_OFFSET = 100
-# A slip takes this many more lines that fit its offset than lines that fit their own reference.
+# A run of lines is a slip once its votes add up to this much. A line gives up to +1 if it fits best
+# at the slip's offset, and -1 if it fits its own reference best.
 MIN_SLIPPED_LINES = 4
-# A line votes for an offset only if it fits there by this much better than in its own place.
+# A line votes for an offset only if its fit there exceeds the fit to its own reference by this.
 MIN_GAIN = 0.1
-# A line that fits best neither at an offset nor in its own place counts this much against a slip.
+# A line that votes for neither the offset nor its own reference counts this much against a slip.
 UNDECIDED_TOLL = 0.3
 MAX_EMPTY_SHARE = 0.1
 # At most this many lines are compared with every reference, to find a file in another order.
 SAMPLED_LINES = 200
-# A line that fits a reference better than this surely translates it.
+# An output line whose fit to a reference is above this is taken to be its translation.
 MIN_FIT = 0.5
 
 
@@ -37,9 +39,10 @@ class _Slip(NamedTuple):
 
 
 def output_faults(outputs: Sequence[str], references: Sequence[str]) -> list[str]:
-    """Return each fault of an output file, as the rest of a sentence that starts with its name.
+    """Return the faults of an output file, such as "is empty on 40 of 100 lines, first on line 3".
 
-    The file may have more or fewer lines than the references.
+    The caller puts the file's name in front. The file may have more or fewer lines than the
+    references.
     """
     output_stems = bag_stems(pl.Series(outputs, dtype=pl.String)).sorted_indices()
     reference_stems = bag_stems(pl.Series(references, dtype=pl.String)).sorted_indices()
@@ -64,9 +67,10 @@ def output_faults(outputs: Sequence[str], references: Sequence[str]) -> list[str
 
 
 def _first_moved(output_stems: csr_array, reference_stems: csr_array) -> tuple[int, int] | None:
-    """Return a line and the reference that it translates, from 1, if the file is out of order.
+    """Return the numbers of a misplaced output line and of its real reference, counted from 1.
 
-    That is so if most of the sampled lines translate another reference, each a different one.
+    Return None unless the file is in another order. It is taken to be so if most of the sampled
+    lines clearly fit some other reference than their own, and each a different reference.
     """
     size = min(output_stems.shape[0], reference_stems.shape[0])
     rows = np.arange(0, size, 1 + size // SAMPLED_LINES)
@@ -95,7 +99,8 @@ def _first_slip(output_stems: csr_array, reference_stems: csr_array) -> _Slip | 
         # Where references repeat, several offsets fit alike, and share the line's vote.
         tied_offsets = (fits[:, is_best_here] == best[is_best_here]).sum(0)
         votes[is_best_here] = 1 / np.sqrt(tied_offsets)
-        # A run of lines has the votes by which their running total rose from its lowest point.
+        # The best run of lines that ends at a given line starts where the running total was lowest.
+        # Its votes are the rise of the total since then.
         totals = np.r_[0, np.cumsum(votes)]
         ends = np.flatnonzero(totals - np.minimum.accumulate(totals) >= MIN_SLIPPED_LINES)
         if len(ends):

@@ -44,11 +44,11 @@ class Ranking:
     """A ranking orders systems by the deciding metric, and tests every pair of them."""
 
     systems: dict[str, Scored]  # best first
-    metrics: list[Metric]  # the first decides
-    pairs: dict[tuple[str, str], Difference]  # from the better to the worse
+    metrics: list[Metric]  # the first metric decides the order
+    pairs: dict[tuple[str, str], Difference]  # by the names of (better system, worse system)
     notes: Sequence[str]
-    faults: Sequence[str]  # with any, no difference is claimed
-    findings: Sequence[str] | None = None  # what the runs warned of; None for text files
+    faults: Sequence[str]  # if there are any, no difference is claimed
+    findings: Sequence[str] | None = None  # the runs' warnings; None if text files are ranked
 
     @classmethod
     def of(
@@ -63,7 +63,8 @@ class Ranking:
         main = metrics[0]
         order = _best_first(systems, main)
         pairs = list(combinations(order, 2))
-        # With many pairs, the corrected p needs more draws to get under the limit.
+        # The correction multiplies p by up to the number of pairs. So many pairs need more
+        # bootstrap samples, or else no p could fall below `ALPHA`.
         draws = max(RESAMPLES, round(4 * len(pairs) / ALPHA))
         counts = {name: system.independent(main) for name, system in systems.items()}
         uncorrected = [paired_bootstrap(main, counts[a], counts[b], draws) for a, b in pairs]
@@ -91,7 +92,7 @@ class Ranking:
         return groups
 
     def verdict(self) -> str:
-        """Return the ranking in words, followed by all that the runs have warned of."""
+        """Return the ranking in words, followed by the runs' warnings."""
         findings = self.findings or []
         if self.faults:
             refusal = no_verdict(self.faults, of_runs=self.findings is not None)

@@ -1,4 +1,4 @@
-"""Put the settings of two runs side by side, and tell which of them changed neither result."""
+"""Put the settings of two runs side by side, and tell which ones affected neither run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from tamis.project.schema import effective_settings, preset_of
 from tamis.project.template import template_files
 
 FILTER_PRESET = "filter.preset"
-# With one of these, repairs also reach text that the filter's metrics do not count.
+# If one of these params is set, repairs also change text that the filter's metrics do not count.
 UNCOUNTED_REPAIRS = ("synthetic.back_translate", "synthetic.teacher_text", "noise.rate")
 
 
@@ -22,16 +22,17 @@ UNCOUNTED_REPAIRS = ("synthetic.back_translate", "synthetic.teacher_text", "nois
 class RunSettings:
     """This holds a run's params, with the counts that show whether a rule or a repair acted."""
 
-    params: Mapping[str, Any]  # by dotted key
-    dropped: Mapping[str, int] = field(default_factory=dict)  # pairs, by the rule's reason
-    repaired: Mapping[str, int] = field(default_factory=dict)  # pairs, by the repair's name
+    params: Mapping[str, Any]  # a flat dict with dotted keys
+    dropped: Mapping[str, int] = field(default_factory=dict)  # numbers of pairs, by reason
+    repaired: Mapping[str, int] = field(default_factory=dict)  # numbers of pairs, by repair
 
 
 def keys_side_by_side(a: RunSettings, b: RunSettings) -> tuple[dict[str, str], dict[str, str]]:
-    """Return each run's keys that are in effect by their marks, by the name to show them under.
+    """Return a dict for each run that maps a display name to each param key that is in effect.
 
-    A key that the runs have under different presets gets a star for the preset's name. So
-    `model.tiny.width` and `model.big.width` meet in one row, as `model.*.width`.
+    The display name is usually the key itself. If the runs use different presets, a star replaces
+    the preset's name. So `model.tiny.width` and `model.big.width` meet in one row, as
+    `model.*.width`.
     """
     keys_a = effective_settings(a.params).keys()
     keys_b = effective_settings(b.params).keys()
@@ -42,15 +43,18 @@ def keys_side_by_side(a: RunSettings, b: RunSettings) -> tuple[dict[str, str], d
 
 
 def _starred(key: str, run: RunSettings) -> str:
-    """Return a key with a star for its preset's name, if the run has chosen that preset."""
+    """Return `model.*.width` for `model.tiny.width`, if the run has chosen the preset `tiny`.
+
+    A key that is not in a chosen preset is returned unchanged.
+    """
     name, chooser = preset_of(key) or ("", "")
     return key.replace(f".{name}.", ".*.", 1) if run.params.get(chooser) == name else key
 
 
 def is_idle(key: str, run: RunSettings, other: RunSettings) -> bool:
-    """Say whether a setting of `run` cannot explain any difference between it and `other`.
+    """Say whether the setting `key` of `run` cannot explain any difference from the run `other`.
 
-    When in doubt the answer is no, since a hidden cause is worse than a needless row.
+    When in doubt the answer is no, since hiding a cause is worse than showing a needless row.
     """
     runs = run, other
     if key == FILTER_PRESET:
@@ -80,7 +84,8 @@ def _dropped_nothing(threshold_key: str, runs: tuple[RunSettings, RunSettings]) 
     """Say whether a threshold's rule dropped no pair in either run, as when it is off."""
     setting = threshold_key.rpartition(".")[2]
     built_in_reasons = {rule.setting: rule.reason for rule in all_rules()}
-    # A plug-in's settings are `min_<name>` and `max_<name>`, and its reason is that name.
+    # A plug-in's rule has the settings `min_<name>` and `max_<name>`, and its dropped pairs are
+    # counted under `<name>`.
     reason = built_in_reasons.get(setting, setting.partition("_")[2])
     counts = [run.dropped[reason] for run in runs if reason in run.dropped]
     return bool(counts) and not any(counts)
@@ -94,21 +99,21 @@ def _repaired_nothing(key: str, runs: tuple[RunSettings, RunSettings]) -> bool:
 
 
 def _is_added_default(key: str, run: RunSettings, other: RunSettings) -> bool:
-    """Say whether `other` merely lacks the key, while `run` has it at its default.
+    """Say whether `other` merely lacks the key, while `run` has the key's default value.
 
-    A run of an earlier release lacks all params that came later. If the user has given such a
-    param a value of their own, that is a real difference.
+    A run of an earlier release lacks all params that were added later. If the user has changed such
+    a param from its default, that is a real difference.
     """
     if key in other.params:
         return False
     if preset := preset_of(key):
         name, chooser = preset
         if other.params.get(chooser) != name:
-            return False  # the key comes with the choice of another preset
+            return False  # `other` lacks the key because it uses another preset
     return run.params[key] == _default_params().get(key)
 
 
 @cache
 def _default_params() -> dict[str, Any]:
-    """Return the params that a new project starts with, by dotted key."""
+    """Return the params that a new project starts with, as a flat dict with dotted keys."""
     return flatten(YAML(typ="safe").load(template_files()[layout.PARAMS.name]))

@@ -9,7 +9,7 @@ import polars as pl
 from tamis.experiments.records import Record
 from tamis.pipeline.layout import KEPT, REJECTED
 
-# This is the reason for a pair that the other run's filter did not reject either.
+# This reason is given for a pair that the other run neither kept nor rejected.
 ABSENT = "not in its corpus"
 EXAMPLES_PER_REASON = 2
 
@@ -27,7 +27,8 @@ class OnlyIn:
 def only_in(run: Record, other: Record) -> OnlyIn:
     """Return a summary of the pairs that `run` kept for training and `other` did not.
 
-    Pairs are matched by their text. A second copy counts if the other run kept only one.
+    Pairs are matched by their text. If `run` kept two copies of a pair and `other` only one, the
+    second copy is counted.
     """
     if run.md5(KEPT) == other.md5(KEPT):
         return OnlyIn(0, {}, {}, [])
@@ -62,7 +63,7 @@ def _count_by(pairs: pl.DataFrame, column: str) -> dict[str, int]:
 
 
 def _examples(run: Record, extra: pl.DataFrame) -> list[dict[str, Any]]:
-    """Return the first of the `extra` pairs for each reason, with their text from the table."""
+    """Return the first few `extra` pairs for each reason, with their text from the kept table."""
     is_among_first = pl.int_range(pl.len()).over("reason") < EXAMPLES_PER_REASON
     shown = extra.filter(is_among_first).select("row", "reason")
     examples = (

@@ -12,7 +12,7 @@ FEW_SENTENCES = 100
 
 
 def verdict(comparison: Comparison) -> str:
-    """Return what the scores show, followed by all that the runs have warned of."""
+    """Return the verdict on the scores, followed by the runs' warnings."""
     return " ".join([verdict_on_scores(comparison), *comparison.findings])
 
 
@@ -71,7 +71,10 @@ def _main_result(metric: Metric, difference: Difference) -> str:
 
 
 def _exceptions(comparison: Comparison) -> list[str]:
-    """Return a sentence for each metric or part that shows what the main result does not."""
+    """Return a sentence for each other metric, corpus or set that contradicts the main result.
+
+    A significant difference counts if the main result is the opposite, or is not significant.
+    """
     (main_metric, main), *others = comparison.differences.items()
     main_outcome = _better_or_worse(main_metric, main) if main.is_significant else None
     sentences = []

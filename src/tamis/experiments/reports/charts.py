@@ -41,7 +41,7 @@ class Series:
     y: Sequence[float]
     line: bool = True
     points: bool = False
-    group: int | None = None  # series of one group look alike, and share the first one's label
+    group: int | None = None  # a group shares one style, and its first series' label
 
 
 def chart(
@@ -52,7 +52,7 @@ def chart(
     log_x: bool = False,
     log_y: bool = False,
 ) -> Markup:
-    """Return an SVG chart of the series. `marks` are places on the x axis that get a red tick."""
+    """Return an SVG chart of the series. `marks` are the x values that get a red tick."""
     with _drawing() as (axes, picture):
         legend: dict[int, tuple[Line2D, str]] = {}
         for number, drawn in enumerate(series):

@@ -49,8 +49,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     numbers: Collection[int] = ()  # columns to align right; the others may hold untrusted text
     stacked: bool = False  # whether each cell gets its own line in a terminal, as sentences need
-    caption: str = ""  # only a table that has one is given as LaTeX
-    kind: str = "table"  # tells the page's template which block this is
+    caption: str = ""  # the LaTeX output includes only tables that have a caption
+    kind: str = "table"  # tells the HTML template what type of block this is
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Document:
         write_page(path, TEMPLATE, title=self.title, blocks=self.blocks)
 
     def write_figures(self, folder: Path) -> None:
-        """Write each chart to an SVG file of its name."""
+        """Write each chart to `<name>.svg` in the folder."""
         for block in self.blocks:
             if isinstance(block, Charts):
                 for name, picture in block.charts.items():
@@ -159,7 +159,7 @@ def _escape_markdown(text: str) -> str:
 
 
 def _code_span(text: str) -> str:
-    """Return a cell as a Markdown code span, where links, mentions and issue numbers stay text."""
+    """Return a cell as a Markdown code span, so that GitHub links no URL, @name or #123 in it."""
     text = tidy(text).replace("|", r"\|")
     if not text:
         return ""
@@ -212,7 +212,7 @@ def p_value(p: float) -> str:
 
 
 def as_written(value: object) -> str:
-    """Format a value for a cell: a string that is not empty as it is, and all else as JSON."""
+    """Format a value for a table cell. A non-empty string stays as it is, and the rest is JSON."""
     if isinstance(value, str) and value:
         return value
     return json.dumps(value, ensure_ascii=False)

@@ -25,7 +25,10 @@ SAMPLE_TOKENS = 80
 
 
 def ranking(scores: Mapping[str, Any], text: Mapping[str, Any]) -> list[Block]:
-    """Return a table of the models, best first, and a note on held-out text that is in train."""
+    """Return a table of the models, best first, and a note on the overlap with the training text.
+
+    `scores` has each model's valid and test figures. `text` is the metrics of the stage `text`.
+    """
     rows = []
     for name in sorted(scores, key=lambda name: scores[name]["test"]["bits_per_byte"]):
         test, valid = scores[name]["test"], scores[name]["valid"]

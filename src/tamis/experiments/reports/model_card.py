@@ -1,4 +1,4 @@
-"""Write the README of an exported model. It gets published, so it has no corpus text or path."""
+"""Write an exported model's README. It gets published, so it must show no corpus text or folder."""
 
 import json
 from collections.abc import Mapping
@@ -122,7 +122,11 @@ def language_model_card(folder: Path, library: str) -> tuple[str, bool]:
 
 
 def _find_run(folder: Path, pipeline: Pipeline, stage: str, output: Path) -> Record | None:
-    """Return the run of HEAD or of the workspace whose `output` is the model in `folder`."""
+    """Return the record of the run that made the model in `folder`, or None if none is found.
+
+    The runs of HEAD and of the workspace are tried. A run matches if its output folder `output` has
+    the same config and weights.
+    """
     weights = [path for path in folder.rglob("*") if path.suffix == ".safetensors"]
     files = [folder / CONFIG, *weights]
     for revision in ("HEAD", WORKSPACE):
@@ -141,7 +145,11 @@ def _card_text(
     library: str,
     examples: dict[str, str],
 ) -> str:
-    """Return the whole card: YAML front matter, origin, `document`, settings and examples."""
+    """Return the whole model card as Markdown.
+
+    It has YAML front matter, a note on the model's run, `document`, the settings, and examples of
+    use.
+    """
     if record is None:
         origin = UNKNOWN_RUN_NOTE
     elif record.commit:

@@ -21,7 +21,10 @@ def scores_table(
     plugin_keys: Iterable[str] = (),
     with_spans: bool = False,
 ) -> Table:
-    """Return a table with a row for each set, and a column for each major metric and plug-in."""
+    """Return a table with a row for each set, and a column for each major or plug-in metric.
+
+    `with_spans` adds the metrics for text that has many placeholders, tags and addresses.
+    """
     figures_by_set = {name: flatten(figures) for name, figures in sets.items()}
     first_set = next(iter(figures_by_set.values()))
     metrics = [m for m in all_metrics(with_spans=with_spans) if m.standing == "major"]
@@ -52,7 +55,7 @@ def score_blocks(read_metrics: Callable[[Path], Any]) -> list[Block]:
         sets[name] = figures
 
     span_shares = {name: figures.get("span_share", 0) for name, figures in sets.items()}
-    # The note below quotes the first of these, which is the test set if that has many spans.
+    # These sets have many spans. The note below quotes the first, so the test set is put first.
     with_spans = [name for name in ("test", *span_shares) if span_shares[name] > MAX_SPAN_SHARE]
     blocks: list[Block] = [scores_table("Set", sets, scores["signature"], bool(with_spans))]
     if with_spans:

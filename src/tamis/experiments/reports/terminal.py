@@ -6,12 +6,12 @@ from rich.cells import cell_len, chop_cells
 
 from tamis.text.tidying import tidy
 
-# All widths are in a terminal's columns, of which a Chinese character takes two.
+# All widths are in terminal columns. A Chinese character takes two.
 WIDTH = 100
 GAP = "  "
 # A word up to this wide, such as a param's key, is never broken in an aligned table.
 MAX_WHOLE_WORD = 40
-# A wider word may be broken into pieces, but they are at least this wide.
+# A wider word may be broken across lines, but its column is at least this wide.
 MIN_WORD_PIECE = 12
 
 Row = Sequence[str]
@@ -20,7 +20,7 @@ Row = Sequence[str]
 def aligned_lines(header: Row, rows: Sequence[Row], numbers: Collection[int]) -> list[str]:
     """Return a table's lines, with the columns in `numbers` aligned to the right.
 
-    A table that is too wide even with wrapped cells is stacked instead.
+    If the table is too wide even with wrapped cells, it is laid out by `stacked_lines` instead.
     """
     tidied = [[tidy(cell) for cell in row] for row in (header, *rows)]
     widths = _fitting_widths(list(zip(*tidied, strict=True)), numbers)
@@ -46,7 +46,8 @@ def stacked_lines(header: Row, rows: Sequence[Row]) -> list[str]:
 def _fitting_widths(columns: Sequence[Row], numbers: Collection[int]) -> list[int] | None:
     """Return a width for each column so that the table fits, or None if it cannot.
 
-    Each column starts with its heading. Headings are wrapped first, then text, and numbers never.
+    The first cell of each column is its heading. To save room, headings are wrapped first, and then
+    text cells. Cells in the columns `numbers` are never wrapped.
     """
     widths = []
     with_wrapped_headings = []

@@ -27,11 +27,11 @@ from tamis.training.resume.run_folders import clear_recorded
 from tamis.translation.pipeline import TRANSLATION_SPEC
 from tamis.translation.results import read_set
 
-SAMPLES = 12  # of the translations, and of the synthetic pairs
+SAMPLES = 12  # random translations that are shown, and synthetic pairs likewise
 LENGTH_GROUPS = 5
 SHOWN_DROPS = 50  # dropped updates, and damaged lines of each kind
 SHOWN_LINES = 5  # training pairs for each dropped update
-SHOWN_CHARACTERS = 200  # of each side of a training pair
+SHOWN_CHARACTERS = 200  # of a training pair's source, and of its target
 # The summary gets one of these sentences if the training did not simply end at its budget.
 ENDINGS = {
     "halted": "The run was halted short of its budget of {budget:,} tokens.",
@@ -110,7 +110,10 @@ def _by_length(outputs: Outputs, metrics: list[Metric]) -> Table:
 
 
 def _damaged_lines(outputs: Outputs) -> list[Block]:
-    """Return how many translations keep their placeholders and the like, and some that do not."""
+    """Return tables of how many translations keep their placeholders, tags and the like.
+
+    The first table has the counts. A second lists damaged translations, if there are any.
+    """
     totals = []
     damaged = []
     for metric, lines in count_lines(outputs, INTACT).items():
@@ -127,7 +130,10 @@ def _damaged_lines(outputs: Outputs) -> list[Block]:
 
 
 def _curves(dropped_at: list[float]) -> dict[str, str]:
-    """Return the training charts by name. `dropped_at` places the dropped updates, in tokens."""
+    """Return the training charts by name.
+
+    `dropped_at` has the number of tokens trained before each dropped update.
+    """
     train = read_columns(layout.CURVES["train"].read_bytes())
     valid = read_columns(layout.CURVES["valid"].read_bytes())
 
@@ -155,7 +161,7 @@ def _shortened(text: str) -> str:
 
 
 def _dropped_updates(drops: list[dict[str, Any]], updates: int) -> list[Block]:
-    """Return a table of the updates that the guard dropped, each with some of its pairs."""
+    """Return a table of the updates that training dropped, each with some of its pairs."""
     if not drops:
         return [Text("None.")]
     shown_drops = drops[:SHOWN_DROPS]

@@ -14,7 +14,8 @@ from tamis.experiments.study.translation import as_list
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 
-# A rule or a repair gets an arm only if it touches this share of the kept pairs, and this many.
+# A rule or a repair gets an arm only if the pairs that it affects amount to at least `MIN_SHARE` of
+# the kept pairs, and to at least `MIN_PAIRS`.
 MIN_SHARE = 0.002
 MIN_PAIRS = 5
 RANDOM_SHARE = "filter.random_share"
@@ -24,16 +25,18 @@ class Omission(NamedTuple):
     """An omission is a rule, repair or corpus that an arm can leave out."""
 
     name: str
-    settings: dict[str, str]  # that leave it out
-    touched: int  # the number of pairs that it alone drops, repairs or brings
+    settings: dict[str, str]  # the param overrides that leave it out
+    touched: int  # the number of pairs that only this rule drops, or that it repairs or supplies
     more_kept: int  # how many more pairs are kept without it; negative for a corpus
 
 
 @dataclass(frozen=True)
 class Ablation:
-    """An ablation is the design that compares a baseline with arms that each lack one thing.
+    """An ablation compares a baseline with arms that each lack one rule, repair or corpus.
 
-    A control thins the larger side at random, to tell the quality of pairs from their number.
+    Such an arm may keep more or fewer pairs than the baseline. A *control* is a further arm that
+    subsamples the larger of the two to the size of the smaller. That separates the effect of the
+    pairs' quality from the effect of their number.
     """
 
     of: Literal["rules", "corpora"]
@@ -66,7 +69,7 @@ class Ablation:
             contrasts.append(Contrast(arm, {(arm,): 1, (BASELINE,): -1}, "ablation", name, corpus))
             if not (self.has_controls and more_kept):
                 continue
-            # The side with more pairs is thinned to the size of the other.
+            # The larger of the arm and the baseline is subsampled to the size of the smaller.
             control = f"control for {name}"
             size_ratio = min(kept, kept + more_kept) / max(kept, kept + more_kept)
             thinning = {RANDOM_SHARE: f"{share * size_ratio:.6f}"}
@@ -106,7 +109,10 @@ def _without_small_ones(
 def _rules_and_repairs(
     params: Params, prepared: Path, counts: dict[str, Any]
 ) -> Iterator[Omission]:
-    """Yield each rule and repair that is on. A rule touches the pairs that no other would drop."""
+    """Yield an omission for each rule and repair that is switched on.
+
+    A rule's `touched` counts only the pairs that no other rule would drop.
+    """
     prepared_filter = PreparedFilter(params, prepared)
     kept_by_rules = prepared_filter.kept({})
     presets = params.tree["filter"]
@@ -118,7 +124,8 @@ def _rules_and_repairs(
         ]
         if keys:
             touched = prepared_filter.kept(dict.fromkeys(keys, None)) - kept_by_rules
-            # Later selections take their share of those pairs too.
+            # Steps after the rules, such as keeping only the best share, would drop some of those
+            # pairs too.
             more_kept = round(touched * counts["pairs"]["kept"] / kept_by_rules)
             yield Omission(rule.reason, dict.fromkeys(keys, "null"), touched, more_kept)
     for name, count in counts["repaired"].items():

@@ -17,7 +17,7 @@ from tamis.evaluation.metric import Floats, Metric
 from tamis.experiments.scored import MIN_SENTENCES, Scored, not_compared, shared_metrics
 from tamis.experiments.study.grid import Arm, Contrast, Grid
 
-RunKey = tuple[Arm, int]  # an arm, and the place of a seed among that arm's seeds
+RunKey = tuple[Arm, int]  # an arm, and the index of a seed among that arm's seeds
 Weights = Mapping[Arm, float]
 Key = TypeVar("Key")
 
@@ -41,8 +41,8 @@ class Effect:
 
     contrast: Contrast
     estimates: dict[Metric, Estimate] = field(default_factory=dict)  # the first metric decides
-    # The rest is by that metric alone.
-    elsewhere: Estimate | None = None  # without the test pairs of the contrast's corpus
+    # The estimates below are only for the deciding metric.
+    elsewhere: Estimate | None = None  # on the test pairs that are not from the ablated corpus
     parts: dict[str, Estimate] = field(default_factory=dict)  # by corpus and extra test set
 
     @property
@@ -55,9 +55,9 @@ class Effect:
 class Analysis:
     """An analysis holds a study's statistics: the arms' means, the effects, and the best arm."""
 
-    metrics: list[Metric]  # the first decides
-    valid: dict[Arm, float]  # the mean of that first metric
-    means: dict[Arm, dict[Metric, Estimate]]  # on test
+    metrics: list[Metric]  # the first metric decides the verdict
+    valid: dict[Arm, float]  # each arm's mean of the deciding metric on the valid set
+    means: dict[Arm, dict[Metric, Estimate]]  # on the test set
     effects: list[Effect]
     untestable: list[tuple[Contrast, str]]  # each with the reason
     winner: Arm | None  # the best arm on valid, if the arms can be compared there
@@ -84,9 +84,9 @@ class _Scores:
 
     @cached_property
     def _drawn(self) -> dict[RunKey, Floats]:
-        """Return each run's score, followed by its scores on bootstrap draws: [1 + draws].
+        """Return an array for each run: its real score, then its score on each bootstrap sample.
 
-        All runs on the same set get the same draws.
+        All runs on the same set get the same samples.
         """
         scores = {}
         for fingerprint in {scored.fingerprint for scored in self.sets.values()}:
@@ -103,7 +103,7 @@ class _Scores:
         return scores
 
     def _finished_seeds(self, arms: Collection[Arm]) -> list[int]:
-        """Return the places of the seeds for which all these arms have a finished run."""
+        """Return the indices of the seeds for which all these arms have a finished run."""
         return [n for n in range(self.grid.seeds) if all((arm, n) in self.sets for arm in arms)]
 
     def _sentences(self, arms: Collection[Arm]) -> int:
@@ -136,7 +136,8 @@ class _Scores:
     def estimate(self, weights: Weights) -> Estimate:
         """Estimate a weighted sum of arms' scores, with its variance over seeds and sentences."""
         seeds = self._finished_seeds(weights)
-        # Arms that share their trained models vary together over seeds, so they form one term.
+        # Arms that share their trained models, as when only decoding differs, are not independent
+        # over seeds. So their weighted scores are summed into one term.
         arms_by_models = defaultdict(list)
         for arm in weights:
             arms_by_models[self._models(arm, seeds)].append(arm)
@@ -149,8 +150,9 @@ class _Scores:
         estimate = Estimate.of(terms[..., 0], terms[..., 1:], self._sentences(weights))
         if self.grid.spreads <= 2 or len(arms_by_models) != 2 or len(seeds) < 2:
             return estimate
-        # An ablation pools the seed variance of all arms, since they are alike. If the two arms
-        # being compared vary more than that, it uses their variance.
+        # The arms of an ablation are alike, so the variance over seeds is pooled over all of them.
+        # If the two arms being compared vary more than the pooled figure, their own variance is
+        # used.
         variances = self._seed_variances()
         pooled = max(estimate.seed_variance, 2 * float(np.mean(variances)))
         return replace(estimate, seed_variance=pooled, spreads=len(variances))
@@ -168,7 +170,10 @@ class _Scores:
 
 
 def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analysis:
-    """Return a study's statistics. `runs` has each arm's seeds in order, and None for a failure."""
+    """Return a study's statistics.
+
+    `runs` lists each arm's runs in the order of their seeds. A run that failed is None.
+    """
     finished = {(arm, n): run for arm in runs for n, run in enumerate(runs[arm]) if run}
     tests = {key: run.test for key, run in finished.items()}
     metrics = shared_metrics(tests.values())
@@ -200,7 +205,10 @@ def analyse(grid: Grid, runs: Mapping[Arm, Sequence[Measured | None]]) -> Analys
 
 
 def _winner(valid: Mapping[Arm, float], metric: Metric, runs: Collection[Measured]) -> Arm | None:
-    """Return the arm with the best mean on valid, if there are several and that choice is fair."""
+    """Return the arm with the best mean score on the valid set.
+
+    Return None if there is only one arm, if the valid sets differ, or if any run has a fault.
+    """
     has_one_valid_set = len({run.valid.fingerprint for run in runs}) == 1
     has_fault = any(run.valid.fault or run.test.fault for run in runs)
     if len(valid) < 2 or not has_one_valid_set or has_fault:
@@ -228,7 +236,10 @@ def _estimate_on_parts(
 def _estimate_on_other_corpora(
     grid: Grid, main: Metric, runs: Mapping[RunKey, Measured], effects: list[Effect]
 ) -> None:
-    """Add to each ablation of a corpus its estimate on the test pairs of all other corpora."""
+    """Set `elsewhere` on each effect of leaving out a corpus.
+
+    It is the same effect, estimated only on the test pairs that come from the other corpora.
+    """
     origins = {origin for run in runs.values() for origin in run.test.origins}
     for effect in effects:
         other_origins = origins - {effect.contrast.corpus}
@@ -243,8 +254,9 @@ def _estimate_on_other_corpora(
 def _correct_for_multiple_tests(main: Metric, effects: list[Effect]) -> None:
     """Correct the effects' intervals and p-values for the number of tests, in place.
 
-    The estimates that decide are one family under Holm's rule. Each other figure is corrected for
-    all tests of the study, by Bonferroni's rule.
+    Each effect's `main` and `elsewhere` estimates are corrected together by Holm's rule. The
+    estimates for other metrics, single corpora and extra sets are corrected by Bonferroni's rule,
+    for the number of all tests in the study.
     """
     deciding = []
     other_tests = 0

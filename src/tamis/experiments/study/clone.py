@@ -1,7 +1,7 @@
 """Make a private copy of the project, in which a study runs DVC's experiments.
 
 `dvc exp run --temp` would stash and reset the user's workspace for each run, and would pick up
-edits made between two of them. A copy does neither. It shares the project's cache.
+edits made between two runs. A copy avoids both problems. It shares the project's DVC cache.
 """
 
 import os
@@ -34,7 +34,7 @@ LineListener = Callable[[str], None]
 
 
 class RunFailed(Exception):
-    """DVC has ended with an error. The message is that of the stage which failed, if it has one."""
+    """DVC has ended with an error. The message is the first error that a stage or DVC printed."""
 
 
 @dataclass
@@ -43,8 +43,9 @@ class Clone:
 
     workspace: Path  # the root of the user's project
     folder: Path  # the top of the clone's git repository
-    environment: Mapping[str, str] = field(default_factory=dict)  # added to that of its DVC
-    prepared_with: bytes | None = None  # the params.yaml that the data in its folders was made with
+    environment: Mapping[str, str] = field(default_factory=dict)  # extra variables for DVC
+    # This is the content of the params.yaml that the clone's present data was prepared with.
+    prepared_with: bytes | None = None
     _running: "subprocess.Popen[bytes] | None" = None
     _is_stopped: bool = False
 
@@ -103,9 +104,9 @@ class Clone:
         apply_overrides(self.root / PARAMS, overrides)
 
     def params_read_by(self, target: str) -> tuple[str, ...]:
-        """Return the params that dvc.yaml lists for a stage and all before it, each with a dot.
+        """Return the param keys that dvc.yaml lists for the stage `target` and those before it.
 
-        The dot at its end lets each be matched as a prefix.
+        Each key has a dot appended, as in "train.", so that it can be matched as a prefix.
         """
         with Repo(str(self.root)) as repo, chdir(self.root):
             stages = repo.stage.collect(target, with_deps=True)
@@ -134,7 +135,7 @@ class Clone:
             log.open("ab", buffering=0) as log_file,
         ):
             self._running = process
-            if self._is_stopped:  # the request came before the process was there
+            if self._is_stopped:  # `stop` was called before the process had started
                 self.stop()
             assert process.stdout is not None
             for line in process.stdout:
@@ -152,7 +153,7 @@ class Clone:
         self.dvc(["exp", "run", "--name", name, target], log, on_line)
 
     def experiment(self, name: str, target: str, log: Path, on_line: LineListener) -> str:
-        """Run an experiment, hand it over to the project, and return its commit."""
+        """Run an experiment, fetch it into the user's project, and return its commit."""
         self.run_experiment(name, target, log, on_line)
         return self.hand_over(name)
 
@@ -177,7 +178,8 @@ class Clone:
 def as_set_param(key: str, value: str) -> str:
     """Return a setting as an argument for DVC's `--set-param`.
 
-    A preset of `filter` may leave a threshold out, so its key gets `++`, which adds it if need be.
+    A filter preset need not list every threshold. So a threshold's key gets the prefix `++`, which
+    tells DVC to add the key if it is missing.
     """
     is_threshold = re.fullmatch(r"filter\.[^.]+\.\w+", key)
     return f"++{key}={value}" if is_threshold else f"{key}={value}"

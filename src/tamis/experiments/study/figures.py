@@ -37,7 +37,10 @@ def _interval(label: str, contrast: Contrast, estimate: Estimate, metric: Metric
 
 
 def run_charts(grid: Grid, finished: list[Finished], metric: Metric) -> dict[str, str]:
-    """Return charts by name: all runs' validation curves, and test scores against pairs kept."""
+    """Return charts by name: all runs' validation curves, and test score against share kept.
+
+    The share kept is the share of the corpus's pairs that passed the filter.
+    """
 
     def series(done: Finished, x: list[float], y: list[float], line: bool) -> Series:
         arm = done.trial.arm

@@ -17,7 +17,7 @@ from tamis.translation.pipeline import corpus_filters
 
 @dataclass(frozen=True)
 class PreparedFilter:
-    """This is the filter of a clone whose pairs are scored, so that thresholds can be tried."""
+    """This tries out filter thresholds on the scored pairs in a clone of the project."""
 
     params: Params
     folder: Path  # the clone's root
@@ -32,7 +32,8 @@ class PreparedFilter:
     def rules(self) -> list[Rule]:
         """Return the rules that have a threshold in params.yaml.
 
-        The others, such as that on leaks, keep a comparison honest or a run alive, and stay on.
+        A study never varies the other rules, such as the rule against test leaks. They are needed
+        to keep a comparison fair, or to keep a run from failing.
         """
         rules, _ = self._in_use
         return [rule for rule in rules if rule.setting and not rule.limit_from]
@@ -46,14 +47,17 @@ class PreparedFilter:
         return [name for name in names if any(key.startswith(f"filter.{name}.") for key in keys)]
 
     def kept(self, changes: Mapping[str, float | None]) -> int:
-        """Return how many pairs the rules keep with these thresholds changed, by dotted key."""
+        """Return how many pairs the rules keep if some thresholds are changed.
+
+        `changes` looks like {"filter.strict.max_words": 80}. A value of None switches a rule off.
+        """
         rules, filtering = self._in_use
         changed = _with_thresholds(filtering, changes)
         return apply_rules(self.folder / layout.SCORES, rules, changed).count_kept()
 
 
 def _with_thresholds(filtering: Filtering, changes: Mapping[str, float | None]) -> Filtering:
-    """Return `filtering` with the changes made in its preset and in those of single corpora."""
+    """Return `filtering` with new thresholds, in its main preset and in each corpus's preset."""
     prefix = f"filter.{filtering.preset}."
     thresholds = dict(filtering.thresholds)
     for key, threshold in changes.items():

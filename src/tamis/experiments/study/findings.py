@@ -9,7 +9,7 @@ from tamis.experiments.study.grid import Contrast
 
 UNTOLD = "could not be told"
 VERDICT_BY_TONE = {1: "helps", -1: "hurts", 0: UNTOLD}
-# This is what a search's winner is to the user's settings, by the verdict on their contrast.
+# For each verdict, these words complete the sentence "The search's winner ... your settings".
 WINNER_IS = {
     "helps": "is confirmed better than",
     "hurts": "is worse than",
@@ -23,16 +23,20 @@ def is_claimed(estimate: Estimate) -> bool:
 
 
 def tone(contrast: Contrast, estimate: Estimate, metric: Metric) -> int:
-    """Return 1 if a contrast's subject helps, -1 if it hurts, and 0 if neither is shown."""
+    """Return 1 if the tested change helps, -1 if it hurts, and 0 if neither is shown.
+
+    For an ablation, the answer is about the rule, repair or corpus itself, not about leaving it
+    out.
+    """
     if not is_claimed(estimate):
         return 0
     direction = metric.tone(estimate.value)
-    # An ablation measures the absence of its subject, so a loss means that the subject helps.
+    # An ablation measures leaving something out, so a worse score means that the thing helps.
     return -direction if contrast.kind == "ablation" else direction
 
 
 def verdict_of(contrast: Contrast, estimate: Estimate, metric: Metric) -> str:
-    """Return "helps", "hurts" or "could not be told", as said of a contrast's subject."""
+    """Return the result of `tone` in words: "helps", "hurts" or "could not be told"."""
     return VERDICT_BY_TONE[tone(contrast, estimate, metric)]
 
 
@@ -63,7 +67,7 @@ def _size(estimate: Estimate, metric: Metric) -> str:
 
 
 def _finding(effect: Effect, metric: Metric) -> str:
-    """Return what an effect shows by the deciding metric, in the words that suit its kind."""
+    """Return the sentences on an effect by the deciding metric, worded for its kind of contrast."""
     contrast = effect.contrast
     verdict = verdict_of(contrast, effect.main, metric)
     size = _size(effect.main, metric)
@@ -88,7 +92,10 @@ def _finding(effect: Effect, metric: Metric) -> str:
 
 
 def _exceptions(effect: Effect, analysis: Analysis) -> Iterator[str]:
-    """Yield a sentence for each metric, corpus or set that shows what the main figure does not."""
+    """Yield a sentence for each other metric, corpus or set that contradicts the main verdict.
+
+    Only significant effects count.
+    """
     contrast = effect.contrast
     if contrast.kind == "interaction":
         return

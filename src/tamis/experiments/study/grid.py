@@ -1,6 +1,7 @@
 """Define a study's arms, their seeds, and the contrasts between them.
 
-A *factor* is a param that the study varies, and its *levels* are the values that it is given.
+A *factor* is a param that the study varies, and its *levels* are the values that it is given. An
+*arm* is one combination of levels, which is trained once for each seed.
 """
 
 import hashlib
@@ -32,20 +33,22 @@ Arm = tuple[str, ...]  # a level of each factor
 class Contrast:
     """A contrast is a question that a study answers, as a weighted sum of its arms' scores.
 
-    In an ablation it is the score without the subject, less the score with it.
+    In an ablation, it is the score without the `subject` minus the score with the `subject`.
     """
 
     label: str
     weights: dict[Arm, float]
     kind: Literal["effect", "interaction", "ablation", "confirmation"] = "effect"
     subject: str = ""  # the rule, repair or corpus that an ablation leaves out
-    corpus: str | None = None  # the corpus that is left out, whose own test pairs may flatter it
+    # This names the corpus that an ablation leaves out. Test pairs from that same corpus may make
+    # it look more useful than it is.
+    corpus: str | None = None
 
 
 class _Step(NamedTuple):
     """A step is a change of one factor, from its first level to another."""
 
-    place: int  # of the factor's level in an arm
+    place: int  # the factor's index in an `Arm` tuple
     key: str
     levels: list[str]
     level: str
@@ -75,7 +78,7 @@ class Grid:
 
     @classmethod
     def parse(cls, overrides: list[str], seeds: int) -> "Grid":
-        """Make a grid from the `-S` options. One with several values is a factor."""
+        """Make a grid from the `-S` options. An option with several values becomes a factor."""
         levels_by_key = dict(_parse_override(override) for override in overrides)
         if len(levels_by_key) < len(overrides):
             raise UserError("A param is set twice. Give all its values in one -S, as KEY=A,B.")
@@ -99,7 +102,7 @@ class Grid:
 
     @property
     def spreads(self) -> int:
-        """Return how many arms are pooled to estimate the variance over seeds of each one."""
+        """Return how many arms are pooled to estimate the variance over seeds. 1 means none."""
         return 1
 
     def varies(self, *prefixes: str) -> bool:
@@ -107,7 +110,10 @@ class Grid:
         return any(key.startswith(prefixes) for key in self.varied)
 
     def changes(self, effect: Affects, within: str = "") -> bool:
-        """Say whether any varied param whose key starts with `within` has the mark `effect`."""
+        """Say whether the grid varies a param whose type is annotated with `effect`.
+
+        Only keys that start with `within` are considered.
+        """
         return any(affects(key, effect) for key in self.varied if key.startswith(within))
 
     def levels(self, arm: Arm) -> dict[str, str]:
@@ -119,9 +125,10 @@ class Grid:
         return self.constants | self.levels(arm)
 
     def seeds_of(self, arm: Arm, default: int) -> list[int]:
-        """Return the seeds of an arm's runs. They start at its own `seed`, or else at `default`.
+        """Return the seeds of an arm's runs. They start at the arm's `seed`, or else at `default`.
 
-        If `seed` is a factor, they are spaced so that arms with different levels share none.
+        If `seed` is a factor, the seeds are spaced so that its levels share none. For example,
+        `seed=1,2` gives 1, 3, 5 and 2, 4, 6.
         """
         starts = [int(level) for level in self.factors.get(SEED, ["0"])]
         stride = max(starts) - min(starts) + 1
@@ -133,7 +140,10 @@ class Grid:
         return describe_settings(self.levels(arm)) or "the one arm"
 
     def contrasts(self) -> Iterator[Contrast]:
-        """Yield each level's effect against its factor's first, then all two-way interactions."""
+        """Yield a contrast for each level against its factor's first level, and then interactions.
+
+        Only two-way interactions are included.
+        """
         steps_by_factor = [
             [_Step(place, key, levels, level) for level in levels[1:]]
             for place, (key, levels) in enumerate(self.factors.items())
@@ -156,9 +166,9 @@ class Grid:
         return {arm: sign / averaged_over for arm, sign in signs.items() if sign}
 
     def default_name(self, context: bytes) -> str:
-        """Return a name that is a hash of the grid and `context`.
+        """Return a name for the study, made from a hash of the grid and `context`.
 
-        It ignores the number of seeds, so that a study can be run again with more.
+        The hash ignores the number of seeds, so a study keeps its name when it is rerun with more.
         """
         digest = hashlib.sha256(repr((self.factors, self.constants)).encode() + context)
         return f"study-{digest.hexdigest()[:6]}"
@@ -170,7 +180,7 @@ class NamedArms(Grid):
 
     changes_by_name: Mapping[str, Mapping[str, str]]
     questions: Sequence[Contrast]
-    seeds_skipped: int = 0  # at the start, where a search has used them already
+    seeds_skipped: int = 0  # how many of the first seeds to skip, because a search has used them
 
     @classmethod
     def of(
@@ -179,7 +189,11 @@ class NamedArms(Grid):
         changes: Mapping[str, Mapping[str, str]],
         questions: Sequence[Contrast] = (),
     ) -> "NamedArms":
-        """Make a grid with the constants and seeds of `base`, a baseline, and these arms."""
+        """Make a grid with the constants and seeds of `base`, a baseline, and further arms.
+
+        `changes` maps each further arm's name to its param overrides. `questions` are the contrasts
+        to test.
+        """
         changes = {BASELINE: {}, **changes}
         return cls({"arm": list(changes)}, base.constants, base.seeds, changes, questions)
 
@@ -223,7 +237,7 @@ def as_override(value: object) -> str:
 
 
 def quoted_path(path: Path) -> str:
-    """Return a file's path from the project's root, as a value for `--set-param`."""
+    """Return a file's path relative to the project's root, quoted for `--set-param`."""
     return as_override(path.relative_to(project_root()).as_posix())
 
 

@@ -15,7 +15,7 @@ from tamis.training.stage import device_of
 
 # A job needs this much memory for its libraries and its data stages.
 BYTES_PER_JOB = 2**31
-# It needs this much more for each weight, with its gradient and its optimizer's moments.
+# A job needs this much more for each parameter, including its gradient and optimizer state.
 BYTES_PER_PARAMETER = 40
 
 # These are the environment variables that give one job its cores or GPUs.
@@ -25,9 +25,10 @@ Environment = dict[str, str]
 def job_environments(
     params: Params, jobs: int | None, runs: int, parameters: int
 ) -> list[Environment]:
-    """Return an environment for each job on this machine, with its own GPUs or share of cores.
+    """Return the environment variables that give each local job its GPUs or share of the cores.
 
-    `jobs` is the number that the user asked for, and `parameters` the size of the largest model.
+    `jobs` is the number of jobs that the user asked for, if any. `runs` is the number of runs to
+    do, and `parameters` is the size of the largest model.
     """
     device = device_of(params)
     if device.type != "cuda":
@@ -35,7 +36,7 @@ def job_environments(
     gpus = processes_on_a_node(params.get("train.parallel", ParallelSettings), device)
     first_gpus = range(0, torch.cuda.device_count() - gpus + 1, gpus)
     count = min(jobs or len(first_gpus), runs)
-    # If the user asks for more jobs than there are GPUs for, several jobs share theirs.
+    # If the user asks for more jobs than there are GPUs for, some jobs share GPUs.
     return [
         visible_gpus_variable(range(first, first + gpus))
         for first in islice(cycle(first_gpus), count)
@@ -43,7 +44,7 @@ def job_environments(
 
 
 def _cpu_environments(jobs: int | None, runs: int, parameters: int) -> list[Environment]:
-    # Jobs never wait for each other, so one for each core does more than all cores on one.
+    # Jobs never wait for each other, so one job per core gets more done than one job on all cores.
     cores = torch.get_num_threads()
     fitting_in_memory = usable_memory() // (BYTES_PER_JOB + BYTES_PER_PARAMETER * parameters)
     count = min(jobs or max(1, min(cores, fitting_in_memory)), runs)
@@ -70,7 +71,7 @@ def cluster_environments(
 ) -> list[Environment]:
     """Return an environment for each job on a cluster, where a run takes `gpus` GPUs.
 
-    By default there is a job for each of the workers' threads, as far as their GPUs suffice.
+    By default there is one job for each worker thread, but no more than a worker has GPUs for.
     """
     places = 0
     for threads, worker_gpus in cluster.workers():

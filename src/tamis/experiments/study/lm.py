@@ -1,4 +1,4 @@
-"""Give the arms of a language-model study one test text, tokenizer and budget, and time them."""
+"""Give the arms of a language-model study the same tokenizer and token budget, and time them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +25,7 @@ from tamis.training.forecast import Forecast
 from tamis.training.stage import device_of
 
 SECONDS_TO_START_STAGES = 10
-# A training with this many passes never uses them up, so only `max_tokens` limits it.
+# No training reaches this many passes over its text, so only `max_tokens` limits it.
 ENDLESS_PASSES = 1_000_000
 
 
@@ -33,7 +33,11 @@ class LanguageStudy(StudiedPipeline):
     """This tells a study how to work with one model of the language-model pipeline."""
 
     def __init__(self, grid: Grid, model: str | None) -> None:
-        """Study `model`. By default that is the one model whose params vary, or the mixture."""
+        """Study the language model named `model`.
+
+        By default, if the grid varies the params of exactly one model, that model is studied.
+        Otherwise the mixture is.
+        """
         varied = [name for name in PARTS if grid.varies(f"lm.{name}.")]
         if not model:
             model = varied[0] if len(varied) == 1 else "mixture"
@@ -83,7 +87,8 @@ class LanguageStudy(StudiedPipeline):
         seconds: float = SECONDS_TO_START_STAGES
         for name in self._trained:
             task = TASKS[name](params, text, device)
-            # The text has the first arm's tokens, and a parent model may have fewer.
+            # The text was encoded with the first arm's tokenizer, but a fine-tuned model may have a
+            # smaller vocabulary. The ids are wrapped into its range, which is enough for timing.
             vocabulary_size = len(task.predictor.network.output)
             task = replace(
                 task,
@@ -95,7 +100,10 @@ class LanguageStudy(StudiedPipeline):
 
 
 def _require_held_out_files(params: Params) -> None:
-    """Raise unless valid and test are files of their own, as arms with different texts need."""
+    """Raise unless the params name files for the valid and test texts.
+
+    Otherwise, arms with different training texts would each hold out a different test text.
+    """
     for split in HELD_OUT:
         key = f"lm.corpus.files.{split}"
         if not params.get(key, Any):

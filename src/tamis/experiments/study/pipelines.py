@@ -16,7 +16,7 @@ from tamis.pipeline.params import Params
 from tamis.tokens.tokenizer import TOKENIZER
 from tamis.translation.inputs import CONTRIBUTORS_SENTENCES
 
-# A model's memory is estimated with a vocabulary of this size, since its own is not known yet.
+# A model's memory is estimated with this vocabulary size, since the real size is not known yet.
 LARGE_VOCABULARY = 50_000
 
 
@@ -24,7 +24,8 @@ LARGE_VOCABULARY = 50_000
 class StudiedPipeline(ABC):
     """A studied pipeline tells a study how to prepare, time and read the runs of one pipeline.
 
-    In its methods, `prepared` is the root of a clone that holds the first arm's data.
+    In its methods, `prepared` is the root of a clone of the project, in which the data stages have
+    run for the first arm.
     """
 
     spec: PipelineSpec
@@ -33,7 +34,8 @@ class StudiedPipeline(ABC):
     preparation: str  # the last stage that only prepares data
     # These settings switch off slow steps while the data is first prepared.
     unprepared: dict[str, str] = field(default_factory=dict)
-    # This names the corpus that each pinned held-out file was drawn from, by the file's path.
+    # A study may write held-out files for all arms to share. This maps each such file's path to the
+    # corpus that its pairs were drawn from.
     corpora: dict[str, str] = field(default_factory=dict)
 
     @abstractmethod
@@ -44,19 +46,20 @@ class StudiedPipeline(ABC):
     def shared_settings(
         self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
     ) -> dict[str, str]:
-        """Return settings that give all arms one tokenizer, budget and so on, if those may differ.
+        """Return the param overrides that give all arms the same tokenizer, token budget and so on.
 
-        What is a factor is not pinned. Nor is what would be the same anyway, so that a run that
-        was made by hand is found in the run cache. Pinned files go to the study's `folder`.
+        There is no override for what the study varies on purpose. Nor is there one for what all
+        arms share anyway, so that DVC's run cache still finds a run that the user made by hand.
+        Files that the overrides name are written to the study's `folder`.
         """
 
     @abstractmethod
     def seconds(self, params: Params, prepared: Path) -> float:
-        """Return the seconds that one run should take, from a rehearsal on the first arm's data."""
+        """Estimate the seconds that one run takes, from a short timing on the first arm's data."""
 
     @abstractmethod
     def parameters(self, params: Params) -> int:
-        """Return the number of parameters of a run's largest model, given a large vocabulary."""
+        """Return the parameter count of a run's largest model, assuming `LARGE_VOCABULARY`."""
 
     def caveats(self, grid: Grid, arms: list[Params]) -> list[str]:
         """Return sentences on what a reader of the result must know about the factors."""
@@ -73,22 +76,30 @@ class StudiedPipeline(ABC):
         return BITS_PER_BYTE, None
 
     def stage_before_seeds(self, params: Params) -> str | None:
-        """Return a slow stage that all seeds of an arm share, to be run once before them."""
+        """Return the name of a slow stage whose output all seeds of an arm share, or None.
+
+        The study runs that stage once for each arm, before the arm's runs.
+        """
         return None
 
     def for_first_arm(self, shared: dict[str, str]) -> dict[str, str]:
-        """Return the shared settings that the first arm needs.
+        """Return those of the `shared` overrides that the first arm needs.
 
-        Leaving out those that it has anyway lets DVC reuse a run that was made by hand.
+        An override may only repeat what the first arm would get anyway, such as its own tokenizer.
+        Leaving it out lets DVC reuse a run that the user made by hand.
         """
         return shared
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
-        """Return those shared settings that the arm with these params needs in another form."""
+        """Return replacements for any `shared` overrides that do not suit this arm's `params`."""
         return {}
 
     def input_hashes(self, params: Params) -> object:
-        """Return the hashes of the user's files that a run reads, except one that runs add to."""
+        """Return the hashes of the user's files that a run reads.
+
+        The lists of sentences that other models were trained on are left out, because a run may
+        write such a list itself.
+        """
         return [
             user_input.hashes(params)
             for user_input in self.spec.inputs
@@ -96,5 +107,5 @@ class StudiedPipeline(ABC):
         ]
 
     def pin_tokenizer(self, key: str, fitted: Path, folder: Path) -> dict[str, str]:
-        """Copy a fitted tokenizer to the study's folder, and return a setting that names it."""
+        """Copy a fitted tokenizer to the study's folder, and return {`key`: the copy's path}."""
         return {key: quoted_path(shutil.copyfile(fitted, folder / TOKENIZER))}

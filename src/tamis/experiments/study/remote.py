@@ -27,9 +27,9 @@ class RemoteJob:
     _is_stopped: bool = False
 
     def experiment(self, name: str, target: str, log: Path, on_line: LineListener) -> str:
-        """Run an experiment on a worker, hand it over to the project, and return its commit."""
+        """Run an experiment on a worker, fetch it into the project, and return its commit."""
         on_line("on a worker")
-        # A new `Clone` holds no process, so it can be sent to a worker.
+        # A new `Clone` holds no subprocess, so it can be pickled and sent to a worker.
         template = Clone(self.clone.workspace, self.clone.folder, self.clone.environment)
         attempt = partial(_run_on_worker, template, self.gpus, name, target, log)
         try:
@@ -46,7 +46,7 @@ class RemoteJob:
 
 
 def _run_on_worker(template: Clone, gpus: int, name: str, target: str, log: Path) -> Clone:
-    """Run an experiment in a fresh copy of `template`, and return that copy."""
+    """Run an experiment in a fresh copy of the clone `template`, and return that copy."""
     is_cancelled = cancellation()
     has_ended = Event()
 
@@ -56,7 +56,8 @@ def _run_on_worker(template: Clone, gpus: int, name: str, target: str, log: Path
                 clone.stop()
 
     with claimed_gpus(gpus) as claimed:
-        # Its stages stay on this worker, since the runs may have taken all the others.
+        # The empty address keeps this run's stages from using the cluster, since other runs may
+        # occupy all the other workers.
         environment = {
             **template.environment,
             ADDRESS_VARIABLE: "",

@@ -48,11 +48,15 @@ def report(study: Study) -> Document:
 
 
 def _measure_alike(study: Study, trials: list[Trial]) -> tuple[list[Finished], list[str]]:
-    """Score all runs on the lines that none has seen. Also return a note if any are left out."""
+    """Score all runs on the lines that no run has seen in training.
+
+    Return the scored runs, and a list with a note if any test lines were left out.
+    """
     runs = [study.pipeline.read_run(study.project, trial.commit or "") for trial in trials]
     scoring = runs[0].settle_scoring(study.scoring, "test")
     whole_tests = [run.scored("test", scoring) for run in runs]
-    # A line of a pinned test file counts for the corpus that it was drawn from.
+    # If the study wrote test files for all arms to share, each line is credited to the corpus that
+    # it was drawn from, not to such a file.
     corpora = study.pipeline.corpora
     tests = [
         replace(test, origins=[corpora.get(name, name) for name in test.origins])
@@ -76,7 +80,10 @@ def _measure_alike(study: Study, trials: list[Trial]) -> tuple[list[Finished], l
 
 
 def _analyse_trials(study: Study, by_name: dict[str, Finished]) -> Analysis:
-    """Return the study's statistics. In an ablation, the subject that helps most comes first."""
+    """Return the study's statistics.
+
+    In an ablation, the effects are sorted so that the most helpful rule, repair or corpus is first.
+    """
     by_arm: dict[Arm, list[Measured | None]] = {arm: [] for arm in study.grid.arms}
     for trial in study.trials:
         by_arm[trial.arm].append(by_name[trial.name].measured if trial.commit else None)

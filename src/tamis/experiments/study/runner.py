@@ -1,4 +1,4 @@
-"""Run a study: find its arms, settle what they share, tell the cost, and train them."""
+"""Run a study: find its arms, fix what they must share, estimate the time, and train them."""
 
 import os
 import re
@@ -40,10 +40,10 @@ from tamis.pipeline.workplaces import ADDRESS_VARIABLE, cluster_address
 from tamis.project.schema import affects, effective_settings, validate
 from tamis.project.template import switch
 
-# This file in a study's folder says which grid its results are of.
+# This file in a study's folder records the grid that the folder's results belong to.
 GRID_FILE = ".grid"
 LOCK_FILE = ".lock"
-# What a study can detect is forecast for a test set of this size, if the real one is not known.
+# The smallest detectable effect is forecast for this many test lines, if their number is unknown.
 USUAL_TEST_LINES = 1000
 
 
@@ -52,12 +52,13 @@ class Design(Protocol):
 
     @property
     def name(self) -> str:
-        """Return a text that tells this design from others. It goes into the study's name."""
+        """Return a text that identifies this design. It is hashed into the study's default name."""
 
     def arms(self, study: "Study", params: Params, prepared: Path) -> Grid | None:
         """Return the grid to run, or None if there is nothing to run, as in a search's dry run.
 
-        `prepared` is the root of a clone that holds the data which `params` give.
+        `prepared` is the root of a clone of the project, in which the data stages have run with
+        `params`.
         """
 
 
@@ -78,14 +79,14 @@ class Study:
         self.grid = grid
         self.scoring = scoring
         self._design = design
-        # It is read once, so that an edit during the study reaches none of its runs.
+        # params.yaml is read once, so that an edit during the study affects none of the runs.
         self._original_params = (project.root / PARAMS).read_bytes()
         self._kind = pipeline.title + (design.name if design else "")
         self.name = name or grid.default_name(self._original_params + self._kind.encode())
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", self.name):
             raise UserError("A study's name has only letters, digits, - and _.")
         self.folder = project.root / layout.STUDIES / self.name
-        self.shared: dict[str, str] = {}  # the settings that are pinned for all arms
+        self.shared: dict[str, str] = {}  # the overrides that give all arms one tokenizer etc.
         self._first_arm_settings: dict[str, str] = {}
         self.trials: list[Trial] = []
         self.caveats: list[str] = []
@@ -140,7 +141,7 @@ class Study:
         for arm, stage in early_stages.items():
             if stage:
                 self._set_params(self._clone, self.grid.settings(arm))
-                with suppress(RunFailed):  # its runs will fail with the same message
+                with suppress(RunFailed):  # the arm's runs will fail with the same message
                     self._repro(stage)
         self.run_trials(iter(waiting), len(waiting), environments)
         if any(hashes_before[arm] != self.pipeline.input_hashes(arms[arm]) for arm in arms):
@@ -164,7 +165,7 @@ class Study:
 
     @contextmanager
     def _locked_work_folder(self) -> Iterator[Path]:
-        """Lock the study's folder, and yield a place in it for clones, which is deleted after."""
+        """Lock the study's folder, and yield a temporary subfolder for the clones."""
         self._refuse_foreign_folder()
         (self.folder / "logs").mkdir(parents=True, exist_ok=True)
         try:
@@ -190,7 +191,7 @@ class Study:
             raise UserError(f"{foreign[0]} is not from a study. Move it, or choose another --name.")
 
     def _claim_name(self) -> None:
-        """Record the grid in the study's folder. Raise if that holds another grid's results."""
+        """Record the grid in the study's folder. Raise if the folder has another grid's results."""
         grid = [self.grid.factors, self.grid.constants, self._kind]
         path = self.folder / GRID_FILE
         if (self.folder / "results.json").exists() and path.exists() and read_json(path) != grid:
@@ -198,7 +199,7 @@ class Study:
         write_json(path, grid)
 
     def _set_params(self, clone: Clone, settings: dict[str, str]) -> Params:
-        """Write a clone's params.yaml with these settings and the shared ones, and return it."""
+        """Write a clone's params.yaml with `settings` and the shared overrides, and load it."""
         is_first_arm = {**settings, SEED: ""} == {**self._first_arm_settings, SEED: ""}
         shared = self.pipeline.for_first_arm(self.shared) if is_first_arm else self.shared
         try:
@@ -265,9 +266,9 @@ class Study:
                 )
 
     def _prepare(self, grid: Grid, arms: dict[Arm, Params]) -> None:
-        """Run the data stages of the first arm for which they succeed.
+        """Run the data stages for the first arm. If they fail, try the next arm, and so on.
 
-        The arms before that one, whose data stages have failed, are removed from `arms`.
+        Each arm whose data stages have failed is removed from `arms`.
         """
         for arm in list(arms):
             self._set_params(self._clone, grid.settings(arm) | self.pipeline.unprepared)
@@ -298,7 +299,10 @@ class Study:
         return self.pipeline.spec.pipeline.target(stage)
 
     def settle_shared_settings(self, grid: Grid, arms: dict[Arm, Params]) -> None:
-        """Prepare the first arm's data, and pin what all arms must share, such as its tokenizer."""
+        """Prepare the first arm's data, and set `self.shared`.
+
+        It holds the overrides that give all arms the same tokenizer, token budget and so on.
+        """
         self._prepare(grid, arms)
         self._first_arm_settings = grid.settings(next(iter(arms)))
         self.shared = self.pipeline.shared_settings(
@@ -308,7 +312,7 @@ class Study:
             say(f"To be fair to all arms, each gets {key}={value}")
 
     def environments(self, arms: Collection[Params], runs: int) -> list[Environment]:
-        """Return the environment of each job that is to work on this many runs of these arms."""
+        """Return the environment variables of each parallel job, for `runs` runs of these arms."""
         if self._cluster:
             self._cluster.check(
                 path for params in arms for path in self.pipeline.spec.paths(params)
@@ -320,10 +324,10 @@ class Study:
     def expected_seconds(
         self, grid: Grid, arms: Collection[Arm], environments: list[Environment]
     ) -> float:
-        """Return the time that these jobs should take for all seeds of these arms.
+        """Estimate the seconds that all seeds of these arms take, with one job per environment.
 
-        Each arm is timed with one job's threads. If the arms differ only in their data, the first
-        is timed for all.
+        Each arm is timed with as many threads as one job gets. If the arms differ only in their
+        data, only the first arm is timed, and its time is used for all.
         """
         threads = torch.get_num_threads()
         torch.set_num_threads(int(environments[0].get("OMP_NUM_THREADS", threads)))
@@ -335,14 +339,14 @@ class Study:
         seconds_by_arm = []
         for arm in timed_arms:
             params = self._set_params(self._clone, grid.settings(arm))
-            with suppress(UserError):  # its runs will fail with the same message
+            with suppress(UserError):  # the arm's runs will fail with the same message
                 seconds_by_arm.append(self.pipeline.seconds(params, self._clone.root))
         if only_data_varies:
             seconds_by_arm *= len(arms)
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
         torch.set_num_threads(threads)
-        # However many jobs there are, the study takes as long as its longest run.
+        # However many jobs there are, the study takes at least as long as its longest run.
         return max([*seconds_by_arm, sum(seconds_by_arm) * grid.seeds / len(environments)])
 
     def detectable_effect_note(self, grid: Grid, params: Params) -> str:

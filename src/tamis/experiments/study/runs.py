@@ -21,7 +21,7 @@ Job = Clone | RemoteJob
 class Trial:
     """A trial is one run of a study. Once it has ended, it has a commit or a failure."""
 
-    name: str  # of its experiment
+    name: str  # the name of its DVC experiment
     arm: Arm
     seed: int
     settings: dict[str, str]
@@ -33,7 +33,7 @@ class Trial:
 class TrialRunner:
     """A trial runner gives trials to jobs, with a thread for each job, and records how they end."""
 
-    folder: Path  # the study's
+    folder: Path  # the study's folder
     target: str  # the last stage to run
     set_params: Callable[[Clone, dict[str, str]], object]  # writes settings to a clone's params
     on_finish: Callable[[Trial], None]  # is called for each trial that has ended, even if it failed
@@ -41,10 +41,10 @@ class TrialRunner:
     def run_all(self, trials: Iterator[Trial], count: int | None, jobs: Sequence[Job]) -> None:
         """Run all trials. `count` is their number for the progress bar, if it is known.
 
-        A job takes its next trial only after `on_finish` has had its last one, so a search can
-        propose trials from the results so far.
+        A job takes its next trial only after `on_finish` has been called for its previous trial. So
+        a search can propose trials from the results so far.
         """
-        one_at_a_time = Lock()  # Hydra's parser is not made for threads
+        one_at_a_time = Lock()  # Hydra's parser is not thread-safe
         delayed: list[Trial] = []
 
         def work_through(job: Job, waiting: Iterator[Trial], may_delay: bool) -> None:
@@ -56,7 +56,8 @@ class TrialRunner:
                         return
                     self.set_params(clone, trial.settings | {SEED: str(trial.seed)})
                 self._run_one(job, trial, progress, stop)
-                # Two arms can turn out to need the very same training. The second then waits.
+                # Two arms can turn out to need the very same training, which only one job can run
+                # at a time. The second trial is then put off until the others have ended.
                 if may_delay and ALREADY_RUNNING in (trial.failure or ""):
                     delayed.append(trial)
                 elif not stop.number:
@@ -78,7 +79,7 @@ class TrialRunner:
             raise Stopped(stop.number)
 
     def _run_one(self, job: Job, trial: Trial, progress: Progress, stop: StopRequest) -> None:
-        """Run a trial, and store its commit or its failure in it."""
+        """Run a trial, and set `trial.commit` or `trial.failure`."""
         log = self.folder / "logs" / f"{trial.name}.log"
         short_name = trial.name.removeprefix(f"{self.folder.name}-")
 

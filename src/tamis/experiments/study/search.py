@@ -1,7 +1,8 @@
 """Search for better settings than the user's, in three rounds.
 
-Many short *trials* are scored on valid. The best of them, the *finalists*, run again at a larger
-budget. The study then compares the best of those, the *winner*, with the user's settings on test.
+First, many short *trials* are scored on the valid set. Then the best trials, the *finalists*, run
+again with a larger token budget. Last, the *confirmation* compares the best finalist, the *winner*,
+with the user's settings on the test set.
 """
 
 import math
@@ -40,9 +41,9 @@ BUDGET = "train.max_tokens"
 WINNER = "winner"
 DEFAULT_RUNS = 16
 FINALISTS = 4
-# A trial trains on this share of the user's budget,
+# A trial trains on this share of the user's token budget.
 TRIAL_SHARE = 0.25
-# but on no fewer tokens than this, unless that budget itself is smaller.
+# A trial trains on at least this many tokens, unless the user's whole budget is smaller.
 MIN_TRIAL_TOKENS = 400_000
 
 _CONFIRMATION = Contrast(
@@ -51,7 +52,7 @@ _CONFIRMATION = Contrast(
 
 
 class _Round(NamedTuple):
-    """A round is the trials, or else the finalists and the confirmation, with its budget."""
+    """This is the grid and token budget of either the trials, or the finalists and confirmation."""
 
     grid: Grid  # has no factors, only the constants and the number of seeds
     tokens: int
@@ -66,8 +67,8 @@ class Search:
 
     ranges: Mapping[str, tuple[str, str]]  # the lowest and the highest value, by key
     choices: Mapping[str, list[str]]
-    runs: int | None  # the most trials
-    minutes: float | None  # for the whole study
+    runs: int | None  # the limit on the number of trials
+    minutes: float | None  # the time limit for the whole study
 
     @property
     def name(self) -> str:
@@ -88,7 +89,9 @@ class Search:
         metric, _ = study.pipeline.check_scoring(study.scoring, params, prepared)
         short, long = _rounds(study.grid, budget_of(params, prepared))
 
-        # The two ends of the space stand for all trials, in checks and in what they must share.
+        # The trials are not known yet, so two arms with all params at their lowest and at their
+        # highest stand in for them. These arms are validated, and decide what all trials must
+        # share.
         end_settings = {f"end {n}": space.settings(point) for n, point in enumerate(space.ends())}
         ends = NamedArms.of(short.grid, end_settings)
         arms, faults = study.usable_arms(ends)
@@ -119,7 +122,8 @@ class Search:
 
         winner = _best_first(finals, metric)[0]["settings"]
         _add_to_report(study, winner, trials.done, finals, metric)
-        # The confirmation has fresh seeds, since the winner may owe its place to the trials' one.
+        # The confirmation skips the seed that the trials used, since the winner may just have been
+        # lucky with that seed.
         return replace(NamedArms.of(long.grid, {WINNER: winner}, [_CONFIRMATION]), seeds_skipped=1)
 
     def _space(self, params: Params, prepared: Path) -> Space:
@@ -153,7 +157,8 @@ class Search:
         confirming_runs = 2 * long.grid.seeds
         confirming_jobs = study.environments([params], confirming_runs)
         after_trials = study.expected_seconds(confirmation, confirmation.arms, confirming_jobs)
-        after_trials *= 1 + FINALISTS / confirming_runs  # a finalist takes as long as such a run
+        # Each finalist takes as long as one run of the confirmation.
+        after_trials *= 1 + FINALISTS / confirming_runs
 
         allowed = 60 * self.minutes - after_trials if self.minutes else math.inf
         if allowed < 3 * per_trial:
@@ -176,9 +181,9 @@ class Search:
 
 
 def _rounds(grid: Grid, budget: int) -> tuple[_Round, _Round]:
-    """Return the round of trials and the final round, for the user's budget of tokens.
+    """Return the round of trials and the final round, given the user's token budget.
 
-    The final round has that budget, or twice a trial's if that is more.
+    The final round trains on the user's budget, or on twice a trial's tokens if that is more.
     """
     trial_tokens = max(round(TRIAL_SHARE * budget), min(budget, MIN_TRIAL_TOKENS))
     trial_grid = replace(grid, constants=grid.constants | {BUDGET: str(trial_tokens)}, seeds=1)
@@ -201,11 +206,12 @@ def _best_first(results: list[RunResult], metric: Metric) -> list[RunResult]:
 def _finalists(
     study: Study, final_grid: Grid, results: list[RunResult], seed: int, metric: Metric
 ) -> list[Trial]:
-    """Return the best trials, to be run again at the final round's budget.
+    """Return the best trials, to be run again with the final round's token budget.
 
-    That is needed because short runs favour a harsh filter, whose few pairs a long run overfits.
+    The rerun is needed because short runs favour a harsh filter, while a long run overfits the few
+    pairs that such a filter keeps.
     """
-    # Trials with the very same score have the same model, so only one of them goes on.
+    # Trials with the same score probably have the same model, so only one of them goes on.
     settings_by_score: dict[float, dict[str, str]] = {}
     for result in _best_first(results, metric):
         if result["settings"]:  # the user's own settings run in the confirmation in any case

@@ -30,23 +30,28 @@ RANGE = re.compile(rf"(?:{NUMBER}\.\.{NUMBER}|interval\({NUMBER},{NUMBER}\))", r
 # Such a key stands for the weight of the training corpus with that number.
 WEIGHT = re.compile(r"corpus\.files\.train\.(\d+)\.weight")
 
-# A rule is searched only if its strictest threshold costs at least this share of the kept pairs.
+# A rule is searched only if its strictest threshold drops at least this share of the kept pairs.
 MIN_SHARE = 0.01
-# A rule gets this many thresholds besides the presets' own, which drop evenly more of the pairs.
+# Besides the presets' values, a rule gets this many thresholds. They drop evenly spaced shares of
+# the pairs.
 STEPS = 7
-# The last of them drops this many times what the strictest preset drops,
+# The strictest of those thresholds drops this many times as many pairs as the strictest preset.
 REACH = 1.4
-# but no more than this share of the pairs.
+# None of those thresholds drops more than this share of the pairs.
 MOST_DROPPED = 0.8
 # Those thresholds are quantiles of at most this many pairs' scores.
 SAMPLED_SCORES = 200_000
 
-# A point has Optuna's value for each searched key. For a threshold, that is a place on its ladder.
+# A point maps each searched key to Optuna's value. For a filter threshold, that value is an index
+# into the list of thresholds to try.
 Point = dict[str, Any]
 
 
 def split_ranges(overrides: list[str]) -> tuple[dict[str, tuple[str, str]], list[str]]:
-    """Return the two ends of each `-S` option that is a range, by key, and the other options."""
+    """Separate the `-S` options that are ranges, such as `KEY=0..0.3`, from the others.
+
+    Return the ranges as {key: (low, high)}, and a list of the other options.
+    """
     ranges = {}
     others = []
     for override in overrides:
@@ -73,7 +78,7 @@ class Space:
         self._flat = flatten(params.tree)
         self._ladders: dict[str, list[float | None]] = {}
         self._present_point: Point = {}  # the thresholds that the user has
-        self._preset_points: dict[str, Point] = {}  # those of the other presets, by name
+        self._preset_points: dict[str, Point] = {}  # the other presets' thresholds, by preset
 
     def add_range(self, key: str, low: str, high: str) -> None:
         """Search a param between two numbers, on a log scale if they differ tenfold or more."""
@@ -114,7 +119,10 @@ class Space:
     def _add_ladder(
         self, key: str, ladder: list[float | None], own_preset: str, by_preset: Mapping[str, Any]
     ) -> None:
-        """Search a threshold on a ladder, and note where on it each preset's value stands."""
+        """Search the threshold `key` among the values in `ladder`.
+
+        Also record each preset's value as an index into the ladder, for use as a starting point.
+        """
         self._ladders[key] = ladder
         self.distributions[key] = IntDistribution(0, len(ladder) - 1)
         for name, threshold in by_preset.items():
@@ -124,12 +132,12 @@ class Space:
                 self._preset_points.setdefault(name, {})[key] = ladder.index(threshold)
 
     def starts(self) -> Iterator[Point]:
-        """Yield the points that a search of thresholds tries first: the user's and the presets'."""
+        """Yield a threshold search's first points: the user's thresholds, then each preset's."""
         if not self._ladders:
             return
         yield self._present_point
         for point in self._preset_points.values():
-            if any(point.values()):  # else all its rules are off
+            if any(point.values()):  # index 0 is off, so this skips a preset with all rules off
                 yield point
 
     def ends(self) -> list[Point]:
@@ -144,7 +152,10 @@ class Space:
         return [lowest, highest]
 
     def settings(self, point: Mapping[str, Any]) -> dict[str, str]:
-        """Return a point as values for `--set-param`, without those that params.yaml has anyway."""
+        """Return a point as overrides for `--set-param`.
+
+        An override is left out if its text equals that of the value in params.yaml.
+        """
         settings = {}
         corpora = deepcopy(self._corpora())
         for key, value in point.items():
@@ -183,7 +194,8 @@ class Space:
 def _ladder(rule: Rule, of_presets: list[Any], prepared: Path) -> list[float | None]:
     """Return the thresholds to try for a rule, from None, which is off, to the strictest.
 
-    They are those of the presets and, unless the rule counts something, quantiles of its scores.
+    They are the presets' values, `of_presets`. Unless the threshold is a count, such as a number of
+    words, quantiles of the rule's scores are added.
     """
     thresholds = set(of_presets)
     is_count = rule.counts_copies or any(isinstance(threshold, int) for threshold in of_presets)
@@ -193,7 +205,7 @@ def _ladder(rule: Rule, of_presets: list[Any], prepared: Path) -> list[float | N
 
 
 def _quantile_thresholds(rule: Rule, of_presets: list[Any], prepared: Path) -> set[float]:
-    """Return up to `STEPS` thresholds for a rule, which drop evenly more of the prepared pairs."""
+    """Return up to `STEPS` thresholds for a rule, which drop evenly spaced shares of the pairs."""
     # With this sign, a lower score is always a worse one.
     sign = 1 if rule.is_minimum else -1
     table = pl.scan_parquet(prepared / layout.SCORES)

@@ -1,4 +1,4 @@
-"""Give the arms of a translation study one test set, tokenizer and budget, and time them."""
+"""Give a translation study's arms the same test set, tokenizer and token budget, and time them."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -43,7 +43,8 @@ from tamis.translation.synthetic.mixing import text_tokens
 from tamis.translation.synthetic.settings import SyntheticSettings
 
 SECONDS_TO_START_STAGES = 15
-# These settings switch synthetic pairs off, so that a study tells its cost before it makes any.
+# These overrides switch synthetic pairs off, so that a study can print its expected time before it
+# starts the slow work of making them.
 UNPREPARED = {f"synthetic.{key}": "''" for key in ("back_translate", "teacher", "teacher_text")}
 
 
@@ -102,7 +103,11 @@ class TranslationStudy(StudiedPipeline):
         return shared if self.corpora or self._is_budget_raised else {}
 
     def adapted(self, params: Params, shared: dict[str, str]) -> dict[str, str]:
-        """Return the shared held-out sets without the domains that this arm does not train on."""
+        """Return overrides for the shared valid and test sets that suit this arm's domains.
+
+        If the arm does not train on a held-out file's domain, the file is kept but its domain label
+        is removed.
+        """
         files = params.tree["corpus"]["files"]
         trained_domains = {
             entry.get("domain") for entry in as_list(files["train"]) if isinstance(entry, dict)
@@ -130,7 +135,12 @@ class TranslationStudy(StudiedPipeline):
     def _shared_tokenizer(
         self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
     ) -> dict[str, str]:
-        """Pin the first arm's tokenizer, if the arms would fit different ones as a side effect."""
+        """Return an override that makes every arm use the first arm's tokenizer.
+
+        It is needed if the arms differ in their text, or if their model sizes give different
+        automatic vocabulary sizes. Return {} if it is not needed, if the study varies the tokenizer
+        on purpose, or if the params name a ready tokenizer.
+        """
         first = arms[0]
         is_sized_by_model = first.get("tokenizer", TokenizerSettings).vocab_size == "auto"
         size_varies = is_sized_by_model and len({most_merges(params) for params in arms}) > 1
@@ -142,7 +152,11 @@ class TranslationStudy(StudiedPipeline):
     def _shared_held_out_sets(
         self, grid: Grid, first: Params, prepared: Path, folder: Path
     ) -> dict[str, str]:
-        """Pin the first arm's valid and test sets, if each arm would draw its own."""
+        """Return overrides that make every arm use the first arm's valid and test sets.
+
+        They are needed if the arms have different corpus files, and would each draw their own sets
+        from those files. A set that the study varies on purpose gets no override.
+        """
         corpus = first.get("corpus", CorpusSettings)
         files_vary = corpus.preset == "files" and grid.varies("corpus.files.")
         named_splits = first.get("corpus.files", FilesSource).by_split()
@@ -155,7 +169,11 @@ class TranslationStudy(StudiedPipeline):
         return pinned
 
     def _shared_budget(self, grid: Grid, arms: list[Params], prepared: Path) -> dict[str, str]:
-        """Print the runs' budget of target tokens, and pin it if the arms' own might differ."""
+        """Print the budget of target tokens, and return an override that gives it to every arm.
+
+        Return {} unless `train.max_tokens` is "auto" and could come out differently between arms.
+        If the study varies the budget on purpose, return {} and print nothing.
+        """
         first = arms[0]
         budgets = [budget_of(params, prepared) for params in arms]
         tokens = max(budgets) if grid.varies("synthetic.") else budgets[0]
@@ -172,9 +190,10 @@ class TranslationStudy(StudiedPipeline):
         return {"train.max_tokens": str(tokens)} if is_auto and may_differ else {}
 
     def _store_held_out_set(self, split: str, prepared: Path, folder: Path) -> list[dict[str, Any]]:
-        """Write a drawn set as one table for each corpus, and return their entries for the params.
+        """Write the first arm's valid or test set to `folder`, as one Parquet file for each corpus.
 
-        A table, unlike a text file, is read alike whatever encoding an arm has.
+        Return the files' entries for `corpus.files.<split>`. Parquet is used because an arm's
+        encoding setting could change how a text file is read.
         """
         origins = Origins.read(prepared / layout.ORIGINS)
         pairs = read_table(prepared / layout.RAW[split])

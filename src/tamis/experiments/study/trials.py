@@ -17,11 +17,11 @@ from tamis.experiments.study.space import Point, Space
 FORMAT_VERSION = 1
 # Optuna draws its proposals at random until it knows the results of this many trials.
 RANDOM_RUNS = 5
-# After this many proposals in a row that were tried already, the space is used up.
+# After this many proposals in a row that were tried already, the search space counts as exhausted.
 MOST_REPEATS = 50
 
-# A run's result has the keys "experiment", "settings", "valid" and "failure", as in results.json.
-# That of a trial also has its "point".
+# A run's result has the keys "experiment", "settings", "valid" and "failure", as in results.json. A
+# trial's result also has the key "point", with Optuna's values.
 RunResult = dict[str, Any]
 
 
@@ -77,7 +77,7 @@ class Trials:
             self._tell_optuna(result["point"], result["valid"])
 
     def propose(self, runs: int | None, deadline: float) -> Iterator[Trial]:
-        """Yield trials until `runs` have started, the deadline has passed, or none is new.
+        """Yield trials until `runs` have started, the deadline has passed, or no point is new.
 
         The interrupted trials come first, then the starting points, and then Optuna's proposals.
         """
@@ -116,14 +116,14 @@ class Trials:
         self._save()
 
     def _start(self, name: str, point: Point) -> Trial:
-        """Return the trial for a point, once search.json lists it as running."""
+        """Record a point as running in search.json, and return its trial."""
         self._unfinished[name] = point
         self._save()
         return Trial(name, (), self._seed, self._constants | self._space.settings(point))
 
     def _ask_optuna(self) -> Point:
         asked = self._optuna.ask(self._space.distributions)
-        # Optuna's own trial is discarded. `_tell_optuna` adds a new one once it has a score.
+        # Optuna's own trial is discarded. `_tell_optuna` adds a new trial once the score is known.
         self._optuna.tell(asked, state=optuna.trial.TrialState.FAIL)
         return asked.params
 

@@ -24,7 +24,7 @@ def fit_ngram(
     end: int,
     settings: NGramSettings,
 ) -> NGram:
-    """Count and smooth the n-grams of `train`. Only interpolation uses `valid`, for weights."""
+    """Return a smoothed n-gram model of `train`. `valid` only tunes interpolation's weights."""
     ended = [np.append(ids, end) for ids in train]
     counts = Counts(Stream.of(ended, marker=vocab_size), vocab_size, settings.order)
     match settings.smoothing:
@@ -52,7 +52,7 @@ def count_ngrams(params: Params) -> None:
 
 
 def mix_models(_: Params) -> None:
-    """Run the stage `mixture`: weigh the three models on valid, and save and score the mixture."""
+    """Run the stage `mixture`: fit the models' weights on valid; save and score the mixture."""
     scores = {
         split: {name: read_scores(name, split).scores for name in PARTS} for split in HELD_OUT
     }

@@ -1,4 +1,4 @@
-"""Settle train, valid and test, fit the tokenizer that all models share, and encode them."""
+"""Split a text into train, valid and test, fit the shared tokenizer, and encode the splits."""
 
 import json
 from dataclasses import asdict

@@ -36,7 +36,8 @@ def gpt_task(params: Params, text: EncodedText, device: torch.device) -> Languag
     """Build the task that trains a GPT, from random weights or from those of `lm.gpt.init`."""
     shape = gpt_shape(params)
     settings = params.get("lm.gpt", GptSettings)
-    # A parent brings its own shape, but is trained on windows no longer than the preset's context.
+    # A fine-tuned GPT keeps its pretrained shape, but is trained on windows no longer than the
+    # preset's context.
     window = shape.context
     parent = _load_parent(params)
 
@@ -111,7 +112,8 @@ def train_and_publish(name: str, params: Params) -> None:
     metrics_file = layout.LM_METRICS[name]
     with training_run(
         stamp=layout.LM.stamp(name),
-        # Building the task has read every param that identifies the run.
+        # `params` records the keys that are read. Building the task has read all that affect the
+        # model, so their values identify this run when it resumes.
         settings=params.values_read(without=RESUMABLE),
         inputs=inputs,
         device=device,
