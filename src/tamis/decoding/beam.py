@@ -1,6 +1,7 @@
-"""Run a batched beam search. Every limit and decision is a sentence's own, never its batch's.
+"""Run a batched beam search. Limits and stopping apply to each sentence, not to the batch.
 
-The device scores the live beams and picks each one's best pieces. All else is kept in NumPy.
+A *beam* here is one unfinished hypothesis. The device scores the live beams, and picks the best
+next pieces of each. All other state is kept in NumPy.
 """
 
 from collections.abc import Sequence
@@ -41,8 +42,10 @@ class PieceRules:
     """These rules say which pieces a search may write next."""
 
     banned: list[int]  # the pieces that are not text, other than EOS
-    blank: np.ndarray  # [vocabulary], pieces with nothing visible, EOS among them
-    copied: Sequence[int] = ()  # pieces that may only be written as often as the source has them
+    blank: np.ndarray  # [vocabulary], true for pieces with no visible text, such as EOS
+    # These are the ids of the stand-ins, which are reserved tokens for placeholders and tags. A
+    # translation may have each only as often as its source does.
+    copied: Sequence[int] = ()
 
     @classmethod
     def of(cls, tokenizer: Tokenizer) -> Self:
@@ -73,7 +76,8 @@ class PieceRules:
     def kinds(self, history: Indices, at_limit: np.ndarray) -> Indices:
         """Return each beam's state, which is its row of `bans`: [beams].
 
-        `history` is [beams, length] and starts with BOS. A beam that is `at_limit` must end.
+        `history` is [beams, length] and starts with BOS. `at_limit` is true for each beam that has
+        reached its length limit, and so must end.
         """
         written = history.shape[1] - 1
         # A translation is never empty.
@@ -101,7 +105,7 @@ class _Beams(NamedTuple):
     owners: Indices  # [beams], the index of each one's source
     scores: np.ndarray  # [beams], the log-probability so far
     history: Indices  # [beams, length], BOS and the pieces so far
-    uncopied: Indices  # [beams, copied pieces], how often each may still be written
+    uncopied: Indices  # [beams, stand-ins], how often each stand-in may still be written
 
 
 class _Extensions(NamedTuple):
@@ -119,7 +123,7 @@ class _Finished:
     def __init__(self, sources: int, wanted: int) -> None:
         self.wanted = wanted
         self.hypotheses: list[list[Hypothesis]] = [[] for _ in range(sources)]
-        # This counts all that have ended, whether or not they were kept.
+        # This counts each source's finished hypotheses, whether or not they were kept.
         self.counts = np.zeros(sources, np.int64)
         # Once a source's list is full, this is the score of its last hypothesis.
         self.score_to_beat = np.full(sources, -np.inf, np.float32)
@@ -127,7 +131,10 @@ class _Finished:
     def add(
         self, extensions: _Extensions, history: Indices, beam: int, penalty: np.float32
     ) -> None:
-        """Record the extensions that end in EOS, if they are among a sentence's first `beam`."""
+        """Record each extension that ends in EOS and is among its sentence's `beam` best.
+
+        `penalty` is the length penalty, by which a log-probability is divided to give the score.
+        """
         sentences, totals, parents, pieces = extensions
         scores = np.where(pieces == EOS, totals, -np.inf)[:, :beam] / penalty  # [sentences, beam]
         self.counts[sentences] += np.isfinite(scores).sum(1)
@@ -153,8 +160,9 @@ def beam_search(
 ) -> list[list[Hypothesis]]:
     """Return up to `wanted` translations of each source, best first.
 
-    `limits` has the most pieces that each translation may have. Several networks are an ensemble.
-    If `draws` has a random generator for each source, one translation is sampled instead.
+    `limits` has the most pieces that each translation may have. Several networks are run as an
+    ensemble. If `draws` has a random generator for each source, one translation of each is sampled
+    instead.
     """
     beam = 1 if draws else settings.beam
     max_lengths = np.array(limits)
@@ -167,8 +175,8 @@ def beam_search(
         history=np.full((len(sources), 1), BOS),
         uncopied=np.array([[ids.count(piece) for piece in rules.copied] for ids in sources], int),
     )
-    # One of a beam's pieces may be EOS, and any copied piece may be used up. Asking for that many
-    # more always leaves enough to go on.
+    # Among a beam's best pieces may be EOS, and stand-ins that the beam may not write again. Extra
+    # pieces are asked for, so that enough usable ones remain.
     count = (settings.sample_top_k if draws else beam + 1) + len(copied)
 
     while len(beams.owners):
@@ -181,7 +189,8 @@ def beam_search(
         if draws:
             generators = [draws[owner] for owner in beams.owners.tolist()]
             piece_scores, pieces = _sample_one(piece_scores, pieces, generators, count)
-        # At most `beam` extensions of a sentence are EOS, so as many others remain.
+        # At most `beam` extensions of a sentence end in EOS, so keeping `2 * beam` leaves at least
+        # `beam` that can go on.
         totals = beams.scores[:, None] + piece_scores
         extensions = _best_by_sentence(beams.owners, totals, pieces, 2 * beam)
 
@@ -204,9 +213,11 @@ def beam_search(
 def _apply_copy_rules(
     piece_scores: np.ndarray, pieces: Indices, copied: Indices, uncopied: Indices, cost: float
 ) -> None:
-    """Ban each copied piece that a beam has used up, and charge `cost` for ending with any left.
+    """Make each beam write the stand-ins in `copied` as often as its source has them.
 
-    `piece_scores` is changed in place. It and `pieces` are [beams, count].
+    `uncopied` says how often each beam has yet to write each stand-in. A stand-in is banned once
+    that count is 0, and EOS loses `cost` nats while any count is above 0. `piece_scores` is changed
+    in place. It and `pieces` are [beams, count].
     """
     is_used_up = (pieces[..., None] == copied) & (uncopied[:, None] <= 0)  # [beams, count, copied]
     piece_scores[is_used_up.any(2)] = -np.inf
@@ -228,7 +239,7 @@ def _sample_one(
 def _best_by_sentence(
     owners: Indices, totals: np.ndarray, pieces: Indices, count: int
 ) -> _Extensions:
-    """Return each sentence's `count` best extensions, from among those of all its beams.
+    """Return the `count` best extensions of each sentence, taken from all of its beams.
 
     `totals` and `pieces` are [beams, pieces per beam].
     """
@@ -261,8 +272,8 @@ def _survivors(
     is_done = has_enough & (score_to_beat >= best_live / penalty)
     survives = np.isfinite(totals) & ~is_done[:, None]
     if max_gap and finished.wanted == 1:
-        # A beam is dropped if it is far behind the best live beam, or behind the total that the
-        # best finished score stands for at this length.
+        # A beam is dropped if it is more than `max_gap` nats behind the best live beam, or behind
+        # the best finished hypothesis. The length penalty is undone to compare with the latter.
         leader = np.maximum(best_live, score_to_beat * penalty)
         survives &= totals >= leader[:, None] - max_gap
     return survives & (survives.cumsum(1) <= beam)
@@ -271,7 +282,7 @@ def _survivors(
 class Decoder:
     """A decoder runs the networks step by step, and knows where each beam's tokens are cached.
 
-    `slots` is the most tokens that all beams together will write.
+    `slots` is the size of the key-value cache: the most tokens that all beams together can write.
     """
 
     def __init__(
@@ -305,7 +316,8 @@ class Decoder:
         self._used_slots += beams
         self._places = np.column_stack([self._places, np.arange(first_new, self._used_slots)])
 
-        # The last beam is repeated up to a round count. The next step overwrites what those write.
+        # The rows are padded to a multiple of `ROW_MULTIPLE` with copies of the last beam. The next
+        # step overwrites the cache slots that the copies fill.
         padding = -beams % ROW_MULTIPLE if beams > ROW_MULTIPLE else 0
         rows = np.arange(beams + padding)
 
@@ -343,7 +355,7 @@ class Decoder:
     def _logits(self, states: list[Tensor], chunk: slice) -> Tensor:
         """Return the logits of a chunk of rows: [rows, vocabulary].
 
-        An ensemble's logits stand for the mean of its networks' probabilities.
+        For an ensemble, the softmax of these logits is the mean of its networks' probabilities.
         """
         by_network = [
             project(network_states[chunk])

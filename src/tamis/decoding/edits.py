@@ -18,14 +18,15 @@ from tamis.tokens.arrays import Indices
 from tamis.tokens.batches import one_sentence_a_row, places_of
 from tamis.tokens.tokenizer import BOS
 
-# This many pieces after an edit are scored anew. Later ones cost what they did without it.
+# This many pieces after an edit are scored again. Later pieces keep the losses that they have in
+# the original translation.
 REACH = 8
 # A batch has the edits of this many sources.
 BATCH_SOURCES = 24
 
 
 class Edits(NamedTuple):
-    """These are the token ids of a source, of its translation, and of edited versions of that."""
+    """These are the token ids of a source, its translation, and edits of that translation."""
 
     source: list[int]
     original: list[int]
@@ -35,7 +36,7 @@ class Edits(NamedTuple):
 class _Level(NamedTuple):
     """A level is the nodes of a prefix tree that are at one position."""
 
-    targets: Indices  # [nodes], for each node one target that passes through it
+    targets: Indices  # [nodes], for each node the index of a target that passes through it
     first_node: int  # The level's nodes are numbered consecutively from this.
 
 
@@ -125,8 +126,9 @@ def _prefix_tree(
 ) -> tuple[Indices, list[_Level]]:
     """Return the tree's node for each piece, [targets, longest], and the tree's levels.
 
-    Two pieces have the same node if their targets have one source, and agree up to and including
-    those pieces.
+    `labels` has the targets' pieces, `is_piece` is false on padding, and `owners` has the index of
+    each target's source. Two pieces share a node if their targets have the same source, and are
+    equal up to and including those pieces.
     """
     nodes = np.zeros_like(labels)
     levels = []

@@ -19,25 +19,27 @@ class BeamSettings:
 
 @dataclass(frozen=True)
 class SearchSettings(BeamSettings):
-    """This is the `decode` section, which is stored with the model that was scored with it.
+    """This is the `decode` section. A final model stores the values that it was scored with.
 
-    The defaults are not those of a run, which come from params.yaml. They are the values that a
-    model of format 3 or older was scored with, since such a model does not store them.
+    A run takes its values from params.yaml, not from the defaults here. The defaults are for models
+    of format version 3 or older, which were scored with these values but do not store them.
     """
 
     precision: Precision = "float32"
     # A sampled translation draws each piece from this many of the most probable.
     sample_top_k: Count = 10
-    # A hypothesis loses this many nats if it ends before it has copied every stand-in.
+    # A hypothesis loses this many nats if it ends before it has copied every stand-in, which is a
+    # reserved token for a placeholder or a tag of the source.
     uncopied_cost: NonNegative = 5.0
-    # These two rank the places where a lost span could be put back into a translation. A choice
-    # gains `piece_reward` nats for each of its pieces. It loses `distance_cost` times its distance
-    # from the span's place in the source, as a share of the sentence's length.
+    # These two rank the positions at which a lost placeholder, tag, number or term could be put
+    # back into a translation. Each resulting text gains `piece_reward` nats per piece. It loses
+    # `distance_cost` times the distance from the item's position in the source, measured as a share
+    # of the sentence's length.
     piece_reward: NonNegative = 1.0
     distance_cost: NonNegative = 4.0
 
 
-# Checkpoints are compared with this search, so a change to `decode` trains nothing again.
+# Checkpoints are compared by greedy search, so that a change to `decode` needs no retraining.
 GREEDY = SearchSettings(beam=1, length_penalty=0.0)
 
 

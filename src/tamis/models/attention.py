@@ -14,7 +14,7 @@ from tamis.models.packing import Packing, fused_attention
 from tamis.models.positions import rotate
 from tamis.models.products import Linear
 
-# The kernel is made for sentences. A GPT's longer windows go to PyTorch's own.
+# The CPU kernel is made for short sequences. A GPT with a longer input uses PyTorch's attention.
 MAX_KERNEL_WINDOW = 256
 
 
@@ -24,14 +24,15 @@ class Lookup(NamedTuple):
     So the cached keys and values never have to move when the beams are reordered.
     """
 
-    places: Tensor  # [queries, most keys], the slots, with -1 after a query's last
+    places: Tensor  # [queries, most keys], cache slots, padded with -1
     first_new: int = 0  # the first slot for this step's keys and values
 
     def attend(self, projected: Tensor, memory: Tensor, rotation: Tensor | None = None) -> Tensor:
-        """Attend to a cache of [slots, 2, heads, head], and return [1, queries, width].
+        """Attend to the key-value cache `memory`, and return [1, queries, width].
 
-        `projected` is [1, queries, columns]. In cross-attention its columns are the queries. In
-        self-attention they also have this step's keys and values, which go into the cache first.
+        `memory` is [slots, 2, heads, head], and `projected` is [1, queries, columns]. In
+        cross-attention those columns are the queries. In self-attention they also have this step's
+        keys and values, which are first written to the cache.
         """
         if has_kernel(projected, memory.shape[-1]):
             from tamis.models.kernels.search import attend_at
@@ -53,7 +54,7 @@ class Lookup(NamedTuple):
         return mixed.flatten(1)[None]
 
 
-# A mask says which keys each query sees. With None, it sees them all.
+# A mask says which keys each query sees. If it is None, every query sees all keys.
 Mask = Tensor | Packing | Lookup | Literal["causal"] | None
 
 
@@ -87,7 +88,7 @@ def attend(
 ) -> Tensor:
     """Attend with inputs of [rows, heads, length, head], and return [rows, length, width].
 
-    If the keys have fewer heads than the queries, each of theirs serves a group of query heads.
+    If there are fewer key heads than query heads, each key head serves a group of query heads.
     """
     if isinstance(mask, Packing):  # A packed batch is a single row.
         by_token = [part.squeeze(0).transpose(0, 1) for part in (queries, keys, values)]
@@ -128,7 +129,8 @@ class SelfAttention(nn.Module):
     ) -> Tensor:
         """Map states of [rows, length, width] to the same shape.
 
-        `past` is the cache, if there is one: a search's tensor of slots, or a GPT's `KeyValues`.
+        `past` is the key-value cache, if there is one. It is a tensor of [slots, 2, heads, head] in
+        a beam search, and a `KeyValues` in a GPT.
         """
         projected = self.query_key_value(states)
         if isinstance(mask, Lookup):
@@ -163,7 +165,7 @@ def _attend_by_kernel(
         return None
     rows, length, _ = projected.shape
     if isinstance(mask, str) and length <= MAX_KERNEL_WINDOW:
-        # The kernel takes each of a GPT's windows for a sentence.
+        # Each row of a GPT's batch is passed to the kernel as one sentence.
         starts = torch.arange(0, rows * length + 1, length, dtype=torch.int32)
         mask = Packing((starts, starts), (length, length), causal=True)
     if not isinstance(mask, Packing):

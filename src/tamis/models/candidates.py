@@ -1,6 +1,6 @@
-"""Choose the columns of a sampled softmax (Jean et al. 2015).
+"""Choose the candidate pieces of a sampled softmax (Jean et al. 2015).
 
-They are the pieces that a batch's targets have, and a weighted sample of the other pieces.
+They are the pieces in a batch's targets, and a weighted sample of the other pieces.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Candidates(NamedTuple):
     """These are the pieces that one batch's softmax runs over, in place of the whole vocabulary."""
 
     pieces: Tensor  # [candidates]
-    weights: Tensor  # [candidates], how many pieces each stands for; 0 for padding
+    weights: Tensor  # [candidates], importance weights: 1 for a label, and 0 for padding
     labels: Tensor  # [tokens], as indices into `pieces`
 
 
@@ -35,8 +35,9 @@ class CandidateSampler:
 
     def __init__(self, counts: Indices, size: int) -> None:
         roots = np.sqrt(counts + 1.0)
-        # The chances must add up to `size`, with none above 1. So the k most frequent pieces are
-        # certain, and the others share the draws that are left. The right k has the largest factor.
+        # The chances must add up to `size`, with none above 1. So the k most frequent pieces get a
+        # chance of 1, and the others share the remaining draws in proportion to their roots. That
+        # factor of proportion is worked out for every k, and the largest is the right one.
         draws_left = size - np.arange(size)  # by k
         roots_left = np.sort(roots).cumsum()[::-1][:size]  # by k
         factor = (draws_left / roots_left).max()

@@ -13,7 +13,7 @@ class Costs:
 
     parameters: int
     flops: int  # in matrix products, to write one more token once the cache is full
-    cache_bytes: int  # of that full cache, for one sequence in float32
+    cache_bytes: int  # of the full key-value cache, for one sequence in float32
 
 
 def gpt_costs(shape: GptShape, vocab_size: int) -> Costs:

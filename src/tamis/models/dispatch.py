@@ -1,6 +1,6 @@
 """Decide whether an operation runs as a fused CPU kernel or in its plain torch form.
 
-That depends on shapes and types alone, never on a timing, so a run repeats to the byte.
+The choice is never made by timing the two forms, so a repeated run gives the same bytes.
 """
 
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ from torch import Tensor
 _USES_KERNELS = ContextVar("uses_kernels", default=find_spec("numba") is not None)
 # The kernels work on vectors of this many floats.
 LANES = 16
-# A job with fewer tokens is done before the kernels would have loaded, which takes half a second.
+# A job with fewer tokens runs in plain torch, since loading the kernels takes half a second.
 MIN_KERNEL_TOKENS = 200
 
 
@@ -27,7 +27,10 @@ def product_dtype(tensor: Tensor) -> torch.dtype:
 
 
 def has_kernel(tensor: Tensor, width: int = LANES) -> bool:
-    """Say whether a fused CPU kernel can work on this tensor, in rows or heads of this width."""
+    """Say whether a fused CPU kernel can work on this tensor.
+
+    `width` is the length of the rows or attention heads that the kernel would work on.
+    """
     is_wanted = tensor.is_cpu and not torch.compiler.is_compiling() and _USES_KERNELS.get()
     return is_wanted and width % LANES == 0 and product_dtype(tensor) != torch.float16
 

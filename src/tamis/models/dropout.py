@@ -5,7 +5,7 @@ from contextvars import ContextVar
 import torch
 from torch import Tensor, nn
 
-# A thread that needs random numbers of its own sets this. None is the device's usual generator.
+# A thread sets this to have a random generator of its own. None means torch's default generator.
 GENERATOR: ContextVar[torch.Generator | None] = ContextVar("generator", default=None)
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# A thread sets this if it can take a table's gradient as the few rows that are not zero.
+# A thread sets this to True if it can handle sparse gradients of the embedding table.
 SPARSE_GRADIENTS = ContextVar("sparse_gradients", default=False)
 
 
@@ -18,10 +18,11 @@ def look_up(table: Tensor, ids: Tensor) -> Tensor:
 
 @torch.no_grad()
 def start_near_translations(table: Tensor, lexicon: np.ndarray, pull: float) -> None:
-    """Turn each random embedding towards those of its translations, in place.
+    """Move each random embedding towards the embeddings of its piece's translations, in place.
 
-    The embeddings keep about the same length. A piece that occurs only in sources takes the share
-    `pull` of its variance from its translations, and one that targets have too takes less.
+    The embeddings keep about the same norm. `pull` is the share of an embedding's variance that
+    comes from the translations, if the piece occurs only in sources. The share is smaller if the
+    piece occurs in targets too.
     """
     src = torch.from_numpy(lexicon["src"].copy())  # [entries]
     tgt = torch.from_numpy(lexicon["tgt"].copy())

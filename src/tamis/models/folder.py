@@ -11,7 +11,8 @@ from tamis.common.files import read_json
 from tamis.errors import UserError, refuse_newer
 from tamis.tokens.tokenizer import TOKENIZER
 
-# In a folder for `transformers` or CTranslate2, Tamis's config is under this key of theirs.
+# In a folder that is exported for `transformers` or CTranslate2, config.json is in that library's
+# format, and has Tamis's config under this key.
 TAMIS_KEY = "tamis"
 # This key of the config has the checksum of each other file.
 CHECKSUMS = "sha256"
@@ -25,7 +26,11 @@ TOKENIZER_CONFIG = "tokenizer_config.json"
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Check that a model's file exists, and report a parsing error in the block as damage to it."""
+    """Guard a block that reads one of a model's files.
+
+    A `UserError` is raised if the file is missing. A parsing error in the block becomes a
+    `UserError` that calls the file damaged.
+    """
     if not path.is_file():
         raise UserError(
             f"{path} does not exist. Train a model with `dvc repro`, fetch one with "

@@ -24,10 +24,10 @@ PREFILL_CHUNK = 256
 
 @dataclass
 class GptCache:
-    """A cache holds what each layer has kept of the tokens that a GPT has read so far."""
+    """This is a GPT's key-value cache for the tokens that it has read so far."""
 
-    layers: list[Any]  # each attention's own kind of cache
-    position: int = 0  # that of the next token
+    layers: list[Any]  # a `KeyValues` or a `Latents` for each layer
+    position: int = 0  # the position of the next token
 
     @property
     def nbytes(self) -> int:
@@ -60,8 +60,8 @@ class Gpt(nn.Module):
     def forward(self, ids: Tensor, cache: GptCache | None = None) -> Tensor:
         """Return the state that predicts the token after each id: [rows, length, width].
 
-        `ids` is [rows, length]. With a cache, they follow the tokens that it has, and are added to
-        it.
+        `ids` is [rows, length]. If a cache is given, the ids continue the tokens in the cache, and
+        are added to it.
         """
         length = ids.shape[1]
         start = cache.position if cache else 0

@@ -19,7 +19,7 @@ from tamis.tokens import imported
 from tamis.tokens.tokenizer import TOKENIZER, TOKENIZER_JSON
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-# A model has one file of each group.
+# A model needs one file from each inner tuple. The first that it has is downloaded.
 FILES = ((CONFIG,), (WEIGHTS,), (TOKENIZER, TOKENIZER_JSON))
 MARIAN_FILES = (
     (WEIGHTS, PICKLED_WEIGHTS),
@@ -28,7 +28,8 @@ MARIAN_FILES = (
     (imported.TARGET_PIECES,),
     (TOKENIZER_CONFIG,),
 )
-# A project keeps its own files in these folders, whether or not it has made them yet.
+# A name that starts with one of these project folders is a path, even if the folder does not exist
+# yet.
 PROJECT_FOLDERS = ("models", "data")
 
 
@@ -73,7 +74,10 @@ def _download(name: str) -> Path:
 
 
 def _download_one_of(name: str, files: list[str], revision: str) -> None:
-    """Download the first of these files that the model has. If it has none, loading says so."""
+    """Download the first of these files that the model has on the Hub.
+
+    It is no error here if the model has none of them, since loading the model reports that.
+    """
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 

@@ -1,8 +1,8 @@
 """This module defines multi-head latent attention (DeepSeek-V2).
 
-All heads' keys and values are expanded from one small vector per token, the latent. A rotation
-cannot pass through the matrix that expands it, so positions have a small key of their own, which
-the heads share.
+All heads' keys and values are expanded from one small vector per token, the latent. Rotary
+positions do not commute with the matrix that expands the latent. So the position is carried by a
+small separate key, which all heads share.
 """
 
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class LatentAttention(nn.Module):
     def forward(
         self, states: Tensor, rotation: Tensor | None, mask: Mask, past: Latents | None = None
     ) -> Tensor:
-        """Map states of [rows, length, width] to the same shape, and add them to any cache."""
+        """Map states of [rows, length, width] to the same shape, and extend the cache `past`."""
         queries = self.query(states).unflatten(-1, (self.heads, -1))  # [rows, length, heads, head]
         content_queries, position_queries = queries.split([self.content, self.rotary], -1)
         compressed = self.compress(states)[:, :, None]  # [rows, length, 1, latent + rotary]
@@ -103,7 +103,8 @@ class LatentAttention(nn.Module):
     ) -> Tensor:
         """Attend to the cached latents directly, with the same result as if they were expanded.
 
-        The expansion is applied to the queries and to the result instead.
+        The expansion matrix is applied to the queries and to the attention's output, instead of to
+        every cached latent.
         """
         # In the einsums: r rows, l length, h heads, c content, z latent, v a head's values.
         # `by_head` is [heads, content + head, latent].

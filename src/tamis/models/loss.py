@@ -1,7 +1,7 @@
 """Compute the projection onto the vocabulary and its loss, a chunk of tokens at a time.
 
-All the logits of a batch would be its largest tensor by far. Here each chunk's gradient is taken as
-soon as its loss is, while the chunk is still in the processor's cache, and its logits are then
+All the logits of a batch would be its largest tensor by far. So each chunk's gradient is computed
+right after its loss, while the chunk is still in the processor's cache. The chunk's logits are then
 freed.
 """
 
@@ -53,17 +53,17 @@ def _unsmoothed_losses(logits: Tensor, labels: Tensor) -> Tensor:
 
 
 def has_softmax_kernel(logits: Tensor) -> bool:
-    """Say whether a CPU kernel can take these logits, whose rows must fill at least one vector."""
+    """Say whether a CPU kernel can take these logits. It needs at least `LANES` columns."""
     return has_kernel(logits) and logits.shape[1] >= LANES
 
 
 def cross_entropy(
     logits: Tensor, labels: Tensor, smoothing: float, weights: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Return each token's smoothed cross-entropy, [tokens], and its gradient by the logits.
+    """Return each token's smoothed cross-entropy, [tokens], and the gradient of the logits.
 
-    `logits` is [tokens, columns], and may be overwritten. A column stands for as many pieces as its
-    entry in `weights` says, which is 1 for a label's column.
+    `logits` is [tokens, columns], and may be overwritten. `weights` has each column's importance
+    weight in a sampled softmax, which is 1 for a label's column. For a full softmax it is all ones.
     """
     if has_softmax_kernel(logits):
         from tamis.models.kernels.softmax import cross_entropy_in_place
@@ -148,9 +148,10 @@ class _SmoothedLoss(torch.autograd.Function):
 def pulled_together(softmax: Softmax, weight: float) -> Softmax:
     """Return `softmax` with R-Drop's consistency term added to its gradient (Liang et al. 2021).
 
-    The rows must come in pairs, each of which is one token under two dropout masks. The two rows'
-    gradients differ as their probabilities do. That difference is, to first order, the gradient of
-    their symmetric divergence, so the term needs no second softmax. The losses are unchanged.
+    Rows 2i and 2i + 1 must be the same token under two dropout masks. The difference between their
+    gradients equals the difference between their probabilities. To first order, that is the
+    gradient of their symmetric KL divergence, so the term needs no second softmax. `weight` scales
+    the term. The returned losses do not include it.
     """
 
     def with_pull(

@@ -9,7 +9,7 @@ from tamis.models.settings import NeuralNGramShape
 
 
 class NeuralNGram(nn.Module):
-    """This model predicts a token from the embeddings of the last few, by one tanh layer."""
+    """This model predicts a token from the `order - 1` tokens before it, with one tanh layer."""
 
     def __init__(self, shape: NeuralNGramShape, vocab_size: int) -> None:
         super().__init__()

@@ -1,8 +1,8 @@
 """Store and query n-gram models in back-off form, in sorted arrays. `smoothing.py` fits them.
 
-The n-grams of one length are a *level*, and an n-gram's *place* is its index in that level. Its key
-is `place of its prefix * radix + last token`, where the radix is the size of the vocabulary plus
-one for the start marker.
+The n-grams of one length are a *level*, and an n-gram's *place* is its index in that level. An
+n-gram's *key* is `place of its prefix * radix + last token`. The radix is the size of the
+vocabulary, plus one for the marker that starts a sequence.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ class Stream:
     """A stream is token sequences laid end to end, each after an optional start marker."""
 
     tokens: Indices
-    depth: Indices  # how many tokens of its own sequence come before each
+    depth: Indices  # each token's position in its sequence, from 0
     is_scored: NDArray[np.bool_]  # false for a start marker
 
     @classmethod
@@ -59,8 +59,8 @@ class NGram:
     """
 
     keys: list[Indices]  # sorted
-    log_probabilities: list[NDArray[np.float32]]  # of an n-gram's last token after the others
-    log_backoffs: list[NDArray[np.float32]]  # the weight of the level below, after this context
+    log_probabilities: list[NDArray[np.float32]]  # of an n-gram's last token, given its prefix
+    log_backoffs: list[NDArray[np.float32]]  # the back-off weight of each n-gram as a context
 
     @property
     def order(self) -> int:
@@ -76,7 +76,8 @@ class NGram:
         """Return the natural log-probability of each token of a stream, except start markers."""
         scores = self.log_probabilities[0][stream.tokens].astype(np.float64)
         for level, (contexts, places) in enumerate(walk(self.keys, stream), 1):
-            # After a known context the score backs off, unless the whole n-gram is known too.
+            # If the model has the whole n-gram, its probability is used. If it has only the
+            # context, the shorter n-gram's score gets that context's back-off weight.
             has_context = contexts != ABSENT
             has_ngram = places != ABSENT
             scores[has_context] += self.log_backoffs[level - 1][contexts[has_context]]
@@ -91,7 +92,7 @@ class NGram:
         radix = self.vocab_size + 1
         scores = self.log_probabilities[0].astype(np.float64)
         tail = np.array(context[max(0, len(context) - self.order + 1) :], np.int64)
-        # Any token will do at the end, since only its contexts are used.
+        # A dummy token is appended, since `walk` looks up the context that comes before a token.
         stream = Stream.of([np.append(tail, 0)], None)
         for level, (contexts, _) in enumerate(walk(self.keys, stream), 1):
             place = contexts[-1]

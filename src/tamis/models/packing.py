@@ -30,8 +30,8 @@ def fused_attention(
 ) -> Tensor:
     """Call PyTorch's scaled dot-product attention.
 
-    On a CPU it runs in float32 even under autocast, since its gradient then takes a sixth of the
-    time.
+    On a CPU it runs in float32 even under autocast, since the backward pass is then six times as
+    fast.
     """
     if not queries.is_cpu or not torch.is_autocast_enabled("cpu"):
         return functional.scaled_dot_product_attention(queries, keys, values, mask, **options)
@@ -50,21 +50,23 @@ def has_flash(device: torch.device, head_width: int) -> bool:
 
 
 class Packing(NamedTuple):
-    """A packing says where the sentences of a batch start, so each attends only within its pair.
+    """A packing says where a batch's sentences start, so attention stays within each sentence.
 
-    Each tuple has an entry for the queries and one for the keys.
+    In cross-attention, a target attends only to its own source. Each tuple has an entry for the
+    queries and one for the keys.
     """
 
     starts: tuple[Tensor, Tensor]  # [sentences + 1]
     longest: tuple[int, int]
     causal: bool
-    # These two are only set if no kernel can work from the starts alone.
+    # These two give a layout in padded rows. They are set only if neither flash attention nor the
+    # CPU kernel can be used, since those need only `starts`.
     rows: tuple[Rows, Rows] | None = None
     mask: Tensor | None = None  # [rows, 1, queries, keys]
 
     @classmethod
     def of(cls, queries: Side, keys: Side, head_width: int, causal: bool = False) -> Self:
-        """Return the packing with which one side of a batch attends to another, or to itself."""
+        """Return the packing for attention from the sentences `queries` to the sentences `keys`."""
         starts = (queries.starts, keys.starts)
         longest = (queries.longest, keys.longest)
         if has_flash(queries.ids.device, head_width) or has_kernel(queries.ids, head_width):
@@ -97,10 +99,10 @@ def in_rows(tokens: Tensor, rows: Rows) -> Tensor:
 
 
 class _Reorder(torch.autograd.Function):
-    """This is `index_select`, with a gradient that is selected too instead of slowly summed.
+    """This is `index_select`, with a backward pass that gathers instead of slowly scattering.
 
-    `way_back` is the inverse of `order`. Padding thus gets some token's gradient. That does no
-    harm, since it sees only padding.
+    `way_back` is the inverse of `order`. A padding slot thus gets the gradient of some real token.
+    That does no harm, since padding attends only to padding.
     """
 
     @staticmethod

@@ -79,7 +79,8 @@ class _OnednnProduct(torch.autograd.Function):
 def weight_gradient(gradient: Tensor, states: Tensor) -> Tensor:
     """Return the gradient of a linear map's weight, `gradient.T @ states`: [outputs, inputs].
 
-    oneDNN copies a transposed first factor, so in float32 the narrower of the two comes first.
+    oneDNN has to copy its first operand if that is transposed. So in float32 the matrix with fewer
+    columns is passed first, and the result is transposed back if needed.
     """
     if gradient.dtype != torch.float32 or gradient.shape[1] <= states.shape[1]:
         return linear(gradient.T, states.T)
@@ -87,9 +88,10 @@ def weight_gradient(gradient: Tensor, states: Tensor) -> Tensor:
 
 
 def with_lowered_weights(network: Network, dtype: torch.dtype) -> Network:
-    """Return a copy of the network with its linear layers in `dtype`, or itself for float32.
+    """Return a copy of the network with its linear layers in `dtype`.
 
-    This is for inference under autocast, which would otherwise cast each weight at each use.
+    This is for inference under autocast, which would otherwise cast each weight at each use. For
+    float32, the network itself is returned.
     """
     if dtype == torch.float32:
         return network

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from tamis.common.settings import BelowOne, Bounds, Count, only_if, unless
 
 AttentionKind = Literal["multi_head", "grouped_query", "latent"]
-# A setting with this mark has no effect if the GPT starts from another model's weights.
+# A setting with this type annotation has no effect if the GPT starts from another model's weights.
 FROM_SCRATCH = unless("lm.gpt.init")
 
 
@@ -14,20 +14,21 @@ FROM_SCRATCH = unless("lm.gpt.init")
 class Architecture:
     """An architecture is a variant of the translator: how it is built, and how it may be used."""
 
-    pre_norm: bool  # before each block and at the end, rather than after each block
-    rotary: bool  # positions in self-attention, besides the sinusoids
-    in_transformers: bool  # that library has a class for it
-    bias: bool = False  # in every product
+    pre_norm: bool  # layer norm comes before each block and at the end, not after each block
+    rotary: bool  # self-attention has rotary positions, besides the sinusoids in the input
+    in_transformers: bool  # `transformers` has a class for this architecture
+    bias: bool = False  # the linear layers and the output layer have biases
     activation: str = "relu"
     has_presets: bool = True  # params.yaml can describe a model of this architecture
     domains_are_languages: bool = False  # the tag before a source names the target language
-    needs_low_rates: bool = False  # the presets' learning rates would undo what it has learned
+    needs_low_rates: bool = False  # the presets' learning rates would undo its pretraining
 
 
 ARCHITECTURES = {
     "rotary": Architecture(pre_norm=True, rotary=True, in_transformers=False),
     "marian": Architecture(pre_norm=False, rotary=False, in_transformers=True),
-    # These are the architectures of public models, which only an import gives.
+    # These are the architectures of public Marian models. Tamis can load and fine-tune them, but
+    # not train them from scratch.
     **{
         f"imported-{name}": Architecture(
             pre_norm=False,
@@ -67,7 +68,7 @@ class Shape:
         return self.width // self.heads
 
     def __post_init__(self) -> None:
-        # Rotary positions turn each head's dimensions in pairs.
+        # Rotary positions rotate pairs of dimensions, so a head's width must be even.
         if self.width % (2 * self.heads):
             raise ValueError(f"width ({self.width}) must be a multiple of twice the heads")
 
@@ -96,7 +97,8 @@ class GptSize:
     latent: Annotated[Count, FROM_SCRATCH, only_if("lm.gpt.attention", "latent")]
 
     def __post_init__(self) -> None:
-        # Latent attention turns half of each head, in pairs.
+        # Latent attention rotates half of each head's dimensions, in pairs, so a head's width must
+        # be a multiple of 4.
         if self.width % (4 * self.heads):
             raise ValueError(f"width ({self.width}) must be a multiple of four times the heads")
         if self.heads % self.shared_heads:
@@ -109,7 +111,8 @@ class GptDesign:
 
     attention: Annotated[AttentionKind, FROM_SCRATCH]
     positions: Annotated[Literal["rotary", "learned"], FROM_SCRATCH]
-    window: Annotated[Count | None, FROM_SCRATCH]  # A token sees this many, itself included.
+    # This is the sliding window: a token attends to this many tokens, itself included.
+    window: Annotated[Count | None, FROM_SCRATCH]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Count n-grams, and smooth the counts into a model. Every method gives a true distribution.
 
-`ngram.py` explains levels, places and keys.
+As in `ngram.py`, a *level* is the n-grams of one length, and an n-gram's *place* is its index in
+its level. That module also explains keys.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,21 +28,21 @@ class Level:
 
     keys: Indices
     counts: Indices
-    prefixes: Indices  # its place without the last token, one level down: this is its context
-    suffixes: Indices  # its place without the first token, one level down
+    prefixes: Indices  # the place of the n-gram's context (all but its last token), one level down
+    suffixes: Indices  # the place of all but the n-gram's first token, one level down
     starts_with_marker: NDArray[np.bool_]
     contexts: int  # the size of the level below
 
     def sum_by_context(self, values: Floats | Indices) -> Floats:
-        """Add up a value for each n-gram over all n-grams of each context: [contexts]."""
+        """Sum `values`, which has one entry per n-gram, for each context: [contexts]."""
         return np.bincount(self.prefixes, values, self.contexts).astype(np.float64)
 
 
 class _Shares(NamedTuple):
     """This is how one level divides each context's probability, in an interpolated model."""
 
-    seen: Floats  # [n-grams], what each n-gram gets from this level
-    left: Floats  # [contexts], what each context leaves to the level below
+    seen: Floats  # [n-grams], the probability that each n-gram gets from this level
+    left: Floats  # [contexts], the probability that each context leaves to the level below
 
 
 class Counts:
@@ -64,8 +65,9 @@ class Counts:
         for level, above in zip(self.levels, [*self.levels[1:], None], strict=True):
             counts = level.counts
             if above:
-                # Below the top level, an n-gram counts once for each different token that it has
-                # followed. One that starts a sequence follows none, and keeps its count.
+                # Below the top level, an n-gram's count is the number of different tokens that
+                # precede it. An n-gram that starts a sequence has no such token, and keeps its
+                # plain count.
                 predecessors = np.bincount(above.suffixes, minlength=len(counts))
                 counts = np.where(level.starts_with_marker, counts, predecessors)
             discounts = _discounts(counts)[np.minimum(counts, 3)]
@@ -73,10 +75,10 @@ class Counts:
         return self._interpolated(shares)
 
     def laplace(self, added: float) -> NGram:
-        """Return the model that adds `added` to every count after a token's longest context.
+        """Return the model with additive smoothing, which adds `added` to every count.
 
-        That context is shorter than usual only at the start of a sequence. All other short
-        contexts give the uniform distribution.
+        Only a token's longest context is used. It has `order - 1` tokens, or fewer at the start of
+        a sequence. After any other context the distribution is uniform.
         """
         shares = []
         for level in self.levels:
@@ -114,11 +116,13 @@ class Counts:
         for _ in range(EM_ROUNDS):
             usable = weights[:, None] * has_context
             # These two are [levels + 1, tokens], from the top level down to the uniform
-            # distribution: the chance of coming down to each, and of it then giving the token.
+            # distribution. `reached` is the chance of backing off as far as each level. `joint` is
+            # the chance of doing so and of that level then producing the token.
             reached = np.cumprod(np.vstack([np.ones(tokens), 1 - usable[::-1]]), axis=0)
             joint = reached * np.vstack([(usable * frequencies)[::-1], uniform])
             posterior = (joint / joint.sum(0))[::-1]  # uniform first, then the levels upwards
-            # A level's new weight is the tokens that it gave, of those that came down to it.
+            # A level's new weight is the expected number of tokens that it produced, divided by the
+            # expected number that backed off as far as that level.
             offered = (np.cumsum(posterior, axis=0)[1:] * has_context).sum(1)
             weights = posterior[1:].sum(1) / offered.clip(1e-12)
             weights = weights.clip(WEIGHT_MARGIN, 1 - WEIGHT_MARGIN)
@@ -127,8 +131,8 @@ class Counts:
     def stupid_backoff(self, factor: float) -> NGram:
         """Return the stupid backoff of Brants et al. (2007), normalised for each context.
 
-        A seen n-gram scores its relative frequency. Any other scores `factor` times the score of
-        its suffix.
+        A seen n-gram scores its relative frequency. An unseen n-gram scores `factor` times the
+        score of its suffix.
         """
         below = self.levels[0]
         scores = (below.counts + 1) / (below.counts.sum() + self.vocab_size)
@@ -137,8 +141,9 @@ class Counts:
         backoffs = []
         for level in self.levels[1:]:
             totals = level.sum_by_context(level.counts)
-            # These are the sums after each context without its first token: of all tokens, and of
-            # those that were never seen after the whole context.
+            # Both are sums of scores after the shorter context, which lacks the first token. The
+            # first sum is over all tokens. The second is over the tokens that never followed the
+            # full context.
             shorter_sums = sums[below.suffixes]
             unseen_sums = (shorter_sums - level.sum_by_context(scores[level.suffixes])).clip(0)
             # The scores of the seen tokens add up to 1, if there are any.
@@ -164,7 +169,7 @@ class Counts:
             yield counts / np.where(totals > 0, totals, np.nan)
 
     def _interpolated(self, shares: list[_Shares]) -> NGram:
-        """Return the model that mixes each level with those below, down to a uniform one."""
+        """Return the model that mixes each level with all lower ones and a uniform distribution."""
         probabilities = []
         lower = np.full(1, 1 / self.vocab_size)
         for level, (seen, left) in zip(self.levels, shares, strict=True):
@@ -218,7 +223,7 @@ def _count_next_level(
 
 
 def _shares(level: Level, kept: Floats, counts: Indices) -> _Shares:
-    """Return a level's shares if each n-gram keeps only `kept` of its count in `counts`."""
+    """Return how a level divides its probability if `counts` are discounted to `kept`."""
     totals = level.sum_by_context(counts).clip(1)
     return _Shares(kept / totals[level.prefixes], 1 - level.sum_by_context(kept) / totals)
 

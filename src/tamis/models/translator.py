@@ -23,7 +23,7 @@ from tamis.tokens.batches import PairBatch, Side
 
 
 class DecoderCache(NamedTuple):
-    """This holds a search's keys and values, as a [tokens, 2, heads, head] for each layer."""
+    """This is a search's key-value cache: a tensor of [tokens, 2, heads, head] for each layer."""
 
     source: list[Tensor]  # for cross-attention, computed once
     past: list[Tensor]  # for self-attention, where each step fills more slots
@@ -72,8 +72,9 @@ class Translator(nn.Module):
     ) -> Tensor:
         """Return a batch's training loss: the smoothed cross-entropy, summed over its labels.
 
-        With a `sampler`, the softmax runs over sampled candidates. With a weight for `consistency`,
-        the batch runs twice under different dropout, and the two are pulled together (R-Drop).
+        With a `sampler`, the softmax runs over sampled candidates. `consistency` is the weight of
+        R-Drop. If it is not 0, the batch runs twice under different dropout, and the two
+        predictions are pulled together.
         """
         states = self(batch)
         labels, host_labels = batch.labels, batch.host_labels
@@ -94,8 +95,9 @@ class Translator(nn.Module):
     def projection(self) -> Tensor:
         """Return the matrix that turns states into logits: [vocabulary, width].
 
-        An output bias is folded in as `LANES` more columns, which keeps the width a whole number of
-        vectors. The states then get as many more columns of ones.
+        An output bias is appended as one more column, and padded with zeros to `LANES` columns,
+        since the CPU kernels need a width that is a multiple of `LANES`. `_last_states` appends the
+        matching columns of ones to the states.
         """
         if self.output_bias is None:
             return self.embedding.weight
@@ -118,9 +120,10 @@ class Translator(nn.Module):
         return DecoderCache(by_layer, past)
 
     def step(self, ids: Tensor, cache: DecoderCache, past: Lookup, source: Lookup) -> Tensor:
-        """Read each beam's latest id, and return the state that predicts its next: [beams, width].
+        """Read each beam's latest token, and return the decoder's output state: [beams, width].
 
-        `past` and `source` say where in the cache each beam's own tokens and its source's are.
+        `past` has the cache slots of each beam's own tokens, and `source` has the cache slots of
+        the beam's source tokens.
         """
         length = past.places.shape[1]
         stream, rotation = self._embed(ids, slice(length - 1, length), length)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from tamis.common.files import read_json, write_json
 
-# These are the files of an encoded corpus, besides the ids and offsets of each side of a split.
+# An encoded corpus has these files, besides the ids and offsets of each split's sources and
+# targets.
 VALID_TEXT = "valid.json"
 FACTS = "corpus.json"
 ORIGINS = "origins.json"
@@ -20,8 +21,9 @@ PLACES = "train.places"
 LEXICON = "train.lexicon"
 
 PLACE_TYPE = np.dtype("<u4")
-# An entry of the lexicon says that a target piece translates a source piece. A source piece's
-# weights add up to the share of its occurrences that are in sources.
+# An entry of the lexicon says that a target piece translates a source piece. The weights of a
+# source piece add up to 1 if the piece occurs only in sources, and to less if it occurs in targets
+# too.
 LEXICON_TYPE = np.dtype([("src", "<i4"), ("tgt", "<i4"), ("weight", "<f4")])
 ID_TYPE = np.dtype("<u2")
 OFFSET_TYPE = np.dtype("<i8")
@@ -37,7 +39,7 @@ class Sentences:
 
     @classmethod
     def from_lists(cls, sentences: Sequence[Sequence[int]]) -> Self:
-        """Return sentences that are given as one list of ids each."""
+        """Build the array from one list of token ids for each sentence."""
         offsets = np.cumsum([0, *map(len, sentences)], dtype=OFFSET_TYPE)
         return cls(np.fromiter(chain.from_iterable(sentences), ID_TYPE, offsets[-1]), offsets)
 
@@ -58,15 +60,15 @@ class Sentences:
         """Return a copy of the sentences with these indices, in this order."""
         lengths = self.lengths(rows)
         new_offsets = np.concatenate([[0], np.cumsum(lengths)])
-        shifts = self.offsets[rows] - new_offsets[:-1]  # from each one's new start to its old one
+        shifts = self.offsets[rows] - new_offsets[:-1]  # old start minus new start
         old_places = np.arange(new_offsets[-1]) + np.repeat(shifts, lengths)
         return type(self)(self.ids[old_places], new_offsets)
 
     def inserted(self, places: Indices, rows: Indices, ids: Indices | int) -> Self:
         """Return a copy with `ids[i]` inserted before the index `places[i]` of the flat array.
 
-        `rows[i]` is the sentence that gains that token, since a place between two sentences could
-        belong to either.
+        `rows[i]` is the sentence that gains that token. It is needed because an index between two
+        sentences could mean the end of the first or the start of the second.
         """
         added_before = np.bincount(rows + 1, minlength=len(self.offsets)).cumsum()
         return type(self)(np.insert(self.ids, places, ids), self.offsets + added_before)
@@ -92,7 +94,10 @@ class EncodedPairs:
         return len(self.tgt)
 
     def sizes(self, rows: Indices) -> Indices:
-        """Return the length of each pair's longer side, which counts against a batch's tokens."""
+        """Return the size of each pair in a batch: the length of its source or target.
+
+        The longer of the two counts.
+        """
         return np.maximum(self.src.lengths(rows), self.tgt.lengths(rows))
 
 
@@ -124,12 +129,14 @@ class CorpusFacts:
     vocab_size: int
     unfiltered_target_tokens: int
     domains: Sequence[str] = ()
-    # The train array consists of these runs of pairs, in order. Each is (pairs, sampling weight).
+    # The training pairs are divided into consecutive ranges, each with one sampling weight. Each
+    # entry is (number of pairs, weight).
     stretches: Sequence[tuple[int, float]] = ()
-    # These are the kinds of stand-ins, such as "tags", that the corpus teaches a model to copy.
+    # A stand-in is a reserved token that replaces a span such as `%s` or `<b>`. These are the kinds
+    # of stand-ins, "values" and "tags", that the corpus has often enough to teach a model.
     stand_ins: Sequence[str] = ()
-    back_translated_share: float = 0.0  # of the tokens of one pass
-    plural_forms: dict[str, int] = field(default_factory=dict)  # as a model's config has them
+    back_translated_share: float = 0.0  # of the target tokens in one epoch
+    plural_forms: dict[str, int] = field(default_factory=dict)  # as in `ModelFacts`
 
     def write(self, folder: Path) -> None:
         """Write the facts as JSON into the folder of an encoded corpus."""
@@ -145,7 +152,7 @@ class EncodedCorpus:
     facts: CorpusFacts
     places: Places
     lexicon: np.ndarray = field(default_factory=lambda: np.empty(0, LEXICON_TYPE))
-    # These are the columns of the valid set before any preparation, for validation to translate.
+    # This is the valid set as plain text, with one list for each column. Validation translates it.
     valid_text: dict[str, list[Any]] = field(default_factory=dict)
 
     @classmethod

@@ -18,17 +18,18 @@ from tamis.tokens.arrays import EncodedPairs, Indices, Sentences
 from tamis.tokens.order import deal
 from tamis.tokens.tokenizer import BOS
 
-# A row of `Rows` gets about this many tokens of a side. Wider rows waste less on padding, and more
-# on attention that is masked out.
+# A row of `Rows` gets about this many source tokens, or target tokens. Wider rows waste less on
+# padding, and more on attention that is masked out.
 ROW_TOKENS = 32
 # GPU kernels want rows whose width is a multiple of this.
 CUDA_ALIGNMENT = 8
 
 
 class Rows(NamedTuple):
-    """This lays out a side's tokens in rows of one width, for attention kernels that need that.
+    """This lays out a batch's sources or targets in padded rows of equal width.
 
-    Each row has a few whole sentences, and then padding.
+    It is for attention kernels that cannot work on sentences laid end to end. Each row has a few
+    whole sentences, and then padding. A slot is one position in a row.
     """
 
     sentences: Tensor  # [rows, width], each slot's sentence, numbered from 1; 0 on padding
@@ -75,10 +76,12 @@ def batches_by_length(pairs: EncodedPairs, rows: Indices, batch_tokens: int) -> 
 def pack(pairs: EncodedPairs, rows: Indices, device: torch.device, multiple: int = 0) -> PairBatch:
     """Return the pairs with the indices `rows` as one batch on the device.
 
-    The pairs are reordered, and `label_rows` tells which is which. With `multiple`, a last pair
-    that has no labels fills each side's token count up to a multiple of that number.
+    The pairs are reordered, and the batch's `label_rows` tells which pair each label belongs to. If
+    `multiple` is not 0, a filler pair without labels is appended, so that the numbers of source and
+    of target tokens are both multiples of it.
     """
-    # A pair's shelf is the row of `Rows` that it goes into, which is the same for both sides.
+    # `shelves` says which row of `Rows` each pair goes into. Its source and its target get the same
+    # row.
     sizes = pairs.src.lengths(rows) + pairs.tgt.lengths(rows)
     shelf_tokens = max(2 * ROW_TOKENS, int(sizes.max()))
     shelves = deal(sizes, max(1, int(sizes.sum()) // shelf_tokens))
@@ -103,7 +106,7 @@ def pack(pairs: EncodedPairs, rows: Indices, device: torch.device, multiple: int
 
 
 def one_sentence_a_row(sentences: list[list[int]], device: torch.device) -> Side:
-    """Return sentences as a side on the device, in their order and each in a row of its own."""
+    """Return sentences as a `Side` on the device, in their order and with one to a padded row."""
     return _side(Sentences.from_lists(sentences), np.arange(len(sentences)), device)
 
 
@@ -125,7 +128,10 @@ def _with_filler(sentences: Sentences, multiple: int) -> Sentences:
 
 
 def _side(sentences: Sentences, shelves: Indices, device: torch.device) -> Side:
-    """Move sentences to the device. `shelves` has the row of each, in ascending order."""
+    """Return sentences as a `Side` on the device.
+
+    `shelves` has the number of each sentence's padded row, and must be in ascending order.
+    """
     starts = sentences.offsets
     lengths = np.diff(starts)
     positions = np.arange(starts[-1]) - np.repeat(starts[:-1], lengths)

@@ -19,15 +19,18 @@ from tamis.errors import UserError
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import BOS, EOS, PAD, STAND_INS, UNK, Tokenizer, domain_piece, escape
 
-# Every vocabulary has the 256 bytes, the special pieces and the stand-ins.
+# Every vocabulary has the 256 bytes, the special pieces, and the stand-ins, which are the reserved
+# characters that replace placeholders and tags.
 RESERVED_PIECES = 256 + len((PAD, UNK, BOS, EOS)) + sum(map(len, STAND_INS.values()))
-# SentencePiece skips longer sentences and stores its thread count, so both are fixed here.
+# Sentences are cut to `FITTED_CHARACTERS`, since SentencePiece would skip very long ones. The
+# thread count is fixed because SentencePiece stores it in the model, whose bytes must not depend on
+# the machine.
 FITTED_CHARACTERS = 1000
 THREADS = 8
 # From each of these code points on, a character takes one more byte in UTF-8.
 FIRST_OF_EACH_UTF8_SIZE = (0, 0x80, 0x800, 0x10000)
-# An automatic size is rounded up to this, so that a small edit of the corpus keeps the size.
-# Multiples of 128 also suit GPUs.
+# An automatic vocabulary size is rounded up to a multiple of this, so that a small edit of the
+# corpus does not change the size. Multiples of 128 also suit GPUs.
 SIZE_MULTIPLE = 128
 # Characters are counted in this many texts at a time, which bounds the memory.
 COUNTED_TEXTS = 10_000
@@ -60,12 +63,13 @@ def fit_tokenizer(
 ) -> Tokenizer:
     """Fit a BPE tokenizer on these sentences, with a control piece for each domain.
 
-    If the vocabulary's size is `auto`, it grows with the whole corpus, of which the sentences are
-    `sampled_share`. It then has at most about `most_merges` merged pieces.
+    If `vocab_size` is `auto`, the number of merges grows with the size of the whole corpus, up to
+    about `most_merges`. The sentences may be a sample of that corpus, and `sampled_share` says what
+    fraction of it they are.
     """
     sentences = [escape(sentence[:FITTED_CHARACTERS]) for sentence in sentences]
     characters = count_characters(sentences)
-    characters[ord(" ")] += len(sentences)  # SentencePiece puts a space before each.
+    characters[ord(" ")] += len(sentences)  # SentencePiece puts a space before each sentence.
     alphabet = alphabet_size(characters, settings.character_coverage)
     size = settings.vocab_size
     if size == "auto":

@@ -1,6 +1,7 @@
 """Read the tokenizer of a public Marian model: two SentencePiece models and one vocabulary.
 
-Its pieces are renumbered, so that the reserved ones have the same ids as in every Tamis model.
+Its pieces are renumbered, so that PAD, UNK, BOS and EOS have the same ids as in every Tamis model.
+The three files are stored as one zip file, which is called a *bundle* here.
 """
 
 import copy
@@ -22,20 +23,23 @@ VOCABULARY = "vocab.json"
 SOURCE_PIECES = "source.spm"
 TARGET_PIECES = "target.spm"
 FILES = (VOCABULARY, SOURCE_PIECES, TARGET_PIECES)
-# These are Marian's names for the reserved ids. It starts a translation with its padding piece.
+# These are Marian's names for the reserved ids. Marian starts a translation with `<pad>`, so that
+# piece serves as BOS.
 RESERVED = {PAD: "<unused>", UNK: "<unk>", BOS: "<pad>", EOS: "</s>"}
-# A model of several target languages is told which by such a piece.
+# A multilingual model is told the target language by a piece such as `>>fra<<` before the source.
 LANGUAGE_PIECE = re.compile(r">>(.+)<<")
-# In a bundle, this file names the language piece that a source gets unless it is given another.
+# In a bundle, this file names the default target language.
 TARGET_LANGUAGE = "target-language.txt"
-# Older models were trained on ASCII punctuation, and have no piece for these signs.
+# Older models were trained on ASCII punctuation, and have no pieces for typographic quotes and
+# dashes. Each key replaces the characters of its value.
 PLAIN_SIGNS = {"'": "‘’‚‛′ʼ‹›", '"': "“”„‟″«»", "-": "‐‑‒–—―−", "...": "…"}
 
 
 def bundled(folder: Path, tgt: str) -> bytes:
     """Return a Marian tokenizer's three files as one zip file, which serves as tokenizer.model.
 
-    If the model has several target languages, the bundle also names its piece for `tgt`.
+    If the model has several target languages, the zip file also records the model's code for `tgt`
+    as the default language.
     """
     from tamis.text.language_labels import closest_label
 
@@ -66,7 +70,8 @@ def load_tokenizer(serialized: bytes) -> Tokenizer:
 class ImportedTokenizer(Tokenizer):
     """This is a Marian model's tokenizer, read from a bundle.
 
-    Its domains are its target languages.
+    It treats the model's target languages as domains, since both are chosen by a tag before the
+    source.
     """
 
     def __init__(self, serialized: bytes) -> None:
@@ -130,7 +135,7 @@ class ImportedTokenizer(Tokenizer):
         return self.piece_id(f">>{domain}<<")
 
     def is_byte(self, piece: int) -> bool:
-        return piece == UNK  # UNK stands for text that has no piece, as bytes do in Tamis's own.
+        return piece == UNK  # Marian has no byte fallback, and writes UNK instead.
 
     def is_trainable(self) -> bool:
         return len(self) <= MAX_VOCAB_SIZE

@@ -9,7 +9,8 @@ import numpy as np
 
 from tamis.tokens.arrays import Indices
 
-# A pass is handed on in chunks of this many examples, so only their lengths are held at a time.
+# An epoch is yielded in chunks of this many examples, so that the lengths of only one chunk are in
+# memory at a time.
 LOOKAHEAD = 65_536
 
 
@@ -19,11 +20,12 @@ def shuffled_updates(
     goals: Iterable[int],
     seed: int,
 ) -> Iterator[Indices]:
-    """Yield the indices of each update's examples, from one shuffled pass after another.
+    """Yield the indices of each update's examples, from one shuffled epoch after another.
 
-    A goal is the number of tokens that the run should have seen after an update, and the update
-    ends with the example that reaches it. `lengths` gives the token counts of examples.
-    `stretches` divides all examples into consecutive runs, each given as (size, sampling weight).
+    `goals` has, for each update, the total of tokens that the run should have seen by its end. The
+    update ends with the example that reaches that total. `lengths` returns the token counts of
+    examples. `stretches` divides all examples into consecutive ranges, each given as (number of
+    examples, sampling weight).
     """
     chunks = _shuffled_passes(stretches, seed)
     waiting = np.empty(0, np.int64)  # the examples that are in no update yet
@@ -41,7 +43,7 @@ def shuffled_updates(
 
 
 def _shuffled_passes(stretches: Sequence[tuple[int, float]], seed: int) -> Iterator[Indices]:
-    """Yield the examples of pass after pass without end, in chunks. Each pass has its own order."""
+    """Yield the examples of one epoch after another, in chunks. Each epoch is shuffled anew."""
     for pass_number in itertools.count():
         order = _one_pass(stretches, np.random.default_rng([seed, pass_number]))
         for start in range(0, len(order), LOOKAHEAD):
@@ -50,9 +52,10 @@ def _shuffled_passes(stretches: Sequence[tuple[int, float]], seed: int) -> Itera
 
 
 def _one_pass(stretches: Sequence[tuple[int, float]], random: np.random.Generator) -> Indices:
-    """Return the shuffled examples of one pass, each as often as its stretch's weight says.
+    """Return the shuffled examples of one epoch, each repeated as its sampling weight says.
 
-    With a weight of 2.5, every example comes twice, and a random half of them a third time.
+    `stretches` has (number of examples, weight) for consecutive ranges of examples. With a weight
+    of 2.5, every example of a range comes twice, and a random half of them a third time.
     """
     parts = []
     first = 0
@@ -70,8 +73,8 @@ def _one_pass(stretches: Sequence[tuple[int, float]], random: np.random.Generato
 def deal(sizes: Indices, piles: int) -> Indices:
     """Divide items among piles of nearly equal total size, and return each item's pile.
 
-    The largest item comes first, and each goes onto the lowest pile. So the piles also get the same
-    mix of sizes.
+    The items are taken from the largest down, and each goes onto the pile with the lowest total so
+    far. So the piles also get a similar mix of sizes.
     """
     heap = [(0, pile) for pile in range(piles)]  # (height, pile), with the lowest pile first
     pile_of_item = np.empty_like(sizes)

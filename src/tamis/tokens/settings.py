@@ -8,7 +8,8 @@ from tamis.common.settings import Auto, Bounds, Count, Positive, UserPath, only_
 
 # A vocabulary must hold the 256 bytes and a small alphabet, and its ids must fit 16 bits.
 VocabSize = Annotated[int, Bounds(ge=300, le=65_536)]
-# These marks say that a setting only counts if a tokenizer is fitted, or if its size is `auto`.
+# These type annotations say that a setting has an effect only if a new tokenizer is fitted, or only
+# if `vocab_size` is `auto`.
 FITTED = unless("tokenizer.file", "train.init")
 AUTO_SIZE = only_if("tokenizer.vocab_size", "auto")
 # A corpus has about this many bytes of source and target text for each target token.
@@ -17,7 +18,7 @@ BYTES_PER_TARGET_TOKEN = 10
 
 @dataclass(frozen=True)
 class TokenizerSettings:
-    """These settings name a tokenizer's file, or say how to fit one on the corpus."""
+    """These settings name an existing tokenizer's file, or say how to fit a new tokenizer."""
 
     file: UserPath
     vocab_size: Annotated[VocabSize | Auto, FITTED]
@@ -31,8 +32,8 @@ class TokenizerSettings:
     def most_merges(self, width: int, budget: int) -> float:
         """Return the most merges that `auto` allows a model of this width and token budget.
 
-        It is the number for as much text as the budget covers, held between two multiples of the
-        model's width.
+        This is the number of merges that suits as much text as the budget covers. It is clamped to
+        the range `auto_per_width` times the model's width.
         """
         low = min(self.auto_per_width) * width
         high = max(self.auto_per_width) * width
@@ -42,6 +43,7 @@ class TokenizerSettings:
     def merges_for(self, text_bytes: float) -> float:
         """Return the number of BPE merges that suits a text of this many bytes.
 
-        It grows with the square root of the size, as a text's vocabulary does (Heaps' law).
+        The number grows with the square root of the text's size, as the number of distinct words
+        does (Heaps' law).
         """
         return self.auto_growth * math.sqrt(text_bytes)

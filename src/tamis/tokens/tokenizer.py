@@ -30,14 +30,14 @@ def escape(text: str) -> str:
 
 
 def domain_piece(domain: str) -> str:
-    """Return the control piece that tags a source with a domain. No text is ever encoded as it."""
+    """Return the control piece that tags a source with a domain. Encoding text never yields it."""
     return f"<domain:{domain}>"
 
 
 class Tokenizer:
     """A tokenizer wraps a SentencePiece model that serves both languages."""
 
-    default_domain: str | None = None  # the tag of a source that is given none
+    default_domain: str | None = None  # for a source that is given no domain
 
     def __init__(self, serialized: bytes) -> None:
         self.serialized = serialized
@@ -56,11 +56,11 @@ class Tokenizer:
 
     @property
     def for_targets(self) -> "Tokenizer":
-        """Return the tokenizer that encodes targets. Only an imported model has a separate one."""
+        """Return the tokenizer for targets. It is this one, except in a public Marian model."""
         return self
 
     def encode_exactly(self, text: str) -> list[int]:
-        """Return a text's ids with no EOS and no escaping, so it must not contain `SPACE_MARK`."""
+        """Return a text's ids without EOS. The text is not escaped, so it must have no U+2581."""
         return list(self._pieces.encode(text))
 
     def piece_id(self, piece: str) -> int:
@@ -68,7 +68,7 @@ class Tokenizer:
         return int(self._pieces.piece_to_id(piece))
 
     def is_byte(self, piece: int) -> bool:
-        """Say whether an id is a fallback for a character that has no piece of its own."""
+        """Say whether an id is a byte piece, which spells a character that has no piece."""
         return bool(self._pieces.is_byte(piece))
 
     def domain_id(self, domain: str) -> int:
@@ -81,7 +81,7 @@ class Tokenizer:
 
     @cached_property
     def stand_ins(self) -> list[int]:
-        """Return the ids of the stand-ins. A tokenizer that was fitted without them gives none."""
+        """Return the ids of the stand-ins, or [] if the tokenizer was fitted without them."""
         ids = map(self.piece_id, "".join(STAND_INS.values()))
         return [piece for piece in ids if piece != UNK]
 
@@ -110,9 +110,9 @@ class Tokenizer:
         return str(self._pieces.id_to_piece(number))
 
     def tag(self, ids: list[int], domain: str | None) -> list[int]:
-        """Return a source's ids with the tag of its domain, or else of the default one, in front.
+        """Return a source's ids with a domain's tag in front.
 
-        If there is neither, the ids stay as they are.
+        If `domain` is None, `default_domain` is used. If that is None too, no tag is added.
         """
         domain = domain or self.default_domain
         return [self.domain_id(domain), *ids] if domain else ids

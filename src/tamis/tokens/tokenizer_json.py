@@ -90,8 +90,8 @@ def _write(
 def _merges(pieces: list[str]) -> Iterator[tuple[str, str]]:
     """Yield BPE merges, by priority, that segment a text as SentencePiece does.
 
-    SentencePiece stores no merges. It joins any two neighbours that make a piece, the earliest
-    piece first.
+    SentencePiece stores no merges. It joins any two neighbours that together make a piece of the
+    vocabulary, and prefers the piece with the lowest id.
     """
     known = set(pieces)
     for piece in pieces:

@@ -1,4 +1,4 @@
-"""Estimate a run's time before it starts, by timing a rehearsal that changes no weight."""
+"""Estimate a run's time before it starts, by timing a dry run that changes no weight."""
 
 import time
 from collections.abc import Callable
@@ -34,7 +34,7 @@ class Scoring:
 class Forecast:
     """A forecast gives the seconds that each part of a run is expected to take."""
 
-    updates: float  # all that are still to be trained
+    updates: float  # all remaining updates
     validation: float  # all validations that are still certain to come
     scoring: float  # of the finished model
 
@@ -50,7 +50,8 @@ class Forecast:
     ) -> Self:
         """Time a rehearsal, and forecast the rest of a run that has had `done` updates.
 
-        `spare_optimizers` are used up: their state is of no use for the real run.
+        `spare_optimizers` must not be the real run's optimizers, since the timing changes their
+        state.
         """
         update_seconds = seconds_for_an_update(task, spare_optimizers, settings, processes)
         task.network.eval()
@@ -93,7 +94,7 @@ def seconds_for_an_update(
 ) -> float:
     """Return the seconds that one update takes. It is timed at a learning rate of zero.
 
-    `spare_optimizers` are used up: their state is of no use for the real run.
+    `spare_optimizers` must not be the real run's optimizers, since the timing changes their state.
     """
     idle = [replace(spare, schedule=lambda _: 0.0) for spare in spare_optimizers]
     stepper = Stepper(task, idle, settings, ProcessGroup(task.device))

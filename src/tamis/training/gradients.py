@@ -21,7 +21,8 @@ from tamis.training.distributed.group import ProcessGroup
 from tamis.training.optim.base import gradients_of, in_piles
 from tamis.training.task import Task
 
-# A thread with fewer tokens than this would spend its time on Python and on the weights.
+# Each thread gets about this many tokens or more. With fewer, its time would go to Python's
+# overhead and to work on the weights, which does not shrink with the batch.
 MIN_PART_TOKENS = 200
 
 
@@ -92,7 +93,8 @@ class Gradients:
         def norms_of(pile: list[Tensor]) -> Tensor:
             return torch.stack(torch._foreach_norm(gradients_of(pile)))
 
-        # The workers do this, or PyTorch's own threads would wake and spin on the workers' cores.
+        # The norms are computed in the worker threads. In the main thread, PyTorch would wake its
+        # own thread pool, which would then busy-wait on the workers' cores.
         norms = list(in_threads(norms_of, self._piles, self.workers))
         return torch.cat(norms).norm()
 

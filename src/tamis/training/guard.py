@@ -1,4 +1,4 @@
-"""Tell a poisoned batch from an ordinary one, by the jump in its loss."""
+"""Detect a bad batch by the spike in its loss, so that its update can be dropped."""
 
 import math
 from collections.abc import Sequence
@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from tamis.tokens.arrays import Indices
 from tamis.training.settings import GuardSettings
 
-# As a bound, this lets every finite loss pass, and no other.
+# Every finite loss is at most this bound, while infinity and NaN fail the comparison.
 MAX_FLOAT32 = np.finfo(np.float32).max
 
 
 @dataclass
 class Guard:
-    """A guard keeps a moving average of the loss, and has updates dropped that spike above it.
+    """A guard keeps a moving average of the loss, and says which updates spike far above it.
 
-    A save stores its fields by their names.
+    Its fields are written to a run's saves by name, so renaming a field breaks older saves.
     """
 
     settings: GuardSettings
@@ -38,7 +38,7 @@ class Guard:
         return max(self.settings.ratio * self.average, self.average + chance)
 
     def bounds(self, tokens: Sequence[int]) -> NDArray[np.float32]:
-        """Return the highest summed loss of each batch with which the next update is kept.
+        """Return for each batch the highest summed loss at which the next update is still kept.
 
         `tokens` has each batch's size. After too many spikes in a row, any finite loss is kept.
         """
@@ -51,14 +51,18 @@ class Guard:
         return self.spikes_in_a_row < self.settings.max_in_a_row
 
     def _healthy_bounds(self, tokens: Sequence[int]) -> NDArray[np.float32]:
-        """Return each batch's limit as a summed loss in float32, so host and device judge alike."""
+        """Return each batch's `limit` as a bound on its summed loss.
+
+        The bounds are float32, so that the host and the device reach the same verdict.
+        """
         bounds = [self.limit(count) * count for count in tokens]
         return np.minimum(bounds, MAX_FLOAT32).astype(np.float32)
 
     def suspects(self, losses: Sequence[float], tokens: Sequence[int]) -> list[int]:
-        """Return the batches for which an update is dropped, and count the spikes in a row.
+        """Return the indices of the batches that cause this update to be dropped, if any do.
 
-        `losses` has each batch's loss, summed over its tokens.
+        `losses` has each batch's loss, summed over its tokens. The count of spikes in a row is
+        updated too.
         """
         not_finite = [batch for batch, loss in enumerate(losses) if not math.isfinite(loss)]
         if not_finite:
@@ -75,12 +79,14 @@ class Guard:
     def observe(self, mean_loss: float) -> None:
         """Add an update's loss per token to the moving average.
 
-        A dropped update counts too, up to the limit, so frequent drops raise that limit.
+        A dropped update counts too, with its loss capped at `ratio` times the average. So frequent
+        drops raise the average, and with it the limit.
         """
         if self.seen:
             mean_loss = min(mean_loss, self.settings.ratio * self.average)
         self.seen += 1
-        # It is a plain mean at first, or the first update's loss would linger for hundreds.
+        # The average starts as a plain mean. Otherwise the first update's loss would dominate it
+        # for hundreds of updates.
         weight = max(self.settings.smoothing, 1 / self.seen)
         self.average += weight * (mean_loss - self.average)
 
@@ -99,11 +105,12 @@ class Guard:
     def culprits(
         self, losses: NDArray[np.float64], tokens: Indices, is_spike: bool = True
     ) -> Indices:
-        """Return the places in a batch of the examples that are to blame for its loss.
+        """Return the indices in a batch of the examples that are to blame for its high loss.
 
-        These are all whose loss is not finite, or else as many of the worst as must go for the rest
-        to be ordinary. `losses` has each example's loss, summed over its `tokens`. `is_spike` is
-        false if the batch was dropped for a loss that was not finite.
+        If some examples have a loss that is not finite, those are returned. Otherwise the worst
+        examples are returned, as many as must be removed to bring the mean loss of the rest down to
+        `ratio` times the average. `losses` has each example's loss, summed over its `tokens`.
+        `is_spike` is false if the batch was dropped for a loss that was not finite.
         """
         if not np.isfinite(losses).all():
             return np.flatnonzero(~np.isfinite(losses))
@@ -111,7 +118,9 @@ class Guard:
         worst_first = np.argsort(limit * tokens - losses, kind="stable")
         excess = (losses - limit * tokens)[worst_first]
         if excess[0] <= 0 or (excess.sum() <= 0 and not is_spike):
-            return worst_first[:0]  # None is to blame, as when only float16 overflowed on them.
-        # This is the excess that is left once an example and all worse ones are gone.
+            # No example is to blame. This happens if the loss only overflowed in float16.
+            return worst_first[:0]
+        # For each example, this is the loss above the limit that remains once that example and all
+        # worse ones are removed.
         excess_of_rest = excess.sum() - np.cumsum(excess)
         return worst_first[: 1 + np.count_nonzero(excess_of_rest[:-1] > 0)]

@@ -33,7 +33,7 @@ class CheckpointInfo:
 
 
 class Setup(NamedTuple):
-    """A setup is what a stretch of a run was computed on. A resumed run may have another."""
+    """A setup is the hardware and precision that a run trains with. Resuming may change it."""
 
     device: str
     precision: str
@@ -90,15 +90,16 @@ class History:
         return len(self.checked) - 1 - self.checked.index(self.best)
 
     def kept(self, last: int) -> list[CheckpointInfo]:
-        """Return the checkpoints that stay on disk: the best one, and this many of the last."""
+        """Return the checkpoints that stay on disk: the best one, and the `last` latest ones."""
         if not self.checked:
             return []
         return [self.best, *self.checked[-last:]]
 
     def plot(self, rate: float) -> dict[str, float] | None:
-        """Add a point to the curve, with the mean loss since the last one, and return the point.
+        """Add a point to the loss curve, with the mean loss since the previous point.
 
-        `rate` is the learning rate. No point is added if all of those updates were dropped.
+        Return the new point, or None if every update since the previous point was dropped. `rate`
+        is the learning rate.
         """
         if not self.unplotted_tokens:
             return None
@@ -140,7 +141,7 @@ class Outcome:
 
     history: History
     ended: Ending
-    seconds: float  # over all starts of the run
+    seconds: float  # in total, including the time before any resume
 
     def metrics(self, plan: Plan, task: Task) -> dict[str, object]:
         """Return the figures of the run for its stage's file of metrics."""

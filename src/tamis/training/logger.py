@@ -73,7 +73,8 @@ class TrainingLogger:
 @contextmanager
 def logging_to(logs: Path, history: History, updates: int) -> Iterator[TrainingLogger]:
     """Open a logger for a run of this many updates, with TensorBoard's files in `logs`."""
-    # What an earlier start logged after its last save is purged, since it will be logged again.
+    # If the run was interrupted, what it logged after its last save is purged, since those updates
+    # will be logged again.
     with (
         SummaryWriter(str(logs), purge_step=history.update + 1, flush_secs=20) as board,
         Progress("Training", updates, history.update) as progress,

@@ -48,7 +48,8 @@ def train(
 ) -> Outcome:
     """Train from the newest save in the work folder, or from the start if there is none.
 
-    `recipe` builds fresh optimizers on each call, since the forecast of the time uses up a set.
+    `recipe` builds fresh optimizers on each call. It is a function because the time forecast needs
+    a separate set of optimizers, whose state it changes.
     """
     group = run.group
     task.network.train()
@@ -87,7 +88,10 @@ def _save_to_resume(run: RunContext) -> Path | None:
 
 
 def _record_setup(history: History, stepper: Stepper) -> None:
-    """Add the device, precision and processes to the history if they are new, and note a change."""
+    """Add the device, precision and process count to the history, unless they are unchanged.
+
+    If they have changed since the run was saved, the user is told.
+    """
     precision = str(stepper.precision).removeprefix("torch.")
     setup = Setup(describe_device(stepper.task.device), precision, stepper.group.size)
     previous = history.setups[-1] if history.setups else None
@@ -102,7 +106,7 @@ def _record_setup(history: History, stepper: Stepper) -> None:
 
 
 class _Run:
-    """A run takes a task from its history's last update to the end of its plan."""
+    """This runs the training loop from the last update in the history to the end of the plan."""
 
     def __init__(
         self,
@@ -149,7 +153,8 @@ class _Run:
         ended = self._ending()
         if ended == "early" and self._group.is_main:
             say(f"Stopping early: the last {history.since_best} validations were no better.")
-        # The save comes first: a halt's validation is no part of a run that goes on from here.
+        # The save comes before the last validation. If the run was halted here and later goes on,
+        # its history must not have a validation that an unbroken run would lack.
         self._save()
         if not history.is_validated:
             self._validate()
@@ -172,14 +177,15 @@ class _Run:
             with suppress(OSError, RuntimeError, MemoryError):
                 self._save()
             raise
-        # The previous update is settled only here, so a GPU has work while the host waits for it.
+        # The previous update's results are read only now, so that a GPU works on this update's
+        # gradient while the host waits for them.
         self._settle()
         self._stepper.conclude(update, batches, losses)
         history.tokens += int(self._task.tokens(rows).sum())
         history.update = update
 
     def _settle(self) -> None:
-        """Record and log how the last update went, unless that has been done.
+        """Record and log the last update's loss and whether it was dropped, if not yet done.
 
         This waits for the device to finish that update, so it is called as late as possible.
         """
@@ -211,8 +217,8 @@ class _Run:
     def _agreed_signal(self, own_signal: int) -> int:
         """Return the number of the signal for which all processes must stop, or 0.
 
-        A group stops if any process is asked to. It learns of that one update late, so that no
-        process has to wait for the answer.
+        All processes stop if any one of them gets a signal. They learn of the signal one update
+        late, so that no process has to wait for the all-reduce.
         """
         if self._group.size == 1:
             return own_signal
@@ -248,7 +254,7 @@ class _Run:
         return self._history.since_best >= (self._plan.patience or math.inf)
 
     def _refuse_trouble(self) -> None:
-        """Save and fail if the task finds, in this update's validation, that going on is futile."""
+        """Save and raise an error if this update's validation shows that going on is futile."""
         history = self._history
         if not history.is_validated:
             return
@@ -258,7 +264,7 @@ class _Run:
         self._group.from_main(self._save)
         if self._group.is_main:
             raise UserError(finding)
-        raise SystemExit(1)  # One message is enough.
+        raise SystemExit(1)  # Only the main process prints the error.
 
     def _stop(self, signal_number: int) -> None:
         """Save, tell the user how to go on, and raise `Stopped`."""

@@ -1,6 +1,7 @@
 """Plan a run's budget, updates and checkpoints, and settle each `auto` in the settings.
 
-A plan depends on the model and the unfiltered corpus alone, so that two filters share it.
+A plan depends on the settings and the unfiltered corpus, but not on the filter. So runs that
+compare two filters get the same plan.
 """
 
 import math
@@ -18,7 +19,7 @@ MIN_AUTO_UPDATE_TOKENS = 256
 
 @dataclass(frozen=True)
 class Phase:
-    """A phase is a stretch of a run: its first budget of tokens, or an extension of that.
+    """A phase is a range of a run's updates: the first budget of tokens, or one extension.
 
     No phase depends on those that follow, so a finished run can be extended.
     """
@@ -28,7 +29,7 @@ class Phase:
     tokens: int
 
     def share(self, share: float) -> int:
-        """Return the number of updates in this share of the phase, which is at least 1."""
+        """Return how many updates make up this fraction of the phase, but at least 1."""
         return max(1, round(share * self.updates))
 
     def spread(self, count: int) -> list[int]:
@@ -97,7 +98,8 @@ def make_plan(settings: TrainSettings, model: ModelTraining, unfiltered_tokens: 
         possible.update(spread)
         certain.update(spread[rare_every - 1 :: rare_every])
         certain.update(averaged)
-        # In a run of days, the first of the rare validations would come too late.
+        # The check for a model that ignores its source gets a validation of its own. In a run of
+        # days, the first regular validation would come too late.
         if phase.start < first_diagnosis < averaged[0]:
             certain.add(first_diagnosis)
 
@@ -116,7 +118,8 @@ def _phases(settings: TrainSettings, budget_tokens: int) -> list[Phase]:
     """Return a phase for the budget and one for each extension, all with updates of one size."""
     update_tokens = settings.update_tokens
     if update_tokens == "auto":
-        # A longer run gets larger updates and more of them, in equal measure.
+        # The size of an update and the number of updates both grow with the square root of the
+        # budget.
         update_tokens = max(math.isqrt(budget_tokens), MIN_AUTO_UPDATE_TOKENS)
         update_tokens = min(update_tokens, settings.max_auto_update_tokens)
     phases = []
@@ -134,12 +137,13 @@ def budget(settings: TrainSettings, model: ModelTraining, unfiltered_tokens: int
         return settings.max_tokens
     wanted = min(max(model.passes * unfiltered_tokens, model.min_tokens), model.max_tokens)
     wanted = min(wanted, settings.max_auto_passes * unfiltered_tokens)
-    # It has two significant digits, so that a small edit of the corpus keeps the budget.
+    # The budget is rounded to two significant digits, so that a small edit of the corpus does not
+    # change it.
     return max(1, int(float(f"{wanted:.2g}")))
 
 
 def recipe_name(settings: TrainSettings, model: ModelTraining) -> RecipeName:
-    """Return the recipe that `train.preset` names, or for `auto` that of the model's preset."""
+    """Return the recipe that `train.preset` names, or the model preset's if that is `auto`."""
     return model.recipe if settings.preset == "auto" else settings.preset
 
 

@@ -21,12 +21,12 @@ from tamis.common.settings import (
 )
 
 RecipeName = Literal["muon", "classic"]
-# A setting with this mark has an effect only while the budget of tokens is `auto`.
+# A setting with this type annotation has an effect only if `train.max_tokens` is `auto`.
 AUTO_BUDGET = only_if("train.max_tokens", "auto")
 
 
 def with_recipe(name: RecipeName) -> Only:
-    """Return a mark for a setting that has an effect only while this recipe is in use."""
+    """Return the type annotation for a setting that has an effect only with this recipe."""
 
     def is_in_use(params: Mapping[str, Any]) -> bool:
         by_model = params.get(f"train.by_model.{params.get('model.preset')}.recipe")
@@ -68,7 +68,7 @@ class MuonRecipe:
 
 @dataclass(frozen=True)
 class ModelTraining:
-    """These settings go by the model's preset. Most of them say what `auto` means for it."""
+    """These are the training settings of one model preset, from `train.by_model`."""
 
     recipe: Annotated[RecipeName, only_if("train.preset", "auto")]
     passes: Annotated[Positive, Affects.BUDGET, AUTO_BUDGET]

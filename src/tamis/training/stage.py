@@ -23,7 +23,7 @@ from tamis.training.resume.identity import Identity
 from tamis.training.resume.saver import RunContext
 from tamis.training.settings import ParallelSettings
 
-# A run resumes after a change to such a param.
+# A saved run still resumes after a change to a param that affects only speed or rounding.
 RESUMABLE = (Affects.SPEED, Affects.ROUNDING)
 
 
@@ -51,8 +51,9 @@ def training_run(
 ) -> Iterator[RunContext]:
     """Join the group of processes, lock the run's work folder, and yield the run's context.
 
-    A run resumes only one with the same `settings`, `inputs` and `stamp` of its code. The body
-    must write `metrics`, by whose hash DVC's record of the run is later recognised.
+    A saved run is resumed only if its `settings`, its `inputs` and its `stamp` (a file with hashes
+    of the stage's code) are the same. The `with` block must write the file `metrics`. When that
+    file's hash later appears in dvc.lock, the work folder can be removed.
     """
     root = project_root()
     stage = stamp.stem
@@ -65,7 +66,7 @@ def training_run(
 
         work = Path(group.from_main(claim_work_folder))
         logs = root / layout.LOGS / f"{stage}-{work.name}"
-        # A study, which sets this variable, has already timed all its runs.
+        # `tamis study` sets this variable. It has already forecast the time of all its runs.
         wants_forecast = ROOT_VARIABLE not in os.environ
         yield RunContext(group, work, logs, output, halt_hint, wants_forecast)
         if group.is_main:
@@ -86,9 +87,11 @@ def _hashes(inputs: Iterable[Path]) -> dict[str, str]:
 
 
 def device_of(params: Params) -> torch.device:
-    """Return the device of a stage. A process that only starts others never touches a GPU.
+    """Return the device that a stage is to run on.
 
-    The stage `source` has tried the first GPU. Each of torchrun's processes tries its own.
+    Only a process that torchrun has started tests its GPU here. Any other process may do no more
+    than start those, so it must not take GPU memory. The stage `source` has already tested the
+    first GPU.
     """
     name = params.get("device", DeviceName)
     return choose_device(name) if is_torchelastic_launched() else intended_device(name)

@@ -1,7 +1,8 @@
 """Carry out one update: its gradient, the guard's verdict on it, and the optimizers' step.
 
-The verdict is reached and applied on the device. The host hears of it only when it settles the
-update, by which time it has given a GPU the next one's batches to work on.
+The *verdict*, to keep or to drop the update, is reached and applied on the device. The host reads
+it only later, in `settle`. By then the host has queued the next update's batches, so a GPU is never
+left idle.
 """
 
 import math
@@ -96,8 +97,8 @@ class Stepper:
     def conclude(self, update: int, batches: list[Indices], losses: Tensor) -> None:
         """Apply the clipped gradient, or drop it if it is not finite or a batch's loss is too high.
 
-        The host does not wait for the device here. Every process sees the same figures, so all of
-        them do the same.
+        The host does not wait for the device here. Every process sees the same losses and gradient
+        norm, so all of them keep or drop the update alike.
         """
         assert self._unsettled is None, "the guard must first hear of the update before"
         batch_tokens = [int(self.task.tokens(batch).sum()) for batch in batches]
@@ -134,9 +135,10 @@ class Stepper:
         list(in_threads(step_one, jobs, self._gradients.workers))
 
     def settle(self) -> Step | None:
-        """Wait for the last update's figures, tell the guard, and return how the update went.
+        """Wait for the last update's losses, pass them to the guard, and return how it went.
 
-        Return None if it has been settled already. Raise an error if the run has diverged.
+        Return None if this was already done for that update. Raise an error if the run has
+        diverged.
         """
         if self._unsettled is None:
             return None
@@ -173,7 +175,7 @@ class Stepper:
         return Step(tokens, loss, reason, tuple(culprits))
 
     def _culprits(self, rows: Indices, is_spike: bool) -> list[int]:
-        """Return the examples to blame for a suspect batch. Only the main process looks."""
+        """Return the rows to blame for a batch's high loss, or [] outside the main process."""
         if not self.group.is_main:
             return []
         losses = self.task.example_losses(rows)

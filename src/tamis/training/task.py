@@ -18,7 +18,8 @@ class Validation:
 
     loss: float  # the mean cross-entropy per token
     scores: dict[str, float] = field(default_factory=dict)  # further figures, such as BLEU
-    samples: list[dict[str, str]] = field(default_factory=list)  # each maps a role to its text
+    # Each sample maps labels, such as "source" and "translation", to texts.
+    samples: list[dict[str, str]] = field(default_factory=list)
 
 
 class Task(Protocol):
@@ -39,7 +40,7 @@ class Task(Protocol):
         """Return how many tokens the model predicts in each of these examples."""
 
     def sizes(self, rows: Indices) -> Indices:
-        """Return how much of a batch's room for tokens each of these examples takes."""
+        """Return how many tokens each of these examples counts towards a batch's limit."""
 
     def loss(self, rows: Indices) -> Tensor:
         """Return the training loss of one batch of examples, summed over its tokens."""

@@ -1,4 +1,9 @@
-"""Collect the warnings of a translation run, and find those that its scores call for."""
+"""Collect the warnings of a translation run, including those that follow from its scores.
+
+A *finding* is a warning that a stage stores in its metrics file. A *contributing model* is an
+existing model that the run learns from: the parent that it fine-tunes, a reverse model for
+back-translation, or a teacher.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -29,7 +34,7 @@ def run_findings(read_metrics: Callable[[Path], Any]) -> list[Finding]:
 
 
 def findings_of_scores(scores: Mapping[str, Any]) -> Iterator[Finding]:
-    """Yield what is wrong according to the figures of metrics/eval.json."""
+    """Yield the warnings about leaks and copying that follow from metrics/eval.json."""
     for role, share in scores.get("test_seen_by", {}).items():
         if share == "unknown":
             text = "training data is unknown, and so is any leak of the test set."
@@ -60,7 +65,7 @@ def _leak_findings(name: str, figures: Mapping[str, Any]) -> Iterator[Finding]:
 
 
 def _copying_findings(name: str, figures: Mapping[str, Any]) -> Iterator[Finding]:
-    """Yield a finding if the untranslated sources get at least the model's BLEU or chrF."""
+    """Yield a finding if copying the sources scores at least the model's BLEU or chrF."""
     copied = figures.get("copy", {})
     lower = [
         f"{figures[key]:.2f} {label} against {copied[key]:.2f}"

@@ -1,4 +1,4 @@
-"""Wrap a user's function as a translation model, for an export that another program runs."""
+"""Wrap a user's function as a translation model, for example to run an exported model."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence

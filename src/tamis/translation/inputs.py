@@ -1,6 +1,8 @@
 """Find the files that a user brings to the translation pipeline: corpora, texts and models.
 
-Each `Input` at the end joins a function that finds such files to the stamp that has their hashes.
+Each `Input` at the end pairs a function that finds such files with their *stamp*. That is a file
+with their hashes, on which a stage depends. A *contributing model* is an existing model that the
+run learns from: the parent that it fine-tunes, a reverse model, or a teacher.
 """
 
 import shutil
@@ -46,7 +48,7 @@ def parent_folder(params: Params) -> Path | None:
 
 
 def in_domain_text(params: Params) -> Files:
-    """Return the text that `score.in_domain` names, if it names one."""
+    """Return the file that `score.in_domain` names, or {} if that param is empty."""
     path = named_file(params, "score.in_domain")
     return {"in-domain text": path} if path else {}
 
@@ -76,7 +78,7 @@ def _overrides_file(params: Params) -> Files:
 
 
 def filters_by_corpus(params: Params) -> dict[str, str]:
-    """Map the path of each training corpus that names a filter preset of its own to that preset."""
+    """Return {path: filter preset} for the training corpora that name their own preset."""
     if params.get("corpus.preset", str) != "files":
         return {}
     entries = as_entries(params.get("corpus.files", FilesSource).train)
@@ -84,7 +86,7 @@ def filters_by_corpus(params: Params) -> dict[str, str]:
 
 
 def parent_model(params: Params) -> Files:
-    """Return the files of the model to fine-tune. There are none for a run from scratch."""
+    """Return the files of the model to fine-tune, or {} for a run from scratch."""
     folder = parent_folder(params)
     if not folder:
         return {}
@@ -92,7 +94,7 @@ def parent_model(params: Params) -> Files:
 
 
 def _ready_tokenizer_files(params: Params) -> Files:
-    """Return the files of the tokenizer to use instead of fitting one, if there is such a one."""
+    """Return the files of an existing tokenizer to use, or {} if a new one is to be fitted."""
     parent_files = parent_model(params)
     parent_tokenizer = parent_files.get(TOKENIZER) or parent_files.get(VOCABULARY)
     files = dict(ready_tokenizer(params, "tokenizer.file", "train.init", parent_tokenizer))
@@ -104,9 +106,10 @@ def _ready_tokenizer_files(params: Params) -> Files:
 
 
 def contributing_models(params: Params) -> dict[str, list[Path]]:
-    """Return the folders of the ready models that a run learns from, by their role.
+    """Return the folders of the existing models that a run learns from, by their role.
 
-    The roles are "parent", "model" for a reverse model as in `synthetic.model`, and "teacher".
+    The roles are "parent" (`train.init`), "model" (the reverse model in `synthetic.model`) and
+    "teacher" (`synthetic.teacher`).
     """
     parent = parent_folder(params)
     return {
@@ -123,7 +126,7 @@ def known_hashes(folder: Path) -> Path | None:
 
 
 def _contributors_sentences(params: Params) -> Files:
-    """Return the hashes of the training sentences of each contributing model that has them."""
+    """Return the file of training-sentence hashes of each contributing model that has one."""
     files = {}
     for role, folders in contributing_models(params).items():
         for number, folder in enumerate(folders, 1):
@@ -133,9 +136,12 @@ def _contributors_sentences(params: Params) -> Files:
 
 
 def keep_seen_sentences(params: Params) -> None:
-    """Copy the last run's sentence hashes to each contributing model that is a copy of its model.
+    """Keep the hashes of the last run's training sentences, if its model is now reused.
 
-    The next run is about to replace that file. A model that is left without hashes gets a note.
+    A user may copy the last run's model and name the copy as a parent, reverse model or teacher.
+    The hashes are then copied beside that model, since the next run would overwrite them. They are
+    needed to detect leaks of the test set, so a note is printed for any contributing model that has
+    none.
     """
     last_run_hashes = project_root() / layout.SEEN_SENTENCES
     for role, folders in contributing_models(params).items():
@@ -161,5 +167,6 @@ CONTRIBUTORS_SENTENCES = Input(
 READY_TOKENIZER = Input(layout.TRANSLATION.stamp("ready-tokenizer"), _ready_tokenizer_files)
 TRUSTED = Input(layout.TRANSLATION.stamp("trusted"), _trusted_files)
 OVERRIDES = Input(layout.TRANSLATION.stamp("overrides"), _overrides_file)
-# This stamp has no files. It has the thresholds of the presets that single corpora name.
+# This stamp holds no file hashes. It holds the thresholds of the filter presets that individual
+# corpora name.
 CORPUS_FILTERS = layout.TRANSLATION.stamp("corpus-filters")

@@ -12,8 +12,8 @@ from tamis.pipeline.params import default_params
 from tamis.translation.model import ModelFacts, ModelKind, TranslationModel
 from tamis.translation.native.kind import NativeKind
 
-# The first kind that recognises a folder loads it. Add a new kind above `NativeKind`, which takes
-# every folder so that it can say what a damaged one lacks.
+# The first kind that recognises a folder loads it. Add a new kind above `NativeKind`, which accepts
+# every folder so that it can report what a damaged folder lacks.
 KINDS: list[ModelKind] = [
     NativeKind(),
 ]
@@ -44,14 +44,14 @@ def load_translation_model(
 
 
 def read_facts(folder: Path, tgt: str | None = None) -> ModelFacts:
-    """Return the facts of the model in a folder, without its weights if its kind allows that."""
+    """Return a model's languages, domains and limits, if possible without loading its weights."""
     return kind_of(folder).read_facts(folder, tgt)
 
 
 def default_search(facts: ModelFacts, beam: int | None = None) -> SearchSettings:
-    """Return the search that a model was scored with, with another beam if one is given.
+    """Return the search settings that a model was scored with. `beam` overrides the beam size.
 
-    A model that stores no search gets that of `decode` in params.yaml.
+    If the model stores no such settings, they come from `decode` in params.yaml.
     """
     search = facts.search or default_params().get("decode", SearchSettings)
     return replace(search, beam=beam or search.beam)

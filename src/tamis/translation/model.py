@@ -32,12 +32,13 @@ class Request:
     text: str
     search: SearchSettings
     domain: str | None = None
-    # For a plural with more than two forms, this is a number that takes the wanted form.
+    # This asks for one plural form, in a language that has more than two. It is a number that takes
+    # the wanted form, such as 5 for the Polish "plików".
     form_count: float | None = None
     glossary: Glossary = NO_TERMS
     n_best: int = 1  # how many translations are wanted
-    # With a seed, the translations are drawn at random instead of searched for. It is a tuple,
-    # since each line and each sentence adds its own number to the user's seed.
+    # With a seed, the translations are sampled instead of found by beam search. The seed is a
+    # tuple, since the line's number and the sentence's number are appended to the user's seed.
     seed: tuple[int, ...] = ()
 
 
@@ -48,7 +49,7 @@ class Candidate(NamedTuple):
     log_probability: float  # NaN if the model gives none
     tokens: int  # how many the model wrote, counting the end of the sentence
     score: float  # by which candidates are ranked, the highest first
-    was_stopped: bool = False  # the model did not end it by itself
+    was_stopped: bool = False  # it reached the length limit before the model ended it
 
 
 class Likelihood(NamedTuple):
@@ -76,17 +77,22 @@ class ModelFacts:
     domains: Sequence[str] = ()
     domains_are_languages: bool = False  # each domain then names a target language
     search: SearchSettings | None = None  # the search that it was scored with, if it stores one
-    stand_ins: Sequence[str] = ()  # the kinds of stand-ins for spans that it has learned
+    # A stand-in is a reserved token that replaces a span such as `%s` or `<b>`. These are the kinds
+    # of stand-ins, "values" and "tags", that the model has learned to copy.
+    stand_ins: Sequence[str] = ()
     # This counts the training pairs of each plural form beyond the first two. The key is a number
     # that takes the form, such as "5".
     plural_forms: Mapping[str, int] = field(default_factory=dict)
 
     def translates(self, src: str, tgt: str) -> bool:
-        """Say whether the model translates `src` to `tgt`. A side that it leaves unknown fits."""
+        """Say whether the model translates `src` to `tgt`.
+
+        If the model's source or target language is unknown, it is taken to match.
+        """
         from tamis.text.language_labels import same_language
 
         if self.domains_are_languages and self.domains and self.tgt == UNKNOWN_LANGUAGE:
-            return False  # it lists its target languages, and was read for one that it lacks
+            return False  # this multilingual model lacks the target language that was asked for
         reads_src = self.src == UNKNOWN_LANGUAGE or same_language(self.src, src)
         return reads_src and (self.tgt == UNKNOWN_LANGUAGE or same_language(self.tgt, tgt))
 
@@ -118,8 +124,8 @@ class TranslationModel(ABC):
     is taken to have one token for each character.
     """
 
-    # A model whose `score` cannot work sets this to False. A placeholder that it loses is then put
-    # back by its place in the source alone.
+    # A model that cannot implement `score` sets this to False. If such a model loses a placeholder,
+    # the placeholder is put back at about its relative position in the source.
     has_likelihoods = True
 
     def __init__(self, facts: ModelFacts, vocabulary: Vocabulary | None = None) -> None:
@@ -140,7 +146,10 @@ class TranslationModel(ABC):
         """Return how probable each target is as the translation of its request."""
 
     def score_variants(self, groups: Sequence[Variants]) -> list[list[Likelihood]]:
-        """Return the likelihoods of each group's texts. An override may share work among them."""
+        """Return the likelihoods of each group's texts.
+
+        A subclass may override this to share work among the similar texts of a group.
+        """
         return [self.score([group.request] * len(group.texts), group.texts) for group in groups]
 
     def count_parameters(self) -> int | None:
@@ -149,7 +158,7 @@ class TranslationModel(ABC):
 
 
 class ModelKind(ABC):
-    """A kind knows how to recognise and load one sort of model folder."""
+    """A model kind recognises and loads the model folders of one format."""
 
     @abstractmethod
     def recognises(self, folder: Path) -> bool:
@@ -165,7 +174,7 @@ class ModelKind(ABC):
         """
 
     def read_facts(self, folder: Path, tgt: str | None) -> ModelFacts:
-        """Return the model's facts. A large model should read them without its weights."""
+        """Return the model's facts. Override this to avoid loading a large model's weights."""
         return self.load([folder], "cpu", tgt).facts
 
     def file_names(self, folder: Path) -> Sequence[str]:

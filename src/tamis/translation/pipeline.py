@@ -37,11 +37,12 @@ from tamis.translation.synthetic.settings import SyntheticSettings
 
 
 def _filters_named(params: Mapping[str, Any]) -> list[Any]:
-    """Return the filter preset that each training corpus names, or None for `filter.preset`.
+    """Return the filter preset that each training corpus names, or None if it names none.
 
-    The params are by their dotted keys, and are not validated yet.
+    `params` is a flat dict with keys such as "corpus.preset", and is not validated yet.
     """
-    # A single corpus that is a mapping has been flattened into dotted keys.
+    # If `corpus.files.train` is one mapping instead of a list, its fields are separate keys of the
+    # flat dict.
     single_corpus = {"filter": params.get("corpus.files.train.filter")}
     corpora = params.get("corpus.files.train", [single_corpus])
     if params.get("corpus.preset") != "files" or not isinstance(corpora, list):
@@ -55,12 +56,12 @@ def _filters_in_use(params: Mapping[str, Any]) -> list[Any]:
 
 
 def _uses_default_filter(params: Mapping[str, Any]) -> bool:
-    """Say whether `filter.preset` has an effect, since some corpus names no preset of its own."""
+    """Say whether `filter.preset` has an effect. It does if any corpus names no filter preset."""
     return not all(_filters_named(params))
 
 
 def corpus_filters(params: Params) -> CorpusFilters:
-    """Return the name and the thresholds of the preset of each corpus that names its own."""
+    """Return {corpus: (preset, thresholds)} for the corpora that name their own filter preset."""
     return {
         corpus: (name, written_thresholds(params, name, rules_with_plugins(params)))
         for corpus, name in inputs.filters_by_corpus(params).items()
@@ -68,7 +69,7 @@ def corpus_filters(params: Params) -> CorpusFilters:
 
 
 def _sections(params: Params | None) -> dict[str, object]:
-    """Return the type of each section of params.yaml, marked with what the section affects."""
+    """Return the type of each section of params.yaml, annotated with what the section affects."""
     kept = Affects.KEPT
     source = Preset("corpus.preset")
     return {
@@ -117,7 +118,10 @@ def _check_params(params: Params) -> None:
 
 
 def _check_parent(params: Params) -> None:
-    """Refuse a parent that lacks a file or has another shape, and note another direction."""
+    """Refuse a model to fine-tune that lacks a file, or whose shape is not `model.preset`'s.
+
+    If its languages differ from the corpus's, only print a note.
+    """
     folder = inputs.parent_folder(params)
     if not folder:
         return
@@ -136,7 +140,7 @@ def _check_parent(params: Params) -> None:
 
 
 def _check_selection(params: Params) -> None:
-    """Refuse a way of selecting pairs that lacks the scores or the text that it goes by."""
+    """Refuse a filter setting that needs the user's scores or an in-domain text, and has none."""
     files = params.get("corpus.files", FilesSource)
     has_scores = params.get("corpus.preset", str) == "files" and any(
         entry.reading(files).score_column for entry in files.by_split()["train"]
@@ -153,7 +157,7 @@ def _check_selection(params: Params) -> None:
 
 
 def _check_corpus(params: Params) -> None:
-    """Refuse a corpus that is not named, or that names a filter preset that does not exist."""
+    """Refuse a corpus whose name or path is empty, or whose filter preset does not exist."""
     preset = params.get("corpus", CorpusSettings).preset
     source = params.get(f"corpus.{preset}", SOURCE_KINDS[preset])
     if isinstance(source, HubSource) and not source.name:

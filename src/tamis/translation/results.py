@@ -18,7 +18,8 @@ from tamis.translation.vocabulary import Vocabulary
 # `average` writes the valid set's likelihoods to this file beside the model that it chose, so that
 # `evaluate` need not work them out again.
 VALID_LIKELIHOOD = "valid-likelihood.json"
-# This is the preparation fingerprint of a set whose model reads text as it is.
+# `preparation_fingerprint` returns this for a model without stand-ins, which reads the text
+# unchanged.
 UNPREPARED = "none"
 # Each of these fields of `Outputs` has a file, such as test.source.txt, with a line for each pair.
 ENDINGS = {"sources": ".source", "references": ".reference", "translations": "", "bits": ".bits"}
@@ -37,14 +38,18 @@ def sets_in(scores: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def set_fingerprint(sources: Sequence[str], references: Sequence[str]) -> str:
-    """Return a hash of a set's pairs in any order. Scores are comparable only if it is the same."""
+    """Return a hash of a set's pairs that ignores their order.
+
+    Two runs' scores are comparable only if this hash is the same.
+    """
     return fingerprint(json.dumps(sorted(zip(sources, references, strict=True))).encode())
 
 
 def preparation_fingerprint(vocabulary: Vocabulary, outputs: Outputs) -> str:
-    """Return a hash of a set as the model is shown it, with stand-ins in the place of its spans.
+    """Return a hash of a set after its placeholders and tags are replaced by stand-ins.
 
-    A stand-in costs few bits, so likelihoods are comparable only where this hash is the same.
+    A stand-in is one reserved token, and costs far fewer bits than the text that it replaces. So
+    two runs' likelihoods are comparable only if this hash is the same.
     """
     if not vocabulary.stand_ins:
         return UNPREPARED
@@ -59,7 +64,10 @@ def origins_path(name: str) -> Path:
 
 
 def seen_path(name: str) -> Path:
-    """Return the file that has a 1 for each line that a contributing model was trained on."""
+    """Return the file that has a 1 for each line of a set that leaked through another model.
+
+    A line has leaked if the run's parent, reverse model or teacher was trained on it.
+    """
     return layout.TRANSLATIONS / f"{set_key(name)}.seen.txt"
 
 
@@ -88,10 +96,12 @@ def read_set(
     deciding: str | None = None,
     with_spans: bool | None = None,
 ) -> tuple[Outputs, list[Metric]]:
-    """Return a set's outputs and all metrics of its run.
+    """Return a held-out set's stored outputs, and all metrics that its run was scored with.
 
-    `read` gives None for a file that the run did not write. `with_spans` says whether the prose
-    scores are among the metrics. By default the set's references decide that.
+    `read` returns a file's bytes, or None if the run did not write that file. `deciding` is the key
+    of the metric that decides a comparison. `with_spans` says whether to include the prose scores,
+    which ignore placeholders and tags. By default they are included if many references have such
+    spans.
     """
     stem = layout.TRANSLATIONS / set_key(name)
     if read(Path(f"{stem}.txt")) is None:  # release 0.2 wrote no `extra.` before a name

@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # training scores its checkpoints with this module, and does 
 
 @dataclass(frozen=True)
 class TextPairs:
-    """These are the untouched pairs of a table, such as a test set, as one list for each column."""
+    """These are a table's pairs as plain text, such as a test set, with a list for each column."""
 
     sources: list[str]
     references: list[str]
@@ -65,9 +65,10 @@ def translate_set(
 
 
 def with_likelihood(outputs: Outputs, model: TranslationModel, pairs: TextPairs) -> Outputs:
-    """Return the outputs with the bits and the tokens that the model spends on each reference.
+    """Return the outputs with each reference's negative log-likelihood in bits and its tokens.
 
-    A model with stand-ins for spans is scored on pairs prepared like its training pairs.
+    If the model has stand-ins (reserved tokens for placeholders and tags), the pairs are first
+    prepared as its training pairs were.
     """
     requests = []
     targets = []

@@ -20,7 +20,7 @@ class Vocabulary(Protocol):
         """Return the id of a piece, or UNK if there is no such piece."""
 
     def is_byte(self, piece: int) -> bool:
-        """Say whether a piece only spells a character that has no piece of its own."""
+        """Say whether an id is a byte piece, which spells a character that has no piece."""
 
 
 class CharacterVocabulary:

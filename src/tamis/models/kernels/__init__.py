@@ -1,5 +1,5 @@
 """These are fused CPU forms of the models' operations, in Numba.
 
-Tests compare each with its plain torch form. They are imported only where `tamis.models.dispatch`
-finds that they suit, so a GPU needs no Numba.
+Tests compare each kernel with its plain torch form. A kernel is imported only when
+`tamis.models.dispatch` has chosen it, so a run on a GPU does not need Numba.
 """

@@ -15,8 +15,8 @@ from tamis.models.dispatch import LANES
 def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
     """Return a two-dimensional view of a contiguous tensor, with its last `dimensions` as columns.
 
-    The view does not keep the tensor alive, so the caller must. It is made from the raw address,
-    since any operation of torch's would hand Python's lock to another thread, and then wait for it.
+    The view does not keep the tensor alive, so the caller must. The view is made from the raw
+    address, since a torch operation would release the GIL and then have to wait to get it back.
     """
     assert tensor.is_contiguous()
     shape, memory = tensor.shape, _Memory.from_address(tensor.data_ptr())
@@ -25,14 +25,14 @@ def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
 
 
 def scratch(*shape: int) -> Array:
-    """Return float32 zeros that start at a cache line, with each row padded to whole vectors."""
+    """Return float32 zeros aligned to a cache line, with each row padded to a multiple of 16."""
     shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
     memory = bytearray(4 * (math.prod(shape) + LANES))
     start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % (4 * LANES)
     return np.ndarray(shape, np.float32, memory, start)
 
 
-# NumPy has no bfloat16, so its bits stand in.
+# NumPy has no bfloat16, so such a tensor is viewed as uint16.
 TYPES = {
     torch.float32: np.float32,
     torch.bfloat16: np.uint16,

@@ -1,8 +1,8 @@
-"""Compute attention for each sentence and head, with the rotation inside and no padding or mask.
+"""Compute attention for each sentence and head, with rotary positions and without padding.
 
 Queries are the first columns of `query_rows`, and keys and values are the last columns of
-`key_rows`. In self-attention both are one array. Scores have a row for each key and a lane for each
-query, so that no sum runs across lanes.
+`key_rows`. In self-attention both are the same array. A *lane* is one of the 16 floats of a SIMD
+vector. Scores have a row for each key and a lane for each query, so that no sum runs across lanes.
 """
 
 import math
@@ -33,10 +33,10 @@ from tamis.models.packing import Packing
 def _product(
     out: Array, a: Array, b: Array, rows: int, inner: int, columns: int, adds: bool
 ) -> None:
-    """Set `out` to `a @ b`, or with `adds` add that to it. `a` is [rows, inner].
+    """Set `out` to `a @ b`, or add that product to `out` if `adds` is true.
 
-    `b` is [inner, columns]. The loop takes four rows and a whole vector at a time, so it may write
-    up to three more rows, and the rest of the last vector.
+    `a` is [rows, inner], and `b` is [inner, columns]. The loop handles four rows and 16 columns at
+    a time, so it may write up to three rows and 15 columns beyond the result.
     """
     for row in range(0, rows, 4):
         for at in range(0, columns, LANES):

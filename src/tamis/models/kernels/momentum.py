@@ -1,4 +1,4 @@
-"""Compute Nesterov's momentum in one pass, with the clipping before it and the cast after it."""
+"""Clip a gradient, apply Nesterov's momentum and cast the result, all in one pass."""
 
 import torch
 from torch import Tensor
@@ -30,7 +30,8 @@ def look_ahead(
 ) -> Tensor:
     """Update `momentum` in place, and return Nesterov's update direction in `dtype`.
 
-    The gradients are first clipped by `divisor`. A dropped update changes nothing, and gives zeros.
+    The gradients are first divided by `divisor`, which clips them. If `is_dropped` is true, the
+    momentum stays as it is, and zeros are returned.
     """
     ahead = torch.empty_like(gradients, dtype=dtype)
     if is_dropped:

@@ -1,4 +1,4 @@
-"""Compute a residual sum and its layer norm in one pass, with the cast for the next product."""
+"""Compute a residual sum and its layer norm in one pass, cast for the next matrix product."""
 
 import math
 from typing import Any
@@ -26,8 +26,8 @@ def _norm(
 ) -> None:
     """Write `states + branch` to `sums`, and its layer norm to `normed`. All are [rows, width].
 
-    `branch` may have no rows. `moments`, [rows, 2], gets each row's mean and inverse standard
-    deviation, for the backward pass.
+    An empty `branch` means that nothing is added. `moments`, [rows, 2], gets each row's mean and
+    inverse standard deviation, for the backward pass.
     """
     rows, width = states.shape
     for row in range(rows):
@@ -63,8 +63,9 @@ def _gradients(
 ) -> None:
     """Run the backward pass of `_norm`, from the gradients of its two outputs.
 
-    `sums_grad` may have no rows. The states and the branch get the same gradient, each in its own
-    dtype. The gradients of the weight and the bias are added to the two rows of `affine_grads`.
+    An empty `sums_grad` counts as zeros. The states and the branch get the same gradient, each in
+    its own dtype. The gradients of the weight and the bias are added to the two rows of
+    `affine_grads`.
     """
     rows, width = sums.shape
     for row in range(rows):
@@ -91,7 +92,7 @@ def _gradients(
 class AddNorm(torch.autograd.Function):
     """This returns `states + branch` in float32, and the layer norm of that sum in `dtype`.
 
-    `branch` has that dtype too, or is None.
+    `branch` must be in `dtype` too, or be None.
     """
 
     @staticmethod

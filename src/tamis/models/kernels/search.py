@@ -90,7 +90,7 @@ def attend_at(
 
 @helper
 def _insert(scores: Array, pieces: Array, row: int, score: float, piece: int) -> None:
-    """Insert a piece into a row that is sorted by score, best first. The row's last is dropped."""
+    """Insert a piece into a row that is sorted by score, best first, and drop the worst piece."""
     rank = scores.shape[1] - 1
     while rank and score > scores[row, rank - 1]:
         scores[row, rank], pieces[row, rank] = scores[row, rank - 1], pieces[row, rank - 1]
@@ -115,7 +115,8 @@ def _best(
             top = maximum(load(logits, row, at), top)
             lane_tops = maximum(load(logits, row, at) + load(bans, kinds[row], at), lane_tops)
         offset = highest(maximum(load(logits, row, size - LANES), top))
-        # The lanes' best logits give a lower bound for the result, which few other logits reach.
+        # Each of the 16 lanes now has its best allowed logit. Ranking these gives a lower bound on
+        # the worst logit that will be returned, and few other logits reach that bound.
         store(buffer, 0, 0, lane_tops)
         scores[row] = -math.inf
         for lane in range(LANES):

@@ -24,8 +24,9 @@ def _cross_entropy(
 ) -> None:
     """Write each row's loss to `losses`, and replace its logits by their gradient.
 
-    `weights` has one row, padded with zeros to whole vectors. If it has no row, the logits stay as
-    they are. `buffer` is one row of working memory.
+    `weights` is one row with each column's importance weight, padded with zeros to a multiple of
+    16. If `weights` is empty, no gradient is computed and the logits stay as they are. `buffer` is
+    one row of working memory.
     """
     size, all_weights = logits.shape[1], full(0)
     for at in range(0, size * len(weights), LANES):
@@ -57,8 +58,8 @@ def cross_entropy_in_place(
 ) -> Tensor:
     """Return each row's loss, and overwrite `logits`, [tokens, columns], with their gradient.
 
-    `weights` says how many pieces each column stands for. If it is None, `smoothing` must be 0, and
-    the logits stay as they are.
+    `weights` has each column's importance weight in a sampled softmax, or ones for a full softmax.
+    If `weights` is None, `smoothing` must be 0, and the logits stay as they are.
     """
     size = logits.shape[1]
     losses = torch.empty(len(logits))

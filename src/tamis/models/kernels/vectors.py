@@ -1,8 +1,8 @@
 """Give Numba kernels a type for vectors of 16 floats, and the operations on it.
 
 LLVM puts each vector into as many registers as the processor needs. One float of a vector is a
-*lane*. A function that is marked `_instruction` emits LLVM code, and a kernel calls it without its
-first argument.
+*lane*. A function that is decorated with `_instruction` emits LLVM code, and a kernel calls it
+without the first argument, `builder`.
 """
 
 import math
@@ -22,7 +22,8 @@ from tamis.models.dispatch import LANES
 FLOATS, WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 HALVES = ir.VectorType(ir.IntType(16), LANES)
 FUSED = ("contract",)  # With this flag, a product and a sum may become one instruction.
-# Smaller powers count as 0, since some processors are very slow on subnormal numbers.
+# `exp` returns 0 for an exponent below this, since some processors are very slow on subnormal
+# numbers.
 LEAST_EXPONENT = -60.0
 
 
@@ -37,7 +38,8 @@ register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, 
 def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return a decorator that makes a function which emits LLVM code callable from kernels.
 
-    The call actual_type the Numba type `result`, and its arguments are cast to the `parameters`.
+    `result` is the Numba type that a call returns. The call's arguments are cast to the Numba types
+    in `parameters`.
     """
 
     def define(emit: Callable[..., Any]) -> Any:
@@ -82,7 +84,7 @@ def _is_bfloat16(array: Any) -> bool:
 
 
 def _shuffle(builder: Any, vector: Any, lane_for: Callable[[int], int]) -> Any:
-    """Emit a vector whose lane i is the lane `lane_for(i)` of this one."""
+    """Emit a vector whose lane i is the lane `lane_for(i)` of `vector`."""
     return builder.shuffle_vector(vector, vector, WORDS(list(map(lane_for, range(LANES)))))
 
 
@@ -193,7 +195,8 @@ def turn(builder: Any, vector: Any, rotation: Any, direction: Any) -> Any:
 def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
     """Copy a 16 by 16 block of float32 into `out`, transposed.
 
-    The block is the columns of `rows` from `column` on, and they become the same rows of `out`.
+    The block is the 16 columns of `rows` that start at `column`. They are written to the 16 rows of
+    `out` that start at that same index.
     """
 
     def place(array: Any, row: Any, at: Any) -> Any:
@@ -216,7 +219,8 @@ def exp(builder: Any, vector: Any) -> Any:
     It is computed as 2 to a whole power, times a Taylor series for the rest.
     """
     exponent = builder.fmul(vector, FLOATS(math.log2(math.e)))
-    # Adding this rounds to a whole number, which is then the low bits, with float32's bias.
+    # Adding this constant rounds the exponent to a whole number. The low bits of the sum then hold
+    # that number plus 127, which is the bias of a float32's exponent.
     magic = FLOATS(1.5 * 2**23 + 127)
     shifted = builder.fadd(exponent, magic)
     rest, series = builder.fsub(exponent, builder.fsub(shifted, magic)), None

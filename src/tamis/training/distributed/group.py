@@ -15,7 +15,8 @@ from torch import Tensor, distributed
 from tamis.common.devices import Readback, on_device
 from tamis.errors import UserError
 
-# The others wait while the main process validates, saves, or hashes the corpus.
+# This is how long the other processes wait while the main process validates, saves, or hashes the
+# corpus.
 PATIENCE = timedelta(minutes=30)
 
 
@@ -43,7 +44,7 @@ class ProcessGroup:
         return local
 
     def all_max(self, local: int) -> Readback:
-        """Start to find the highest of all processes' numbers. Reading the result waits for it."""
+        """Start an all-reduce for the maximum of `local`. `read()` on the result waits for it."""
         value = on_device(np.array(local), self.device)
         distributed.all_reduce(value, distributed.ReduceOp.MAX)
         return Readback(value)
@@ -94,5 +95,5 @@ def joined_group(device: torch.device) -> Iterator[ProcessGroup]:
     except LostContact:
         if group.is_main:
             raise
-        raise SystemExit(1) from None  # One message is enough.
+        raise SystemExit(1) from None  # Only the main process prints the error.
     distributed.destroy_process_group()

@@ -1,4 +1,4 @@
-"""Start a stage again as several processes, through torchrun's agent, and see them to their end."""
+"""Start a stage again as several processes, through torchrun's agent, and wait for them."""
 
 import logging
 import os
@@ -42,7 +42,8 @@ def processes_on_a_node(settings: ParallelSettings, device: torch.device) -> int
 def launch(module: str, processes: int, settings: ParallelSettings) -> None:
     """Run a stage's module as this many processes, and return once all of them have finished.
 
-    They check and write the stage's outputs. With several nodes, the user starts the other ones.
+    Those processes check and write the stage's outputs. With several nodes, this prints the command
+    that the user must run on each other node.
     """
     host, port = "localhost", _free_port()
     if settings.nodes > 1:
@@ -64,7 +65,7 @@ def launch(module: str, processes: int, settings: ParallelSettings) -> None:
         max_restarts=0,
     )
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, torch.get_num_threads() // processes)))
-    # The agent's long account of a failure would hide the message in it.
+    # The agent logs a long report on any failure, which would bury the real error message.
     logging.disable(logging.ERROR)
     try:
         _run_agent(config, module)
@@ -77,7 +78,8 @@ def launch(module: str, processes: int, settings: ParallelSettings) -> None:
 
 def _run_agent(config: LaunchConfig, module: str) -> None:
     """Run torchrun's agent to its end, and pass a request to stop on to its processes."""
-    # Off the main thread the agent leaves signals alone. It would kill a process in mid-save.
+    # The agent runs in another thread, where it installs no signal handlers. Its handlers would
+    # kill the processes in the middle of a save.
     agent = ThreadPoolExecutor(1)
     with StopRequest() as stop:
         running = agent.submit(elastic_launch(config, sys.executable), "-m", module)
@@ -85,10 +87,10 @@ def _run_agent(config: LaunchConfig, module: str) -> None:
             while not stop.number and wait([running], POLL_SECONDS).not_done:
                 pass
             if stop.number and not running.done():
-                # They get SIGTERM whatever the signal was: under nohup they would ignore SIGHUP.
+                # The processes always get SIGTERM, since under nohup they would ignore SIGHUP.
                 has_workers = _signal_workers(signal.SIGTERM)
                 if not has_workers:
-                    raise KeyboardInterrupt  # None has started, so there is nothing to save.
+                    raise KeyboardInterrupt  # No process has started, so there is nothing to save.
             running.result()
         except KeyboardInterrupt:
             _signal_workers(signal.SIGKILL)

@@ -1,4 +1,4 @@
-"""Adam is run by PyTorch's fused kernel."""
+"""Run Adam through PyTorch's fused kernel."""
 
 import torch
 from torch import Tensor

@@ -1,7 +1,7 @@
 """Define what the training loop needs of an optimizer.
 
-The classes of `torch.optim` are not used, because they take over a second to import their
-compiler, and step on one thread.
+The classes of `torch.optim` are not used. They import PyTorch's compiler, which takes over a
+second, and they step on only one thread.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
     It stays on the device, so the host does not wait for it.
     """
 
-    divisor: Tensor  # Dividing the gradient by this undoes the loss scale, and clips it.
+    divisor: Tensor  # Dividing the gradient by this undoes the loss scale, and clips the gradient.
     is_dropped: Tensor  # This is 1.0 if no weight and no state may change, and otherwise 0.0.
 
 

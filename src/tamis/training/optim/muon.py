@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024) is momentum whose every direction is given the same step size."""
+"""Muon (Jordan et al. 2024) is momentum SGD that orthogonalizes each matrix's update."""
 
 import torch
 from torch import Tensor
@@ -20,13 +20,13 @@ def orthogonalize(matrices: Tensor, steps: int) -> Tensor:
     is_tall = matrices.shape[1] > matrices.shape[2]
 
     def gram_of(stack: Tensor) -> Tensor:
-        """Return the Gram matrix of each matrix, on its shorter side."""
-        # A tall matrix is never turned into a wide one, since that would be a slow copy.
+        """Return the smaller of the two Gram matrices, `M.T @ M` or `M @ M.T`, of each matrix."""
+        # A tall matrix is not transposed first, as is usual, since that would be a slow copy.
         return stack.mT @ stack if is_tall else stack @ stack.mT
 
     linear, cubic, quintic = NEWTON_SCHULZ
     # This scaling keeps every singular value under 1, as dividing by the norm would, but starts
-    # them far nearer to it. Three steps then do the work of five.
+    # them far nearer to 1. Three steps then do the work of five.
     gram = gram_of(matrices)
     scale = gram.abs().sum(-1, keepdim=True).clamp_min(1e-24).rsqrt()
     matrices = matrices * (scale.mT if is_tall else scale)

@@ -32,9 +32,10 @@ class Noam:
 
 @dataclass(frozen=True)
 class LinearDecay:
-    """This schedule rises linearly, stays at its peak, and falls linearly, in each phase anew.
+    """This schedule rises linearly, stays at its peak, and then falls linearly.
 
-    The fall would reach zero one update after the phase's end.
+    It starts again in each phase, which is the run's first budget or an extension of it. The fall
+    would reach zero one update after the phase's end.
     """
 
     peak: float
@@ -54,7 +55,7 @@ class LinearDecay:
 class ScheduledOptimizers:
     """These optimizers share one learning-rate schedule."""
 
-    optimizers: Sequence[Optimizer]  # each has some of the parameters, so they may step at once
+    optimizers: Sequence[Optimizer]  # They share no parameters, so they can step in parallel.
     schedule: Callable[[int], float]
 
 
@@ -100,7 +101,8 @@ def muon_recipe(
     muons = [Muon(alike, muon) for alike in by_shape.values()]
     return [
         ScheduledOptimizers(muons, schedule(muon.rate)),
-        # Embeddings shrink with the root of the width, and their steps with them.
+        # Embeddings are initialised in proportion to 1 / sqrt(width), so their learning rate is
+        # scaled alike.
         ScheduledOptimizers(_adams(others, adam), schedule(muon.adam_rate * width**-0.5)),
     ]
 

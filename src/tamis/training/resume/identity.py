@@ -10,7 +10,7 @@ from typing import Any, Self
 from tamis.common.files import flatten, read_json, write_durably
 
 IDENTITY = "identity.json"
-# These two params say only where a run ends. They change none of the updates before that.
+# These two params say only where a run ends. They do not change any update before that end.
 HALT = "train.halt_at"
 EXTEND = "train.extend"
 # A message names at most this many changed params, files or modules.
@@ -49,14 +49,15 @@ class Identity:
         return hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:12]
 
     def ending(self, halt_at: int | None, extensions: list[int]) -> Self:
-        """Return the identity of the same run with another halt and other extensions."""
+        """Return a copy of this identity with these values of `halt_at` and `extend`."""
         return replace(self, params={**self.params, HALT: halt_at, EXTEND: extensions})
 
     def passes_through(self, other: "Identity", update: int) -> bool:
-        """Say whether this run would reach the state that the other has after this update.
+        """Say whether this run would reach the state that the run `other` has after `update`.
 
-        It would if the two differ only in where they end, this one does not halt sooner, and its
-        extensions begin with all of the other's.
+        If so, this run can resume from that run's save. The two must differ only in `train.halt_at`
+        and `train.extend`. This run must not halt before `update`, and its list of extensions must
+        begin with all the extensions of `other`.
         """
         is_alike = self.ending(None, []) == other.ending(None, [])
         halt_at = self.params.get(HALT)

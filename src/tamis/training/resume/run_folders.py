@@ -1,6 +1,7 @@
-"""Manage the folders in `.resume/`, of which each unfinished run has one.
+"""Manage the work folders in `.resume/`. Each unfinished training run has one.
 
-DVC deletes a stage's outputs before it starts, so a run works here and publishes at its end.
+DVC deletes a stage's outputs before it runs the stage. So a run keeps its saves and checkpoints
+here, and *publishes* them at its end by copying them to the stage's output folder.
 """
 
 import os
@@ -24,9 +25,10 @@ RESUME = ".resume"
 LOCK = "lock"
 # This file has the time that the run has trained so far.
 SECONDS = "seconds"
-# This file marks a run that has ended, and is kept until DVC has recorded it.
+# This file says that the run has ended. Its folder is kept until DVC has recorded the run.
 FINISHED = "finished"
-# This file marks a folder that was filled from a published run, and has not been claimed since.
+# This file says that `reopen` filled the folder from a finished run, and that no run has worked in
+# the folder since.
 REOPENED = "reopened"
 # This is long enough for a run that was just told to stop to save and leave.
 LOCK_WAIT_SECONDS = 10
@@ -49,8 +51,8 @@ def saved_update(save: Path) -> int:
 def claim(root: Path, identity: Identity) -> Iterator[Path]:
     """Create and lock the work folder of the run with this identity, and yield it.
 
-    The saves of an earlier run that this one continues are moved into it. The user is told why any
-    other unfinished run of the stage is not resumed.
+    If this run continues an earlier run, that run's saves are moved into the folder. For any other
+    unfinished run of the same stage, the user is told why it is not resumed.
     """
     folder = root / RESUME / identity.key
     folder.mkdir(parents=True, exist_ok=True)
@@ -71,7 +73,7 @@ def claim(root: Path, identity: Identity) -> Iterator[Path]:
 
 
 def _idle_folders(root: Path) -> Iterator[Path]:
-    """Yield each run folder that no process is using. It stays locked until the next is yielded."""
+    """Yield each run folder that no process is using, and lock it while the caller has it."""
     for path in sorted((root / RESUME).glob(f"*/{IDENTITY}")):
         with suppress(Timeout), FileLock(path.with_name(LOCK), timeout=0):
             if path.exists():
@@ -79,10 +81,12 @@ def _idle_folders(root: Path) -> Iterator[Path]:
 
 
 def _settle_other_run(other: Path, folder: Path, identity: Identity) -> None:
-    """Deal with another run's idle folder, for the run that has just claimed `folder`.
+    """Take over, delete or keep `other`, the folder of another run that is not running.
 
-    The other is taken over if this run continues it, and deleted if it holds nothing of value.
-    Otherwise it stays, and if it is of the same stage, the user is told why it is not resumed.
+    `folder` and `identity` belong to the run that is starting. If the starting run continues the
+    other run, it takes over that run's saves. `other` is deleted if it has no save, or is only a
+    reopened copy of this stage's finished run. Otherwise it stays, and if it belongs to the same
+    stage, the user is told why it is not resumed.
     """
     saves = saves_in(other)
     if not saves:
@@ -100,7 +104,7 @@ def _settle_other_run(other: Path, folder: Path, identity: Identity) -> None:
         changes = identity.changes_since(old)
         if identity.params.get(EXTEND) and changes:
             say(f"Not extending the last run, but starting afresh: {changes}.")
-        shutil.rmtree(other, ignore_errors=True)  # DVC's cache has it.
+        shutil.rmtree(other, ignore_errors=True)  # DVC's cache still has that finished run.
     elif old.stage == identity.stage:
         size = filesize.decimal(sum(path.stat().st_size for path in other.iterdir()))
         say(
@@ -113,8 +117,8 @@ def _settle_other_run(other: Path, folder: Path, identity: Identity) -> None:
 def _link_state(source: Path, target: Path) -> None:
     """Hard-link a run's checkpoints, time and saves into another folder, or else copy them.
 
-    Links are safe, since no file is ever changed in place. The saves come last, since they count
-    on the checkpoints.
+    Links are safe, since no file is ever changed in place. The saves are linked last, so that an
+    interruption never leaves a save without the checkpoints that it refers to.
     """
     for path in (*source.glob("update-*"), *source.glob(SECONDS), *saves_in(source)):
         (target / path.name).unlink(missing_ok=True)
@@ -137,8 +141,9 @@ def publish(folder: Path, checkpoints: list[Path], target: Path) -> None:
 def reopen(root: Path, published: Path, metrics: Path, settings: TrainSettings) -> None:
     """Link a finished run back into `.resume/`, if the next run will go on from it.
 
-    That is so when the settings extend it or move its halt further. It must be done before DVC
-    deletes the `published` folder. `metrics` is the file that has the finished run's time.
+    The next run goes on from it if the settings add to `train.extend`, or raise or remove
+    `train.halt_at`. This must be called before DVC deletes `published`, the finished run's output
+    folder. `metrics` is the file that has the finished run's training time.
     """
     saves = saves_in(published)
     if not saves:
@@ -171,13 +176,17 @@ def reopen(root: Path, published: Path, metrics: Path, settings: TrainSettings) 
 def mark_finished(folder: Path, receipt: str) -> None:
     """Mark a run as finished, so that its folder is removed once DVC has recorded the run.
 
-    `receipt` is a text that dvc.lock will have once DVC has taken in the run's outputs.
+    `receipt` is a string, such as an output's MD5, that will appear in dvc.lock once DVC has
+    recorded the run.
     """
     write_durably(folder / FINISHED, receipt.encode())
 
 
 def clear_recorded(root: Path, lock_file: Path) -> None:
-    """Remove the finished runs that DVC has recorded. Until it has, a crash would lose them."""
+    """Remove the work folders of the finished runs that dvc.lock has recorded.
+
+    Until a run is recorded, its folder is the only copy that would survive a crash.
+    """
     recorded = lock_file.read_bytes() if lock_file.exists() else b""
     for folder in _idle_folders(root):
         if (folder / FINISHED).exists() and (folder / FINISHED).read_bytes() in recorded:
@@ -185,7 +194,10 @@ def clear_recorded(root: Path, lock_file: Path) -> None:
 
 
 def read_seconds(folder: Path) -> float:
-    """Return the seconds trained so far. They are kept out of the saves, whose bytes never vary."""
+    """Return the seconds that the run in this folder has trained so far.
+
+    The time has a file of its own, so that repeated runs write byte-identical saves.
+    """
     return float((folder / SECONDS).read_bytes()) if saves_in(folder) else 0.0
 
 

@@ -23,12 +23,14 @@ class RunContext:
     work: Path  # holds saves and checkpoints, until the run has finished
     logs: Path  # for TensorBoard
     output: Path  # gets the finished run's checkpoints
-    halt_hint: str = ""  # tells the user how to end a stopped run for good at {update}
+    # This message tells the user how to end an interrupted run for good. `{update}` in it is filled
+    # in.
+    halt_hint: str = ""
     wants_forecast: bool = True  # whether to time a rehearsal and print the expected time
 
 
 class Saver:
-    """A saver writes a run's saves, deletes its spare checkpoints, and keeps its time."""
+    """A saver writes a run's saves, deletes unneeded checkpoints, and tracks the time trained."""
 
     def __init__(self, run: RunContext, stepper: Stepper, history: History, keep_last: int) -> None:
         self._run = run
@@ -50,7 +52,7 @@ class Saver:
         return time.monotonic() - self._saved_at >= self._stepper.settings.save_seconds
 
     def save(self) -> None:
-        """Write a save of the latest update, unless it has one."""
+        """Write a save of the latest update, unless that update is already saved."""
         history = self._history
         work = self._run.work
         if self._run.group.is_main and history.update != self._saved_update:
@@ -76,7 +78,7 @@ class Saver:
         Checkpoints(output, self._history, self._keep_last).write_index()
 
     def _needed_checkpoints(self, save_files: list[Path]) -> set[Path]:
-        """Return the checkpoints that the run needs, or would on resuming from these saves."""
+        """Return the checkpoints that the run needs now, or if it resumes from these saves."""
         kept = self._history.kept(self._keep_last)
         needed = {checkpoint_path(self._run.work, checkpoint.update) for checkpoint in kept}
         for save in save_files:

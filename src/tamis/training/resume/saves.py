@@ -49,7 +49,8 @@ def write_save(folder: Path, stepper: Stepper, history: History, keep_last: int)
 def newest_whole_save(folder: Path) -> Path | None:
     """Return the newest save in a folder that is not damaged, or None.
 
-    Damaged saves are deleted, so that none outranks a later good one.
+    Damaged saves are deleted, so that they are never taken for newer than the saves that the
+    resumed run writes.
     """
     for save in saves_in(folder):
         if not save.stem.endswith(file_sha256(save)[:HASH_DIGITS]):
@@ -70,7 +71,7 @@ def forget_lost_checkpoints(folder: Path, history: History, keep_last: int) -> l
         return not path.exists() or file_sha256(path) != info.sha256
 
     forgotten = []
-    # Forgetting one makes an earlier one count as kept, and that may be gone too.
+    # Removing a checkpoint moves an earlier one into the kept set, and that file may be gone too.
     while lost := {info.update for info in history.kept(keep_last) if is_lost(info)}:
         history.checked = [info for info in history.checked if info.update not in lost]
         forgotten += sorted(lost)
@@ -107,6 +108,6 @@ def _tensors(stepper: Stepper) -> dict[str, Tensor]:
 
 
 def _facts(save: Path) -> dict[str, Any]:
-    """Return all that a save holds besides tensors, without loading those."""
+    """Return a save's JSON metadata, such as the history, without loading its tensors."""
     with safe_open(save, "pt") as content:
         return json.loads(content.metadata()["facts"])

@@ -4,7 +4,8 @@ import os
 import signal
 from typing import Any, Self
 
-# If DVC is killed, nothing records what its stage goes on to write. So the stage stops too.
+# If DVC is killed, nothing would record the stage's outputs, so the stage should stop too. A change
+# of the parent's process id shows that DVC is gone.
 PARENT = os.getppid()
 
 

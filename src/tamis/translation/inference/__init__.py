@@ -2,14 +2,14 @@
 
 Its modules share these words. The examples are for the line `Hi {name}. Open <b>it</b>.`
 
-- A *span* is a stretch of a line that must come through translation unchanged, such as a
+- A *span* is a piece of a line that must come through translation unchanged, such as a
   placeholder, a tag, an address, a code or an emoji. Here they are `{name}`, `<b>` and `</b>`.
 - A *mark* is one private-use character that takes a span's place while the line is worked on. A
   *marked* text has marks instead of spans. In a model's output, glossary terms and corrected
   numbers get marks too. `Protected` knows the *item* behind each mark: its kind and its text.
-- The *form* of a mark is what the model is shown in its place. That is a stand-in, the span itself
-  or the letter X. A mark with an empty form is *hidden* from the model. (A *plural form* is
-  something else: one of the wordings that a language has for different numbers.)
+- The *form* of a mark is the text that replaces the mark in the model's input: a stand-in, the
+  span itself or the letter X. A mark with an empty form is *hidden* from the model. (A *plural
+  form* is something else: one of the wordings that a language has for different numbers.)
 - A *stand-in* is a reserved token, which a model learns in training to copy to the right place.
 - A *sentence* is a part of a line that the model translates in one go. It is a real sentence, or a
   part of one that is too long for the model.
@@ -18,7 +18,7 @@ Its modules share these words. The examples are for the line `Hi {name}. Open <b
 
 `translator.py` takes each line through these steps:
 
-1. `preparation.py` cuts it into sentences, and `stand_ins.py` chooses the forms.
+1. `preparation.py` cuts the line into sentences, and `stand_ins.py` chooses the forms.
 2. The model translates each sentence, and `drafts.py` checks its output.
 3. `mending.py` puts the lost marks into the drafts.
 4. `assembly.py` joins the drafts into one line, and turns the marks back into text.

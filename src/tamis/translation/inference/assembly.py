@@ -1,7 +1,9 @@
-"""Join the mended drafts of a line's sentences into the text that the user gets.
+"""Join the model's outputs for a line's sentences into the text that the user gets.
 
-A draft is the model's output for one sentence, with a mark in the place of each span. Here the
-marks that were hidden from the model are put in, and then every mark becomes text again.
+A *span* is text that must be copied unchanged, such as `%s` or `<b>`. A *mark* is a private-use
+character that holds a span's place. A *draft* is the model's output for one sentence, with marks
+for its spans. Some spans, such as emoji, were *hidden*: left out of the model's input. Here their
+marks are inserted, and then every mark is replaced by its text.
 """
 
 import re
@@ -16,7 +18,7 @@ from tamis.translation.inference.drafts import SIGNS, WORD_OR_MARK, Draft
 from tamis.translation.inference.preparation import Line
 from tamis.translation.inference.spelling import in_capitals
 
-# Next to one of these characters, an address or a code would read as a longer one.
+# A URL, an email address or a code that touched one of these characters would seem to include it.
 GLUING = re.compile(r"[A-Za-z0-9_À-ɏ/]")
 # This matches the last few characters before the first word of a sentence.
 SENTENCE_START = re.compile(r"(^|[.!?] )$")
@@ -31,7 +33,8 @@ def assemble(line: Line, drafts: Sequence[Draft]) -> str:
         marked = in_capitals(marked, line.tgt)
     text = protected.restored(marked)
     if protected.items and not keeps_spans(line.source, text):
-        # The model's own signs, or two spans side by side, have made another span.
+        # A new span has formed by accident, from characters such as % that the model wrote, or from
+        # two spans side by side.
         text = protected.restored(_with_spans_apart(marked, protected))
     return line.leading_space + text + line.trailing_space
 
@@ -46,9 +49,9 @@ def keeps_spans(source: str, translation: str) -> bool:
 
 
 def _joined(line: Line, drafts: Sequence[Draft]) -> str:
-    """Return the marked line with each sentence replaced by its draft.
+    """Return the line with each sentence replaced by its draft, and its spans still as marks.
 
-    A sentence for which the model wrote nothing keeps its source.
+    A sentence for which the model wrote nothing keeps its source text.
     """
     remaining = iter(drafts)
     texts = []
@@ -59,7 +62,8 @@ def _joined(line: Line, drafts: Sequence[Draft]) -> str:
             draft = next(remaining)
             texts.append(_with_hidden_marks(draft) if draft.text else part.marked)
     if base_language(line.tgt) in UNSPACED:
-        # Such a language has a space between sentences only after ASCII text.
+        # A language without spaces, such as Chinese, keeps a space between sentences only after
+        # ASCII text.
         texts = [
             text
             for index, text in enumerate(texts)
@@ -69,7 +73,7 @@ def _joined(line: Line, drafts: Sequence[Draft]) -> str:
 
 
 def _with_hidden_marks(draft: Draft) -> str:
-    """Return the draft's text with the marks that the model was not shown, in their order."""
+    """Return the draft's text with the hidden spans' marks inserted, in the source's order."""
     texts = []
     done = 0  # this much of the draft's text has been copied
     for mark, form in draft.forms.items():
@@ -84,10 +88,11 @@ def _with_hidden_marks(draft: Draft) -> str:
 
 
 def _place_hidden_mark(draft: Draft, mark: str) -> tuple[int, str]:
-    """Return where a hidden mark goes in the draft's text, and the mark with any spaces it needs.
+    """Return the offset in the draft's text for a hidden span's mark, and the text to insert.
 
-    It goes beside the same word as in the source, if the text has that word. Otherwise it goes to
-    the edge of a word that is as far along the text as the mark is along the source.
+    That text is the mark with any spaces that it needs. The mark goes beside the same word as in
+    the source, if the draft has that word. Otherwise it goes to the word boundary nearest to its
+    relative position in the source.
     """
     source = draft.sentence.marked
     text = draft.text
@@ -104,7 +109,8 @@ def _place_hidden_mark(draft: Draft, mark: str) -> tuple[int, str]:
     words = list(WORD_OR_MARK.finditer(text))
     same_words = [word for word in words if word[0] in neighbour]
 
-    # A mark at an edge of the source stays there, unless it is a tag that can follow its word.
+    # A mark at the start or the end of the source stays there. The exception is a paired tag whose
+    # neighbouring word is also in the draft, unless hidden marks enclose the whole sentence.
     is_at_edge = not before.strip() or not after.strip()
     is_all_enclosed = draft.forms.get(source[0]) == "" and draft.forms.get(source[-1]) == ""
     can_follow_its_word = is_paired_tag and bool(same_words) and not is_all_enclosed
@@ -135,9 +141,11 @@ def _spaced_as_in(source: str, mark: str) -> str:
 
 
 def _fitted_to_neighbours(match: re.Match[str], line: Line) -> str:
-    """Return what replaces a matched mark: a term's or a number's text, or the mark with spaces.
+    """Return the replacement for one mark that was matched in the translated line.
 
-    A term gets a capital at the start of a sentence, unless the source starts in lower case.
+    A glossary term or a number becomes its text. A term in lower case is capitalised at the start
+    of a sentence, unless the source line starts in lower case. Any other mark stays, and gets a
+    space on each side where its span would merge with a word.
     """
     mark = match[0]
     text = match.string
@@ -164,7 +172,10 @@ def _must_stand_apart(item: Item) -> bool:
 
 
 def _with_spans_apart(marked: str, protected: Protected) -> str:
-    """Return the text with spaces around its marks, and without signs that could start a span."""
+    """Return the text with spaces around its marks, and without characters such as % or <.
+
+    Those characters could be read as the start of a span.
+    """
 
     def spaced(match: re.Match[str]) -> str:
         mark = match[0]

@@ -15,15 +15,19 @@ from tamis.translation.inference.translations import WARNINGS, Translation
 from tamis.translation.inference.translator import line_requests, translate_with_progress
 from tamis.translation.model import Request, TranslationModel
 
-# A gap is a line break, a tab, a terminal's colour code or the space between columns, outside tags.
+# A gap is a line break, a tab, a terminal's colour code or a run of two or more spaces. Tags are
+# matched too, so that a gap inside a tag is skipped.
 LAYOUT = re.compile(rf"{TAG}|(?P<gap>(?<!\s)\s*(?:\x1b\[[0-9;]*m|[\x00-\x1f])\s*| {{2,}})")
 
 
 class _Layout(NamedTuple):
-    """A layout is a segment cut at its gaps. Each text is translated as a line of its own."""
+    """A layout is a segment split at its gaps, such as line breaks and tabs.
+
+    Each text between two gaps is translated as a line of its own.
+    """
 
     texts: list[str]
-    gaps: list[str]  # the one that follows each text, so the last is empty
+    gaps: list[str]  # the gap after each text; the last one is ""
 
 
 def translate_document(
@@ -31,7 +35,8 @@ def translate_document(
 ) -> Rendered:
     """Return the file with its segments translated.
 
-    `options` is a request whose text is not used. `report` is called with each warning.
+    `options` has the search, the domain and the glossary for all segments, and its text is ignored.
+    `report` is called with each warning.
     """
     languages = Languages(model.facts.src, model.facts.target_language(options.domain))
     document = open_document(file, languages)
@@ -70,7 +75,10 @@ def _split_at_gaps(segment: str) -> _Layout:
 
 
 def _suggestion(translations: list[Translation], layout: _Layout) -> Suggestion:
-    """Join a segment's translations with its gaps. A guessed plural form gets a note."""
+    """Join the translations of a segment's texts, with the original gaps between them.
+
+    The result has a note if the segment asks for a plural form that the model has not learned.
+    """
     text = "".join(
         translation.text + gap for translation, gap in zip(translations, layout.gaps, strict=True)
     )

@@ -1,8 +1,12 @@
 """Check a model's output for one sentence against the source, and make a draft of it.
 
-A draft is that output with a mark wherever the model wrote the mark's form, which is what it was
-shown for a span. Glossary terms get marks too. Spans that the model made up are removed, and wrong
-numbers are corrected. Whatever is still missing is listed, for `mending.py` to put in.
+A *span* is text that must be copied unchanged, such as `%s` or `<b>`. A *mark* is a private-use
+character that holds a span's place. Its *form* is the text that the model's input has for that
+span, usually a stand-in (a reserved token that the model has learned to copy).
+
+A *draft* is the model's output with each form replaced by its mark. Glossary terms get marks too.
+Spans that the model made up are removed, and wrong numbers are corrected. Whatever is still missing
+is listed, for `mending.py` to put in.
 """
 
 import re
@@ -24,7 +28,7 @@ WORD = re.compile(rf"[{UNSPACED_LETTERS}]|{SPACED_LETTER}+")
 WORD_OR_MARK = re.compile(rf"{WORD.pattern}|[{MARKS}]")
 # A program may read these as the start of a placeholder or a tag.
 SIGNS = "%{}<>@$\\`"
-# After a number and at the end of a word, as in "10 %", these two signs are plain text.
+# After a number and at the end of a word, as in "10 %", the characters % and $ are plain text.
 PER_CENT_OR_DOLLARS = r"(\d\s?[%$](?![^\s.,;:!?)]))"
 # The number in "Python 3.10" or "version 2.1" keeps its point in every language.
 VERSION = re.compile(r"(?:[A-Z]\w*|version) \d+\.\d{1,2}$")
@@ -39,7 +43,7 @@ class Sentence:
     marked: str  # the source, with marks in the place of its spans
     forms: dict[str, str]  # what the model is shown for each mark
     terms: list[Term]  # the glossary's terms in `marked`
-    request: Request  # for the model, with the text that it is shown
+    request: Request  # its text is the model's input, with forms in the place of marks
 
 
 class Missing(NamedTuple):
@@ -53,14 +57,15 @@ class Missing(NamedTuple):
 class Draft:
     """A draft is a model's output for one sentence, with marks, and a list of what it lacks.
 
-    It is made from the raw output, which is checked and rewritten at once.
+    Pass the model's raw output as `text`. The constructor checks and rewrites it.
     """
 
     sentence: Sentence
-    protected: Protected  # the items of the whole line, which gains those for terms and numbers
+    # This has what each mark of the whole line stands for. The draft adds terms and numbers to it.
+    protected: Protected
     text: str
     languages: tuple[str, str]  # of the source and of the translation
-    forms: dict[str, str] = field(init=False)  # the sentence's, and those of terms and numbers
+    forms: dict[str, str] = field(init=False)  # the sentence's forms, plus terms and numbers
     missing: list[Missing] = field(default_factory=list)
     was_mended: bool = False  # the output needed a correction, so the user gets a warning
 
@@ -80,7 +85,7 @@ class Draft:
             self.was_mended = True
 
     def _mark_spans(self) -> None:
-        """Replace each form that the model was shown by its mark, or list the mark as missing."""
+        """Replace each span's form in the output by its mark, or list the mark as missing."""
         source = self.sentence.marked
         shown = [mark for mark, form in self.forms.items() if form]
         # The longest form goes first, since one form may be a part of another.
@@ -89,7 +94,10 @@ class Draft:
                 self.missing.append(Missing(mark, source.index(mark) / len(source)))
 
     def _mark_terms(self) -> None:
-        """Mark a translation of each glossary term, or list its first translation as missing."""
+        """Replace each glossary term's translation in the output by a new mark.
+
+        If the output has none of the term's translations, the first one is listed as missing.
+        """
         for term in self.sentence.terms:
             for translation in term.translations:
                 mark = self._new_mark(Item("term", translation))
@@ -106,9 +114,9 @@ class Draft:
         return mark
 
     def _replace_form(self, mark: str, flags: int = 0) -> bool:
-        """Put the mark where the text first has its form, and say whether there is such a place.
+        """Replace the first occurrence of a mark's form by the mark, and say if there was one.
 
-        The form does not count where it is only a part of a longer word.
+        An occurrence inside a longer word does not count.
         """
         form = self.forms[mark]
         pattern = re.escape(form)
@@ -122,7 +130,8 @@ class Draft:
     def _remove_invented_spans(self) -> None:
         """Remove the spans that the model wrote although the source lacks them.
 
-        Such a span may be a damaged copy of a missing one, which then takes its place.
+        Such a span may be a damaged copy of a missing span. It is then replaced by the missing
+        span's mark.
         """
         unmarked = MARK.sub("\0", self.text)
         # Going from the end keeps the earlier positions valid.
@@ -142,25 +151,29 @@ class Draft:
                 self.was_mended = True
 
     def _remove_invented_signs(self) -> None:
-        """Remove leftover stand-ins, and those of `SIGNS` that the source does not have."""
+        """Remove leftover stand-ins, and each character of `SIGNS` that the source lacks."""
         absent = re.escape("".join(sign for sign in SIGNS if sign not in self.sentence.marked))
         pattern = rf"{PER_CENT_OR_DOLLARS}|(?![{MARKS}])[{RESERVED}{absent}]"
         self.text = tidy(re.sub(pattern, lambda match: match[1] or "", self.text))
 
     def _put_in(self, missing: Missing, start: int, end: int) -> None:
-        """Replace a stretch of the text by a mark, which is then not missing any more."""
+        """Replace `text[start:end]` by a missing mark, and take that mark off the missing list."""
         self.text = self.text[:start] + missing.mark + self.text[end:]
         self.missing = [other for other in self.missing if other != missing]
         self.was_mended = True
 
     def _correct_numbers(self) -> None:
-        """Put each lost number in the place of a wrong one, or else list it as missing."""
+        """Correct the output for each number of the source that it lacks.
+
+        That number replaces one that the model made up. If there is none, it is listed as missing.
+        """
         from tamis.text.numbers.values import lost_numbers
 
         source = self._source_without_terms()
         lost, wrong = lost_numbers(source, self.text, self.languages)
-        # The place of a number is exact only if it is no part of a longer one, and if the text has
-        # the same length in lower case, in which the number was found.
+        # A wrong number can be replaced only if its offsets are exact. So it must be the whole of
+        # its match, and lower-casing must not have changed the text's length, since numbers are
+        # found in the lower-cased text.
         replaceable = [
             number
             for number in wrong
@@ -172,7 +185,8 @@ class Draft:
                 continue
             start = number.place.start()
             correct = self._in_target_format(number.written, source, start)
-            # A number with a multiplier may be right in its digits, and then they are no remedy.
+            # The digits may be right and only the multiplier wrong, as in "5 billion" for "5
+            # million". Putting the digits in again would not help.
             if any(other.written == correct for other in wrong):
                 continue
             missing = Missing(self._new_mark(Item("number", correct)), start / len(source))
@@ -197,7 +211,7 @@ class Draft:
         return localised(number, *self.languages)
 
     def _restore_minus_signs(self) -> None:
-        """Give back its minus to each number that is negative in the source."""
+        """Restore the minus sign of each number that is negative in the source."""
         from tamis.text.numbers.formats import restore_minus_signs
 
         signed = restore_minus_signs(self._source_without_terms(), self.text)
@@ -206,7 +220,10 @@ class Draft:
             self.was_mended = True
 
     def _source_without_terms(self) -> str:
-        """Return the source with its terms blanked out. Their translations have their numbers."""
+        """Return the source with its glossary terms replaced by underscores.
+
+        A number inside a term must not be checked, since the glossary decides its translation.
+        """
         source = self.sentence.marked
         for start, end, _ in self.sentence.terms:
             source = source[:start] + "_" * (end - start) + source[end:]
@@ -214,7 +231,7 @@ class Draft:
 
 
 def _may_be_copy_of(invented: Item, original: Item) -> bool:
-    """Say whether a span that the model made up may be a damaged copy of one that it lost."""
+    """Say whether the made-up span `invented` may be a damaged copy of the lost `original`."""
     if invented.kind == original.kind:
         return True
     # Damage can change a placeholder, a tag or an address into another kind of span. But what

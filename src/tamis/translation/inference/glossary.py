@@ -1,4 +1,4 @@
-"""Read a glossary, and find its terms in a source. A translation must use their translations."""
+"""Read a glossary of required translations, and find its terms in a source."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +10,8 @@ from tamis.text.languages import UNSPACED_LETTERS
 from tamis.text.tidying import tidy
 from tamis.translation.inference.spelling import normalised
 
-# Terms are matched word by word. A sign is a word, and so is a letter of a script without spaces.
+# Terms are matched word by word. A punctuation mark or a symbol counts as a word, and so does each
+# character of a script without spaces.
 _WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+|\S")
 
 
@@ -25,7 +26,8 @@ class Term(NamedTuple):
 class Glossary:
     """A glossary maps source terms to the translations that they must get.
 
-    A term matches whole words in any case, but one in capitals matches only capitals.
+    A term matches whole words and ignores case. A term that is written in capitals, such as "IT",
+    matches only capitals.
     """
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
@@ -42,7 +44,7 @@ class Glossary:
         return bool(self._translations)
 
     def terms_in(self, text: str) -> Iterator[Term]:
-        """Yield the terms of a text from left to right. Where several start, the longest counts."""
+        """Yield the terms of a text from left to right, by longest match and without overlaps."""
         if not self._translations:
             return
         words = list(_WORD.finditer(text))
@@ -56,7 +58,10 @@ class Glossary:
                 first += 1
 
     def _longest_match(self, words: list[re.Match[str]]) -> tuple[int, list[str]]:
-        """Return the size in words and the translations of the longest term that starts them."""
+        """Return the word count and the translations of the longest term at the start of `words`.
+
+        Return (0, []) if no term starts there.
+        """
         for size in range(len(words), 0, -1):
             written = tuple(word[0] for word in words[:size])
             for key in (written, _casefolded(written)):
@@ -93,7 +98,8 @@ def _read_glossary(path: Path, src: str, tgt: str) -> Glossary:
     try:
         glossary = Glossary(pair for batch in batches for pair in batch["src", "tgt"].rows())
     except UserError as error:
-        # The reader's remedy may name a param of a corpus, which a glossary does not have.
+        # The corpus reader's error may advise changing a `corpus.*` param, which does not apply to
+        # a glossary. That advice is replaced.
         remedy = f"Name the glossary's columns {src} and {tgt}."
         raise UserError(re.sub(r"(?<=\. )Check corpus\..*", remedy, str(error))) from None
     if not glossary:

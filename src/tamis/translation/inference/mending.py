@@ -1,8 +1,9 @@
 """Put the spans, numbers and glossary terms that a model has lost into its drafts.
 
-A draft is the model's output for one sentence, and each thing that it lacks has a mark. That mark
-is tried between two words and in the place of a few, near where the source has it. The model
-scores each of these placements, and the cheapest is kept.
+A *draft* is the model's output for one sentence. Each item that it lacks, such as `%s` or a number,
+has a *mark*, which is a private-use character that holds the item's place. The mark is tried at
+several positions near where the source has the item, both between words and in place of a few
+words. The model scores each of these placements, and the one with the lowest cost is kept.
 """
 
 import re
@@ -17,9 +18,10 @@ from tamis.translation.model import TranslationModel, Variants
 
 # A mark is tried at this many words, those nearest to its place in the source.
 NEAREST_WORDS = 14
-# A mark may replace one word more than its form has, but never more than this many.
+# The mark for an item of n words may replace up to n + 1 words, but never more than this many.
 MAX_REPLACED_WORDS = 5
-# The model chooses the places of this many marks in a sentence. Any others go by distance alone.
+# The model scores the placements of at most this many marks in a sentence. Any further mark is
+# inserted near its relative position in the source.
 MAX_SCORED_MARKS = 6
 
 
@@ -82,7 +84,8 @@ def _costs_by_model(
 ) -> list[list[float]]:
     """Return the cost in nats of each placement of each draft.
 
-    Every token has a cost, so without a reward for each the cheapest placement would drop words.
+    The cost is the negative log-likelihood, minus `piece_reward` for each token. Without that
+    reward, placements that delete words would win, since every token adds to the loss.
     """
     groups = [
         Variants(
@@ -104,7 +107,11 @@ def _costs_by_length(placements: list[Placement]) -> list[float]:
 
 
 def _keep_cheapest(draft: Draft, placements: list[Placement], costs: list[float]) -> None:
-    """Give the draft the text of the placement that is cheapest once its distance is paid for."""
+    """Set the draft's text to the best placement, and take its mark off the missing list.
+
+    The best has the lowest sum of its cost and a penalty for its distance from the mark's position
+    in the source.
+    """
     distance_cost = draft.sentence.request.search.distance_cost
     totals = [
         cost + distance_cost * placement.distance

@@ -1,8 +1,9 @@
 """Prepare a line for a model: protect its spans, and cut it into sentences.
 
-Each span, such as a placeholder or a tag, is replaced by a mark of one character. The marked line
-is cut into sentences that fit the model. Each sentence gets a request of its own, in whose text
-every mark is replaced by its form, which is what the model is shown for that span.
+Each *span* that must be copied unchanged, such as `%s` or `<b>`, is replaced by a private-use
+character, its *mark*. The marked line is cut into sentences that fit the model. Each sentence gets
+a request of its own. In that request's text, every mark is replaced by its *form*, which is what
+the model is shown for that span.
 """
 
 import re
@@ -20,7 +21,8 @@ from tamis.translation.inference.stand_ins import as_shown, shown_forms, with_kn
 from tamis.translation.model import ModelFacts, Request
 from tamis.translation.vocabulary import Vocabulary
 
-# Two candidates may spell the same text, so a list of the best asks the model for some more.
+# Two token sequences may decode to the same text, so an n-best list asks the model for this many
+# extra candidates.
 SPARE_CANDIDATES = 3
 LETTER = re.compile(r"[^\W\d_]")
 LINE_END = re.compile("[\n-\r\x1c-\x1f\x85\u2028\u2029]")
@@ -35,7 +37,7 @@ class Line:
     leading_space: str
     trailing_space: str
     protected: Protected  # the item behind each mark
-    is_in_capitals: bool  # the model is shown the usual case, and its output is made capitals
+    is_in_capitals: bool  # if so, the input is truecased and the output is upper-cased
     src: str  # the language of the source
     tgt: str  # the language of its translation
     # These are the sentences to translate, and between them the marked text that stays as it is.
@@ -50,7 +52,7 @@ class Line:
 
 @dataclass(frozen=True)
 class LinePreparer:
-    """A preparation turns lines into the sentences that one model is to be shown."""
+    """This turns lines into the input sentences for one model."""
 
     facts: ModelFacts
     vocabulary: Vocabulary
@@ -90,10 +92,11 @@ class LinePreparer:
         return line
 
     def _split_at_borders(self, marked: str, protected: Protected) -> Iterator[str]:
-        """Yield the stretches of a line between the borders that no word may move across.
+        """Split a marked line at the boundaries that no word may cross, and yield the pieces.
 
-        The frame of an ICU message is such a border. For a model that has not learned tags, so is
-        the place where one element ends and the next starts at once, as in `</td><td>`.
+        The syntax of an ICU message, such as `{n, plural, one {`, is such a boundary. If the model
+        has not learned tags, a closing tag directly before an opening tag is one too, as in
+        `</td><td>`.
         """
         start = 0
         for match in MARK.finditer(marked):
@@ -131,9 +134,12 @@ class LinePreparer:
         return len(ids) <= limit
 
     def _add_part(self, line: Line, text: str) -> None:
-        """Append a marked text to the line: as a sentence if it has a letter, or else as it is."""
+        """Append a marked text to the line's parts, as a `Sentence` if it has a letter.
+
+        A text without letters is appended as a plain string, and is not translated.
+        """
         marked = text.strip()
-        if not LETTER.search(marked):  # numbers, signs and spans alone need no model
+        if not LETTER.search(marked):  # numbers, punctuation and spans alone need no model
             line.parts.append(text)
             return
         forms = self._forms(marked, line.protected)

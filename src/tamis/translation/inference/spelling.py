@@ -17,10 +17,12 @@ JOINERS = "\u200c\u200d"
 # After these characters a joiner stays: it is a part of Arabic and Indic spelling, and of emoji.
 _JOINABLE = "\u0600-\u109f\u1780-\u17ff\u2300-\u2bff\ufe0f\U0001f000-\U0001faff"
 _INVISIBLE = re.compile(f"[{ZERO_WIDTH}]|(?<![{_JOINABLE}])[{JOINERS}]")
-# Any text that `normalised` changes has one of these. Python and Polars read the pattern alike.
+# This is a quick test for the texts that `normalised` might change. The pattern means the same in
+# Python and in Polars.
 MIGHT_BE_RESPELLED = f"[{ZERO_WIDTH}{JOINERS}\u0300-\u036f\u0900-\u11ff\u3099\u309a]"
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
-# This matches the last `_START_CONTEXT` characters before the first word of a sentence.
+# This matches the end of the text before a sentence's first word. It is searched for in the last
+# `_START_CONTEXT` characters.
 _SENTENCE_START = re.compile(r"""(?:^|[.!?]\s)[\s"'“«(¿¡*-]*$""")
 _START_CONTEXT = 8
 # A lone word in capitals with no more letters than this is likely to be an acronym.
@@ -36,9 +38,10 @@ def normalised(text: str) -> str:
 
 @dataclass(frozen=True)
 class Capitals:
-    """This recognises text in capitals, and gives each word its usual case.
+    """This recognises text in all capitals, and truecases it.
 
-    A word's usual case is the one that takes the fewest tokens, since the tokenizer saw that most.
+    A word's usual case is taken to be the spelling with the fewest tokens, since BPE merges
+    frequent spellings most.
     """
 
     vocabulary: Vocabulary
@@ -59,13 +62,13 @@ class Capitals:
         return usual.islower() and self._has_own_token(usual)
 
     def in_usual_case(self, text: str) -> str:
-        """Return a text in capitals with each word in its usual case, and sentences capitalised."""
+        """Truecase a text that is in all capitals, and capitalise each sentence's first word."""
 
         def recased(word: re.Match[str]) -> str:
             usual = self._usual_spelling(word[0])
             before = text[max(0, word.start() - _START_CONTEXT) : word.start()]
             capital = usual[0].upper()
-            # A model of text in lower case knows no capital.
+            # A model that was trained on lower-cased text has no pieces for capitals.
             if _SENTENCE_START.search(before) and self.vocabulary.piece_id(capital) != UNK:
                 return capital + usual[1:]
             return usual
@@ -73,7 +76,7 @@ class Capitals:
         return _WORD.sub(recased, text)
 
     def _usual_spelling(self, word: str) -> str:
-        """Return a word in capitals as it is usually written: "word", "Word" or "WORD"."""
+        """Return the usual spelling of an all-capitals word: "word", "Word" or "WORD"."""
         if word == "I" or word.startswith(("I'", "I’")):
             return word.capitalize()
         lower = word.replace("İ", "i").lower()

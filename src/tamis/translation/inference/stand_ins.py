@@ -1,11 +1,14 @@
 """Choose what a model is shown in the place of each span, in training and in translation.
 
-In a marked text, one character (a mark) takes the place of each span, such as `%s` or `<b>`. The
-form of a mark is what the model is shown for it. The best form is a stand-in: a reserved token that
-the model has learned to copy. There are two kinds of stand-ins: "tags" for opening and closing
-tags, and "values" for all other spans. A model that has not learned a kind gets other forms.
+A *span* is text that must be copied unchanged, such as `%s` or `<b>`. In a *marked* text, a
+private-use character (a *mark*) holds each span's place. A mark's *form* is the text that replaces
+it in the model's input. The best form is a *stand-in*: a reserved token that the model has learned
+to copy. There are two kinds of stand-ins: "tags" for opening and closing tags, and "values" for all
+other spans. If a model has not learned a kind, it is shown the span itself, the letter X, or
+nothing.
 
-A source may also start with a count, such as 5, to ask for the plural form that this number takes.
+A source may also start with a *count*, such as 5, to ask for the plural form that this number
+takes.
 """
 
 from collections.abc import Collection
@@ -19,9 +22,11 @@ from tamis.translation.vocabulary import Vocabulary
 
 # A model without stand-ins is shown the span itself if that has at most this many tokens.
 MAX_SHOWN_TOKENS = 8
-# It is shown this in the place of a longer span, since any model can copy a capital letter.
+# Such a model is shown this in the place of a longer span, since any model can copy a capital
+# letter.
 LONG_SPAN_FORM = "X"
-# This starts a count. It is a noncharacter, so that no real text is taken for one.
+# This character comes before the count at the start of a source. It is a Unicode noncharacter, so
+# real text is never mistaken for a count.
 COUNT_MARK = "\ufde0"
 
 
@@ -31,10 +36,12 @@ def shown_forms(
     learned_kinds: Collection[str],
     vocabulary: Vocabulary | None = None,
 ) -> dict[str, str]:
-    """Return the form of each mark in a text, for a model with these kinds of stand-ins.
+    """Map each mark in a text to its form, which replaces it in the model's input.
 
-    An empty form hides the mark from the model, and it is put back by its place in the source.
-    The few stand-ins of a kind are used in turn, so that the model knows each of them well.
+    `learned_kinds` are the kinds of stand-ins that the model has learned. An empty form leaves the
+    span out of the input, and the span is later put back by its position in the source. Each kind
+    has only a few stand-ins, so that the model sees each one often. They are used in turn, and
+    reused if a text has more spans.
     """
     value_stand_ins = cycle(VALUES)
     tag_numbers = cycle(range(len(OPENING_TAGS)))
@@ -58,7 +65,11 @@ def shown_forms(
 
 
 def _is_hidden(mark: str, protected: Protected, learned_kinds: Collection[str]) -> bool:
-    """Say whether the model is shown nothing for a mark: an emoji, or markup it has not learned."""
+    """Say whether this mark's span is left out of the model's input.
+
+    Emoji always are. Paired tags, `<br>` and `<hr>` are if the model has not learned the stand-ins
+    for tags.
+    """
     item = protected[mark]
     if item.kind == "emoji":
         return True
@@ -70,7 +81,7 @@ def _is_hidden(mark: str, protected: Protected, learned_kinds: Collection[str]) 
 
 
 def _form_without_stand_in(span: str, vocabulary: Vocabulary) -> str:
-    """Return the span itself if the model can be trusted to copy it, and otherwise a letter."""
+    """Return the span itself if it has few tokens and no byte pieces, and otherwise "X"."""
     [ids] = vocabulary.encode([span])
     if len(ids) > MAX_SHOWN_TOKENS or any(vocabulary.is_byte(piece) for piece in ids):
         return LONG_SPAN_FORM
@@ -89,8 +100,9 @@ def as_shown(marked: str, forms: dict[str, str]) -> str:
 def prepared_pair(src: str, tgt: str, vocabulary: Vocabulary | None) -> tuple[str, str]:
     """Return a pair as a model is trained and scored on it, with stand-ins for its spans.
 
-    A span gets the same stand-in on both sides. One that only one side has is text like any other.
-    A pair in capitals gets its usual case, but only if a vocabulary is given.
+    A span that is in both the source and the target gets the same stand-in in both. A span that is
+    in only one of them stays as plain text. A pair in all capitals is truecased, but only if a
+    vocabulary is given.
     """
     source_items, src = Protected.of(normalised(src))
     if not source_items.items and not src.isupper():
@@ -133,12 +145,18 @@ def _partners_in_source(
 
 
 def with_count(source: str, count: float | None) -> str:
-    """Return a source that asks for the plural form that this number takes."""
+    """Return the source with `count` in front, which asks for that number's plural form.
+
+    If `count` is None, the source is returned unchanged.
+    """
     return source if count is None else f"{COUNT_MARK}{count_name(count)} {source}"
 
 
 def with_known_count(source: str, count: float | None, facts: ModelFacts) -> str:
-    """Return a source that asks for a plural form, unless the model has never seen that request."""
+    """Return `with_count(source, count)` if the model was trained on sources with that count.
+
+    Otherwise return the source unchanged.
+    """
     if count is None or not plural_form_examples(facts, count):
         return source
     return with_count(source, count)

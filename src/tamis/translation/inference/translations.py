@@ -1,4 +1,4 @@
-"""Make what a user gets for a line: its translation, how sure the model is, and what to check."""
+"""Build the result for a line: its translation, the model's confidence, and any warnings."""
 
 import re
 from collections.abc import Sequence
@@ -23,10 +23,11 @@ WARNINGS = {
 }
 # These warnings are shown with every translation. The others are only reported on request.
 ALWAYS_REPORTED = ("number", "span", "cut", "split", "untranslated", "plural")
-# The language of a shorter source is not judged. A wrong warning costs less than a dropped pair,
-# so this bound is lower than that of cleaning.
+# Language identification is skipped for a source that is shorter than this. The threshold is lower
+# than in corpus cleaning, since a wrong warning costs less than a dropped pair.
 MIN_IDENTIFIED_LENGTH = 18
-# With fewer examples of a plural form, a model can only have learned those very ones.
+# With fewer training pairs of a plural form than this, a model can only have memorised them, so the
+# translation gets the warning "plural".
 MIN_FORM_EXAMPLES = 10
 
 
@@ -40,7 +41,7 @@ class Translation:
     alternatives: tuple["Translation", ...] = ()  # the next best, or more samples
 
     def notes(self, number: int) -> list[str]:
-        """Return a message for each warning that is always reported, naming this line number."""
+        """Return a message for each warning in `ALWAYS_REPORTED`. `number` is the line number."""
         return [
             f"Line {number}: {WARNINGS[kind]}." for kind in self.warnings if kind in ALWAYS_REPORTED
         ]
@@ -88,9 +89,10 @@ def _numbers_differ(line: Line, text: str) -> bool:
 def with_all_warnings(
     sources: Sequence[str], translations: Sequence[Translation], src: str
 ) -> list[Translation]:
-    """Return the translations and their alternatives with "repetition" and "language" checked too.
+    """Return the translations with the warnings "repetition" and "language" where they apply.
 
-    These two checks are cleaning rules. They are kept apart, since their libraries load slowly.
+    Their alternatives are checked too. These two checks use the rules of corpus cleaning. They are
+    a separate step, since their libraries are slow to load.
     """
     pairs = [
         (source, translation.text)

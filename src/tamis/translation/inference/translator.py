@@ -45,8 +45,8 @@ def translate_lines(
 ) -> list[Translation]:
     """Return one translation for each request, whose text is one line.
 
-    The model gets the line's sentences one by one, with their spans protected. Whatever it loses
-    of the spans, the numbers and the glossary's terms is put back.
+    The model gets each line's sentences separately, with placeholders and tags protected. Any
+    placeholder, tag, number or glossary term that the model loses is put back.
     """
     preparation = LinePreparer(model.facts, model.vocabulary)
     lines = [preparation.prepared(request) for request in requests]
@@ -85,7 +85,8 @@ def translate_with_progress(
 def line_requests(texts: Sequence[str], options: Request, first_number: int = 0) -> list[Request]:
     """Return a request for each text, with all other fields taken from `options`.
 
-    A seed gains the number of its line, so that equal lines get different samples.
+    For sampling, the line's number is appended to the seed, so that equal lines get different
+    samples. The lines are numbered from `first_number`.
     """
     return [
         replace(options, text=text, seed=(*options.seed, number) if options.seed else ())
@@ -94,7 +95,10 @@ def line_requests(texts: Sequence[str], options: Request, first_number: int = 0)
 
 
 def sampling_seed(is_sampled: bool, seed: int | None) -> tuple[int, ...]:
-    """Return a request's seed for the user's options. A sample with no seed gets a random one."""
+    """Return the value for `Request.seed`, given the user's options.
+
+    It is () unless `is_sampled` is true. For sampling without a seed, a random seed is drawn.
+    """
     if seed is not None and (seed < 0 or not is_sampled):
         raise UserError("A seed is a number from 0 up, for sampling. Ask for a sample too.")
     if not is_sampled:
@@ -135,7 +139,7 @@ def _best_translation(
 
 
 def _translation(line: Line, chosen: Sequence[_Output], facts: ModelFacts) -> Translation:
-    """Return the translation of a line that is made of one output for each sentence."""
+    """Return a line's translation, built from the output that was chosen for each sentence."""
     tokens = sum(output.candidate.tokens for output in chosen)
     log_probability = sum(output.candidate.log_probability for output in chosen)
     confidence = round(math.exp(log_probability / max(1, tokens)), 4)
@@ -147,7 +151,8 @@ def _translation(line: Line, chosen: Sequence[_Output], facts: ModelFacts) -> Tr
 def _best_combinations(outputs_by_sentence: list[list[_Output]]) -> list[tuple[_Output, ...]]:
     """Return the best ways to choose one output for each sentence, by their summed scores.
 
-    As many ways are returned as the sentence with the most outputs has outputs.
+    This is a beam search over the sentences. Its width, and so the number of results, is the
+    largest number of outputs that any sentence has.
     """
     kept = max(map(len, outputs_by_sentence), default=1)
     if kept == 1:

@@ -1,4 +1,4 @@
-"""Compile a translator from outside, so that its own definition stays plain."""
+"""Apply `torch.compile` to a translator, so that the model's own code need not mention it."""
 
 from typing import Any
 
@@ -13,8 +13,8 @@ from tamis.training.settings import TrainSettings
 def is_compiled(settings: TrainSettings, device: torch.device, budget: int) -> bool:
     """Say whether a run of `budget` target tokens compiles its model.
 
-    With `auto` only a long run on a GPU does. On a CPU the compiled layers are slower, and a short
-    run never earns back the wait.
+    With `auto`, only a long run on CUDA does. On a CPU the compiled layers are slower, and a short
+    run would spend more time on compiling than it saves.
     """
     if settings.compile != "auto":
         return settings.compile
@@ -22,8 +22,8 @@ def is_compiled(settings: TrainSettings, device: torch.device, budget: int) -> b
 
 
 def compile_for_training(network: Translator) -> None:
-    """Compile the network in place, layer by layer, so that like layers share one compilation."""
-    torch._dynamo.config.suppress_errors = True  # with no compiler, it runs as it is
+    """Compile the network in place, layer by layer, so identical layers share one compilation."""
+    torch._dynamo.config.suppress_errors = True  # if compiling fails, run uncompiled
     network.is_compiled = True
     network.softmax = torch.compile(network.softmax, dynamic=True)
     for layer in (*network.encoder, *network.decoder):
@@ -33,8 +33,8 @@ def compile_for_training(network: Translator) -> None:
     def forward_in_plain_forms(batch: Any) -> Any:
         if not network.training:
             return forward(batch)
-        # The compiler cannot read the CPU's kernels, so the layers' masks must suit the plain
-        # torch forms of the operations.
+        # The compiler cannot trace the Numba kernels, so compiled layers use plain torch. The
+        # attention masks are built outside the layers, and must be built for plain torch too.
         with without_kernels():
             return forward(batch)
 
@@ -42,12 +42,12 @@ def compile_for_training(network: Translator) -> None:
 
 
 def _compile_layer(layer: nn.Module) -> None:
-    """Make a layer run compiled while it trains, and as it is otherwise."""
+    """Make a layer run compiled in training mode, and uncompiled in evaluation mode."""
     uncompiled = layer.forward
     compiled = torch.compile(layer.forward, dynamic=True)
 
     def forward(*arguments: Any) -> Any:
-        # A search calls it with other kinds of arguments, each of which would be compiled anew.
+        # A search calls the layer with other types of arguments, which would trigger recompiling.
         return compiled(*arguments) if layer.training else uncompiled(*arguments)
 
     layer.forward = forward

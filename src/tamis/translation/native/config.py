@@ -31,7 +31,7 @@ class ModelConfig:
     target_tokens_per_source_token: float  # in its corpus; this bounds a translation's length
     domains: Sequence[str]
     search: SearchSettings | None = None  # the search that it was scored with
-    stand_ins: Sequence[str] = ()  # the kinds of stand-ins for spans that it has learned
+    stand_ins: Sequence[str] = ()  # as in `ModelFacts`
     plural_forms: Mapping[str, int] = field(default_factory=dict)  # as in `ModelFacts`
 
     @property
@@ -58,7 +58,10 @@ class ModelConfig:
 
 
 def _is_valid(search: SearchSettings) -> bool:
-    """Say whether stored search settings are in bounds. `index` refuses all but an integer."""
+    """Say whether stored search settings are within their bounds.
+
+    `operator.index` raises a `TypeError` if a count is not an integer.
+    """
     return (
         1 <= index(search.beam) <= MAX_BEAM
         and index(search.sample_top_k) >= 1
@@ -80,12 +83,12 @@ def read_config(folder: Path, tgt: str | None = None) -> ModelConfig:
             fields = read_versioned(folder, FORMAT_VERSION)
         if "kind" in fields:  # only a language model's config has this field
             raise UserError(f"{folder} has a language model. Use it with `tamis generate`.")
-        fields["shape"].setdefault("architecture", "rotary")  # format 1 knew no other
+        fields["shape"].setdefault("architecture", "rotary")  # the only one in format version 1
         return ModelConfig.from_dict(fields)
 
 
 def read_tokenizer(folder: Path, config: ModelConfig) -> Tokenizer:
-    """Return the tokenizer in a model's folder. One of another size counts as damaged."""
+    """Return a model's tokenizer. It counts as damaged if its size differs from the config's."""
     if is_imported(folder):
         return read_imported_tokenizer(folder, config.tgt)
     with reading(folder / TOKENIZER):

@@ -30,7 +30,10 @@ def variety(translations: Sequence[str], references: Sequence[str]) -> float:
 
 
 def ignored_source_message(update: int, validation: Validation, min_rise: float) -> str | None:
-    """Return why the run must stop, if shuffled sources raise the loss by less than `min_rise`."""
+    """Return an error message if the model ignores its source, and otherwise None.
+
+    It does if shuffling the valid sources raises the loss by less than `min_rise`.
+    """
     rise = validation.scores["source_rise"]
     varied = validation.scores["variety"]
     if rise >= min_rise:
@@ -56,7 +59,7 @@ def overfitting_message(history: History, has_consistency_loss: bool) -> str | N
     last = history.checked[-1]
     if last.validation.loss < best.validation.loss * (1 + OVERFITTING_RISE):
         return None
-    if has_consistency_loss:  # that loss is what the preset `scarce` would add
+    if has_consistency_loss:  # R-Drop is already on, so the preset `scarce` would not help
         remedy = "Lower train.max_tokens"
     else:
         remedy = "model.preset=scarce is made for few pairs"

@@ -1,4 +1,8 @@
-"""Encode corpus tables into the token arrays that training reads."""
+"""Encode corpus tables into the token arrays that training reads.
+
+A *stand-in* is a reserved token that replaces a span such as `%s` or `<b>`. A pair's *origin* names
+the file or data set that it comes from.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -38,14 +42,17 @@ from tamis.translation.native.settings import EncodeSettings
 from tamis.translation.scoring import text_pairs
 from tamis.translation.synthetic.settings import BACK_TRANSLATED
 
-# This many pairs estimate a corpus's tokens to well within the rounding of the budget.
+# A corpus's tokens are estimated from a sample of this many pairs. The error is well below the
+# rounding of the training budget.
 COUNTED_PAIRS = 200_000
 # These name the files that the encoding of one shard writes: its arrays, and its line numbers.
 SHARD_ARRAYS = "shard"
 SHARD_LINES = "lines"
-# A corpus needs `encode.min_stand_in_uses` once more for each this many source tokens.
+# The threshold `encode.min_stand_in_uses` is added once more for every this many source tokens, so
+# that a larger corpus needs more uses of a stand-in.
 TOKENS_PER_MIN_USES = 20_000_000
-# These two bound the time that the lexicon takes, to a second or two.
+# The lexicon is learned from at most this many pairs and alignment links, so that it takes only a
+# second or two.
 LEXICON_PAIRS = 30_000
 LEXICON_LINKS = 10_000_000
 # This matches a text that has a capital, and no letter in lower case.
@@ -58,7 +65,7 @@ class EncodedShard(NamedTuple):
     origins: list[tuple[int, str]]  # for each run of rows with one origin: its size, and the origin
     source_tokens: int
     stand_in_uses: dict[str, int]  # by the kind of stand-in
-    plural_forms: Counter[str]  # the pairs of each further plural form
+    plural_forms: Counter[str]  # the number of pairs for each plural form beyond English's two
 
 
 def prepare_pairs(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl.DataFrame:
@@ -143,7 +150,8 @@ def encode_tables(
 ) -> Step[EncodedShard]:
     """Write the token arrays of a split. Sentence i of each array is row i of the tables.
 
-    One pair in `untagged_every` gets no tag for its domain, so that the model also works without.
+    One pair in `untagged_every` gets no domain tag, so that the model also learns to translate
+    without a tag. The returned step has the counts and the files of each shard.
     """
 
     def encode_shard(shard: Shard, task_folder: Path) -> EncodedShard:
@@ -172,7 +180,7 @@ def encode_tables(
 def _encode_pairs(
     pairs: pl.DataFrame, tokenizer: Tokenizer, origins: Origins, untagged_every: int | None
 ) -> tuple[Sentences, Sentences]:
-    """Return the token ids of the sources, each after its tag if it has one, and of the targets."""
+    """Return the token ids of the sources, with any domain tag in front, and of the targets."""
     pairs = prepare_pairs(pairs, tokenizer)
     sources = encode_column(_sources_with_counts(pairs), tokenizer)
     targets = encode_column(pairs["tgt"], tokenizer.for_targets)
@@ -184,7 +192,11 @@ def _encode_pairs(
 
 
 def _sources_with_counts(pairs: pl.DataFrame) -> pl.Series:
-    """Return the sources. One whose target is a further plural form starts with its count."""
+    """Return the sources, with a count in front of those that ask for an extra plural form.
+
+    An extra plural form is one beyond English's two. The count is a number that takes that form,
+    such as 5 for the Polish "plików".
+    """
     counts = further_counts(pairs)
     rows = counts.is_not_null().arg_true()
     changed = [
@@ -201,7 +213,7 @@ def _source_tags(
 
     The tag is the piece of the pair's domain, or BOS for a back-translation, which has no domain.
     """
-    # No other source has BOS, so it tells the model that a machine wrote this one.
+    # Only back-translated sources start with BOS, so it tells the model that a machine wrote them.
     tags = BOS * pairs["origin"].str.starts_with(f"{BACK_TRANSLATED} ").to_numpy()
     if origins.domains:
         domains = origins.domains_of(pairs)
@@ -210,13 +222,13 @@ def _source_tags(
             domain_ids[pairs["line"].to_numpy() % untagged_every == 0] = 0
         tags = tags + domain_ids
     if tokenizer.default_domain:
-        # A public model of several languages needs its piece for this one on every source.
+        # A multilingual public model needs the target language's piece before every source.
         tags = np.where(tags > BOS, tags, tokenizer.domain_id(tokenizer.default_domain))
     return tags
 
 
 def _count_stand_ins(sources: Sentences, tokenizer: Tokenizer) -> dict[str, int]:
-    """Return how often the sources have the first stand-in of each kind."""
+    """Return for each kind of stand-in how often its first stand-in occurs in the sources."""
     if not tokenizer.stand_ins:
         return {}
     return {
@@ -236,7 +248,7 @@ def _learnable_stand_ins(shards: list[EncodedShard], min_uses: int) -> list[str]
 
 
 def _write_places(shards: list[EncodedShard], line_files: Iterable[Path], folder: Path) -> None:
-    """Write where each training pair is in the user's corpus: its origin's number and its line."""
+    """Write the origin's number and the line number of each training pair, and the origins."""
     numbers: dict[str, int] = {}
     with (folder / PLACES).open("wb") as stream:
         for shard, line_file in zip(shards, line_files, strict=True):
@@ -248,7 +260,7 @@ def _write_places(shards: list[EncodedShard], line_files: Iterable[Path], folder
 
 
 def _stretches_by_weight(shards: list[EncodedShard], origins: Origins) -> list[tuple[int, float]]:
-    """Return the size and the weight of each run of rows that have the same weight, in order."""
+    """Return (number of pairs, sampling weight) for each range of rows with equal weights."""
     stretches: list[tuple[int, float]] = []
     for shard in shards:
         for size, origin in shard.origins:
@@ -282,7 +294,7 @@ def _lexicon_sample(encoded: Step[EncodedShard]) -> EncodedPairs:
 
 
 def count_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
-    """Return the number of target tokens in a table. A large one's is estimated from a sample."""
+    """Return the number of target tokens in a table, estimated from a sample if it is large."""
     rows = count_rows(table)
     if not rows:
         return 0
@@ -295,8 +307,10 @@ def count_tokens(table: Path, tokenizer: Tokenizer, seed: int) -> int:
 def learn_lexicon(pairs: EncodedPairs, vocab_size: int) -> np.ndarray:
     """Return which target pieces translate each source piece, as entries of `LEXICON_TYPE`.
 
-    An entry's weight is the probability of that translation, times the share of the source
-    piece's uses that are in sources. The pairs are aligned in order, up to `LEXICON_LINKS` links.
+    An entry's weight is P(target piece | source piece), times the share of the source piece's
+    occurrences that are in sources rather than targets. Only the first pairs are aligned, up to a
+    total of `LEXICON_LINKS` links. A link is one source piece with one target piece of the same
+    pair.
     """
     # Each of these sparse matrices counts the pieces of each sentence: [pairs, vocabulary].
     src = bags(pairs.src.ids, pairs.src.offsets, vocab_size)

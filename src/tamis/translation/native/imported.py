@@ -31,7 +31,7 @@ def files_of(folder: Path) -> tuple[str, ...]:
 
 
 def weights_name(folder: Path) -> str:
-    """Return the name of a public model's weights. A pickle is used only if there is no other."""
+    """Return the name of a public model's weights file. Safetensors is preferred to a pickle."""
     if (folder / PICKLED_WEIGHTS).is_file() and not (folder / WEIGHTS).is_file():
         return PICKLED_WEIGHTS
     return WEIGHTS
@@ -49,8 +49,9 @@ def read_imported_tokenizer(folder: Path, tgt: str) -> tokens.ImportedTokenizer:
 def imported_fields(folder: Path, wanted_tgt: str | None) -> dict[str, Any]:
     """Return the fields of a `ModelConfig` for the public model in this folder.
 
-    A group of languages, such as `roa`, becomes the unknown language. A model of several target
-    languages becomes one that translates into `wanted_tgt`, if it has a piece for that.
+    If the model names a group of languages, such as `roa`, that language is given as unknown. For a
+    model with several target languages, `tgt` is `wanted_tgt` if the model has a piece for that
+    language.
     """
     from tamis.text.language_labels import closest_label, single_language
 

@@ -1,4 +1,7 @@
-"""Recognise and load the folders that Tamis's own Transformer can run. Only loading needs torch."""
+"""Recognise and load the folders that Tamis's own Transformer can run.
+
+Only `load` imports torch, so reading a model's facts is quick.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +21,7 @@ class NativeKind(ModelKind):
     """This kind loads the models that Tamis trained, and public Marian models."""
 
     def recognises(self, folder: Path) -> bool:
-        return True  # any other folder gets an error that says what a model folder needs
+        return True  # `load` then explains what an unsuitable folder lacks
 
     def load(
         self, folders: Sequence[Path], device: DeviceName, tgt: str | None

@@ -14,7 +14,10 @@ BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
 
 
 def pair_losses(network: Translator, pairs: EncodedPairs, rows: Indices) -> NDArray[np.float64]:
-    """Return the loss in nats of each row's target, with EOS, and without smoothing or dropout."""
+    """Return each pair's negative log-likelihood in nats, summed over its target and EOS.
+
+    `rows` are the indices of the pairs. No label smoothing or dropout is applied.
+    """
     # A row that is asked for twice is scored once.
     distinct_rows, position_of_row = np.unique(rows, return_inverse=True)
 

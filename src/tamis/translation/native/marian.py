@@ -1,4 +1,7 @@
-"""Convert weights between Tamis's names and those that `transformers` gives a Marian model."""
+"""Convert weights between Tamis's names and those that `transformers` gives a Marian model.
+
+In this module, "our" means Tamis's, and "their" means that of `transformers`.
+"""
 
 import pickle
 from collections.abc import Iterator, Mapping
@@ -16,7 +19,7 @@ from tamis.tokens.imported import ImportedTokenizer
 from tamis.tokens.tokenizer import BOS, PAD
 from tamis.translation.native.imported import weights_name
 
-# Each of our matrices is these matrices of theirs, stacked along its rows.
+# Each Tamis matrix is the listed Marian matrices, stacked along the rows.
 MATRICES = {
     "attention.query_key_value": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
     "attention.output": ["self_attn.out_proj"],
@@ -38,12 +41,12 @@ EMBEDDING_NAMES = (
     "model.decoder.embed_tokens.weight",
     "lm_head.weight",
 )
-# The padding piece is only in our vocabulary. With this logit it is never predicted.
+# Tamis's PAD is a piece that the public model lacks. With this output bias it is never predicted.
 PADDING_LOGIT = -30.0
 
 
 def _names(shape: Shape) -> Iterator[tuple[str, list[str]]]:
-    """Yield the name of each of our tensors, with the names of their tensors that it stacks."""
+    """Yield each Tamis tensor's name, with the names of the Marian tensors that it stacks."""
     yield "embedding.weight", ["model.shared.weight"]
     in_a_layer = _names_in_a_layer(shape)
     for side, layers in (("encoder", shape.encoder_layers), ("decoder", shape.decoder_layers)):
@@ -55,7 +58,10 @@ def _names(shape: Shape) -> Iterator[tuple[str, list[str]]]:
 
 
 def _names_in_a_layer(shape: Shape) -> dict[str, list[str]]:
-    """Map our names in a decoder layer to theirs. An encoder layer lacks the cross-attention."""
+    """Map the Tamis names in a decoder layer to Marian names.
+
+    An encoder layer has the same names, except those of the cross-attention.
+    """
     names = {}
     for role in ("weight", "bias"):
         if role == "weight" or shape.design.bias:
@@ -67,7 +73,7 @@ def _names_in_a_layer(shape: Shape) -> dict[str, list[str]]:
 
 
 def to_marian(weights: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
-    """Return our weights under their names. The biases that only their layers have are zero."""
+    """Return Tamis weights under Marian names, with zeros for the biases that Tamis lacks."""
     theirs = {"final_logits_bias": torch.zeros(1, len(weights["embedding.weight"]))}
     for ours, names in _names(shape):
         for name, part in zip(names, weights[ours].chunk(len(names)), strict=True):
@@ -78,7 +84,7 @@ def to_marian(weights: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
 
 
 def from_marian(theirs: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]:
-    """Return their weights under our names. A bias that our layers lack must be zero."""
+    """Return Marian weights under Tamis names. A bias that Tamis's layers lack must be zero."""
     unused = dict(theirs)
     weights = {}
     for ours, names in _names(shape):
@@ -94,7 +100,7 @@ def from_marian(theirs: Mapping[str, Tensor], shape: Shape) -> dict[str, Tensor]
 def read_public_weights(
     folder: Path, shape: Shape, tokenizer: ImportedTokenizer
 ) -> dict[str, Tensor]:
-    """Return a public model's weights under our names, with its vocabulary in our order of ids."""
+    """Return a public model's weights under Tamis names, with its pieces in Tamis's id order."""
     config = read_json(folder / CONFIG)
     path = folder / weights_name(folder)
     with reading(path):
@@ -110,8 +116,9 @@ def read_public_weights(
     weights["output_bias"] = output_bias.T[their_ids]
     weights["output_bias"][PAD] = PADDING_LOGIT
     if not config.get("scale_embedding"):
-        # Our layers always scale the embeddings up, so these are scaled down first. The output
-        # layer shares them, and the last norm makes up for that.
+        # Tamis always multiplies the embeddings by sqrt(width), and this model does not, so they
+        # are divided by that first. The tied output layer shrinks with them, so the decoder's last
+        # layer norm is scaled up to compensate.
         scale = shape.width**0.5
         weights["embedding.weight"] /= scale
         for role in ("weight", "bias"):

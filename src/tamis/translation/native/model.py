@@ -25,7 +25,8 @@ from tamis.translation.native.folder import TrainedModel
 from tamis.translation.native.likelihood import pair_losses
 from tamis.translation.native.search import Search
 
-# A search in half precision holds its own copy of the weights, so only a few are kept.
+# At most this many `Search` objects are cached, since each one in half precision holds a copy of
+# the weights.
 KEPT_SEARCHES = 4
 
 
@@ -101,7 +102,11 @@ class NativeModel(TranslationModel):
     def _generate_group(
         self, requests: list[Request], on_progress: OnProgress
     ) -> list[list[Candidate]]:
-        """Return the candidates of requests that share search and `n_best`, and sample or not."""
+        """Return the candidates for requests that can share a batch.
+
+        The requests must have the same search settings and `n_best`. Either all of them have a
+        seed, or none has.
+        """
         first = requests[0]
         search = self._search_for(first.search)
         sources = self._encode_sources(requests)

@@ -32,7 +32,7 @@ def random_task(
     outline: CorpusOutline,
     device: torch.device,
 ) -> TranslationTask:
-    """Return a task on a random corpus. It can be trained, but lacks a tokenizer to validate."""
+    """Return a task on a random corpus. It can train, but not validate: it has no tokenizer."""
     random = np.random.default_rng(0)
     # Lengths are spread roughly as in real text, and the sides of a pair differ only a little.
     lengths = random.gamma(3.0, outline.mean_length / 3, PAIRS)

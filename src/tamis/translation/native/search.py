@@ -18,17 +18,18 @@ from tamis.models.translator import Translator
 from tamis.translation.model import OnProgress, ignore_progress
 from tamis.translation.native.folder import TrainedModel
 
-# A batch has at most this many source tokens times beams, by the type of device.
+# This is the limit on a batch's source tokens times the beam size, for each type of device.
 BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000, "mps": 20_000}
-# `BATCH_TOKENS` is for a model with this width times decoder layers. A smaller model gets a larger
-# batch with the same size of cache, up to `MAX_BATCH_FACTOR` times as large.
+# `BATCH_TOKENS` applies to a model whose width times decoder layers is `FULL_MODEL_SIZE`. A smaller
+# model needs less cache per token, so its batch is larger, by a factor of up to `MAX_BATCH_FACTOR`.
 FULL_MODEL_SIZE = 512 * 6
 MAX_BATCH_FACTOR = 4
 # The cache of keys and values may take this share of a GPU's memory.
 GPU_MEMORY_SHARE = 0.25
 # Fewer sentences than this are not worth a thread of their own.
 MIN_SENTENCES_PER_WORKER = 8
-# A translation may run to twice its usual length and a little more. Only a loop gets that far.
+# A translation is stopped at twice its expected length plus a margin. Only a model that repeats
+# itself gets that far.
 LENGTH_FACTOR = 2
 LENGTH_MARGIN = 10
 
@@ -110,9 +111,10 @@ class Search:
         return not set(job.source).isdisjoint(self._rules.copied)
 
     def _batches(self, jobs: list[_Job], settings: SearchSettings) -> Iterator[list[_Job]]:
-        """Yield the jobs in batches, the longest first, so that a lack of memory shows at once.
+        """Yield the jobs in batches, longest first, so that running out of memory happens early.
 
-        Sources without stand-ins get batches of their own, whose search need not count copies.
+        Sources without stand-ins (reserved tokens for placeholders and tags) are batched
+        separately, since their search need not track which stand-ins were copied.
         """
         per_worker = math.ceil(len(jobs) / workers_on(self._device))
         largest = max(MIN_SENTENCES_PER_WORKER, per_worker)

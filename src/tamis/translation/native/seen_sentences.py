@@ -23,9 +23,12 @@ Hashes = NDArray[np.uint64]
 
 
 def write_hashes(path: Path, parts: Iterable[Hashes], weights: Path) -> None:
-    """Write the distinct hashes of all parts in sorted order, for the model with these weights."""
+    """Write the distinct hashes of all arrays in `parts`, sorted.
+
+    `weights` is the model's weights file, whose checksum is stored with the hashes.
+    """
     metadata = {"format_version": FORMAT_VERSION, "weights_sha256": file_sha256(weights)}
-    hashes = np.sort(np.concatenate(list(parts)))  # `np.unique` hashes, which is slower
+    hashes = np.sort(np.concatenate(list(parts)))  # `np.unique` would be slower
     distinct = np.delete(hashes, np.flatnonzero(hashes[1:] == hashes[:-1]))
     path.write_bytes(safetensors.numpy.save({"hashes": distinct}, {"tamis": json.dumps(metadata)}))
 

@@ -11,5 +11,6 @@ class EncodeSettings:
 
     # One pair in this many gets no tag for its domain, so that the model also works without one.
     untagged_every: Count
-    # A kind of stand-in counts as learned if the corpus uses it this often, or more if it is large.
+    # A stand-in is a reserved token for a placeholder or a tag. A kind of stand-in counts as
+    # learned if the corpus uses it this often. The threshold rises for a large corpus.
     min_stand_in_uses: Count

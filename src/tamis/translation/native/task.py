@@ -51,14 +51,15 @@ from tamis.translation.native.model import NativeModel
 from tamis.translation.native.timing import scoring_seconds
 from tamis.translation.scoring import TextPairs, translate_set
 
-# A model is trusted with sources up to the length of all but one in a thousand that it saw.
+# A model's `max_source_tokens` is this quantile of the lengths of its training sources.
 TRUSTED_LENGTH_QUANTILE = 0.999
 # That length is measured on at most this many pairs, spread over the corpus.
 MEASURED_PAIRS = 250_000
-# With fewer different sources than this, shuffling them shows nothing.
+# The check for a model that ignores its source is skipped if the valid sample has fewer distinct
+# sources than this, since shuffling them would show nothing.
 MIN_JUDGED_SOURCES = 10
-# A sampled softmax needs a vocabulary of more than this many times its sample. With a smaller one,
-# it would lose more than the time that it saves.
+# The sampled softmax is used only if the vocabulary is more than this many times the sample's size.
+# Below that, the time saved is not worth the loss in quality.
 MIN_VOCABULARY_PER_SAMPLE = 6
 # The sampled softmax estimates the pieces' frequencies from at most this many target tokens.
 COUNTED_TOKENS = 2_000_000
@@ -195,7 +196,8 @@ def new_model(
 ) -> TrainedModel:
     """Return a model to train, with random weights or with those of the parent to fine-tune.
 
-    `lexicon_init` says how near to its translations each random embedding starts.
+    `lexicon_init`, from 0 to under 1, says how far each random embedding is moved towards the
+    embeddings of its piece's translations. It has no effect with a parent.
     """
     torch.manual_seed(seed)
     if parent:
@@ -211,10 +213,14 @@ def new_model(
 
 
 def _shape_for_fine_tuning(preset: Shape, parent: Shape) -> Shape:
-    """Return the preset with the parent's heads, or a public parent's own shape."""
+    """Return the shape for fine-tuning: the preset's, but with the parent's number of heads.
+
+    If the parent is a public model, which no preset describes, its whole shape is used.
+    """
     if not parent.design.has_presets:
         return parent
-    # The parent's weights would fit any number of heads, but work with only one.
+    # The parent's weights would load with any number of heads, but work only with the number that
+    # they were trained with.
     return replace(preset, heads=parent.heads)
 
 
@@ -238,7 +244,7 @@ def _config_for(corpus: EncodedCorpus, shape: Shape) -> ModelConfig:
 
 
 def _with_what_parent_learned(config: ModelConfig, parent: ModelConfig) -> ModelConfig:
-    """Return the config with the source lengths, stand-ins and plural forms of the parent too."""
+    """Return the config with the parent's length limit, stand-ins and plural forms merged in."""
     return replace(
         config,
         max_source_tokens=max(config.max_source_tokens, parent.max_source_tokens),

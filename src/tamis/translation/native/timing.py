@@ -13,8 +13,8 @@ from tamis.translation.native.likelihood import pair_losses
 from tamis.translation.native.search import batch_size
 
 TIMED_PAIRS = 100
-# A real search takes this many times as long as the timed one. It goes on past its best
-# translation's end, and some translations run on.
+# A real search takes this many times as long as the timed one. It continues after its best
+# hypothesis has ended, and some translations are far too long.
 SEARCH_OVERRUN = 1.5
 
 
@@ -26,7 +26,7 @@ def scoring_seconds(
     `sampled_rows` are the valid pairs that a validation translates.
     """
     lengths = valid.tgt.lengths(np.arange(len(valid)))
-    # The timed pairs are those nearest to the length that most tokens are in.
+    # The timed pairs are those whose length is nearest to the token-weighted mean length.
     typical_length = np.average(lengths, weights=lengths)
     rows = np.argsort(abs(lengths - typical_length), kind="stable")[:TIMED_PAIRS]
     # These three are in seconds per target token.
@@ -38,7 +38,8 @@ def scoring_seconds(
     sampled_tokens = int(valid.tgt.lengths(sampled_rows).sum())
     # The sample's loss is worked out a second time, with shuffled sources.
     validation = (valid_tokens + sampled_tokens) * loss + sampled_tokens * greedy
-    # `average` scores two candidates, and `evaluate` takes the valid set's loss from it.
+    # The stage `average` scores two models: the averaged checkpoints and the best one. `evaluate`
+    # reuses the valid set's loss from that stage.
     averaging = 2 * valid_tokens * (greedy + loss)
     evaluated_tokens = scoring.pairs * float(lengths.mean())
     tokens_without_loss = max(0, evaluated_tokens - valid_tokens)

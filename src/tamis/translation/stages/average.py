@@ -1,4 +1,4 @@
-"""Average the last checkpoints, and keep that or the best single one."""
+"""Average the last checkpoints, and keep that average or the best single checkpoint."""
 
 from collections.abc import Mapping
 from itertools import chain
@@ -33,7 +33,7 @@ from tamis.translation.scoring import TextPairs, text_pairs, translate_set, with
 
 
 class FinalModel(NamedTuple):
-    """This is the model that was chosen among a run's checkpoints, with the grounds for it."""
+    """This is the model that was chosen among a run's checkpoints, with the deciding scores."""
 
     model: TrainedModel
     valid_outputs: Outputs
@@ -63,7 +63,10 @@ def choose_model(params: Params) -> None:
 
 
 def _write_seen_sentences(params: Params) -> None:
-    """Write the hashes of this run's training sentences, and of those of contributing models."""
+    """Write the hashes of this run's training sentences, for later checks for leaks.
+
+    The known training sentences of its parent, reverse model and teachers are included.
+    """
     batches = chain(
         read_batches(layout.KEPT, ["src", "tgt"]), read_batches(layout.SYNTHETIC, ["src", "tgt"])
     )

@@ -19,7 +19,8 @@ from tamis.translation import inputs
 
 # A stage runs in the project's folder.
 PROJECT = Path()
-# The review page names the command that filters again, and its option for the overrides.
+# The review page shows this command for filtering again, and this option for passing the reviewer's
+# overrides.
 COMMAND = ("dvc exp run", "-S filter.overrides=overrides.json")
 
 
@@ -41,7 +42,7 @@ def inject_noise(params: Params) -> None:
 def score_pairs(params: Params) -> None:
     """Run the stage `score`, which applies every measure to every training pair."""
     driver.score_tables(params, PROJECT, inputs.trusted_corpora(params))
-    # The user's files must still be the ones that were stamped.
+    # This fails if one of the user's files has changed since the stage `source` hashed it.
     for user_files in (inputs.TRUSTED, inputs.IN_DOMAIN, PLUGINS):
         user_files.checked(params)
     # The stage has no figures of its own, but its warnings are stored in this file.

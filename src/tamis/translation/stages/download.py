@@ -1,4 +1,4 @@
-"""Read the corpus, audit it while it is whole, and settle train, valid and test."""
+"""Read the corpus, audit it before any line is removed, and fix the train, valid and test sets."""
 
 from tamis.cleaning.audit.held_out import is_sound
 from tamis.cleaning.audit.splits import audit_splits

@@ -1,4 +1,8 @@
-"""Score the chosen model on every held-out set, and store it with its search."""
+"""Score the chosen model on every held-out set, and store it with its search settings.
+
+A *contributing model* is an existing model that the run learned from. Its *role* is "parent" (it
+was fine-tuned), "model" (it made the back-translations) or "teacher".
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -147,7 +151,9 @@ def evaluate_model(params: Params) -> None:
 def _score_and_write_set(scorer: _Scorer, final: TranslationModel, name: str) -> _ScoredSet:
     """Score the final model on a set, and write the set's files.
 
-    Its scores gain what a comparison needs to know of the set, and those of each single corpus.
+    The returned scores also have the set's fingerprints, by which `tamis compare` checks that two
+    runs are comparable. If valid or test is drawn from several corpora, each corpus is also scored
+    separately.
     """
     scored = scorer.score(final, name, set_key(name))
     outputs, counts, scores = scored
@@ -190,7 +196,7 @@ def _main_scores(counts: Counts, scores: Mapping[str, Any], outputs: Outputs) ->
 
 
 def _write_seen_lines(name: str, seen: SeenBy) -> None:
-    """Mark the lines of a set that a contributing model was trained on, if there are any."""
+    """Write a file with a 1 for each line that a contributing model was trained on, if any was."""
     by_any = np.any(list(seen.values()), axis=0)
     if by_any.any():
         write_lines(seen_path(name), by_any.astype(int).astype(str))
@@ -215,15 +221,16 @@ def _seen_lines(
 def _test_seen_by(
     contributors: Mapping[str, list[Path]], seen: SeenBy
 ) -> Iterator[tuple[str, float | str]]:
-    """Yield the key and the share of test lines that the models of each role were trained on.
+    """Yield a metrics key for each role, with the share of test lines that its models saw.
 
-    The share is "unknown" if no such line was found, but a model has no hashes to look in.
+    The share is "unknown" if no such line was found, but one of the role's models has no hashes of
+    its training sentences. The parent is yielded only in that case.
     """
     for role, folders in contributors.items():
         share = _share(seen[role]) if role in seen else 0.0
         if not share and not all(map(known_hashes, folders)):
             yield f"test_seen_by.{role}", "unknown"
-        elif folders and role != "parent":  # each set has the parent's share
+        elif folders and role != "parent":  # the parent's share is each set's `parent_overlap`
             yield f"test_seen_by.{role}", share
 
 

@@ -38,7 +38,8 @@ FOLDER = Path("data/.reverse")
 def train_reverse_model(project_params: Params) -> None:
     """Train on the kept pairs with their sides swapped, and write the model to models/reverse."""
     params = reverse_params(project_params)
-    # On several processes, this function runs again in each. Only the first run prepares the data.
+    # With several processes, torchrun runs this function again in each of them. Only the launching
+    # process prepares the data.
     if not is_torchelastic_launched():
         _write_swapped_tables()
         fit_tokenizer_in(FOLDER, params)
@@ -76,7 +77,8 @@ def _write_swapped_tables() -> None:
 def _budget(params: Params) -> int:
     """Return the target tokens to train for, which are never more than `auto` would give.
 
-    A budget that the user raised for the synthetic pairs would overfit the real ones.
+    The user may have raised `train.max_tokens` to cover the synthetic pairs. The reverse model
+    trains only on the real pairs, and would overfit with such a budget.
     """
     settings, by_model = training_settings(params)
     corpus_tokens = EncodedCorpus.open(FOLDER / layout.ENCODED).facts.unfiltered_target_tokens

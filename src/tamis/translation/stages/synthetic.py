@@ -1,4 +1,7 @@
-"""Run the two stages that make synthetic pairs. With nothing to do, they import next to nothing."""
+"""Run the two stages that make synthetic pairs: `reverse` and `synthesize`.
+
+DVC runs them even if they have nothing to do, so their slow imports wait until they are needed.
+"""
 
 from tamis.common.files import read_json, write_json
 from tamis.corpus.tables import write_table

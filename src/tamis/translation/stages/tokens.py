@@ -29,14 +29,14 @@ def most_merges(params: Params) -> float:
     """Return the most BPE merges that an automatic vocabulary may have for the model and budget."""
     preset = params.get("model.preset", str)
     budget = params.get("train.max_tokens", Count | Auto)
-    if budget == "auto":  # that covers the whole corpus, up to this limit
+    if budget == "auto":  # an automatic budget is at most the preset's `max_tokens`
         budget = params.get(f"train.by_model.{preset}.max_tokens", Count)
     width = params.get(f"model.{preset}.width", Count)
     return params.get("tokenizer", TokenizerSettings).most_merges(width, budget)
 
 
 def make_tokenizer(params: Params) -> None:
-    """Run the stage `tokenizer`: fit one, or take the one that the params name."""
+    """Run the stage `tokenizer`: fit a tokenizer, or copy the one that the params name."""
     if ready := READY_TOKENIZER.checked(params):
         say(f"The tokenizer is {ready}, and is not fitted again.")
         tokenizer = _read_ready_tokenizer(ready, params.get("corpus.tgt", str))
@@ -89,7 +89,10 @@ def encode_pairs(params: Params) -> None:
 
 
 def _weigh_back_translations(params: Params, facts: CorpusFacts, count: int) -> None:
-    """Write the corpus's facts again, with a weight for the last `count` training pairs."""
+    """Give the back-translations a sampling weight, and rewrite corpus.json with it.
+
+    They are the last `count` training pairs.
+    """
     targets = EncodedPairs.open(layout.ENCODED, "train").tgt
     settings = params.get("synthetic", SyntheticSettings)
     stretches, share = mixing.weigh_back_translations(facts.stretches, targets, count, settings)

@@ -51,7 +51,10 @@ def train_model(params: Params) -> None:
 
 
 def is_left_to_other_processes(stage: str, params: Params) -> bool:
-    """Say whether the stage trains on several processes. If so, start them and wait for them."""
+    """Run the stage as several processes if the params ask for that, and say whether it did.
+
+    If it did, those processes have finished the stage, and the caller has nothing left to do.
+    """
     parallel = params.get("train", TrainSettings).parallel
     return ran_as_several_processes(f"stages.{stage}", parallel, device_of(params))
 
@@ -62,8 +65,8 @@ def training_in(
 ) -> Iterator[tuple[Outcome, dict[str, object]] | None]:
     """Train on the encoded corpus of a folder that is laid out like a project.
 
-    The main process gets the finished run with its figures, and must then write the stage's
-    metrics. Any other process gets None.
+    In the main process this yields the run's outcome and figures, and the `with` block must write
+    the stage's metrics. In any other process it yields None.
     """
     settings, by_model = training_settings(params)
     shape = params.preset("model", Shape)
@@ -74,7 +77,8 @@ def training_in(
     inputs = [folder / layout.ENCODED, folder / layout.TOKENIZER]
     if parent_folder:
         inputs.append(PARENT.stamp)
-    # Only the project's own model can be halted by hand, and is scored afterwards.
+    # `train.halt_at` and the stage `evaluate` apply only to the main model, not to the reverse
+    # model.
     is_main_model = stage == "train"
     with training_run(
         layout.TRANSLATION.stamp(stage),
@@ -100,7 +104,7 @@ def training_in(
 
 
 def _load_parent(folder: Path, corpus: CorpusFacts) -> TrainedModel:
-    """Load the model to fine-tune, and note it if that translates in another direction."""
+    """Load the model to fine-tune, and record a warning if its languages are not the corpus's."""
     parent = load_model(folder, torch.device("cpu"), corpus.tgt)
     if not parent.config.facts.translates(corpus.src, corpus.tgt):
         text = f"The parent model does not translate {corpus.src} to {corpus.tgt}."
@@ -115,16 +119,16 @@ def _with_imported_rate(
 
     The presets' rates are for small models from scratch, and would undo a public model's training.
     """
-    # The classic schedule divides `classic_rate` by this root at its peak.
+    # The Noam schedule peaks at `classic_rate / sqrt(width * warmup)`. This solves for that rate.
     rate = settings.imported_rate * (width * by_model.classic_warmup) ** 0.5
     return replace(settings, preset="classic", init_rate=1.0), replace(by_model, classic_rate=rate)
 
 
 def planned_scoring(workspace: Path, params: Params) -> Scoring:
-    """Return how many pairs `evaluate` will translate and with what search, or none if unknown.
+    """Return how many pairs `evaluate` will translate, and with which search settings.
 
-    Only the forecast of the time reads this. So its sources are no deps of training, and they may
-    be missing.
+    Only the time forecast uses this. So the file and the params that it reads are not DVC deps of
+    training, and may be missing. The result then has 0 pairs.
     """
     with suppress(UserError, OSError):
         sizes = read_json(workspace / layout.METRICS["corpus"])["corpus"]

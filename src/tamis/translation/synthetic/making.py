@@ -86,7 +86,10 @@ def _hash_of_inputs() -> str:
 
 
 def _make_kind(params: Params, kind: str, models: list[Path], folder: Path) -> dict[str, Any]:
-    """Make and clean one kind of synthetic pairs in `folder`, and return their counts."""
+    """Make and clean the distilled or the back-translated pairs, and return their counts.
+
+    `kind` says which of the two. The tables are written into `folder`.
+    """
     sentences = folder / "sentences"
     text_counts = write_sentences(params, kind, PROJECT, sentences)
     if text_files(params, kind):
@@ -113,7 +116,10 @@ def _make_kind(params: Params, kind: str, models: list[Path], folder: Path) -> d
 
 
 def _report_text(kind: str, counts: dict[str, int]) -> None:
-    """Say how many of the text's sentences are new and why others were left out, or raise."""
+    """Print how many of the text's sentences are new, and why the others were left out.
+
+    Raise a `UserError` if no sentence is new.
+    """
     left_out = driver.list_counts({name: n for name, n in counts.items() if name != "new"})
     if not counts["new"]:
         raise UserError(
@@ -147,8 +153,9 @@ def _translate(params: Params, kind: str, models: list[Path], sentences: Path, p
 def _screen(params: Params, pairs: Path, folder: Path) -> dict[str, Any]:
     """Score and filter a table of synthetic pairs into `folder`, and return the filter's counts.
 
-    The kept real pairs serve as trusted pairs. Without them, the meaning score would learn the
-    model's mistakes as translations.
+    A sample of the kept real pairs is passed as trusted pairs, so that the meaning score learns
+    from those too. From the synthetic pairs alone, it would learn the model's mistakes as correct
+    translations.
     """
     sample_size = params.get("score", ScoreSettings).sample_pairs
     real = read_sample(layout.KEPT, sample_size, params.get("corpus.seed", Seed)).select(SIDES)

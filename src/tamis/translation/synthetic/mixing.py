@@ -1,4 +1,4 @@
-"""Work out how much of the token budget and of each pass the synthetic pairs get."""
+"""Work out the synthetic pairs' share of the token budget and of each epoch."""
 
 import math
 from collections.abc import Sequence
@@ -16,9 +16,10 @@ from tamis.translation.synthetic.settings import TEXT_KEYS, SyntheticSettings, t
 
 
 def text_tokens(params: Params, tokenizer: Tokenizer, folder: Path) -> int:
-    """Return the tokens of the new sentences in the texts that are to be translated.
+    """Return the token count of the monolingual sentences that will become synthetic pairs.
 
-    They add to the budget. They depend on no filter and no model, so arms of a study share them.
+    The count is added to the corpus size from which an automatic budget is worked out. It depends
+    on no filter and no model, so all arms of a study get the same budget.
     """
     tokens = 0
     for kind in TEXT_KEYS:
@@ -39,10 +40,11 @@ def weigh_back_translations(
     count: int,
     settings: SyntheticSettings,
 ) -> tuple[list[tuple[int, float]], float]:
-    """Give the back-translations, which are the last `count` pairs, a stretch of their own.
+    """Give the back-translations, which are the last `count` pairs, their own sampling weight.
 
-    A stretch is a run of training pairs with one weight: (pairs, weight). Return the new
-    stretches, and the back-translations' share of the target tokens of a pass.
+    `stretches` has (number of pairs, weight) for consecutive ranges of the training pairs. Return
+    that list with a separate last entry for the back-translations, and their share of the target
+    tokens in an epoch.
     """
     *real_stretches, (last_size, last_weight) = stretches
     if last_size > count:  # real pairs with the same weight were in the last stretch too
@@ -62,7 +64,11 @@ def weigh_back_translations(
 
 
 def _automatic_weight(real_tokens: float, synthetic_tokens: int, max_ratio: float) -> float:
-    """Return 1, or less to give a pass at most `max_ratio` synthetic tokens for each real one."""
+    """Return the sampling weight of the back-translations.
+
+    It is 1, or lower if an epoch would have more than `max_ratio` synthetic tokens for each real
+    token.
+    """
     highest = real_tokens * max_ratio / synthetic_tokens
     rounded_down = math.floor(highest * 1e6) / 1e6
     return min(1.0, rounded_down or highest)  # rounding must not make it 0

@@ -22,13 +22,14 @@ from tamis.translation.native.settings import EncodeSettings
 
 # A param of this type is one path, a list of paths, or empty.
 Names = Annotated[list[str] | str | None, IsPath]
-# These two mark the params that have an effect only with back-translation, or with any model.
+# These type annotations say that a param has an effect only with back-translation, or only with
+# back-translation or distillation.
 WITH_TEXT = only_if("synthetic.back_translate")
 WITH_ANY_MODEL = Only(
     lambda params: params.get("synthetic.back_translate") or params.get("synthetic.teacher")
 )
-# These are the two kinds of synthetic pairs. The origin of a pair that is made from text starts
-# with its kind.
+# These are the two kinds of synthetic pairs. A pair that is made from monolingual text has its kind
+# at the start of its `origin` column.
 BACK_TRANSLATED = "back_translated"
 DISTILLED = "distilled"
 # For each kind, this is the param that names its text.
@@ -64,9 +65,10 @@ class SyntheticSettings:
 
 
 def text_files(params: Params, kind: str) -> dict[str, Path]:
-    """Return the text files for one kind of synthetic pairs, by the names that their origins get.
+    """Return the monolingual text files for one kind of synthetic pairs.
 
-    A folder stands for the files in it.
+    Each key is the file's path as the params spell it, which goes into the `origin` column of its
+    pairs. A folder stands for the files in it.
     """
     files: dict[str, Path] = {}
     for name in params.get("synthetic", SyntheticSettings).names(TEXT_KEYS[kind]):
@@ -80,7 +82,7 @@ def text_files(params: Params, kind: str) -> dict[str, Path]:
 
 
 def model_folders(params: Params, key: str) -> list[Path]:
-    """Return the folders that `synthetic.model` or `synthetic.teacher` names, as `key` says."""
+    """Return the folders of the models in `synthetic.<key>`. `key` is "model" or "teacher"."""
     settings = params.get("synthetic", SyntheticSettings)
     if key == "model" and not settings.back_translate:
         return []  # a reverse model is not used without a text
@@ -96,7 +98,7 @@ def _all_text_files(params: Params) -> Files:
 
 
 def _model_files(params: Params, key: str) -> Files:
-    """Return the files of the models in `synthetic.model` or `synthetic.teacher`, by `key`."""
+    """Return the files of the models in `synthetic.<key>`. `key` is "model" or "teacher"."""
     files = {}
     for number, folder in enumerate(model_folders(params, key), 1):
         names = kind_of(folder).file_names(folder)
@@ -130,9 +132,10 @@ def _check_direction(params: Params, key: str, src: str, tgt: str) -> None:
 
 
 def reverse_params(params: Params) -> Params:
-    """Return the params of the reverse model's run, without all that is about the forward one.
+    """Return the params for training the reverse model, with source and target swapped.
 
-    Its seed is the corpus's, so that all seeds of the forward model share one reverse model.
+    Settings that apply only to the forward model, such as `train.init`, are cleared. The seed is
+    `corpus.seed`, so that forward runs with different seeds share one reverse model.
     """
     languages = params.get("corpus", Languages)
     return params.with_values(
@@ -156,7 +159,8 @@ def reverse_params(params: Params) -> Params:
 def reverse_stamp(params: Params) -> object:
     """Return the params that the stage `reverse` depends on, or None if it has nothing to do.
 
-    If dvc.yaml named these params, they would rerun the stage even when it has nothing to do.
+    The stage `source` writes the result to a file on which `reverse` depends. If dvc.yaml listed
+    these params instead, a change to them would rerun `reverse` even when it has nothing to do.
     """
     settings = params.get("synthetic", SyntheticSettings)
     if not settings.names("back_translate") or settings.model:

@@ -18,9 +18,10 @@ WARM_UP_LINES = 100
 
 
 def scores_and_speeds(model: TranslationModel, test: TextPairs, outputs: Outputs) -> dict[str, Any]:
-    """Return the model's size, and its scores and seconds with its own search and greedily.
+    """Return the model's size, and its test scores and seconds with beam and greedy search.
 
-    `outputs` are the student's on the test set. They say how the translations are to be scored.
+    `outputs` are the student's outputs on the test set. Their references and BLEU settings are
+    reused, and their translations are replaced by this model's.
     """
     figures: dict[str, Any] = {}
     if parameters := model.count_parameters():

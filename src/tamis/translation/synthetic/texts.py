@@ -35,7 +35,7 @@ KEYS = "keys"
 
 
 def given_side(kind: str) -> str:
-    """Return the side that the user's text fills in this kind of pair. A model writes the other."""
+    """Return the column, "src" or "tgt", that the user's text fills. A model writes the other."""
     return "tgt" if kind == BACK_TRANSLATED else "src"
 
 
@@ -97,12 +97,13 @@ class _ShardCounts(NamedTuple):
     """These are the counts from screening one shard."""
 
     dropped: Counter[str]  # The keys are reasons.
-    languages: Counter[str | None]  # The keys are foreign languages, and None for all the rest.
+    # The keys are the wrong languages that were found. None counts all other sentences.
+    languages: Counter[str | None]
 
 
 @dataclass(frozen=True)
 class _Screen:
-    """A screen repairs lines and splits them, and drops leaked, overlong or foreign sentences."""
+    """This repairs and splits lines, and drops leaked, overlong or wrong-language sentences."""
 
     language: str
     leaks: Leaks
@@ -152,7 +153,7 @@ def _refuse_foreign_file(
 
 
 def _write_new(corpus: list[Shard], sentences: list[Shard], side: str, table: Path) -> None:
-    """Write the first copy of each sentence to `table`, unless the corpus has it on that side."""
+    """Write each distinct sentence to `table` once, unless the corpus's column `side` has it."""
     if not sentences:
         write_table(table, [])
         return

@@ -1,4 +1,4 @@
-"""Translate tables of sentences, in parts that outlive an interruption."""
+"""Translate tables of sentences in small tasks, so that an interrupted run can resume."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -39,7 +39,8 @@ class TableTranslator:
     """This translates the sources of a table's rows with one model, or with an ensemble.
 
     It can be sent to a cluster's workers. Each process loads the model when it first translates,
-    once for each GPU that it is given. `search` is for a model that stores none of its own.
+    once for each GPU that it is given. `search` is used only if the model stores no search
+    settings.
     """
 
     def __init__(

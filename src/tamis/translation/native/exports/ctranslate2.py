@@ -17,9 +17,10 @@ from tamis.tokens.tokenizer import TOKENIZER
 from tamis.translation.native.config import FORMAT_VERSION
 from tamis.translation.native.folder import TrainedModel
 
-# CTranslate2 reads positions from a table. By default it cuts its input at half of this.
+# This is the length of the table of position encodings. By default, CTranslate2 truncates its input
+# to half of this.
 POSITIONS = 2048
-# This is the width of each head in a layer that does nothing.
+# This is the width of each head in the dummy first layer that a rotary model gets.
 EMPTY_HEAD_WIDTH = 2
 # A `rotary_dim` of 0 rotates all of a head's dimensions.
 ROTARY = {"rotary_dim": 0, "rotary_interleave": True, "rotary_base": LONGEST_WAVELENGTH}

@@ -1,4 +1,4 @@
-"""Export a translator for the Hugging Face Hub, and for `transformers` if it has a class for it."""
+"""Export a translator for the Hugging Face Hub, if possible in the format of `transformers`."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ SPECIAL_TOKENS = {"pad_token_id": PAD, "eos_token_id": EOS, "decoder_start_token
 
 
 def write_translator(model: TrainedModel, search: SearchSettings, folder: Path) -> None:
-    """Write the model as a `MarianMTModel` if its architecture is one, or else as Tamis does."""
+    """Write the model as a `MarianMTModel` if its architecture allows, else in Tamis's format."""
     if model.config.shape.design.in_transformers:
         _write_marian(model, search, folder)
     else:
