@@ -34,3 +34,10 @@ def test_a_range_has_the_type_of_its_param_and_a_weight_rewrites_the_list_of_cor
 )
 def test_a_value_is_written_as_dvc_reads_it(value):
     assert to_hydra_overrides([f"key={as_override(value)}"])[0].value() == value
+
+
+@pytest.mark.parametrize("typed", ["strict", "'strict'"])
+def test_the_users_own_choice_is_no_change_however_it_is_quoted(typed):
+    space = Space(PARAMS)
+    assert space.settings({"filter.preset": typed}) == {}
+    assert space.settings({"filter.preset": "loose"}) == {"filter.preset": "loose"}

@@ -74,9 +74,10 @@ def test_uncopied_cost_keeps_a_search_from_ending_without_a_stand_in(copy_model)
     assert VALUES[0] in costly.text or costly.was_stopped
 
 
-def test_sample_top_k_limits_the_tokens_that_are_drawn(copy_model):
+# The model is unsure of these words. For a source with a stand-in, the search looks at more tokens.
+@pytest.mark.parametrize("source", ["xq zw jk", f"xq {VALUES[0]} jk"])
+def test_sample_top_k_limits_the_tokens_that_are_drawn(copy_model, source):
     model = NativeModel(copy_model)
-    source = "xq zw jk"  # the model is unsure of these words
 
     def samples(top_k):
         request = Request(source, replace(GREEDY, sample_top_k=top_k), n_best=20, seed=(1,))

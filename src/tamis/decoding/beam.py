@@ -187,6 +187,7 @@ def beam_search(
         if len(copied):
             _apply_copy_rules(piece_scores, pieces, copied, beams.uncopied, settings.uncopied_cost)
         if draws:
+            _keep_top_k(piece_scores, settings.sample_top_k)
             generators = [draws[owner] for owner in beams.owners.tolist()]
             piece_scores, pieces = _sample_one(piece_scores, pieces, generators, count)
         # At most `beam` extensions of a sentence end in EOS, so keeping `2 * beam` leaves at least
@@ -223,6 +224,12 @@ def _apply_copy_rules(
     piece_scores[is_used_up.any(2)] = -np.inf
     ends_early = (pieces == EOS) & uncopied.any(1, keepdims=True)
     piece_scores -= ends_early * np.float32(cost)
+
+
+def _keep_top_k(piece_scores: np.ndarray, top_k: int) -> None:
+    """Ban all but each beam's `top_k` best pieces. `piece_scores` is [beams, count], in place."""
+    worse = np.argsort(-piece_scores, axis=1, kind="stable")[:, top_k:]
+    np.put_along_axis(piece_scores, worse, -np.inf, axis=1)
 
 
 def _sample_one(

@@ -173,7 +173,9 @@ class Space:
                 settings["corpus.files.train"] = as_override(corpora)
             else:
                 text = value if isinstance(value, str) else as_override(value)
-                if text != as_override(self._present(key)):
+                present = self._present(key)
+                # A string is the same whether or not it was typed in quotes.
+                if text not in (present, as_override(present)):
                     settings[key] = text
         return settings
 
