@@ -90,7 +90,8 @@ def _dropping(
 def _keep_best(verdicts: Verdicts, values: Values, share: float, reason: str) -> Verdicts:
     """Return verdicts that keep only the best of the kept pairs: those with the highest values.
 
-    `share` is the fraction to keep. Among pairs with equal values, the earlier pairs stay.
+    `share` is the fraction to keep, of the pairs that have a value. Pairs without a value, and
+    pairs that the user marked to keep, always stay. Among equal values, the earlier pairs stay.
     """
     cutoff, ties_allowed = _find_cutoff(verdicts, values, share)
 

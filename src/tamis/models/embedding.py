@@ -20,9 +20,9 @@ def look_up(table: Tensor, ids: Tensor) -> Tensor:
 def start_near_translations(table: Tensor, lexicon: np.ndarray, pull: float) -> None:
     """Move each random embedding towards the embeddings of its piece's translations, in place.
 
-    The embeddings keep about the same norm. `pull` is the share of an embedding's variance that
-    comes from the translations, if the piece occurs only in sources. The share is smaller if the
-    piece occurs in targets too.
+    The embeddings keep about the same norm. The translations supply at most the share `pull` of an
+    embedding's variance. The lexicon's weights scale that down by the fraction of the piece's
+    occurrences that are in sources.
     """
     src = torch.from_numpy(lexicon["src"].copy())  # [entries]
     tgt = torch.from_numpy(lexicon["tgt"].copy())

@@ -1,7 +1,9 @@
 """These kernels fit the lexicon and judge pairs by it.
 
-A side comes as two arrays: where each pair's tokens start, and each token's stem. A *link* joins
-one source token of a pair to one of its target tokens. An *entry* is a distinct pair of stems.
+`src` and `tgt` are each two arrays: the offset at which each sentence starts, and the stem id of
+each token. In a sentence pair, every source token has a *link* to every target token. An *entry* of
+the lexicon is a distinct (source stem, target stem).
+
 """
 
 import math
@@ -19,7 +21,9 @@ MAX_PRODUCT = 1e200
 def number_entries(
     src: Any, tgt: Any, by_stem: Array, pair_of: Array, first_links: Array, latest: Array, out: Any
 ) -> int:
-    """Write each link's entry and each entry's two stems to `out`. Return the number of entries.
+    """Give an id to each distinct (source stem, target stem), and return how many there are.
+
+    `out` is three arrays to fill: each link's id, and each id's source stem and target stem.
 
     `by_stem` lists the source tokens sorted by stem, and `pair_of` has each source token's pair.
     `first_links` has the index of each pair's first link. `latest` is scratch memory that must

@@ -125,7 +125,7 @@ def _judged(scores: pl.DataFrame, rules: list[Rule], preset_count: int) -> Itera
 def _score_ranges(
     verdicts: Verdicts, rules: list[Rule], preset_count: int
 ) -> dict[Key, tuple[float, float]]:
-    """Return the lowest and the highest value of each histogram that has any."""
+    """Return the lowest and highest score of each rule and preset, except those with no scores."""
 
     def ranges_in(shard: Shard, _: object) -> dict[Key, tuple[float, float]]:
         shard_ranges = {}

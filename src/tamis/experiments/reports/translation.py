@@ -91,7 +91,7 @@ def _training_summary(train: Mapping[str, Any]) -> Text:
 
 
 def _by_length(outputs: Outputs, metrics: list[Metric]) -> Table:
-    """Return the scores of about equally large groups of lines, from short sources to long."""
+    """Sort the lines by source length into groups of similar size, and return their scores."""
     counts = count_lines(outputs, [metric for metric in metrics if metric.standing == "major"])
     source_lengths = np.array([len(text) for text in outputs.sources])
     reference_lengths = np.array([len(text) for text in outputs.references])

@@ -247,7 +247,10 @@ def _is_power_of_ten(value: Decimal) -> bool:
 
 
 def _differing_dimensions(one: Number, other: Number) -> set[str]:
-    """Return the dimensions, such as length, in which two numbers surely have different units."""
+    """Return what both numbers measure in different units: length, for 5 km and 5 miles.
+
+    The set is empty if the numbers may have the same unit.
+    """
     if one.units & other.units:
         return set()
     return {unit.dimension for unit in one.units} & {unit.dimension for unit in other.units}

@@ -62,7 +62,10 @@ def nesterov(gradients: Tensor, momentum: Tensor, beta: float, verdict: Verdict)
 
 
 class Muon:
-    """This optimizer steps matrices of one shape together, in the precision of autocast."""
+    """This optimizer updates several matrices of the same shape as one batch.
+
+    Only the orthogonalization uses autocast's lower precision.
+    """
 
     def __init__(self, matrices: list[Tensor], recipe: MuonRecipe) -> None:
         self.parameters = matrices

@@ -1,4 +1,4 @@
-"""Translate a document of any format, and keep the layout of each of its segments."""
+"""Translate a document, and keep the line breaks, tabs and runs of spaces inside each segment."""
 
 import re
 from collections.abc import Callable

@@ -79,7 +79,10 @@ def write_sentences(params: Params, kind: str, folder: Path, table: Path) -> Cou
 
 
 def _write_lines(job: tuple[Path, str], task_folder: Path) -> None:
-    """Write a text file as a table with each line on both sides. `job` has its path and origin."""
+    """Convert a text file to a table in which each line is both the source and the target.
+
+    `job` is the file's path and origin.
+    """
     path, origin = job
 
     def batches() -> Iterator[pl.DataFrame]:
