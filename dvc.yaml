@@ -377,7 +377,7 @@ stages:
       - models/report.html
 
 plots:
-  - Valid BLEU (greedy, on a sample):
+  - Valid BLEU (greedy, on a sample until the last):
       x: tokens
       y:
         metrics/valid-curve.csv: bleu

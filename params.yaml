@@ -214,7 +214,7 @@ train:                         # See docs/training.md, and docs/long-runs.md.
     rare_every: 4              # At first, only one checkpoint in this many is made and validated.
     often_below: 2.0           # Once the valid loss is below this, every checkpoint is.
     patience: null             # If set, stop after this many validations with no lower loss.
-    sentences: 300             # How many valid pairs are translated, for BLEU and the diagnosis.
+    sentences: 300             # The valid pairs that it translates. The last one translates all.
     samples: 4                 # How many of those translations are logged.
   guard:                       # The guard drops an update in which a batch's loss jumps.
     ratio: 1.3                 # A jump is a loss of this many times the moving average.

@@ -25,7 +25,7 @@ def pairs_with_placeholders(count):
     return pairs
 
 
-def test_a_validation_on_the_whole_valid_set_has_the_greedy_bleu_of_its_checkpoint(tmp_path):
+def test_the_last_validation_has_the_greedy_bleu_of_its_checkpoint(tmp_path):
     # The run is short on purpose. A model that still loses placeholders scores differently with
     # and without their protection, so the two scores agree only if both treat them alike.
     task = toy_task(
@@ -33,16 +33,16 @@ def test_a_validation_on_the_whole_valid_set_has_the_greedy_bleu_of_its_checkpoi
         max_tokens=20_000,
         checkpoints=2,
         average_last=2,
-        validation=replace(TRAIN.validation, sentences=50),
+        validation=replace(TRAIN.validation, sentences=10),
     )
     valid = TextPairs(**task.corpus.valid_text)
-    assert len(task.valid_sample) == len(valid.sources)
+    assert len(task.valid_sample) < len(valid.sources)
 
     outcome, _ = run_task(task, tmp_path)
     checkpoints = Checkpoints.open(tmp_path / "checkpoints")
     _, _, metrics = choose_final(checkpoints, task.model.tokenizer, valid, CPU)
 
     best = outcome.history.best
-    assert metrics["best"]["update"] == best.update
+    assert metrics["best"]["update"] == best.update == task.plan.updates
     assert metrics["best"]["greedy_bleu"] == best.validation.scores["bleu"]
     assert 5 < metrics["best"]["greedy_bleu"] < 95, "a score at either end would prove nothing"

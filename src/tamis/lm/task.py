@@ -137,7 +137,7 @@ class LanguageTask:
         line_feeds = int(line_feeds_by_token[before[end_markers[-1] :]].sum())
         return f"training document {document}", 1 + line_feeds
 
-    def validate(self) -> Validation:
+    def validate(self, is_last: bool = False) -> Validation:
         """Return the valid loss, with a sample of what the model writes."""
         loss = self.valid_loss()
         if not math.isfinite(loss):

@@ -142,7 +142,7 @@ class _Run:
             self._refuse_trouble()
             self._update(next(updates))
             if plan.validates(history.update, history.valid_loss):
-                self._validate()
+                self._validate(is_last=plan.ends_phase(history.update))
             if self._saver.is_due:
                 self._save()
             if signal_number := self._agreed_signal(stop.number):
@@ -157,7 +157,7 @@ class _Run:
         # its history must not have a validation that an unbroken run would lack.
         self._save()
         if not history.is_validated:
-            self._validate()
+            self._validate(is_last=True)
         self._group.from_main(self._saver.publish)
         return Outcome(history, ended, self._saver.seconds)
 
@@ -226,24 +226,24 @@ class _Run:
         self._pending_signal = self._group.all_max(own_signal)
         return earlier.read() if earlier else 0
 
-    def _validate(self) -> None:
+    def _validate(self, is_last: bool) -> None:
         """Validate the network and write its checkpoint. Every process records the result."""
         self._settle()
         history = self._history
-        fields, sha256 = self._group.from_main(self._validate_on_main)
+        fields, sha256 = self._group.from_main(lambda: self._validate_on_main(is_last))
         checkpoint = CheckpointInfo(history.update, history.tokens, Validation(**fields), sha256)
         history.checked.append(checkpoint)
         if self._logger:
             self._logger.log_validation(checkpoint)
             self._saver.prune()
 
-    def _validate_on_main(self) -> tuple[dict[str, object], str]:
+    def _validate_on_main(self, is_last: bool) -> tuple[dict[str, object], str]:
         """Validate and write a checkpoint. Return the validation's fields and the file's hash."""
         network = self._task.network
         network.eval()
         network.zero_grad()
         with memory_advice("Lower train.validation.sentences, or choose a smaller model."):
-            validation = self._task.validate()
+            validation = self._task.validate(is_last)
         network.train()
         if not math.isfinite(validation.loss):
             raise diverged(self._history.update)

@@ -78,6 +78,10 @@ class Plan:
                 yield earlier_tokens + phase.tokens * update // phase.updates
             earlier_tokens += phase.tokens
 
+    def ends_phase(self, update: int) -> bool:
+        """Say whether this update is the last of the budget, or the last of an extension."""
+        return any(update == phase.start + phase.updates for phase in self.phases)
+
     def validates(self, update: int, valid_loss: float) -> bool:
         """Say whether a validation follows this update, given the latest valid loss."""
         is_often = valid_loss < self.often_below

@@ -51,8 +51,8 @@ class Task(Protocol):
     def place(self, row: int) -> tuple[str, int]:
         """Return the origin and the line number of an example, so that a user can look it up."""
 
-    def validate(self) -> Validation:
-        """Score the network on the valid set."""
+    def validate(self, is_last: bool = False) -> Validation:
+        """Score the network on the valid set. A task may take more time for a run's last one."""
 
     def rehearse_scoring(self) -> tuple[float, float]:
         """Estimate the seconds of one validation, and those of scoring the finished model."""

@@ -144,7 +144,9 @@ def _curves(dropped_at: list[float]) -> dict[str, str]:
     train_loss = Series("Train, with label smoothing", train["tokens"], train["loss"])
     return {
         "loss": chart([train_loss, of_valid("loss", "Valid")], tokens, "Loss", dropped_at),
-        "bleu": chart([of_valid("bleu")], tokens, "Valid BLEU (greedy, on a sample)"),
+        "bleu": chart(
+            [of_valid("bleu")], tokens, "Valid BLEU (greedy, on a sample until the last)"
+        ),
         "rise": chart([of_valid("source_rise")], tokens, "Rise of the loss with shuffled sources"),
         "rate": chart([Series("", train["tokens"], train["rate"])], tokens, "Learning rate"),
     }

@@ -9,7 +9,7 @@ from tamis.experiments.study.grid import Contrast, Grid
 from tamis.experiments.study.results import Finished
 
 # These columns of the validation curves get a chart, with this label on its y axis.
-CURVE_LABELS = {"loss": "Valid loss", "bleu": "Valid BLEU (greedy, on a sample)"}
+CURVE_LABELS = {"loss": "Valid loss", "bleu": "Valid BLEU (greedy, on a sample until the last)"}
 
 
 def effects_plot(analysis: Analysis) -> str:

@@ -129,15 +129,18 @@ class TranslationTask:
     def place(self, row: int) -> tuple[str, int]:
         return self.corpus.places.of(row)
 
-    def validate(self) -> Validation:
+    def validate(self, is_last: bool = False) -> Validation:
         valid = self.corpus.valid
         nats = pair_losses(self.network, valid, np.arange(len(valid)))
         loss = float(nats.sum() / len(valid.tgt.ids))
         if not math.isfinite(loss):
             return Validation(loss)
         source_rise = self._rise_with_shuffled_sources(nats)
-        # The stage `average` scores a checkpoint in the same way, on the whole valid set.
-        pairs = TextPairs(**self.corpus.valid_text).take(self.valid_sample.tolist())
+        rows = self.valid_sample.tolist()
+        if is_last:
+            # With all pairs, this is the BLEU that the stage `average` gives the same checkpoint.
+            rows += sorted(set(range(len(valid))) - set(rows))
+        pairs = TextPairs(**self.corpus.valid_text).take(rows)
         outputs = translate_set(NativeModel(self.model), pairs, GREEDY, is_quiet=True)
         scores = {
             **scores_of(count_lines(outputs, [BLEU])),
@@ -292,8 +295,8 @@ def _announce(task: TranslationTask, processes: int) -> None:
     )
     if len(task.valid_sample) < len(task.corpus.valid):
         say(
-            f"Validation's BLEU is of a greedy search, on {len(task.valid_sample):,} of the "
-            f"{len(task.corpus.valid):,} valid pairs."
+            f"Each validation translates {len(task.valid_sample):,} valid pairs greedily for its "
+            f"BLEU. The last one translates all {len(task.corpus.valid):,}."
         )
     if plan.end < plan.updates:
         say(f"It will end at update {plan.end:,}, because train.halt_at is set.")

@@ -41,9 +41,11 @@ def scoring_seconds(
     # The stage `average` scores two models: the averaged checkpoints and the best one. `evaluate`
     # reuses the valid set's loss from that stage.
     averaging = 2 * valid_tokens * (greedy + loss)
+    rest_of_last_validation = (valid_tokens - sampled_tokens) * greedy
     evaluated_tokens = scoring.pairs * float(lengths.mean())
     tokens_without_loss = max(0, evaluated_tokens - valid_tokens)
-    return validation, averaging + evaluated_tokens * beam + tokens_without_loss * loss
+    evaluation = evaluated_tokens * beam + tokens_without_loss * loss
+    return validation, rest_of_last_validation + averaging + evaluation
 
 
 def _loss_seconds(network: Translator, pairs: EncodedPairs, rows: Indices) -> float:
