@@ -377,7 +377,7 @@ stages:
       - models/report.html
 
 plots:
-  - Valid BLEU (greedy, on a sample until the last):
+  - Greedy BLEU on a sample of valid (the last point is all of valid):
       x: tokens
       y:
         metrics/valid-curve.csv: bleu

@@ -61,7 +61,7 @@ def translate_input(
                 raise UserError(f"--json and --n-best are for lines of text, not for {input_file}.")
             rendered = translate_document(input_file, model, options, say)
             write(rendered.content.decode())
-            say(f"Filled {rendered.entries:,} entries, and marked them as machine translations.")
+            say(f"Entries filled and marked as machine translations: {rendered.entries:,}")
         else:
             groups = _groups_of_lines(input_file, facts)
             for text in _translated(groups, model, options, bool(n_best), as_json):

@@ -16,7 +16,7 @@ from tamis.corpus.shards import read_sample
 from tamis.corpus.tables import PAIR_SCHEMA, read_batches
 from tamis.evaluation.metric import Metric, Outputs, count_lines
 from tamis.evaluation.metrics.intact import INTACT
-from tamis.experiments.reports.charts import Series, chart
+from tamis.experiments.reports.charts import VALID_BLEU_LABEL, Series, chart
 from tamis.experiments.reports.documents import Block, Charts, Document, Table, Text, listing
 from tamis.experiments.reports.scores import score_blocks
 from tamis.pipeline import layout
@@ -144,9 +144,7 @@ def _curves(dropped_at: list[float]) -> dict[str, str]:
     train_loss = Series("Train, with label smoothing", train["tokens"], train["loss"])
     return {
         "loss": chart([train_loss, of_valid("loss", "Valid")], tokens, "Loss", dropped_at),
-        "bleu": chart(
-            [of_valid("bleu")], tokens, "Valid BLEU (greedy, on a sample until the last)"
-        ),
+        "bleu": chart([of_valid("bleu")], tokens, VALID_BLEU_LABEL),
         "rise": chart([of_valid("source_rise")], tokens, "Rise of the loss with shuffled sources"),
         "rate": chart([Series("", train["tokens"], train["rate"])], tokens, "Learning rate"),
     }

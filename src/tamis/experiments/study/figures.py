@@ -2,14 +2,14 @@
 
 from tamis.evaluation.effects import Estimate
 from tamis.evaluation.metric import Metric
-from tamis.experiments.reports.charts import Interval, Series, chart, forest
+from tamis.experiments.reports.charts import VALID_BLEU_LABEL, Interval, Series, chart, forest
 from tamis.experiments.study.analysis import Analysis
 from tamis.experiments.study.findings import is_claimed, tone, verdict_of
 from tamis.experiments.study.grid import Contrast, Grid
 from tamis.experiments.study.results import Finished
 
 # These columns of the validation curves get a chart, with this label on its y axis.
-CURVE_LABELS = {"loss": "Valid loss", "bleu": "Valid BLEU (greedy, on a sample until the last)"}
+CURVE_LABELS = {"loss": "Valid loss", "bleu": VALID_BLEU_LABEL}
 
 
 def effects_plot(analysis: Analysis) -> str:
