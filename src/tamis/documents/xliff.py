@@ -40,7 +40,8 @@ class XliffDocument(Document):
             raise UserError(
                 f"{file}, line 1: this is XML, but not XLIFF. Export it as XLIFF 1.2 or 2."
             )
-        for unit, _ in _unfilled_sources(self._tree):
+        self._unfilled = _unfilled_sources(self._tree)
+        for unit, _ in self._unfilled:
             place = f"{file}, line {unit.sourceline}"
             check_language(inherited(unit, *SOURCE_LANGUAGE), languages.src, "source", place)
             check_language(inherited(unit, *TARGET_LANGUAGE), languages.tgt, "target", place)
@@ -48,7 +49,7 @@ class XliffDocument(Document):
     def segments(self) -> list[Segment]:
         return [
             Segment(unit.sourceline or 0, TaggedSource(source).text)
-            for unit, source in _unfilled_sources(self._tree)
+            for unit, source in self._unfilled
         ]
 
     def render(self, translations: Sequence[Suggestion]) -> Rendered:
