@@ -146,10 +146,13 @@ class Translator:
     ) -> int:
         """Translate the empty entries of a PO or XLIFF file into `output`. Return their number."""
         from tamis.corpus.streams import InputFile
+        from tamis.documents.registry import open_document
+        from tamis.text.languages import Languages
         from tamis.translation.inference.documents import translate_document
 
         request = self._request(domain, **options)
-        document = InputFile(Path(file).expanduser())
+        languages = Languages(self.src, self._model.facts.target_language(domain))
+        document = open_document(InputFile(Path(file).expanduser()), languages)
         with written_whole(Path(output).expanduser()) as temporary:
             rendered = translate_document(document, self._model, request, warn)
             temporary.write_bytes(rendered.content)

@@ -14,8 +14,9 @@ from threading import Thread
 from tamis.common.files import written_whole
 from tamis.common.progress import say, show
 from tamis.corpus.streams import InputFile
-from tamis.documents.registry import is_document
+from tamis.documents.registry import is_document, open_document
 from tamis.errors import UserError
+from tamis.text.languages import Languages
 from tamis.text.lines import read_lines
 from tamis.translation.inference.documents import translate_document
 from tamis.translation.inference.glossary import load_glossary
@@ -59,7 +60,9 @@ def translate_input(
         if input_file and is_document(input_file):
             if as_json or n_best:
                 raise UserError(f"--json and --n-best are for lines of text, not for {input_file}.")
-            rendered = translate_document(input_file, model, options, say)
+            languages = Languages(facts.src, facts.target_language(domain))
+            document = open_document(input_file, languages)
+            rendered = translate_document(document, model, options, say)
             write(rendered.content.decode())
             say(f"Entries filled and marked as machine translations: {rendered.entries:,}")
         else:

@@ -20,10 +20,11 @@ class Segment(NamedTuple):
 
 
 class Suggestion(NamedTuple):
-    """A suggestion is the translation of a segment, with a reason to check it if there is one."""
+    """A suggestion is the translation of a segment, with what its reviewer should know."""
 
     text: str
-    doubt: str = ""
+    confidence: float | None = None  # from 0 to 1, if the model gives one
+    warnings: Sequence[str] = ()  # each is a message, such as "a number is missing"
 
 
 class Rendered(NamedTuple):

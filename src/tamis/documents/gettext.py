@@ -75,9 +75,9 @@ class GettextDocument(Document):
                 refused.append(entry.linenum)
                 continue
             doubts = "".join(
-                f"# Check msgstr[{form}]: {suggestion.doubt}.\n"
+                f"# Check msgstr[{form}]: {warning}.\n"
                 for form, suggestion in suggestions.items()
-                if suggestion.doubt
+                for warning in suggestion.warnings
             )
             start = block_start(entry, starts)
             blocks[start] = COMMENT + doubts + _filled_entry(blocks[start], entry, texts)

@@ -8,6 +8,7 @@ from lxml.etree import _Element as Element
 
 from tamis.corpus.formats.inline import CODES
 from tamis.corpus.formats.xml import first_attribute, local_name
+from tamis.documents.inline_tags import unused_prefix
 
 # These inline elements (*codes*) open a formatted span, and those in CLOSING close it.
 OPENING = {"bpt", "bx", "sc"}
@@ -25,10 +26,7 @@ class TaggedSource:
     """
 
     def __init__(self, source: Element) -> None:
-        # The prefix is made longer until the source's own text has nothing like these tags.
-        self._prefix = "t"
-        while re.search(f"</?{self._prefix}[0-9]", "".join(map(str, source.itertext()))):
-            self._prefix += "t"
+        self._prefix = unused_prefix("".join(map(str, source.itertext())))
         # Each tag stands for an element, or for the texts and the elements of a protected run.
         self._content_by_tag: dict[str, list[Element | str]] = {}
         # These are the ids of the `sm` markers whose protected runs have not ended yet.

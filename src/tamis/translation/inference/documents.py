@@ -1,15 +1,13 @@
 """Translate a document, and keep the line breaks, tabs and runs of spaces inside each segment."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from tamis.corpus.streams import InputFile
-from tamis.documents.document import Rendered, Suggestion
-from tamis.documents.registry import open_document
-from tamis.text.languages import Languages
+from tamis.documents.document import Document, Rendered, Suggestion
 from tamis.text.spans import TAG
 from tamis.translation.inference.translations import WARNINGS, Translation
 from tamis.translation.inference.translator import line_requests, translate_with_progress
@@ -31,15 +29,13 @@ class _Layout(NamedTuple):
 
 
 def translate_document(
-    file: InputFile, model: TranslationModel, options: Request, report: Callable[[str], None]
+    document: Document, model: TranslationModel, options: Request, report: Callable[[str], None]
 ) -> Rendered:
     """Return the file with its segments translated.
 
     `options` has the search, the domain and the glossary for all segments, and its text is ignored.
     `report` is called with each warning.
     """
-    languages = Languages(model.facts.src, model.facts.target_language(options.domain))
-    document = open_document(file, languages)
     segments = document.segments()
     layouts = [_split_at_gaps(segment.text) for segment in segments]
     requests: list[Request] = []
@@ -75,12 +71,12 @@ def _split_at_gaps(segment: str) -> _Layout:
 
 
 def _suggestion(translations: list[Translation], layout: _Layout) -> Suggestion:
-    """Join the translations of a segment's texts, with the original gaps between them.
-
-    The result has a note if the segment asks for a plural form that the model has not learned.
-    """
+    """Join the translations of a segment's texts, with the original gaps between them."""
     text = "".join(
         translation.text + gap for translation, gap in zip(translations, layout.gaps, strict=True)
     )
-    is_guess = any("plural" in translation.warnings for translation in translations)
-    return Suggestion(text, WARNINGS["plural"] if is_guess else "")
+    confidence = min(translation.confidence for translation in translations)
+    kinds = dict.fromkeys(kind for translation in translations for kind in translation.warnings)
+    return Suggestion(
+        text, None if math.isnan(confidence) else confidence, [WARNINGS[kind] for kind in kinds]
+    )
