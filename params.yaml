@@ -387,9 +387,9 @@ decode:                        # The search that scores the model, and is then s
   precision: float32
   sample_top_k: 10             # `--sample` draws from this many of the likeliest tokens.
   uncopied_cost: 5.0           # The nats that it costs to end before every stand-in is written.
-  # A placeholder, number or term that the model lost is put back where it costs the fewest nats.
-  piece_reward: 1.0            # Each token earns this, or the cheapest choice would drop words.
-  distance_cost: 4.0           # A place at the other end from its place in the source costs this.
+  # A second try, which must write a term or a lost span, earns this many nats for each token of the
+  # first try. With less it drops words, and with more it keeps the word that a term replaces.
+  piece_reward: 1.0
 
 evaluate:
   bleu_tokenizer: auto         # auto goes by the target language. Or sacreBLEU's 13a, intl, zh...

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tamis.cleaning.shared_columns import with_shared_columns
 from tamis.text.languages import Languages
 from tamis.text.numbers.values import compare_numbers
-from tamis.text.spans import compare_spans
+from tamis.text.span_comparison import compare_spans
 from tests.support.toy import toy_pairs
 
 
@@ -144,6 +144,11 @@ def test_any_text_can_be_compared_and_agrees_with_itself(text, other):
         ("{0!r} and {a.b:>4}", "{a.b} et {0!r}", None),
         ("Hi {{ name }}", "Salut {{name}}", None),
         ("Hi ${name}", "Salut ${nom}", "placeholders"),
+        ("Hi { $name }", "Salut { $nom }", "placeholders"),
+        ("Hi { -app } @@who@@", "Salut {-app} @@qui@@", "placeholders"),
+        ("The :field is $t(empty)", "Le :champ est $t(empty)", "placeholders"),
+        ("Run `make all` on 2029-01-02", "Lancez « make all » le 2 janvier 2029", None),
+        ("Press Ctrl+Shift+A in max_size", "Pressez Ctrl+Maj+A dans taille_max", None),
         ("Page %1 of %2", "Page %1", "placeholders"),
         ("%n file(s)", "Des fichiers", "placeholders"),
         ("%@ sent %lld photos", "%2$lld photos de %1$@", None),

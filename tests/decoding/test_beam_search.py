@@ -1,4 +1,4 @@
-"""The beam search and the losses of edits agree with running the whole network on each output."""
+"""The plain and the steered search agree with running the whole network on each output."""
 
 import copy
 import itertools
@@ -10,14 +10,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.decoding.beam import PieceRules, beam_search
-from tamis.decoding.edits import REACH, Edits, edit_losses
+from tamis.decoding.beam import beam_search
+from tamis.decoding.decoder import PieceRules
 from tamis.decoding.settings import GREEDY, SearchSettings
+from tamis.decoding.steering import Goal, Spelling, WordEdges, steered_search
 from tamis.models.translator import Translator
 from tamis.text.tidying import tidy
 from tamis.tokens.tokenizer import EOS
-from tamis.translation.native.likelihood import pair_losses
-from tests.support.toy import SHAPE, encoded_pairs, packed, toy_sentences, translated
+from tests.support.toy import SHAPE, packed, toy_sentences, translated
 
 BEAM = SearchSettings(5, 1.0, max_gap=4.0)
 VOCABULARY = 7
@@ -185,37 +185,34 @@ def test_a_search_in_half_precision_leaves_the_model_as_it_is(copy_model, precis
     assert {weight.dtype for weight in copy_model.network.parameters()} == {torch.float32}
 
 
-def sentences_of_at_most(length):
-    """Return a strategy for lists of up to this many ids, followed by EOS."""
-    ids = st.lists(st.integers(EOS + 1, VOCABULARY - 1), max_size=length)
-    return ids.map(lambda drawn: [*drawn, EOS])
+NO_EDGES = WordEdges(np.zeros(VOCABULARY, bool), np.zeros(VOCABULARY, bool))
 
 
-EDITS = st.builds(
-    Edits,
-    source=sentences_of_at_most(5),
-    original=sentences_of_at_most(REACH - 1),
-    edited=st.lists(sentences_of_at_most(12)),
-)
+def has_once(ids, phrase):
+    return sum(tuple(ids[start : start + len(phrase)]) == phrase for start in range(len(ids))) == 1
 
 
-@given(st.lists(EDITS, min_size=1))
-def test_edits_that_share_prefixes_cost_what_each_costs_alone(jobs):
-    network = random_network(0)
-    for job, found in zip(jobs, edit_losses(network, jobs), strict=True):
-        texts = [job.original, *job.edited]
-        pairs = encoded_pairs([job.source] * len(texts), texts)
-        alone = pair_losses(network, pairs, np.arange(len(texts)))
-        assert found == pytest.approx(alone[1:], abs=1e-3)
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("phrase", [(6,), (5, 4)])
+def test_a_steered_search_finds_the_best_of_the_outputs_with_its_phrase(seed, phrase):
+    network = random_network(seed)
+    source = [4, 6, 5, EOS]
+    outputs = [ids for ids in all_outputs_of_up_to_three_pieces() if has_once(ids, phrase)]
+    best = max(outputs, key=lambda ids: uncached_score(network, source, ids, 0.0))
+    goal = Goal([(Spelling(phrase),)], guide=[], limit=4)
+    [[found]] = steered_search([network], [source], [goal], SearchSettings(40, 0), RULES, NO_EDGES)
+    assert found.ids == best
+    assert found.log_probability == pytest.approx(uncached_score(network, source, best, 0), 1e-4)
 
 
-def test_pieces_far_after_an_edit_cost_what_they_did_without_it():
-    network = random_network(1)
-    source = [4, 5, EOS]
-    original = [4, 5, 6] * REACH + [EOS]
-    edited = [6, 6, *original]
-    before, after = (
-        network.token_losses(packed([(source, ids)])).detach() for ids in (original, edited)
-    )
-    [[found]] = edit_losses(network, [Edits(source, original, [edited])])
-    assert found == pytest.approx(float(after[: 2 + REACH].sum() + before[REACH:].sum()), abs=1e-3)
+def test_piece_reward_keeps_a_steered_search_near_its_guide():
+    goal = Goal([(Spelling((6,)),)], guide=[4, 4, 5, 5], limit=12)
+
+    def searched(reward):
+        settings = replace(BEAM, piece_reward=reward)
+        networks = [random_network(0)]
+        [[found]] = steered_search(networks, [[4, EOS]], [goal], settings, RULES, NO_EDGES)
+        return sorted(found.ids)
+
+    assert searched(0.0) == [6]
+    assert searched(9.0) == [4, 4, 5, 5, 6]

@@ -10,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tamis.decoding.beam import best_pieces
+from tamis.decoding.decoder import best_pieces
 from tamis.models import dispatch, products
 from tamis.models.gpt import Gpt
 from tamis.models.layers import Residual, add_norm

@@ -18,7 +18,7 @@ from tamis.common.findings import findings_in, write_metrics
 from tamis.corpus.origins import Origins
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.experiments.scored import Scored, on_unseen_lines
-from tamis.text.spans import without_spans
+from tamis.text.finding import without_spans
 from tamis.translation.findings import run_findings
 from tests.support.toy import toy_pairs, write_aligned
 

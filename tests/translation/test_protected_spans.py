@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import replace
+from datetime import date
+from string import printable
 
 import pytest
 import torch
@@ -13,12 +15,13 @@ from tamis.decoding.settings import GREEDY
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
 from tamis.evaluation.metrics.intact import INTACT
 from tamis.models.translator import Translator
-from tamis.text.protected import find_protected
 from tamis.text.sentences import cut_to_fit, sentences_of
-from tamis.text.spans import compare_spans, find_spans
+from tamis.text.span_comparison import compare_spans
+from tamis.text.spans import find_spans
 from tamis.tokens.tokenizer import CLOSING_TAGS, OPENING_TAGS, VALUES
 from tamis.translation.function_model import FunctionModel
 from tamis.translation.inference.glossary import Glossary
+from tamis.translation.inference.lost_signs import has_lost_signs
 from tamis.translation.inference.stand_ins import prepared_pair
 from tamis.translation.inference.translator import translate_lines
 from tamis.translation.model import Request
@@ -42,14 +45,8 @@ CODES = [
     "👩\u200d💻",
     "--force",
 ]
-RARER_SPANS = [
-    "&nbsp;", "120.0.6099.109", "10.0.19045", "https://fr.wikipedia.org/wiki/Été",
-    "josé@example.com",
-    "https://example.com/a_(b)", "~/été.txt", r"C:\Program Files\App\x.exe", "{{ name|upper }}",
-    "{% if a %}", "<%= name %>", "$1", "$a", ":name", "[[name]]", "<!-- a b -->",
-    "<input disabled>", '<a href="<t1/>">',
-]  # fmt: skip
 WORDS = ["red", "cat", "sees", "dog.", "Été", "猫", "7", ",", "(", "50%", "a&b", "<", '"']
+EMPTY = OPENING_TAGS[0] + CLOSING_TAGS[0]
 # These are sources with spans and nested tags, and outputs that no sound model would write.
 PHRASES = st.recursive(
     st.sampled_from(SPANS + CODES + WORDS),
@@ -118,18 +115,37 @@ def test_spans_are_kept_whatever_a_model_writes(models, source, output, which):
     assert_kept(source, found.text)
 
 
-@pytest.mark.parametrize(
-    "code", [*CODES, *SPANS, "C:\\Users\\me", "setup.py", "fe80::1", "max_size", *RARER_SPANS]
+SIGNS = st.text("@#$%^|\\§=+", min_size=1, max_size=3)
+MADE_UP = st.builds(
+    "{}{}{}".format, SIGNS, st.sampled_from(["who", "WHO", "a.b", "x_1"]), SIGNS
+) | st.builds("{{{}{}}}".format, SIGNS, st.sampled_from([" who ", "a, b"]))
+DATES = st.builds(
+    lambda day, layout: day.strftime(layout),
+    st.dates(date(1900, 1, 1)),
+    st.sampled_from(["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y"]),
 )
-def test_a_span_is_found_whole(code):
-    assert [item.text for _, item in find_protected(f"See {code}, then go.")] == [code]
+PHONE = r"(\+\d\d |\(0\d\d\) |\d{3}-)\d{3}[ -]\d{4}"
+PHONES = st.from_regex(PHONE, fullmatch=True, alphabet=printable)
 
 
-@pytest.mark.parametrize(
-    "text", ["and/or", "In 2024, 1,250 or 3.5%.", "e.g. on 12.03.2021", "A - B"]
-)
-def test_prose_is_not_protected(text):
-    assert not list(find_protected(text))
+def translations_by(models, source):
+    return [translate_lines(model, [Request(source, GREEDY)])[0] for model in models]
+
+
+@given(spans=st.lists(MADE_UP | DATES | PHONES, min_size=1, max_size=3))
+def test_made_up_placeholders_dates_and_phone_numbers_come_back_whole(models, spans):
+    for translation in translations_by(models, f"red {' cat '.join(spans)} dog."):
+        assert all(span in translation.text for span in spans)
+        assert "signs" not in translation.warnings
+
+
+@given(hour=st.integers(1, 11), minute=st.integers(0, 59), cents=st.integers(100, 999_999))
+def test_a_time_and_an_amount_come_back_in_the_targets_way(models, hour, minute, cents):
+    source = f"cat at {hour}:{minute:02} p.m. sees -€{cents / 100:,.2f} dog"
+    amount = f"-{cents / 100:,.2f}\xa0€".replace(",", "\u202f").replace(".", ",")
+    for translation in translations_by(models, source):
+        assert f"{hour + 12}:{minute:02}" in translation.text
+        assert amount in translation.text
 
 
 def with_output(copy_model, source, *outputs, glossary=()):
@@ -153,9 +169,22 @@ def test_named_placeholders_move_and_unnamed_ones_do_not(copy_model):
         ("It has 37 parts", "Il a 73 parties", "Il a 37 parties", ("placement",)),
         ("It has 3.75 parts", "Il a 3,7 parties", "Il a 3,75 parties", ("placement",)),
         ("It has 1,250 parts", "Il a 1,250 parties", "Il a 1\u202f250 parties", ("placement",)),
-        ("For a 2.5 kg, 30 euros", "31 euros à 2,6 kg", "30 euros à 2,5 kg", ("placement",)),
+        ("For a 2.5 kg, 30 euros", "31 euros à 2,6 kg", "30\xa0€ à 2,5 kg", ("placement",)),
         ("Use Python 3.10", "Prenez Python 3", "Prenez Python 3.10", ("placement",)),
         ("It is -5 here", "Il fait 5 ici", "Il fait -5 ici", ("placement",)),
+        ("It costs $25", "Il coûte 25 dollars", "Il coûte 25 dollars", ()),
+        ("It costs $25", "Il coûte 25 euros", "Il coûte 25\xa0$", ("placement",)),
+        ("It costs £3 million", "Il coûte 3", "Il coûte 3 millions\xa0£", ("placement",)),
+        ("Go 30 miles", "Faites 48 km", "Faites 48 km", ()),
+        ("Go 30 miles", "Faites 30 km", "Faites 30\xa0miles", ("placement",)),
+        ("It has 8 GB", "Il a 8 Go", "Il a 8 Go", ()),
+        ("It has 8 GB", "Il a 8 ici", "Il a 8 GB ici", ("placement",)),
+        ("Only 3 in 10", "Seulement 3 sur 10", "Seulement 3 sur 10", ()),
+        ("Just 20 thousand", "Juste 20 mille", "Juste 20 mille", ()),
+        ("Come at 6:45 p.m.", "Venez à 18 h 45.", "Venez à 18 h 45.", ()),
+        ("Come at 6 pm", "Venez à 6 heures du soir", "Venez à 6 heures du soir", ()),
+        ("Come at 6:45 pm", "Venez à 6:45", "Venez à 18:45", ("placement",)),
+        ("Come at 14:30", "Venez à 30:14", "Venez à 14:30", ("placement",)),
         ("Take 2 pills", "Prenez 2 à 20 pilules", "Prenez 2 à 20 pilules", ("number",)),
         ("Ten percent left.", "Il reste 10 %.", "Il reste 10 %.", ()),
         ("It has parts", "\ufffd", "It has parts", ("untranslated",)),
@@ -164,6 +193,88 @@ def test_named_placeholders_move_and_unnamed_ones_do_not(copy_model):
 def test_numbers_keep_their_value(copy_model, source, output, expected, warnings):
     found = with_output(copy_model, source, output)
     assert (found.text, found.warnings) == (expected, warnings)
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "is_lost"),
+    [
+        ("a ≥ b", "a b", True),
+        ("{a} [b]", "{a} b", True),
+        ("room 1204", "salle 124", True),
+        ("type A5", "type A", True),
+        ("use $HOME", "utilisez HOME", True),
+        ("2 cats & $5 or 50%", "deux chats et 5 dollars ou 50 pour cent", False),
+        ("3,000,000 or 125", "3 millions ou ۱۲۵", False),
+    ],
+)
+def test_the_last_check_finds_lost_signs_and_digits(source, translation, is_lost):
+    assert has_lost_signs(source, translation) == is_lost
+
+
+@pytest.mark.parametrize(
+    ("source", "outputs", "expected"),
+    [
+        ("## 1. Big cat", ["Gros chat"], "## 1. Gros chat"),
+        ("- [x] cat >>", ["chat"], "- [x] chat >>"),
+        ("1.2.29\tcat\t\tdog", ["chat", "chien"], "1.2.29\tchat\t\tchien"),
+        ("Big &cat", ["Gros chat"], "Gros &chat"),
+        ("cat sees Жора", [f"{VALUES[0]} voit chat"], "Жора voit chat"),
+        (
+            "<b>cat</b> sees dog",
+            [f"chat {EMPTY} voit chien"],
+            "<b>chat</b> voit chien",
+        ),
+    ],
+)
+def test_what_is_not_prose_stays_in_its_place(copy_model, source, outputs, expected):
+    assert with_output(copy_model, source, *outputs).text == expected
+
+
+def test_the_model_is_shown_only_plainly_written_prose(copy_model):
+    shown = []
+
+    def reverse(sentences):
+        shown.extend(sentences)
+        return [" ".join(reversed(sentence.split())) for sentence in sentences]
+
+    model = FunctionModel(
+        reverse, replace(copy_model.config.facts, max_source_tokens=50), copy_model.tokenizer
+    )
+    [found] = translate_lines(model, [Request("> re&d\xa0CAT **sees [small](#a)** ZQX", GREEDY)])
+    assert shown == ["red cat sees small ZQX"]
+    assert found.text == "> ZQX **[small](#a) sees** CAT re&d"
+
+
+def test_a_model_that_copies_attends_to_the_word_that_it_writes(copy_model):
+    model = NativeModel(copy_model)
+    source = "red cat sees small dog"
+    [attention] = model.attend([Request(source, GREEDY)], [source])
+    for word in source.split():
+        start = source.index(word)
+        assert start <= attention[start : start + len(word)].sum(0).argmax() < start + len(word)
+
+
+def test_a_term_takes_the_place_of_the_models_own_word(copy_model):
+    model = NativeModel(copy_model)
+    search = replace(GREEDY, beam=4)
+    for term in ("horse", "tall bird"):
+        request = Request("red cat sees small dog", search, glossary=Glossary([("cat", term)]))
+        [found] = translate_lines(model, [request])
+        assert found.text.count(term) == 1
+        assert {"sees", "dog"} <= set(found.text.split())
+        assert "cat" not in found.text.split()
+
+
+def test_quotes_in_a_term_match_in_any_style(copy_model):
+    glossary = [("cat's eye", "œil d’or")]
+    found = with_output(copy_model, "a cat’s eye", "un œil d'or", glossary=glossary)
+    assert (found.text, found.warnings) == ("un œil d'or", ())
+    assert "œil d’or" in with_output(copy_model, "a cat’s eye", "un", glossary=glossary).text
+
+
+def test_a_label_is_learned_without_its_accelerator():
+    assert prepared_pair("&Big\xa0cat", "Gros &chat", None) == ("Big cat", "Gros chat")
+    assert prepared_pair("_Cat", "猫(_C)", None) == ("Cat", "猫")
 
 
 def test_a_term_may_have_a_code_or_a_number(copy_model):

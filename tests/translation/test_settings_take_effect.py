@@ -11,8 +11,7 @@ from tamis.decoding.settings import GREEDY
 from tamis.tokens.arrays import EncodedPairs, Sentences
 from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.tokenizer import VALUES
-from tamis.translation.inference.translator import translate_lines
-from tamis.translation.model import Candidate, Likelihood, ModelFacts, Request, TranslationModel
+from tamis.translation.model import Request
 from tamis.translation.native.encoding import encode_corpus
 from tamis.translation.native.model import NativeModel
 from tamis.translation.native.settings import EncodeSettings
@@ -21,42 +20,6 @@ from tamis.translation.synthetic.settings import SyntheticSettings
 from tests.support.toy import PARAMS, TOKENIZER, toy_pairs
 
 ENCODE = PARAMS.get("encode", EncodeSettings)
-
-
-class ForgetfulModel(TranslationModel):
-    """This model always writes "un deux trois", so any placeholder must be put back.
-
-    A word costs one nat. A target that ends in the placeholder costs half a nat less.
-    """
-
-    def generate(self, requests, on_progress):
-        return [[Candidate("un deux trois", -3.0, tokens=3, score=-3.0)] for _ in requests]
-
-    def score(self, requests, targets):
-        likelihoods = []
-        for target in targets:
-            words = len(target.split())
-            discount = 0.5 if target.endswith("%s") else 0.0
-            likelihoods.append(Likelihood(words - discount, tokens=words))
-        return likelihoods
-
-
-def mended(**settings):
-    """Return what becomes of the forgetful model's output for a source that starts with `%s`."""
-    model = ForgetfulModel(ModelFacts("en", "fr", max_source_tokens=100))
-    request = Request("%s one two three", replace(GREEDY, **settings))
-    [translation] = translate_lines(model, [request])
-    return translation.text
-
-
-def test_piece_reward_keeps_a_lost_placeholder_from_replacing_words():
-    assert mended(piece_reward=0.0) == "%s trois"
-    assert mended(piece_reward=2.0) == "%s un deux trois"
-
-
-def test_distance_cost_keeps_a_lost_placeholder_near_its_place_in_the_source():
-    assert mended(piece_reward=2.0, distance_cost=0.0) == "un deux trois %s"
-    assert mended(piece_reward=2.0, distance_cost=4.0) == "%s un deux trois"
 
 
 def test_uncopied_cost_keeps_a_search_from_ending_without_a_stand_in(copy_model):

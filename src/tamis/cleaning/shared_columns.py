@@ -8,11 +8,13 @@ import polars as pl
 
 from tamis.cleaning.measure import SIDES
 from tamis.cleaning.measures.lengths import length, words
+from tamis.text import icu
 from tamis.text.keys import changed_where, has_digits, sentence_key, template_key
 from tamis.text.languages import Languages
 from tamis.text.numbers.values import compare_numbers
 from tamis.text.numbers.words import MIN_INFLECTED, number_words
-from tamis.text.spans import DATE_FIELD, MIGHT_HAVE_SPAN, NOT_PROSE, SPAN, compare_spans
+from tamis.text.span_comparison import DATE_FIELD, compare_spans
+from tamis.text.spans import MIGHT_HAVE_SPAN, NOT_PROSE, SPAN
 
 # These hold the fields of a `NumberMismatch`, in order. A lone number has no partner on the
 # other side.
@@ -32,7 +34,11 @@ def prose(side: str) -> pl.Expr:
     def without_spans(sentences: pl.Expr) -> pl.Expr:
         return sentences.str.replace_all(f"(?:(?:{NOT_PROSE}) ?)+", " ").str.strip_chars()
 
-    return changed_where(text.str.contains(MIGHT_HAVE_SPAN), text, without_spans)
+    def without_frames(messages: pl.Expr) -> pl.Expr:
+        return messages.map_elements(icu.without_frames, pl.String)
+
+    text = changed_where(text.str.contains(icu.HEADER), text, without_frames)
+    return changed_where(pl.col(side).str.contains(MIGHT_HAVE_SPAN), text, without_spans)
 
 
 # Each of these gives a column for each side, such as `src_key` and `tgt_key`.
@@ -155,7 +161,7 @@ def with_lone_spans(pairs: pl.DataFrame) -> pl.DataFrame:
     # Most pairs have the same spans in the same order, and skip the slow comparison. A message with
     # ICU's plural or select branches is always compared.
     src_spans, tgt_spans = (pl.col(side).str.extract_all(f"{SPAN}|{DATE_FIELD}") for side in SIDES)
-    may_branch = pl.col("src").str.contains("plural|select")
+    may_branch = pl.col("src").str.contains(icu.HEADER)
     for row, src, tgt in texts.filter((src_spans != tgt_spans) | may_branch).rows():
         placeholders, addresses, tag_characters = compare_spans(src, tgt)
         counts[row] = placeholders, addresses, min(1, tag_characters / max(len(src), len(tgt)))

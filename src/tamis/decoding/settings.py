@@ -31,12 +31,9 @@ class SearchSettings(BeamSettings):
     # A hypothesis loses this many nats if it ends before it has copied every stand-in, which is a
     # reserved token for a placeholder or a tag of the source.
     uncopied_cost: NonNegative = 5.0
-    # These two rank the positions at which a lost placeholder, tag, number or term could be put
-    # back into a translation. Each resulting text gains `piece_reward` nats per piece. It loses
-    # `distance_cost` times the distance from the item's position in the source, measured as a share
-    # of the sentence's length.
+    # A second try, which must write a term or a lost span, gains this many nats for each piece that
+    # it shares with the first try.
     piece_reward: NonNegative = 1.0
-    distance_cost: NonNegative = 4.0
 
 
 # Checkpoints are compared by greedy search, so that a change to `decode` needs no retraining.

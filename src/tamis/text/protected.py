@@ -1,82 +1,27 @@
 """Take the spans that a translation must not change out of a line, and put them back.
 
-Each span is replaced by a *mark*. In this module, a mark is a placeholder character from Unicode's
-private-use area, whose code point says which span it stands for.
+Each span is replaced by a *mark*, which is a character from Unicode's private-use area. Its code
+point says which span it stands for.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
 from tamis.errors import UserError
-from tamis.text import spans
+from tamis.text import finding, spans
+from tamis.text.prose import Alphabet
 
-# "syntax" is the header, a branch opener or a closing brace of an ICU message. Glossary terms and
-# numbers get a mark only once they are in the translation.
-Kind = spans.Kind | Literal["code", "emoji", "syntax", "term", "number"]
+# A glossary's term or a number gets a mark once a model has failed to translate it. The two marks
+# of the kind "capitals" have no text, and go round a word that is written in capitals.
+Kind = finding.Kind | Literal["term", "number", "capitals"]
 
 FIRST_MARK = 0xF0000  # the code point of a line's first mark
-MOST_MARKS = 5000  # in one line
+MOST_SPANS = 5000  # in one line
 MARKS = "\U000f0000-\U0010ffff"
 MARK = re.compile(f"[{MARKS}]")
-# These are the marks, the stand-ins (characters that the model sees in place of spans) and U+FFFD.
-# In a source, each such character is itself protected. So any bare one in a translation was made up
-# by the model.
-RESERVED = f"{MARKS}\ufdd1-\ufdef\ufffd"
-
-_PICTURE = "[\U0001f000-\U0001faff\u2600-\u27bf\u2b1b-\u2b55\u231a-\u23ff]"
-EMOJI = rf"(?:{_PICTURE}[\ufe0f\u200d\U000e0020-\U000e007f]*|[#*0-9]\ufe0f?\u20e3|[©®™‼-↪]\ufe0f)+"
-# This matches one part of a path, such as a folder's name.
-_NAME = rf"[{spans.LETTERS}0-9_.+*~-]*[{spans.LETTERS}0-9_*]"
-# A code is a string for machines, which a translation copies.
-_CODES = (
-    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}",  # UUIDs
-    r"(?:[0-9a-fA-F]{0,4}:){3,7}[0-9a-fA-F]{1,4}|[0-9a-fA-F]{0,4}::[0-9a-fA-F]{1,4}",  # IPv6, MAC
-    r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}(?:[:/][0-9]{1,5})?",  # IPv4
-    rf"(?:~|\.\.?)?(?:/{_NAME})+/?|\\(?:\\{_NAME})+",  # paths
-    rf"[A-Za-z]:(?:\\{_NAME}(?: [A-Z(][\w()]*)+(?=\\)|\\{_NAME})+\\?",  # paths with a drive
-    # These are the names of files and hosts.
-    rf"(?:{_NAME}/)*[A-Za-z_][\w-]+(?:\.[\w-]+)*\.[a-z][a-z0-9]{{1,4}}(?:/{_NAME})*",
-    # These are version numbers. They must not match a date, whose last part has two digits or more,
-    # or a number with thousands separators, whose groups have three digits.
-    r"[0-9]+\.[0-9]{1,2}(?:\.[0-9]+){2,}|[0-9]+\.[0-9]{1,2}\.(?:[0-9]{5,}|[0-9]{3})",
-    r"v[0-9]+(?:\.[0-9]+)+|[0-9]+\.[0-9]{1,2}\.[0-9](?:\.[0-9]+)*(?:-[a-z0-9.]*[a-z0-9])?"
-    r"|[0-9]\.[0-9]{1,2}\.[0-9]{2}",
-    r"[0-9]{5,}(?![.,][0-9])",  # long runs of digits
-    # These mix letters and digits, as the numbers of products and tickets do.
-    r"[A-Za-z]+[0-9][A-Za-z0-9]*(?:[-./][A-Z0-9]+)*|[A-Z]{2,}-[0-9]+|[0-9]+[A-Za-z]+[0-9][A-Za-z0-9]{3,}",
-    r"_*[A-Za-z0-9]{2,}(?:_[A-Za-z0-9]+)+_*|--[a-z][a-z-]*[a-z]",  # snake_case and --options
-    # These are variables, such as $HOME and :name.
-    r"\$(?:[A-Za-z_][A-Za-z0-9_]*|\[\w+\]|\(\w+\)|[1-9](?![.,][0-9]))|(?<![^\s(]):[a-z_]{2,}",
-    r"[A-Za-z_][\w.]+\(\)|=[A-Z][A-Z0-9.]+\([^ ]{1,200}\)",  # calls and spreadsheet formulas
-    r"[a-z]{3,}[A-Z][a-z]{2}[A-Za-z]*|(?:[A-Z][a-z]+){3,}",  # identifiers, but not McCain or iPad
-)
-_EMOJI_AND_CODES = re.compile(
-    rf"(?P<emoji>{EMOJI})|(?<![A-Za-z0-9_À-ɏ/\\])(?<![0-9][.,])(?P<code>{'|'.join(_CODES)})(?![A-Za-z0-9_À-ɏ])"
-    # A program may read these as a part of a format: %%, %Y, or a lone brace.
-    rf"|(?P<sign>`[^`]{{1,200}}`|%%|[{{}}{RESERVED}]|{spans.ENTITY}"
-    r"|\\[nt]|(?<=[0-9])%[sdiuxfo](?![A-Za-z'’])"
-    r"|(?<![0-9] )(?<![0-9])%(?:<\w+>|[-_^'#0-9.*+]*(?:hh?|ll?|[Lzjt])?[A-Za-z]))"
-)
-# This is a quick test that every line with a protected span passes. The pattern is valid in both
-# Python and Polars.
-MIGHT_BE_PROTECTED = (
-    r"[<{}@/\\_`]|%(?:[^\s.,)]|\.\S)|[&$]\S|www\.|--|::|\(\)|=[A-Z]|\[\[|:[a-z]|[a-z][A-Z]"
-    r"|[0-9a-fA-F]:[0-9a-fA-F]|[A-Za-z][-.]?[0-9]|[0-9]{5}|[0-9]\.[0-9]+\.[0-9]|[A-Za-z0-9]\.[a-z]"
-    rf"|[\u20e3\ufe0f{RESERVED}]|{_PICTURE}"
-)
-_MIGHT_BE_PROTECTED = re.compile(MIGHT_BE_PROTECTED)
-_ICU_SYNTAX = re.compile(rf"(?P<syntax>{spans.ICU}|{spans.BRANCH.pattern})|(?P<code>#)")
-# These spans may have other spans inside: HTML comments, the code of template languages such as
-# Jinja, and tags with unusual attributes.
-_OUTER = re.compile(
-    r"(?P<code><!--.{0,500}?-->|<[%?].{0,500}?[%?]>|\{%.{0,500}?%\}|\{\{[^{}]*[|#/(][^{}]*\}\}|\[\[[^][]+\]\])"
-    r"""|(?P<tag><\w+\s[^<>]*="(?:[^<>"]*<\w+/>)+[^<>]*>"""
-    r"""|<(?:input|option|button|details) [^<>]*>)"""
-)
-# A run of 300 or more ASCII characters without a space is taken for data, and is kept whole.
-_DATA = re.compile(r"[!-~]{300,}")
+_TAG = re.compile(spans.TAG)
 
 
 class Item(NamedTuple):
@@ -86,115 +31,59 @@ class Item(NamedTuple):
     text: str
 
 
-def find_protected(text: str) -> Iterator[tuple[int, Item]]:
-    """Yield the start and the item of each span that a translation must keep, from left to right.
-
-    These are the placeholders, tags and addresses that the cleaning rules compare, and also codes,
-    emoji and the syntax of ICU messages.
-    """
-    if not _MIGHT_BE_PROTECTED.search(text):
-        return
-    # Each pass blanks out what it finds, so that no later pass finds a part of it again.
-    has_branches = bool(spans.BRANCHING.search(text))
-    frames = _icu_syntax(text) if has_branches else _outer_spans(text)
-    text = _blanked_out(text, frames)
-    copied = [(span.start, Item(span.kind, span.text)) for span in spans.find_spans(text)]
-    text = _blanked_out(text, copied)
-    data = [(match.start(), Item("code", match[0])) for match in _DATA.finditer(text)]
-    text = _blanked_out(text, data)
-    yield from sorted(frames + copied + data + _emoji_and_codes(text, has_branches))
-
-
-def _icu_syntax(text: str) -> list[tuple[int, Item]]:
-    """Return the start and the item of each header, branch opener and `#` of an ICU message."""
-    return [
-        (match.start(), Item("syntax" if match["syntax"] else "code", match[0]))
-        for match in _ICU_SYNTAX.finditer(text)
-    ]
-
-
-def _outer_spans(text: str) -> list[tuple[int, Item]]:
-    """Return the start and the item of each span that may have others inside, such as a comment."""
-    return [
-        (match.start(), Item("tag" if match["tag"] else "code", match[0]))
-        for match in _OUTER.finditer(text)
-    ]
-
-
-def _emoji_and_codes(text: str, has_branches: bool) -> list[tuple[int, Item]]:
-    """Return the start and the item of each emoji, code and format sign, such as %Y.
-
-    A match is skipped if it overlaps a span that an earlier pass has blanked out with NULs.
-    """
-    items = []
-    for match in _EMOJI_AND_CODES.finditer(text):
-        if "\0" in match[0]:
-            continue
-        kind: Kind
-        if match["emoji"]:
-            kind = "emoji"
-        elif has_branches and match[0] == "}":
-            kind = "syntax"
-        else:
-            kind = "code"
-        items.append((match.start(), Item(kind, match[0])))
-    return items
-
-
-def _blanked_out(text: str, items: list[tuple[int, Item]]) -> str:
-    """Return the text with NUL in place of each character of these items, so no offset changes."""
-    if not items:
-        return text
-    characters = list(text)
-    for start, item in items:
-        characters[start : start + len(item.text)] = "\0" * len(item.text)
-    return "".join(characters)
-
-
 @dataclass
 class Protected:
     """This holds the items that were taken out of one line. Indexing it by a mark gives the item.
 
-    The marks are numbered in the order of the source.
+    The marks of the source's spans are numbered in the order of the source.
     """
 
     items: list[Item] = field(default_factory=list)
-    # This says for the mark of each paired tag whether it is the closing one.
+    # This says for the mark of each tag that opens or closes an element whether it closes it.
     closes: dict[str, bool] = field(default_factory=dict)
+    # This maps the mark of an opening tag to that of its closing tag, if the line has both.
+    partners: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, text: str, spared: Collection[int] = ()) -> tuple[Self, str]:
+    def of(
+        cls,
+        text: str,
+        alphabet: Alphabet | None = None,
+        is_spared: Callable[[int, int], bool] = lambda start, end: False,
+    ) -> tuple[Self, str]:
         """Return a line's protected items, and the line with a mark in place of each.
 
-        `spared` has offsets into the text, such as those of glossary terms. A code, such as H2O,
-        stays in the line as text if both its first and its last character are at such offsets.
+        The other arguments are those of `find_all`.
         """
         protected = cls()
+        found = finding.find_all(text, alphabet, is_spared)
+        if len(found) > MOST_SPANS:
+            raise UserError(f"A line has over {MOST_SPANS:,} spans to protect. Split it.")
+        marks = {
+            span: protected.add(Item(span.kind, text[span.start : span.end])) for span in found
+        }
         parts = []
-        tag_marks = []
         end = 0
-        for start, item in find_protected(text):
-            if item.kind == "code" and start in spared and start + len(item.text) - 1 in spared:
-                continue
-            mark = protected.add(item)
-            if item.kind == "tag":
-                tag_marks.append(mark)
-            parts += [text[end:start], mark]
-            end = start + len(item.text)
-        parts.append(text[end:])
-
-        tags = [protected[mark].text for mark in tag_marks]
-        for mark, name in zip(tag_marks, spans.tag_names(tags, tags), strict=True):
-            if name and not name.endswith("/"):
-                protected.closes[mark] = name.startswith("/")
-        return protected, "".join(parts)
+        for span, mark in marks.items():
+            parts += [text[end : span.start], mark]
+            end = span.end
+            if span.closes is not None:
+                protected.closes[mark] = span.closes
+            if span.partner in marks:
+                protected.partners[mark] = marks[span.partner]
+        return protected, "".join([*parts, text[end:]])
 
     def add(self, item: Item) -> str:
         """Store an item, and return the new mark that stands for it."""
-        if len(self.items) == MOST_MARKS:
-            raise UserError(f"A line has over {MOST_MARKS:,} spans to protect. Split it.")
         self.items.append(item)
         return chr(FIRST_MARK + len(self.items) - 1)
+
+    def add_pair(self, kind: Kind) -> tuple[str, str]:
+        """Return two new marks without text, which go round words as tags do."""
+        opening, closing = self.add(Item(kind, "")), self.add(Item(kind, ""))
+        self.closes |= {opening: False, closing: True}
+        self.partners[opening] = closing
+        return opening, closing
 
     def __getitem__(self, mark: str) -> Item:
         return self.items[ord(mark) - FIRST_MARK]
@@ -206,19 +95,40 @@ class Protected:
     def in_valid_order(self, marked: str) -> str:
         """Return a translation in which marks that must not move are back in the source's order.
 
-        Positional placeholders such as %s are always put back in order. Paired tags are put back
-        only if they are badly nested, or if one of them lacks its partner.
+        Positional placeholders such as %s are always put back in order. Tags are put back if they
+        are badly nested, or if one of them lacks its partner.
         """
         marks = MARK.findall(marked)
-        positional = [mark for mark in marks if spans.is_positional(self[mark].text)]
+        values = [mark for mark in marks if mark not in self.closes]
+        positional = [mark for mark in values if spans.is_positional(self[mark].text)]
         marked = _with_marks_sorted(marked, positional)
 
-        tag_marks = [mark for mark in marks if mark in self.closes]
-        tags = [self[mark].text for mark in tag_marks]
-        opening_tags = sum(not self.closes[mark] for mark in tag_marks)
-        if spans.is_nested(spans.real_tags(tags, tags)) and 2 * opening_tags == len(tags):
+        marks = MARK.findall(marked)
+        tags = [mark for mark in marks if mark in self.closes or self._has_lone_tag(mark)]
+        # A tag may have a positional placeholder in an attribute.
+        ordered = [mark for mark in marks if spans.is_positional(self[mark].text)]
+        if self._is_nested(tags) and ordered == sorted(ordered):
             return marked
-        return _with_marks_sorted(marked, tag_marks)
+        fixed = {*tags, *ordered}
+        return _with_marks_sorted(marked, [mark for mark in marks if mark in fixed])
+
+    def _has_lone_tag(self, mark: str) -> bool:
+        """Say whether a span has taken in a tag that opens or closes, but not its partner."""
+        tags = [tag for tag in _TAG.findall(self[mark].text) if not tag.endswith("/>")]
+        return (
+            len(tags) != 2 * sum(tag.startswith("</") for tag in tags)
+            and self[mark].text not in tags
+        )
+
+    def _is_nested(self, tags: list[str]) -> bool:
+        """Say whether each of these marks has its partner, and no two pairs cross."""
+        awaited: list[str] = []
+        for mark in tags:
+            if mark in self.partners:
+                awaited.append(self.partners[mark])
+            elif not awaited or awaited.pop() != mark:
+                return False
+        return not awaited
 
 
 def _with_marks_sorted(marked: str, marks: list[str]) -> str:

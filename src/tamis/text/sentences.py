@@ -28,8 +28,8 @@ _INNER_END = re.compile(
 # "J. Smith" has none. It counts if the next word is an ordinary word rather than a name.
 _AFTER_A_LETTER = re.compile(r"(?<=\s[A-Z]\.)\s(?=([A-Z][a-z]+))")
 # A sentence that is still too long is cut at a comma or the like, or else at a space, or else
-# anywhere.
-_WEAKER_BREAKS = (re.compile(r"[,;:] |[，；：、]"), re.compile(" "), re.compile("."))
+# anywhere. A number is parted from its unit only if there is no other space.
+_WEAKER_BREAKS = tuple(map(re.compile, [r"[,;:] |[，；：、]", r"(?<!\d) ", " ", "."]))
 
 
 def sentences_of(
@@ -56,6 +56,11 @@ def sentences_of(
     yield text[start:]
 
 
+def has_dotted_ordinals(language: str) -> bool:
+    """Say whether a language may write "3." for "third"."""
+    return base_language(language) not in _WITHOUT_DOTTED_ORDINALS
+
+
 def _is_real_end(text: str, start: int, end: int, language: str) -> bool:
     """Say whether `text[start:end]` is a whole sentence, not cut at an abbreviation or ordinal."""
     doubtful = _NO_END.search(text[max(start, end - _LOOK_BEHIND) : end])
@@ -63,7 +68,7 @@ def _is_real_end(text: str, start: int, end: int, language: str) -> bool:
         return True
     is_a_number = doubtful[0].strip(" (.").isdecimal()
     is_list_item = end - start <= _MAX_ITEM_NUMBER_LENGTH
-    return is_a_number and language in _WITHOUT_DOTTED_ORDINALS and not is_list_item
+    return is_a_number and not has_dotted_ordinals(language) and not is_list_item
 
 
 def cut_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:

@@ -19,9 +19,7 @@ TranslateSentences = Callable[[list[str]], Iterable[str]]
 
 
 class FunctionModel(TranslationModel):
-    """This model calls a function once with all sentences, and takes one translation for each."""
-
-    has_likelihoods = False
+    """This model calls a function with many sentences, and takes a translation for each."""
 
     def __init__(
         self, function: TranslateSentences, facts: ModelFacts, vocabulary: Vocabulary

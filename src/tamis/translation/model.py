@@ -10,6 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tamis.common.settings import DeviceName
 from tamis.decoding.settings import SearchSettings
 from tamis.errors import UserError
@@ -23,6 +26,13 @@ OnProgress = Callable[[float], None]
 
 def ignore_progress(_: float) -> None:
     """Do nothing. This is the default for callers that show no progress."""
+
+
+class Steering(NamedTuple):
+    """This says what a translation must have, on a second try."""
+
+    phrases: tuple[str, ...]  # it has each of these, as often as it is listed
+    guide: str  # the first try, which it should otherwise stay close to
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class Request:
     # With a seed, the translations are sampled instead of found by beam search. The seed is a
     # tuple, since the line's number and the sentence's number are appended to the user's seed.
     seed: tuple[int, ...] = ()
+    steering: Steering | None = None  # only a model that `can_steer` follows this
 
 
 class Candidate(NamedTuple):
@@ -57,14 +68,6 @@ class Likelihood(NamedTuple):
 
     nats: float  # the negative logarithm of its probability
     tokens: int  # of the translation, counting the end of the sentence
-
-
-class Variants(NamedTuple):
-    """Variants are translations of one request that each differ a little from an original one."""
-
-    request: Request
-    original: str
-    texts: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -124,9 +127,9 @@ class TranslationModel(ABC):
     is taken to have one token for each character.
     """
 
-    # A model that cannot implement `score` sets this to False. If such a model loses a placeholder,
-    # the placeholder is put back at about its relative position in the source.
-    has_likelihoods = True
+    # A model that follows `Request.steering` sets this to True. If any other model loses a
+    # placeholder, the placeholder is inserted into its translation.
+    can_steer = False
 
     def __init__(self, facts: ModelFacts, vocabulary: Vocabulary | None = None) -> None:
         self.facts = facts
@@ -145,12 +148,15 @@ class TranslationModel(ABC):
     def score(self, requests: Sequence[Request], targets: Sequence[str]) -> list[Likelihood]:
         """Return how probable each target is as the translation of its request."""
 
-    def score_variants(self, groups: Sequence[Variants]) -> list[list[Likelihood]]:
-        """Return the likelihoods of each group's texts.
+    def attend(
+        self, requests: Sequence[Request], targets: Sequence[str]
+    ) -> Sequence[NDArray[np.float32] | None]:
+        """Return how much each character of a target depends on each character of its source.
 
-        A subclass may override this to share work among the similar texts of a group.
+        Each table is [target, source]. A model that cannot tell gives None, and tags are then
+        placed by spelling and position alone.
         """
-        return [self.score([group.request] * len(group.texts), group.texts) for group in groups]
+        return [None] * len(requests)
 
     def count_parameters(self) -> int | None:
         """Return the number of the model's weights, if that is known."""

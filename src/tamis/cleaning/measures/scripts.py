@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import polars as pl
-from babel.localedata import locale_identifiers
 from langcodes.data_dicts import LIKELY_SUBTAGS
 
 from tamis.cleaning.identifiers import identifiable_text, identify, plain_code
@@ -14,14 +13,8 @@ from tamis.cleaning.shared_columns import prose
 from tamis.text.characters import count_matching_characters
 from tamis.text.keys import null_if_ascii
 from tamis.text.language_labels import parse_language
+from tamis.text.scripts import known_scripts, script_properties
 
-# These ISO 15924 codes stand for a style or a mix of Unicode's scripts.
-UNICODE_SCRIPTS = {
-    "Hans": ("Hani",),
-    "Hant": ("Hani", "Bopo"),
-    "Jpan": ("Hani", "Hira", "Kana"),
-    "Kore": ("Hang", "Hani"),
-}
 # Unicode has one script for simplified and traditional Chinese, but each has its own national
 # character set.
 CHINESE_SETS = {"Hans": "gb2312", "Hant": "big5"}
@@ -42,9 +35,7 @@ ACRONYM = r"^[\p{Lu}\d\W]{1,8}$"
 
 def letters_in(*scripts: str) -> str | None:
     """Return a regular expression for one letter of these scripts, or None if one is unknown."""
-    names = [name for script in scripts for name in UNICODE_SCRIPTS.get(script, (script,))]
-    properties = "".join(rf"\p{{scx={name}}}" for name in names)
-    letters = rf"[\p{{L}}&&[{properties}]]"
+    letters = rf"[\p{{L}}&&[{script_properties(*scripts)}]]"
     try:
         pl.Series([""]).str.contains(letters)
     except pl.exceptions.ComputeError:
@@ -79,20 +70,9 @@ def scripts_of(context: Context) -> list[str]:
     is_named = tag.script or (tag.territory and usual in CHINESE_SETS)
     if is_named or not context.sample.height:
         return [usual]
-    others = sorted(_known_scripts(tag.language) - {usual})
+    others = sorted(known_scripts(tag.language) - {usual})
     common = [other for other in others if letters_in(other) and _is_common(other, usual, context)]
     return [usual, *common]
-
-
-def _known_scripts(language: str | None) -> set[str]:
-    """Return the scripts that CLDR's locales and likely subtags give for a language."""
-    scripts = set()
-    for code in (*locale_identifiers(), *LIKELY_SUBTAGS.values()):
-        code_language, *subtags = code.replace("_", "-").split("-")
-        # A script's subtag follows the language's, and has four letters.
-        if code_language == language and subtags and len(subtags[0]) == 4:
-            scripts.add(subtags[0])
-    return scripts
 
 
 def _is_common(script: str, usual: str, context: Context) -> bool:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lxml.etree import _Element as Element
 
 from tamis.corpus.formats.xml import first_attribute, local_name
-from tamis.text.spans import PLACEHOLDER
+from tamis.text.spans import PLACEHOLDER, compiled
 
 # Each of these elements is one code. Its content is markup, not text to translate.
 CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
@@ -25,7 +25,7 @@ IDENTIFIERS = ("x", "id", "startRef", "rid")
 SHOWN_AS = ("equiv-text", "equiv", "disp")
 # This matches a code for a line break or a tab, which must still separate the words around it.
 BREAK = re.compile(r"\b(lb|br|pb|tab)\b", re.IGNORECASE)
-IS_PLACEHOLDER = re.compile(PLACEHOLDER)
+IS_PLACEHOLDER = compiled(PLACEHOLDER)
 
 
 class Code(NamedTuple):

@@ -12,16 +12,19 @@ import numpy as np
 
 from tamis.evaluation.metric import Floats, Metric, Outputs
 from tamis.text import spans
+from tamis.text.icu import without_frames
+from tamis.text.span_comparison import compare_spans
 
 # These are the codes of the source language and the target language.
 Languages = tuple[str, str]
 # A check gets a source, its translation and the languages. It says whether the translation keeps
 # one kind of thing, such as tags, or returns None if the line has no such thing.
 Check = Callable[[str, str, Languages], bool | None]
+_SPAN = spans.compiled(spans.SPAN)
 
 
 def _spans_of_kind(kind: spans.Kind, text: str) -> list[str]:
-    return [span.text for span in spans.find_spans(text) if span.kind == kind]
+    return [span.text for span in spans.find_spans(without_frames(text)) if span.kind == kind]
 
 
 def _keeps_placeholders(source: str, translation: str, _: Languages) -> bool | None:
@@ -35,7 +38,7 @@ def _keeps_placeholders(source: str, translation: str, _: Languages) -> bool | N
     is_swapped = wanted_order != written_order and Counter(wanted_order) == Counter(written_order)
     # The placeholders are not compared as strings, since a translation may number them (%1$s), and
     # the branches of an ICU message hold translated words.
-    return not (spans.compare_spans(source, translation).placeholders or is_swapped)
+    return not (compare_spans(source, translation).placeholders or is_swapped)
 
 
 def _keeps_tags(source: str, translation: str, _: Languages) -> bool | None:
@@ -60,22 +63,20 @@ def _keeps_addresses(source: str, translation: str, _: Languages) -> bool | None
 
 
 def _keeps_numbers(source: str, translation: str, languages: Languages) -> bool | None:
-    """Say whether a translation keeps each number and its sign. Return None if there is none.
+    """Say whether a translation keeps each number, sign and unit. Return None if there is none.
 
     Digits inside placeholders, tags and addresses do not count.
     """
-    from tamis.text.numbers.formats import restore_minus_signs
-    from tamis.text.numbers.values import lost_numbers
+    from tamis.text.numbers.quantities import lost_quantities
 
     # Most lines have no digit at all, and this saves the search for their spans.
     if not re.search(r"\d", source):
         return None
-    source = re.sub(spans.SPAN, " ", source)
-    translation = re.sub(spans.SPAN, " ", translation)
+    source = _SPAN.sub(" ", source)
+    translation = _SPAN.sub(" ", translation)
     if not re.search(r"\d", source):
         return None
-    lost, _ = lost_numbers(source, translation, languages)
-    return not lost and restore_minus_signs(source, translation) == translation
+    return not lost_quantities(source, translation, languages)
 
 
 def _intact_share(name: str, rank: int, check: Check) -> Metric:

@@ -1,8 +1,8 @@
 """These scores show how much of BLEU and chrF is earned by translating, and not by copying.
 
-Spans (placeholders, tags and addresses) are only copied, yet each counts as several correct words.
-The *prose* scores leave the spans out of the translations and the references. The *copy* scores are
-what the untranslated source would get.
+Spans (whatever is not prose, such as placeholders and tags) are only copied, yet each counts as
+several correct words. The *prose* scores leave the spans out of the translations and the
+references. The *copy* scores are what the untranslated source would get.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +11,9 @@ from dataclasses import replace
 from tamis.evaluation.metric import Floats, Metric, Outputs, Standing
 from tamis.evaluation.metrics.bleu import BLEU, bleu_tokenizer
 from tamis.evaluation.metrics.chrf import CHRF
-from tamis.text.spans import without_spans
+from tamis.text.finding import without_spans
+from tamis.text.languages import UNKNOWN_LANGUAGE
+from tamis.text.scripts import alphabet_of
 
 # If more than this share of the references' characters are in spans, systems are compared by their
 # prose scores.
@@ -34,8 +36,10 @@ def _count_visible_characters(lines: Sequence[str]) -> int:
     return len("".join(" ".join(lines).split()))
 
 
-def _prose_of(lines: Sequence[str]) -> list[str]:
-    return [without_spans(line) for line in lines]
+def _prose_of(lines: Sequence[str], language: str = UNKNOWN_LANGUAGE) -> list[str]:
+    """Return the lines without their spans, among which are words in a foreign script."""
+    alphabet = alphabet_of(language)
+    return [without_spans(line, alphabet) for line in lines]
 
 
 def _as_prose(outputs: Outputs) -> Outputs:
@@ -47,9 +51,9 @@ def _as_prose(outputs: Outputs) -> Outputs:
         tokenizer = bleu_tokenizer(outputs.language, outputs.references)
     return replace(
         outputs,
-        translations=_prose_of(outputs.translations),
-        references=_prose_of(outputs.references),
-        more_references=[_prose_of(lines) for lines in outputs.more_references],
+        translations=_prose_of(outputs.translations, outputs.language),
+        references=_prose_of(outputs.references, outputs.language),
+        more_references=[_prose_of(lines, outputs.language) for lines in outputs.more_references],
         bleu_tokenizer=tokenizer,
     )
 

@@ -12,6 +12,7 @@ from tamis.text.numbers.words import NumberWords, number_words
 
 # A number is one or more groups of digits, with separators between them.
 NUMBER = re.compile(r"(?:(?<![\w.])\.)?\d+(?:(?:, ?|[.'’٫٬．]|\s(?=\d{3}(?!\d)))\d+)*")
+DIGITS = re.compile(r"\d+")
 DECIMAL_MARKS = ".,٫．"
 # The groups after the first have these sizes: 1,000,000, or 10,00,000 as India writes it.
 GROUPINGS = re.compile(r"3*|2+3")
@@ -34,6 +35,9 @@ class Number:
     parts: list["Number"] = field(default_factory=list)
     factor: Decimal = Decimal(1)  # the product of its multipliers, which `values` include
     units: frozenset[Unit] = frozenset()  # every unit or currency that it may have
+    # These are the offsets of the whole quantity, with its currency, multipliers and unit.
+    extent: tuple[int, int] = (0, 0)
+    unit_word: str = ""  # its unit or currency as it is written, in lower case
 
     def multiply(self, factor: Decimal) -> None:
         """Apply a multiplier such as "million" to each value."""
@@ -48,12 +52,16 @@ def read_numbers(text: str, code: str) -> list[Number]:
     numbers: list[Number] = []
     previous_end = 0
     for match in NUMBER.finditer(text):
-        number = _parse(match[0], match)
+        number = _parse(match)
         end = _apply_multipliers(number, words)
         is_adjacent = match.start() - previous_end <= 1
         if numbers and is_adjacent and _continues(numbers[-1], number):
+            start = numbers[-1].extent[0]
             number = _compound(numbers.pop(), number)
-        number.units = _units_around(text, match.start(), end, words)
+        else:
+            start = match.start()
+        number.extent = start, end
+        _read_unit(number, words)
         previous_end = end
         if number.written == "00":  # These are the minutes of a full hour.
             continue
@@ -64,11 +72,12 @@ def read_numbers(text: str, code: str) -> list[Number]:
     return numbers
 
 
-def _parse(written: str, place: re.Match[str]) -> Number:
+def _parse(place: re.Match[str]) -> Number:
     """Return a number with every value that its digits and separators allow in any language.
 
     1,250 has two values, 1250 and 1.25. 26.04.13 has none, but it has three parts.
     """
+    written = place[0]
     if written.isdecimal():
         return Number(written, place, {Decimal(written)})
     groups = re.split(r"\D+", written)
@@ -80,7 +89,11 @@ def _parse(written: str, place: re.Match[str]) -> Number:
     may_end_in_decimals = separators[-1] in DECIMAL_MARKS and separators[-1] not in separators[:-1]
     if may_end_in_decimals and _is_whole_number(groups[:-1], separators[:-1]):
         values.add(Decimal(f"{''.join(groups[:-1])}.{groups[-1]}"))
-    parts = [_parse(group, place) for group in groups if group not in ("", "00")]
+    parts = [
+        Number(group[0], place, {Decimal(group[0])}, extent=group.span())
+        for group in DIGITS.finditer(place.string, *place.span())
+        if group[0] != "00"
+    ]
     return Number(written, place, values, parts)
 
 
@@ -121,11 +134,14 @@ def _compound(head: Number, tail: Number) -> Number:
     return Number("", tail.place, sums, [head, tail], tail.factor)
 
 
-def _units_around(text: str, start: int, end: int, words: NumberWords) -> frozenset[Unit]:
-    """Return the units that the number at `text[start:end]` may have.
+def _read_unit(number: Number, words: NumberWords) -> None:
+    """Give a number the units that it may have, and widen its extent to include their word.
 
     They come from a currency sign before the number, or else from the word after it.
     """
+    text = number.place.string
+    start = number.place.start()
+    end = number.extent[1]
     unit_after = _unit_at(text, end, words)
     if not unit_after:
         # An abbreviated multiplier may come first, as in "5 mio. euro".
@@ -138,8 +154,12 @@ def _units_around(text: str, start: int, end: int, words: NumberWords) -> frozen
     currency_before = CURRENCY_BEFORE.search(text, max(0, start - 5), start)
     # In "5 € 10 km", a sign that stands apart belongs to the number before it.
     if currency_before and not (unit_after and currency_before[0].endswith(" ")):
-        return frozenset(words.units.meanings[currency_before[1]])
-    return frozenset(words.units.meaning(unit_after)) if unit_after else frozenset()
+        number.unit_word = currency_before[1]
+        number.extent = currency_before.start(), end
+    elif unit_after:
+        number.unit_word = unit_after[unit_after.lastindex or 0]
+        number.extent = number.extent[0], unit_after.end()
+    number.units = frozenset(words.units.meanings.get(number.unit_word, ()))
 
 
 def _unit_at(text: str, offset: int, words: NumberWords) -> re.Match[str] | None:

@@ -121,7 +121,8 @@ def _multiplier_words(locales: list[Locale]) -> tuple[Words[Decimal], Words[Deci
                 word = _word_in(form.prefix[0] + form.suffix[0])
                 if not word:
                     continue
-                power = len(magnitude) - form.int_prec[0]
+                # French has "mille" for exactly 1000, with no digit in its pattern.
+                power = len(magnitude) - max(1, form.int_prec[0])
                 if length == "long" or _is_unspaced(word):
                     powers[word] = power
                 else:

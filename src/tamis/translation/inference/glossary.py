@@ -13,6 +13,9 @@ from tamis.translation.inference.spelling import normalised
 # Terms are matched word by word. A punctuation mark or a symbol counts as a word, and so does each
 # character of a script without spaces.
 _WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+|\S")
+# A quotation mark or an apostrophe matches any other in its group.
+QUOTES = ("'’‘ʼ´‚‹›", '"“”„«»')
+_PLAIN_QUOTES = {ord(quote): group[0] for group in QUOTES for quote in group}
 
 
 class Term(NamedTuple):
@@ -20,20 +23,20 @@ class Term(NamedTuple):
 
     start: int
     end: int
-    translations: list[str]  # any of them will do, and the first is put in if all are missing
+    translations: list[str]  # any of them will do, and the first is required if all are missing
 
 
 class Glossary:
     """A glossary maps source terms to the translations that they must get.
 
     A term matches whole words and ignores case. A term that is written in capitals, such as "IT",
-    matches only capitals.
+    matches only capitals. Quotation marks and apostrophes match in any style.
     """
 
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
         self._translations: dict[tuple[str, ...], list[str]] = {}  # by the words of the term
         for term, translation in pairs:
-            words = _WORD.findall(normalised(term))
+            words = _WORD.findall(normalised(term).translate(_PLAIN_QUOTES))
             if not words or not tidy(translation):
                 continue
             key = tuple(words) if term.isupper() else _casefolded(words)
@@ -47,7 +50,7 @@ class Glossary:
         """Yield the terms of a text from left to right, by longest match and without overlaps."""
         if not self._translations:
             return
-        words = list(_WORD.finditer(text))
+        words = list(_WORD.finditer(text.translate(_PLAIN_QUOTES)))
         first = 0
         while first < len(words):
             size, translations = self._longest_match(words[first : first + self._most_words])

@@ -1,14 +1,15 @@
 """Undo the differences in how a text is written that must not change its translation.
 
-These are invisible characters, the ways to encode an accent, and writing a line in capitals.
+These are invisible characters, no-break spaces, the ways to encode an accent, and capitals.
 """
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tamis.text.languages import base_language
+from tamis.text.tidying import tidy
 from tamis.tokens.tokenizer import UNK
 from tamis.translation.vocabulary import Vocabulary
 
@@ -20,6 +21,8 @@ _INVISIBLE = re.compile(f"[{ZERO_WIDTH}]|(?<![{_JOINABLE}])[{JOINERS}]")
 # This is a quick test for the texts that `normalised` might change. The pattern means the same in
 # Python and in Polars.
 MIGHT_BE_RESPELLED = f"[{ZERO_WIDTH}{JOINERS}\u0300-\u036f\u0900-\u11ff\u3099\u309a]"
+# These are the no-break spaces, and the spaces of other widths.
+OTHER_SPACES = "[\xa0\u2000-\u200a\u202f\u205f]"
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 # This matches the end of the text before a sentence's first word. It is searched for in the last
 # `_START_CONTEXT` characters.
@@ -27,6 +30,8 @@ _SENTENCE_START = re.compile(r"""(?:^|[.!?]\s)[\s"'“«(¿¡*-]*$""")
 _START_CONTEXT = 8
 # A lone word in capitals with no more letters than this is likely to be an acronym.
 _MAX_ACRONYM_LETTERS = 4
+# A tokenizer spells an ordinary word with at least this many letters for each token.
+_MIN_LETTERS_PER_TOKEN = 3.5
 
 
 def normalised(text: str) -> str:
@@ -34,6 +39,11 @@ def normalised(text: str) -> str:
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+
+
+def with_plain_spaces(text: str) -> str:
+    """Return the text tidied, with an ordinary space for each no-break space."""
+    return tidy(text if text.isascii() else re.sub(OTHER_SPACES, " ", text))
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,33 @@ class Capitals:
         """Say whether a word is frequent and usually in lower case, so that it is no name."""
         usual = self._usual_spelling(word.upper())
         return usual.islower() and self._has_own_token(usual)
+
+    def is_word(self, word: str) -> bool:
+        """Say whether the tokenizer spells this like an ordinary word: in few, long pieces."""
+        [ids] = self.vocabulary.encode([self._usual_spelling(word.upper())])
+        return _is_one_token(ids) or len(word) >= _MIN_LETTERS_PER_TOKEN * (len(ids) - 1)
+
+    def stressed_words(self, text: str) -> Iterator[tuple[re.Match[str], str]]:
+        """Yield each word in capitals that is no acronym, with its usual spelling.
+
+        A word of two letters, such as "US", counts only beside another one, as in "DO NOT".
+        """
+        words = [word for word in _WORD.finditer(text) if word[0].isupper() and len(word[0]) > 1]
+        usual = {word: self._spelling_unless_acronym(word[0]) for word in words}
+        long = [word for word in words if usual[word] and len(word[0]) > 2]
+        beside_long = {word.start() - 1 for word in long} | {word.end() + 1 for word in long}
+        for word in words:
+            if usual[word] and (len(word[0]) > 2 or beside_long.intersection(word.span())):
+                yield word, usual[word]
+
+    def _spelling_unless_acronym(self, word: str) -> str:
+        """Return the usual spelling of a word in capitals, or "" if it is an acronym."""
+        usual = self._usual_spelling(word)
+        if usual.isupper() or self._has_own_token(word) or not self.is_word(word):
+            return ""
+        # A word such as "Error" mostly starts a sentence, yet is no name.
+        lower, capitalised = self.vocabulary.encode([usual.lower(), usual])
+        return usual.lower() if len(lower) <= len(capitalised) else usual
 
     def in_usual_case(self, text: str) -> str:
         """Truecase a text that is in all capitals, and capitalise each sentence's first word."""

@@ -11,12 +11,13 @@ A source may also start with a *count*, such as 5, to ask for the plural form th
 takes.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import cycle
 
+from tamis.text.accelerators import without_accelerator, without_marker_of
 from tamis.text.protected import MARK, Protected
 from tamis.tokens.tokenizer import CLOSING_TAGS, OPENING_TAGS, STAND_INS, VALUES
-from tamis.translation.inference.spelling import Capitals, normalised
+from tamis.translation.inference.spelling import Capitals, normalised, with_plain_spaces
 from tamis.translation.model import ModelFacts
 from tamis.translation.vocabulary import Vocabulary
 
@@ -39,8 +40,8 @@ def shown_forms(
     """Map each mark in a text to its form, which replaces it in the model's input.
 
     `learned_kinds` are the kinds of stand-ins that the model has learned. An empty form leaves the
-    span out of the input, and the span is later put back by its position in the source. Each kind
-    has only a few stand-ins, so that the model sees each one often. They are used in turn, and
+    span out of the input, and the span is later put beside the translation of its neighbours. Each
+    kind has only a few stand-ins, so that the model sees each one often. They are used in turn, and
     reused if a text has more spans.
     """
     value_stand_ins = cycle(VALUES)
@@ -67,17 +68,12 @@ def shown_forms(
 def _is_hidden(mark: str, protected: Protected, learned_kinds: Collection[str]) -> bool:
     """Say whether this mark's span is left out of the model's input.
 
-    Emoji always are. Paired tags, `<br>` and `<hr>` are if the model has not learned the stand-ins
-    for tags.
+    Emoji, line breaks and the marks round capitals always are. Tags that open or close an element
+    are if the model has not learned the stand-ins for tags.
     """
-    item = protected[mark]
-    if item.kind == "emoji":
+    if protected[mark].kind in ("picture", "capitals"):
         return True
-    if item.kind != "tag" or "tags" in learned_kinds:
-        return False
-    # Any other tag may stand for a word, as <file> and XLIFF's <x/> do.
-    is_paired = mark in protected.closes
-    return is_paired or item.text.lower().startswith(("<br", "<hr"))
+    return mark in protected.closes and "tags" not in learned_kinds
 
 
 def _form_without_stand_in(span: str, vocabulary: Vocabulary) -> str:
@@ -101,13 +97,18 @@ def prepared_pair(src: str, tgt: str, vocabulary: Vocabulary | None) -> tuple[st
     """Return a pair as a model is trained and scored on it, with stand-ins for its spans.
 
     A span that is in both the source and the target gets the same stand-in in both. A span that is
-    in only one of them stays as plain text. A pair in all capitals is truecased, but only if a
-    vocabulary is given.
+    in only one of them stays as plain text. A label loses its accelerator. A pair in all capitals
+    is truecased, but only if a vocabulary is given.
     """
-    source_items, src = Protected.of(normalised(src))
+    src, tgt = normalised(src), normalised(tgt)
+    src, accelerator = without_accelerator(src, _is_word_for(vocabulary))
+    if accelerator:
+        tgt = without_marker_of(tgt, accelerator)
+    source_items, src = Protected.of(src)
+    src = with_plain_spaces(src)
     if not source_items.items and not src.isupper():
-        return src, normalised(tgt)
-    target_items, tgt = Protected.of(normalised(tgt))
+        return src, tgt
+    target_items, tgt = Protected.of(tgt)
     partners = _partners_in_source(src, source_items, tgt, target_items)
     if vocabulary:
         capitals = Capitals(vocabulary)
@@ -125,6 +126,11 @@ def prepared_pair(src: str, tgt: str, vocabulary: Vocabulary | None) -> tuple[st
         for mark in MARK.findall(tgt)
     }
     return as_shown(src, source_forms), as_shown(tgt, target_forms)
+
+
+def _is_word_for(vocabulary: Vocabulary | None) -> Callable[[str], bool]:
+    """Return a test for ordinary words. Without a vocabulary, none is known."""
+    return Capitals(vocabulary).is_word if vocabulary else lambda _: False
 
 
 def _partners_in_source(

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 
 from tamis.translation.inference.assembly import assemble, keeps_spans
 from tamis.translation.inference.drafts import Draft
+from tamis.translation.inference.lost_signs import has_lost_signs
 from tamis.translation.inference.preparation import Line
 from tamis.translation.inference.stand_ins import plural_form_examples
 from tamis.translation.model import ModelFacts
 
 WARNINGS = {
-    "number": "a number of the source is missing or has another value, or one is added",
+    "number": "a number of the source is missing, has another value or unit, or one is added",
     "span": "a placeholder, a tag or an address is not as in the source",
+    "signs": "a sign or a digit of the source is missing",
     "cut": "the model did not end its translation, and was stopped",
     "split": "a sentence is long, and was translated in parts",
     "untranslated": "the model wrote nothing for a sentence, which was left as it is",
@@ -22,7 +24,7 @@ WARNINGS = {
     "language": "the source is in another language than the model's",
 }
 # These warnings are shown with every translation. The others are only reported on request.
-ALWAYS_REPORTED = ("number", "span", "cut", "split", "untranslated", "plural")
+ALWAYS_REPORTED = ("number", "span", "signs", "cut", "split", "untranslated", "plural")
 # Language identification is skipped for a source that is shorter than this. The threshold is lower
 # than in corpus cleaning, since a wrong warning costs less than a dropped pair.
 MIN_IDENTIFIED_LENGTH = 18
@@ -61,6 +63,8 @@ def translation_from_drafts(
         warnings.append("number")
     if line.protected.items and not keeps_spans(line.source, text):
         warnings.append("span")
+    if has_lost_signs(line.source, text):
+        warnings.append("signs")
     if was_stopped:
         warnings.append("cut")
     if line.was_cut:
@@ -76,14 +80,12 @@ def translation_from_drafts(
 
 def _numbers_differ(line: Line, text: str) -> bool:
     """Say whether a translation has lost a number of its source, or has added one."""
-    from tamis.text.numbers.values import lost_numbers
+    from tamis.text.numbers.quantities import added_quantities, lost_quantities
 
-    lost, _ = lost_numbers(line.source, text, (line.src, line.tgt))
-    if lost:
-        return True
-    added, _ = lost_numbers(text, line.source, (line.tgt, line.src))
-    # "One" may well become 1, and a date may get its month as a number.
-    return any(number.written != "1" and not number.parts for number in added)
+    codes = line.src, line.tgt
+    return bool(
+        lost_quantities(line.source, text, codes) or added_quantities(line.source, text, codes)
+    )
 
 
 def with_all_warnings(

@@ -8,13 +8,15 @@ import math
 import secrets
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from tamis.common.progress import Progress
 from tamis.errors import UserError
 from tamis.translation.inference.drafts import Draft
-from tamis.translation.inference.mending import mend
+from tamis.translation.inference.placing import place_marks
 from tamis.translation.inference.preparation import Line, LinePreparer
+from tamis.translation.inference.second_try import Output, complete_outputs
 from tamis.translation.inference.translations import Translation, translation_from_drafts
 from tamis.translation.model import (
     Candidate,
@@ -26,18 +28,11 @@ from tamis.translation.model import (
 )
 
 
-class _Output(NamedTuple):
-    """An output is one candidate that the model offers for a sentence, with its draft."""
-
-    candidate: Candidate
-    draft: Draft
-
-
 class _Combination(NamedTuple):
     """A combination is one output for each of a line's first sentences, with their summed score."""
 
     score: float
-    outputs: tuple[_Output, ...]
+    outputs: tuple[Output, ...]
 
 
 def translate_lines(
@@ -45,21 +40,18 @@ def translate_lines(
 ) -> list[Translation]:
     """Return one translation for each request, whose text is one line.
 
-    The model gets each line's sentences separately, with placeholders and tags protected. Any
-    placeholder, tag, number or glossary term that the model loses is put back.
+    The model gets each line's prose, sentence by sentence, and all else is copied. If the model
+    loses a span, a quantity or a glossary term, it translates that sentence again and must write
+    it.
     """
     preparation = LinePreparer(model.facts, model.vocabulary)
     lines = [preparation.prepared(request) for request in requests]
     sentence_requests = [sentence.request for line in lines for sentence in line.sentences]
     candidates = iter(model.generate(sentence_requests, on_progress))
     outputs_by_line = [_outputs_by_sentence(line, candidates) for line in lines]
-    drafts = [
-        output.draft
-        for outputs_by_sentence in outputs_by_line
-        for outputs in outputs_by_sentence
-        for output in outputs
-    ]
-    mend(drafts, model)
+    outputs_of_sentences = list(chain.from_iterable(outputs_by_line))
+    complete_outputs(outputs_of_sentences, preparation, model)
+    place_marks([output.draft for outputs in outputs_of_sentences for output in outputs], model)
     return [
         _best_translation(line, outputs_by_sentence, model.facts)
         for line, outputs_by_sentence in zip(lines, outputs_by_line, strict=True)
@@ -106,12 +98,12 @@ def sampling_seed(is_sampled: bool, seed: int | None) -> tuple[int, ...]:
     return (secrets.randbits(32) if seed is None else seed,)
 
 
-def _outputs_by_sentence(line: Line, candidates: Iterator[list[Candidate]]) -> list[list[_Output]]:
+def _outputs_by_sentence(line: Line, candidates: Iterator[list[Candidate]]) -> list[list[Output]]:
     """Take the next candidates for each sentence of a line, and make a draft of each candidate."""
     languages = line.src, line.tgt
     return [
         [
-            _Output(candidate, Draft(sentence, line.protected, candidate.text, languages))
+            Output(candidate, Draft(sentence, line.protected, candidate.text, languages))
             for candidate in next(candidates)
         ]
         for sentence in line.sentences
@@ -119,7 +111,7 @@ def _outputs_by_sentence(line: Line, candidates: Iterator[list[Candidate]]) -> l
 
 
 def _best_translation(
-    line: Line, outputs_by_sentence: list[list[_Output]], facts: ModelFacts
+    line: Line, outputs_by_sentence: list[list[Output]], facts: ModelFacts
 ) -> Translation:
     """Return a line's best translation or its first sample, with the others as alternatives."""
     wanted = line.request.n_best
@@ -138,7 +130,7 @@ def _best_translation(
     return replace(translations[0], alternatives=tuple(translations[1:]))
 
 
-def _translation(line: Line, chosen: Sequence[_Output], facts: ModelFacts) -> Translation:
+def _translation(line: Line, chosen: Sequence[Output], facts: ModelFacts) -> Translation:
     """Return a line's translation, built from the output that was chosen for each sentence."""
     tokens = sum(output.candidate.tokens for output in chosen)
     log_probability = sum(output.candidate.log_probability for output in chosen)
@@ -148,7 +140,7 @@ def _translation(line: Line, chosen: Sequence[_Output], facts: ModelFacts) -> Tr
     return translation_from_drafts(line, drafts, facts, confidence, was_stopped)
 
 
-def _best_combinations(outputs_by_sentence: list[list[_Output]]) -> list[tuple[_Output, ...]]:
+def _best_combinations(outputs_by_sentence: list[list[Output]]) -> list[tuple[Output, ...]]:
     """Return the best ways to choose one output for each sentence, by their summed scores.
 
     This is a beam search over the sentences. Its width, and so the number of results, is the

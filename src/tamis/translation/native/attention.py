@@ -11,6 +11,9 @@ from tamis.tokens.arrays import EncodedPairs, Sentences
 from tamis.tokens.batches import pack
 from tamis.translation.native.folder import TrainedModel
 
+# This is added to the total attention on a source piece, so that one with hardly any gains nothing.
+USUAL_ATTENTION = 0.3
+
 
 @dataclass(frozen=True)
 class Attention:
@@ -45,3 +48,36 @@ def cross_attention(model: TrainedModel, source: list[int], target: list[int]) -
     for hook in hooks:
         hook.remove()
     return Attention(torch.stack(layers).numpy())
+
+
+def attention_by_characters(
+    model: TrainedModel, source: list[int], source_text: str, target_text: str
+) -> NDArray[np.float32]:
+    """Return the attention of each character of a target on each character of its source."""
+    tokenizer = model.tokenizer
+    [target] = tokenizer.for_targets.encode([target_text])
+    weights = cross_attention(model, source, target).weights.mean((0, 1))  # [target, source]
+    # A source piece that gets attention from everywhere says little about any one target piece.
+    # Squaring then favours the strongest links.
+    by_pieces = (weights / (weights.sum(0) + USUAL_ATTENTION)) ** 2
+    in_source = _shares_of_characters(source, source_text, model)
+    in_target = _shares_of_characters(target, target_text, model)
+    return in_target.T @ by_pieces @ in_source
+
+
+def _shares_of_characters(ids: list[int], text: str, model: TrainedModel) -> NDArray[np.float32]:
+    """Return how each piece is spread over a text's visible characters: [pieces, characters]."""
+    shares = np.zeros((len(ids), len(text)), np.float32)
+    # A byte piece decodes to a whole character only with the pieces that follow it.
+    ends = [
+        len(model.tokenizer.decode(ids[: number + 1]).rstrip("\ufffd"))
+        for number in range(len(ids))
+    ]
+    scale = len(text) / max(1, ends[-1])  # A public tokenizer may respell the text a little.
+    start = 0
+    for row, end in enumerate(ends):
+        end = round(end * scale)
+        visible = [offset for offset in range(start, end) if text[offset] != " "]
+        shares[row, visible] = 1 / max(1, len(visible))
+        start = end
+    return shares

@@ -66,7 +66,7 @@ def _is_valid(search: SearchSettings) -> bool:
         1 <= index(search.beam) <= MAX_BEAM
         and index(search.sample_top_k) >= 1
         and min(search.length_penalty, search.max_gap or 0) >= 0
-        and min(search.uncopied_cost, search.piece_reward, search.distance_cost) >= 0
+        and min(search.uncopied_cost, search.piece_reward) >= 0
         and search.precision in get_args(Precision)
     )
 

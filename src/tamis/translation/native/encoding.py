@@ -20,7 +20,7 @@ from tamis.corpus.shards import Shard, read_sample, shards_of
 from tamis.corpus.tables import BATCH_PAIRS, count_rows, further_counts, read_table
 from tamis.executor.steps import Step, run_step
 from tamis.text.keys import null_if_ascii
-from tamis.text.protected import MIGHT_BE_PROTECTED
+from tamis.text.prose import MIGHT_HAVE_CODE
 from tamis.text.stems import bags
 from tamis.tokens.arrays import (
     LEXICON,
@@ -36,7 +36,7 @@ from tamis.tokens.arrays import (
     sentence_writer,
 )
 from tamis.tokens.tokenizer import BOS, EOS, STAND_INS, Tokenizer
-from tamis.translation.inference.spelling import MIGHT_BE_RESPELLED
+from tamis.translation.inference.spelling import MIGHT_BE_RESPELLED, OTHER_SPACES
 from tamis.translation.inference.stand_ins import count_name, prepared_pair, with_count
 from tamis.translation.native.settings import EncodeSettings
 from tamis.translation.scoring import text_pairs
@@ -77,9 +77,9 @@ def prepare_pairs(pairs: pl.DataFrame, tokenizer: Tokenizer | None = None) -> pl
         return pairs
     # `prepared_pair` is slow, so Polars first finds the few rows that it might change.
     might_change = pl.any_horizontal(
-        pl.col("src").str.contains(MIGHT_BE_PROTECTED),
+        pl.col("src").str.contains(MIGHT_HAVE_CODE),
         pl.col("src").str.contains(ALL_CAPITALS),
-        null_if_ascii(pl.col("src")).str.contains(MIGHT_BE_RESPELLED),
+        null_if_ascii(pl.col("src")).str.contains(f"{MIGHT_BE_RESPELLED}|{OTHER_SPACES}"),
         null_if_ascii(pl.col("tgt")).str.contains(MIGHT_BE_RESPELLED),
     )
     rows = pairs.select(might_change).to_series().arg_true()

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tamis.decoding.beam import Hypothesis
-from tamis.decoding.edits import Edits, edit_losses
 from tamis.decoding.settings import SearchSettings
 from tamis.tokens.arrays import EncodedPairs, Sentences
 from tamis.translation.model import (
@@ -18,9 +17,9 @@ from tamis.translation.model import (
     OnProgress,
     Request,
     TranslationModel,
-    Variants,
     ignore_progress,
 )
+from tamis.translation.native.attention import attention_by_characters
 from tamis.translation.native.folder import TrainedModel
 from tamis.translation.native.likelihood import pair_losses
 from tamis.translation.native.search import Search
@@ -33,6 +32,8 @@ KEPT_SEARCHES = 4
 class NativeModel(TranslationModel):
     """This runs one trained network, or several with the same tokenizer as an ensemble."""
 
+    can_steer = True
+
     def __init__(self, *members: TrainedModel) -> None:
         super().__init__(members[0].config.facts, members[0].tokenizer)
         self.members = members
@@ -44,9 +45,11 @@ class NativeModel(TranslationModel):
         self, requests: Sequence[Request], on_progress: OnProgress = ignore_progress
     ) -> list[list[Candidate]]:
         # Only requests with the same options can share a batch.
-        groups: dict[tuple[SearchSettings, int, bool], list[int]] = defaultdict(list)
+        groups: dict[tuple[SearchSettings, int, bool, bool], list[int]] = defaultdict(list)
         for number, request in enumerate(requests):
-            groups[request.search, request.n_best, bool(request.seed)].append(number)
+            groups[
+                request.search, request.n_best, bool(request.seed), bool(request.steering)
+            ].append(number)
 
         candidates: dict[int, list[Candidate]] = {}
         for numbers in groups.values():
@@ -68,23 +71,14 @@ class NativeModel(TranslationModel):
         by_member = [pair_losses(member.network, pairs, rows) for member in self.members]
         return _mean_likelihoods(by_member, pairs.tgt.lengths(rows).tolist())
 
-    def score_variants(self, groups: Sequence[Variants]) -> list[list[Likelihood]]:
-        """Return the likelihoods of the variants. Only the pieces near each change are scored."""
-        encode = self._tokenizer.for_targets.encode
-        sources = self._encode_sources([group.request for group in groups])
-        originals = encode(group.original for group in groups)
-        # All texts are encoded in one call, and then dealt out to their groups.
-        texts = iter(encode(text for group in groups for text in group.texts))
-        jobs = [
-            Edits(source, original, list(islice(texts, len(group.texts))))
-            for source, original, group in zip(sources, originals, groups, strict=True)
+    def attend(
+        self, requests: Sequence[Request], targets: Sequence[str]
+    ) -> list[NDArray[np.float32]]:
+        sources = self._encode_sources(requests)
+        return [
+            attention_by_characters(self.members[0], source, request.text, target)
+            for source, request, target in zip(sources, requests, targets, strict=True)
         ]
-        by_member = [edit_losses(member.network, jobs) for member in self.members]
-        likelihoods = []
-        for number, job in enumerate(jobs):
-            losses = [of_member[number] for of_member in by_member]
-            likelihoods.append(_mean_likelihoods(losses, [len(ids) for ids in job.edited]))
-        return likelihoods
 
     def count_parameters(self) -> int:
         return sum(
@@ -105,12 +99,14 @@ class NativeModel(TranslationModel):
         """Return the candidates for requests that can share a batch.
 
         The requests must have the same search settings and `n_best`. Either all of them have a
-        seed, or none has.
+        seed, or none has, and the same goes for steering.
         """
         first = requests[0]
         search = self._search_for(first.search)
         sources = self._encode_sources(requests)
-        if first.seed:
+        if steerings := [request.steering for request in requests if request.steering]:
+            by_source = search.run_steered(sources, steerings, first.n_best)
+        elif first.seed:
             # Each sample is a search of its own, whose seed ends in the sample's number.
             numbers = range(first.n_best)
             repeated = [source for source in sources for _ in numbers]

@@ -1,22 +1,27 @@
 """Search for the translations of encoded sources, in batches."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
 from tamis.common.devices import choose_precision, computing_in, memory_advice
 from tamis.common.threads import map_batches, workers_on
-from tamis.decoding.beam import Hypothesis, PieceRules, beam_search
+from tamis.decoding.beam import Hypothesis, beam_search
+from tamis.decoding.decoder import PieceRules
 from tamis.decoding.settings import SearchSettings
+from tamis.decoding.steering import BEAM_FACTOR, Goal, WordEdges, steered_search
 from tamis.models.dispatch import kernels_if_worthwhile
 from tamis.models.products import with_lowered_weights
 from tamis.models.translator import Translator
-from tamis.translation.model import OnProgress, ignore_progress
+from tamis.translation.model import OnProgress, Steering, ignore_progress
 from tamis.translation.native.folder import TrainedModel
+from tamis.translation.native.phrases import spelled, word_edges
 
 # This is the limit on a batch's source tokens times the beam size, for each type of device.
 BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000, "mps": 20_000}
@@ -32,6 +37,10 @@ MIN_SENTENCES_PER_WORKER = 8
 # itself gets that far.
 LENGTH_FACTOR = 2
 LENGTH_MARGIN = 10
+# A search is steered to at most this many phrases, since its work grows with their number.
+MAX_PHRASES = 16
+
+Job = TypeVar("Job")
 
 
 def batch_size(longest: int, settings: SearchSettings, network: Translator) -> int:
@@ -65,7 +74,8 @@ class Search:
         self._device = models[0].network.device
         self._precision = choose_precision(settings.precision, self._device)
         self._networks = [with_lowered_weights(model.network, self._precision) for model in models]
-        self._rules = PieceRules.of(models[0].tokenizer)
+        self._tokenizer = models[0].tokenizer
+        self._rules = PieceRules.of(self._tokenizer)
 
     def run(
         self,
@@ -102,6 +112,43 @@ class Search:
             on_progress(len(hypotheses) / len(distinct_jobs))
         return [hypotheses[job] for job in jobs]
 
+    def run_steered(
+        self, sources: Sequence[list[int]], steerings: Sequence[Steering], wanted: int
+    ) -> list[list[Hypothesis]]:
+        """Return up to `wanted` hypotheses for each source, which have its required phrases."""
+        settings = replace(self._settings, beam=max(self._settings.beam, wanted))
+        wide = replace(settings, beam=BEAM_FACTOR * settings.beam)
+        rules = self._rules.without_copying()
+
+        @memory_advice("Use a narrower beam, or another device.")
+        def search_batch(numbers: list[int]) -> list[list[Hypothesis]]:
+            ids = [sources[number] for number in numbers]
+            goals = [self._goal(sources[number], steerings[number]) for number in numbers]
+            with (
+                kernels_if_worthwhile(sum(map(len, sources))),
+                computing_in(self._device, self._precision),
+            ):
+                return steered_search(
+                    self._networks, ids, goals, settings, rules, self._edges, wanted
+                )
+
+        longest_first = sorted(range(len(sources)), key=lambda number: -len(sources[number]))
+        batches = list(self._cut(longest_first, lambda number: len(sources[number]), wide))
+        results = map_batches(search_batch, batches, self._device)
+        hypotheses = dict(zip(longest_first, chain.from_iterable(results), strict=True))
+        return [hypotheses[number] for number in range(len(sources))]
+
+    @cached_property
+    def _edges(self) -> WordEdges:
+        return word_edges(self._tokenizer)
+
+    def _goal(self, source: list[int], steering: Steering) -> Goal:
+        """Return a search's goal, with up to `MAX_PHRASES` phrases that the tokenizer can spell."""
+        tokenizer = self._tokenizer.for_targets
+        phrases = [spelled(text, tokenizer) for text in steering.phrases[:MAX_PHRASES]]
+        [guide] = tokenizer.encode([steering.guide])
+        return Goal([phrase for phrase in phrases if phrase], guide, self.length_limit(source))
+
     def length_limit(self, source: Sequence[int]) -> int:
         """Return the number of tokens at which a translation of this source is stopped."""
         usual = len(source) * max(1.0, self._config.target_tokens_per_source_token)
@@ -116,8 +163,6 @@ class Search:
         Sources without stand-ins (reserved tokens for placeholders and tags) are batched
         separately, since their search need not track which stand-ins were copied.
         """
-        per_worker = math.ceil(len(jobs) / workers_on(self._device))
-        largest = max(MIN_SENTENCES_PER_WORKER, per_worker)
         plain = []
         with_stand_ins = []
         for job in sorted(jobs, key=lambda job: -len(job.source)):
@@ -126,9 +171,17 @@ class Search:
             else:
                 plain.append(job)
         for group in (plain, with_stand_ins):
-            start = 0
-            while start < len(group):
-                for_one_network = batch_size(len(group[start].source), settings, self._networks[0])
-                size = max(1, min(for_one_network // len(self._networks), largest))
-                yield group[start : start + size]
-                start += size
+            yield from self._cut(group, lambda job: len(job.source), settings)
+
+    def _cut(
+        self, jobs: list[Job], length_of: Callable[[Job], int], settings: SearchSettings
+    ) -> Iterator[list[Job]]:
+        """Cut jobs, which are sorted with the longest first, into batches that fit the device."""
+        per_worker = math.ceil(len(jobs) / workers_on(self._device))
+        largest = max(MIN_SENTENCES_PER_WORKER, per_worker)
+        start = 0
+        while start < len(jobs):
+            for_one_network = batch_size(length_of(jobs[start]), settings, self._networks[0])
+            size = max(1, min(for_one_network // len(self._networks), largest))
+            yield jobs[start : start + size]
+            start += size

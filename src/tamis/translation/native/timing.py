@@ -3,7 +3,8 @@
 import numpy as np
 
 from tamis.common.threads import in_threads, workers_on
-from tamis.decoding.beam import Hypothesis, PieceRules, beam_search
+from tamis.decoding.beam import Hypothesis, beam_search
+from tamis.decoding.decoder import PieceRules
 from tamis.decoding.settings import GREEDY, SearchSettings
 from tamis.models.translator import Translator
 from tamis.tokens.arrays import EncodedPairs, Indices

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tamis.common.files import write_json
-from tamis.decoding.beam import PieceRules
+from tamis.decoding.decoder import PieceRules
 from tamis.decoding.settings import SearchSettings
 from tamis.models.folder import CONFIG, TAMIS_KEY
 from tamis.models.weights import write_weights
