@@ -48,6 +48,17 @@ class Document(ABC):
         self.file = file
         self.languages = languages
 
+    def keep_translations(self, existing: InputFile) -> None:
+        """Build on `existing`, an earlier translation of this file in the same format.
+
+        Call this before `segments`, which then has only what `existing` lacks. `render` then
+        returns the new content of `existing`.
+        """
+        raise UserError(
+            "--update takes JSON, YAML, Android strings, PO and XLIFF files, whose texts have "
+            f"keys. {self.file} is none of these. Use --output to translate all of it."
+        )
+
     @abstractmethod
     def segments(self) -> list[Segment]:
         """Return the texts that need a translation, in the order of the file."""

@@ -12,6 +12,9 @@ from tamis.text.languages import Languages
 FORMATS = {
     "tamis.documents.gettext:GettextDocument": ("po", "pot"),
     "tamis.documents.xliff:XliffDocument": XLIFF_ENDINGS,
+    "tamis.documents.markdown:MarkdownDocument": ("md", "markdown"),
+    "tamis.documents.html:HtmlDocument": ("html", "htm", "xhtml"),
+    "tamis.documents.subtitles:SubtitleDocument": ("srt", "vtt"),
 }
 
 
