@@ -57,12 +57,23 @@ XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" version="2.0" 
 <segment state="final"><source>cat</source><target>chat</target></segment></unit></file></xliff>"""
 
 
-def filled(kind, folder, text, tgt="fr"):
+def shout(text):
+    return Suggestion(f"{text}!")
+
+
+def doubt(confidence, *warnings):
+    return lambda text: Suggestion(f"{text}!", confidence, warnings)
+
+
+def filled(kind, folder, text, tgt="fr", translate=shout, existing=None):
     """Return a document of this class, in which each segment is translated by adding a "!"."""
     (folder / "input").write_bytes(text.encode())
     document = kind(InputFile(folder / "input"), Languages("en", tgt))
-    shouts = [Suggestion(f"{segment.text}!") for segment in document.segments()]
-    return document.render(shouts).content.decode()
+    if existing is not None:
+        (folder / "existing").write_bytes(existing.encode())
+        document.keep_translations(InputFile(folder / "existing"))
+    suggestions = [translate(segment.text) for segment in document.segments()]
+    return document.render(suggestions).content.decode()
 
 
 @pytest.mark.parametrize(
@@ -174,3 +185,84 @@ def test_an_empty_segment_of_a_unit_is_filled(tmp_path, second):
     unit += f"<target>{done[0]} {middle}{done[2]}</target>"
     text = filled(XliffDocument, tmp_path, XLIFF_1.replace("<target>chat</target>", unit))
     assert " ".join(marks("un", "two!", "trois")) + "</target>" in text
+
+
+@pytest.mark.parametrize("group", ['<g id="g"></g>', ""])
+def test_a_missing_segment_goes_into_its_group(tmp_path, group):
+    one, two = (f'<mrk mtype="seg" mid="{n}">%s</mrk>' for n in (1, 2))
+    unit = f'<seg-source>{one % "one"} <g id="g">{two % "two"}</g></seg-source>'
+    unit += f"<target>{one % 'un'} {group}</target>"
+    text = XLIFF_1.replace("<target>chat</target>", unit)
+    text = filled(XliffDocument, tmp_path, text, translate=doubt(0.5))
+    assert f'{one % "un"} <g id="g">{two % "two!"}</g></target>' in text
+    assert ">Segment 2: Confidence: 0.50.</note>" in text
+
+
+@pytest.mark.parametrize(
+    ("flag", "message", "seen"),
+    [
+        ("c-format", "% d of %s, 5%% done", "<t0/> of %s, 5%% done"),
+        ("php-format", "%'.10d is %1$s", "<t0/> is %1$s"),
+        ("no-c-format", "5% done", "5% done"),
+        ("java-format", "Don''t type '{0}' in {1}", "Don't type <t0/> in {1}"),
+    ],
+)
+def test_the_syntax_of_a_format_is_hidden_from_the_model(tmp_path, flag, message, seen):
+    text = f'#, {flag}\nmsgid "{message}"\nmsgstr ""\n'
+    text = filled(GettextDocument, tmp_path, text, translate={seen: shout(seen)}.get)
+    assert text.endswith(f'msgstr "{message}!"\n')
+
+
+@pytest.mark.parametrize(
+    ("message", "translation", "is_filled"),
+    [
+        ("% d in %s", "%s a <t0/>", False),
+        ("%lu in %s", "%l u dans %s", False),
+        ("%1$d in %2$s", "%2$s a %1$d", True),
+        ("%d: %m", "%m : %d", True),
+        ("{0} in {1,date}", "{1,date} a {0}", True),
+        ("{0} in {1,date}", "{0} dans {1,jour}", False),
+    ],
+)
+def test_arguments_must_keep_their_order(tmp_path, message, translation, is_filled):
+    flag = "java-format" if "{" in message else "c-format"
+    text = f'#, {flag}\nmsgid "{message}"\nmsgstr ""\n'
+    text = filled(GettextDocument, tmp_path, text, translate=lambda _: Suggestion(translation))
+    assert polib.pofile(text)[0].msgstr == translation * is_filled
+
+
+def test_filling_a_po_file_again_replaces_its_comments(tmp_path):
+    text = TEMPLATE.replace("#. A note", "# Ask Ann\n#. A note")
+    text = filled(GettextDocument, tmp_path, text, "de", doubt(0.5, "it is odd"))
+    text = re.sub(r'(?m)^(msgstr(\[1\])?) ".*!"', r'\1 ""', text)
+    *_, single, plural, _ = polib.pofile(
+        filled(GettextDocument, tmp_path, text, "de", doubt(0.876))
+    )
+    assert single.tcomment == "Machine translation by Tamis\nConfidence: 0.88\nAsk Ann"
+    assert plural.tcomment.splitlines() == [
+        "Machine translation by Tamis",
+        "Confidence of msgstr[1]: 0.88",
+        "Confidence of msgstr[0]: 0.50",
+        "Check msgstr[0]: it is odd.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (XLIFF_1, '</target><note>n</note><note from="Tamis" annotates="target">%s</note>'),
+        (
+            XLIFF_2,
+            '<unit id="a"><notes><note category="tamis:machine-translation" appliesTo="target">'
+            "Segment 1: %s</note></notes><segment",
+        ),
+    ],
+    ids=["1.2", "2"],
+)
+def test_filling_an_xliff_file_again_replaces_its_notes(tmp_path, text, expected):
+    text = filled(XliffDocument, tmp_path, text, translate=doubt(0.5, "<b> is odd"))
+    assert expected % "Confidence: 0.50. Check: &lt;b&gt; is odd." in text
+    emptied = re.sub("<target[^>]*>[^\n]*?!</target>", "<target/>", text)
+    text = filled(XliffDocument, tmp_path, emptied, translate=doubt(0.9))
+    assert expected % "Confidence: 0.90." in text
+    assert "odd" not in text

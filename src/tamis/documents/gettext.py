@@ -4,22 +4,18 @@ New translations are flagged as fuzzy, so gettext does not use them until they a
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from babel.messages.plurals import get_plural
 
 from tamis.corpus.formats.gettext import later_singular_count
-from tamis.corpus.formats.po_syntax import (
-    block_start,
-    catalogue_lines,
-    entry_blocks,
-    locale_language,
-    parse_catalogue,
-    with_translations,
-)
+from tamis.corpus.formats.po_syntax import locale_language, with_translations
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
+from tamis.documents.gettext_blocks import Catalogue, read_catalogue, with_new_entries
+from tamis.documents.gettext_formats import FormatString
 from tamis.errors import UserError
 from tamis.text.language_labels import locale_of, same_language
 from tamis.text.languages import Languages
@@ -28,9 +24,10 @@ from tamis.text.spans import find_spans, is_positional
 
 # This goes above each entry that is filled.
 COMMENT = "# Machine translation by Tamis\n"
+# These are the comments that follow it. The group is the form that they are about.
+REVIEW_COMMENT = re.compile(r"# (?:Confidence: \d|(?:Confidence of|Check) msgstr\[(\d+)\]: )")
 # A file without a header gets this one, with the fields that it needs.
 EMPTY_HEADER = 'msgid ""\nmsgstr ""\n\n'
-IS_HEADER = re.compile(r'(\s*#.*\n)*\s*msgid\s+""\s+msgstr')
 # msgfmt lets a plural form omit the number's placeholder only if fewer than this many of the
 # numbers up to 1,000 select that form.
 FEW_COUNTS = 5
@@ -41,77 +38,91 @@ class GettextDocument(Document):
 
     def __init__(self, file: InputFile, languages: Languages) -> None:
         super().__init__(file, languages)
-        catalogue = parse_catalogue(file)
-        self._lines = list(catalogue_lines(file))
-        entries = [entry for entry in catalogue if entry.msgid and not entry.obsolete]
-        self._new_fields = _header_fields(catalogue.metadata, entries, languages, str(file))
-        plural_forms = (catalogue.metadata | self._new_fields).get("Plural-Forms", "")
+        self._catalogue = read_catalogue(file)
+
+    def keep_translations(self, existing: InputFile) -> None:
+        self._catalogue = with_new_entries(read_catalogue(existing), self._catalogue)
+
+    @cached_property
+    def _new_fields(self) -> dict[str, str]:
+        return _header_fields(self._catalogue, self.languages)
+
+    @cached_property
+    def _unfilled(self) -> dict[int, dict[int, Segment]]:
+        """Map the index of each block that needs a translation to its empty forms' segments."""
+        plural_forms = (self._catalogue.header | self._new_fields).get("Plural-Forms", "")
         rule = PluralRule.read(plural_forms) or ENGLISH
-        # Each entry that needs a translation is listed with the segment of each empty form.
-        self._unfilled: list[tuple[Any, dict[int, Segment]]] = []
-        for entry in entries:
-            if forms := _empty_forms(entry, rule):
-                self._unfilled.append((entry, forms))
+        return {
+            index: forms
+            for index, block in enumerate(self._catalogue.blocks)
+            if block.is_message and (forms := _empty_forms(block.entry, rule))
+        }
 
     def segments(self) -> list[Segment]:
-        return [segment for _, forms in self._unfilled for segment in forms.values()]
+        blocks = self._catalogue.blocks
+        return [
+            segment._replace(text=FormatString(segment.text, blocks[index].entry.flags).text)
+            for index, forms in self._unfilled.items()
+            for segment in forms.values()
+        ]
 
     def render(self, translations: Sequence[Suggestion]) -> Rendered:
-        # This maps each entry's first line number to its raw text, so untouched entries stay as
-        # they are.
-        blocks = {
-            start: "".join(lines).replace("\r\n", "\n")
-            for start, lines in entry_blocks(self._lines)
-        }
-        starts = list(blocks)
+        catalogue = self._catalogue
+        block_texts = [block.text for block in catalogue.blocks]
         remaining = iter(translations)
         refused = []
-        for entry, segments in self._unfilled:
+        for index, segments in self._unfilled.items():
+            block = catalogue.blocks[index]
+            entry = block.entry
             suggestions = {form: next(remaining) for form in segments}
-            texts = {
-                form: _escaped(suggestion.text, entry) for form, suggestion in suggestions.items()
-            }
-            if _breaks_format(entry, segments, texts):
+            sources = {form: FormatString(segments[form].text, entry.flags) for form in segments}
+            texts = {form: sources[form].restored(suggestions[form].text) for form in segments}
+            if any(sources[form].is_broken_by(texts[form]) for form in segments):
                 refused.append(entry.linenum)
                 continue
-            doubts = "".join(
-                f"# Check msgstr[{form}]: {warning}.\n"
-                for form, suggestion in suggestions.items()
-                for warning in suggestion.warnings
-            )
-            start = block_start(entry, starts)
-            blocks[start] = COMMENT + doubts + _filled_entry(blocks[start], entry, texts)
+            filled = _filled_entry(block.text_with_line_feeds, entry, texts)
+            block_texts[index] = catalogue.with_line_ends(_commented(filled, entry, suggestions))
 
-        # A new header gets the line 0, so that it comes first.
-        header_start = next((start for start, block in blocks.items() if IS_HEADER.match(block)), 0)
-        header = blocks.get(header_start, EMPTY_HEADER)
-        blocks[header_start] = _with_fields(header, self._new_fields)
-        text = "".join(block for _, block in sorted(blocks.items()))
-        if self._lines and self._lines[0].endswith("\r\n"):
-            text = text.replace("\n", "\r\n")
-        return Rendered(text.encode(), len(self._unfilled) - len(refused), refused)
+        if catalogue.header_index is None:
+            header = _with_fields(EMPTY_HEADER, self._new_fields)
+            block_texts.insert(0, catalogue.with_line_ends(header))
+        elif self._new_fields:
+            header = catalogue.blocks[catalogue.header_index].text_with_line_feeds
+            header = _with_fields(header, self._new_fields)
+            block_texts[catalogue.header_index] = catalogue.with_line_ends(header)
+        return Rendered("".join(block_texts).encode(), len(self._unfilled) - len(refused), refused)
 
 
-def _escaped(text: str, entry: Any) -> str:
-    """Double the apostrophes of a Java message, in which a lone one starts a quotation."""
-    return re.sub("'+", "''", text) if "java-format" in entry.flags else text
+def _commented(block: str, entry: Any, suggestions: Mapping[int, Suggestion]) -> str:
+    """Return an entry's text below the comments for its reviewer.
+
+    They replace the comments of an earlier filling, except those about forms that stay as they are.
+    """
+    comments = []
+    for form, suggestion in suggestions.items():
+        if suggestion.confidence is not None:
+            subject = f" of msgstr[{form}]" if entry.msgid_plural else ""
+            comments.append(f"# Confidence{subject}: {suggestion.confidence:.2f}\n")
+        for warning in suggestion.warnings:
+            comments.append(f"# Check msgstr[{form}]: {' '.join(warning.split())}.\n")
+
+    def is_stale(line: str) -> bool:
+        comment = REVIEW_COMMENT.match(line)
+        return line == COMMENT or bool(comment and int(comment[1] or 0) in suggestions)
+
+    lines = re.split(r"(?<=\n)", block)
+    if COMMENT in lines:
+        lines = [line for line in lines if not is_stale(line)]
+    return "".join([COMMENT, *comments, *lines])
 
 
-def _breaks_format(entry: Any, segments: dict[int, Segment], texts: dict[int, str]) -> bool:
-    """Say whether the translation of a format string has gained or lost a per cent sign."""
-    is_format = any(re.fullmatch(r"(?!no-).*-format", flag) for flag in entry.flags)
-    return is_format and any(
-        texts[form].count("%") != segment.text.count("%") for form, segment in segments.items()
-    )
-
-
-def _header_fields(
-    header: dict[str, str], entries: list[Any], languages: Languages, name: str
-) -> dict[str, str]:
+def _header_fields(catalogue: Catalogue, languages: Languages) -> dict[str, str]:
     """Return the header fields to set: those that a POT file leaves blank, or that must change.
 
     Refuse a file that is meant for another target language.
     """
+    header, name = catalogue.header, catalogue.name
+    entries = [block.entry for block in catalogue.blocks if block.is_message]
     fields = {}
     declared = locale_language(header.get("Language", ""))
     is_blank = not any(entry.msgstr or any(entry.msgstr_plural.values()) for entry in entries)

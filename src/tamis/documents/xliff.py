@@ -16,11 +16,13 @@ from tamis.corpus.formats.xliff import (
     UNTRANSLATED,
     marked_segments,
 )
-from tamis.corpus.formats.xml import explained_syntax, inherited, local_name
+from tamis.corpus.formats.xml import inherited, local_name
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
+from tamis.documents.xliff_file import XliffFile, add_after, new_element
+from tamis.documents.xliff_merging import merge_template
+from tamis.documents.xliff_notes import set_review_note
 from tamis.documents.xliff_tags import TaggedSource
-from tamis.errors import UserError
 from tamis.text.languages import Languages
 
 # These attributes mark a machine's translation: on a target in XLIFF 1.2, and on a segment in 2.
@@ -33,38 +35,41 @@ class XliffDocument(Document):
 
     def __init__(self, file: InputFile, languages: Languages) -> None:
         super().__init__(file, languages)
-        parser = etree.XMLParser(resolve_entities="internal", strip_cdata=False)
-        with file.open() as stream, explained_syntax(file):
-            self._tree = etree.parse(stream, parser)
-        if local_name(self._tree.getroot()) != "xliff":
-            raise UserError(
-                f"{file}, line 1: this is XML, but not XLIFF. Export it as XLIFF 1.2 or 2."
-            )
-        self._unfilled = _unfilled_sources(self._tree)
-        for unit, _ in self._unfilled:
-            place = f"{file}, line {unit.sourceline}"
-            check_language(inherited(unit, *SOURCE_LANGUAGE), languages.src, "source", place)
-            check_language(inherited(unit, *TARGET_LANGUAGE), languages.tgt, "target", place)
+        self._xliff = XliffFile(file)
+
+    def keep_translations(self, existing: InputFile) -> None:
+        template, self._xliff = self._xliff, XliffFile(existing)
+        for owner in template.tree.iter("{*}file"):
+            source_language = inherited(owner, *SOURCE_LANGUAGE)
+            check_language(source_language, self.languages.src, "source", template.place_of(owner))
+        for owner in self._xliff.tree.iter("{*}file"):
+            self._check_languages(owner)
+        merge_template(template, self._xliff)
 
     def segments(self) -> list[Segment]:
-        return [
-            Segment(unit.sourceline or 0, TaggedSource(source).text)
-            for unit, source in self._unfilled
-        ]
+        segments = []
+        for unit, source in _unfilled_sources(self._xliff.tree):
+            self._check_languages(unit)
+            segments.append(Segment(unit.sourceline or 0, TaggedSource(source).text))
+        return segments
 
     def render(self, translations: Sequence[Suggestion]) -> Rendered:
-        tree = deepcopy(self._tree)
+        tree = deepcopy(self._xliff.tree)
         unfilled = _unfilled_sources(tree)
         for (unit, source), suggestion in zip(unfilled, translations, strict=True):
             target = _target_of(unit)
+            set_review_note(unit, source, suggestion)
             _mark_for_review(unit, target)
             _declare_target_language(unit, self.languages.tgt)
             if local_name(source) == "mrk":
-                target = _matching_mark(target, source)
+                target = _counterpart(source, target)
             TaggedSource(source).write_translation(suggestion.text, target)
-        written = etree.tostring(tree, encoding="UTF-8", xml_declaration=False)
-        content = b'<?xml version="1.0" encoding="UTF-8"?>\n' + written + b"\n"
-        return Rendered(content, entries=len({unit for unit, _ in unfilled}))
+        return Rendered(self._xliff.written(tree), entries=len({unit for unit, _ in unfilled}))
+
+    def _check_languages(self, element: Element) -> None:
+        place = self._xliff.place_of(element)
+        check_language(inherited(element, *SOURCE_LANGUAGE), self.languages.src, "source", place)
+        check_language(inherited(element, *TARGET_LANGUAGE), self.languages.tgt, "target", place)
 
 
 def _unfilled_sources(tree: etree._ElementTree) -> list[tuple[Element, Element]]:
@@ -112,12 +117,8 @@ def _target_of(unit: Element) -> Element:
     """Return a unit's target. If it has none, an empty one is added after its source."""
     target = unit.find("{*}target")
     if target is None:
-        source = _source_of(unit)
-        target = unit.makeelement(etree.QName(etree.QName(source).namespace, "target").text)
-        # The target is indented like the unit's first child.
-        target.tail = source.tail
-        source.tail = unit.text
-        source.addnext(target)
+        target = new_element(unit, "target")
+        add_after(_source_of(unit), target)
     return target
 
 
@@ -129,6 +130,8 @@ def _mark_for_review(unit: Element, target: Element) -> None:
     """Set the attributes which say that a machine wrote this target."""
     if _is_version_1(unit):
         target.attrib.update(MARKS_OF_TARGET)
+        if unit.get("approved") == "yes":
+            unit.set("approved", "no")
     else:
         unit.attrib.update(MARKS_OF_SEGMENT)
 
@@ -145,20 +148,33 @@ def _declare_target_language(unit: Element, language: str) -> None:
         owner.set(attribute, language.replace("_", "-"))
 
 
-def _matching_mark(target: Element, source_mark: Element) -> Element:
-    """Return the `mrk` element in `target` with the id of `source_mark`. Add it if missing."""
-    target_marks = marked_segments(target)
-    mark_id = source_mark.get("mid")
-    if mark_id in target_marks:
-        return target_marks[mark_id]
-    new_mark = target.makeelement(source_mark.tag, source_mark.attrib)
-    source_ids = list(marked_segments(source_mark.getparent()))
-    later_ids = source_ids[source_ids.index(mark_id) :]
-    later_marks = [target_marks[later_id] for later_id in later_ids if later_id in target_marks]
-    if later_marks:
-        new_mark.tail = source_mark.tail
-        later_marks[0].addprevious(new_mark)
+def _counterpart(element: Element, target: Element) -> Element:
+    """Return the element of `target` that matches a `mrk` of the source, or a `g` round one.
+
+    If it is missing, an empty one is added at the same place as in the source.
+    """
+    source_parent = element.getparent()
+    if source_parent is None or local_name(element) in ("source", "seg-source"):
+        return target
+    in_target = {_identity(inline): inline for inline in target.iterdescendants("{*}*")}
+    if _identity(element) in in_target:
+        return in_target[_identity(element)]
+
+    parent = _counterpart(source_parent, target)
+    added = target.makeelement(element.tag, element.attrib)
+    children = {_identity(child): child for child in parent.iterchildren("{*}*")}
+    later = (children.get(_identity(sibling)) for sibling in element.itersiblings("{*}*"))
+    following = next((child for child in later if child is not None), None)
+    if following is not None:
+        added.tail = element.tail
+        following.addprevious(added)
     else:
-        target[-1].tail = target[-1].tail or " "
-        target.append(new_mark)
-    return new_mark
+        if len(parent):
+            parent[-1].tail = parent[-1].tail or " "
+        parent.append(added)
+    return added
+
+
+def _identity(inline: Element) -> tuple[str, str | None]:
+    """Return what an inline element has in common with its counterpart in the other language."""
+    return local_name(inline), inline.get("mid", inline.get("id"))
