@@ -315,10 +315,11 @@ stages:
           title: Valid loss
 
   average:
-    desc: Average the last checkpoints, and keep that or the best one
+    desc: Average the last checkpoints, keep that or the best one, and learn its lexicon
     cmd: python -m stages.average
     deps:
       - data/stamps/average.json
+      - data/stamps/parent.json
       - data/stamps/parent-sentences.json
       - data/clean/train.parquet
       - data/synthetic/train.parquet

@@ -129,13 +129,14 @@ class Translator:
         **options: Unpack[Options],
     ) -> "list[Translation]":
         """Return each line's translation with its `confidence`, `warnings` and `alternatives`."""
-        from tamis.translation.inference.translations import with_all_warnings
+        from tamis.translation.inference.prose_warnings import with_all_warnings
         from tamis.translation.inference.translator import line_requests, translate_lines
 
         _check_width("n_best", n_best)
         lines = _lines(text)
-        requests = line_requests(lines, replace(self._request(domain, **options), n_best=n_best))
-        return with_all_warnings(lines, translate_lines(self._model, requests), self.src)
+        request = replace(self._request(domain, **options), n_best=n_best)
+        translations = translate_lines(self._model, line_requests(lines, request))
+        return with_all_warnings(lines, translations, self._model, request.glossary)
 
     def fill(
         self,

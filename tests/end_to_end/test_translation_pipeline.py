@@ -15,6 +15,7 @@ from tamis.common.files import read_json, write_json
 from tamis.experiments.reports.translation import write_report
 from tamis.pipeline import stamps
 from tamis.pipeline.params import Params
+from tamis.translation.lexicon import Lexicon
 from tests.support.project import BIN, STAGES, run_alone
 from tests.support.toy import ROOT, natural_pairs, toy_pairs, write_aligned
 
@@ -98,6 +99,12 @@ def test_fine_tuning_shows_each_set_before_and_after(project):
     mixed = scores["before"]["extra"]["mixed"]
     assert (mixed["parent_overlap"], mixed["unseen"]["pairs"]) == (0.4, 15)
     assert scores["extra"]["old"]["parent_overlap"] == 0
+    parent, child = (
+        Lexicon.parse((project.root / folder / "lexicon.json").read_bytes())
+        for folder in ("data/parent", "models/final")
+    )
+    assert child.has_all_words
+    assert child.target_words > parent.target_words
     assert "trained on 40.0% of the mixed set" in project.run("tamis", "summary")
     assert not list((project.root / "models/final").glob("*hashes"))
 

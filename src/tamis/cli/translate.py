@@ -20,7 +20,7 @@ from tamis.text.languages import Languages
 from tamis.text.lines import read_lines
 from tamis.translation.inference.documents import translate_document
 from tamis.translation.inference.glossary import load_glossary
-from tamis.translation.inference.translations import Translation, with_all_warnings
+from tamis.translation.inference.translations import Translation
 from tamis.translation.inference.translator import line_requests, sampling_seed, translate_lines
 from tamis.translation.loading import default_search, load_translation_model
 from tamis.translation.model import ModelFacts, Request, TranslationModel
@@ -83,7 +83,9 @@ def _translated(
     for lines in groups:
         translations = translate_lines(model, line_requests(lines, options, done))
         if as_json:
-            translations = with_all_warnings(lines, translations, model.facts.src)
+            from tamis.translation.inference.prose_warnings import with_all_warnings
+
+            translations = with_all_warnings(lines, translations, model, options.glossary)
         for number, translation in enumerate(translations, done + 1):
             if as_json:
                 yield _as_json(translation, is_list)

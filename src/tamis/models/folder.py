@@ -19,6 +19,8 @@ CHECKSUMS = "sha256"
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 MODEL_FILES = (CONFIG, WEIGHTS, TOKENIZER)
+# A translator that Tamis trained has this too, from format version 4 on.
+LEXICON = "lexicon.json"
 # A public model may have these.
 PICKLED_WEIGHTS = "pytorch_model.bin"
 TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -62,6 +64,17 @@ def read_versioned(folder: Path, newest: int) -> dict[str, Any]:
     refuse_newer(folder, fields.pop("format_version"), newest)
     fields.pop(CHECKSUMS, None)
     return fields
+
+
+def has_lexicon(folder: Path) -> bool:
+    """Say whether a folder's config names a lexicon among the model's files."""
+    if not (folder / CONFIG).is_file():
+        return False
+    with reading(folder / CONFIG):
+        config = read_json(folder / CONFIG)
+        if "transformers_version" in config:
+            return False  # `transformers` has saved the model again, and left the lexicon behind
+        return LEXICON in config.get(TAMIS_KEY, config).get(CHECKSUMS, {})
 
 
 def is_imported(folder: Path) -> bool:

@@ -9,9 +9,11 @@ from tamis.common.progress import say
 from tamis.errors import UserError
 from tamis.models.folder import (
     CONFIG,
+    LEXICON,
     PICKLED_WEIGHTS,
     TOKENIZER_CONFIG,
     WEIGHTS,
+    has_lexicon,
     is_imported,
     reading,
 )
@@ -61,7 +63,9 @@ def _download(name: str) -> Path:
             # A mixture of language models has a weight and a subfolder for each of its members.
             members = read_json(folder / CONFIG).get("weights", ())
             prefixes = [f"{member}/" for member in members] or [""]
-        groups = MARIAN_FILES if is_imported(folder) else FILES
+        groups = list(MARIAN_FILES if is_imported(folder) else FILES)
+        if has_lexicon(folder):
+            groups.append((LEXICON,))
         for prefix in prefixes:
             for group in groups:
                 _download_one_of(name, [prefix + file for file in group], revision=folder.name)

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from tamis.common.files import file_sha256, read_json
-from tamis.models.folder import CHECKSUMS, CONFIG, TAMIS_KEY, WEIGHTS, reading
+from tamis.models.folder import CHECKSUMS, CONFIG, LEXICON, TAMIS_KEY, WEIGHTS, reading
 from tamis.tokens.tokenizer import TOKENIZER, TOKENIZER_JSON
 
 
@@ -19,14 +19,14 @@ def checksums_of(folder: Path, *names: str) -> dict[str, dict[str, str]]:
 
 
 def verify_checksums(folder: Path) -> None:
-    """Raise a `UserError` if a model's weights or tokenizer differ from their stored checksums."""
+    """Raise a `UserError` if one of a model's files differs from its stored checksum."""
     with reading(folder / CONFIG):
         config = read_json(folder / CONFIG)
         if "transformers_version" in config:
             # `transformers` keeps the old checksums when it saves a model that it trained further.
             return
         checksums = dict(config.get(TAMIS_KEY, config).get(CHECKSUMS, {}))
-    for name in (WEIGHTS, TOKENIZER, TOKENIZER_JSON):
+    for name in (WEIGHTS, TOKENIZER, TOKENIZER_JSON, LEXICON):
         if name in checksums:
             with reading(folder / name):
                 if file_sha256(folder / name) != checksums[name]:

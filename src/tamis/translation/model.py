@@ -130,6 +130,8 @@ class TranslationModel(ABC):
     # A model that follows `Request.steering` sets this to True. If any other model loses a
     # placeholder, the placeholder is inserted into its translation.
     can_steer = False
+    # This is a serialized `Lexicon`, if the model has one. Warnings about prose need it.
+    lexicon: bytes | None = None
 
     def __init__(self, facts: ModelFacts, vocabulary: Vocabulary | None = None) -> None:
         self.facts = facts

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tamis.translation.inference.assembly import assemble, keeps_spans
 from tamis.translation.inference.drafts import Draft
@@ -22,12 +22,12 @@ WARNINGS = {
     "plural": "the model has not learned this form of the plural",
     "repetition": "the translation repeats words that the source does not",
     "language": "the source is in another language than the model's",
+    "copied": "a word of the source seems to be left untranslated",
+    "invented": "a word is in neither the source nor the model's training text",
+    "omission": "a word or a clause of the source, such as a negation, seems to be dropped",
 }
 # These warnings are shown with every translation. The others are only reported on request.
 ALWAYS_REPORTED = ("number", "span", "signs", "cut", "split", "untranslated", "plural")
-# Language identification is skipped for a source that is shorter than this. The threshold is lower
-# than in corpus cleaning, since a wrong warning costs less than a dropped pair.
-MIN_IDENTIFIED_LENGTH = 18
 # With fewer training pairs of a plural form than this, a model can only have memorised them, so the
 # translation gets the warning "plural".
 MIN_FORM_EXAMPLES = 10
@@ -86,64 +86,3 @@ def _numbers_differ(line: Line, text: str) -> bool:
     return bool(
         lost_quantities(line.source, text, codes) or added_quantities(line.source, text, codes)
     )
-
-
-def with_all_warnings(
-    sources: Sequence[str], translations: Sequence[Translation], src: str
-) -> list[Translation]:
-    """Return the translations with the warnings "repetition" and "language" where they apply.
-
-    Their alternatives are checked too. These two checks use the rules of corpus cleaning. They are
-    a separate step, since their libraries are slow to load.
-    """
-    pairs = [
-        (source, translation.text)
-        for source, best in zip(sources, translations, strict=True)
-        for translation in (best, *best.alternatives)
-    ]
-    more_warnings = iter(_warnings_of_cleaning_rules(pairs, src))
-
-    def checked(translation: Translation) -> Translation:
-        """Add the next warnings. The translations must come in the order of `pairs`."""
-        return replace(translation, warnings=(*translation.warnings, *next(more_warnings)))
-
-    results = []
-    for best in translations:
-        checked_best = checked(best)
-        alternatives = tuple(checked(alternative) for alternative in best.alternatives)
-        results.append(replace(checked_best, alternatives=alternatives))
-    return results
-
-
-def _warnings_of_cleaning_rules(pairs: list[tuple[str, str]], src: str) -> list[list[str]]:
-    """Return which of "repetition" and "language" apply to each source with its translation."""
-    import polars as pl
-
-    from tamis.cleaning.identifiers import (
-        SURE,
-        doubt,
-        identifiable_text,
-        identify,
-        indistinguishable_from,
-        is_identifiable,
-    )
-    from tamis.cleaning.measures.repetition import REPETITION, repeated_words
-    from tamis.cleaning.shared_columns import with_columns_of_sides
-
-    table = pl.DataFrame(pairs, {"src": pl.String, "tgt": pl.String}, orient="row")
-    table = with_columns_of_sides(table, "prose")
-    expected = indistinguishable_from(src)
-    can_identify = is_identifiable(src)
-    sources = identifiable_text(table["src_prose"], MIN_IDENTIFIED_LENGTH)
-    repeats = repeated_words(table) > REPETITION.held_out
-
-    warnings_by_pair = []
-    for source, is_repeating in zip(sources, repeats, strict=True):
-        warnings = []
-        if is_repeating:
-            warnings.append("repetition")
-        is_unexpected = source and can_identify and identify(source) not in expected
-        if is_unexpected and doubt(source, expected) > SURE:
-            warnings.append("language")
-        warnings_by_pair.append(warnings)
-    return warnings_by_pair

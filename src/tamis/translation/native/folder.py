@@ -1,4 +1,4 @@
-"""Save and load a model's folder of weights, config and tokenizer. Loading it runs no code."""
+"""Save and load a model's folder of weights, config, tokenizer and lexicon. It holds no code."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -9,7 +9,15 @@ import torch
 
 from tamis.common.devices import memory_advice
 from tamis.common.files import write_json
-from tamis.models.folder import CONFIG, WEIGHTS, is_for_transformers, is_imported, reading
+from tamis.models.folder import (
+    CONFIG,
+    LEXICON,
+    WEIGHTS,
+    has_lexicon,
+    is_for_transformers,
+    is_imported,
+    reading,
+)
 from tamis.models.layers import NoRandomWeights
 from tamis.models.translator import Translator
 from tamis.models.weights import check_finite, checksums_of, verify_checksums, write_weights
@@ -21,11 +29,12 @@ from tamis.translation.native.marian import from_marian, read_public_weights
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """This is a network with its config and its tokenizer, which is all that a folder holds."""
+    """This is a network with its config, tokenizer and lexicon: all that a folder holds."""
 
     config: ModelConfig
     network: Translator
     tokenizer: Tokenizer
+    lexicon: bytes | None = None  # as in `TranslationModel`
 
 
 def build_network(
@@ -40,16 +49,20 @@ def build_network(
 
 
 def save_model(model: TrainedModel, folder: Path) -> None:
-    """Write the model's weights, tokenizer and config into the folder."""
+    """Write the model's weights, tokenizer, lexicon and config into the folder."""
     write_weights(folder, model.network.state_dict())
-    (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
-    write_json(folder / CONFIG, stored_config(model.config, folder))
+    write_json(folder / CONFIG, save_beside_weights(model, folder))
 
 
-def stored_config(config: ModelConfig, folder: Path) -> dict[str, object]:
-    """Return the config as it is stored, with the checksums of the files already in the folder."""
-    checksums = checksums_of(folder, WEIGHTS, TOKENIZER)
-    return {"format_version": FORMAT_VERSION, **asdict(config), **checksums}
+def save_beside_weights(model: TrainedModel, folder: Path) -> dict[str, object]:
+    """Write the tokenizer and the lexicon. Return the config to store, with all checksums."""
+    files = {TOKENIZER: model.tokenizer.serialized}
+    if model.lexicon:
+        files[LEXICON] = model.lexicon
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    checksums = checksums_of(folder, WEIGHTS, *files)
+    return {"format_version": FORMAT_VERSION, **asdict(model.config), **checksums}
 
 
 def load_model(folder: Path, device: torch.device, tgt: str | None = None) -> TrainedModel:
@@ -70,4 +83,12 @@ def load_model(folder: Path, device: torch.device, tgt: str | None = None) -> Tr
         if is_for_transformers(folder):
             weights = from_marian(weights, config.shape)
         network = build_network(config, weights, device)
-    return TrainedModel(config, network, read_tokenizer(folder, config))
+    return TrainedModel(config, network, read_tokenizer(folder, config), read_lexicon(folder))
+
+
+def read_lexicon(folder: Path) -> bytes | None:
+    """Return the content of a model's lexicon, or None if the model has none."""
+    if not has_lexicon(folder):
+        return None
+    with reading(folder / LEXICON):
+        return (folder / LEXICON).read_bytes()

@@ -7,10 +7,12 @@ from tamis.common.files import read_json
 from tamis.errors import UserError
 from tamis.models.folder import (
     CONFIG,
+    LEXICON,
     MODEL_FILES,
     PICKLED_WEIGHTS,
     TOKENIZER_CONFIG,
     WEIGHTS,
+    has_lexicon,
     is_imported,
     reading,
 )
@@ -26,7 +28,7 @@ TARGET_TOKENS_PER_SOURCE_TOKEN = 1.5
 def files_of(folder: Path) -> tuple[str, ...]:
     """Return the names of all files that the translator in this folder is loaded from."""
     if not is_imported(folder):
-        return MODEL_FILES
+        return (*MODEL_FILES, LEXICON) if has_lexicon(folder) else MODEL_FILES
     return CONFIG, weights_name(folder), *tokens.FILES
 
 

@@ -37,6 +37,7 @@ class NativeModel(TranslationModel):
     def __init__(self, *members: TrainedModel) -> None:
         super().__init__(members[0].config.facts, members[0].tokenizer)
         self.members = members
+        self.lexicon = members[0].lexicon
         self._tokenizer = members[0].tokenizer
         # This returns the `Search` for given settings, and makes it only once.
         self._search_for = lru_cache(KEPT_SEARCHES)(partial(Search, members))

@@ -1,16 +1,19 @@
 """Average the last checkpoints, and keep that average or the best single checkpoint."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
 import torch
 
 from tamis.common.files import read_json, write_json
 from tamis.common.parallel import map_in_order
 from tamis.corpus.origins import Origins
 from tamis.corpus.overlap import key_hashes
+from tamis.corpus.shards import read_sample
 from tamis.corpus.tables import read_batches, read_table
 from tamis.decoding.settings import GREEDY
 from tamis.evaluation.metric import Outputs, count_lines, scores_of
@@ -23,9 +26,16 @@ from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.checkpoints import Checkpoints
 from tamis.training.stage import device_of
-from tamis.translation.inputs import CONTRIBUTORS_SENTENCES
-from tamis.translation.native.config import ModelConfig
-from tamis.translation.native.folder import TrainedModel, build_network, save_model
+from tamis.translation.inputs import CONTRIBUTORS_SENTENCES, PARENT
+from tamis.translation.lexicon import Lexicon
+from tamis.translation.lexicon_learning import (
+    SAMPLED_PAIRS,
+    learn_lexicon,
+    with_false_alarms_silenced,
+    with_inherited,
+)
+from tamis.translation.native.config import ModelConfig, read_config
+from tamis.translation.native.folder import TrainedModel, build_network, read_lexicon, save_model
 from tamis.translation.native.model import NativeModel
 from tamis.translation.native.seen_sentences import read_hashes, write_hashes
 from tamis.translation.results import VALID_LIKELIHOOD
@@ -54,12 +64,34 @@ class _Contender(NamedTuple):
 
 
 def choose_model(params: Params) -> None:
-    """Run the stage `average`, and record which sentences the chosen model was trained on."""
+    """Run the stage `average`, and record the words and sentences that the model was trained on."""
     model, outputs, metrics = choose_model_in(Path(), params)
-    save_model(model, layout.CHOSEN)
+    lexicon = _lexicon_of_run(params, model.config)
+    save_model(replace(model, lexicon=lexicon.serialized()), layout.CHOSEN)
     write_json(layout.CHOSEN / VALID_LIKELIHOOD, {"bits": outputs.bits, "tokens": outputs.tokens})
     _write_seen_sentences(params)
     write_json(layout.METRICS["average"], {"final": metrics})
+
+
+def _lexicon_of_run(params: Params, config: ModelConfig) -> Lexicon:
+    """Learn the lexicon of this run's training pairs, and merge that of its parent into it."""
+    lexicon = learn_lexicon(_sample(layout.KEPT), _sample(layout.SYNTHETIC)["tgt"])
+    if parent_file := PARENT.checked(params):
+        lexicon = with_inherited(lexicon, _parents_lexicon(parent_file.parent, config))
+    return with_false_alarms_silenced(lexicon, read_table(layout.RAW["valid"]))
+
+
+def _sample(table: Path) -> pl.DataFrame:
+    """Return the pairs of a table that a lexicon is learned from."""
+    return read_sample(table, SAMPLED_PAIRS, seed=0)
+
+
+def _parents_lexicon(folder: Path, config: ModelConfig) -> Lexicon | None:
+    """Return the lexicon of a fine-tuned model's parent, if it has one of the same languages."""
+    serialized = read_lexicon(folder)
+    if serialized and read_config(folder, config.tgt).facts.translates(config.src, config.tgt):
+        return Lexicon.parse(serialized)
+    return None
 
 
 def _write_seen_sentences(params: Params) -> None:

@@ -8,8 +8,8 @@ from tamis.decoding.settings import SearchSettings
 from tamis.models.folder import CONFIG, TAMIS_KEY
 from tamis.models.weights import write_weights
 from tamis.tokens import tokenizer_json
-from tamis.tokens.tokenizer import BOS, EOS, PAD, TOKENIZER
-from tamis.translation.native.folder import TrainedModel, save_model, stored_config
+from tamis.tokens.tokenizer import BOS, EOS, PAD
+from tamis.translation.native.folder import TrainedModel, save_beside_weights, save_model
 from tamis.translation.native.marian import to_marian
 
 # This is the size of the table of positions that `transformers` makes for the model.
@@ -29,8 +29,7 @@ def _write_marian(model: TrainedModel, search: SearchSettings, folder: Path) -> 
     """Write the files that `transformers` loads. Tamis's own config goes under `TAMIS_KEY`."""
     weights = to_marian(model.network.state_dict(), model.config.shape)
     write_weights(folder, weights, for_transformers=True)
-    (folder / TOKENIZER).write_bytes(model.tokenizer.serialized)
-    our_config = stored_config(model.config, folder)
+    our_config = save_beside_weights(model, folder)
     write_json(folder / CONFIG, _marian_config(model) | {TAMIS_KEY: our_config})
     write_json(folder / "generation_config.json", _generation_config(model, search))
     tokenizer_json.write_for_sentences(model.tokenizer.serialized, folder)
