@@ -15,7 +15,7 @@ from tamis.common.files import read_json, write_json
 from tamis.experiments.reports.translation import write_report
 from tamis.pipeline import stamps
 from tamis.pipeline.params import Params
-from tamis.translation.lexicon import Lexicon
+from tamis.translation.lexicon.stored import Lexicon
 from tests.support.project import BIN, STAGES, run_alone
 from tests.support.toy import ROOT, natural_pairs, toy_pairs, write_aligned
 

@@ -17,14 +17,14 @@ from tamis.errors import UserError
 from tamis.models.folder import CONFIG, LEXICON
 from tamis.models.hub import find_folder
 from tamis.translation.inference.glossary import Glossary
-from tamis.translation.inference.prose_checks import prose_faults
 from tamis.translation.inference.translations import WARNINGS
-from tamis.translation.lexicon import Lexicon
-from tamis.translation.lexicon_learning import (
+from tamis.translation.lexicon.checks import prose_faults
+from tamis.translation.lexicon.learning import (
     learn_lexicon,
     with_false_alarms_silenced,
     with_inherited,
 )
+from tamis.translation.lexicon.stored import Lexicon
 from tamis.translation.native.folder import load_model, save_model
 from tamis.translation.native.imported import files_of
 from tests.support.toy import CPU, toy_sentences

@@ -29,7 +29,8 @@ _ENCLOSED = re.compile(
 # name in square brackets inside a sentence, and $1, which is seldom an amount.
 _FURTHER_VALUES = re.compile(
     rf"{spans.ENTITY}|(?<!:)\\[nrt]|[A-Za-z]:(?:\\[^\\\s]+(?: [A-Z0-9(][^\\\s:]*){{0,3}}(?=\\))+"
-    r"(?:\\[\w.-]*\w)?|(?<!\S)\[[ xX]\](?=\s)|(?<=\s)\[(?:[a-z]+|[A-Z]+)\](?![(\[:])|\$[1-9](?!\w|[.,]\d)"
+    r"(?:\\[\w.-]*\w)?|(?<!\S)\[[ xX]\](?=\s)"
+    r"|(?<=\s)\[(?:[a-z]+|[A-Z]+)\](?![(\[:])|\$[1-9](?!\w|[.,]\d)"
 )
 _COLOUR_CODE = re.compile(COLOUR_CODE)
 _MIGHT_HAVE_CODE = regex.compile(prose.MIGHT_HAVE_CODE)

@@ -72,7 +72,7 @@ class LinePreparer:
         """Return the request's text as a line of sentences, each with a request for the model."""
         text = request.text.removeprefix(BYTE_ORDER_MARK)
         unindented = text.lstrip()
-        source = LINE_END.sub(" ", normalised(unindented).strip())
+        source = normalised(unindented).strip()
         source, accelerator = without_accelerator(source, self._capitals.is_word)
         # A code inside a glossary term, such as H2O, stays text so that the term can be found.
         terms = list(request.glossary.terms_in(source))

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 from tamis.translation.inference.glossary import NO_TERMS, Glossary
-from tamis.translation.inference.prose_checks import prose_faults
 from tamis.translation.inference.translations import Translation
-from tamis.translation.lexicon import Lexicon
+from tamis.translation.lexicon.checks import prose_faults
+from tamis.translation.lexicon.stored import Lexicon
 from tamis.translation.model import TranslationModel
 
 # Language identification is skipped for a source that is shorter than this. The threshold is lower

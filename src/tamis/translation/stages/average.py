@@ -27,13 +27,13 @@ from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.checkpoints import Checkpoints
 from tamis.training.stage import device_of
 from tamis.translation.inputs import CONTRIBUTORS_SENTENCES, PARENT
-from tamis.translation.lexicon import Lexicon
-from tamis.translation.lexicon_learning import (
+from tamis.translation.lexicon.learning import (
     SAMPLED_PAIRS,
     learn_lexicon,
     with_false_alarms_silenced,
     with_inherited,
 )
+from tamis.translation.lexicon.stored import Lexicon
 from tamis.translation.native.config import ModelConfig, read_config
 from tamis.translation.native.folder import TrainedModel, build_network, read_lexicon, save_model
 from tamis.translation.native.model import NativeModel

@@ -7,14 +7,13 @@ import math
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from tamis.text.finding import without_spans
 from tamis.translation.inference.glossary import NO_TERMS, Glossary
-from tamis.translation.inference.spelling import normalised
-from tamis.translation.lexicon import (
+from tamis.translation.lexicon.stored import (
     Entry,
     Lexicon,
     bare,
     folded,
+    prose_of,
     prose_words,
     stem_of,
     word_hash,
@@ -75,7 +74,7 @@ def _words_outside_terms(source: str, glossary: Glossary) -> tuple[list[str], se
     """Return a source's words without the glossary's terms, and the words that those must get."""
     term_words: set[str] = set()
     # The terms are sought in the prose, since to cut one out of a tag would break the tag.
-    prose = without_spans(normalised(source))
+    prose = prose_of(source)
     between_terms = []
     end = 0
     for term in glossary.terms_in(prose):

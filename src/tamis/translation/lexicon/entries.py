@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from tamis.cleaning.lexicon import DIAGONAL_PULL, align
 from tamis.text.stems import bags
-from tamis.translation.lexicon import Entry, stem_of
+from tamis.translation.lexicon.stored import Entry, stem_of
 
 # It takes this many pairs to give a stem an entry, or a translation that was not aligned.
 MIN_PAIRS = 4

@@ -1,4 +1,4 @@
-"""A model's lexicon says what its training pairs show about words, so that prose can be checked.
+"""This is a model's lexicon as its file stores it, with the ways in which it reads words.
 
 Whole words are stored as hashes, so that a shared model does not list the names in its corpus.
 """
@@ -16,8 +16,9 @@ import regex
 
 from tamis.errors import refuse_newer
 from tamis.models.folder import LEXICON
-from tamis.text.languages import UNSPACED_LETTERS
+from tamis.text.accelerators import without_accelerator
 from tamis.text.finding import without_spans
+from tamis.text.languages import UNSPACED_LETTERS
 from tamis.translation.inference.spelling import normalised
 
 FORMAT_VERSION = 1
@@ -27,19 +28,23 @@ STEM_LETTERS = 5
 _WORD = regex.compile(
     rf"[[\p{{L}}\p{{M}}]--[{UNSPACED_LETTERS}]]+|[\p{{L}}&&[{UNSPACED_LETTERS}]]", regex.VERSION1
 )
-# In a menu, such a sign stands before the letter of the shortcut key, as in "Fi&chier".
-_ACCELERATOR = re.compile(r"[&_~](?=\w)")
 _ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def prose_of(text: str) -> str:
+    """Return a text without its spans. A word with an accelerator, such as "Fi&chier", stays."""
+    label, _ = without_accelerator(normalised(text), is_word=lambda _: False)
+    return without_spans(label)
 
 
 def prose_words(text: str) -> list[str]:
     """Return the words of a text's prose, as they are written."""
-    return words_in(without_spans(normalised(text)))
+    return words_in(prose_of(text))
 
 
 def words_in(prose: str) -> list[str]:
     """Return the words of a text that has no spans."""
-    return _WORD.findall(_ACCELERATOR.sub("", prose))
+    return _WORD.findall(prose)
 
 
 def folded(word: str) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from tamis.text.stems import MAX_STEMS
-from tamis.translation.inference.prose_checks import prose_faults
-from tamis.translation.lexicon import Entry, Lexicon, folded, prose_words, word_hash
-from tamis.translation.lexicon_entries import Words, learn_entries
+from tamis.translation.lexicon.checks import prose_faults
+from tamis.translation.lexicon.entries import Words, learn_entries
+from tamis.translation.lexicon.stored import Entry, Lexicon, folded, prose_words, word_hash
 
 # The known words come from at most this many targets of a table.
 SAMPLED_PAIRS = 500_000
