@@ -66,9 +66,9 @@ _POSITIONAL = re.compile(
     r"|\{(?:![rsa])?(?::[^{}]*)?\}"
 )
 _TAG_NAME = re.compile(r"[\w:.-]+")
-# These names always count as HTML tags. Any other name in angle brackets may be just a word, as in
+# These names, of HTML and of numbered tags, always count. Any other name in angle brackets may be just a word, as in
 # <file>, unless it has attributes or a closing tag.
-_HTML = re.compile(r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|div|img|span|strong|su[bp]|font")
+_HTML = re.compile(r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|t*[0-9]+|div|img|span|strong|su[bp]|font")
 
 
 def compiled(pattern: str) -> re.Pattern[str]:

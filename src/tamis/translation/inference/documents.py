@@ -20,8 +20,9 @@ from tamis.translation.model import Request, TranslationModel
 # A gap is a control character, such as a line break or a tab, or a run of two or more spaces. Spans
 # are matched too, so that a gap inside one is skipped.
 LAYOUT = compiled(rf"{SPAN}|{COLOUR_CODE}|(?P<gap>(?<!\s)\s*[\x00-\x1a\x1c-\x1f]\s*| {{2,}})")
-# This matches the end of a line that is long enough to have been wrapped, and ends no sentence.
-WRAPPED_END = re.compile(r"(?<=.{30})[\w,]$")
+# A line break before a word in lower case only wraps the text, if it follows a long line or is in a
+# full sentence. Otherwise it may part the items of a list.
+MIN_WRAPPED_LENGTH = 30
 # At most this many lines are named in the note about doubtful prose.
 MAX_NAMED_LINES = 20
 
@@ -81,7 +82,7 @@ def translate_document(
 
     rendered = document.render(suggestions)
     for line in rendered.refused:
-        report(f"Line {line}: this entry is left empty, since its translation broke the format.")
+        report(f"Line {line}: this text is not translated, since its translation broke the format.")
     if doubtful:
         report(_note_on_prose(doubtful, len(segments)))
     return rendered
@@ -89,6 +90,7 @@ def translate_document(
 
 def _passages_of(segment: str) -> list[_Passage]:
     """Split a segment at its gaps, but not at a line break in the middle of a sentence."""
+    is_sentence = segment.rstrip().endswith((".", "?", "!"))
     passages = []
     rows: list[str] = []
     start = 0
@@ -97,8 +99,9 @@ def _passages_of(segment: str) -> list[_Passage]:
             continue
         rows.append(segment[start : match.start()])
         start = match.end()
-        goes_on = segment[start : start + 1].islower() and WRAPPED_END.search(rows[-1])
-        if not (match[0] == "\n" and goes_on):
+        is_running_text = len(rows[-1]) >= MIN_WRAPPED_LENGTH or is_sentence
+        is_in_a_sentence = re.match(r"[\w,]", rows[-1][-1:]) and segment[start : start + 1].islower()
+        if not (match[0] == "\n" and is_running_text and is_in_a_sentence):
             passages.append(_Passage(rows, match[0]))
             rows = []
     return [*passages, _Passage([*rows, segment[start:]], "")]
