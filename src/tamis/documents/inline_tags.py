@@ -44,5 +44,9 @@ class InlineTags:
             for piece in pieces
         )
 
+    def split(self, translation: str) -> list[str]:
+        """Return a translation as a list of its tags and of the texts between them."""
+        return [piece for piece in re.split(f"(</?{self._prefix}[0-9]+/?>)", translation) if piece]
+
     def _next_name(self) -> str:
         return f"{self._prefix}{len(self._markup_by_tag)}"
