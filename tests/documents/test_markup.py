@@ -75,7 +75,13 @@ def texts_of(document):
 
 @pytest.mark.parametrize(("kind", "sample"), SAMPLES, ids=["markdown", "html"])
 @pytest.mark.parametrize(
-    "saved", [str, str.rstrip, lambda text: "\ufeff" + text.replace("\n", "\r\n")]
+    "saved",
+    [
+        str,
+        str.rstrip,
+        lambda text: text.replace("\n", "\r"),
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    ],
 )
 def test_all_the_prose_changes_and_nothing_else(read, kind, sample, saved):
     document = read(kind, saved(sample))

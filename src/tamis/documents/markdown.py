@@ -17,7 +17,7 @@ from tamis.documents.pieces import Kind, Run, spliced
 
 # This matches the byte order mark and the front matter, in YAML or TOML, if a file has them.
 PREAMBLE = re.compile(
-    r"\ufeff?(?:(---|\+\+\+)[ \t]*\r?\n(?:.*\n)*?(?:\1|\.\.\.)[ \t]*(?:\r?\n|\Z))?"
+    r"\ufeff?(?:(---|\+\+\+)[ \t]*(?=[\r\n])(?s:.*?)[\r\n](?:\1|\.\.\.)[ \t]*(?:\r\n?|\n|\Z))?"
 )
 # These match the target of a link within the file, and an anchor that the file names itself.
 OWN_TARGET = re.compile(r"""(?:\]\(|\]:|href=)\s*["'<]?#([^\s"'>)]+)""")
