@@ -137,6 +137,6 @@ def test_a_form_that_the_model_has_not_learned_is_flagged(tmp_path):
     with pytest.warns(UserWarning, match="has not learned this form"):
         api.Translator(ROOT / "tests/stored/model-3").fill(tmp_path / "a.po", tmp_path / "b.po")
     comments = [
-        line for line in Path(tmp_path / "b.po").read_text().splitlines() if "Check" in line
+        line for line in Path(tmp_path / "b.po").read_text().splitlines() if "plural." in line
     ]
     assert comments == ["# Check msgstr[1]: the model has not learned this form of the plural."]

@@ -12,6 +12,8 @@ from tamis.text.languages import UNSPACED_LETTERS
 from tamis.text.spans import SPAN, compiled
 
 MARKERS = "&_~"
+# A longer text is no label.
+MAX_LABEL_LENGTH = 300
 _LETTERS = r"[^\W\d_]"
 _MARKED_WORD = re.compile(
     rf"""(?<![^\s(\["'’«“>/-])(?P<before>{_LETTERS}*)(?P<marker>[{MARKERS}])(?P<after>{_LETTERS}+)"""
@@ -40,7 +42,7 @@ def without_accelerator(
 
     `is_word` tells an ordinary word. It decides between "o_ff" and a name such as "max_size".
     """
-    if not any(marker in text for marker in MARKERS):
+    if len(text) > MAX_LABEL_LENGTH or not any(marker in text for marker in MARKERS):
         return text, None
     if appended := _APPENDED.search(text):
         bare = text[: appended.start()] + text[appended.end() :]

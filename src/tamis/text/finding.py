@@ -32,6 +32,8 @@ _FURTHER_VALUES = re.compile(
     r"(?:\\[\w.-]*\w)?|(?<!\S)\[[ xX]\](?=\s)"
     r"|(?<=\s)\[(?:[a-z]+|[A-Z]+)\](?![(\[:])|\$[1-9](?!\w|[.,]\d)"
 )
+# Markup of one kind is found up to this depth.
+_DEEPEST_MARKUP = 4
 _COLOUR_CODE = re.compile(COLOUR_CODE)
 _MIGHT_HAVE_CODE = regex.compile(prose.MIGHT_HAVE_CODE)
 # The contents of these HTML elements are for machines.
@@ -73,11 +75,13 @@ class _Masked:
     def add_markup(self, patterns: tuple[re.Pattern[str], ...]) -> None:
         """Add the pairs that the patterns match. Each is tried again, since its pairs may nest."""
         for pattern in patterns:
-            while matches := list(pattern.finditer(self.text)):
+            for _ in range(_DEEPEST_MARKUP):
                 found = []
-                for match in matches:
+                for match in pattern.finditer(self.text):
                     closing = Found(*match.span("closing"), "tag", closes=True)
                     found += [Found(*match.span("opening"), "tag", False, closing), closing]
+                if not found:
+                    break
                 self.add(found)
 
     def outermost(self) -> list[Found]:

@@ -100,7 +100,9 @@ def _passages_of(segment: str) -> list[_Passage]:
         rows.append(segment[start : match.start()])
         start = match.end()
         is_running_text = len(rows[-1]) >= MIN_WRAPPED_LENGTH or is_sentence
-        is_in_a_sentence = re.match(r"[\w,]", rows[-1][-1:]) and segment[start : start + 1].islower()
+        is_in_a_sentence = (
+            re.match(r"[\w,]", rows[-1][-1:]) and segment[start : start + 1].islower()
+        )
         if not (match[0] == "\n" and is_running_text and is_in_a_sentence):
             passages.append(_Passage(rows, match[0]))
             rows = []
