@@ -24,7 +24,8 @@ CODES = [
     "+44 20 7946 0958", "(202) 555-0142", "+1 (202) 555-0142", "d MMM yyyy", "HH:mm", "--dry-run",
     "-v", ".env", "/usr/share/", "~/été.txt", "setup.py", "max_size", "getUserName", "C++",
     r"C:\Program Files (x86)\App\x.exe", r"C:\new\table", "os.path.join(a, b)", "=SUM(A1:A3)",
-    "a[0][1]", "/home/{user}/bin", "%d/%d", ":py:func:`open`", "`two  words`", "Ctrl+C", "≤", "❌",
+    "a[0][1]", "/home/{user}/bin", "%d/%d", ":py:func:`open`", ":ref:`a b`",
+    "`two  words`", "Ctrl+C", "≤", "❌",
     "👩\u200d💻", "<code>the cat</code>", "<b>%s</b>", "<i>Alt</i>+<i>F4</i>", "<input disabled>",
     "https://example.com/a_(b)", "https://fr.wikipedia.org/wiki/Été", "josé@example.com",
 ]  # fmt: skip

@@ -195,12 +195,15 @@ def _elements_without_prose(masked: _Masked, text: str) -> list[Found]:
 
 
 def _with_neighbours_joined(found: list[Found], text: str) -> list[Found]:
-    """Make one span of codes that at most a space parts, such as a date and its time."""
+    """Join codes and placeholders that touch, and codes that only a space parts."""
     joined: list[Found] = []
     for span in found:
-        last = joined[-1] if joined else None
-        if last and last.kind == span.kind == "code" and text[last.end : span.start] in ("", " "):
+        last = joined[-1] if joined else span
+        kinds = {last.kind, span.kind}
+        is_touching = last.end == span.start and kinds <= {"code", "placeholder"}
+        if is_touching or (kinds == {"code"} and text[last.end : span.start] == " "):
             last.end = span.end
+            last.kind = "code"
         else:
             joined.append(span)
     return joined

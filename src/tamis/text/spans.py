@@ -37,9 +37,8 @@ _WITH_SIGIL = (
     rf"[$%](?:[A-Za-z_][A-Za-z0-9_]+(?:\([^()]*\))?|\({_NAME}\)|<{_NAME}>[a-z]?|#@\w+@)"
     rf"|{_APART}(?:\$[A-Za-z](?:\([^()]*\))?|:[a-z_][a-z0-9_]+)"
 )
-_ENCLOSED = (
-    rf"[%$#]?{_BRACES}|\[\[[^\[\]]+\]\]|\(\([^()]+\)\)|{_APART}`{{1,4}}[^`\s](?:[^`]*[^`\s])?`+"
-)
+_IN_BACKTICKS = rf"{_APART}`{{1,4}}[^`\s](?:[^`]*[^`\s])?`+"
+_ENCLOSED = rf"[%$#]?{_BRACES}|\[\[[^\[\]]+\]\]|\(\([^()]+\)\)|{_IN_BACKTICKS}"
 _SURE_PLACEHOLDER = f"{_ENCLOSED}|{_FENCED}|{PRINTF}|%L?n|{_WITH_SIGIL}"
 # This adds Qt's %1, which is not surely a placeholder, since Turkish writes 1% that way.
 PLACEHOLDER = f"{_SURE_PLACEHOLDER}|%L?[1-9][0-9]*"
@@ -68,10 +67,10 @@ _POSITIONAL = re.compile(
     r"|\{(?:![rsa])?(?::[^{}]*)?\}"
 )
 _TAG_NAME = re.compile(r"[\w:.-]+")
-# These names, of HTML and of numbered tags, always count. Any other name in angle brackets may be just a word, as in
-# <file>, unless it has attributes or a closing tag.
+# HTML's commonest tags and numbered tags always count. Any other name in angle brackets may be just
+# a word, as in <file>, unless it has attributes or a closing tag.
 _HTML = re.compile(
-    r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|t*[0-9]+|div|img|span|strong|su[bp]|font"
+    r"[abipu]|br|hr|em|li|[ou]l|t[dhr]|h[1-6]|div|img|span|strong|su[bp]|font|t*[0-9]+"
 )
 
 

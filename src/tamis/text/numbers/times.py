@@ -36,7 +36,7 @@ class Time(NamedTuple):
 
     def find_in(self, text: str, code: str) -> re.Match[str] | None:
         """Find the same time in a text of the language `code`, on a clock of 24 hours or 12."""
-        minute = rf"\s?[^\d\s]{{1,7}}\s?{self.minute:02}"
+        minute = rf"(?:[:.]|\s?[^\W\d]{{1,7}}\s?){self.minute:02}"
         if not self.minute:
             minute = rf"(?:{minute}|(?![:.h]\d))"
 
