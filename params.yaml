@@ -374,6 +374,7 @@ encode:                        # How the training pairs are shown to the model.
   untagged_every: 10
   # Placeholders and tags are shown to the model as stand-in tokens. A model is trusted to place a
   # kind of stand-in if its corpus has this many, and as many again for each 20 million tokens.
+  # Tags need 25 times as many, and are otherwise placed by the model's attention.
   min_stand_in_uses: 200
 
 decode:                        # The search that scores the model, and is then stored with it.

@@ -51,6 +51,9 @@ SHARD_LINES = "lines"
 # The threshold `encode.min_stand_in_uses` is added once more for every this many source tokens, so
 # that a larger corpus needs more uses of a stand-in.
 TOKENS_PER_MIN_USES = 20_000_000
+# Tags need this many times as many uses. A model that has seen a few hundred mistranslates the
+# words inside them, and is better served by placing them by its attention.
+USES_FACTORS = {"values": 1, "tags": 25}
 # The lexicon is learned from at most this many pairs and alignment links, so that it takes only a
 # second or two.
 LEXICON_PAIRS = 30_000
@@ -244,7 +247,7 @@ def _learnable_stand_ins(shards: list[EncodedShard], min_uses: int) -> list[str]
         uses.update(shard.stand_in_uses)
     tokens = sum(shard.source_tokens for shard in shards)
     needed = min_uses * (1 + tokens // TOKENS_PER_MIN_USES)
-    return [kind for kind, count in uses.items() if count >= needed]
+    return [kind for kind, count in uses.items() if count >= needed * USES_FACTORS[kind]]
 
 
 def _write_places(shards: list[EncodedShard], line_files: Iterable[Path], folder: Path) -> None:
