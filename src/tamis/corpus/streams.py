@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
@@ -15,9 +15,12 @@ from tamis.errors import UserError, explained
 from tamis.text.lines import read_lines
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
-# XLIFF's file extensions are defined here, so that the registries of corpus formats and of document
-# formats can both use them without importing an XML parser.
+# These file extensions are defined here, so that the registries of corpus formats and of document
+# formats can both use them without importing a parser.
 XLIFF_ENDINGS = ("xlf", "xliff", "sdlxliff", "mxliff", "mqxliff")
+JSON_ENDINGS = ("json", "arb")
+YAML_ENDINGS = ("yaml", "yml")
+ANDROID_ENDINGS = ("xml",)
 # A file may unpack to this many times its size. Real text shrinks only to a third or a tenth.
 MAX_EXPANSION = 200
 # Up to this unpacked size, any compression ratio is allowed.
@@ -84,6 +87,15 @@ class InputFile:
         """Yield the decoded lines. `hint` is appended to the advice in an encoding error."""
         with self.open() as stream:
             yield from read_lines(stream, str(self), encoding, hint)
+
+    def xml_root(self) -> str:
+        """Return the name of the outermost element, or "" if the file does not start as XML."""
+        from xml.etree.ElementTree import ParseError, iterparse
+
+        with self.open() as stream, suppress(ParseError):
+            _, root = next(iterparse(stream, ["start"]))
+            return root.tag.rpartition("}")[2]
+        return ""
 
 
 def explained_errors(file: InputFile) -> AbstractContextManager[None]:

@@ -1,6 +1,6 @@
 """Write the pairs of one origin to two outputs: the kept pairs and the rejected ones.
 
-An *origin* is one input file, or two line-aligned files.
+An *origin* is one input file, or a file for each side.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -83,9 +83,15 @@ class Division:
 
     def _default_ending(self) -> str:
         """Return the extension of the input's format, or "tsv" if Tamis only reads that format."""
+        file = self.part.files[0]
+        if self.part.are_keyed:
+            say(
+                f"Note: {file} and {self.part.files[1]} come back as one "
+                f"{FALLBACK_ENDING.upper()} table, with the text of their pairs and no keys."
+            )
+            return FALLBACK_ENDING
         if self.part.format is None:
             return TEXT
-        file = self.part.files[0]
         ending = self.part.format.output_ending(file)
         if self._copier() or ending in FORMATS:
             return ending
@@ -114,7 +120,7 @@ class Division:
                 write(fields)
 
     def _rows(self) -> Iterator[Row]:
-        """Read the file again, row by row. This is never called for line-aligned files."""
+        """Read the file again, row by row. This is never called for two files."""
         return cast(Iterator[Row], self.part.records(self.reading))
 
     def _judged_records(self) -> Iterator[Judged]:

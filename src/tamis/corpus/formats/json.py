@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -127,6 +127,12 @@ def _starts_with_a_pair(file: InputFile, reading: Reading) -> bool:
     if isinstance(record, dict):
         return any(reading.candidates(list(flattened(record))))
     return isinstance(record, list)
+
+
+def is_one_record(file: InputFile, reading: Reading) -> bool:
+    """Say whether a JSON file is a single value, which is not a collection of records."""
+    values = list(islice(_outer_values(file, reading), 2))
+    return len(values) == 1 and values[0].records == [values[0].value]
 
 
 def _has_one_record_a_line(file: InputFile, reading: Reading) -> bool:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from tamis.corpus.formats.aligned import read_aligned
 from tamis.corpus.formats.base import Format
+from tamis.corpus.formats.keyed_pairs import PARSERS, read_keyed
 from tamis.corpus.formats.registry import FILE_FORMATS
 from tamis.corpus.formats.rows import Reading, Records
-from tamis.corpus.streams import InputFile
+from tamis.corpus.streams import ANDROID_ENDINGS, InputFile
 from tamis.text.languages import Languages
 
 READERS: dict[str, Format] = {
@@ -15,17 +16,30 @@ READERS: dict[str, Format] = {
 
 
 class OriginFiles(NamedTuple):
-    """This is one *origin* of pairs: a file that holds both sides, or two line-aligned files."""
+    """This is one *origin* of pairs: a file that holds both sides, or a file for each side."""
 
     files: tuple[InputFile, ...]
-    format: Format | None = None  # Line-aligned files have none.
+    format: Format | None = None  # Two files have none.
+
+    @property
+    def are_keyed(self) -> bool:
+        """Say whether these are two files that pair by key, and not line by line."""
+        return not self.format and any(file.extension in PARSERS for file in self.files)
+
+    @property
+    def has_plurals(self) -> bool:
+        """Say whether the rows may have a `form_count`."""
+        if self.format:
+            return self.format.has_plurals
+        return self.files[0].extension in ANDROID_ENDINGS
 
     def records(self, reading: Reading) -> Records:
         """Read the origin, and return its rows one by one or in batches."""
         if self.format:
             return self.format.read(self.files[0], reading)
         src_file, tgt_file = self.files
-        return read_aligned(src_file, tgt_file, reading)
+        read = read_keyed if self.are_keyed else read_aligned
+        return read(src_file, tgt_file, reading)
 
 
 def format_of(file: InputFile, languages: Languages) -> Format | None:

@@ -1,7 +1,7 @@
 """This is the one list of the file formats. All lookups by file extension are built from it.
 
-Line-aligned text (`aligned.py`) is not listed, since it takes two files and has no extension of its
-own.
+Line-aligned text (`aligned.py`) and keyed files (`keyed_pairs.py`) are not listed, since they take
+two files.
 """
 
 from tamis.corpus.formats.base import Format

@@ -95,8 +95,7 @@ class Corpora:
     def write(self, label: str, table: Path, with_scores: bool = False) -> list[Counter[str]]:
         """Read all corpora into one table. Return each corpus's counts of pairs by origin."""
         columns = ["score"] if with_scores else []
-        formats = (member.part.format for bundle in self.bundles for member in bundle)
-        if any(file_format and file_format.has_plurals for file_format in formats):
+        if any(member.part.has_plurals for bundle in self.bundles for member in bundle):
             columns.append(COUNT)
 
         def read_bundle(bundle: Bundle, task_folder: Path) -> Outcome:

@@ -16,6 +16,7 @@ from tamis.corpus.archives import files_in, is_notice
 from tamis.corpus.formats.readers import READERS, OriginFiles, format_of, holds_pairs
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Records, Row, Rows, listed
 from tamis.corpus.sources.folders import Skipped, corpora_among
+from tamis.corpus.sources.keyed_names import is_keyed
 from tamis.corpus.sources.paths import CorpusFiles
 from tamis.corpus.streams import InputFile
 from tamis.corpus.tables import BATCH_PAIRS, COUNT, make_pairs, parse_scores
@@ -132,7 +133,8 @@ def _by_origin(
     if not file_format:
         raise UserError(
             f"{file} is in no format that Tamis knows by name ({', '.join(sorted(READERS))}). "
-            "For two line-aligned files give their prefix, such as data/train for data/train.en."
+            "For two line-aligned files give their prefix, such as data/train for data/train.en. "
+            "For files with keys, such as en.yml and fr.yml, give their folder."
         )
     return {corpus.name: OriginFiles((file,), file_format)}
 
@@ -148,7 +150,7 @@ def _side_at(path: Path, files: Iterable[InputFile], reading: Reading) -> InputF
             "Unpack it, and name the files that you want."
         )
     [text] = texts
-    if holds_pairs(text, reading):
+    if holds_pairs(text, reading) and not is_keyed(text, reading):
         raise UserError(
             f"{text} holds pairs of its own, and is not one side of a corpus. Two names are "
             "for two files with one sentence a line. Give one table, or a folder or glob of them."

@@ -11,6 +11,7 @@ from tamis.corpus.archives import is_notice
 from tamis.corpus.formats.gettext import catalogues_for
 from tamis.corpus.formats.readers import OriginFiles, format_of, holds_pairs
 from tamis.corpus.formats.rows import Reading
+from tamis.corpus.sources.keyed_names import is_keyed, keyed_sides
 from tamis.corpus.streams import COMPRESSIONS, InputFile
 from tamis.errors import UserError
 from tamis.text.language_labels import find_sides
@@ -71,15 +72,21 @@ def corpora_among(
 ) -> dict[str, OriginFiles]:
     """Return the files that hold pairs, in a dict by name.
 
-    Two line-aligned files are one entry, under their shared prefix. All other files are added to
-    `skipped`.
+    Two line-aligned files are one entry, under their shared prefix, and two keyed files are one
+    under the source's name. All other files are added to `skipped`.
     """
     corpora: dict[str, OriginFiles] = {}
     others = dict(files)
     for prefix, names in _aligned_names(files, reading).items():
         corpora[prefix] = OriginFiles(tuple(others.pop(name) for name in names))
+    keyed = keyed_sides(others, reading)
+    for src_name, tgt_name in keyed.items():
+        corpora[src_name] = OriginFiles((others.pop(src_name), others.pop(tgt_name)))
 
     chosen = {name for name, file in others.items() if holds_pairs(file, reading)}
+    if keyed:
+        # Their neighbours in other languages are no tables either, whatever their keys are.
+        chosen = {name for name in chosen if not is_keyed(others[name], reading)}
     if not chosen and not corpora:
         # If no file looks like a corpus, try every file in a known format, so that the user sees
         # why it cannot be read.

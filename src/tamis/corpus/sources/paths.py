@@ -9,16 +9,15 @@ from pathlib import Path
 
 from tamis.common.files import resolve
 from tamis.corpus.archives import files_below
+from tamis.corpus.formats.keyed_pairs import PARSERS
 from tamis.corpus.formats.readers import holds_pairs
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.settings import CorpusSettings, FilesSource, HubSource, Source
+from tamis.corpus.sources.keyed_names import CODES_IN_NAMES, keyed_sides
 from tamis.corpus.streams import COMPRESSIONS, InputFile
 from tamis.errors import UserError
 from tamis.text.language_labels import find_sides
 from tamis.text.languages import Languages
-
-# These find what may be a language's code in a file name: alone, and with its script or region.
-CODES_IN_NAMES = (re.compile(r"[^\W_]+"), re.compile(r"(?<![^\W_])[a-z]{2,3}[-_][A-Za-z]{2,4}\b"))
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class CorpusFiles:
 
     @classmethod
     def of_sides(cls, name: str, src: Path, tgt: Path) -> "CorpusFiles":
-        """Return the corpus of two line-aligned files."""
+        """Return the corpus of two line-aligned or keyed files."""
         names = (src.name, tgt.name) if src.name != tgt.name else ("src", "tgt")
         return cls(name, dict(zip(names, (src, tgt), strict=True)), are_sides=True)
 
@@ -53,7 +52,7 @@ def find_files(
 ) -> CorpusFiles:
     """Return the files that `name` stands for.
 
-    The name is a file, the prefix of two line-aligned files, a folder or a glob. A relative name
+    The name is a file, the prefix of two files, a folder or a glob. A relative name
     starts at `root`. `given_in` says where the user gave the name, for error messages.
     """
     place = resolve(name, root)
@@ -81,12 +80,23 @@ def find_files(
 
 
 def _find_side(prefix: str, language: str, root: Path, given_in: str) -> Path:
-    """Return the one file named `<prefix>.<language>`, with or without a suffix such as .gz."""
+    """Return the one file named `<prefix>.<language>`, with or without a suffix such as .gz.
+
+    If there is none, it may be a keyed file, such as `<prefix>.en.json` or `<prefix>_en.arb`.
+    """
     stem = resolve(prefix.removesuffix("."), root)
     neighbours = sorted(stem.parent.iterdir()) if stem.parent.is_dir() else []
     siblings = [path for path in neighbours if path.name.startswith(stem.name + ".")]
     endings = {f".{language.lower()}{packing}" for packing in ("", ".zip", *COMPRESSIONS)}
     matches = [path for path in siblings if path.name.removeprefix(stem.name).lower() in endings]
+    if not matches:
+        keyed_start = re.compile(rf"{re.escape(stem.name)}[._-]?(?i:{re.escape(language)})")
+        matches = [
+            path
+            for path in neighbours
+            if InputFile(path).extension in PARSERS
+            and keyed_start.fullmatch(InputFile(path).unpacked_name.stem)
+        ]
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -129,18 +139,22 @@ def corpora_named(names: Sequence[str], reading: Reading, root: Path) -> list[Co
     """Return the corpora that a command's arguments name, in their order.
 
     Each name is one corpus, except that two files whose names differ only in the language code,
-    such as news.en and news.fr, form one line-aligned corpus.
+    such as news.en and news.fr, or en.json and fr.json, form one corpus.
     """
     names = list(dict.fromkeys(names))
     aligned: dict[str, CorpusFiles] = {}  # by the name of the source file
     target_names: set[str] = set()
+    paths = {name: resolve(name, root) for name in names}
+    files = {name: InputFile(path) for name, path in paths.items() if path.is_file()}
+    for src_name, tgt_name in keyed_sides(files, reading).items():
+        aligned[src_name] = CorpusFiles.of_sides(src_name, paths[src_name], paths[tgt_name])
+        target_names.add(tgt_name)
     for (before, after), sides in _possible_sides(names, reading, root).items():
         are_unpaired = not any(name in aligned or name in target_names for name in sides.values())
         if len(sides) == 2 and are_unpaired:
             is_prefix = before.endswith(".") and after.lower() in ("", *COMPRESSIONS)
             label = before.removesuffix(".") if is_prefix else f"{before}*{after}"
-            src_path = resolve(sides["src"], root)
-            tgt_path = resolve(sides["tgt"], root)
+            src_path, tgt_path = paths[sides["src"]], paths[sides["tgt"]]
             aligned[sides["src"]] = CorpusFiles.of_sides(label, src_path, tgt_path)
             target_names.add(sides["tgt"])
 
