@@ -141,22 +141,44 @@ class Translator:
     def fill(
         self,
         file: FilePath,
-        output: FilePath,
+        output: FilePath | None = None,
         domain: str | None = None,
+        *,
+        update: FilePath | None = None,
+        format: str | None = None,
         **options: Unpack[Options],
     ) -> int:
-        """Translate the empty entries of a PO or XLIFF file into `output`. Return their number."""
+        """Translate a document into the new file `output`, or add to `update` what that lacks.
+
+        Return the number of texts that were translated. `format` is an extension, such as "json",
+        for a file that has another.
+        """
         from tamis.corpus.streams import InputFile
-        from tamis.documents.registry import open_document
+        from tamis.documents.registry import checked_format_name, in_format, open_document
+        from tamis.documents.updating import check_update, update_file
         from tamis.text.languages import Languages
         from tamis.translation.inference.documents import translate_document
 
+        destination = output or update
+        if not destination or (output and update):
+            raise UserError("Give either output, for a new file, or update, to change a file.")
+        path = Path(destination).expanduser()
+        source = InputFile(Path(file).expanduser())
+        if format:
+            source = in_format(source, checked_format_name(format))
         request = self._request(domain, **options)
         languages = Languages(self.src, self._model.facts.target_language(domain))
-        document = open_document(InputFile(Path(file).expanduser()), languages)
-        with written_whole(Path(output).expanduser()) as temporary:
-            rendered = translate_document(document, self._model, request, warn)
-            temporary.write_bytes(rendered.content)
+        document = open_document(source, languages)
+        translate = partial(translate_document, model=self._model, options=request, report=warn)
+        if update:
+            check_update(source, path)
+            rendered = update_file(document, path, translate)
+        else:
+            with written_whole(path) as temporary:
+                rendered = translate(document)
+                temporary.write_bytes(rendered.content)
+        for note in rendered.notes:
+            warn(note, stacklevel=2)
         return rendered.entries
 
     def _request(

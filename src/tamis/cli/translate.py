@@ -14,7 +14,18 @@ from threading import Thread
 from tamis.common.files import written_whole
 from tamis.common.progress import say, show
 from tamis.corpus.streams import InputFile
-from tamis.documents.registry import is_document, open_document
+from tamis.documents.document import Document, Rendered, cannot_update
+from tamis.documents.registry import (
+    BILINGUAL,
+    TEXT,
+    HeldFile,
+    checked_format_name,
+    format_of,
+    in_format,
+    is_document,
+    open_document,
+)
+from tamis.documents.updating import check_update, update_file
 from tamis.errors import UserError
 from tamis.text.languages import Languages
 from tamis.text.lines import read_lines
@@ -22,7 +33,7 @@ from tamis.translation.inference.documents import translate_document
 from tamis.translation.inference.glossary import load_glossary
 from tamis.translation.inference.translations import Translation
 from tamis.translation.inference.translator import line_requests, sampling_seed, translate_lines
-from tamis.translation.loading import default_search, load_translation_model
+from tamis.translation.loading import default_search, load_translation_model, read_facts
 from tamis.translation.model import ModelFacts, Request, TranslationModel
 
 # About this many lines are read ahead, and translated together.
@@ -41,8 +52,21 @@ def translate_input(
     sample: bool,
     seed: int | None,
     as_json: bool,
+    update: Path | None = None,
+    format_name: str | None = None,
 ) -> None:
     """Translate a document, a text file or standard input, with the command's options."""
+    input_file = InputFile(file) if file and str(file) != "-" else None
+    document_file = _as_document(input_file, format_name, model_names[0])
+    if document_file and (as_json or n_best):
+        raise UserError(f"--json and --n-best are for lines of text, not for {document_file}.")
+    if update and output:
+        raise UserError("--update changes a file, and --output writes a new one. Give only one.")
+    if update and not document_file:
+        raise cannot_update(input_file or "Standard input")
+    if update and document_file:
+        check_update(document_file, update)
+
     request_seed = sampling_seed(sample, seed)
     model = load_translation_model(model_names)
     facts = model.facts
@@ -55,20 +79,62 @@ def translate_input(
         n_best=n_best or 1,
         seed=request_seed,
     )
-    input_file = InputFile(file) if file and str(file) != "-" else None
+    if document_file:
+        document = open_document(document_file, Languages(facts.src, facts.target_language(domain)))
+        translate = partial(translate_document, model=model, options=options, report=say)
+        _fill(document, translate, output, update)
+        return
     with _writer(output) as write:
-        if input_file and is_document(input_file):
-            if as_json or n_best:
-                raise UserError(f"--json and --n-best are for lines of text, not for {input_file}.")
-            languages = Languages(facts.src, facts.target_language(domain))
-            document = open_document(input_file, languages)
-            rendered = translate_document(document, model, options, say)
-            write(rendered.content.decode())
-            say(f"Entries filled and marked as machine translations: {rendered.entries:,}")
-        else:
-            groups = _groups_of_lines(input_file, facts)
-            for text in _translated(groups, model, options, bool(n_best), as_json):
-                write(f"{text}\n")
+        groups = _groups_of_lines(input_file, facts)
+        for text in _translated(groups, model, options, bool(n_best), as_json):
+            write(f"{text}\n")
+
+
+def _as_document(file: InputFile | None, format_name: str | None, model: str) -> InputFile | None:
+    """Return the input if it is a document, or None if it is plain text. None is standard input."""
+    if not format_name:
+        return file if file and is_document(file, partial(_source_language, model)) else None
+    extension = checked_format_name(format_name)
+    if extension == TEXT:
+        return None
+    if file:
+        return in_format(file, extension)
+    return HeldFile(Path("standard input"), content=sys.stdin.buffer.read(), format_name=extension)
+
+
+def _source_language(model: str) -> str:
+    """Return a model's source language without loading it, or "" if it is in no local folder."""
+    with suppress(UserError):
+        return read_facts(Path(model).expanduser()).src
+    return ""
+
+
+def _fill(
+    document: Document,
+    translate: Callable[[Document], Rendered],
+    output: Path | None,
+    update: Path | None,
+) -> None:
+    """Translate a document into the file to update, a new file or standard output."""
+    if update:
+        rendered = update_file(document, update, translate)
+    elif output:
+        with written_whole(output) as place:
+            rendered = translate(document)
+            place.write_bytes(rendered.content)
+    else:
+        rendered = translate(document)
+        sys.stdout.buffer.write(rendered.content)
+        sys.stdout.buffer.flush()
+
+    for note in rendered.notes:
+        say(note)
+    if update and not rendered.entries and not rendered.refused:
+        say(f"{update} lacks no translation.")
+    elif format_of(document.file) in BILINGUAL:
+        say(f"Entries filled and marked as machine translations: {rendered.entries:,}")
+    else:
+        say(f"Texts translated: {rendered.entries:,}")
 
 
 def _translated(

@@ -35,6 +35,7 @@ class Rendered(NamedTuple):
     # These are the line numbers of the entries that stay empty, because their translation would
     # have broken a format string.
     refused: Sequence[int] = ()
+    notes: Sequence[str] = ()  # what the user should check in an updated file
 
 
 class Document(ABC):
@@ -54,10 +55,7 @@ class Document(ABC):
         Call this before `segments`, which then has only what `existing` lacks. `render` then
         returns the new content of `existing`.
         """
-        raise UserError(
-            "--update takes JSON, YAML, Android strings, PO and XLIFF files, whose texts have "
-            f"keys. {self.file} is none of these. Use --output to translate all of it."
-        )
+        raise cannot_update(self.file)
 
     @abstractmethod
     def segments(self) -> list[Segment]:
@@ -66,6 +64,14 @@ class Document(ABC):
     @abstractmethod
     def render(self, translations: Sequence[Suggestion]) -> Rendered:
         """Return the same file with one translation for each segment, and nothing else changed."""
+
+
+def cannot_update(file: InputFile | str) -> UserError:
+    """Return the error for a file whose format has no keys to match a translation by."""
+    return UserError(
+        "--update takes JSON, YAML, Android strings, PO and XLIFF files, whose texts have keys. "
+        f"{file} is none of these. Use --output to translate all of it."
+    )
 
 
 def check_language(declared: str, expected: str, role: str, place: str) -> None:

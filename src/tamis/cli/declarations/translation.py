@@ -18,12 +18,28 @@ def translate(
         Path | None,
         Argument(
             metavar="FILE",
-            help="A UTF-8 text, or a PO or XLIFF file. By default, standard input is read.",
+            help="A UTF-8 text, or a document: PO, XLIFF, Markdown, HTML, SRT, WebVTT, JSON, YAML "
+            "or Android's strings.xml. By default, standard input is read.",
         ),
     ] = None,
     output: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write to this new file instead of standard output."),
+    ] = None,
+    update: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Keep the translations in this file, and add those that it lacks, in place.",
+        ),
+    ] = None,
+    format_name: Annotated[
+        str | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="Read the input as text, or as if it had this extension, such as json or md.",
+        ),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -75,7 +91,7 @@ def translate(
         bool, Option("--json", help="Print each line as JSON, with its confidence and warnings.")
     ] = False,
 ) -> None:
-    """Translate a text line by line, or fill in a PO or XLIFF file."""
+    """Translate a text line by line, or a document in its own format."""
     from tamis.cli.translate import translate_input
 
     translate_input(
@@ -89,6 +105,8 @@ def translate(
         sample=sample,
         seed=seed,
         as_json=as_json,
+        update=update,
+        format_name=format_name,
     )
 
 
