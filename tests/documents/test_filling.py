@@ -11,8 +11,8 @@ from lxml import etree
 from tamis import api
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Suggestion
-from tamis.documents.gettext import GettextDocument
-from tamis.documents.xliff import XliffDocument
+from tamis.documents.gettext.document import GettextDocument
+from tamis.documents.xliff.document import XliffDocument
 from tamis.text.languages import Languages
 from tests.support.toy import ROOT
 

@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Suggestion
-from tamis.documents.html import HtmlDocument
-from tamis.documents.markdown import MarkdownDocument
+from tamis.documents.markup.html import HtmlDocument
+from tamis.documents.markup.markdown import MarkdownDocument
 from tamis.errors import UserError
 from tamis.text.languages import Languages
 

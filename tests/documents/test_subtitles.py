@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tamis import api
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Suggestion
-from tamis.documents.subtitle_sentences import MAX_SENTENCE_LENGTH
-from tamis.documents.subtitles import SubtitleDocument
+from tamis.documents.subtitles.document import SubtitleDocument
+from tamis.documents.subtitles.sentences import MAX_SENTENCE_LENGTH
 from tamis.text.languages import Languages
 from tests.support.toy import ROOT
 

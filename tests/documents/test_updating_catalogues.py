@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tamis.documents.gettext import GettextDocument
-from tamis.documents.xliff import XliffDocument
+from tamis.documents.gettext.document import GettextDocument
+from tamis.documents.xliff.document import XliffDocument
 from tamis.errors import UserError
 from tests.documents.test_filling import TEMPLATE, XLIFF_1, XLIFF_2, filled
 

@@ -32,8 +32,8 @@ class Rendered(NamedTuple):
 
     content: bytes
     entries: int  # the number of entries that got a translation
-    # These are the line numbers of the entries that stay empty, because their translation would
-    # have broken a format string.
+    # These are the line numbers of the entries that stay as they were, because their translation
+    # would have broken the format.
     refused: Sequence[int] = ()
     notes: Sequence[str] = ()  # what the user should check in an updated file
 
@@ -42,7 +42,8 @@ class Document(ABC):
     """A document is a parsed file whose text can be replaced by translations.
 
     A format is a subclass of this, with a line in `documents/registry.py`. Its constructor reads
-    the file, and raises `UserError` if the file is damaged or is in other languages.
+    the file. It raises `UserError` if the file is damaged, and so does `segments` at the latest if
+    the file is in other languages.
     """
 
     def __init__(self, file: InputFile, languages: Languages) -> None:

@@ -20,19 +20,19 @@ from tamis.documents.document import Document
 from tamis.errors import UserError
 from tamis.text.languages import Languages, base_language
 
-GETTEXT = "tamis.documents.gettext:GettextDocument"
-XLIFF = "tamis.documents.xliff:XliffDocument"
-ANDROID = "tamis.documents.android:AndroidDocument"
+GETTEXT = "tamis.documents.gettext.document:GettextDocument"
+XLIFF = "tamis.documents.xliff.document:XliffDocument"
+ANDROID = "tamis.documents.keyed.android:AndroidDocument"
 # This maps each format's class to its file extensions. The class is named by a string and imported
 # on demand, so that translating plain text loads no parser.
 FORMATS = {
     GETTEXT: ("po", "pot"),
     XLIFF: XLIFF_ENDINGS,
-    "tamis.documents.markdown:MarkdownDocument": ("md", "markdown"),
-    "tamis.documents.html:HtmlDocument": ("html", "htm", "xhtml"),
-    "tamis.documents.subtitles:SubtitleDocument": ("srt", "vtt"),
-    "tamis.documents.json:JsonDocument": JSON_ENDINGS,
-    "tamis.documents.yaml:YamlDocument": YAML_ENDINGS,
+    "tamis.documents.markup.markdown:MarkdownDocument": ("md", "markdown"),
+    "tamis.documents.markup.html:HtmlDocument": ("html", "htm", "xhtml"),
+    "tamis.documents.subtitles.document:SubtitleDocument": ("srt", "vtt"),
+    "tamis.documents.keyed.json:JsonDocument": JSON_ENDINGS,
+    "tamis.documents.keyed.yaml:YamlDocument": YAML_ENDINGS,
     ANDROID: ANDROID_ENDINGS,
 }
 # These formats hold each source beside its translation, and mark the machine's translations.

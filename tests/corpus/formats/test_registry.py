@@ -32,8 +32,8 @@ def test_what_a_format_writes_is_read_by_the_same_format():
     [
         ("tamis.corpus.formats.registry", {"xlsxwriter"}),
         ("tamis.documents.registry", {"lxml", "polib", "polars", "pyarrow", "openpyxl"}),
-        ("tamis.documents.gettext", {"lxml", "polars", "pyarrow", "openpyxl"}),
-        ("tamis.documents.xliff", {"polib", "polars", "pyarrow", "openpyxl"}),
+        ("tamis.documents.gettext.document", {"lxml", "polars", "pyarrow", "openpyxl"}),
+        ("tamis.documents.xliff.document", {"polib", "polars", "pyarrow", "openpyxl"}),
     ],
 )
 def test_a_module_loads_no_heavy_library_that_it_does_not_need(module, unneeded):

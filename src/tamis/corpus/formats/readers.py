@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tamis.corpus.formats.aligned import read_aligned
 from tamis.corpus.formats.base import Format
-from tamis.corpus.formats.keyed_pairs import PARSERS, read_keyed
+from tamis.corpus.formats.keyed.pairs import PARSERS, read_keyed
 from tamis.corpus.formats.registry import FILE_FORMATS
 from tamis.corpus.formats.rows import Reading, Records
 from tamis.corpus.streams import ANDROID_ENDINGS, InputFile

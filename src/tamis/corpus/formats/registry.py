@@ -1,6 +1,6 @@
 """This is the one list of the file formats. All lookups by file extension are built from it.
 
-Line-aligned text (`aligned.py`) and keyed files (`keyed_pairs.py`) are not listed, since they take
+Line-aligned text (`aligned.py`) and keyed files (`keyed/`) are not listed, since they take
 two files.
 """
 

@@ -1,4 +1,4 @@
-"""Read XLIFF 1.2 and XLIFF 2 as a corpus. `documents/xliff.py` translates such files."""
+"""Read XLIFF 1.2 and XLIFF 2 as a corpus. `documents/xliff/` translates such files."""
 
 from collections.abc import Iterator
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from tamis.corpus.formats.json import is_one_record
-from tamis.corpus.formats.keyed_pairs import PARSERS
+from tamis.corpus.formats.keyed.pairs import PARSERS
 from tamis.corpus.formats.readers import holds_pairs
 from tamis.corpus.formats.rows import Reading, several_varieties
 from tamis.corpus.streams import ANDROID_ENDINGS, InputFile

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tamis.common.files import resolve
 from tamis.corpus.archives import files_below
-from tamis.corpus.formats.keyed_pairs import PARSERS
+from tamis.corpus.formats.keyed.pairs import PARSERS
 from tamis.corpus.formats.readers import holds_pairs
 from tamis.corpus.formats.rows import Reading
 from tamis.corpus.settings import CorpusSettings, FilesSource, HubSource, Source

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Label, Node
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Label, Node
 from tamis.errors import UserError
 from tamis.text.language_labels import same_language
 

@@ -9,7 +9,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Node
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Node
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
 from tamis.errors import UserError

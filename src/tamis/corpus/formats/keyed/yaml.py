@@ -9,7 +9,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Node
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Node
 from tamis.errors import UserError
 
 STRING_TAG = "tag:yaml.org,2002:str"

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Node
-from tamis.corpus.formats.keyed_json import parse_json
-from tamis.documents.keyed import Edit, KeyedDocument
+from tamis.corpus.formats.keyed.json import parse_json
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Node
+from tamis.documents.keyed.document import Edit, KeyedDocument
 
 COMMENT_AFTER_VALUE = re.compile(r"[ \t]*,?[ \t]*//[^\r\n]*")
 

@@ -8,8 +8,8 @@ from io import BytesIO
 
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion
-from tamis.documents.passages import Passage, Row
-from tamis.documents.pieces import LINE_END, Piece, Run, spliced
+from tamis.documents.markup.passages import Passage, Row
+from tamis.documents.markup.pieces import LINE_END, Piece, Run, spliced
 from tamis.text.languages import Languages
 from tamis.text.lines import read_text
 

@@ -4,7 +4,7 @@ from lxml.etree import _Element as Element
 
 from tamis.corpus.formats.xml import local_name
 from tamis.documents.document import Suggestion
-from tamis.documents.xliff_file import add_after, add_before, new_element, remove
+from tamis.documents.xliff.file import add_after, add_before, new_element, remove
 
 # These attributes mark the note about a suggestion, in XLIFF 1.2 and in XLIFF 2.
 REVIEW_NOTE_1 = {"from": "Tamis", "annotates": "target"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 
 from tamis.documents.inline_tags import InlineTags
-from tamis.documents.pieces import SPACES, Kind, Piece, new_text
+from tamis.documents.markup.pieces import SPACES, Kind, Piece, new_text
 
 LETTER = re.compile(r"[^\W\d_]")
 

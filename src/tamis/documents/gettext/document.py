@@ -14,8 +14,8 @@ from tamis.corpus.formats.gettext import later_singular_count
 from tamis.corpus.formats.po_syntax import locale_language, with_translations
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
-from tamis.documents.gettext_blocks import Catalogue, read_catalogue, with_new_entries
-from tamis.documents.gettext_formats import FormatString
+from tamis.documents.gettext.blocks import Catalogue, read_catalogue, with_new_entries
+from tamis.documents.gettext.formats import FormatString
 from tamis.errors import UserError
 from tamis.text.language_labels import locale_of, same_language
 from tamis.text.languages import Languages

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from tamis.corpus.formats.keyed import Node
+from tamis.corpus.formats.keyed.tree import Node
 from tamis.text.language_labels import locale_of
 from tamis.text.plurals import ENGLISH, FRACTION, HINTED_ONE, MANY, ONE
 from tamis.text.spans import find_spans

@@ -3,8 +3,8 @@
 import json
 import re
 
-from tamis.corpus.formats.keyed import Kind
-from tamis.corpus.formats.keyed_yaml import block_indentation, kind_of_unquoted
+from tamis.corpus.formats.keyed.tree import Kind
+from tamis.corpus.formats.keyed.yaml import block_indentation, kind_of_unquoted
 
 # Only double quotes can hold these, which are control characters or end a line in YAML 1.1.
 NEEDS_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

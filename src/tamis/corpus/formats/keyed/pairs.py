@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pkgutil import resolve_name
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Node
-from tamis.corpus.formats.keyed_plurals import target_forms
+from tamis.corpus.formats.keyed.plurals import target_forms
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Node
 from tamis.corpus.formats.rows import OtherLanguages, Reading, Row
 from tamis.corpus.streams import ANDROID_ENDINGS, JSON_ENDINGS, YAML_ENDINGS, InputFile
 from tamis.errors import UserError
@@ -13,9 +13,9 @@ from tamis.text.languages import Languages
 
 # Each parser is imported when a file needs it.
 PARSERS = {
-    **dict.fromkeys(JSON_ENDINGS, "tamis.corpus.formats.keyed_json:parse_json"),
-    **dict.fromkeys(YAML_ENDINGS, "tamis.corpus.formats.keyed_yaml:parse_yaml"),
-    **dict.fromkeys(ANDROID_ENDINGS, "tamis.corpus.formats.keyed_android:parse_android"),
+    **dict.fromkeys(JSON_ENDINGS, "tamis.corpus.formats.keyed.json:parse_json"),
+    **dict.fromkeys(YAML_ENDINGS, "tamis.corpus.formats.keyed.yaml:parse_yaml"),
+    **dict.fromkeys(ANDROID_ENDINGS, "tamis.corpus.formats.keyed.android:parse_android"),
 }
 
 

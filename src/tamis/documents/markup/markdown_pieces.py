@@ -9,8 +9,8 @@ from markdown_it.common.utils import unescapeAll
 from markdown_it.helpers import parseLinkDestination
 from markdown_it.token import Token
 
-from tamis.documents.html_pieces import HtmlReader, template_kind
-from tamis.documents.markdown_markup import (
+from tamis.documents.markup.html_pieces import HtmlReader, template_kind
+from tamis.documents.markup.markdown_markup import (
     CONTINUATION,
     LINK,
     URL,
@@ -18,7 +18,7 @@ from tamis.documents.markdown_markup import (
     write_image,
     write_title,
 )
-from tamis.documents.pieces import Excerpt, Kind, Piece, Run
+from tamis.documents.markup.pieces import Excerpt, Kind, Piece, Run
 
 # GitHub makes a link of a bare URL, and a picture of a name between colons.
 _IN_TEXT = re.compile(

@@ -7,7 +7,7 @@ from functools import partial
 
 from markdown_it.common.utils import normalizeReference
 
-from tamis.documents.pieces import Kind, Piece, joined, new_text
+from tamis.documents.markup.pieces import Kind, Piece, joined, new_text
 
 # These are names of pieces. Each has a space, so that no element of HTML has the same name.
 LINK = "markdown link"

@@ -14,8 +14,8 @@ from itertools import groupby
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 
-from tamis.documents.html_pieces import HtmlReader
-from tamis.documents.markdown_markup import (
+from tamis.documents.markup.html_pieces import HtmlReader
+from tamis.documents.markup.markdown_markup import (
     CONTINUATION,
     SIGNS,
     escaped,
@@ -24,9 +24,9 @@ from tamis.documents.markdown_markup import (
     with_labels,
     with_spaces_mended,
 )
-from tamis.documents.markdown_pieces import InlineReader
-from tamis.documents.markdown_syntax import Block, blocks, parse
-from tamis.documents.pieces import Kind, Piece, joined, new_text
+from tamis.documents.markup.markdown_pieces import InlineReader
+from tamis.documents.markup.markdown_syntax import Block, blocks, parse
+from tamis.documents.markup.pieces import Kind, Piece, joined, new_text
 
 # A frame is the smallest file with a block of some kind, whose text goes in place of the braces.
 PARAGRAPH = "{}"

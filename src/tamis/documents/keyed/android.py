@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from xml.sax.saxutils import escape
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Node
-from tamis.corpus.formats.keyed_android import CONTENT, Role, content_of, parse_android, pieces_of
-from tamis.corpus.formats.keyed_plurals import counts_by_quantity, target_forms
+from tamis.corpus.formats.keyed.android import CONTENT, Role, content_of, parse_android, pieces_of
+from tamis.corpus.formats.keyed.plurals import counts_by_quantity, target_forms
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Node
 from tamis.documents.inline_tags import InlineTags
-from tamis.documents.keyed import Edit, KeyedDocument
+from tamis.documents.keyed.document import Edit, KeyedDocument
 from tamis.errors import UserError
 from tamis.text.plurals import FRACTION
 

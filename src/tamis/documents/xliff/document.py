@@ -19,10 +19,10 @@ from tamis.corpus.formats.xliff import (
 from tamis.corpus.formats.xml import inherited, local_name
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
-from tamis.documents.xliff_file import XliffFile, add_after, new_element
-from tamis.documents.xliff_merging import merge_template
-from tamis.documents.xliff_notes import set_review_note
-from tamis.documents.xliff_tags import TaggedSource
+from tamis.documents.xliff.file import XliffFile, add_after, new_element
+from tamis.documents.xliff.merging import merge_template
+from tamis.documents.xliff.notes import set_review_note
+from tamis.documents.xliff.tags import TaggedSource
 from tamis.text.languages import Languages
 
 # These attributes mark a machine's translation: on a target in XLIFF 1.2, and on a segment in 2.

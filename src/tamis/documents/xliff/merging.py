@@ -12,8 +12,8 @@ from lxml import etree
 from lxml.etree import _Element as Element
 
 from tamis.corpus.formats.xml import first_attribute, local_name
-from tamis.documents.xliff_file import XliffFile, add_after, add_before, new_element, remove
-from tamis.documents.xliff_notes import add_note, remove_review_notes
+from tamis.documents.xliff.file import XliffFile, add_after, add_before, new_element, remove
+from tamis.documents.xliff.notes import add_note, remove_review_notes
 from tamis.errors import UserError
 
 UNITS = ("{*}trans-unit", "{*}unit")

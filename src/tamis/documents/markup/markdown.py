@@ -8,12 +8,12 @@ from urllib.parse import unquote
 from markdown_it.token import Token
 from markdown_it.utils import EnvType
 
-from tamis.documents.html_pieces import HtmlReader, write_html
-from tamis.documents.markdown_pieces import InlineReader
-from tamis.documents.markdown_syntax import Block, blocks, parse
-from tamis.documents.markdown_writer import BlockWriter
-from tamis.documents.markup import Edit, MarkupDocument
-from tamis.documents.pieces import Kind, Run, spliced
+from tamis.documents.markup.document import Edit, MarkupDocument
+from tamis.documents.markup.html_pieces import HtmlReader, write_html
+from tamis.documents.markup.markdown_pieces import InlineReader
+from tamis.documents.markup.markdown_syntax import Block, blocks, parse
+from tamis.documents.markup.markdown_writer import BlockWriter
+from tamis.documents.markup.pieces import Kind, Run, spliced
 
 # This matches the byte order mark and the front matter, in YAML or TOML, if a file has them.
 PREAMBLE = re.compile(

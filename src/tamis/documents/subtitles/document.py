@@ -14,8 +14,8 @@ from typing import NamedTuple
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion
 from tamis.documents.inline_tags import InlineTags
-from tamis.documents.subtitle_cues import Cue, find_cues, is_webvtt
-from tamis.documents.subtitle_sentences import MARKUP, Token, find_sentences
+from tamis.documents.subtitles.cues import Cue, find_cues, is_webvtt
+from tamis.documents.subtitles.sentences import MARKUP, Token, find_sentences
 from tamis.text.languages import Languages
 from tamis.text.lines import BYTE_ORDER_MARK
 from tamis.text.wrapping import needs_space, split_like

@@ -4,12 +4,12 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from tamis.documents import html_syntax
 from tamis.documents.document import check_language
-from tamis.documents.html_pieces import HtmlReader, write_html
-from tamis.documents.html_syntax import MASK, Attribute, Token
-from tamis.documents.markup import Edit, MarkupDocument
-from tamis.documents.pieces import Excerpt, Run, spliced
+from tamis.documents.markup import html_syntax
+from tamis.documents.markup.document import Edit, MarkupDocument
+from tamis.documents.markup.html_pieces import HtmlReader, write_html
+from tamis.documents.markup.html_syntax import MASK, Attribute, Token
+from tamis.documents.markup.pieces import Excerpt, Run, spliced
 from tamis.errors import UserError
 from tamis.text.languages import UNKNOWN_LANGUAGE
 from tamis.text.lines import BYTE_ORDER_MARK

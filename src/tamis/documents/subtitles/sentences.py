@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from tamis.documents.subtitle_cues import Cue
+from tamis.documents.subtitles.cues import Cue
 from tamis.text.sentences import sentences_of
 
 # A sentence does not go on after a silence of this many seconds.

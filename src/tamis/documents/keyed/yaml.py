@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Node
-from tamis.corpus.formats.keyed_yaml import BLOCK_STYLES, parse_yaml
-from tamis.documents.keyed import Edit, KeyedDocument
-from tamis.documents.yaml_scalars import block_scalar, scalar
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Node
+from tamis.corpus.formats.keyed.yaml import BLOCK_STYLES, parse_yaml
+from tamis.documents.keyed.document import Edit, KeyedDocument
+from tamis.documents.keyed.yaml_scalars import block_scalar, scalar
 from tamis.errors import UserError
 
 # A mapping with this key inherits the entries of other mappings.

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 from xml.parsers import expat
 
-from tamis.corpus.formats.keyed import KeyedFile, Kind, Node
+from tamis.corpus.formats.keyed.tree import KeyedFile, Kind, Node
 from tamis.errors import UserError
 
 KINDS = {"string": Kind.TEXT, "string-array": Kind.LIST, "plurals": Kind.PLURAL}

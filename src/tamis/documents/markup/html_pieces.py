@@ -9,9 +9,9 @@ from html import unescape
 from html.entities import html5
 from typing import NamedTuple
 
-from tamis.documents import html_syntax
-from tamis.documents.html_syntax import MASK, TEMPLATE_VALUE, Attribute, Token, escaped
-from tamis.documents.pieces import Excerpt, Kind, Piece, Run, joined
+from tamis.documents.markup import html_syntax
+from tamis.documents.markup.html_syntax import MASK, TEMPLATE_VALUE, Attribute, Token, escaped
+from tamis.documents.markup.pieces import Excerpt, Kind, Piece, Run, joined
 
 
 def _names(names: str) -> frozenset[str]:

@@ -14,8 +14,8 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.dollarmath.index import math_inline_dollar
 from mdit_py_plugins.footnote import footnote_plugin
 
-from tamis.documents.html_syntax import TEMPLATE
-from tamis.documents.pieces import LINE_END, Excerpt
+from tamis.documents.markup.html_syntax import TEMPLATE
+from tamis.documents.markup.pieces import LINE_END, Excerpt
 
 Rule = Callable[[StateInline, bool], bool]
 

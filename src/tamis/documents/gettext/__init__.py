@@ -1,0 +1,1 @@
+"""This package fills and updates PO and POT files."""

@@ -1,0 +1,1 @@
+"""This package translates SRT and WebVTT files."""

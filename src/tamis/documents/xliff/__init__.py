@@ -1,0 +1,1 @@
+"""This package fills and updates XLIFF files."""
