@@ -145,7 +145,7 @@ def test_hostile_text_is_escaped_in_html(read):
 @pytest.mark.parametrize("translation", ["", "c", "</t0>c<t0>", "<t0>c</t0><t0>d</t0>"])
 def test_a_translation_with_damaged_tags_is_refused(read, translation):
     rendered = read(MarkdownDocument, "\na *b*").render([Suggestion(translation)])
-    assert rendered == (b"\na *b*", 0, [2])
+    assert rendered == (b"\na *b*", 0, [2], ())
 
 
 def test_a_page_in_another_charset_becomes_utf_8_and_says_so(read):

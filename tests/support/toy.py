@@ -192,10 +192,10 @@ def stepwise_logits(network, sources, target):
         len(sources) * len(target),
         beam.PieceRules([], np.zeros(len(network.embedding.weight), bool)),
     )
-    rows, states, step = np.arange(len(sources)), [], network.step
+    rows, states, step = torch.arange(len(sources), device=network.device), [], network.step
     with patch.object(network, "step", lambda *given: states.append(step(*given)) or states[-1]):
         for piece in target:
-            decoder.step(rows, np.full((len(rows), 1), piece), rows < 0, 1)
+            decoder.step(rows, torch.full_like(rows[:, None], piece), rows < 0, 1)
     return torch.stack(states, dim=1) @ network.embedding.weight.T, decoder._caches[0]
 
 

@@ -6,6 +6,8 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,8 @@ FIRST_FAST_FLOAT16 = (7, 0)
 OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|bad_alloc")
 # These are the numbers of two options of `mallopt`, from glibc's malloc.h.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+# This is true in a thread whose linear layers are to multiply in eight bits, as autocast cannot.
+IN_EIGHT_BITS = ContextVar("in_eight_bits", default=False)
 
 
 class OutOfMemory(UserError):
@@ -83,8 +87,20 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
+@cache
+def vnni_lanes() -> int:
+    """Return the 32-bit lanes of this processor's instruction for eight-bit products, or 0.
+
+    Without VNNI, x86 can multiply bytes only into 16-bit sums, which saturate.
+    """
+    features = torch.cpu.get_capabilities()
+    if features.get("avx512_vnni", False):
+        return 16
+    return 8 if features.get("avx_vnni", False) else 0
+
+
 def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
-    """Return the dtype that the setting names. `auto` is the fastest that the device supports."""
+    """Return the dtype that the setting names. `auto` is the device's fastest kind of float."""
     on_cuda = device.type == "cuda"
     if name == "bfloat16" and on_cuda and not has_bfloat16(device):
         raise UserError(f"{describe_device(device)} has no bfloat16. Set train.precision to auto.")
@@ -98,7 +114,18 @@ def choose_precision(name: Precision, device: torch.device) -> torch.dtype:
 
 @contextmanager
 def computing_in(device: torch.device, dtype: torch.dtype) -> Iterator[None]:
-    """Run the block under autocast to `dtype`, and on CUDA without cuDNN's attention."""
+    """Run the block under autocast to `dtype`, and on CUDA without cuDNN's attention.
+
+    With int8, only the linear layers use eight bits, and all else uses the fastest kind of float.
+    """
+    if dtype == torch.int8:
+        before = IN_EIGHT_BITS.set(True)
+        try:
+            with computing_in(device, choose_precision("auto", device)):
+                yield
+        finally:
+            IN_EIGHT_BITS.reset(before)
+        return
     # cuDNN's attention builds a new plan for every shape, and packed batches have many shapes.
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
     attention = sdpa_kernel(kernels) if device.type == "cuda" else nullcontext()

@@ -32,7 +32,7 @@ class NotEmpty:
 
 Auto = Literal["auto"]
 DeviceName = Literal["auto", "cpu", "cuda", "mps"]
-Precision = Literal["auto", "float32", "bfloat16", "float16"]
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 Count = Annotated[int, Bounds(ge=1)]
 Seed = Annotated[int, Bounds(ge=0, lt=2**32)]
 Positive = Annotated[float, Bounds(gt=0)]

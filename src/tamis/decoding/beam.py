@@ -1,20 +1,22 @@
 """Run a batched beam search. Limits and stopping apply to each sentence, not to the batch.
 
-A *beam* here is one unfinished hypothesis. The device scores the live beams, and picks the best
-next pieces of each. All other state is kept in NumPy.
+A *beam* here is one unfinished hypothesis. The beams stay on the device, and the host gets only the
+hypotheses that end.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from tamis.common.devices import on_device
 from tamis.decoding.decoder import Decoder, PieceRules
 from tamis.decoding.settings import SearchSettings
 from tamis.models.translator import Translator
-from tamis.tokens.arrays import Indices
 from tamis.tokens.tokenizer import BOS, EOS
 
 
@@ -30,50 +32,53 @@ class Hypothesis:
 class _Beams(NamedTuple):
     """These are the live beams, one in each row. A sentence's beams are neighbours, best first."""
 
-    owners: Indices  # [beams], the index of each one's source
-    scores: np.ndarray  # [beams], the log-probability so far
-    history: Indices  # [beams, length], BOS and the pieces so far
-    uncopied: Indices  # [beams, stand-ins], how often each stand-in may still be written
+    owners: Tensor  # [beams], the index of each one's source
+    ranks: Tensor  # [beams], of each one within its sentence
+    scores: Tensor  # [beams], the log-probability so far
+    history: Tensor  # [beams, length], BOS and the pieces so far
 
 
 class _Extensions(NamedTuple):
     """These are the best ways to add one piece to a beam, by sentence and with the best first."""
 
-    sentences: Indices  # [sentences], the indices of the sources that have live beams
-    totals: np.ndarray  # [sentences, extensions], the log-probability with the new piece
-    parents: Indices  # [sentences, extensions], the beam that is extended
-    pieces: Indices  # [sentences, extensions]
+    sentences: Tensor  # [sentences], the indices of the sources that have live beams
+    totals: Tensor  # [sentences, extensions], the log-probability with the new piece
+    parents: Tensor  # [sentences, extensions], the beam that is extended
+    pieces: Tensor  # [sentences, extensions]
 
 
 class _Finished:
     """This keeps each source's best finished hypotheses, up to the number that is wanted."""
 
-    def __init__(self, sources: int, wanted: int) -> None:
+    def __init__(self, sources: int, wanted: int, device: torch.device) -> None:
         self.wanted = wanted
         self.hypotheses: list[list[Hypothesis]] = [[] for _ in range(sources)]
         # This counts each source's finished hypotheses, whether or not they were kept.
-        self.counts = np.zeros(sources, np.int64)
+        self.counts = torch.zeros(sources, dtype=torch.int64, device=device)
         # Once a source's list is full, this is the score of its last hypothesis.
-        self.score_to_beat = np.full(sources, -np.inf, np.float32)
+        self.score_to_beat = torch.full((sources,), -math.inf, device=device)
+        self._score_to_beat_on_host = np.full(sources, -np.inf, np.float32)
 
-    def add(
-        self, extensions: _Extensions, history: Indices, beam: int, penalty: np.float32
-    ) -> None:
+    def add(self, extensions: _Extensions, history: Tensor, beam: int, penalty: float) -> None:
         """Record each extension that ends in EOS and is among its sentence's `beam` best.
 
         `penalty` is the length penalty, by which a log-probability is divided to give the score.
         """
         sentences, totals, parents, pieces = extensions
-        scores = np.where(pieces == EOS, totals, -np.inf)[:, :beam] / penalty  # [sentences, beam]
-        self.counts[sentences] += np.isfinite(scores).sum(1)
-        for row, rank in np.argwhere(scores > self.score_to_beat[sentences, None]).tolist():
-            ids = history[parents[row, rank], 1:].tolist()
-            kept = self.hypotheses[sentences[row]]
-            kept.append(Hypothesis(ids, float(scores[row, rank]), float(totals[row, rank])))
+        scores = totals.where(pieces == EOS, -math.inf)[:, :beam] / penalty  # [sentences, beam]
+        self.counts.index_add_(0, sentences, (scores > -math.inf).sum(1))
+        better = (scores > self.score_to_beat[sentences, None]).nonzero(as_tuple=True)
+        if not len(better[0]):
+            return
+        fields = sentences[better[0]], history[parents[better], 1:], scores[better], totals[better]
+        for source, *hypothesis in zip(*(field.tolist() for field in fields), strict=True):
+            kept = self.hypotheses[source]
+            kept.append(Hypothesis(*hypothesis))
             kept.sort(key=lambda hypothesis: -hypothesis.score)
             del kept[self.wanted :]
             if len(kept) == self.wanted:
-                self.score_to_beat[sentences[row]] = kept[-1].score
+                self._score_to_beat_on_host[source] = kept[-1].score
+        self.score_to_beat = on_device(self._score_to_beat_on_host, scores.device)
 
 
 @torch.inference_mode()
@@ -93,122 +98,119 @@ def beam_search(
     instead.
     """
     beam = 1 if draws else settings.beam
-    max_lengths = np.array(limits)
-    decoder = Decoder(networks, sources, beam * int((max_lengths + 1).sum()), rules)
-    finished = _Finished(len(sources), wanted)
-    copied = np.array(rules.copied, int)
+    device = networks[0].device
+    decoder = Decoder(networks, sources, beam * (sum(limits) + len(limits)), rules)
+    finished = _Finished(len(sources), wanted, device)
+    copying = _Copying(sources, rules.copied, settings.uncopied_cost, device)
+    max_lengths = on_device(np.array(limits), device)
+    owners = torch.arange(len(sources), device=device)
     beams = _Beams(
-        owners=np.arange(len(sources)),
-        scores=np.zeros(len(sources), np.float32),
-        history=np.full((len(sources), 1), BOS),
-        uncopied=np.array([[ids.count(piece) for piece in rules.copied] for ids in sources], int),
+        owners=owners,
+        ranks=torch.zeros_like(owners),
+        scores=torch.zeros(len(sources), device=device),
+        history=torch.full((len(sources), 1), BOS, device=device),
     )
     # Among a beam's best pieces may be EOS, and stand-ins that the beam may not write again. Extra
     # pieces are asked for, so that enough usable ones remain.
-    count = (settings.sample_top_k if draws else beam + 1) + len(copied)
+    count = (settings.sample_top_k if draws else beam + 1) + len(rules.copied)
 
     while len(beams.owners):
         length = beams.history.shape[1]
         at_limit = max_lengths[beams.owners] < length
         # Both are [beams, count].
         piece_scores, pieces = decoder.step(beams.owners, beams.history, at_limit, count)
-        if len(copied):
-            _apply_copy_rules(piece_scores, pieces, copied, beams.uncopied, settings.uncopied_cost)
+        if rules.copied:
+            piece_scores = copying.ruled(beams, piece_scores, pieces)
         if draws:
-            _keep_top_k(piece_scores, settings.sample_top_k)
-            generators = [draws[owner] for owner in beams.owners.tolist()]
-            piece_scores, pieces = _sample_one(piece_scores, pieces, generators, count)
-        # At most `beam` extensions of a sentence end in EOS, so keeping `2 * beam` leaves at least
-        # `beam` that can go on.
-        totals = beams.scores[:, None] + piece_scores
-        extensions = _best_by_sentence(beams.owners, totals, pieces, 2 * beam)
+            noise = np.array([draws[owner].gumbel(size=count) for owner in beams.owners.tolist()])
+            drawn = _sample_one(piece_scores, settings.sample_top_k, noise)
+            piece_scores, pieces = piece_scores.gather(1, drawn), pieces.gather(1, drawn)
+        extensions = _best_by_sentence(beams, piece_scores, pieces, beam)
 
-        penalty = np.float32(length**settings.length_penalty)
+        penalty = length**settings.length_penalty
         finished.add(extensions, beams.history, beam, penalty)
-        survives = _survivors(extensions, finished, beam, penalty, settings.max_gap)
-
-        parents = extensions.parents[survives]
-        new_pieces = extensions.pieces[survives]
+        may_go_on = _promising(extensions, finished, beam, penalty, settings.max_gap)
+        ranks = may_go_on.cumsum(1) - 1
+        survivors = (may_go_on & (ranks < beam)).nonzero(as_tuple=True)
+        parents = extensions.parents[survivors]
         beams = _Beams(
             owners=beams.owners[parents],
-            scores=extensions.totals[survives],
-            history=np.column_stack([beams.history[parents], new_pieces]),
-            uncopied=beams.uncopied[parents] - (new_pieces[:, None] == copied),
+            ranks=ranks[survivors],
+            scores=extensions.totals[survivors],
+            history=torch.column_stack([beams.history[parents], extensions.pieces[survivors]]),
         )
         decoder.keep(parents)
     return finished.hypotheses
 
 
-def _apply_copy_rules(
-    piece_scores: np.ndarray, pieces: Indices, copied: Indices, uncopied: Indices, cost: float
-) -> None:
-    """Make each beam write the stand-ins in `copied` as often as its source has them.
+class _Copying:
+    """This makes each beam write the stand-ins in `copied` as often as its source has them."""
 
-    `uncopied` says how often each beam has yet to write each stand-in. A stand-in is banned once
-    that count is 0, and EOS loses `cost` nats while any count is above 0. `piece_scores` is changed
-    in place. It and `pieces` are [beams, count].
-    """
-    is_used_up = (pieces[..., None] == copied) & (uncopied[:, None] <= 0)  # [beams, count, copied]
-    piece_scores[is_used_up.any(2)] = -np.inf
-    ends_early = (pieces == EOS) & uncopied.any(1, keepdims=True)
-    piece_scores -= ends_early * np.float32(cost)
+    def __init__(
+        self, sources: list[list[int]], copied: Sequence[int], cost: float, device: torch.device
+    ) -> None:
+        self._copied = on_device(np.array(copied, np.int64), device)
+        in_sources = [[ids.count(piece) for piece in copied] for ids in sources]
+        self._in_sources = on_device(np.array(in_sources, np.int64), device)
+        self._cost = cost
+
+    def ruled(self, beams: _Beams, piece_scores: Tensor, pieces: Tensor) -> Tensor:
+        """Return the scores of the beams' next pieces, [beams, count], under the rules.
+
+        A stand-in is banned once it is used up, and EOS loses `cost` nats while any is left.
+        """
+        written = (beams.history[..., None] == self._copied).sum(1)
+        is_left = written < self._in_sources[beams.owners]  # [beams, stand-ins]
+        is_used_up = ((pieces[..., None] == self._copied) & ~is_left[:, None]).any(2)
+        ends_early = (pieces == EOS) & is_left.any(1, keepdim=True)
+        return piece_scores.masked_fill(is_used_up, -math.inf) - ends_early * self._cost
 
 
-def _keep_top_k(piece_scores: np.ndarray, top_k: int) -> None:
-    """Ban all but each beam's `top_k` best pieces. `piece_scores` is [beams, count], in place."""
-    worse = np.argsort(-piece_scores, axis=1, kind="stable")[:, top_k:]
-    np.put_along_axis(piece_scores, worse, -np.inf, axis=1)
-
-
-def _sample_one(
-    piece_scores: np.ndarray, pieces: Indices, generators: list[np.random.Generator], count: int
-) -> tuple[np.ndarray, Indices]:
-    """Draw one of each beam's pieces by its probability. Return its score and id: [beams, 1]."""
+def _sample_one(piece_scores: Tensor, top_k: int, gumbel_noise: np.ndarray) -> Tensor:
+    """Draw one of each beam's `top_k` best pieces by its probability. Return its column."""
+    worse = piece_scores.argsort(dim=1, descending=True, stable=True)[:, top_k:]
+    # A tiny vocabulary has fewer pieces than were asked for.
+    noise = gumbel_noise[:, : piece_scores.shape[1]].astype(np.float32)
     # The highest score after adding Gumbel noise is a sample from the softmax of the scores.
-    noise = np.array([generator.gumbel(size=count) for generator in generators])
-    # A tiny vocabulary has fewer than `count` pieces.
-    drawn = (piece_scores + noise[:, : piece_scores.shape[1]]).argmax(1, keepdims=True)
-    return np.take_along_axis(piece_scores, drawn, 1), np.take_along_axis(pieces, drawn, 1)
+    noisy = piece_scores.scatter(1, worse, -math.inf) + on_device(noise, piece_scores.device)
+    return noisy.argmax(1, keepdim=True)
 
 
 def _best_by_sentence(
-    owners: Indices, totals: np.ndarray, pieces: Indices, count: int
+    beams: _Beams, piece_scores: Tensor, pieces: Tensor, beam: int
 ) -> _Extensions:
-    """Return the `count` best extensions of each sentence, taken from all of its beams.
+    """Return the best extensions of each sentence, taken from all of its beams.
 
-    `totals` and `pieces` are [beams, pieces per beam].
+    `piece_scores` and `pieces` are [beams, pieces per beam].
     """
-    sentences, first_beams, rows = np.unique(owners, return_index=True, return_inverse=True)
-    ranks = np.arange(len(owners)) - first_beams[rows]  # of each beam within its sentence
-    per_beam = totals.shape[1]
-    table = np.full((len(sentences), ranks.max() + 1, per_beam), -np.inf, np.float32)
-    table[rows, ranks] = totals
-    table = table.reshape(len(sentences), -1)  # [sentences, most beams * pieces per beam]
-    best = np.argsort(-table, axis=1, kind="stable")[:, :count]
+    is_first = beams.ranks == 0
+    first_beams = is_first.nonzero()  # [sentences, 1]
+    per_beam = pieces.shape[1]
+    table = piece_scores.new_full((len(first_beams), beam, per_beam), -math.inf)
+    table[is_first.cumsum(0) - 1, beams.ranks] = beams.scores[:, None] + piece_scores
+    # At most `beam` extensions of a sentence end in EOS, so keeping `2 * beam` leaves at least
+    # `beam` that can go on.
+    totals, cells = table.flatten(1).topk(min(2, per_beam) * beam)
     # An empty cell of the table has no beam. Any valid index will do, since it never survives.
-    parents = np.minimum(first_beams[:, None] + best // per_beam, len(owners) - 1)
-    best_totals = np.take_along_axis(table, best, 1)
-    return _Extensions(sentences, best_totals, parents, pieces[parents, best % per_beam])
+    cells = (cells + first_beams * per_beam).clamp_max(pieces.numel() - 1)
+    sentences = beams.owners[first_beams[:, 0]]
+    return _Extensions(sentences, totals, cells // per_beam, pieces.take(cells))
 
 
-def _survivors(
-    extensions: _Extensions,
-    finished: _Finished,
-    beam: int,
-    penalty: np.float32,
-    max_gap: float | None,
-) -> np.ndarray:
-    """Return a mask of the extensions that become the next live beams: [sentences, extensions]."""
-    totals = np.where(extensions.pieces == EOS, -np.inf, extensions.totals)
-    best_live = totals.max(1)
+def _promising(
+    extensions: _Extensions, finished: _Finished, beam: int, penalty: float, max_gap: float | None
+) -> Tensor:
+    """Return a mask of the extensions that are worth going on with: [sentences, extensions]."""
+    totals = extensions.totals.where(extensions.pieces != EOS, -math.inf)
+    best_live = totals.amax(1)
     score_to_beat = finished.score_to_beat[extensions.sentences]
     # A sentence is done once `beam` hypotheses have ended, and no live beam scores higher so far.
     has_enough = finished.counts[extensions.sentences] >= beam
     is_done = has_enough & (score_to_beat >= best_live / penalty)
-    survives = np.isfinite(totals) & ~is_done[:, None]
+    is_promising = (totals > -math.inf) & ~is_done[:, None]
     if max_gap and finished.wanted == 1:
         # A beam is dropped if it is more than `max_gap` nats behind the best live beam, or behind
         # the best finished hypothesis. The length penalty is undone to compare with the latter.
-        leader = np.maximum(best_live, score_to_beat * penalty)
-        survives &= totals >= leader[:, None] - max_gap
-    return survives & (survives.cumsum(1) <= beam)
+        leader = torch.maximum(best_live, score_to_beat * penalty)
+        is_promising &= totals >= leader[:, None] - max_gap
+    return is_promising

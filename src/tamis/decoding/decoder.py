@@ -14,7 +14,6 @@ from tamis.models.loss import chunks, has_softmax_kernel
 from tamis.models.products import ROW_MULTIPLE, frozen_linear
 from tamis.models.translator import Translator
 from tamis.text.tidying import tidy
-from tamis.tokens.arrays import Indices
 from tamis.tokens.batches import one_sentence_a_row, places_of
 from tamis.tokens.tokenizer import EOS, Tokenizer
 
@@ -59,19 +58,6 @@ class PieceRules:
         bans[:, self.banned] = -np.inf
         return bans
 
-    def kinds(self, history: Indices, at_limit: np.ndarray) -> Indices:
-        """Return each beam's state, which is its row of `bans`: [beams].
-
-        `history` is [beams, length] and starts with BOS. `at_limit` is true for each beam that has
-        reached its length limit, and so must end.
-        """
-        written = history.shape[1] - 1
-        # A translation is never empty.
-        usual = NO_END if written == 0 else ANY_TEXT
-        # A bare space may open a translation, but text must follow before it can end.
-        has_only_a_blank = self.blank[history[:, -1]] & (written == 1)
-        return np.where(at_limit, ONLY_END, np.where(has_only_a_blank, NO_BLANK, usual))
-
 
 def best_pieces(logits: Tensor, bans: Tensor, kinds: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """Return the log-probabilities and the ids of each row's best allowed pieces: [rows, count].
@@ -79,7 +65,7 @@ def best_pieces(logits: Tensor, bans: Tensor, kinds: Tensor, count: int) -> tupl
     `logits` is [rows, vocabulary]. `kinds`, [rows], says which row of `bans` applies to each.
     """
     if has_softmax_kernel(logits):
-        from tamis.models.kernels.search import top_allowed
+        from tamis.models.kernels.best_pieces import top_allowed
 
         return top_allowed(logits, bans, kinds, count)
     return logits.log_softmax(-1, torch.float32).add_(bans[kinds]).topk(count)
@@ -106,35 +92,40 @@ class Decoder:
         rules: PieceRules,
     ) -> None:
         self._networks = networks
-        self._rules = rules
         self._device = networks[0].device
         self._bans = on_device(rules.bans, self._device)
+        self._is_blank = on_device(rules.blank, self._device)
         source = one_sentence_a_row(sources, self._device)
         self._caches = [network.start(source, slots + ROW_MULTIPLE) for network in networks]
-        self._projections = [frozen_linear(network.projection()) for network in networks]
-        self._source_places = places_of(sources)  # [sources, longest]
+        self._projections = [
+            network.rounded_projection or frozen_linear(network.projection())
+            for network in networks
+        ]
+        self._source_places = on_device(places_of(sources), self._device)  # [sources, longest]
         # This has the cache slot of each token of each live beam: [beams, length].
-        self._places = np.empty((len(sources), 0), np.int64)
+        self._places = self._source_places.new_empty(len(sources), 0)
         self._used_slots = 0
+        self._pads_rows = self._device.type == "cpu" and not networks[0].rounded_projection
 
     def step(
-        self, owners: Indices, history: Indices, at_limit: np.ndarray, count: int
-    ) -> tuple[np.ndarray, Indices]:
+        self, owners: Tensor, history: Tensor, at_limit: Tensor, count: int
+    ) -> tuple[Tensor, Tensor]:
         """Read each beam's last piece. Return the scores and ids of its best next pieces.
 
-        The scores are log-probabilities, and both results are [beams, count].
+        `history` is [beams, length] and starts with BOS. `at_limit` is true for each beam that must
+        end. The scores are log-probabilities, and both results are [beams, count].
         """
-        states, kinds = self._read(owners, history, at_limit)
-        scores, pieces = self._best_pieces(states, kinds, count)
-        return scores.cpu().numpy()[: len(owners)], pieces.cpu().numpy()[: len(owners)]
+        kinds = self._kinds(history).masked_fill(at_limit, ONLY_END)
+        scores, pieces = self._best_pieces(self._read(owners, history), self._padded(kinds), count)
+        return scores[: len(owners)], pieces[: len(owners)]
 
     def step_asking(
-        self, owners: Indices, history: Indices, count: int, asked: list[list[int]]
+        self, owners: Tensor, history: Tensor, count: int, asked: list[list[int]]
     ) -> Iterator[NextPieces]:
         """Read each beam's last piece. Yield its `count` best next pieces, and the `asked` ones."""
         beams = len(owners)
-        states, kinds = self._read(owners, history, np.zeros(beams, bool))
-        logits = self._logits(states, slice(None))
+        logits = self._logits(self._read(owners, history), slice(None))
+        kinds = self._padded(self._kinds(history))
         count = min(count, logits.shape[1])
         most = max(map(len, asked))
         table = np.array([pieces + [EOS] * (most - len(pieces)) for pieces in asked])
@@ -147,39 +138,47 @@ class Decoder:
             allowed = (pair for pair in zip(best, best_scores, strict=True) if pair[1] > -np.inf)
             yield NextPieces(dict(allowed), dict(zip(wanted, wanted_scores, strict=False)))
 
-    def _read(
-        self, owners: Indices, history: Indices, at_limit: np.ndarray
-    ) -> tuple[list[Tensor], Tensor]:
-        """Run the networks on each beam's last piece. Return their states, and the beams' kinds.
+    def keep(self, beams: Tensor) -> None:
+        """Go on with these beams, in this order. A beam may be named more than once."""
+        self._places = self._places[beams]
+
+    def _kinds(self, history: Tensor) -> Tensor:
+        """Return each beam's state, which is its row of the bans: [beams]."""
+        last_pieces = history[:, -1]
+        written = history.shape[1] - 1
+        if written == 1:
+            # A bare space may open a translation, but text must follow before it can end.
+            return torch.where(self._is_blank[last_pieces], NO_BLANK, ANY_TEXT)
+        # A translation is never empty.
+        return torch.full_like(last_pieces, NO_END if written == 0 else ANY_TEXT)
+
+    def _read(self, owners: Tensor, history: Tensor) -> list[Tensor]:
+        """Run the networks on each beam's last piece, and return their states.
 
         Each network's states are [rows, width], and there may be more rows than beams.
         """
-        beams = len(owners)
         first_new = self._used_slots
-        self._used_slots += beams
-        self._places = np.column_stack([self._places, np.arange(first_new, self._used_slots)])
-
-        # The rows are padded to a multiple of `ROW_MULTIPLE` with copies of the last beam. The next
-        # step overwrites the cache slots that the copies fill.
-        padding = -beams % ROW_MULTIPLE if beams > ROW_MULTIPLE else 0
-        rows = np.arange(beams + padding)
-
-        def padded(array: Indices) -> Tensor:
-            return on_device(array.take(rows, axis=0, mode="clip"), self._device)
-
-        ids = padded(history[:, -1])
-        past = Lookup(padded(self._places), first_new)
-        source = Lookup(padded(self._source_places[owners]))
-        kinds = padded(self._rules.kinds(history, at_limit))
-        states = [
+        self._used_slots += len(owners)
+        new_slots = torch.arange(first_new, self._used_slots, device=self._device)
+        self._places = torch.column_stack([self._places, new_slots])
+        ids = self._padded(history[:, -1])
+        past = Lookup(self._padded(self._places), first_new)
+        source = Lookup(self._padded(self._source_places[owners]))
+        return [
             network.step(ids, cache, past, source)
             for network, cache in zip(self._networks, self._caches, strict=True)
         ]
-        return states, kinds
 
-    def keep(self, beams: Indices) -> None:
-        """Go on with these beams, in this order. A beam may be named more than once."""
-        self._places = self._places[beams]
+    def _padded(self, by_beam: Tensor) -> Tensor:
+        """Repeat the last beam up to a multiple of `ROW_MULTIPLE`, if oneDNN will get the rows.
+
+        The next step overwrites the cache slots that the copies fill.
+        """
+        beams = len(by_beam)
+        if not self._pads_rows or beams <= ROW_MULTIPLE:
+            return by_beam
+        copies = by_beam[-1].expand(-beams % ROW_MULTIPLE, *by_beam.shape[1:])
+        return torch.cat([by_beam, copies])
 
     def _best_pieces(
         self, states: list[Tensor], kinds: Tensor, count: int
@@ -187,6 +186,11 @@ class Decoder:
         """Return the `best_pieces` of all rows, whose logits are computed a chunk at a time."""
         embeddings = self._networks[0].embedding.weight
         count = min(count, len(embeddings))
+        rounded = self._networks[0].rounded_projection
+        if len(states) == 1 and rounded and rounded.for_kernel:
+            from tamis.models.kernels.best_pieces import top_allowed
+
+            return top_allowed(states[0], self._bans, kinds, count, rounded.for_kernel)
         by_chunk = [
             best_pieces(self._logits(states, chunk), self._bans, kinds[chunk], count)
             for chunk in chunks(states[0], embeddings)

@@ -11,12 +11,13 @@ sentence. So the search also rewards the pieces of a *guide*, which is the unste
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from tamis.common.devices import on_device
 from tamis.decoding.beam import Hypothesis
 from tamis.decoding.decoder import Decoder, NextPieces, PieceRules
 from tamis.decoding.settings import SearchSettings
@@ -24,7 +25,7 @@ from tamis.models.translator import Translator
 from tamis.tokens.tokenizer import BOS, EOS
 
 # The banks of a sentence together hold this many times as many hypotheses as an ordinary beam.
-BEAM_FACTOR = 4
+BEAM_FACTOR = 2
 # If the settings have no `max_gap`, this one ends the search.
 WIDEST_GAP = 20.0
 
@@ -94,7 +95,9 @@ class _Sentence:
         self.finished: list[Hypothesis] = []  # the best first
         self._limit = goal.limit
         self._guide = Counter(goal.guide)
-        self._spellings = {spelling.ids for phrase in goal.phrases for spelling in phrase}
+        self._spellings_by_end: dict[int, list[tuple[int, ...]]] = defaultdict(list)
+        for spelling in chain.from_iterable(goal.phrases):
+            self._spellings_by_end[spelling.ids[-1]].append(spelling.ids)
         self._settings = settings
         self._edges = edges
         self._wanted = wanted
@@ -138,7 +141,7 @@ class _Sentence:
             if piece == EOS or (beam.ends_a_word and self._edges.starts[piece]):
                 continue
             history = (*beam.history, piece)
-            if any(history[-len(ids) :] == ids for ids in self._spellings):
+            if any(history[-len(ids) :] == ids for ids in self._spellings_by_end[piece]):
                 continue
             is_of_guide = history.count(piece) <= self._guide[piece]
             reward = beam.reward + (self._settings.piece_reward if is_of_guide else 0.0)
@@ -194,17 +197,18 @@ def steered_search(
     which are written as phrases.
     """
     slots = BEAM_FACTOR * settings.beam * sum(goal.limit + 1 for goal in goals)
+    device = networks[0].device
     decoder = Decoder(networks, sources, slots, rules)
     sentences = [_Sentence(goal, settings, edges, wanted) for goal in goals]
     while beams := [beam for sentence in sentences for beam in sentence.beams]:
-        owners = np.repeat(np.arange(len(sources)), [len(sentence.beams) for sentence in sentences])
-        history = np.array([beam.history for beam in beams])
+        beam_counts = [len(sentence.beams) for sentence in sentences]
+        owners = on_device(np.repeat(np.arange(len(sources)), beam_counts), device)
+        history = on_device(np.array([beam.history for beam in beams]), device)
         asked = [beam.asked_pieces() for beam in beams]
         scores = enumerate(decoder.step_asking(owners, history, settings.beam + 1, asked))
         for sentence in sentences:
             if sentence.beams:
                 sentence.advance(islice(scores, len(sentence.beams)))
-        decoder.keep(
-            np.array([beam.parent for sentence in sentences for beam in sentence.beams], int)
-        )
+        parents = [beam.parent for sentence in sentences for beam in sentence.beams]
+        decoder.keep(on_device(np.array(parents, np.int64), device))
     return [sentence.finished for sentence in sentences]

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from tamis.models.dispatch import has_kernel
+from tamis.models.linear import Linear
 from tamis.models.packing import Packing, fused_attention
 from tamis.models.positions import rotate
-from tamis.models.products import Linear
 
 # The CPU kernel is made for short sequences. A GPT with a longer input uses PyTorch's attention.
 MAX_KERNEL_WINDOW = 256

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from tamis.models.attention import Mask, attend
+from tamis.models.linear import Linear
 from tamis.models.positions import rotate
-from tamis.models.products import Linear
 
 
 @dataclass

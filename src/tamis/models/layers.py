@@ -10,7 +10,7 @@ from torch.overrides import TorchFunctionMode
 from tamis.models.attention import CrossAttention, Mask, SelfAttention
 from tamis.models.dispatch import has_kernel, product_dtype
 from tamis.models.dropout import Dropout
-from tamis.models.products import Linear
+from tamis.models.linear import Linear
 from tamis.models.settings import Shape
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {

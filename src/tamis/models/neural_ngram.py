@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from tamis.models.dropout import Dropout
-from tamis.models.products import Linear
+from tamis.models.linear import Linear
 from tamis.models.settings import NeuralNGramShape
 
 

@@ -1,20 +1,17 @@
 """Multiply by weight matrices. In float32 on AMD's CPUs this uses oneDNN, at twice MKL's speed."""
 
-import copy
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from tamis.models.dispatch import has_kernel, product_dtype
 
 # oneDNN builds a kernel for each new shape, so counts of rows are rounded up to a multiple of this.
 ROW_MULTIPLE = 32
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 @cache
@@ -44,13 +41,6 @@ def frozen_linear(weight: Tensor) -> Callable[[Tensor], Tensor]:
     if product_dtype(weight) == torch.float32 and has_kernel(weight) and _prefers_onednn():
         return partial(_onednn_product, weight=torch.ops.mkldnn._reorder_linear_weight(weight, 256))
     return partial(linear, weight=weight.to(product_dtype(weight)))
-
-
-class Linear(nn.Linear):
-    """This is `nn.Linear`, computed by `linear` so that it can use oneDNN."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
 
 
 def _onednn_product(states: Tensor, weight: Tensor) -> Tensor:
@@ -85,18 +75,3 @@ def weight_gradient(gradient: Tensor, states: Tensor) -> Tensor:
     if gradient.dtype != torch.float32 or gradient.shape[1] <= states.shape[1]:
         return linear(gradient.T, states.T)
     return linear(states.T, gradient.T).T.contiguous()
-
-
-def with_lowered_weights(network: Network, dtype: torch.dtype) -> Network:
-    """Return a copy of the network with its linear layers in `dtype`.
-
-    This is for inference under autocast, which would otherwise cast each weight at each use. For
-    float32, the network itself is returned.
-    """
-    if dtype == torch.float32:
-        return network
-    network = copy.deepcopy(network)
-    for module in network.modules():
-        if isinstance(module, Linear):
-            module.to(dtype)
-    return network

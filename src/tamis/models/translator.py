@@ -3,7 +3,7 @@
 One matrix embeds the source, embeds the target and projects onto the vocabulary.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -15,9 +15,11 @@ from tamis.models.dispatch import LANES
 from tamis.models.dropout import Dropout
 from tamis.models.embedding import look_up
 from tamis.models.layers import DecoderLayer, EncoderLayer, Residual, add_norm
+from tamis.models.linear import with_lowered_weights
 from tamis.models.loss import Softmax, cross_entropy, pulled_together, smoothed_loss, token_losses
 from tamis.models.packing import Packing
 from tamis.models.positions import position_tables
+from tamis.models.rounding import RoundedLinear
 from tamis.models.settings import Shape
 from tamis.tokens.batches import PairBatch, Side
 
@@ -43,6 +45,7 @@ class Translator(nn.Module):
         self.decoder = nn.ModuleList(DecoderLayer(shape) for _ in range(shape.decoder_layers))
         self.decoder_norm = last_norm(shape.width)
         self.output_bias = nn.Parameter(torch.zeros(vocab_size, 1)) if shape.design.bias else None
+        self.rounded_projection: RoundedLinear | None = None  # only in a copy for a search
         self.is_compiled = False
         self.softmax: Softmax = cross_entropy
         nn.init.normal_(self.embedding.weight, std=shape.width**-0.5)
@@ -103,6 +106,13 @@ class Translator(nn.Module):
             return self.embedding.weight
         bias_columns = functional.pad(self.output_bias, (0, LANES - 1))  # [vocabulary, LANES]
         return torch.cat([self.embedding.weight, bias_columns], 1)
+
+    def in_precision(self, dtype: torch.dtype) -> Self:
+        """Return the network for a search in this precision. It is a copy, except in float32."""
+        network = with_lowered_weights(self, dtype)
+        if dtype == torch.int8:
+            network.rounded_projection = RoundedLinear(self.projection())
+        return network
 
     def encode(self, source: Side) -> Tensor:
         """Run the encoder over a batch's sources, and return its states: [1, tokens, width]."""

@@ -9,6 +9,8 @@ from sentencepiece import SentencePieceProcessor
 PAD, UNK, BOS, EOS = range(4)
 # Ids are stored in 16 bits.
 MAX_VOCAB_SIZE = 2**16
+# Given a list, SentencePiece starts threads, which fewer sentences than this do not repay.
+MIN_THREADED_SENTENCES = 100
 # These are the tokenizer's files in a model folder. The second is in the format of `transformers`.
 TOKENIZER = "tokenizer.model"
 TOKENIZER_JSON = "tokenizer.json"
@@ -50,8 +52,8 @@ class Tokenizer:
     def encode(self, sentences: Iterable[str]) -> list[list[int]]:
         """Return the ids of each sentence, ending in EOS."""
         escaped = [escape(sentence) for sentence in sentences]
-        if len(escaped) == 1:  # Given a list, SentencePiece would start threads.
-            return [self._pieces.encode(escaped[0], add_eos=True)]
+        if len(escaped) < MIN_THREADED_SENTENCES:
+            return [self._pieces.encode(sentence, add_eos=True) for sentence in escaped]
         return list(self._pieces.encode(escaped, add_eos=True))
 
     @property

@@ -19,8 +19,11 @@ from tamis.common.devices import (
     memory_advice,
     on_device,
 )
+from tamis.common.settings import Precision
 from tamis.common.threads import in_threads
 from tamis.errors import UserError
+from tamis.models.dispatch import LANES
+from tamis.models.rounding import MIN_KERNEL_SIZE, suits_eight_bits
 from tamis.tokens.arrays import Indices
 from tamis.tokens.order import into_batches
 from tamis.training.distributed.group import ProcessGroup
@@ -57,6 +60,20 @@ class _Unsettled(NamedTuple):
     figures: Readback  # each batch's summed loss, then the gradient's norm, then the loss scale
 
 
+def training_precision(name: Precision, task: Task) -> torch.dtype:
+    """Return the precision that `train.precision` names. `auto` is the quickest for this task."""
+    if name == "int8" and not suits_eight_bits(task.network):
+        raise UserError(
+            "Training in int8 needs a processor with VNNI, and a model of Tamis's own whose width "
+            f"is a multiple of {LANES} from {MIN_KERNEL_SIZE} up. Set train.precision to auto."
+        )
+    # Intel's matrix units multiply faster in bfloat16 than VNNI does in eight bits.
+    has_matrix_units = torch.cpu.get_capabilities().get("amx_bf16", False)
+    if name == "auto" and suits_eight_bits(task.network) and not has_matrix_units:
+        return torch.int8
+    return choose_precision(name, task.device)
+
+
 class Stepper:
     """A stepper trains a task's network, one update at a time.
 
@@ -72,7 +89,7 @@ class Stepper:
         self.settings = settings
         self.group = group
         self.guard = Guard(settings.guard)
-        self.precision = choose_precision(settings.precision, task.device)
+        self.precision = training_precision(settings.precision, task)
         scale = FIRST_LOSS_SCALE if self.precision == torch.float16 else 1.0
         self.loss_scale = torch.tensor(scale, device=task.device)
         self._batch_tokens = getattr(settings.batch_tokens, task.device.type)

@@ -24,12 +24,18 @@ def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
     return np.ndarray((tensor.numel() // columns, columns), TYPES[tensor.dtype], memory)
 
 
+def uncleared(dtype: type, *shape: int) -> Array:
+    """Return an array of four-byte numbers that starts at a cache line, with any content."""
+    memory = np.empty(math.prod(shape) + LANES, np.float32)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % (4 * LANES)
+    return np.ndarray(shape, dtype, memory, start)
+
+
 def scratch(*shape: int) -> Array:
     """Return float32 zeros aligned to a cache line, with each row padded to a multiple of 16."""
-    shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
-    memory = bytearray(4 * (math.prod(shape) + LANES))
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % (4 * LANES)
-    return np.ndarray(shape, np.float32, memory, start)
+    array = uncleared(np.float32, *shape[:-1], -(-shape[-1] // LANES) * LANES)
+    array.fill(0)
+    return array
 
 
 # NumPy has no bfloat16, so such a tensor is viewed as uint16.

@@ -1,7 +1,7 @@
 """Give Numba kernels a type for vectors of 16 floats, and the operations on it.
 
 LLVM puts each vector into as many registers as the processor needs. One float of a vector is a
-*lane*. A function that is decorated with `_instruction` emits LLVM code, and a kernel calls it
+*lane*. A function that is decorated with `instruction` emits LLVM code, and a kernel calls it
 without the first argument, `builder`.
 """
 
@@ -35,7 +35,7 @@ VECTOR = VectorType("float32x16")
 register_model(VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
-def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+def instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
     """Return a decorator that makes a function which emits LLVM code callable from kernels.
 
     `result` is the Numba type that a call returns. The call's arguments are cast to the Numba types
@@ -65,7 +65,7 @@ def _instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]]
     return define
 
 
-def _address(builder: Any, array: Any, row: Any, column: Any, is_transposed: bool = False) -> Any:
+def address(builder: Any, array: Any, row: Any, column: Any, is_transposed: bool = False) -> Any:
     """Emit the address of `array[row, column]`.
 
     Neighbouring columns are taken to be one item apart, or neighbouring rows if `is_transposed`.
@@ -88,17 +88,18 @@ def _shuffle(builder: Any, vector: Any, lane_for: Callable[[int], int]) -> Any:
     return builder.shuffle_vector(vector, vector, WORDS(list(map(lane_for, range(LANES)))))
 
 
-def _broadcast(builder: Any, number: Any) -> Any:
+def broadcast(builder: Any, number: Any, lanes: int = LANES) -> Any:
     """Emit a vector that has this number in every lane."""
-    vector = ir.VectorType(number.type, LANES)(ir.Undefined)
-    return _shuffle(builder, builder.insert_element(vector, number, WORDS.element(0)), lambda _: 0)
+    vector = ir.VectorType(number.type, lanes)(ir.Undefined)
+    vector = builder.insert_element(vector, number, WORDS.element(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(WORDS.element, lanes)(0))
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _reduce(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
+def reduce_lanes(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
     """Emit the number that results from combining all lanes with `join`, pair by pair."""
     for distance in (8, 4, 2, 1):
         vector = join(vector, _shuffle(builder, vector, distance.__xor__))
@@ -109,17 +110,17 @@ def _reduce(builder: Any, vector: Any, join: Callable[[Any, Any], Any]) -> Any:
 PLACE = types.Array, types.intp, types.intp
 
 
-@_instruction(VECTOR, *PLACE)
+@instruction(VECTOR, *PLACE)
 def load(builder: Any, array: Any, row: Any, column: Any) -> Any:
     """Return the vector that starts at `array[row, column]`. bfloat16 is widened to float32."""
-    place = _address(builder, array, row, column)
+    place = address(builder, array, row, column)
     if not _is_bfloat16(array):
         return builder.load(builder.bitcast(place, FLOATS.as_pointer()), align=4)
     halves = builder.load(builder.bitcast(place, HALVES.as_pointer()), align=2)
     return builder.bitcast(builder.shl(builder.zext(halves, WORDS), WORDS(16)), FLOATS)
 
 
-@_instruction(types.void, *PLACE, VECTOR)
+@instruction(types.void, *PLACE, VECTOR)
 def store(builder: Any, array: Any, row: Any, column: Any, vector: Any) -> None:
     """Write a vector from `array[row, column]` on, rounded if the array is bfloat16."""
     if _is_bfloat16(array):  # Round to the nearest, and on a tie to the even one.
@@ -127,71 +128,71 @@ def store(builder: Any, array: Any, row: Any, column: Any, vector: Any) -> None:
         is_odd = builder.and_(builder.lshr(bits, WORDS(16)), WORDS(1))
         rounded = builder.add(bits, builder.add(is_odd, WORDS(0x7FFF)))
         vector = builder.trunc(builder.lshr(rounded, WORDS(16)), HALVES)
-    place = builder.bitcast(_address(builder, array, row, column), vector.type.as_pointer())
+    place = builder.bitcast(address(builder, array, row, column), vector.type.as_pointer())
     builder.store(vector, place, align=2)
 
 
-@_instruction(VECTOR, *PLACE)
+@instruction(VECTOR, *PLACE)
 def load_one(builder: Any, array: Any, row: Any, column: Any) -> Any:
     """Return a vector with the float32 at `array[row, column]` in every lane."""
     place = builder.bitcast(
-        _address(builder, array, row, column, array._fe_type.layout == "F"),
+        address(builder, array, row, column, array._fe_type.layout == "F"),
         FLOATS.element.as_pointer(),
     )
-    return _broadcast(builder, builder.load(place))
+    return broadcast(builder, builder.load(place))
 
 
-@_instruction(VECTOR, types.float32)
+@instruction(VECTOR, types.float32)
 def full(builder: Any, number: Any) -> Any:
     """Return a vector with this number in every lane."""
-    return _broadcast(builder, number)
+    return broadcast(builder, number)
 
 
-@_instruction(VECTOR, VECTOR, types.int32, VECTOR)
+@instruction(VECTOR, VECTOR, types.int32, VECTOR)
 def splice(builder: Any, first: Any, count: Any, rest: Any) -> Any:
     """Return a vector with its first `count` lanes from `first`, and the others from `rest`."""
-    is_first = builder.icmp_signed("<", WORDS(list(range(LANES))), _broadcast(builder, count))
+    is_first = builder.icmp_signed("<", WORDS(list(range(LANES))), broadcast(builder, count))
     return builder.select(is_first, first, rest)
 
 
-@_instruction(VECTOR, VECTOR, VECTOR)
+@instruction(VECTOR, VECTOR, VECTOR)
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     """Return the larger of two vectors in each lane."""
     return _larger(builder, a, b)
 
 
-@_instruction(types.float32, VECTOR)
+@instruction(types.float32, VECTOR)
 def total(builder: Any, vector: Any) -> Any:
     """Return the sum of a vector's lanes."""
-    return _reduce(builder, vector, builder.fadd)
+    return reduce_lanes(builder, vector, builder.fadd)
 
 
-@_instruction(types.float32, VECTOR)
+@instruction(types.float32, VECTOR)
 def highest(builder: Any, vector: Any) -> Any:
     """Return the largest of a vector's lanes."""
-    return _reduce(builder, vector, lambda a, b: _larger(builder, a, b))
+    return reduce_lanes(builder, vector, lambda a, b: _larger(builder, a, b))
 
 
-@_instruction(types.uint16, VECTOR, types.float32)
+@instruction(types.uint16, VECTOR, types.float32)
 def lanes_from(builder: Any, vector: Any, bound: Any) -> Any:
     """Return a bit mask of the lanes that are at least `bound`. Lane 0 is the lowest bit."""
-    is_above = builder.fcmp_ordered(">=", vector, _broadcast(builder, bound))
+    is_above = builder.fcmp_ordered(">=", vector, broadcast(builder, bound))
     return builder.bitcast(is_above, HALVES.element)
 
 
-@_instruction(VECTOR, VECTOR, VECTOR, types.float32)
+@instruction(VECTOR, VECTOR, VECTOR, types.float32)
 def turn(builder: Any, vector: Any, rotation: Any, direction: Any) -> Any:
     """Rotate a vector, in which each two neighbouring lanes are a complex number.
 
     `rotation` has a cosine and a sine for each such pair. `direction` is 1, or -1 to rotate back.
     """
     cosines, sines = (_shuffle(builder, rotation, pick) for pick in ((~1).__and__, (1).__or__))
-    signs = builder.fmul(FLOATS([-1.0, 1.0] * (LANES // 2)), _broadcast(builder, direction))
+    signs = builder.fmul(FLOATS([-1.0, 1.0] * (LANES // 2)), broadcast(builder, direction))
     crossed = builder.fmul(_shuffle(builder, vector, (1).__xor__), builder.fmul(sines, signs))
     return builder.fadd(builder.fmul(vector, cosines, flags=FUSED), crossed, flags=FUSED)
 
 
-@_instruction(types.void, types.Array, types.Array, types.intp)
+@instruction(types.void, types.Array, types.Array, types.intp)
 def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
     """Copy a 16 by 16 block of float32 into `out`, transposed.
 
@@ -200,7 +201,7 @@ def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
     """
 
     def place(array: Any, row: Any, at: Any) -> Any:
-        return builder.bitcast(_address(builder, array, row, at), FLOATS.as_pointer())
+        return builder.bitcast(address(builder, array, row, at), FLOATS.as_pointer())
 
     half, number = LANES // 2, column.type
     vectors = [builder.load(place(rows, number(row), column), align=4) for row in range(LANES)]
@@ -212,7 +213,7 @@ def transpose(builder: Any, out: Any, rows: Any, column: Any) -> None:
         builder.store(vector, place(out, builder.add(column, number(row)), number(0)), align=4)
 
 
-@_instruction(VECTOR, VECTOR)
+@instruction(VECTOR, VECTOR)
 def exp(builder: Any, vector: Any) -> Any:
     """Return e to the power of each lane, which must be at most 0.
 
@@ -235,7 +236,7 @@ def exp(builder: Any, vector: Any) -> Any:
 
 def _define_operator(python: Any, llvm: str) -> None:
     """Make a Python operator on two vectors compile to the LLVM instruction of this name."""
-    apply = _instruction(VECTOR, VECTOR, VECTOR)(
+    apply = instruction(VECTOR, VECTOR, VECTOR)(
         lambda builder, a, b: getattr(builder, llvm)(a, b, flags=FUSED)
     )
     overload(python)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == VECTOR else None)

@@ -5,6 +5,7 @@ spans and numbers, so that a fault there cannot hide a loss here.
 """
 
 from collections import Counter
+from functools import cache
 from itertools import groupby
 from unicodedata import category, digit
 
@@ -18,9 +19,11 @@ MAX_SAYABLE_DIGITS = 2
 
 def has_lost_signs(source: str, translation: str) -> bool:
     """Say whether the translation lacks a sign or a digit that only a copy can render."""
-    if all(word.isalpha() for word in source.rstrip(".?!").split()):
+    if set(map(_kind_of, set(source))).isdisjoint(("digit", "sign")):
         return False
-    kept = Counter(str(digit(character, character)) for character in translation)
+    kept = Counter[str]()
+    for character, count in Counter(translation).items():
+        kept[str(digit(character, character))] += count
     return bool(_signs_to_keep(source) - kept)
 
 
@@ -39,6 +42,7 @@ def _signs_to_keep(text: str) -> Counter[str]:
     return signs
 
 
+@cache
 def _kind_of(character: str) -> str:
     if character.isalpha():
         return "letter"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tamis.translation.inference.drafts import Draft
 from tamis.translation.inference.preparation import LinePreparer
-from tamis.translation.model import Candidate, TranslationModel
+from tamis.translation.model import Candidate, TranslationModel, ignore_progress
 
 
 class Output(NamedTuple):
@@ -38,9 +38,8 @@ def complete_outputs(
             faults.append((outputs, ranks, sentence))
             requests.append(replace(sentence.request, n_best=len(ranks), seed=()))
 
-    for (outputs, ranks, sentence), candidates in zip(
-        faults, model.generate(requests), strict=True
-    ):
+    second_tries = model.generate(requests, ignore_progress) if requests else []
+    for (outputs, ranks, sentence), candidates in zip(faults, second_tries, strict=True):
         for rank, candidate in zip(ranks, candidates, strict=False):
             earlier, earlier_draft = outputs[rank]
             draft = Draft(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -17,7 +18,6 @@ from tamis.decoding.decoder import PieceRules
 from tamis.decoding.settings import SearchSettings
 from tamis.decoding.steering import BEAM_FACTOR, Goal, WordEdges, steered_search
 from tamis.models.dispatch import kernels_if_worthwhile
-from tamis.models.products import with_lowered_weights
 from tamis.models.translator import Translator
 from tamis.translation.model import OnProgress, Steering, ignore_progress
 from tamis.translation.native.folder import TrainedModel
@@ -73,7 +73,7 @@ class Search:
         self._settings = settings
         self._device = models[0].network.device
         self._precision = choose_precision(settings.precision, self._device)
-        self._networks = [with_lowered_weights(model.network, self._precision) for model in models]
+        self._networks = [model.network.in_precision(self._precision) for model in models]
         self._tokenizer = models[0].tokenizer
         self._rules = PieceRules.of(self._tokenizer)
 
@@ -101,7 +101,7 @@ class Search:
             limits = [self.length_limit(job.source) for job in batch]
             rules = self._rules if self._has_stand_ins(batch[0]) else self._rules.without_copying()
             generators = [np.random.default_rng(job.seed) for job in batch if job.seed]
-            with kernels_if_worthwhile(tokens), computing_in(self._device, self._precision):
+            with self._computing(tokens):
                 return beam_search(self._networks, ids, limits, settings, rules, wanted, generators)
 
         hypotheses: dict[_Job, list[Hypothesis]] = {}
@@ -124,10 +124,7 @@ class Search:
         def search_batch(numbers: list[int]) -> list[list[Hypothesis]]:
             ids = [sources[number] for number in numbers]
             goals = [self._goal(sources[number], steerings[number]) for number in numbers]
-            with (
-                kernels_if_worthwhile(sum(map(len, sources))),
-                computing_in(self._device, self._precision),
-            ):
+            with self._computing(sum(map(len, sources))):
                 return steered_search(
                     self._networks, ids, goals, settings, rules, self._edges, wanted
                 )
@@ -137,6 +134,18 @@ class Search:
         results = map_batches(search_batch, batches, self._device)
         hypotheses = dict(zip(longest_first, chain.from_iterable(results), strict=True))
         return [hypotheses[number] for number in range(len(sources))]
+
+    @contextmanager
+    def _computing(self, tokens: int) -> Iterator[None]:
+        """Set the precision and the kernels for a job with this many source tokens."""
+        if self._precision == torch.int8:
+            # Rounding magnifies the tiny differences between a kernel and its plain form, so even a
+            # small job uses the kernels. The rounded layers need no autocast.
+            with computing_in(self._device, torch.float32):
+                yield
+        else:
+            with kernels_if_worthwhile(tokens), computing_in(self._device, self._precision):
+                yield
 
     @cached_property
     def _edges(self) -> WordEdges:
