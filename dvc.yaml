@@ -18,6 +18,7 @@ stages:
       - data/raw/test.parquet
       - data/raw/extra.parquet
       - models/chosen
+      - metrics/average.json
     params:
       - device
       - decode
@@ -209,14 +210,11 @@ stages:
       - data/stamps/tokenizer.json
       - data/stamps/ready-tokenizer.json
       - data/raw/origins.json
+      - data/stamps/most-merges.json
       - data/${tokenizer.fit_on}/train.parquet
     params:
       - tokenizer
       - train.init
-      - train.max_tokens
-      - train.by_model.${model.preset}.max_tokens
-      - model.preset
-      - model.${model.preset}.width
       - corpus.tgt
       - corpus.seed
     outs:

@@ -6,8 +6,8 @@
 #   corpus.files.valid        your valid set, if you have one
 #   corpus.files.test         your test set, if you have one
 #   filter.preset             how strictly the pairs are cleaned
-#   model.preset              the size of the model
-#   train.max_tokens          how long it trains
+#   model.preset              the size of the model: `auto` fits it to the budget
+#   train.max_tokens          how long it trains: `tamis plan --minutes 60` sets it
 #   train.init                a model to fine-tune
 #   synthetic.back_translate  extra text in the target language to learn from
 #   seed                      another seed shows how much of a difference is chance
@@ -117,19 +117,48 @@ filter:                        # See docs/filters.md.
     drop_injected: true
 
 model:                         # See docs/training.md.
-  preset: tiny                 # One of tiny, small, base, big, scarce, student and marian.
+  preset: auto                 # Or tiny, small, base, big, scarce, student or marian.
   # --- Advanced ---
   # A training pair with a longer side is dropped, never cut. The limit is in bytes, so that every
   # tokenizer sees the same pairs.
   max_bytes: 1500
-  tiny:                        # For two cores.
-    width: 128                 # The size of the embeddings and of each layer's states.
-    heads: 2                   # Attention heads. A fine-tuned model keeps those of its parent.
-    encoder_layers: 3          # The depth of the encoder.
-    decoder_layers: 2          # The depth of the decoder, which sets the speed of translating.
-    feed_forward: 512          # The inner size of each feed-forward block.
-    dropout: 0.0               # The rate on the embeddings and on each block's output.
+  auto:                        # Each auto follows from the two rules below. A number overrides it.
+    width: auto                # The size of the embeddings and of each layer's states.
+    heads: auto                # Attention heads. A fine-tuned model keeps those of its parent.
+    encoder_layers: auto       # The depth of the encoder.
+    decoder_layers: auto       # The depth of the decoder, which sets the speed of translating.
+    feed_forward: auto         # The inner size of each feed-forward block.
+    dropout: auto              # The rate on the embeddings and on each block's output.
     architecture: rotary       # Or marian, which `transformers` can load.
+    # The rules go by the run's budget and its unfiltered corpus, in target tokens. Set these two to
+    # keep one model while those change. `tamis study` does.
+    for_tokens: auto
+    for_corpus_tokens: auto
+    size:
+      tokens: 2500000          # A budget of this many tokens
+      width: 128               # gets this width,
+      encoder_layers: 3        # this many layers in the encoder,
+      decoder_layers: 2        # and this many in the decoder.
+      width_growth: 0.25       # The width grows with the budget to this power,
+      depth_growth: 0.5        # and the depths grow with the width to this power.
+      head_width: 64           # The width is rounded to whole heads of this size.
+      feed_forward_factor: 4   # A feed-forward block is this many times the width.
+      max_passes: 16           # Further passes over the corpus make the model no larger.
+    repetition:
+      free_passes: 4           # Up to this many passes need no regularisation.
+      dropout: 0.05            # Each doubling of the passes beyond that adds this much dropout,
+      max_dropout: 0.3         # up to this.
+      weight_decay: 0.1        # A run with dropout adds this to train.muon.weight_decay.
+      consistency_passes: 20   # From this many passes on,
+      consistency: 2.0         # R-Drop has this weight. See train.by_model.scarce.
+  tiny:                        # For two cores.
+    width: 128
+    heads: 2
+    encoder_layers: 3
+    decoder_layers: 2
+    feed_forward: 512
+    dropout: 0.0
+    architecture: rotary
   small:
     width: 256
     heads: 4
@@ -192,7 +221,7 @@ train:                         # See docs/training.md, and docs/long-runs.md.
   init_rate: 0.5               # Fine-tuning multiplies every learning rate by this.
   imported_rate: 1.0e-04       # Adam's peak rate for fine-tuning a public Marian model.
   save_seconds: 120            # The time between the saves that an interrupted run resumes from.
-  precision: auto              # One of auto, float32, bfloat16 and float16.
+  precision: auto              # One of auto, float32, bfloat16, float16 and int8.
   compile: auto                # Whether to use torch.compile. auto does on CUDA,
   auto_compile_tokens: 100000000 # if the budget is at least this.
   parallel:
@@ -241,7 +270,7 @@ train:                         # See docs/training.md, and docs/long-runs.md.
     warmup_share: 0.05         # The rate rises over this share of the updates, at the start.
     decay_share: 0.6           # It falls linearly to zero over this share, at the end.
   by_model:                    # Each model preset has a section here.
-    tiny:
+    auto:
       recipe: muon             # The recipe when train.preset is auto.
       passes: 3                # An auto budget is this many passes over the unfiltered corpus,
       min_tokens: 1500000      # but at least this many tokens,
@@ -250,6 +279,14 @@ train:                         # See docs/training.md, and docs/long-runs.md.
       classic_rate: 1.0        # The classic recipe multiplies the Noam rate by this.
       # Training draws this many tokens for a sampled softmax, if the vocabulary is over six times
       # as large. With a smaller one, or with null, it uses the whole vocabulary.
+      softmax_sample: 1024
+    tiny:
+      recipe: muon
+      passes: 3
+      min_tokens: 1500000
+      max_tokens: 20000000
+      classic_warmup: 400
+      classic_rate: 1.0
       softmax_sample: 1024
     small:
       recipe: muon
@@ -379,13 +416,14 @@ encode:                        # How the training pairs are shown to the model.
 
 decode:                        # The search that scores the model, and is then stored with it.
   beam: 5                      # The hypotheses kept for each sentence, up to 100. 1 is greedy.
-  length_penalty: 1.0          # A log-probability is divided by the length to this power.
+  # A log-probability is divided by the length to this power. auto is chosen on the valid set.
+  length_penalty: auto
   # A hypothesis this many nats behind the best is dropped, and null drops none. 4 saves time at the
   # same BLEU, where 3 lowered the demo's.
   max_gap: 4.0
-  # The choices are those of train.precision. bfloat16 saves a sixth of the time, but one
-  # translation in twenty then depends on the other lines in its batch.
-  precision: float32
+  # The choices are those of train.precision. auto is int8 on a processor with the instructions for
+  # it, and otherwise float32. In the other two, a translation may depend on the rest of its batch.
+  precision: auto
   sample_top_k: 10             # `--sample` draws from this many of the likeliest tokens.
   uncopied_cost: 5.0           # The nats that it costs to end before every stand-in is written.
   # A second try, which must write a term or a lost span, earns this many nats for each token of the

@@ -13,6 +13,7 @@ from typing import Any, cast, get_type_hints
 
 import torch
 from contest.timing import flops_a_token, matrix_product_rate, tokens_a_second
+from random_task import CorpusOutline, random_task
 from ruamel.yaml import YAML
 
 from tamis.common.devices import choose_device, describe_device
@@ -21,7 +22,6 @@ from tamis.training.distributed.group import ProcessGroup
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.step import Stepper
 from tamis.translation.native.compilation import compile_for_training
-from tamis.translation.native.rehearsal import CorpusOutline, random_task
 from tamis.translation.native.task import TranslationTask
 
 WMT14 = CorpusOutline(vocab_size=32_000, target_tokens=1_300_000_000, mean_length=30)

@@ -11,7 +11,9 @@ from tamis.experiments.reports.documents import Document, Table, Text
 from tamis.models.costs import Costs, gpt_costs, translator_costs
 from tamis.models.settings import AttentionKind, GptDesign, GptShape, GptSize, Shape
 from tamis.pipeline import layout
-from tamis.pipeline.params import default_params
+from tamis.pipeline.params import Params, default_params
+from tamis.tokens.arrays import EncodedCorpus
+from tamis.translation.choice import model_choice, most_tokens
 
 # This size of vocabulary is assumed for a project that has no tokenizer yet.
 USUAL_VOCABULARY = 32_000
@@ -34,7 +36,7 @@ def print_estimate(
     vocab_size = pieces or _fitted_vocab_size(translation)
     if translation:
         length = context or SENTENCE_TOKENS
-        shape = params.get(f"model.{preset}", Shape)
+        shape = _translator_shape(params.with_values({"model.preset": preset}))
         costs = {"multi_head": translator_costs(shape, vocab_size, length)}
     else:
         size = params.get(f"lm.gpt.{preset}", GptSize)
@@ -51,6 +53,15 @@ def print_estimate(
     else:
         title = f"{section}.{preset}, with {vocab_size:,} pieces and a context of {length:,} tokens"
         show(_as_table(title, costs))
+
+
+def _translator_shape(params: Params) -> Shape:
+    """Return the shape that the params choose. Until the corpus is encoded, it counts as large."""
+    if layout.ENCODED.exists():
+        corpus_tokens = EncodedCorpus.open(layout.ENCODED).facts.unfiltered_target_tokens
+    else:
+        corpus_tokens = most_tokens(params)
+    return model_choice(params.with_values({"train.init": ""}), corpus_tokens).shape
 
 
 def _fitted_vocab_size(translation: bool) -> int:

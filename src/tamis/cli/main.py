@@ -12,7 +12,7 @@ from tamis.errors import plain_errors
 
 # The commands by the heading that they have in the help, in the order in which it lists them.
 GROUPS: dict[str, list[Callable[..., None]]] = {
-    "Projects": [project.init, project.upgrade, project.enable, project.disable],
+    "Projects": [project.init, project.plan, project.upgrade, project.enable, project.disable],
     "Parallel corpora": [corpus.audit, corpus.clean],
     "Translation models": [translation.translate, translation.attention, translation.export],
     "Scores and comparisons": [comparing.summary, comparing.compare, comparing.study],

@@ -1,25 +1,28 @@
 """This module defines the `decode` and `lm.generate` sections of params.yaml."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
-from tamis.common.settings import Bounds, Count, NonNegative, Positive, Precision
+from tamis.common.settings import Auto, Bounds, Count, NonNegative, Positive, Precision
 
 MAX_BEAM = 100
+Beam = Annotated[int, Bounds(ge=1, le=MAX_BEAM)]
+# With this length penalty, a hypothesis scores the mean log-probability of its pieces.
+USUAL_PENALTY = 1.0
 
 
 @dataclass(frozen=True)
 class BeamSettings:
     """These settings say how wide a beam search is, and how it ranks its hypotheses."""
 
-    beam: Annotated[int, Bounds(ge=1, le=MAX_BEAM)]
+    beam: Beam
     length_penalty: NonNegative  # Scores are divided by the length to this power.
     max_gap: Positive | None = None  # A beam this many nats behind the best one is dropped.
 
 
 @dataclass(frozen=True)
 class SearchSettings(BeamSettings):
-    """This is the `decode` section. A final model stores the values that it was scored with.
+    """These settings define a search. A final model stores the values that it was scored with.
 
     A run takes its values from params.yaml, not from the defaults here. The defaults are for models
     of format version 3 or older, which were scored with these values but do not store them.
@@ -34,6 +37,29 @@ class SearchSettings(BeamSettings):
     # A second try, which must write a term or a lost span, gains this many nats for each piece that
     # it shares with the first try.
     piece_reward: NonNegative = 1.0
+
+
+@dataclass(frozen=True)
+class DecodeSettings:
+    """This is the `decode` section: a search, of which two values may be left to each model."""
+
+    beam: Beam
+    length_penalty: NonNegative | Auto
+    max_gap: Positive | None
+    precision: Precision
+    sample_top_k: Count
+    uncopied_cost: NonNegative
+    piece_reward: NonNegative
+
+    def settled(
+        self, length_penalty: float = USUAL_PENALTY, precision: Precision = "float32"
+    ) -> SearchSettings:
+        """Return the search, with these values in place of any that is `auto`."""
+        search = asdict(self)
+        for name, value in (("length_penalty", length_penalty), ("precision", precision)):
+            if search[name] == "auto":
+                search[name] = value
+        return SearchSettings(**search)
 
 
 # Checkpoints are compared by greedy search, so that a change to `decode` needs no retraining.

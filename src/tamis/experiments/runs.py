@@ -25,6 +25,7 @@ from tamis.experiments.scored import (
 from tamis.lm.encoded import HELD_OUT, scores_path
 from tamis.lm.likelihood import TextScores
 from tamis.models.folder import WEIGHTS
+from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.translation.findings import run_findings
 from tamis.translation.results import UNPREPARED, origins_path, read_set, seen_path, sets_in
@@ -165,6 +166,7 @@ class TranslationRun:
             "pairs kept": pairs["kept"],
             "tokenizer": _describe_tokenizer(self.metrics_of("tokenizer")["tokenizer"]),
             "recipe": train["recipe"],
+            "shape": Shape(**train["shape"]).describe() if "shape" in train else None,
             **_training_facts(train),
             "BLEU signature": self.scores["signature"]["bleu"],
         }

@@ -7,6 +7,7 @@ of whole numbers are exact, so a token's result does not depend on the other tok
 from torch import Tensor, nn
 
 from tamis.common.devices import vnni_lanes
+from tamis.common.settings import Precision
 from tamis.models.dispatch import has_kernel
 from tamis.models.products import linear
 
@@ -31,6 +32,11 @@ def suits_eight_bits(network: nn.Module) -> bool:
     """
     layers = [module for module in network.modules() if isinstance(module, nn.Linear)]
     return all(layer.bias is None and has_rounding_kernel(layer.weight) for layer in layers)
+
+
+def quickest_exact_precision(network: nn.Module) -> Precision:
+    """Return the quickest precision in which a translation does not depend on its batch."""
+    return "int8" if suits_eight_bits(network) else "float32"
 
 
 def rounded_rows(matrix: Tensor) -> tuple[Tensor, Tensor]:

@@ -67,6 +67,11 @@ class Shape:
         """Return the width of one attention head."""
         return self.width // self.heads
 
+    def describe(self) -> str:
+        """Return the sizes that matter most, in words."""
+        layers = f"{self.encoder_layers} + {self.decoder_layers} layers"
+        return f"width {self.width}, {layers} and dropout {self.dropout:g}"
+
     def __post_init__(self) -> None:
         # Rotary positions rotate pairs of dimensions, so a head's width must be even.
         if self.width % (2 * self.heads):

@@ -4,6 +4,9 @@ from typing import Any, NamedTuple
 
 # This stands for the value of a key that a file does not have.
 ABSENT = object()
+# A project keeps these params even if their default changes, since its results and its other params
+# are for that choice.
+KEPT = {("model", "preset")}
 
 
 class ParamChange(NamedTuple):
@@ -44,7 +47,7 @@ def merge_params(
         after = new.get(name, ABSENT)
         if all(isinstance(value, dict) for value in (current, before, after)):
             changes += merge_params(current, before, after, (*section, name))
-        elif current == before and before != after:
+        elif current == before and before != after and (*section, name) not in KEPT:
             if after is ABSENT:
                 del edited[name]
             else:

@@ -22,6 +22,14 @@ def dump_params(tree: Any) -> str:
     return text.getvalue()
 
 
+def with_value(text: str, key: str, value: object) -> str:
+    """Return the text of params with the value at a dotted key replaced."""
+    tree = YAML().load(text)
+    *sections, name = key.split(".")
+    _section(tree, sections)[name] = value
+    return dump_params(tree)
+
+
 def upgraded_params(edited: str, old: str, new: str) -> tuple[str, list[ParamChange]]:
     """Return the upgraded text of a project's params.yaml, and a list of the changes made.
 

@@ -25,11 +25,13 @@ def _sections(params: Params | None) -> dict[str, object]:
 
 def validate(params: Params, spec: PipelineSpec = TRANSLATION_SPEC) -> None:
     """Check every key and value of params.yaml, and then what a run of this pipeline needs."""
-    for key, kind in _sections(params).items():
+    sections = _sections(params)
+    for key, kind in sections.items():
         if key.endswith(".*"):
             section = key.removesuffix(".*")
             for preset in params.presets(section):
-                params.get(f"{section}.{preset}", kind)
+                if f"{section}.{preset}" not in sections:  # such a preset has a type of its own
+                    params.get(f"{section}.{preset}", kind)
         else:
             params.get(key, kind)
     params.reject_unread()

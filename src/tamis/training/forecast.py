@@ -47,13 +47,16 @@ class Forecast:
         settings: LoopSettings,
         processes: int = 1,
         done: int = 0,
+        rehearsal_seconds: float = REHEARSAL_SECONDS,
     ) -> Self:
         """Time a rehearsal, and forecast the rest of a run that has had `done` updates.
 
         `spare_optimizers` must not be the real run's optimizers, since the timing changes their
-        state.
+        state. A batch is timed for `rehearsal_seconds`.
         """
-        update_seconds = seconds_for_an_update(task, spare_optimizers, settings, processes)
+        update_seconds = seconds_for_an_update(
+            task, spare_optimizers, settings, processes, rehearsal_seconds
+        )
         task.network.eval()
         validation_seconds, scoring_seconds = task.rehearse_scoring()
         task.network.train()
@@ -75,14 +78,19 @@ class Forecast:
         return f"Expected time: about {duration(self.total)} ({parts})."
 
 
-def seconds_for(work: Callable[[], object], device: torch.device, warm_up: bool = True) -> float:
+def seconds_for(
+    work: Callable[[], object],
+    device: torch.device,
+    warm_up: bool = True,
+    rehearsal_seconds: float = REHEARSAL_SECONDS,
+) -> float:
     """Return the mean seconds of one call to `work`, including the wait for the device."""
     if warm_up:
         work()  # The first call pays for memory and kernels.
     wait_for(device)
     started = time.monotonic()
     rounds = 0
-    while time.monotonic() - started < REHEARSAL_SECONDS:
+    while time.monotonic() - started < rehearsal_seconds:
         work()
         wait_for(device)
         rounds += 1
@@ -90,7 +98,11 @@ def seconds_for(work: Callable[[], object], device: torch.device, warm_up: bool 
 
 
 def seconds_for_an_update(
-    task: Task, spare_optimizers: Recipe, settings: LoopSettings, processes: int
+    task: Task,
+    spare_optimizers: Recipe,
+    settings: LoopSettings,
+    processes: int,
+    rehearsal_seconds: float,
 ) -> float:
     """Return the seconds that one update takes. It is timed at a learning rate of zero.
 
@@ -100,7 +112,9 @@ def seconds_for_an_update(
     stepper = Stepper(task, idle, settings, ProcessGroup(task.device))
     batches = stepper.batches(next(task.updates()))
 
-    batch_seconds = seconds_for(lambda: stepper.accumulate(batches[-1:]), task.device)
+    batch_seconds = seconds_for(
+        lambda: stepper.accumulate(batches[-1:]), task.device, True, rehearsal_seconds
+    )
     # Even at a rate of zero, a gradient that is not finite would spoil the weights.
     task.network.zero_grad(set_to_none=False)
     verdict = Verdict(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tamis.common.settings import DeviceName
-from tamis.decoding.settings import SearchSettings
+from tamis.decoding.settings import DecodeSettings, SearchSettings
 from tamis.errors import UserError
 from tamis.models.hub import find_folder
 from tamis.pipeline.params import default_params
@@ -53,5 +53,5 @@ def default_search(facts: ModelFacts, beam: int | None = None) -> SearchSettings
 
     If the model stores no such settings, they come from `decode` in params.yaml.
     """
-    search = facts.search or default_params().get("decode", SearchSettings)
+    search = facts.search or default_params().get("decode", DecodeSettings).settled()
     return replace(search, beam=beam or search.beam)

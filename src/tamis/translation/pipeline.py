@@ -18,7 +18,7 @@ from tamis.cleaning.settings import (
 from tamis.common.progress import say
 from tamis.common.settings import Affects, Count, IsPath, Only, Preset
 from tamis.corpus.settings import SOURCE_KINDS, CorpusSettings, FilesSource, HubSource
-from tamis.decoding.settings import SearchSettings
+from tamis.decoding.settings import DecodeSettings
 from tamis.evaluation.plugins import plugin_metrics
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
@@ -29,7 +29,8 @@ from tamis.pipeline.stage import project_root
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.resume.run_folders import reopen
 from tamis.training.settings import ModelTraining, TrainSettings
-from tamis.translation import inputs
+from tamis.training.sizing import AUTO, AutoModel
+from tamis.translation import choice, inputs
 from tamis.translation.native.config import read_config
 from tamis.translation.native.settings import EncodeSettings
 from tamis.translation.synthetic import settings as synthetic
@@ -90,10 +91,11 @@ def _sections(params: Params | None) -> dict[str, object]:
         "synthetic": SyntheticSettings,
         "model.preset": str,
         "model.max_bytes": Annotated[Count, kept],
+        "model.auto": Annotated[AutoModel, Preset("model.preset")],
         "model.*": Annotated[Shape, Preset("model.preset")],
         "train": TrainSettings,
         "train.by_model.*": Annotated[ModelTraining, Preset("model.preset")],
-        "decode": SearchSettings,
+        "decode": DecodeSettings,
         "evaluate.bleu_tokenizer": str,
     }
 
@@ -128,13 +130,12 @@ def _check_parent(params: Params) -> None:
     inputs.parent_model(params)  # this raises if a file is missing
     corpus = params.get("corpus", CorpusSettings)
     config = read_config(folder, corpus.tgt)
-    shapes = {name: params.get(f"model.{name}", Shape) for name in params.presets("model")}
-    wanted = asdict(config.shape)
-    del wanted["dropout"], wanted["heads"]  # those may differ
-    fitting = [name for name in shapes if wanted.items() <= asdict(shapes[name]).items()]
-    if params.preset_name("model") not in fitting and config.shape.design.has_presets:
-        remedy = f"Set it to {fitting[0]}" if fitting else f"Give it {wanted}"
-        raise params.error("model.preset", f"has another shape than train.init's model. {remedy}")
+    if params.preset_name("model") != AUTO and config.shape.design.has_presets:
+        wanted = asdict(config.shape)
+        del wanted["dropout"], wanted["heads"]  # those may differ
+        if not wanted.items() <= asdict(params.preset("model", Shape)).items():
+            complaint = "has another shape than train.init's model. Set it to auto"
+            raise params.error("model.preset", complaint)
     if not config.facts.translates(corpus.src, corpus.tgt):
         say(f"Note: train.init translates {config.src} to {config.tgt}, unlike the corpus.")
 
@@ -205,6 +206,7 @@ TRANSLATION_SPEC = PipelineSpec(
     rescue=_rescue,
     derived={
         inputs.CORPUS_FILTERS: corpus_filters,
+        choice.MOST_MERGES: choice.most_merges,
         PLUGIN_LIBRARIES: plugin_libraries,
         synthetic.REVERSE_PARAMS: synthetic.reverse_stamp,
         synthetic.SYNTHESIS_PARAMS: synthetic.synthesis_stamp,

@@ -65,6 +65,21 @@ def init(
     create_project(folder, corpus, src, tgt, text or [])
 
 
+def plan(
+    minutes: Annotated[
+        float,
+        Option(metavar="N", min=0, help="How long the next `dvc repro` may take, with scoring."),
+    ],
+) -> None:
+    """Set the training budget to what this machine can do in a given time.
+
+    It prepares the data, times the model, and writes train.max_tokens into params.yaml.
+    """
+    from tamis.cli.plan import plan_budget
+
+    plan_budget(minutes)
+
+
 def upgrade() -> None:
     """Update this project's files to the installed Tamis, and keep your edits."""
     from tamis.project.upgrade import upgrade_project

@@ -32,10 +32,12 @@ from tamis.experiments.study.jobs import Environment
 from tamis.experiments.study.runner import Study
 from tamis.experiments.study.runs import Trial
 from tamis.experiments.study.space import Space
-from tamis.experiments.study.translation import budget_of
+from tamis.experiments.study.translation import FOR_TOKENS, budget_of
 from tamis.experiments.study.trials import RunResult, Trials, valid_score
 from tamis.pipeline.params import Params
 from tamis.project.schema import affects
+from tamis.training.sizing import AutoModel
+from tamis.translation.choice import model_preset
 
 BUDGET = "train.max_tokens"
 WINNER = "winner"
@@ -87,7 +89,7 @@ class Search:
         started = time.monotonic()
         space = self._space(params, prepared)
         metric, _ = study.pipeline.check_scoring(study.scoring, params, prepared)
-        short, long = _rounds(study.grid, budget_of(params, prepared))
+        short, long = _rounds(study.grid, params, budget_of(params, prepared))
 
         # The trials are not known yet, so two arms with all params at their lowest and at their
         # highest stand in for them. These arms are validated, and decide what all trials must
@@ -180,14 +182,18 @@ class Search:
         return allowed - per_trial
 
 
-def _rounds(grid: Grid, budget: int) -> tuple[_Round, _Round]:
+def _rounds(grid: Grid, params: Params, budget: int) -> tuple[_Round, _Round]:
     """Return the round of trials and the final round, given the user's token budget.
 
     The final round trains on the user's budget, or on twice a trial's tokens if that is more.
     """
     trial_tokens = max(round(TRIAL_SHARE * budget), min(budget, MIN_TRIAL_TOKENS))
-    trial_grid = replace(grid, constants=grid.constants | {BUDGET: str(trial_tokens)}, seeds=1)
     final_tokens = max(budget, 2 * trial_tokens)
+    constants = grid.constants | {BUDGET: str(trial_tokens)}
+    preset = model_preset(params)
+    if isinstance(preset, AutoModel) and preset.for_tokens == "auto":
+        constants[FOR_TOKENS] = str(final_tokens)  # Trials tune the model of the final round.
+    trial_grid = replace(grid, constants=constants, seeds=1)
     final_grid = grid
     if final_tokens > budget:
         final_grid = replace(grid, constants=grid.constants | {BUDGET: str(final_tokens)})

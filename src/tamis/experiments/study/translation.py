@@ -1,6 +1,5 @@
 """Give a translation study's arms the same test set, tokenizer and token budget, and time them."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,29 +22,34 @@ from tamis.experiments.scored import Scoring, check_countable, read_aligned_line
 from tamis.experiments.study.grid import Grid, as_override
 from tamis.experiments.study.pipelines import LARGE_VOCABULARY, StudiedPipeline
 from tamis.models.costs import translator_costs
-from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.settings import TokenizerSettings
-from tamis.training.forecast import Forecast
 from tamis.training.plan import budget
 from tamis.training.settings import TrainSettings
-from tamis.training.stage import device_of
+from tamis.training.sizing import AutoModel
+from tamis.translation.choice import (
+    model_choice,
+    model_preset,
+    most_merges,
+    most_tokens,
+    training_settings,
+)
 from tamis.translation.inputs import READY_TOKENIZER, filters_by_corpus
-from tamis.translation.native.rehearsal import CorpusOutline, random_task
 from tamis.translation.pipeline import TRANSLATION_SPEC
-from tamis.translation.stages.tokens import most_merges
-from tamis.translation.stages.train import planned_scoring, training_settings
+from tamis.translation.planning import timed_run
 from tamis.translation.synthetic.mixing import text_tokens
 from tamis.translation.synthetic.settings import SyntheticSettings
 
-SECONDS_TO_START_STAGES = 15
 # These overrides switch synthetic pairs off, so that a study can print its expected time before it
 # starts the slow work of making them.
 UNPREPARED = {f"synthetic.{key}": "''" for key in ("back_translate", "teacher", "teacher_text")}
+# These params say which budget and corpus the preset `auto` fits its model to.
+FOR_TOKENS = "model.auto.for_tokens"
+FOR_CORPUS_TOKENS = "model.auto.for_corpus_tokens"
 
 
 class TranslationStudy(StudiedPipeline):
@@ -65,7 +69,9 @@ class TranslationStudy(StudiedPipeline):
         return TranslationRun(project, revision)
 
     def parameters(self, params: Params) -> int:
-        return translator_costs(params.preset("model", Shape), LARGE_VOCABULARY, 1).parameters
+        # The corpus is not counted yet. A large one allows the largest model.
+        shape = model_choice(params, most_tokens(params)).shape
+        return translator_costs(shape, LARGE_VOCABULARY, 1).parameters
 
     def caveats(self, grid: Grid, arms: list[Params]) -> list[str]:
         notes = []
@@ -126,11 +132,12 @@ class TranslationStudy(StudiedPipeline):
     def shared_settings(
         self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
     ) -> dict[str, str]:
-        return {
+        shared = {
             **self._shared_tokenizer(grid, arms, prepared, folder),
             **self._shared_held_out_sets(grid, arms[0], prepared, folder),
             **self._shared_budget(grid, arms, prepared),
         }
+        return shared | _shared_shape(grid, arms, prepared, shared.get("train.max_tokens"))
 
     def _shared_tokenizer(
         self, grid: Grid, arms: list[Params], prepared: Path, folder: Path
@@ -215,20 +222,7 @@ class TranslationStudy(StudiedPipeline):
         return entries
 
     def seconds(self, params: Params, prepared: Path) -> float:
-        corpus = EncodedCorpus.open(prepared / layout.ENCODED)
-        facts, targets = corpus.facts, corpus.train.tgt
-        mean_length = len(targets.ids) / len(targets)
-        outline = CorpusOutline(
-            facts.vocab_size, facts.unfiltered_target_tokens, mean_length, len(corpus.valid)
-        )
-        settings, by_model = training_settings(params)
-        device = device_of(params)
-        shape = params.preset("model", Shape)
-        task = random_task(shape, replace(settings, init=None), by_model, outline, device)
-        processes = 1 if settings.parallel.processes == "auto" else settings.parallel.processes
-        task = replace(task, scoring=planned_scoring(prepared, params))
-        forecast = Forecast.of(task, task.plan, task.recipe(), settings, processes)
-        return forecast.total + SECONDS_TO_START_STAGES
+        return timed_run(params, prepared).seconds
 
 
 def as_list(value: Any) -> list[Any]:
@@ -238,11 +232,38 @@ def as_list(value: Any) -> list[Any]:
 
 def budget_of(params: Params, prepared: Path) -> int:
     """Return how many target tokens a run with these params trains on, given the prepared data."""
+    return budget(*training_settings(params), _corpus_tokens(params, prepared))
+
+
+def _corpus_tokens(params: Params, prepared: Path) -> int:
+    """Return the target tokens of a run's unfiltered corpus, with those of its synthetic pairs."""
     unfiltered = EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
-    if _synthetic(params).is_on and params.get("train", TrainSettings).max_tokens == "auto":
+    if _synthetic(params).is_on:
         tokenizer = load_tokenizer((prepared / layout.TOKENIZER).read_bytes())
         unfiltered += text_tokens(params, tokenizer, prepared)
-    return budget(*training_settings(params), unfiltered)
+    return unfiltered
+
+
+def _shared_shape(
+    grid: Grid, arms: list[Params], prepared: Path, shared_budget: str | None
+) -> dict[str, str]:
+    """Return overrides that give all arms with the preset `auto` the shape of the first of them.
+
+    They are needed if the arms may differ in their budgets or in the tokens of their corpora.
+    """
+    may_differ = (
+        any(map(grid.changes, (Affects.BUDGET, Affects.TEXT, Affects.TOKENIZER)))
+        or _tokenizer_text_varies(grid, arms[0])
+        or grid.varies("synthetic.")
+    )
+    for params in arms:
+        preset = model_preset(params)
+        if may_differ and isinstance(preset, AutoModel):
+            tokens = int(shared_budget or budget_of(params, prepared))
+            sized_for = preset.sized_for(tokens, _corpus_tokens(params, prepared))
+            pinned = zip((FOR_TOKENS, FOR_CORPUS_TOKENS), map(str, sized_for), strict=True)
+            return {key: value for key, value in pinned if not grid.varies(key)}
+    return {}
 
 
 def _tokenizer_text_varies(grid: Grid, first: Params) -> bool:

@@ -27,7 +27,7 @@ def rows_of(tensor: Tensor, dimensions: int = 1) -> Array:
 def uncleared(dtype: type, *shape: int) -> Array:
     """Return an array of four-byte numbers that starts at a cache line, with any content."""
     memory = np.empty(math.prod(shape) + LANES, np.float32)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % (4 * LANES)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % (4 * LANES)
     return np.ndarray(shape, dtype, memory, start)
 
 

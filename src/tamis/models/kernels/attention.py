@@ -15,11 +15,17 @@ from torch import Tensor
 from tamis.common.compiling import Array, helper, kernel
 from tamis.models.dispatch import LANES
 from tamis.models.kernels.arrays import NO_ROWS, rows_of, scratch
+from tamis.models.kernels.blocks import (
+    TALL_ROWS,
+    WIDE_ROWS,
+    WIDE_VECTORS,
+    multiply_tall_block,
+    multiply_wide_block,
+)
 from tamis.models.kernels.vectors import (
     exp,
     full,
     load,
-    load_one,
     maximum,
     splice,
     store,
@@ -35,25 +41,17 @@ def _product(
 ) -> None:
     """Set `out` to `a @ b`, or add that product to `out` if `adds` is true.
 
-    `a` is [rows, inner], and `b` is [inner, columns]. The loop handles four rows and 16 columns at
-    a time, so it may write up to three rows and 15 columns beyond the result.
+    `a` is [rows, inner], and `b` is [inner, columns]. It works on whole blocks, so it may write up
+    to 15 rows and columns beyond the result.
     """
-    for row in range(0, rows, 4):
-        for at in range(0, columns, LANES):
-            first = second = third = fourth = full(0)
-            if adds:
-                first, second = load(out, row, at), load(out, row + 1, at)
-                third, fourth = load(out, row + 2, at), load(out, row + 3, at)
-            for step in range(inner):
-                factor = load(b, step, at)
-                first = first + load_one(a, row, step) * factor
-                second = second + load_one(a, row + 1, step) * factor
-                third = third + load_one(a, row + 2, step) * factor
-                fourth = fourth + load_one(a, row + 3, step) * factor
-            store(out, row, at, first)
-            store(out, row + 1, at, second)
-            store(out, row + 2, at, third)
-            store(out, row + 3, at, fourth)
+    if columns % (WIDE_VECTORS * LANES) == 0:
+        for row in range(0, rows, WIDE_ROWS):
+            for at in range(0, columns, WIDE_VECTORS * LANES):
+                multiply_wide_block(out, a, b, row, at, inner, adds)
+    else:
+        for row in range(0, rows, TALL_ROWS):
+            for at in range(0, columns, LANES):
+                multiply_tall_block(out, a, b, row, at, inner, adds)
 
 
 @helper

@@ -1,6 +1,5 @@
 """This kernel runs the attention of a search's step, over the cached keys and values."""
 
-
 import numpy as np
 from torch import Tensor
 

@@ -135,11 +135,7 @@ def store(builder: Any, array: Any, row: Any, column: Any, vector: Any) -> None:
 @instruction(VECTOR, *PLACE)
 def load_one(builder: Any, array: Any, row: Any, column: Any) -> Any:
     """Return a vector with the float32 at `array[row, column]` in every lane."""
-    place = builder.bitcast(
-        address(builder, array, row, column, array._fe_type.layout == "F"),
-        FLOATS.element.as_pointer(),
-    )
-    return broadcast(builder, builder.load(place))
+    return broadcast(builder, builder.load(address(builder, array, row, column)))
 
 
 @instruction(VECTOR, types.float32)

@@ -203,8 +203,6 @@ def new_model(
     embeddings of its piece's translations. It has no effect with a parent.
     """
     torch.manual_seed(seed)
-    if parent:
-        shape = _shape_for_fine_tuning(shape, parent.config.shape)
     config = _config_for(corpus, shape)
     network = Translator(shape, corpus.facts.vocab_size)
     if parent:
@@ -213,18 +211,6 @@ def new_model(
     else:
         start_near_translations(network.embedding.weight, corpus.lexicon, lexicon_init)
     return TrainedModel(config, network.to(device), tokenizer)
-
-
-def _shape_for_fine_tuning(preset: Shape, parent: Shape) -> Shape:
-    """Return the shape for fine-tuning: the preset's, but with the parent's number of heads.
-
-    If the parent is a public model, which no preset describes, its whole shape is used.
-    """
-    if not parent.design.has_presets:
-        return parent
-    # The parent's weights would load with any number of heads, but work only with the number that
-    # they were trained with.
-    return replace(preset, heads=parent.heads)
 
 
 def _config_for(corpus: EncodedCorpus, shape: Shape) -> ModelConfig:
@@ -274,6 +260,7 @@ def train_translator(task: TranslationTask, run: RunContext) -> tuple[Outcome, d
         "extension_tokens": sum(task.settings.extensions),
         "passes": round(outcome.history.tokens / len(task.corpus.train.tgt.ids), 2),
         "recipe": recipe_name(task.settings, task.by_model),
+        "shape": asdict(task.network.shape),
     }
     if task.corpus.facts.back_translated_share:
         metrics["back_translated_share"] = task.corpus.facts.back_translated_share
@@ -289,6 +276,7 @@ def _announce(task: TranslationTask, processes: int) -> None:
     device = describe_device(task.device)
     in_processes = f", in {processes} processes" if processes > 1 else ""
     say(f"Training {parameters:,} parameters with {recipe} on {device}{in_processes}.")
+    say(f"The model has {task.network.shape.describe()}.")
     say(
         f"{plan.tokens:,} target tokens: {plan.tokens / corpus_tokens:.2f} passes over "
         f"{len(task.corpus.train):,} pairs, in {plan.updates:,} updates."

@@ -10,6 +10,7 @@ from tamis.models.translator import Translator
 from tamis.tokens.arrays import EncodedPairs, Indices
 from tamis.tokens.tokenizer import EOS
 from tamis.training.forecast import Scoring, seconds_for
+from tamis.translation.length_penalty import MOST_PAIRS
 from tamis.translation.native.likelihood import pair_losses
 from tamis.translation.native.search import batch_size
 
@@ -17,6 +18,8 @@ TIMED_PAIRS = 100
 # A real search takes this many times as long as the timed one. It continues after its best
 # hypothesis has ended, and some translations are far too long.
 SEARCH_OVERRUN = 1.5
+# The stage `average` usually tries this many length penalties.
+PENALTIES_TRIED = 3
 
 
 def scoring_seconds(
@@ -46,6 +49,7 @@ def scoring_seconds(
     evaluated_tokens = scoring.pairs * float(lengths.mean())
     tokens_without_loss = max(0, evaluated_tokens - valid_tokens)
     evaluation = evaluated_tokens * beam + tokens_without_loss * loss
+    averaging += PENALTIES_TRIED * min(len(valid), MOST_PAIRS) * float(lengths.mean()) * beam
     return validation, rest_of_last_validation + averaging + evaluation
 
 

@@ -27,6 +27,7 @@ from tamis.tokens.tokenizer import Tokenizer
 from tamis.training.checkpoints import Checkpoints
 from tamis.training.stage import device_of
 from tamis.translation.inputs import CONTRIBUTORS_SENTENCES, PARENT
+from tamis.translation.length_penalty import best_length_penalty
 from tamis.translation.lexicon.learning import (
     SAMPLED_PAIRS,
     learn_lexicon,
@@ -70,6 +71,7 @@ def choose_model(params: Params) -> None:
     save_model(replace(model, lexicon=lexicon.serialized()), layout.CHOSEN)
     write_json(layout.CHOSEN / VALID_LIKELIHOOD, {"bits": outputs.bits, "tokens": outputs.tokens})
     _write_seen_sentences(params)
+    metrics["length_penalty"] = best_length_penalty(model, _valid_pairs(Path()))
     write_json(layout.METRICS["average"], {"final": metrics})
 
 
@@ -110,13 +112,17 @@ def _write_seen_sentences(params: Params) -> None:
 
 def choose_model_in(folder: Path, params: Params) -> FinalModel:
     """Choose among the checkpoints of a folder that is laid out like a project."""
-    valid = read_table(folder / layout.RAW["valid"])
     return choose_final(
         Checkpoints.open(folder / layout.CHECKPOINTS),
         load_tokenizer((folder / layout.TOKENIZER).read_bytes()),
-        text_pairs(valid, Origins.read(folder / layout.ORIGINS)),
+        _valid_pairs(folder),
         device_of(params),
     )
+
+
+def _valid_pairs(folder: Path) -> TextPairs:
+    valid = read_table(folder / layout.RAW["valid"])
+    return text_pairs(valid, Origins.read(folder / layout.ORIGINS))
 
 
 def choose_final(

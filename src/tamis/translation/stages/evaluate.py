@@ -21,7 +21,7 @@ from tamis.common.settings import DeviceName
 from tamis.corpus.origins import Origins
 from tamis.corpus.overlap import is_seen
 from tamis.corpus.tables import read_table
-from tamis.decoding.settings import SearchSettings
+from tamis.decoding.settings import DecodeSettings, SearchSettings
 from tamis.evaluation.metric import (
     Counts,
     Metric,
@@ -39,6 +39,7 @@ from tamis.evaluation.metrics.prose import (
     span_share,
 )
 from tamis.evaluation.plugins import plugin_metrics
+from tamis.models.rounding import quickest_exact_precision
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.pipeline.plugins import PLUGINS
@@ -110,7 +111,7 @@ class _Scorer:
 
 def evaluate_model(params: Params) -> None:
     """Run the stage `evaluate`. A fine-tuned model's parent is scored too, under `before`."""
-    search = params.get("decode", SearchSettings)
+    decode = params.get("decode", DecodeSettings)
     bleu_tokenizer = params.get("evaluate.bleu_tokenizer", str)
     device = params.get("device", DeviceName)
     metrics = [*all_metrics(plugin_metrics(params)), PROSE_BLEU, PROSE_CHRF, *COPY_SCORES]
@@ -120,7 +121,8 @@ def evaluate_model(params: Params) -> None:
     tables = _held_out_tables()
     contributors = contributing_models(params)
     seen = _seen_lines(contributors, tables)
-    final = _store_final_model(search, device)
+    search = _store_final_model(decode, device)
+    final = load_translation_model([layout.FINAL], device)
     scorer = _Scorer(tables, seen, origins, search, metrics, final.facts.tgt, bleu_tokenizer)
 
     scores: dict[str, Any] = dict(_test_seen_by(contributors, seen["test"]))
@@ -180,11 +182,13 @@ def _held_out_tables() -> dict[str, pl.DataFrame]:
     return tables
 
 
-def _store_final_model(search: SearchSettings, device: DeviceName) -> TranslationModel:
-    """Write the chosen model to models/final with this search, and load it as a user would."""
-    chosen = load_model(layout.CHOSEN, choose_device("cpu"))
+def _store_final_model(decode: DecodeSettings, device: DeviceName) -> SearchSettings:
+    """Write the chosen model to models/final with its search, and return that search."""
+    chosen = load_model(layout.CHOSEN, choose_device(device))
+    length_penalty = read_json(layout.METRICS["average"])["final"]["length_penalty"]
+    search = decode.settled(length_penalty, quickest_exact_precision(chosen.network))
     save_model(replace(chosen, config=replace(chosen.config, search=search)), layout.FINAL)
-    return load_translation_model([layout.FINAL], device)
+    return search
 
 
 def _main_scores(counts: Counts, scores: Mapping[str, Any], outputs: Outputs) -> str:

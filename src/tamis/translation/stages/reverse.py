@@ -21,13 +21,13 @@ from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.training.plan import budget
+from tamis.translation.choice import training_settings
 from tamis.translation.native.folder import save_model
 from tamis.translation.stages.average import choose_model_in
 from tamis.translation.stages.tokens import encode_tables_in, fit_tokenizer_in
 from tamis.translation.stages.train import (
     is_left_to_other_processes,
     training_in,
-    training_settings,
 )
 from tamis.translation.synthetic.settings import reverse_params
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tamis.common.files import fingerprint, read_json, write_json
 from tamis.common.progress import say
-from tamis.common.settings import Auto, Count, Seed
+from tamis.common.settings import Seed
 from tamis.corpus.origins import Origins
 from tamis.errors import UserError
 from tamis.pipeline import layout
@@ -17,22 +17,13 @@ from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import Tokenizer
+from tamis.translation.choice import most_merges
 from tamis.translation.inputs import READY_TOKENIZER
 from tamis.translation.native import encoding
 from tamis.translation.native.config import read_tokenizer_file
 from tamis.translation.native.settings import EncodeSettings
 from tamis.translation.synthetic import mixing
 from tamis.translation.synthetic.settings import BACK_TRANSLATED, DISTILLED, SyntheticSettings
-
-
-def most_merges(params: Params) -> float:
-    """Return the most BPE merges that an automatic vocabulary may have for the model and budget."""
-    preset = params.get("model.preset", str)
-    budget = params.get("train.max_tokens", Count | Auto)
-    if budget == "auto":  # an automatic budget is at most the preset's `max_tokens`
-        budget = params.get(f"train.by_model.{preset}.max_tokens", Count)
-    width = params.get(f"model.{preset}.width", Count)
-    return params.get("tokenizer", TokenizerSettings).most_merges(width, budget)
 
 
 def make_tokenizer(params: Params) -> None:

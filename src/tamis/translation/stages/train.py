@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -10,9 +10,8 @@ import torch
 from tamis.common.files import read_json, write_csv, write_json
 from tamis.common.findings import note_finding, write_metrics
 from tamis.common.settings import Seed
-from tamis.decoding.settings import SearchSettings
+from tamis.decoding.settings import DecodeSettings
 from tamis.errors import UserError
-from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import CorpusFacts, EncodedCorpus
@@ -20,19 +19,14 @@ from tamis.tokens.imported import load_tokenizer
 from tamis.training.forecast import Scoring
 from tamis.training.history import Outcome
 from tamis.training.resume.identity import EXTEND
-from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.training.settings import TrainSettings
 from tamis.training.stage import RESUMABLE, device_of, ran_as_several_processes, training_run
+from tamis.translation.choice import model_choice, model_preset, training_settings
 from tamis.translation.inputs import PARENT
 from tamis.translation.native.folder import TrainedModel, load_model
 from tamis.translation.native.task import TranslationTask, new_model, train_translator
 
 HALT_HINT = "To end it for good and have it scored: dvc exp run -S train.halt_at={update}"
-
-
-def training_settings(params: Params) -> tuple[TrainSettings, ModelTraining]:
-    """Return the section `train`, and the part of `train.by_model` for the model in use."""
-    by_model = params.get(f"train.by_model.{params.preset_name('model')}", ModelTraining)
-    return params.get("train", TrainSettings), by_model
 
 
 def train_model(params: Params) -> None:
@@ -68,8 +62,8 @@ def training_in(
     In the main process this yields the run's outcome and figures, and the `with` block must write
     the stage's metrics. In any other process it yields None.
     """
-    settings, by_model = training_settings(params)
-    shape = params.preset("model", Shape)
+    settings, _ = training_settings(params)
+    model_preset(params)  # Reading it makes it part of the run's identity.
     seed = params.get("seed", Seed)
     device = device_of(params)
     # A saved run is resumed only if these params and these inputs are still the same.
@@ -92,11 +86,10 @@ def training_in(
         corpus = EncodedCorpus.open(folder / layout.ENCODED)
         tokenizer = load_tokenizer((folder / layout.TOKENIZER).read_bytes())
         parent = _load_parent(parent_folder, corpus.facts) if parent_folder else None
+        shape, settings, by_model = model_choice(params, corpus.facts.unfiltered_target_tokens)
         model = new_model(
             corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
         )
-        if model.config.shape.design.needs_low_rates:
-            settings, by_model = _with_imported_rate(settings, by_model, model.config.shape.width)
         scoring = planned_scoring(folder, Params(layout.PARAMS)) if is_main_model else Scoring()
         task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
         finished = train_translator(task, run)
@@ -112,18 +105,6 @@ def _load_parent(folder: Path, corpus: CorpusFacts) -> TrainedModel:
     return parent
 
 
-def _with_imported_rate(
-    settings: TrainSettings, by_model: ModelTraining, width: int
-) -> tuple[TrainSettings, ModelTraining]:
-    """Return settings for the classic recipe with a peak learning rate of `train.imported_rate`.
-
-    The presets' rates are for small models from scratch, and would undo a public model's training.
-    """
-    # The Noam schedule peaks at `classic_rate / sqrt(width * warmup)`. This solves for that rate.
-    rate = settings.imported_rate * (width * by_model.classic_warmup) ** 0.5
-    return replace(settings, preset="classic", init_rate=1.0), replace(by_model, classic_rate=rate)
-
-
 def planned_scoring(workspace: Path, params: Params) -> Scoring:
     """Return how many pairs `evaluate` will translate, and with which search settings.
 
@@ -134,5 +115,5 @@ def planned_scoring(workspace: Path, params: Params) -> Scoring:
         sizes = read_json(workspace / layout.METRICS["corpus"])["corpus"]
         pairs = sum(sizes.values()) - sizes["train"]
         models = 2 if params.get("train.init", str | None) else 1  # a parent is scored too
-        return Scoring(models * pairs, params.get("decode", SearchSettings))
+        return Scoring(models * pairs, params.get("decode", DecodeSettings).settled())
     return Scoring()

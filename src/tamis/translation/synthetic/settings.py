@@ -9,14 +9,13 @@ from tamis.common.settings import Affects, Auto, Bounds, IsPath, Only, Positive,
 from tamis.corpus.archives import files_below
 from tamis.decoding.settings import BeamSettings
 from tamis.models.hub import find_folder
-from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input, model_files
 from tamis.pipeline.params import Params
 from tamis.pipeline.stage import project_root
 from tamis.text.languages import Languages
 from tamis.tokens.settings import TokenizerSettings
-from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.translation.choice import model_preset, training_settings
 from tamis.translation.loading import kind_of, read_facts
 from tamis.translation.native.settings import EncodeSettings
 
@@ -166,12 +165,10 @@ def reverse_stamp(params: Params) -> object:
     if not settings.names("back_translate") or settings.model:
         return None
     of_reverse = reverse_params(params)
-    preset = params.preset_name("model")
     # Reading a key is what puts its values into `values_read`.
+    training_settings(of_reverse)
+    model_preset(of_reverse)
     for key, kind in (
-        ("train", TrainSettings),
-        (f"train.by_model.{preset}", ModelTraining),
-        (f"model.{preset}", Shape),
         ("tokenizer", TokenizerSettings),
         ("encode", EncodeSettings),
         ("corpus", Languages),
