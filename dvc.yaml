@@ -280,6 +280,9 @@ stages:
       - train.parallel.nodes
       - train.batch_tokens
       - train.lexicon_init
+      - train.embedding_init
+      - train.copy_init
+      - train.made_up_names
       - train.label_smoothing
       - train.clip_norm
       - train.checkpoints

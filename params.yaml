@@ -235,6 +235,11 @@ train:                         # See docs/training.md, and docs/long-runs.md.
   # A source token's embedding starts this far towards those of its translations, from 0 (a random
   # start) to under 1. A short run then need not spend its budget on finding them.
   lexicon_init: 0.95
+  embedding_init: 0.5          # The embeddings start with this norm.
+  copy_init: 0.5               # Cross-attention starts as a copy of the source, with this gain.
+  made_up_names:               # They teach a model to copy names that it has never seen.
+    swapped: 0.5               # This share of the pairs has any name on both sides replaced.
+    added: 0.03                # This share gets a name before or after both sides.
   label_smoothing: 0.1         # The share of each label that is spread over the vocabulary.
   clip_norm: 1.0               # A gradient with a larger norm is scaled down to this.
   checkpoints: 20              # The most checkpoints, evenly spread over the run.
@@ -264,11 +269,15 @@ train:                         # See docs/training.md, and docs/long-runs.md.
   muon:                        # This recipe is Muon for the layers' matrices, and Adam elsewhere.
     rate: 0.02                 # Muon's peak learning rate.
     adam_rate: 0.08            # Adam's peak rate is this, divided by the square root of the width.
-    momentum: 0.9              # Muon's Nesterov momentum.
-    weight_decay: 0.0          # It applies to the matrices only.
+    momentum: 0.95             # Muon's Nesterov momentum.
+    weight_decay: 0.0          # The weight decay of the matrices.
     newton_schulz_steps: 3     # The iterations that orthogonalize each update.
     warmup_share: 0.05         # The rate rises over this share of the updates, at the start.
     decay_share: 0.6           # It falls linearly to zero over this share, at the end.
+    embeddings:                # Adam's settings for the embeddings, whose gradients are sparse.
+      beta1: 0.8
+      beta2: 0.995
+      weight_decay: 0.15       # Fine-tuning has none, so that it keeps the parent's rare words.
   by_model:                    # Each model preset has a section here.
     auto:
       recipe: muon             # The recipe when train.preset is auto.

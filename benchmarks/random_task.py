@@ -1,6 +1,6 @@
 """Make a training task on random tokens, to time a model without its corpus."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from tamis.models.settings import Shape
 from tamis.tokens.arrays import CorpusFacts, EncodedCorpus, EncodedPairs, Places, Sentences
 from tamis.tokens.tokenizer import EOS, Tokenizer
-from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.training.settings import MadeUpNames, ModelTraining, TrainSettings
 from tamis.translation.native.task import TranslationTask, new_model
 
 PAIRS = 50_000  # in the random corpus
@@ -50,5 +50,6 @@ def random_task(
     valid = EncodedPairs(valid_part(pairs.src), valid_part(pairs.tgt))
     facts = CorpusFacts("xx", "yy", outline.vocab_size, outline.target_tokens)
     corpus = EncodedCorpus(pairs, valid, facts, Places(["random"], np.zeros((PAIRS, 2), np.uint32)))
+    settings = replace(settings, made_up_names=MadeUpNames(0.0, 0.0))
     model = new_model(corpus, cast(Tokenizer, None), shape, seed=0, device=device)
     return TranslationTask(model, corpus, settings, by_model, seed=0)

@@ -34,7 +34,7 @@ SETTINGS = YAML(typ="safe").load(HERE / "speed.yaml")
 PARTS = ("training", "time_to_quality", "decoding", "overhead")
 WIDE_PARTS = ("wide", "studies")
 CPU = choose_device("cpu")
-# The last is what Tamis chooses here, and it is the quicker for eole too.
+# The last is the quicker for eole.
 PRECISIONS: list[Precision] = ["float32", "bfloat16"] if has_bfloat16(CPU) else ["float32"]
 # Its figures, and the peer's time over ours.
 Result = tuple[dict[str, Any], float | None]
@@ -65,22 +65,24 @@ class Contest:
                 preset: self._throughput(preset, precision, updates)
                 for preset, updates in SETTINGS["training"]["updates"].items()
             }
-            for precision in PRECISIONS
+            for precision in ("float32", "auto")
         }
-        return figures, figures[PRECISIONS[-1]]["tiny"]["speedup"]
+        return figures, figures["auto"]["tiny"]["speedup"]
 
     def _throughput(
         self, preset: str, precision: Precision, updates: dict[str, int]
     ) -> dict[str, Any]:
+        """Time both tools in a precision. With `auto`, each has its quickest."""
+        shared = PRECISIONS[-1] if precision == "auto" else precision
         ours, theirs, shares = [], [], []
         for _ in range(self._rounds):
             task = self._ours.task_with_adam(
                 preset, SETTINGS["training"]["update_tokens"], precision
             )
-            rate = matrix_product_rate(CPU, precision)
+            rate = matrix_product_rate(CPU, shared)
             ours.append(tokens_a_second(task, **updates))
             shares.append(ours[-1] * flops_a_token(task) / rate)
-            theirs.append(self._eole.tokens_a_second(task.network.shape, precision, **updates))
+            theirs.append(self._eole.tokens_a_second(task.network.shape, shared, **updates))
         return {
             "tokens_a_second": {"tamis": ours, "peer": theirs},
             "share_of_matrix_rate": shares,
@@ -177,6 +179,11 @@ def main() -> None:
         results[part] = rounded({"machine": machine, **figures})
         if part not in ("overhead", *WIDE_PARTS):
             results["speedup"][part] = speedup
+        if part == "decoding":
+            seconds = figures["seconds"]
+            results["speedup"]["decoding_int8"] = median_ratio(
+                seconds["peer_int8"], seconds["tamis"]
+            )
         write_json(path, results)
         for key, figure in flatten(results[part], f"{part}.").items():
             if isinstance(figure, list):

@@ -1,5 +1,6 @@
 # What `make bench` runs. docs/speed.md says how each recipe was chosen.
 tamis:
+  model.preset: tiny
   tokenizer.vocab_size: 4000
   model.tiny.heads: 4          # the reference shape
 

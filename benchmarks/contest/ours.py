@@ -18,7 +18,7 @@ from tamis.models.settings import Shape
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.tokens.tokenizer import Tokenizer
-from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.training.settings import MadeUpNames, ModelTraining, TrainSettings
 from tamis.translation.native.task import TranslationTask, new_model
 
 
@@ -72,7 +72,11 @@ class Ours:
         corpus = EncodedCorpus.open(self.root / "data/encoded")
         settings = self.params.get("train", TrainSettings)
         settings = replace(
-            settings, preset="classic", update_tokens=update_tokens, precision=precision
+            settings,
+            preset="classic",
+            update_tokens=update_tokens,
+            precision=precision,
+            made_up_names=MadeUpNames(0.0, 0.0),
         )
         model = new_model(corpus, self.tokenizer, self.shape(preset), 1, choose_device("cpu"))
         by_model = self.params.get(f"train.by_model.{preset}", ModelTraining)

@@ -81,6 +81,7 @@ class Project:
         write_aligned(root / "data/my corpus/train", pairs)
         project = cls(root)
         project.set({"corpus.preset": "files", "corpus.files.train": "data/my corpus/train"})
+        project.set({"model.preset": "tiny"})
         project.set({"model.tiny": asdict(SHAPE), "train.by_model.tiny.min_tokens": 20_000})
         project.set({"train.checkpoints": 3, "train.average_last": 2})
         project.run("git", "init", "--quiet")

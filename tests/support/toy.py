@@ -33,7 +33,7 @@ from tamis.training.distributed.group import ProcessGroup
 from tamis.training.resume.identity import Identity
 from tamis.training.resume.run_folders import claim
 from tamis.training.resume.saver import RunContext
-from tamis.training.settings import ModelTraining, TrainSettings
+from tamis.training.settings import MadeUpNames, ModelTraining, TrainSettings
 from tamis.training.stage import RESUMABLE
 from tamis.translation.inference.translator import translate_lines
 from tamis.translation.model import Request
@@ -47,6 +47,8 @@ CORPUS = PARAMS.get("corpus", CorpusSettings)
 TOKENIZER = PARAMS.get("tokenizer", TokenizerSettings)
 # Tolerances must not depend on whether this CPU has bfloat16.
 TRAIN = replace(PARAMS.get("train", TrainSettings), precision="float32")
+# Without random names, the gradient does not depend on how an update is split.
+TRAIN = replace(TRAIN, made_up_names=MadeUpNames(swapped=0.0, added=0.0))
 CPU = torch.device("cpu")
 SHAPE = Shape(
     width=48,

@@ -12,7 +12,7 @@ from tamis.models.candidates import CandidateSampler
 from tamis.models.loss import smoothed_loss
 from tamis.translation.native.encoding import learn_lexicon
 from tamis.translation.native.task import new_model
-from tests.support.toy import CPU, FRENCH, SHAPE, run_task, toy_pairs, toy_task
+from tests.support.toy import CPU, FRENCH, SHAPE, packed, run_task, toy_pairs, toy_task
 
 COUNTS = 100_000 // np.arange(1, 2001) ** 2
 
@@ -67,8 +67,8 @@ def test_a_source_word_starts_nearest_to_its_translation():
     tokenizer = task.model.tokenizer
     corpus = replace(task.corpus, lexicon=learn_lexicon(task.corpus.train, len(tokenizer)))
     plain, started = (
-        new_model(corpus, tokenizer, SHAPE, 1, CPU, lexicon_init=pull).network.embedding.weight
-        for pull in (0.0, 0.95)
+        new_model(corpus, tokenizer, SHAPE, 1, CPU, settings=settings).network.embedding.weight
+        for settings in (None, replace(task.settings, embedding_init=1.0))
     )
     english = [ids[0] for ids in tokenizer.encode(FRENCH)]
     french = [ids[0] for ids in tokenizer.encode(FRENCH.values())]
@@ -77,11 +77,19 @@ def test_a_source_word_starts_nearest_to_its_translation():
     assert started[english].norm(dim=1).tolist() == pytest.approx([1] * len(FRENCH), abs=0.2)
 
 
-def test_a_fine_tuned_model_keeps_its_parents_heads():
+def test_a_new_model_already_favours_the_pieces_of_its_source():
     task = toy_task(toy_pairs(100))
-    one_head = replace(SHAPE, heads=1)
-    child = new_model(
-        task.corpus, task.model.tokenizer, one_head, 2, CPU, parent=task.model, lexicon_init=0.95
+    shape = replace(SHAPE, width=128, heads=2)
+    pieces = task.corpus.train.src.ids[:20].tolist()
+    batch = packed([([piece], [piece]) for piece in pieces])
+    plain, copying = (
+        new_model(task.corpus, None, shape, 1, CPU, settings=settings).network.token_losses(batch)
+        for settings in (replace(task.settings, copy_init=0.0), task.settings)
     )
-    assert child.config.shape == SHAPE
+    assert copying.mean() < plain.mean() - 0.5
+
+
+def test_a_fine_tuned_model_starts_from_its_parents_weights_alone():
+    task = toy_task(toy_pairs(100))
+    child = new_model(task.corpus, task.model.tokenizer, SHAPE, 2, CPU, task.model, task.settings)
     assert replace(task, model=child).validate() == task.validate()

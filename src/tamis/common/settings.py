@@ -52,7 +52,7 @@ class Affects(Enum):
     """
 
     SPEED = "only the time, the logs, or whether a run stops"
-    ROUNDING = "only rounding and dropout masks, so a run resumes after a change"
+    ROUNDING = "only rounding and random draws such as dropout's, so a run resumes after a change"
     TEXT = "the text that is read"
     SPLIT = "the held-out sets"
     KEPT = "which pairs are kept"

@@ -106,6 +106,7 @@ class EncoderLayer(Layer):
         bias = shape.design.bias
         activation = ACTIVATIONS[shape.design.activation]
         attention = SelfAttention(shape.width, shape.heads, bias=bias)
+        attention.query_key_value.head_width = shape.head_width
         feed_forward = FeedForward(shape.width, shape.feed_forward, activation, bias)
         super().__init__(attention, feed_forward, shape.width, shape.dropout, shape.design.pre_norm)
 
@@ -117,6 +118,7 @@ class DecoderLayer(EncoderLayer):
         super().__init__(shape)
         self.cross_attention_norm = nn.LayerNorm(shape.width)
         self.cross_attention = CrossAttention(shape.width, shape.heads, shape.design.bias)
+        self.cross_attention.key_value.head_width = shape.head_width
 
     def forward(  # type: ignore[override]
         self,

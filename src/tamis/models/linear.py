@@ -17,6 +17,9 @@ Network = TypeVar("Network", bound=nn.Module)
 class Linear(nn.Linear):
     """This is `nn.Linear`, which can also use oneDNN, or train in eight bits."""
 
+    # If its outputs are the queries, keys or values of several heads, this is the size of each.
+    head_width: int | None = None
+
     def forward(self, input: Tensor) -> Tensor:
         if not (input.is_cpu and self._trains_in_eight_bits(input)):
             return linear(input, self.weight, self.bias)

@@ -67,6 +67,22 @@ class MuonRecipe:
 
 
 @dataclass(frozen=True)
+class EmbeddingSettings:
+    """These are AdamW's hyperparameters for a translator's embeddings, in the recipe with Muon."""
+
+    beta1: BelowOne
+    beta2: BelowOne
+    weight_decay: Annotated[NonNegative, unless("train.init")]
+
+
+@dataclass(frozen=True)
+class TranslatorMuonRecipe(MuonRecipe):
+    """This is the section `train.muon`."""
+
+    embeddings: EmbeddingSettings
+
+
+@dataclass(frozen=True)
 class ModelTraining:
     """These are the training settings of one model preset, from `train.by_model`."""
 
@@ -79,6 +95,14 @@ class ModelTraining:
     softmax_sample: Count | None = None
     consistency: NonNegative = 0.0
     weight_decay: Annotated[NonNegative, with_recipe("muon")] = 0.0
+
+
+@dataclass(frozen=True)
+class MadeUpNames:
+    """These are the shares of the training pairs whose names are swapped, or that get one added."""
+
+    swapped: Share
+    added: Share
 
 
 @dataclass(frozen=True)
@@ -158,6 +182,9 @@ class TrainSettings(LoopSettings):
     compile: Annotated[bool | Auto, Affects.ROUNDING]
     auto_compile_tokens: Annotated[Count, Affects.ROUNDING, only_if("train.compile", "auto")]
     lexicon_init: Annotated[BelowOne, unless("train.init")]
+    embedding_init: Annotated[Positive, unless("train.init")]
+    copy_init: Annotated[NonNegative, unless("train.init")]
+    made_up_names: MadeUpNames
     label_smoothing: BelowOne
     checkpoints: Count
     average_last: Count
@@ -165,7 +192,7 @@ class TrainSettings(LoopSettings):
     diagnosis: DiagnosisSettings
     parallel: ParallelSettings
     classic: Annotated[ClassicRecipe, with_recipe("classic")]
-    muon: Annotated[MuonRecipe, with_recipe("muon")]
+    muon: Annotated[TranslatorMuonRecipe, with_recipe("muon")]
 
     @property
     def extensions(self) -> list[int]:

@@ -1,17 +1,19 @@
 """Read from the params which model a run trains, and how. This needs no torch."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from tamis.common.settings import Auto, Count
+from tamis.models.hub import find_folder
 from tamis.models.settings import Shape
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
+from tamis.pipeline.stage import project_root
 from tamis.tokens.settings import TokenizerSettings
 from tamis.training.plan import budget
 from tamis.training.settings import ModelTraining, TrainSettings
 from tamis.training.sizing import AUTO, AutoModel
-from tamis.translation.inputs import parent_folder
 from tamis.translation.native.config import read_config
 
 # The stage `source` writes `most_merges` to this file. So the tokenizer is fitted again only if a
@@ -38,6 +40,12 @@ def model_preset(params: Params) -> Shape | AutoModel:
     if params.preset_name("model") == AUTO:
         return params.get("model.auto", AutoModel)
     return params.preset("model", Shape)
+
+
+def parent_folder(params: Params) -> Path | None:
+    """Return the folder of the model to fine-tune, if `train.init` names one."""
+    name = params.get("train.init", str | None)
+    return find_folder(name, project_root()).resolve() if name else None
 
 
 def model_choice(params: Params, corpus_tokens: int) -> ModelChoice:

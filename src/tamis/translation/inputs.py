@@ -20,7 +20,6 @@ from tamis.corpus.settings import (
 )
 from tamis.corpus.sources.paths import CorpusFiles, find_files, user_files
 from tamis.models.folder import WEIGHTS
-from tamis.models.hub import find_folder
 from tamis.pipeline import layout
 from tamis.pipeline.inputs import Files, Input, model_files, named_file, ready_tokenizer
 from tamis.pipeline.layout import hashes_path
@@ -29,6 +28,7 @@ from tamis.pipeline.stage import project_root
 from tamis.text.languages import Languages
 from tamis.tokens.imported import SOURCE_PIECES, TARGET_PIECES, VOCABULARY
 from tamis.tokens.tokenizer import TOKENIZER
+from tamis.translation.choice import parent_folder
 from tamis.translation.native.imported import files_of
 from tamis.translation.native.seen_sentences import is_of_model
 from tamis.translation.synthetic.settings import model_folders
@@ -39,12 +39,6 @@ def corpus_files(params: Params) -> Files:
     corpus = params.get("corpus", CorpusSettings)
     source = params.preset("corpus", SOURCE_KINDS[corpus.preset])
     return user_files(source, corpus, project_root())
-
-
-def parent_folder(params: Params) -> Path | None:
-    """Return the folder of the model to fine-tune, if `train.init` names one."""
-    name = params.get("train.init", str | None)
-    return find_folder(name, project_root()).resolve() if name else None
 
 
 def in_domain_text(params: Params) -> Files:

@@ -124,7 +124,7 @@ def _check_parent(params: Params) -> None:
 
     If its languages differ from the corpus's, only print a note.
     """
-    folder = inputs.parent_folder(params)
+    folder = choice.parent_folder(params)
     if not folder:
         return
     inputs.parent_model(params)  # this raises if a file is missing

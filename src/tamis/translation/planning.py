@@ -73,7 +73,7 @@ def longest_run_within(seconds: float, params: Params, prepared: Path) -> TimedR
     A larger budget may get a larger model, which is slower. So the budgets are tried from the
     smallest up, and no model is built that is much too large for this machine.
     """
-    corpus_tokens = EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
+    corpus_tokens = _corpus_tokens(prepared)
     fitting: TimedRun | None = None
     timed: TimedRun | None = None
     timed_model = None
@@ -92,6 +92,10 @@ def longest_run_within(seconds: float, params: Params, prepared: Path) -> TimedR
             break
         fitting = run
     return fitting or run
+
+
+def _corpus_tokens(prepared: Path) -> int:
+    return EncodedCorpus.open(prepared / layout.ENCODED).facts.unfiltered_target_tokens
 
 
 def _budgets() -> Iterator[int]:

@@ -9,9 +9,12 @@ from tamis.training.settings import AdamSettings
 
 
 class Adam:
-    """This optimizer is Adam with no weight decay. It can skip a step without waiting for a GPU."""
+    """This optimizer is AdamW. It can skip a step without waiting for a GPU."""
 
-    def __init__(self, parameters: list[Tensor], settings: AdamSettings) -> None:
+    def __init__(
+        self, parameters: list[Tensor], settings: AdamSettings, weight_decay: float = 0.0
+    ) -> None:
+        self._weight_decay = weight_decay
         self.parameters = parameters
         self._settings = settings
         # These are the moving averages of the gradients and of their squares.
@@ -45,7 +48,8 @@ class Adam:
             beta1=settings.beta1,
             beta2=settings.beta2,
             eps=settings.epsilon,
-            weight_decay=0,
+            weight_decay=self._weight_decay,
+            decoupled_weight_decay=True,
             amsgrad=False,
             maximize=False,
         )

@@ -64,11 +64,13 @@ def nesterov(gradients: Tensor, momentum: Tensor, beta: float, verdict: Verdict)
 class Muon:
     """This optimizer updates several matrices of the same shape as one batch.
 
-    Only the orthogonalization uses autocast's lower precision.
+    Each block of `block_rows` rows is orthogonalized by itself. Only that uses autocast's lower
+    precision.
     """
 
-    def __init__(self, matrices: list[Tensor], recipe: MuonRecipe) -> None:
+    def __init__(self, matrices: list[Tensor], block_rows: int, recipe: MuonRecipe) -> None:
         self.parameters = matrices
+        self._block_shape = block_rows, matrices[0].shape[1]
         self._recipe = recipe
         self._momentum = matrices[0].new_zeros(len(matrices), *matrices[0].shape)
         self.state = [self._momentum]
@@ -82,10 +84,11 @@ class Muon:
         directions = nesterov(
             torch.stack(gradients_of(matrices)), self._momentum, recipe.momentum, verdict
         )
-        steps = orthogonalize(directions, recipe.newton_schulz_steps).float()
+        blocks = orthogonalize(directions.view(-1, *self._block_shape), recipe.newton_schulz_steps)
+        steps = blocks.float().view(directions.shape)
         if recipe.weight_decay:
             torch._foreach_mul_(matrices, 1 - rate * recipe.weight_decay * (1 - verdict.is_dropped))
         # An orthogonal matrix that is tall has smaller entries, so its step is scaled up.
-        rows, columns = matrices[0].shape
+        rows, columns = self._block_shape
         shape_scale = max(1, rows / columns) ** 0.5
         torch._foreach_add_(matrices, steps.unbind(), alpha=-rate * shape_scale)

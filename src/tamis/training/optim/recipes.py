@@ -9,11 +9,18 @@ from dataclasses import dataclass, replace
 from torch import Size, Tensor, nn
 
 from tamis.common.threads import MAX_WORKERS
+from tamis.models.linear import Linear
 from tamis.training.optim.adam import Adam
 from tamis.training.optim.base import Optimizer, in_piles
 from tamis.training.optim.muon import Muon
 from tamis.training.plan import Phase, Plan, recipe_name, warmup
-from tamis.training.settings import AdamSettings, ModelTraining, MuonRecipe, TrainSettings
+from tamis.training.settings import (
+    AdamSettings,
+    EmbeddingSettings,
+    ModelTraining,
+    MuonRecipe,
+    TrainSettings,
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,8 @@ def build_recipe(
     scale = settings.init_rate if settings.init else 1.0
     if recipe_name(settings, model) == "muon":
         muon = replace(settings.muon, weight_decay=settings.muon.weight_decay + model.weight_decay)
-        return muon_recipe(network, width, plan, muon, settings.adam, scale)
+        embeddings = replace(muon.embeddings, weight_decay=0) if settings.init else muon.embeddings
+        return muon_recipe(network, width, plan, muon, settings.adam, scale, embeddings)
     # A short run warms up sooner, but never to a higher rate than a long one.
     peak = scale * model.classic_rate * (width * model.classic_warmup) ** -0.5
     noam = Noam(peak, warmup(settings, model, plan.phases[0]), scale * settings.classic.min_rate)
@@ -83,27 +91,39 @@ def muon_recipe(
     muon: MuonRecipe,
     adam: AdamSettings,
     scale: float = 1.0,
+    embeddings: EmbeddingSettings | None = None,
 ) -> Recipe:
     """Build Muon for the matrices of the network's linear layers, and Adam for all else.
 
-    `scale` multiplies every learning rate.
+    `scale` multiplies every learning rate. `embeddings` gives those their own settings for Adam.
     """
 
     def schedule(peak: float) -> LinearDecay:
         return LinearDecay(scale * peak, muon.warmup_share, muon.decay_share, plan.phases)
 
-    matrices = [module.weight for module in network.modules() if isinstance(module, nn.Linear)]
-    matrix_ids = {id(matrix) for matrix in matrices}
-    others = [parameter for parameter in network.parameters() if id(parameter) not in matrix_ids]
-    by_shape: dict[Size, list[Tensor]] = {}
-    for matrix in matrices:
-        by_shape.setdefault(matrix.shape, []).append(matrix)
-    muons = [Muon(alike, muon) for alike in by_shape.values()]
+    layers = [module for module in network.modules() if isinstance(module, Linear)]
+    tables = [module.weight for module in network.modules() if isinstance(module, nn.Embedding)]
+    taken = {id(layer.weight) for layer in layers} | set(map(id, tables))
+    others: list[Tensor] = [
+        parameter for parameter in network.parameters() if id(parameter) not in taken
+    ]
+    own = embeddings or EmbeddingSettings(adam.beta1, adam.beta2, weight_decay=0.0)
+    for_tables = replace(adam, beta1=own.beta1, beta2=own.beta2)
+    adams = [Adam(tables, for_tables, own.weight_decay)]
+    if others:
+        adams.append(Adam(others, adam))
+    # Each head's queries, keys and values count as a matrix. In one matrix, the values' larger
+    # gradients would take most of the step.
+    by_shape: dict[tuple[Size, int], list[Tensor]] = {}
+    for layer in layers:
+        block_rows = layer.head_width or layer.out_features
+        by_shape.setdefault((layer.weight.shape, block_rows), []).append(layer.weight)
+    muons = [Muon(alike, block_rows, muon) for (_, block_rows), alike in by_shape.items()]
     return [
         ScheduledOptimizers(muons, schedule(muon.rate)),
         # Embeddings are initialised in proportion to 1 / sqrt(width), so their learning rate is
         # scaled alike.
-        ScheduledOptimizers(_adams(others, adam), schedule(muon.adam_rate * width**-0.5)),
+        ScheduledOptimizers(adams, schedule(muon.adam_rate * width**-0.5)),
     ]
 
 

@@ -24,7 +24,7 @@ from tamis.translation.native.folder import TrainedModel
 from tamis.translation.native.phrases import spelled, word_edges
 
 # This is the limit on a batch's source tokens times the beam size, for each type of device.
-BATCH_TOKENS = {"cpu": 8_000, "cuda": 100_000, "mps": 20_000}
+BATCH_TOKENS = {"cpu": 8_000, "cuda": 400_000, "mps": 20_000}
 # `BATCH_TOKENS` applies to a model whose width times decoder layers is `FULL_MODEL_SIZE`. A smaller
 # model needs less cache per token, so its batch is larger, by a factor of up to `MAX_BATCH_FACTOR`.
 FULL_MODEL_SIZE = 512 * 6

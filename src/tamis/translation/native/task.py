@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from random import Random
 
 import numpy as np
 import torch
@@ -20,7 +21,8 @@ from tamis.decoding.settings import GREEDY
 from tamis.evaluation.metric import count_lines, scores_of
 from tamis.evaluation.metrics.bleu import BLEU
 from tamis.models.candidates import CandidateSampler
-from tamis.models.embedding import start_near_translations
+from tamis.models.dropout import GENERATOR
+from tamis.models.first_weights import shrink_embeddings, start_copying, start_near_translations
 from tamis.models.folder import CONFIG
 from tamis.models.products import ROW_MULTIPLE
 from tamis.models.settings import Shape
@@ -48,6 +50,7 @@ from tamis.translation.native.diagnosis import (
 from tamis.translation.native.folder import TrainedModel
 from tamis.translation.native.likelihood import pair_losses
 from tamis.translation.native.model import NativeModel
+from tamis.translation.native.names import NameSwapper
 from tamis.translation.native.timing import scoring_seconds
 from tamis.translation.scoring import TextPairs, translate_set
 
@@ -107,10 +110,22 @@ class TranslationTask:
 
     def loss(self, rows: Indices) -> Tensor:
         multiple = ROW_MULTIPLE if self.device.type == "cpu" else 0
-        batch = pack(self.corpus.train, rows, self.device, multiple)
+        pairs = self.corpus.train
+        if self._name_swapper:
+            random = Random(int(torch.randint(2**62, (), generator=GENERATOR.get())))
+            pairs, rows = self._name_swapper.swapped(rows, random), np.arange(len(rows))
+        batch = pack(pairs, rows, self.device, multiple)
         return self.network.loss(
             batch, self.settings.label_smoothing, self._sampler, self.by_model.consistency
         )
+
+    @cached_property
+    def _name_swapper(self) -> NameSwapper | None:
+        """This puts made-up names into the pairs. A public model's tokenizer would lose text."""
+        shares = self.settings.made_up_names
+        if not (shares.swapped or shares.added) or not self.network.shape.design.has_presets:
+            return None
+        return NameSwapper(self.corpus.train, self.model.tokenizer, shares)
 
     @cached_property
     def _sampler(self) -> CandidateSampler | None:
@@ -195,12 +210,11 @@ def new_model(
     seed: int,
     device: torch.device,
     parent: TrainedModel | None = None,
-    lexicon_init: float = 0.0,
+    settings: TrainSettings | None = None,
 ) -> TrainedModel:
     """Return a model to train, with random weights or with those of the parent to fine-tune.
 
-    `lexicon_init`, from 0 to under 1, says how far each random embedding is moved towards the
-    embeddings of its piece's translations. It has no effect with a parent.
+    With `settings`, random weights get the head start that those describe.
     """
     torch.manual_seed(seed)
     config = _config_for(corpus, shape)
@@ -208,8 +222,11 @@ def new_model(
     if parent:
         network.load_state_dict(parent.network.state_dict())
         config = _with_what_parent_learned(config, parent.config)
-    else:
-        start_near_translations(network.embedding.weight, corpus.lexicon, lexicon_init)
+    elif settings:
+        start_near_translations(network.embedding.weight, corpus.lexicon, settings.lexicon_init)
+        if shape.design.pre_norm:
+            shrink_embeddings(network, settings.embedding_init)
+            start_copying(network, settings.copy_init)
     return TrainedModel(config, network.to(device), tokenizer)
 
 

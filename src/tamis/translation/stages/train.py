@@ -87,9 +87,7 @@ def training_in(
         tokenizer = load_tokenizer((folder / layout.TOKENIZER).read_bytes())
         parent = _load_parent(parent_folder, corpus.facts) if parent_folder else None
         shape, settings, by_model = model_choice(params, corpus.facts.unfiltered_target_tokens)
-        model = new_model(
-            corpus, tokenizer, shape, seed, run.group.device, parent, settings.lexicon_init
-        )
+        model = new_model(corpus, tokenizer, shape, seed, run.group.device, parent, settings)
         scoring = planned_scoring(folder, Params(layout.PARAMS)) if is_main_model else Scoring()
         task = TranslationTask(model, corpus, settings, by_model, seed, scoring)
         finished = train_translator(task, run)
