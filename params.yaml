@@ -283,7 +283,7 @@ train:                         # See docs/training.md, and docs/long-runs.md.
       recipe: muon             # The recipe when train.preset is auto.
       passes: 3                # An auto budget is this many passes over the unfiltered corpus,
       min_tokens: 1500000      # but at least this many tokens,
-      max_tokens: 20000000     # and at most this many.
+      max_tokens: 15000000     # and at most this many, which takes minutes on a laptop.
       classic_warmup: 400      # The updates of warm-up in the classic recipe.
       classic_rate: 1.0        # The classic recipe multiplies the Noam rate by this.
       # Training draws this many tokens for a sampled softmax, if the vocabulary is over six times

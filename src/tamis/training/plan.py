@@ -176,6 +176,7 @@ def size_advice(parameters: int, corpus_tokens: int) -> str | None:
     if corpus_tokens > high * parameters:
         return (
             f"The model is too small for this corpus ({facts}). "
-            "A larger model.preset would learn more from it."
+            "A larger one would learn more from it. With model.preset=auto, a larger budget gives "
+            "one: see `tamis plan`."
         )
     return None
