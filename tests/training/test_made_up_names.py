@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tamis.tokens.tokenizer import BOS
 from tamis.training.settings import MadeUpNames
-from tamis.translation.native.names import SEPARATOR, NameSwapper
+from tamis.translation.native.names import NameSwapper
 from tests.support.toy import encoded_pairs, toy_pairs, toy_tokenizer
 
 NAMED = ("We met Obama here, and Obama left.", "Nous avons vu l'ami d'Obama ici, et Obama part.")
@@ -49,6 +49,6 @@ def test_a_word_that_is_translated_is_no_name():
 
 @given(st.integers(0, 1000))
 def test_an_added_name_stands_beside_the_unchanged_pair(seed):
-    source, target = (side.split(SEPARATOR) for side in swapped(2, seed, share=0.0, added=1.0))
-    assert {pair for pair in zip(source, target, strict=True) if pair[0] != pair[1]} == {PAIRS[2]}
-    assert len(source) == 2
+    pair = swapped(2, seed, share=0.0, added=1.0)
+    [name] = regex.findall(r"\(\p{Lu}[\w ]+\)", pair[0])
+    assert tuple(side.replace(name, "").strip() for side in pair) == PAIRS[2]

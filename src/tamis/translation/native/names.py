@@ -28,8 +28,6 @@ TWO_WORDS_SHARE = 1 / 3
 ORDINARY_SHARE = 0.2
 ACRONYM_SHARE = 0.1
 ACRONYM_LETTERS = 4
-# This parts an added name from its sentence. A colon or a comma would teach wrong punctuation.
-SEPARATOR = " | "
 # At most this many pairs of a batch are tried, so that a GPU does not wait for the host.
 MAX_TRIED_PAIRS = 128
 
@@ -85,13 +83,16 @@ class NameSwapper:
         return [NAME.sub(lambda match: made_up.get(match[0], match[0]), text) for text in texts]
 
     def _with_name_added(self, texts: list[str], random: Random) -> list[str]:
-        """Return a pair's two texts with a made-up name before both, or after both."""
+        """Return a pair's two texts with a made-up name before both, or after both.
+
+        It stands in brackets, which are written alike in all languages that have capitals.
+        """
         if not self._shared_words:
             return texts
-        name = _made_up_name(self._shared_words, random)
+        name = _made_up_name(self._shared_words, random, ordinary_share=0)
         if random.random() < 1 / 2:
-            return [name + SEPARATOR + text for text in texts]
-        return [text + SEPARATOR + name for text in texts]
+            return [f"({name}) {text}" for text in texts]
+        return [f"{text} ({name})" for text in texts]
 
 
 def _main_script(words: set[str]) -> str:
@@ -105,15 +106,18 @@ def _script(word: str) -> str:
     return unicodedata.name(word[0], "").partition(" ")[0]
 
 
-def _made_up_name(words: list[str], random: Random) -> str:
+def _made_up_name(words: list[str], random: Random, ordinary_share: float = ORDINARY_SHARE) -> str:
+    """Return one or two words with capitals, which are among the words or are spliced from them."""
     count = 2 if random.random() < TWO_WORDS_SHARE else 1
-    return " ".join(_made_up_word(words, random) for _ in range(count))
+    parts = []
+    for _ in range(count):
+        is_ordinary = random.random() < ordinary_share
+        parts.append(random.choice(words).capitalize() if is_ordinary else _spliced(words, random))
+    return " ".join(parts)
 
 
-def _made_up_word(words: list[str], random: Random) -> str:
-    """Return one of the words with a capital, or a word or an acronym spliced from two of them."""
-    if random.random() < ORDINARY_SHARE:
-        return random.choice(words).capitalize()
+def _spliced(words: list[str], random: Random) -> str:
+    """Return a capitalised word or an acronym, made of letters from two of the words."""
     letters = ""
     for lengths in (FIRST_LETTERS, LAST_LETTERS):
         word = random.choice(words)
