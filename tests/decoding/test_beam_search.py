@@ -185,7 +185,7 @@ def test_a_search_in_half_precision_leaves_the_model_as_it_is(copy_model, precis
     assert {weight.dtype for weight in copy_model.network.parameters()} == {torch.float32}
 
 
-NO_EDGES = WordEdges(np.zeros(VOCABULARY, bool), np.zeros(VOCABULARY, bool))
+NO_EDGES = WordEdges(*np.zeros((3, VOCABULARY), bool))
 
 
 def has_once(ids, phrase):
@@ -216,3 +216,15 @@ def test_piece_reward_keeps_a_steered_search_near_its_guide():
 
     assert searched(0.0) == [6]
     assert searched(9.0) == [4, 4, 5, 5, 6]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_phrase_with_a_space_never_follows_a_sign_that_joins_words(seed):
+    apostrophe, word, term = 4, 5, 6
+    is_piece = np.arange(VOCABULARY)
+    edges = WordEdges(starts=is_piece == word, ends=is_piece >= word, spaced=is_piece == term)
+    goal = Goal([(Spelling((term,)),)], guide=[apostrophe, word], limit=4)
+    networks = [random_network(seed)]
+    [found] = steered_search(networks, [[4, EOS]], [goal], SearchSettings(20, 0), RULES, edges, 20)
+    assert len(found) > 5
+    assert not any(has_once(hypothesis.ids, (apostrophe, term)) for hypothesis in found)

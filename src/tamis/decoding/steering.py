@@ -11,7 +11,7 @@ sentence. So the search also rewards the pieces of a *guide*, which is the unste
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ from tamis.tokens.tokenizer import BOS, EOS
 BEAM_FACTOR = 2
 # If the settings have no `max_gap`, this one ends the search.
 WIDEST_GAP = 20.0
+# The gap is this many times as wide before a phrase, whose right article the model may not expect.
+PENDING_GAP_FACTOR = 2
 
 
 class Spelling(NamedTuple):
@@ -50,6 +52,7 @@ class WordEdges(NamedTuple):
 
     starts: np.ndarray  # [vocabulary]
     ends: np.ndarray  # [vocabulary]
+    spaced: np.ndarray  # [vocabulary], true for a piece that starts with a space
 
 
 class Goal(NamedTuple):
@@ -70,6 +73,7 @@ class _Beam(NamedTuple):
     pending: tuple[Phrase, ...]  # the phrases that it has not begun
     forced: tuple[int, ...] = ()  # the rest of the phrase that it is writing
     ends_a_word: bool = False  # of that phrase, or of the one that it has just written
+    word_reward: float = 0.0  # the part of `reward` that it has earned since its last space
 
     @property
     def score(self) -> float:
@@ -87,6 +91,13 @@ class _Beam(NamedTuple):
         )
 
 
+def _joining_signs(guide: Sequence[int], edges: WordEdges) -> set[int]:
+    """Return the signs that the guide always joins to a word, as an apostrophe after an article."""
+    pairs = list(pairwise(guide))
+    joined = {piece for piece, after in pairs if edges.starts[after] and not edges.ends[piece]}
+    return joined - {piece for piece, after in pairs if not edges.starts[after]}
+
+
 class _Sentence:
     """This is the search for one source: its live beams, and its finished translations."""
 
@@ -95,6 +106,7 @@ class _Sentence:
         self.finished: list[Hypothesis] = []  # the best first
         self._limit = goal.limit
         self._guide = Counter(goal.guide)
+        self._joining_signs = _joining_signs(goal.guide, edges)
         self._spellings_by_end: dict[int, list[tuple[int, ...]]] = defaultdict(list)
         for spelling in chain.from_iterable(goal.phrases):
             self._spellings_by_end[spelling.ids[-1]].append(spelling.ids)
@@ -144,19 +156,31 @@ class _Sentence:
             if any(history[-len(ids) :] == ids for ids in self._spellings_by_end[piece]):
                 continue
             is_of_guide = history.count(piece) <= self._guide[piece]
-            reward = beam.reward + (self._settings.piece_reward if is_of_guide else 0.0)
+            reward = self._settings.piece_reward if is_of_guide else 0.0
             yield _Beam(
-                beam.log_probability + log_probability, reward, beam.parent, history, beam.pending
+                beam.log_probability + log_probability,
+                beam.reward + reward,
+                beam.parent,
+                history,
+                beam.pending,
+                word_reward=reward + (0.0 if self._edges.spaced[piece] else beam.word_reward),
             )
 
     def _phrase_starts(self, beam: _Beam, scores: dict[int, float]) -> Iterator[_Beam]:
-        """Yield the beam with the first piece of each spelling that may come next."""
+        """Yield the beam with the first piece of each spelling that may come next.
+
+        The word before a phrase loses its reward, since it may have to change to agree with it.
+        """
+        beam = beam._replace(reward=beam.reward - beam.word_reward, word_reward=0.0)
         follows_a_letter = self._edges.ends[beam.history[-1]]
+        must_attach = beam.history[-1] in self._joining_signs
         for phrase in dict.fromkeys(beam.pending):
             index = beam.pending.index(phrase)
             pending = beam.pending[:index] + beam.pending[index + 1 :]
             for ids, is_attached, ends_a_word, is_first in phrase:
                 if (is_attached and follows_a_letter) or (is_first and len(beam.history) > 1):
+                    continue
+                if must_attach and self._edges.spaced[ids[0]]:
                     continue
                 started = beam.with_piece(ids[0], scores[ids[0]])
                 yield started._replace(pending=pending, forced=ids[1:], ends_a_word=ends_a_word)
@@ -175,7 +199,8 @@ class _Sentence:
         to_beat = self.finished[-1].score if len(self.finished) == self._wanted else -math.inf
         kept = []
         for bank in banks:
-            floor = max(to_beat, bank[0].score) - gap
+            factor = PENDING_GAP_FACTOR if bank[0].pending else 1
+            floor = max(to_beat - gap, bank[0].score - factor * gap)
             kept.append([beam for beam in bank[: self._settings.beam] if beam.score > floor])
         in_turn = [beam for beams in zip_longest(*kept) for beam in beams if beam]
         return in_turn[: BEAM_FACTOR * self._settings.beam]

@@ -96,6 +96,11 @@ def entry_blocks(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
     yield start, block
 
 
+def line_of(entry: Any) -> int:
+    """Return an entry's line number. polib gives 0 for an entry at the very start of its file."""
+    return int(entry.linenum) or 1
+
+
 def block_start(entry: Any, starts: Sequence[int]) -> int:
     """Return the first line number of an entry's block. `starts` lists that of every block."""
     return starts[max(0, bisect(starts, entry.linenum) - 1)]

@@ -11,7 +11,7 @@ from typing import Any
 from babel.messages.plurals import get_plural
 
 from tamis.corpus.formats.gettext import later_singular_count
-from tamis.corpus.formats.po_syntax import locale_language, with_translations
+from tamis.corpus.formats.po_syntax import line_of, locale_language, with_translations
 from tamis.corpus.streams import InputFile
 from tamis.documents.document import Document, Rendered, Segment, Suggestion, check_language
 from tamis.documents.gettext.blocks import Catalogue, read_catalogue, with_new_entries
@@ -78,7 +78,7 @@ class GettextDocument(Document):
             sources = {form: FormatString(segments[form].text, entry.flags) for form in segments}
             texts = {form: sources[form].restored(suggestions[form].text) for form in segments}
             if any(sources[form].is_broken_by(texts[form]) for form in segments):
-                refused.append(entry.linenum)
+                refused.append(line_of(entry))
                 continue
             filled = _filled_entry(block.text_with_line_feeds, entry, texts)
             block_texts[index] = catalogue.with_line_ends(_commented(filled, entry, suggestions))
@@ -154,7 +154,7 @@ def _empty_forms(entry: Any, rule: PluralRule) -> dict[int, Segment]:
     An entry without a plural has only the form 0.
     """
     if not entry.msgid_plural:
-        return {} if entry.msgstr else {0: Segment(entry.linenum, entry.msgid)}
+        return {} if entry.msgstr else {0: Segment(line_of(entry), entry.msgid)}
     return {
         form: _segment_of_form(entry, form, rule)
         for form in range(rule.forms)
@@ -169,14 +169,14 @@ def _segment_of_form(entry: Any, form: int, rule: PluralRule) -> Segment:
     that tells the model which form is wanted.
     """
     if form == rule.form_for[MANY]:
-        return Segment(entry.linenum, entry.msgid_plural)
+        return Segment(line_of(entry), entry.msgid_plural)
     if form != rule.form_for[ONE]:
-        return Segment(entry.linenum, entry.msgid_plural, rule.counts_of(form)[0])
+        return Segment(line_of(entry), entry.msgid_plural, rule.counts_of(form)[0])
     if entry.msgid == entry.msgid_plural:
-        return Segment(entry.linenum, entry.msgid, HINTED_ONE)
+        return Segment(line_of(entry), entry.msgid, HINTED_ONE)
     if _msgid_suits_singular(entry, rule):
-        return Segment(entry.linenum, entry.msgid)
-    return Segment(entry.linenum, entry.msgid_plural, later_singular_count(rule) or HINTED_ONE)
+        return Segment(line_of(entry), entry.msgid)
+    return Segment(line_of(entry), entry.msgid_plural, later_singular_count(rule) or HINTED_ONE)
 
 
 def _msgid_suits_singular(entry: Any, rule: PluralRule) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tamis.decoding.steering import Phrase, Spelling, WordEdges
 from tamis.text.languages import UNSPACED_LETTERS
-from tamis.tokens.tokenizer import UNK, VALUES, Tokenizer
+from tamis.tokens.tokenizer import SPACE_MARK, UNK, VALUES, Tokenizer
 
 _SPACED_LETTER = re.compile(rf"[^\W{UNSPACED_LETTERS}]")
 
@@ -16,7 +16,8 @@ def word_edges(tokenizer: Tokenizer) -> WordEdges:
     pieces = [tokenizer.piece(number) for number in range(len(tokenizer))]
     starts = [bool(_SPACED_LETTER.match(piece[0])) for piece in pieces]
     ends = [bool(_SPACED_LETTER.match(piece[-1])) for piece in pieces]
-    return WordEdges(np.array(starts), np.array(ends))
+    spaced = [piece.startswith(SPACE_MARK) for piece in pieces]
+    return WordEdges(np.array(starts), np.array(ends), np.array(spaced))
 
 
 def spelled(text: str, tokenizer: Tokenizer) -> Phrase:
