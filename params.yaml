@@ -145,9 +145,9 @@ model:                         # See docs/training.md.
       feed_forward_factor: 4   # A feed-forward block is this many times the width.
       max_passes: 16           # Further passes over the corpus make the model no larger.
     repetition:
-      free_passes: 4           # Up to this many passes need no regularisation.
-      dropout: 0.05            # Each doubling of the passes beyond that adds this much dropout,
-      max_dropout: 0.3         # up to this.
+      free_passes: 3           # Up to this many passes need no regularisation.
+      dropout: 0.06            # Each doubling of the passes beyond that adds this much dropout,
+      max_dropout: 0.3         # in steps of 0.05 and up to this.
       weight_decay: 0.1        # A run with dropout adds this to train.muon.weight_decay.
       consistency_passes: 20   # From this many passes on,
       consistency: 2.0         # R-Drop has this weight. See train.by_model.scarce.

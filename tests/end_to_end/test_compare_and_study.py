@@ -117,6 +117,15 @@ def test_arms_share_a_tokenizer_whose_size_would_go_by_their_models(project):
     assert sizes[0] < sizes[1]
 
 
+def test_arms_share_the_shape_that_their_budgets_would_change(project):
+    project.set({"model.preset": "auto", "model.auto.size.head_width": 8})
+    project.run("tamis", "study", "-S", "train.max_tokens=500,3000", "--seeds", "1", "--name", "s")
+    found = json.loads(project.run("tamis", "compare", "s-arm1-seed1", "s-arm2-seed1", "--json"))
+    differing = {entry["name"] for entry in found["differences"]}
+    assert "tokens trained" in differing
+    assert not {"shape", "parameters"} & differing
+
+
 def test_a_study_refuses_a_factor_that_could_not_matter(project):
     for factor, complaint in (
         ("model.big.width=512,1024", "has no effect in any arm"),

@@ -109,11 +109,22 @@ def test_fine_tuning_shows_each_set_before_and_after(project):
     assert not list((project.root / "models/final").glob("*hashes"))
 
     for change, complaint in (
-        ({"model.preset": "small"}, "another shape than train.init's model. Set it to tiny"),
+        ({"model.preset": "small"}, "another shape than train.init's model. Set it to auto"),
         ({"model.preset": "tiny", "train.init": "models/final"}, "Copy it first"),
     ):
         project.set(change)
         assert complaint in project.run("python", "-m", "stages.source", status=1)
+
+
+def test_a_planned_budget_gets_its_own_model_and_changes_one_line(project):
+    project.set({"model.preset": "auto", "model.auto.size.head_width": 16})
+    project.commit()
+    assert "Allow more minutes" in project.run("tamis", "plan", "--minutes", "0.1", status=1)
+    assert project.run("git", "diff", "params.yaml") == ""
+    printed = project.run("tamis", "plan", "--minutes", "0.35")
+    tokens = Params(project.root / "params.yaml").get("train.max_tokens", int)
+    assert f"train.max_tokens is now {tokens:,}, for a model with width" in printed
+    assert project.run("git", "diff", "--numstat", "params.yaml").split()[:2] == ["1", "1"]
 
 
 def test_a_second_repro_changes_nothing(project):
@@ -259,7 +270,7 @@ def test_dvc_finds_the_venv_when_another_python_is_on_the_path(project, tmp_path
 
 def test_a_mistyped_param_stops_the_run_before_any_work(project):
     printed = project.run("dvc", "exp", "run", "-S", "model.preset=bsae", status=None)
-    assert "model.preset is 'bsae', but must be one of tiny, small, base, big" in printed
+    assert "model.preset is 'bsae', but must be one of auto, tiny, small, base, big" in printed
     assert re.findall(r"Running stage '(\w+)'", printed) == ["source"]
 
 
@@ -277,7 +288,8 @@ def test_a_stage_needs_only_what_it_declares_and_writes_the_same_bytes(finished,
 
 
 def test_a_copied_model_translates_with_the_search_that_it_was_scored_with(project, tmp_path):
-    project.run("dvc", "exp", "run", "-S", "decode.beam=2", "-S", "decode.length_penalty=9")
+    wordy = ("decode.beam=9", "decode.length_penalty=20", "decode.max_gap=null")
+    project.run("dvc", "exp", "run", *(f"--set-param={change}" for change in wordy))
     shutil.copytree(project.root / "models/final", tmp_path / "model")
     sources, scored = (
         (project.root / f"models/translations/test{part}.txt").read_text()

@@ -14,6 +14,7 @@ from tamis.decoding.decoder import best_pieces
 from tamis.models import dispatch, products
 from tamis.models.gpt import Gpt
 from tamis.models.layers import Residual, add_norm
+from tamis.models.linear import Linear
 from tamis.models.loss import cross_entropy, token_losses
 from tamis.models.settings import GptShape, Shape
 from tamis.models.translator import Translator
@@ -173,7 +174,7 @@ def test_the_best_pieces(size, count):
 @pytest.mark.parametrize("size", [24, 100])
 def test_products_by_onednn(monkeypatch, size):
     monkeypatch.setattr(products, "_prefers_onednn", lambda: True)
-    layer, states = products.Linear(40, size), torch.randn(2, 33, 40, requires_grad=True)
+    layer, states = Linear(40, size), torch.randn(2, 33, 40, requires_grad=True)
     assert_agrees(lambda: with_gradients(layer(states), [states, *layer.parameters()]))
     with torch.no_grad():
         assert_agrees(lambda: [products.frozen_linear(layer.weight)(states[0])])

@@ -3,7 +3,7 @@
 import pytest
 from ruamel.yaml import YAML
 
-from tamis.project.params_text import dump_params, upgraded_params
+from tamis.project.params_text import dump_params, upgraded_params, with_value
 from tests.support.toy import ROOT
 
 OLD = """\
@@ -87,3 +87,11 @@ def test_a_param_of_the_real_template_comes_with_its_line():
     text, _ = upgraded_params(old, old, template)
     assert values(text) == values(template)
     assert template.splitlines()[row] in text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["train:\r\n  max_tokens:   auto  # mine\r\n  init:\r\n", "train: {max_tokens: auto, init: ~}"],
+)
+def test_one_value_is_replaced_and_every_other_byte_stays(text):
+    assert with_value(text, "train.max_tokens", 500) == text.replace("auto", "500")

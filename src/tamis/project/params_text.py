@@ -22,12 +22,13 @@ def dump_params(tree: Any) -> str:
     return text.getvalue()
 
 
-def with_value(text: str, key: str, value: object) -> str:
-    """Return the text of params with the value at a dotted key replaced."""
-    tree = YAML().load(text)
+def with_value(text: str, key: str, value: int) -> str:
+    """Return the text of params with one word or number replaced, and all else as it was."""
     *sections, name = key.split(".")
-    _section(tree, sections)[name] = value
-    return dump_params(tree)
+    row, column = _section(YAML().load(text), sections).lc.value(name)
+    lines = text.split("\n")
+    lines[row] = lines[row][:column] + re.sub(r"^[^\s,}]+", str(value), lines[row][column:])
+    return "\n".join(lines)
 
 
 def upgraded_params(edited: str, old: str, new: str) -> tuple[str, list[ParamChange]]:

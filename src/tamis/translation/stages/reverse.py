@@ -21,7 +21,7 @@ from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.tokens.arrays import EncodedCorpus
 from tamis.training.plan import budget
-from tamis.translation.choice import training_settings
+from tamis.translation.choice import most_merges, training_settings
 from tamis.translation.native.folder import save_model
 from tamis.translation.stages.average import choose_model_in
 from tamis.translation.stages.tokens import encode_tables_in, fit_tokenizer_in
@@ -42,7 +42,7 @@ def train_reverse_model(project_params: Params) -> None:
     # process prepares the data.
     if not is_torchelastic_launched():
         _write_swapped_tables()
-        fit_tokenizer_in(FOLDER, params)
+        fit_tokenizer_in(FOLDER, params, most_merges(params))
         encode_tables_in(FOLDER, params, [layout.KEPT])
         say("Training the reverse model.")
     if is_left_to_other_processes("reverse", params):

@@ -17,7 +17,7 @@ from tamis.tokens.fitting import fit_on_table
 from tamis.tokens.imported import load_tokenizer
 from tamis.tokens.settings import TokenizerSettings
 from tamis.tokens.tokenizer import Tokenizer
-from tamis.translation.choice import most_merges
+from tamis.translation.choice import MOST_MERGES
 from tamis.translation.inputs import READY_TOKENIZER
 from tamis.translation.native import encoding
 from tamis.translation.native.config import read_tokenizer_file
@@ -33,13 +33,13 @@ def make_tokenizer(params: Params) -> None:
         tokenizer = _read_ready_tokenizer(ready, params.get("corpus.tgt", str))
         layout.TOKENIZER.write_bytes(tokenizer.serialized)
     else:
-        tokenizer = fit_tokenizer_in(Path(), params)
+        tokenizer = fit_tokenizer_in(Path(), params, read_json(MOST_MERGES))
     metrics = {"pieces": len(tokenizer), "fingerprint": fingerprint(tokenizer.serialized)}
     write_json(layout.METRICS["tokenizer"], {"tokenizer": metrics})
     say(f"The tokenizer has {len(tokenizer):,} pieces.")
 
 
-def fit_tokenizer_in(folder: Path, params: Params) -> Tokenizer:
+def fit_tokenizer_in(folder: Path, params: Params, most_merges: float) -> Tokenizer:
     """Fit and write the tokenizer of a folder that is laid out like a project."""
     settings = params.get("tokenizer", TokenizerSettings)
     table = layout.RAW["train"] if settings.fit_on == "raw" else layout.KEPT
@@ -48,7 +48,7 @@ def fit_tokenizer_in(folder: Path, params: Params) -> Tokenizer:
         settings,
         params.get("corpus.seed", Seed),
         Origins.read(folder / layout.ORIGINS).domain_names,
-        most_merges(params),
+        most_merges,
         encoding.prepare_pairs,
     )
     (folder / layout.TOKENIZER).write_bytes(tokenizer.serialized)
