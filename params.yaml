@@ -132,9 +132,9 @@ model:                         # See docs/training.md.
     architecture: rotary       # Or marian, which `transformers` can load.
     # The rules go by the run's budget and its unfiltered corpus, in target tokens. Set these two to
     # keep one model while those change. `tamis study` does.
-    for_tokens: auto
-    for_corpus_tokens: auto
-    size:
+    for_tokens: auto           # The budget to fit the model to.
+    for_corpus_tokens: auto    # The size of the corpus to fit it to.
+    size:                      # This rule scales one model to any budget.
       tokens: 2500000          # A budget of this many tokens
       width: 128               # gets this width,
       encoder_layers: 3        # this many layers in the encoder,
@@ -144,7 +144,7 @@ model:                         # See docs/training.md.
       head_width: 64           # The width is rounded to whole heads of this size.
       feed_forward_factor: 4   # A feed-forward block is this many times the width.
       max_passes: 16           # Further passes over the corpus make the model no larger.
-    repetition:
+    repetition:                # This rule regularises a run that repeats its corpus.
       free_passes: 3           # Up to this many passes need no regularisation.
       dropout: 0.06            # Each doubling of the passes beyond that adds this much dropout,
       max_dropout: 0.3         # in steps of 0.05 and up to this.
@@ -275,8 +275,8 @@ train:                         # See docs/training.md, and docs/long-runs.md.
     warmup_share: 0.05         # The rate rises over this share of the updates, at the start.
     decay_share: 0.6           # It falls linearly to zero over this share, at the end.
     embeddings:                # Adam's settings for the embeddings, whose gradients are sparse.
-      beta1: 0.8
-      beta2: 0.995
+      beta1: 0.8               # As train.adam.beta1.
+      beta2: 0.995             # As train.adam.beta2.
       weight_decay: 0.15       # Fine-tuning has none, so that it keeps the parent's rare words.
   by_model:                    # Each model preset has a section here.
     auto:

@@ -28,7 +28,7 @@ def test_the_options_of_a_call_override_the_defaults_for_that_call_only(monkeypa
     generate = NativeModel.generate
 
     def recording_generate(model, requests, on_progress):
-        searches.extend(request.search for request in requests)
+        searches.extend(request.search for request in requests if not request.steering)
         return generate(model, requests, on_progress)
 
     monkeypatch.setattr(NativeModel, "generate", recording_generate)

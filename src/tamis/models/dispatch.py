@@ -15,6 +15,10 @@ from torch import Tensor
 _USES_KERNELS = ContextVar("uses_kernels", default=find_spec("numba") is not None)
 # The kernels work on vectors of this many floats.
 LANES = 16
+# In eight bits, the largest absolute value of a row becomes this many steps.
+STEPS = 127
+# A row of zeros is rounded as if this were its largest value.
+LEAST_RANGE = 1e-30
 # A job with fewer tokens runs in plain torch, since loading the kernels takes half a second.
 MIN_KERNEL_TOKENS = 200
 

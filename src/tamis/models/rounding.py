@@ -8,13 +8,9 @@ from torch import Tensor, nn
 
 from tamis.common.devices import vnni_lanes
 from tamis.common.settings import Precision
-from tamis.models.dispatch import has_kernel
+from tamis.models.dispatch import LEAST_RANGE, STEPS, has_kernel
 from tamis.models.products import linear
 
-# The largest absolute value of a row becomes this many steps.
-STEPS = 127
-# A row of zeros is rounded as if this were its largest value.
-LEAST_RANGE = 1e-30
 # The kernels need at least this many inputs and outputs.
 MIN_KERNEL_SIZE = 64
 

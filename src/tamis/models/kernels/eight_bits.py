@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from tamis.common.compiling import Array, helper, kernel
-from tamis.models.dispatch import LANES
+from tamis.models.dispatch import LANES, LEAST_RANGE, STEPS
 from tamis.models.kernels.arrays import rows_of, uncleared
 from tamis.models.kernels.bytes import (
     SHIFT,
@@ -29,7 +29,6 @@ from tamis.models.kernels.bytes import (
     sum_tile,
 )
 from tamis.models.kernels.vectors import full, load, store, transpose
-from tamis.models.rounding import LEAST_RANGE, STEPS
 
 # A *panel* is this many rows of the left factor. It stays in the cache while the right one passes.
 PANEL_ROWS = 16 * TILE_ROWS
