@@ -33,7 +33,7 @@ def test_a_name_becomes_the_same_new_name_wherever_it_stands(seed):
     source, target = swapped(0, seed)
     name = source.removeprefix("We met ").partition(" here")[0]
     assert (source, target) == tuple(side.replace("Obama", name) for side in NAMED)
-    assert name[0].isupper()
+    assert name[0] in "AEÉIOU", "it follows d'"
     assert (source, target) == swapped(0, seed)
 
 

@@ -28,6 +28,8 @@ TWO_WORDS_SHARE = 1 / 3
 ORDINARY_SHARE = 0.2
 ACRONYM_SHARE = 0.1
 ACRONYM_LETTERS = 4
+# A name stays as it is if none of this many made-up ones suits its place.
+MAX_DRAWS = 20
 # At most this many pairs of a batch are tried, so that a GPU does not wait for the host.
 MAX_TRIED_PAIRS = 128
 
@@ -74,7 +76,7 @@ class NameSwapper:
         """Return a pair's two texts with each of its names replaced by a made-up one."""
         source, target = texts
         made_up = {
-            name: _made_up_name(words, random)
+            name: _replacement(name, words, random)
             for name in sorted(set(NAME.findall(source)) & set(NAME.findall(target)))
             if (words := self._words_by_script.get(_script(name)))
         }
@@ -104,6 +106,22 @@ def _main_script(words: set[str]) -> str:
 def _script(word: str) -> str:
     """Return the script of a word's first letter, such as LATIN."""
     return unicodedata.name(word[0], "").partition(" ")[0]
+
+
+def _replacement(name: str, words: list[str], random: Random) -> str:
+    """Return a made-up name that starts with a vowel only if this one does, or else this one.
+
+    The article before it, such as l' or an, then stays right.
+    """
+    for _ in range(MAX_DRAWS):
+        made_up = _made_up_name(words, random)
+        if _starts_with_vowel(made_up) == _starts_with_vowel(name):
+            return made_up
+    return name
+
+
+def _starts_with_vowel(name: str) -> bool:
+    return unicodedata.normalize("NFD", name)[0] in "AEIOU"
 
 
 def _made_up_name(words: list[str], random: Random, ordinary_share: float = ORDINARY_SHARE) -> str:
