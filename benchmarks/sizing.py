@@ -83,14 +83,15 @@ def main() -> None:
     parser.add_argument("name")
     for split in ("train", "valid"):
         parser.add_argument(f"--{split}", type=lambda name: Path(name).absolute(), required=True)
+    parser.add_argument("--src", default="en")
+    parser.add_argument("--tgt", default="fr")
     parser.add_argument("--minutes", type=float, nargs="+", default=[1, 4, 16])
     options = parser.parse_args()
 
     shutil.rmtree(WORK / options.name, ignore_errors=True)
     WORK.mkdir(parents=True, exist_ok=True)
-    project = Ours.create(
-        WORK / options.name, f"--train={options.train}", f"--valid={options.valid}"
-    )
+    corpus = [f"--{name}={getattr(options, name)}" for name in ("train", "valid", "src", "tgt")]
+    project = Ours.create(WORK / options.name, *corpus)
     project.set({"train.checkpoints": 1})
     for minutes in options.minutes:
         figures = one_round(project, minutes) | {"threads": torch.get_num_threads()}
