@@ -148,9 +148,9 @@ model:                         # See docs/training.md.
       free_passes: 3           # Up to this many passes need no regularisation.
       dropout: 0.06            # Each doubling of the passes beyond that adds this much dropout,
       max_dropout: 0.3         # in steps of 0.05 and up to this.
-      weight_decay: 0.1        # A run with dropout adds this to train.muon.weight_decay.
-      consistency_passes: 20   # From this many passes on,
-      consistency: 2.0         # R-Drop has this weight. See train.by_model.scarce.
+      many_passes: 20          # From this many passes on, a run is regularised like scarce:
+      consistency: 2.0         # with R-Drop of this weight,
+      weight_decay: 0.1        # and with this weight decay. See train.by_model.scarce.
   tiny:                        # For two cores.
     width: 128
     heads: 2

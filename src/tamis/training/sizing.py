@@ -58,9 +58,9 @@ class RepetitionRule:
     free_passes: Positive
     dropout: NonNegative
     max_dropout: BelowOne
-    weight_decay: NonNegative
-    consistency_passes: Positive
+    many_passes: Positive
     consistency: NonNegative
+    weight_decay: NonNegative
 
     def dropout_for(self, passes: float) -> float:
         """Return the dropout rate for a run of this many passes."""
@@ -113,10 +113,12 @@ class AutoModel:
         passes = sized_budget / sized_corpus
         rule = self.repetition
         shape = self._shape(self.width_for(budget, corpus_tokens), rule.dropout_for(passes))
-        if rule.dropout_for(passes):
-            by_model = replace(by_model, weight_decay=by_model.weight_decay + rule.weight_decay)
-        if shape.dropout and passes >= rule.consistency_passes:
-            by_model = replace(by_model, consistency=by_model.consistency + rule.consistency)
+        if shape.dropout and passes >= rule.many_passes:
+            by_model = replace(
+                by_model,
+                consistency=by_model.consistency + rule.consistency,
+                weight_decay=by_model.weight_decay + rule.weight_decay,
+            )
         return shape, by_model
 
     def _shape(self, width: int, dropout: float) -> Shape:
