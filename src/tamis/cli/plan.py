@@ -11,6 +11,7 @@ from tamis.errors import UserError
 from tamis.pipeline import layout
 from tamis.pipeline.params import Params
 from tamis.project.params_text import with_value
+from tamis.training.settings import TrainSettings
 from tamis.translation.planning import longest_run_within
 
 
@@ -18,9 +19,14 @@ def plan_budget(minutes: float) -> None:
     """Prepare the data, time this machine, and set `train.max_tokens` to what fits the minutes."""
     if not (layout.PARAMS.exists() and layout.TRANSLATION.file.exists()):
         raise UserError("This folder is not a project. Change to one, or run `tamis init`.")
+    params = Params(layout.PARAMS)
+    settings = params.get("train", TrainSettings)
+    if settings.extensions or settings.halt_at:
+        key = "train.extend" if settings.extensions else "train.halt_at"
+        raise params.error(key, "belongs to the run of the present budget. Set it to null first")
     _prepare_data()
     with Progress("Timing this machine", total=None):
-        run = longest_run_within(60 * minutes, Params(layout.PARAMS), Path())
+        run = longest_run_within(60 * minutes, params, Path())
     if run.seconds > 60 * minutes:
         raise UserError(
             f"Even the shortest run takes about {duration(run.seconds)} here, most of it to score "

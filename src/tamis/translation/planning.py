@@ -78,9 +78,7 @@ def longest_run_within(seconds: float, params: Params, prepared: Path) -> TimedR
     timed: TimedRun | None = None
     timed_model = None
     for tokens in _budgets():
-        of_budget = params.with_values(
-            {"train.max_tokens": tokens, "train.extend": [], "train.halt_at": None}
-        )
+        of_budget = params.with_values({"train.max_tokens": tokens})
         shape, _, by_model = model_choice(of_budget, corpus_tokens)
         if not timed or (shape, by_model) != timed_model or tokens > TIMING_REACH * timed.tokens:
             expected = timed.with_budget(tokens).forecast.updates if timed else 0
