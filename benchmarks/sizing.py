@@ -92,7 +92,8 @@ def main() -> None:
     WORK.mkdir(parents=True, exist_ok=True)
     corpus = [f"--{name}={getattr(options, name)}" for name in ("train", "valid", "src", "tgt")]
     project = Ours.create(WORK / options.name, *corpus)
-    project.set({"train.checkpoints": 1})
+    # A model that is far too wide for its time would be stopped for ignoring its source.
+    project.set({"train.checkpoints": 1, "train.diagnosis.min_rise": "null"})
     for minutes in options.minutes:
         figures = one_round(project, minutes) | {"threads": torch.get_num_threads()}
         print(options.name, minutes, figures, flush=True)
