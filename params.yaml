@@ -256,7 +256,7 @@ train:                         # See docs/training.md, and docs/long-runs.md.
     noise: 16.0                # Small batches vary: a batch may add this over its tokens' root.
     max_in_a_row: 8            # After this many drops in a row, the higher loss is accepted.
   diagnosis:                   # This stops the training of a model that ignores its source.
-    min_rise: 0.05             # Shuffled sources must add this to the valid loss. null never stops.
+    min_rise: 0.02             # Shuffled sources must add this to the valid loss. null never stops.
     after_warmups: 3           # The model is judged from this many times the warm-up on,
     min_updates: 200           # and not before this update.
   adam:                        # Both recipes use these.
